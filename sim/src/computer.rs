@@ -1,0 +1,133 @@
+//! Setting a computer up and looking into it. Nothing here takes simulated time.
+
+use std::cell::{RefCell, RefMut};
+use std::rc::Rc;
+
+use crate::kernel::{Event, Kernel};
+use crate::ledger::Reason;
+use crate::machine::Machine;
+use crate::memory::{Region, Word};
+use crate::os::{Semaphore, SemaphoreState, Socket, SocketState, TaskId, TaskState};
+use crate::random::Stream;
+use crate::time::Time;
+
+/// A shared handle on the simulated computer.
+#[derive(Clone)]
+pub struct Computer(Rc<RefCell<Kernel>>);
+
+impl Computer {
+    pub(crate) fn new(machine: &Machine, seed: u64) -> Computer {
+        Computer(Rc::new(RefCell::new(Kernel::new(machine, seed))))
+    }
+
+    #[inline]
+    pub(crate) fn kernel(&self) -> RefMut<'_, Kernel> {
+        self.0.borrow_mut()
+    }
+
+    /// The present instant.
+    pub fn now(&self) -> Time {
+        self.kernel().now
+    }
+
+    /// The run's seed.
+    pub fn seed(&self) -> u64 {
+        self.kernel().seed
+    }
+
+    /// The random stream of the `index`-th user of `purpose`.
+    pub fn stream(&self, purpose: &str, index: u64) -> Stream {
+        Stream::new(self.seed(), purpose, index)
+    }
+
+    /// Reserves shared memory right after the last reservation.
+    pub fn allocate(&self, bytes: u64, alignment: u64) -> Region {
+        self.kernel().layout.allocate(bytes, alignment)
+    }
+
+    /// Declares a variable at the start of `place`. It holds zero.
+    pub fn word(&self, place: Region, field: &'static str) -> Word {
+        let Kernel { layout, directory, values, seed, .. } = &mut *self.kernel();
+        values.push(0);
+        layout.declare(place, field, || directory.add_line(place.address, *seed))
+    }
+
+    /// Declares a variable with a cache line to itself.
+    pub fn padded_word(&self, field: &'static str) -> Word {
+        self.word(self.allocate(crate::LINE_BYTES, crate::LINE_BYTES), field)
+    }
+
+    /// Reads a variable from outside the simulation.
+    #[inline]
+    pub fn peek(&self, word: Word) -> u64 {
+        self.kernel().values[word.slot as usize]
+    }
+
+    /// Writes a variable from outside the simulation. No cache or spinner notices.
+    #[inline]
+    pub fn poke(&self, word: Word, value: u64) {
+        self.kernel().values[word.slot as usize] = value;
+    }
+
+    /// Drops a variable's line from every cache, as long disuse would.
+    pub fn evict(&self, word: Word) {
+        self.kernel().directory.evict(word.line);
+    }
+
+    /// Makes a semaphore that already holds `count` posts.
+    pub fn semaphore(&self, count: u64) -> Semaphore {
+        let semaphores = &mut self.kernel().semaphores;
+        let mut state = SemaphoreState::default();
+        state.count = count;
+        semaphores.push(state);
+        Semaphore(semaphores.len() as u32 - 1)
+    }
+
+    /// The posts that nobody has taken.
+    pub fn semaphore_count(&self, semaphore: Semaphore) -> u64 {
+        self.kernel().semaphores[semaphore.0 as usize].count
+    }
+
+    /// Makes a socket. Messages to a `networked` one cross the network.
+    pub fn socket(&self, networked: bool) -> Socket {
+        let sockets = &mut self.kernel().sockets;
+        let mut state = SocketState::default();
+        state.networked = networked;
+        sockets.push(state);
+        Socket(sockets.len() as u32 - 1)
+    }
+
+    /// The reason of this name, under which waits can be booked.
+    pub fn reason(&self, name: &str) -> Reason {
+        self.kernel().ledger.reason(name)
+    }
+
+    /// Seconds spent so far by all processes of one kind, by the name of the reason.
+    pub fn time_spent(&self, kind: &'static str) -> Vec<(String, f64)> {
+        let mut kernel = self.kernel();
+        let now = kernel.now;
+        for id in (0..kernel.tasks.len() as u32).map(TaskId) {
+            if let TaskState::Asleep(reason) = kernel.task(id).state {
+                kernel.advance_to(id, reason, now);
+            }
+        }
+        let group = kernel.ledger.group(kind);
+        kernel.ledger.seconds(group)
+    }
+
+    /// Tells the watchdog that the run is getting somewhere.
+    pub fn note_progress(&self) {
+        let mut kernel = self.kernel();
+        kernel.patience = kernel.patience_max;
+    }
+
+    /// Ends the run at the present instant.
+    pub fn halt(&self) {
+        self.halt_at(self.now());
+    }
+
+    /// Ends the run at a later instant.
+    pub fn halt_at(&self, time: Time) {
+        self.kernel().events.push(time, Event::Halt);
+    }
+}

@@ -1,0 +1,185 @@
+//! What a process can do.
+
+use std::cell::RefMut;
+use std::future::poll_fn;
+use std::pin::Pin;
+use std::task::{Context, Poll};
+
+use crate::computer::Computer;
+use crate::kernel::{Event, Kernel};
+use crate::ledger::Reason;
+use crate::machine::Costs;
+use crate::memory::{Operation, Request, Scan, Spin, Word};
+use crate::os::TaskId;
+use crate::time::Time;
+
+/// A process's handle on the CPU that runs it.
+///
+/// Other processes can run at every `.await` and nowhere else. The code after an `.await` runs at
+/// the instant that the access took effect.
+pub struct Cpu {
+    pub(crate) computer: Computer,
+    pub(crate) id: TaskId,
+}
+
+impl Cpu {
+    #[inline]
+    pub(crate) fn kernel(&self) -> RefMut<'_, Kernel> {
+        self.computer.kernel()
+    }
+
+    /// The computer that it belongs to.
+    pub fn computer(&self) -> &Computer {
+        &self.computer
+    }
+
+    /// The time on this process's clock.
+    #[inline]
+    pub fn now(&self) -> Time {
+        self.kernel().task(self.id).clock
+    }
+
+    /// Runs private code that takes `reference_ns` on the reference core.
+    #[inline]
+    pub fn compute(&self, reference_ns: f64) {
+        self.kernel().work(self.id, Reason::CPU, reference_ns);
+    }
+
+    /// Runs a short loop, whose time follows the clock rate.
+    #[inline]
+    pub fn run_cycles(&self, cycles: f64) {
+        let mut kernel = self.kernel();
+        let ns = cycles * kernel.prices.cycle_ns * kernel.task(self.id).slowdown;
+        kernel.advance(self.id, Reason::CPU, Time::ns(ns));
+    }
+
+    #[inline]
+    fn access(&self, word: Word, operation: Operation) -> Access<'_> {
+        Access { cpu: self, request: Request { word, operation }, started: false }
+    }
+
+    /// Reads a variable.
+    #[inline]
+    pub fn load(&self, word: Word) -> Access<'_> {
+        self.access(word, Operation::Load)
+    }
+
+    /// Writes a variable.
+    #[inline]
+    pub fn store(&self, word: Word, value: u64) -> Access<'_> {
+        self.access(word, Operation::Store(value))
+    }
+
+    /// Adds to a variable with one plain instruction, as code does under a lock.
+    #[inline]
+    pub fn increase(&self, word: Word, amount: i64) -> Access<'_> {
+        self.access(word, Operation::Increase(amount as u64))
+    }
+
+    /// Atomically replaces a value.
+    #[inline]
+    pub fn swap(&self, word: Word, value: u64) -> Access<'_> {
+        self.access(word, Operation::Swap(value))
+    }
+
+    /// Atomically adds to a variable.
+    #[inline]
+    pub fn fetch_add(&self, word: Word, amount: i64) -> Access<'_> {
+        self.access(word, Operation::FetchAdd(amount as u64))
+    }
+
+    /// Atomically sets bits.
+    #[inline]
+    pub fn fetch_or(&self, word: Word, bits: u64) -> Access<'_> {
+        self.access(word, Operation::FetchOr(bits))
+    }
+
+    /// Atomically keeps only these bits.
+    #[inline]
+    pub fn fetch_and(&self, word: Word, bits: u64) -> Access<'_> {
+        self.access(word, Operation::FetchAnd(bits))
+    }
+
+    /// Atomically replaces `expected` with `new`. It takes the line even when it fails.
+    #[inline]
+    pub fn compare_exchange(&self, word: Word, expected: u64, new: u64) -> Access<'_> {
+        self.access(word, Operation::CompareExchange { expected, new })
+    }
+
+    /// Busy-waits. Returns the value that ended the wait, if one did, and the failed attempts.
+    pub async fn spin(&self, spin: Spin) -> (Option<u64>, u64) {
+        self.kernel().task_mut(self.id).spin = Some(spin.state);
+        let seen = self.access(spin.request.word, spin.request.operation).await;
+        let left = self.kernel().task_mut(self.id).spin.take().map_or(0, |s| s.attempts_left);
+        ((!spin.state.is_busy(seen)).then_some(seen), spin.state.attempts_left - left)
+    }
+
+    /// Starts a loop over an array.
+    pub async fn scan(&self) -> Scan<'_> {
+        self.turn().await;
+        Scan::new(self)
+    }
+
+    /// Gives up the CPU for a time.
+    pub async fn sleep(&self, span: Time, reason: Reason) {
+        self.system_call(|costs| costs.syscall_ns).await;
+        {
+            let mut kernel = self.kernel();
+            kernel.block(self.id, reason);
+            let alarm = Event::Alarm(self.id, kernel.task(self.id).ticket);
+            let due = kernel.now + span;
+            kernel.events.push(due, alarm);
+        }
+        self.suspend().await;
+    }
+
+    /// Lets every process that is behind this one catch up. Call it before touching state that
+    /// processes share outside simulated memory.
+    #[inline]
+    pub async fn turn(&self) {
+        if !self.kernel().take_turn(self.id) {
+            self.kernel().schedule(self.id);
+            self.suspend().await;
+        }
+    }
+
+    pub(crate) async fn system_call(&self, cost_ns: impl Fn(&Costs) -> f64) {
+        {
+            let mut kernel = self.kernel();
+            let cost_ns = cost_ns(&kernel.machine.costs);
+            kernel.work(self.id, Reason::KERNEL, cost_ns);
+        }
+        self.turn().await;
+    }
+
+    /// Returns to the executor until the kernel runs this process again.
+    #[inline]
+    pub(crate) fn suspend(&self) -> impl Future<Output = ()> + use<> {
+        let mut suspended = false;
+        poll_fn(move |_| {
+            if std::mem::replace(&mut suspended, true) { Poll::Ready(()) } else { Poll::Pending }
+        })
+    }
+}
+
+/// One access to shared memory. It yields the value that the variable had before.
+#[must_use = "an access does nothing until it is awaited"]
+pub struct Access<'a> {
+    cpu: &'a Cpu,
+    request: Request,
+    started: bool,
+}
+
+impl Future for Access<'_> {
+    type Output = u64;
+
+    #[inline]
+    fn poll(mut self: Pin<&mut Self>, _: &mut Context<'_>) -> Poll<u64> {
+        let cpu = self.cpu;
+        let mut kernel = cpu.kernel();
+        if std::mem::replace(&mut self.started, true) {
+            return Poll::Ready(kernel.task(cpu.id).result);
+        }
+        kernel.access(cpu.id, self.request).map_or(Poll::Pending, Poll::Ready)
+    }
+}

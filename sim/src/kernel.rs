@@ -1,0 +1,190 @@
+//! The state of a simulated computer, its clock, and what each event does.
+
+use crate::disturbance::Disturbance;
+use crate::events::EventQueue;
+use crate::ledger::{Ledger, Reason};
+use crate::machine::{Machine, Prices};
+use crate::memory::{Directory, Layout, LineId, LineQueue};
+use crate::os::{
+    CacheLoad, RunQueue, SemaphoreState, Socket, SocketState, Task, TaskId, TaskState, Waker,
+};
+use crate::random::Stream;
+use crate::time::Time;
+
+/// An event for a process carries the ticket that the process had when it was scheduled.
+#[derive(Clone, Copy, Debug)]
+pub(crate) enum Event {
+    Resume(TaskId, u32),
+    Alarm(TaskId, u32),
+    EndSpin(TaskId, u32),
+    Arbitrate(LineId),
+    Tick(u32),
+    Preempt(u32),
+    Deliver(Socket, u32),
+    Halt,
+}
+
+pub(crate) struct Kernel {
+    pub now: Time,
+    pub events: EventQueue<Event>,
+    pub machine: Machine,
+    pub prices: Prices,
+    pub seed: u64,
+    pub tasks: Vec<Task>,
+    pub cpus: Vec<RunQueue>,
+    pub cache_loads: Vec<CacheLoad>,
+    pub spread_count: usize,
+    pub semaphores: Vec<SemaphoreState>,
+    pub sockets: Vec<SocketState>,
+    pub layout: Layout,
+    pub values: Vec<u64>,
+    pub directory: Directory,
+    pub line_queues: Vec<LineQueue>,
+    /// For each core, when its last atomic operation ends.
+    pub atomics_done_at: Vec<Time>,
+    pub arbiter: Stream,
+    pub ledger: Ledger,
+    pub disturbance: Option<Box<Disturbance>>,
+    pub fingerprint: u64,
+    /// Counts down with each step. At zero the run is stuck.
+    pub patience: u64,
+    pub patience_max: u64,
+    pub halted: bool,
+}
+
+impl Kernel {
+    pub fn new(machine: &Machine, seed: u64) -> Kernel {
+        let topology = &machine.topology;
+        let all_idle = CacheLoad { idle: topology.cpus_per_cache(), waiting: 0 };
+        Kernel {
+            now: Time::ZERO,
+            events: EventQueue::new(),
+            machine: machine.clone(),
+            prices: Prices::new(machine),
+            seed,
+            tasks: Vec::new(),
+            cpus: (0..topology.cpus()).map(|_| RunQueue::default()).collect(),
+            cache_loads: vec![all_idle; topology.caches()],
+            spread_count: 0,
+            semaphores: Vec::new(),
+            sockets: Vec::new(),
+            layout: Layout::default(),
+            values: Vec::new(),
+            directory: Directory::new(machine),
+            line_queues: Vec::new(),
+            atomics_done_at: vec![Time::ZERO; topology.cores()],
+            arbiter: Stream::new(seed, "line arbitration", 0),
+            ledger: Ledger::new(),
+            disturbance: None,
+            fingerprint: 0,
+            patience: u64::MAX,
+            patience_max: u64::MAX,
+            halted: false,
+        }
+    }
+
+    #[inline]
+    pub fn task(&self, id: TaskId) -> &Task {
+        &self.tasks[id.index()]
+    }
+
+    #[inline]
+    pub fn task_mut(&mut self, id: TaskId) -> &mut Task {
+        &mut self.tasks[id.index()]
+    }
+
+    /// The only place where a process's clock moves.
+    #[inline]
+    pub fn advance_to(&mut self, id: TaskId, reason: Reason, time: Time) {
+        let task = &mut self.tasks[id.index()];
+        self.ledger.book(task.group, reason, task.clock, time);
+        task.clock = time;
+    }
+
+    #[inline]
+    pub fn advance(&mut self, id: TaskId, reason: Reason, span: Time) {
+        self.advance_to(id, reason, self.task(id).clock + span);
+    }
+
+    /// Runs code that takes `reference_ns` on the reference core.
+    #[inline]
+    pub fn work(&mut self, id: TaskId, reason: Reason, reference_ns: f64) {
+        let ns = reference_ns * self.task(id).slowdown / self.machine.costs.core_speed;
+        self.advance(id, reason, Time::ns(ns));
+    }
+
+    /// Moves the present up to the process's clock, unless an event comes first.
+    #[inline]
+    pub fn take_turn(&mut self, id: TaskId) -> bool {
+        let clock = self.task(id).clock;
+        let first = clock < self.events.next_time() && self.patience > 0;
+        if first {
+            self.now = clock;
+            self.patience -= 1;
+        }
+        first
+    }
+
+    /// Has the process go on when the present reaches its clock.
+    #[inline]
+    pub fn schedule(&mut self, id: TaskId) {
+        let task = &mut self.tasks[id.index()];
+        task.state = TaskState::Busy;
+        let ticket = task.renew_ticket();
+        self.events.push(task.clock, Event::Resume(id, ticket));
+    }
+
+    /// Folds one step into the run's fingerprint.
+    #[inline]
+    pub fn record(&mut self, id: TaskId, value: u64) {
+        let step = self.now.0 ^ u64::from(id.0).rotate_left(48) ^ value.rotate_left(24);
+        self.fingerprint =
+            (self.fingerprint.rotate_left(23) ^ step).wrapping_mul(0x9e37_79b9_7f4a_7c15);
+    }
+
+    /// Handles events until some process has code to run.
+    #[inline]
+    pub fn next_to_execute(&mut self) -> Option<TaskId> {
+        while !self.halted && self.patience > 0 {
+            let (time, event) = self.events.pop()?;
+            self.now = time;
+            self.patience -= 1;
+            if let Some(id) = self.handle(event) {
+                self.task_mut(id).state = TaskState::Executing;
+                return Some(id);
+            }
+        }
+        None
+    }
+
+    #[inline]
+    fn handle(&mut self, event: Event) -> Option<TaskId> {
+        match event {
+            Event::Resume(id, ticket) | Event::Alarm(id, ticket) | Event::EndSpin(id, ticket)
+                if ticket != self.task(id).ticket => {}
+            Event::Resume(id, _) => return self.resume(id),
+            Event::Arbitrate(line) => return self.arbitrate(line),
+            Event::Alarm(id, _) => self.wake(id, Waker::Interrupt),
+            Event::EndSpin(id, _) => self.unpark_spinner(id),
+            Event::Tick(cpu) => self.tick(cpu as usize),
+            Event::Preempt(cpu) => self.preempt(cpu as usize),
+            Event::Deliver(socket, message) => _ = self.deliver(socket, message, Waker::Interrupt),
+            Event::Halt => self.halted = true,
+        }
+        None
+    }
+
+    #[inline]
+    fn resume(&mut self, id: TaskId) -> Option<TaskId> {
+        match self.task_mut(id).request.take() {
+            Some(request) => self.task_mut(id).result = self.issue(id, request)?,
+            None if self.task(id).exiting => {
+                self.task_mut(id).state = TaskState::Finished;
+                self.leave_cpu(id);
+                return None;
+            }
+            None => self.record(id, 0),
+        }
+        Some(id)
+    }
+}

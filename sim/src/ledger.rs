@@ -1,0 +1,86 @@
+//! Where the time goes. Every advance of a process's clock is booked here.
+
+use crate::time::Time;
+
+/// Why a process's clock advanced. [`crate::Computer::reason`] names further ones.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Reason(u16);
+
+const BUILT_IN: [&str; 6] = ["CPU", "CacheStall", "Spin", "RunQueue", "Waking", "Kernel"];
+
+impl Reason {
+    /// Useful work.
+    pub const CPU: Reason = Reason(0);
+    /// Waiting for a cache line.
+    pub const STALL: Reason = Reason(1);
+    /// Busy-waiting.
+    pub const SPIN: Reason = Reason(2);
+    /// Ready to run, with no CPU.
+    pub const RUN_QUEUE: Reason = Reason(3);
+    /// Waiting for an idle CPU to wake, and refilling its caches.
+    pub const WAKING: Reason = Reason(4);
+    /// System calls and context switches.
+    pub const KERNEL: Reason = Reason(5);
+}
+
+/// Processes whose time is added up together.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) struct Group(u16);
+
+pub(crate) struct Ledger {
+    reasons: Vec<String>,
+    groups: Vec<&'static str>,
+    /// Picoseconds, by reason and then by group.
+    totals: Vec<i128>,
+}
+
+const GROUPS_MAX: usize = 8;
+
+impl Ledger {
+    pub fn new() -> Ledger {
+        Ledger {
+            reasons: BUILT_IN.map(String::from).to_vec(),
+            groups: Vec::new(),
+            totals: vec![0; BUILT_IN.len() * GROUPS_MAX],
+        }
+    }
+
+    pub fn reason(&mut self, name: &str) -> Reason {
+        let index = self.reasons.iter().position(|known| known == name).unwrap_or_else(|| {
+            self.reasons.push(name.to_owned());
+            self.totals.resize(self.reasons.len() * GROUPS_MAX, 0);
+            self.reasons.len() - 1
+        });
+        Reason(index as u16)
+    }
+
+    pub fn group(&mut self, name: &'static str) -> Group {
+        let index = self.groups.iter().position(|known| *known == name).unwrap_or_else(|| {
+            assert!(self.groups.len() < GROUPS_MAX, "more than {GROUPS_MAX} kinds of process");
+            self.groups.push(name);
+            self.groups.len() - 1
+        });
+        Group(index as u16)
+    }
+
+    pub fn reason_name(&self, reason: Reason) -> &str {
+        &self.reasons[usize::from(reason.0)]
+    }
+
+    pub fn group_name(&self, group: Group) -> &'static str {
+        self.groups[usize::from(group.0)]
+    }
+
+    /// Books a clock's move from `from` to `to`, which is backwards when a burst is shortened.
+    #[inline]
+    pub fn book(&mut self, group: Group, reason: Reason, from: Time, to: Time) {
+        let moved = to.0.wrapping_sub(from.0) as i64;
+        self.totals[usize::from(reason.0) * GROUPS_MAX + usize::from(group.0)] += i128::from(moved);
+    }
+
+    /// Seconds by the name of the reason.
+    pub fn seconds(&self, group: Group) -> Vec<(String, f64)> {
+        let totals = self.totals.iter().skip(usize::from(group.0)).step_by(GROUPS_MAX);
+        self.reasons.iter().cloned().zip(totals.map(|&ps| ps as f64 / 1e12)).collect()
+    }
+}

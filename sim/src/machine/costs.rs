@@ -1,0 +1,157 @@
+//! Every figure that describes a machine, with its unit, range and default.
+
+/// The description of one cost.
+#[derive(Clone, Copy, Debug)]
+pub struct CostInfo {
+    /// Its name in machine files and in `--set`. The unit comes last.
+    pub key: &'static str,
+    /// What it means.
+    pub doc: &'static str,
+    /// The lowest and highest value accepted.
+    pub range: (f64, f64),
+    /// The value for a machine that does not give one.
+    pub default: f64,
+    /// Where the default comes from.
+    pub origin: &'static str,
+}
+
+macro_rules! costs {
+    ($($key:ident: $default:literal in $min:literal..=$max:literal, $doc:literal, $origin:literal;)*) => {
+        /// What things cost on a machine. The defaults describe a two-socket Xeon of about 2019.
+        #[derive(Clone, Debug, PartialEq)]
+        #[non_exhaustive]
+        pub struct Costs {
+            $(#[doc = $doc] pub $key: f64,)*
+        }
+
+        impl Default for Costs {
+            fn default() -> Costs {
+                Costs { $($key: $default,)* }
+            }
+        }
+
+        impl Costs {
+            /// Every cost.
+            pub const ALL: &[CostInfo] = &[$(CostInfo {
+                key: stringify!($key),
+                doc: $doc,
+                range: ($min, $max),
+                default: $default,
+                origin: $origin,
+            },)*];
+
+            /// The cost of this name, if there is one.
+            pub fn get_mut(&mut self, key: &str) -> Option<&mut f64> {
+                match key {
+                    $(stringify!($key) => Some(&mut self.$key),)*
+                    _ => None,
+                }
+            }
+        }
+    };
+}
+
+costs! {
+    clock_ghz: 3.0 in 0.1..=20.0,
+        "Clock rate under load. It times short loops and cache hits.",
+        "assumed";
+    core_speed: 0.6 in 0.01..=100.0,
+        "Speed of one core at long stretches of code, where the reference core is 1.",
+        "assumed";
+    smt_yield: 1.3 in 0.5..=8.0,
+        "Work done by a core with all its hardware threads busy, where one thread alone does 1.",
+        "measured: MySQL point selects on a Xeon 8269, plantegg's CPU comparison";
+    hit_cycles: 3.0 in 1.0..=1000.0,
+        "A load or store that hits the first-level cache.",
+        "measured: MCTOP";
+    atomic_cycles: 19.0 in 1.0..=1000.0,
+        "An atomic operation on a line that the core already owns.",
+        "measured: uops.info, Intel since Haswell";
+    pause_cycles: 40.0 in 1.0..=10000.0,
+        "The delay instruction in a spin loop.",
+        "measured: uops.info, Cascade Lake";
+    spin_exit_cycles: 80.0 in 0.0..=10000.0,
+        "The pipeline flush when a line changes under a loop that is reading it.",
+        "chosen with the MCTOP spinlock curves in view";
+    same_cache_ns: 47.0 in 1.0..=1e5,
+        "An atomic operation on a line just changed by a core on the same last-level cache.",
+        "measured: core-to-core-latency, Xeon 8275CL";
+    same_socket_ns: 110.0 in 1.0..=1e5,
+        "The same, from another last-level cache in the socket.",
+        "measured: core-to-core-latency, EPYC 7R13 and 7773X";
+    one_hop_ns: 134.0 in 1.0..=1e5,
+        "The same, from a directly linked socket.",
+        "measured: core-to-core-latency, Xeon 8275CL";
+    extra_hop_ns: 55.0 in 0.0..=1e5,
+        "What each further link adds.",
+        "measured: MCTOP, Xeon E7-8867L";
+    clean_read_ns: 21.0 in 1.0..=1e5,
+        "A load served by the core's own last-level cache.",
+        "measured: David, Guerraoui and Trigonakis 2013, Xeon E7-8867L";
+    memory_ns: 80.0 in 1.0..=1e5,
+        "A load from the node's own memory. Another node's adds the cost of the distance.",
+        "measured: Intel MLC on a Xeon 8269CY, plantegg";
+    near_occupancy: 0.6 in 0.01..=10.0,
+        "How long a queued write from the same cache keeps a line busy, over its latency.",
+        "chosen with the MCTOP spinlock curves in view";
+    far_occupancy: 1.0 in 0.01..=10.0,
+        "The same for a write from another cache.",
+        "derived: a test-and-set spinner costs about one transfer, MCTOP";
+    read_share: 0.8 in 0.01..=10.0,
+        "How long a queued read keeps a line busy, where a write of the same latency is 1.",
+        "chosen with the MCTOP spinlock curves in view";
+    tenure_share: 0.14 in 0.01..=0.9,
+        "The part of that busy time in which the new owner can use the line again.",
+        "fitted: the contended atomic increment on a Xeon 8176, perfbook";
+    near_preference: 0.3 in 0.0..=1.0,
+        "How often a line with a queue goes to the nearer of two waiters, not to a random one.",
+        "chosen with the MCTOP spinlock curves in view";
+    scan_overlap: 4.0 in 1.0..=64.0,
+        "Cache misses in flight at once during a scan.",
+        "assumed: below the 5 to 20 of sequential reads from memory, MCTOP";
+    private_cache_kb: 1024.0 in 1.0..=1e6,
+        "A core's own largest cache.",
+        "assumed";
+    shared_cache_mb: 32.0 in 0.1..=1e5,
+        "One last-level cache.",
+        "assumed";
+    syscall_ns: 100.0 in 0.0..=1e6,
+        "A system call that neither sleeps nor wakes, on the reference core.",
+        "measured: Sigoure, 52 to 105 ns";
+    switch_ns: 400.0 in 0.0..=1e6,
+        "A context switch, on the reference core.",
+        "derived: Sigoure's 1.3 to 1.9 us on cores a quarter as fast";
+    wake_call_ns: 400.0 in 0.0..=1e6,
+        "What waking a sleeper costs the waker, on the reference core.",
+        "derived: Falsafi et al. 2016, 2700 cycles on a core of 0.4";
+    socket_ns: 700.0 in 0.0..=1e6,
+        "One send or one receive on a local socket, on the reference core.",
+        "assumed";
+    migration_ns: 1000.0 in 0.0..=1e7,
+        "Refilling the private caches after a move to another core, on the reference core.",
+        "derived: Sigoure's switch between cores less his switch on one";
+    light_idle_exit_us: 2.0 in 0.0..=1e4,
+        "Waking a CPU from its lightest idle state.",
+        "measured: Linux intel_idle, Skylake C1";
+    idle_exit_us: 2.0 in 0.0..=1e4,
+        "Waking a core that has been idle for `idle_residency_us`.",
+        "assumed: the middle state is off, as on most database servers";
+    idle_residency_us: 20.0 in 0.0..=1e9,
+        "Idle time after which a core is in its middle idle state.",
+        "measured: Linux intel_idle, Skylake C1E";
+    deep_idle_exit_us: 133.0 in 0.0..=1e4,
+        "Waking a core that has been idle for `deep_idle_residency_us`.",
+        "measured: Linux intel_idle, Skylake C6";
+    deep_idle_residency_us: 600.0 in 0.0..=1e9,
+        "Idle time after which a core is in its deepest idle state.",
+        "measured: Linux intel_idle, Skylake C6";
+    tick_ms: 4.0 in 0.01..=1000.0,
+        "The scheduler's tick, at which it ends time slices and balances run queues.",
+        "assumed: Linux at 250 Hz";
+    time_slice_ms: 3.0 in 0.001..=1000.0,
+        "How long a process may run while another waits for its CPU.",
+        "assumed: the least slice of Linux's fair scheduler on 8 CPUs or more";
+    network_us: 50.0 in 0.0..=1e6,
+        "One way between the server and a client on another machine.",
+        "assumed: one switch in a data centre";
+}

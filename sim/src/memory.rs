@@ -1,0 +1,15 @@
+//! Shared memory: real values at real offsets, kept coherent one cache line at a time.
+
+mod access;
+mod directory;
+mod layout;
+mod scan;
+mod spin;
+
+pub(crate) use access::{LineQueue, Operation, Request};
+pub(crate) use directory::{Directory, LineId};
+pub(crate) use layout::Layout;
+pub use layout::{LINE_BYTES, Region, Word};
+pub use scan::Scan;
+pub use spin::Spin;
+pub(crate) use spin::SpinState;

@@ -1,0 +1,66 @@
+//! Where variables lie. False sharing and padding follow from these addresses.
+
+use rustc_hash::FxHashMap;
+
+use super::LineId;
+
+/// The size of a cache line.
+pub const LINE_BYTES: u64 = 64;
+
+/// A shared variable. It holds 64 bits, whatever its width in the layout.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Word {
+    pub(crate) line: LineId,
+    pub(crate) slot: u32,
+}
+
+impl Word {
+    /// Whether the two variables lie in one cache line.
+    pub fn shares_line_with(self, other: Word) -> bool {
+        self.line == other.line
+    }
+}
+
+/// A stretch of shared memory, such as a struct or an array.
+#[derive(Clone, Copy, Debug)]
+pub struct Region {
+    pub(crate) address: u64,
+    pub(crate) bytes: u64,
+}
+
+impl Region {
+    /// The part that starts `offset` bytes in.
+    pub fn at(self, offset: u64) -> Region {
+        assert!(offset < self.bytes, "offset {offset} is outside a region of {}", self.bytes);
+        Region { address: self.address + offset, bytes: self.bytes - offset }
+    }
+}
+
+/// Only lines that hold a variable exist, so a large region costs nothing by itself.
+#[derive(Default)]
+pub(crate) struct Layout {
+    next_address: u64,
+    lines: FxHashMap<u64, LineId>,
+    /// The name of each variable, by slot.
+    pub fields: Vec<&'static str>,
+}
+
+impl Layout {
+    pub fn allocate(&mut self, bytes: u64, alignment: u64) -> Region {
+        let address = self.next_address.next_multiple_of(alignment);
+        self.next_address = address + bytes;
+        Region { address, bytes }
+    }
+
+    /// Declares a variable, calling `new_line` if it is the first in its line.
+    pub fn declare(
+        &mut self,
+        place: Region,
+        field: &'static str,
+        new_line: impl FnOnce() -> LineId,
+    ) -> Word {
+        let line = *self.lines.entry(place.address / LINE_BYTES).or_insert_with(new_line);
+        self.fields.push(field);
+        Word { line, slot: self.fields.len() as u32 - 1 }
+    }
+}

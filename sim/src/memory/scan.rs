@@ -1,0 +1,100 @@
+//! A run of independent loads, whose misses overlap.
+
+use super::{LINE_BYTES, LineId, Word};
+use crate::cpu::Cpu;
+use crate::kernel::Kernel;
+use crate::ledger::Reason;
+use crate::os::TaskId;
+use crate::time::Time;
+
+/// A second-level cache hit: 8 to 15 cycles on the machines that MCTOP measured.
+const PRIVATE_CACHE_CYCLES: f64 = 12.0;
+
+/// A loop over an array in shared memory. It ends with [`Scan::finish`].
+///
+/// The loads all happen at the scan's first instant, and their cost is charged at the end. In a
+/// disturbed run each load is an access of its own, so other processes can come in between.
+#[must_use = "a scan costs nothing until it is finished"]
+pub struct Scan<'a> {
+    cpu: &'a Cpu,
+    stepwise: bool,
+    tally: Tally,
+}
+
+#[derive(Default)]
+struct Tally {
+    last_line: Option<LineId>,
+    unchanged_lines: u64,
+    missed_latency: Time,
+    longest_miss: Time,
+}
+
+impl<'a> Scan<'a> {
+    pub(crate) fn new(cpu: &'a Cpu) -> Scan<'a> {
+        let stepwise = cpu.kernel().disturbance.is_some();
+        Scan { cpu, stepwise, tally: Tally::default() }
+    }
+
+    /// Reads one variable.
+    #[inline]
+    pub async fn load(&mut self, word: Word) -> u64 {
+        if self.stepwise {
+            return self.cpu.load(word).await;
+        }
+        let mut kernel = self.cpu.kernel();
+        if self.tally.last_line != Some(word.line) {
+            kernel.scan_line(self.cpu.id, word.line, &mut self.tally);
+        }
+        kernel.values[word.slot as usize]
+    }
+
+    /// Passes over lines that nobody writes, and that therefore need no variables.
+    pub fn pass_quiet_lines(&mut self, lines: u64) {
+        self.tally.unchanged_lines += lines;
+    }
+
+    /// Charges the memory's time, and `cycles` for the loop itself.
+    pub fn finish(self, cycles: f64) {
+        self.cpu.run_cycles(cycles);
+        let mut kernel = self.cpu.kernel();
+        let stall = kernel.scan_stall(&self.tally, cycles);
+        kernel.advance(self.cpu.id, Reason::STALL, stall);
+    }
+}
+
+impl Kernel {
+    fn scan_line(&mut self, id: TaskId, line: LineId, tally: &mut Tally) {
+        tally.last_line = Some(line);
+        let seat = self.task(id).seat;
+        if self.directory.hits(line, seat, false) {
+            tally.unchanged_lines += 1;
+            return;
+        }
+        let transfer = self.directory.fetch(line, seat, false, &self.prices);
+        let now = self.now;
+        let state = self.directory.line_mut(line);
+        let served = state.free_at.max(now) + transfer.transit;
+        state.free_at = served + transfer.tenure;
+        let latency = transfer.latency.max(served - now);
+        tally.missed_latency += latency;
+        tally.longest_miss = tally.longest_miss.max(latency);
+        if let Some(queue) = state.queue {
+            self.disturb_spinners(queue, false, served);
+        }
+    }
+
+    fn scan_stall(&self, tally: &Tally, loop_cycles: f64) -> Time {
+        let costs = &self.machine.costs;
+        // Other work between two scans leaves an array about half of each cache.
+        let footprint_kb = 2.0 * (tally.unchanged_lines * LINE_BYTES) as f64 / 1024.0;
+        let beyond = |cache_kb: f64| (1.0 - cache_kb / footprint_kb).max(0.0);
+        let private_ns = PRIVATE_CACHE_CYCLES * self.prices.cycle_ns;
+        let line_ns = private_ns
+            + beyond(costs.private_cache_kb) * (costs.clean_read_ns - private_ns)
+            + beyond(costs.shared_cache_mb * 1024.0) * (costs.memory_ns - costs.clean_read_ns);
+        let unchanged_ns = tally.unchanged_lines as f64 * line_ns / costs.scan_overlap;
+        // Those loads run ahead of the loop, so only what outlasts the loop stalls it.
+        let unchanged = Time::ns(unchanged_ns).since(Time::ns(loop_cycles * self.prices.cycle_ns));
+        unchanged + tally.missed_latency.scaled(1.0 / costs.scan_overlap).max(tally.longest_miss)
+    }
+}

@@ -1,0 +1,18 @@
+//! The operating system, after Linux's fair scheduler: run queues, time slices, wake placement,
+//! idle states, semaphores and sockets.
+
+mod placement;
+mod scheduler;
+mod semaphore;
+mod socket;
+mod task;
+
+pub use placement::Placement;
+pub(crate) use placement::{CacheLoad, Waker};
+pub(crate) use scheduler::RunQueue;
+pub use semaphore::Semaphore;
+pub(crate) use semaphore::SemaphoreState;
+pub use socket::Socket;
+pub(crate) use socket::SocketState;
+pub use task::TaskId;
+pub(crate) use task::{Seat, Task, TaskState};

@@ -1,0 +1,105 @@
+//! What the kernel knows of a process.
+
+use crate::ledger::{Group, Reason};
+use crate::machine::Topology;
+use crate::memory::{Request, SpinState};
+use crate::time::Time;
+
+/// A process.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct TaskId(pub(crate) u32);
+
+impl TaskId {
+    #[inline]
+    pub(crate) fn index(self) -> usize {
+        self.0 as usize
+    }
+}
+
+/// A CPU, with the core and the shared cache that it belongs to.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) struct Seat {
+    pub cpu: u16,
+    pub core: u16,
+    pub cache: u16,
+}
+
+impl Seat {
+    pub fn of(cpu: usize, topology: &Topology) -> Seat {
+        let core = cpu / topology.threads_per_core;
+        Seat { cpu: cpu as u16, core: core as u16, cache: (core / topology.cores_per_cache) as u16 }
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum TaskState {
+    /// Its code is being run.
+    Executing,
+    /// On a CPU, and busy until its clock. This time can be stretched or interrupted.
+    Busy,
+    AwaitingLine,
+    Spinning,
+    /// In a run queue. Its clock is ahead of `queued_at` by the work that it has left.
+    Runnable {
+        queued_at: Time,
+    },
+    Asleep(Reason),
+    Finished,
+}
+
+pub(crate) struct Task {
+    pub clock: Time,
+    pub state: TaskState,
+    /// Only an event that carries the present ticket counts, which is how events are cancelled.
+    pub ticket: u32,
+    pub seat: Seat,
+    pub group: Group,
+    /// How much longer work takes because the core's other threads are busy.
+    pub slowdown: f64,
+    pub request: Option<Request>,
+    pub spin: Option<SpinState>,
+    /// The value that its last access found.
+    pub result: u64,
+    /// Its code has returned.
+    pub exiting: bool,
+    pub pinned: bool,
+    /// It runs on another machine, and takes none of this one's CPUs.
+    pub remote: bool,
+    /// The core whose private caches hold its data.
+    pub warm_core: u16,
+    /// CPU time received, in picoseconds on its run queue's scale.
+    pub virtual_runtime: i64,
+    /// The last process that it sent to, and whether it has ever sent to another.
+    pub correspondent: Option<TaskId>,
+    pub has_many_correspondents: bool,
+}
+
+impl Task {
+    pub fn new(group: Group, seat: Seat, clock: Time) -> Task {
+        Task {
+            clock,
+            state: TaskState::Asleep(Reason::RUN_QUEUE),
+            ticket: 0,
+            seat,
+            group,
+            slowdown: 1.0,
+            request: None,
+            spin: None,
+            result: 0,
+            exiting: false,
+            pinned: false,
+            remote: false,
+            warm_core: seat.core,
+            virtual_runtime: 0,
+            correspondent: None,
+            has_many_correspondents: false,
+        }
+    }
+
+    /// Cancels any event that is queued for it.
+    #[inline]
+    pub fn renew_ticket(&mut self) -> u32 {
+        self.ticket = self.ticket.wrapping_add(1);
+        self.ticket
+    }
+}

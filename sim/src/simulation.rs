@@ -1,0 +1,156 @@
+//! The executor: it starts processes and runs them in the order that the kernel gives.
+
+use std::fmt;
+use std::pin::Pin;
+use std::task::{Context, Waker};
+
+use crate::computer::Computer;
+use crate::cpu::Cpu;
+use crate::disturbance::Disturbance;
+use crate::kernel::Kernel;
+use crate::machine::Machine;
+use crate::os::{self, Placement, Seat, Task, TaskId, TaskState};
+use crate::time::Time;
+
+/// One run of some processes on one machine.
+pub struct Simulation {
+    computer: Computer,
+    processes: Vec<Pin<Box<dyn Future<Output = ()>>>>,
+}
+
+/// A run that cannot go on.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+pub struct Stuck {
+    /// Whether processes were still running, to no end, or all were asleep.
+    pub livelock: bool,
+    /// When it was found.
+    pub time: Time,
+    /// What each unfinished process was doing.
+    pub processes: Vec<String>,
+}
+
+impl fmt::Display for Stuck {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        const LISTED_MAX: usize = 12;
+        write!(f, "{} at {}", if self.livelock { "no progress" } else { "deadlock" }, self.time)?;
+        for process in self.processes.iter().take(LISTED_MAX) {
+            write!(f, "\n  {process}")?;
+        }
+        match self.processes.len().saturating_sub(LISTED_MAX) {
+            0 => Ok(()),
+            more => write!(f, "\n  and {more} more"),
+        }
+    }
+}
+
+impl Simulation {
+    /// An empty computer. The same machine, seed and processes always give the same run.
+    pub fn new(machine: &Machine, seed: u64) -> Simulation {
+        Simulation { computer: Computer::new(machine, seed), processes: Vec::new() }
+    }
+
+    /// The computer, for setting up and looking into.
+    pub fn computer(&self) -> &Computer {
+        &self.computer
+    }
+
+    /// Starts a process. Time is added up by `kind`.
+    pub fn spawn<F>(
+        &mut self,
+        kind: &'static str,
+        placement: Placement,
+        body: impl FnOnce(Cpu) -> F,
+    ) -> TaskId
+    where
+        F: Future<Output = ()> + 'static,
+    {
+        let id = self.computer.kernel().add_task(kind, placement);
+        self.processes.push(Box::pin(body(Cpu { computer: self.computer.clone(), id })));
+        id
+    }
+
+    /// Calls the run stuck after this many steps without [`Computer::note_progress`].
+    pub fn set_patience(&mut self, steps: u64) {
+        self.computer.kernel().patience_max = steps;
+        self.computer.note_progress();
+    }
+
+    /// Stalls each access with the given probability, for up to `longest`, and makes scans go
+    /// step by step.
+    pub fn disturb(&mut self, probability: f64, longest: Time) {
+        let random = self.computer.stream("disturbance", 0);
+        self.computer.kernel().disturbance =
+            Some(Box::new(Disturbance { random, probability, longest }));
+    }
+
+    /// Runs until it is halted or every process has finished. A halted run can be run further.
+    pub fn run(&mut self) -> Result<(), Stuck> {
+        let mut context = Context::from_waker(Waker::noop());
+        loop {
+            let Some(id) = self.computer.kernel().next_to_execute() else { break };
+            if self.processes[id.index()].as_mut().poll(&mut context).is_ready() {
+                self.computer.kernel().schedule_exit(id);
+            }
+        }
+        self.computer.kernel().outcome()
+    }
+
+    /// A hash of every step so far: its time, its process and the value it saw.
+    pub fn fingerprint(&self) -> u64 {
+        self.computer.kernel().fingerprint
+    }
+}
+
+impl Kernel {
+    fn add_task(&mut self, kind: &'static str, placement: Placement) -> TaskId {
+        let cpu = match placement {
+            Placement::Spread => self.next_spread_cpu(),
+            Placement::Beside(other) => usize::from(self.task(other).seat.cpu),
+            Placement::Pinned(cpu) => cpu,
+            Placement::Remote => 0,
+        };
+        assert!(cpu < self.cpus.len(), "the machine has no CPU {cpu}");
+        let seat = Seat::of(cpu, &self.machine.topology);
+        let mut task = Task::new(self.ledger.group(kind), seat, self.now);
+        task.pinned = matches!(placement, Placement::Pinned(_));
+        task.remote = matches!(placement, Placement::Remote);
+        let id = TaskId(self.tasks.len() as u32);
+        self.tasks.push(task);
+        self.wake(id, os::Waker::Interrupt);
+        id
+    }
+
+    /// The process keeps its CPU until its last burst of work is over.
+    fn schedule_exit(&mut self, id: TaskId) {
+        self.task_mut(id).exiting = true;
+        self.schedule(id);
+    }
+
+    fn outcome(&mut self) -> Result<(), Stuck> {
+        if std::mem::take(&mut self.halted) {
+            return Ok(());
+        }
+        let processes: Vec<String> =
+            (0..self.tasks.len()).filter_map(|i| self.describe(i)).collect();
+        if processes.is_empty() {
+            return Ok(());
+        }
+        Err(Stuck { livelock: self.patience == 0, time: self.now, processes })
+    }
+
+    fn describe(&self, index: usize) -> Option<String> {
+        let task = &self.tasks[index];
+        let doing = match (task.state, task.request) {
+            (TaskState::Finished, _) => return None,
+            (TaskState::Asleep(reason), _) => {
+                format!("sleeps on {}", self.ledger.reason_name(reason))
+            }
+            (_, Some(request)) => {
+                format!("is at {}", self.layout.fields[request.word.slot as usize])
+            }
+            (_, None) => "runs".to_owned(),
+        };
+        let number = self.tasks[..index].iter().filter(|other| other.group == task.group).count();
+        Some(format!("{} {number} {doing}", self.ledger.group_name(task.group)))
+    }
+}

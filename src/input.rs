@@ -1,0 +1,11 @@
+//! Reading users' files, so that every value remembers where it came from.
+
+mod catalogue;
+mod error;
+mod scalar;
+mod source;
+
+pub use catalogue::Kind;
+pub use error::InputError;
+pub use scalar::{Entries, Scalar};
+pub use source::Source;

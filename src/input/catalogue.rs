@@ -1,0 +1,86 @@
+//! The built-in files, and finding a file by its name or its path.
+
+use std::path::Path;
+
+use super::{InputError, Source};
+
+macro_rules! embedded {
+    ($folder:literal: $($name:literal),* $(,)?) => {
+        &[$(($name, include_str!(concat!("../../scenarios/", $folder, "/", $name, ".ron")))),*]
+    };
+}
+
+/// What a file describes.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Kind {
+    Scenario,
+    Machine,
+    Workload,
+}
+
+impl Kind {
+    /// Names and texts.
+    pub fn built_in(self) -> &'static [(&'static str, &'static str)] {
+        match self {
+            Kind::Scenario => embedded!("studies":
+            ),
+            Kind::Machine => embedded!("machines":
+                "opteron-32",
+                "opteron-48",
+                "westmere-64",
+                "westmere-80",
+                "ivybridge-20",
+                "haswell-48",
+                "skylake-224",
+            ),
+            Kind::Workload => embedded!("workloads":
+            ),
+        }
+    }
+
+    fn noun(self) -> &'static str {
+        match self {
+            Kind::Scenario => "scenario",
+            Kind::Machine => "machine",
+            Kind::Workload => "workload",
+        }
+    }
+
+    /// A built-in file, or else a file whose path starts from `folder`.
+    pub fn open(self, name: &str, folder: Option<&Path>) -> Result<Source, InputError> {
+        if let Some((name, text)) = self.built_in().iter().find(|(known, _)| *known == name) {
+            return Ok(Source::built_in(name, text));
+        }
+        let path = folder.unwrap_or(Path::new("")).join(name);
+        if path.is_file() || name.ends_with(".ron") || name.contains(std::path::is_separator) {
+            return Source::read(&path);
+        }
+        let names = self.built_in().iter().map(|(name, _)| *name);
+        Err(InputError::unknown(self.noun(), name, names).help("or give the path of a .ron file"))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn every_file_in_the_folders_is_embedded() {
+        let kinds = [
+            (Kind::Scenario, "studies"),
+            (Kind::Machine, "machines"),
+            (Kind::Workload, "workloads"),
+        ];
+        for (kind, folder) in kinds {
+            let folder = Path::new(env!("CARGO_MANIFEST_DIR")).join("scenarios").join(folder);
+            let stem = |entry: std::fs::DirEntry| {
+                entry.path().file_stem().unwrap().to_str().unwrap().to_owned()
+            };
+            let mut found: Vec<_> = folder.read_dir().unwrap().flatten().map(stem).collect();
+            let mut embedded: Vec<_> = kind.built_in().iter().map(|file| file.0).collect();
+            found.sort();
+            embedded.sort();
+            assert_eq!(found, embedded);
+        }
+    }
+}

@@ -1,0 +1,89 @@
+//! Errors in what the user gave: the cause, the place and what would be valid.
+
+use std::fmt;
+
+/// Characters shown on each side of the place.
+const EXCERPT_REACH: usize = 70;
+const NAMES_LISTED_MAX: usize = 30;
+
+/// Bad input. The command line exits with 2 on it.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+pub struct InputError {
+    message: String,
+    place: Option<String>,
+    help: Option<String>,
+}
+
+impl InputError {
+    pub(crate) fn new(message: impl Into<String>) -> InputError {
+        InputError { message: message.into(), place: None, help: None }
+    }
+
+    /// `name` is not one of the `valid` names for a `what`.
+    pub(crate) fn unknown<'a>(
+        what: &str,
+        name: &str,
+        valid: impl IntoIterator<Item = &'a str>,
+    ) -> InputError {
+        let valid: Vec<&str> = valid.into_iter().collect();
+        let mut help = Vec::new();
+        if let Some(nearest) = nearest(name, &valid) {
+            help.push(format!("the nearest valid name is `{nearest}`"));
+        }
+        if (2..=NAMES_LISTED_MAX).contains(&valid.len()) {
+            help.push(format!("valid names: {}", valid.join(", ")));
+        }
+        help.into_iter()
+            .fold(InputError::new(format!("unknown {what} `{}`", clipped(name))), InputError::help)
+    }
+
+    /// Adds a line of advice.
+    pub(crate) fn help(mut self, advice: impl AsRef<str>) -> InputError {
+        self.help.get_or_insert_default().push_str(&format!("\n  help: {}", advice.as_ref()));
+        self
+    }
+
+    /// Blames an option or a whole file, unless a place is known already.
+    pub(crate) fn within(mut self, name: &str) -> InputError {
+        self.place.get_or_insert_with(|| name.to_owned());
+        self
+    }
+
+    /// Blames a place in a text, unless a place is known already. Both numbers count from 1.
+    pub(crate) fn at(self, name: &str, text: &str, line: usize, column: usize) -> InputError {
+        let skipped = column.saturating_sub(EXCERPT_REACH);
+        let characters = text.lines().nth(line - 1).unwrap_or_default().chars().skip(skipped);
+        let excerpt: String = characters
+            .take(2 * EXCERPT_REACH)
+            .map(|c| if c.is_control() { ' ' } else { c })
+            .collect();
+        let caret = format!("{:>1$}", "^", column - skipped);
+        self.within(&format!("{name}:{line}:{column}\n   | {excerpt}\n   | {caret}"))
+    }
+}
+
+impl fmt::Display for InputError {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}", self.message)?;
+        if let Some(place) = &self.place {
+            write!(f, "\n  --> {place}")?;
+        }
+        write!(f, "{}", self.help.as_deref().unwrap_or_default())
+    }
+}
+
+/// The start of a value, for quoting in a message.
+pub(super) fn clipped(text: &str) -> String {
+    let start: String = text.chars().take(EXCERPT_REACH).collect();
+    if start.len() < text.len() { start + "..." } else { start }
+}
+
+fn nearest<'a>(name: &str, valid: &[&'a str]) -> Option<&'a str> {
+    let name = clipped(name).to_lowercase();
+    let likeness = |candidate: &str| {
+        let candidate = candidate.to_lowercase();
+        strsim::jaro_winkler(&name, &candidate)
+            + strsim::normalized_damerau_levenshtein(&name, &candidate)
+    };
+    valid.iter().rev().copied().max_by(|a, b| likeness(a).total_cmp(&likeness(b)))
+}

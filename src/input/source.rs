@@ -1,0 +1,152 @@
+//! The text of one file.
+
+use std::fs::File;
+use std::io::Read;
+use std::path::{Path, PathBuf};
+
+use ron::extensions::Extensions;
+use serde::Deserialize;
+
+use super::{InputError, Scalar};
+
+const FILE_BYTES_MAX: u64 = 16 << 20;
+const NESTING_MAX: usize = 64;
+/// The version of the scenario, machine and workload formats.
+const FORMAT: u64 = 1;
+
+/// A file's decoded text, or a built-in file's.
+#[derive(Debug)]
+pub struct Source {
+    /// What messages call it.
+    pub name: String,
+    pub text: String,
+    /// Where the files that it names are looked for. Built-in files have no folder.
+    pub folder: Option<PathBuf>,
+}
+
+impl Source {
+    pub fn built_in(name: &str, text: &str) -> Source {
+        Source { name: name.to_owned(), text: text.to_owned(), folder: None }
+    }
+
+    /// Reads UTF-8, or UTF-16 with a byte-order mark.
+    pub fn read(path: &Path) -> Result<Source, InputError> {
+        let name = path.display().to_string();
+        let mut bytes = Vec::new();
+        File::open(path)
+            .and_then(|file| file.take(FILE_BYTES_MAX + 1).read_to_end(&mut bytes))
+            .map_err(|error| InputError::new(format!("cannot read {name}: {error}")))?;
+        if bytes.len() as u64 > FILE_BYTES_MAX {
+            return Err(InputError::new(format!(
+                "{name} is over the limit of {} MB",
+                FILE_BYTES_MAX >> 20
+            )));
+        }
+        let (text, _, malformed) = encoding_rs::UTF_8.decode(&bytes);
+        let text = text.replace("\r\n", "\n").replace('\r', "\n");
+        let source = Source { name, text, folder: Some(path.parent().unwrap_or(path).to_owned()) };
+        match source.text.find(|c| c == '\0' || (malformed && c == char::REPLACEMENT_CHARACTER)) {
+            None => Ok(source),
+            Some(offset) => {
+                let error =
+                    InputError::new("this is not UTF-8 text").help("save the file as UTF-8");
+                Err(source.blame_offset(offset, error))
+            }
+        }
+    }
+
+    /// Parses it as RON, after making sure that its format is one that this version knows.
+    pub fn parse<'a, T: Deserialize<'a>>(&'a self) -> Result<T, InputError> {
+        #[derive(Deserialize)]
+        struct Versioned {
+            format: Option<Scalar>,
+        }
+        if self.text.trim().is_empty() {
+            return Err(InputError::new("the file is empty").within(&self.name));
+        }
+        let options = ron::Options::default()
+            .with_default_extension(Extensions::IMPLICIT_SOME | Extensions::UNWRAP_VARIANT_NEWTYPES)
+            .with_recursion_limit(NESTING_MAX);
+        if let Ok(Versioned { format: Some(format) }) = options.from_str(&self.text)
+            && self.check(&format, format.whole("format", 1..=u64::MAX))? > FORMAT
+        {
+            let error =
+                InputError::new(format!("format {} is newer than this pgcurve", format.text));
+            return Err(
+                self.blame(&format, error.help(format!("this version reads format {FORMAT}")))
+            );
+        }
+        options.from_str(&self.text).map_err(|error| self.explain(error))
+    }
+
+    /// Places any error in `result` at the value.
+    pub fn check<T>(&self, value: &Scalar, result: Result<T, InputError>) -> Result<T, InputError> {
+        result.map_err(|error| self.blame(value, error))
+    }
+
+    /// Places an error at a value that was parsed from this source.
+    pub fn blame(&self, value: &Scalar, error: InputError) -> InputError {
+        match value.offset_in(&self.text) {
+            Some(offset) => self.blame_offset(offset, error),
+            None => error.within(&self.name),
+        }
+    }
+
+    /// Places an error at the line that starts with `key`, for faults in a whole section.
+    pub fn blame_key(&self, key: &str, error: InputError) -> InputError {
+        let starts_line = |&(offset, _): &(usize, &str)| {
+            self.text[..offset].trim_end_matches([' ', '\t']).ends_with(['\n', '(', ','])
+        };
+        match self.text.match_indices(key).find(starts_line) {
+            Some((offset, _)) => self.blame_offset(offset, error),
+            None => error.within(&self.name),
+        }
+    }
+
+    /// Its name without folder or extension, so that results do not depend on where it lies.
+    pub fn short_name(&self) -> String {
+        let file_name = Path::new(&self.name).file_name().unwrap_or_default().to_string_lossy();
+        file_name.trim_end_matches(".ron").to_owned()
+    }
+
+    fn blame_offset(&self, offset: usize, error: InputError) -> InputError {
+        let before = &self.text[..offset];
+        let line_start = before.rfind('\n').map_or(0, |newline| newline + 1);
+        let (line, column) =
+            (before.matches('\n').count() + 1, before[line_start..].chars().count() + 1);
+        error.at(&self.name, &self.text, line, column)
+    }
+
+    fn explain(&self, error: ron::error::SpannedError) -> InputError {
+        use ron::Error;
+        let (explained, place) = match error.code {
+            Error::NoSuchStructField { expected, found, .. } => {
+                (InputError::unknown("key", &found, expected.iter().copied()), error.span.start)
+            }
+            Error::NoSuchEnumVariant { expected, found, .. } => {
+                (InputError::unknown("name", &found, expected.iter().copied()), error.span.start)
+            }
+            Error::MissingStructField { field, .. } => {
+                (InputError::new(format!("the key `{field}` is missing")), error.span.end)
+            }
+            Error::DuplicateStructField { field, .. } => {
+                (InputError::new(format!("the key `{field}` is given twice")), error.span.start)
+            }
+            Error::ExpectedArray => (
+                InputError::new("expected a list in square brackets, such as [1, 8, 32]"),
+                error.span.end,
+            ),
+            Error::ExpectedMap => (
+                InputError::new("expected pairs in braces, such as { key: value }"),
+                error.span.end,
+            ),
+            Error::ExpectedNamedStructLike(_) | Error::ExpectedStructLike => (
+                InputError::new("expected keys in round brackets, such as (key: value)"),
+                error.span.end,
+            ),
+            Error::Message(message) => (InputError::new(message), error.span.end),
+            code => (InputError::new(code.to_string()), error.span.end),
+        };
+        explained.at(&self.name, &self.text, place.line, place.col)
+    }
+}

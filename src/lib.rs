@@ -1,6 +1,27 @@
-//! x
-#![allow(dead_code, missing_docs)]
+//! pgcurve predicts PostgreSQL's scaling curves on a simulated NUMA machine.
+//!
+//! This crate is the tool: scenario files, sweeps, tables and plots. Data flows one way, from a
+//! scenario to its points, to one simulation for each run, to results, to files. The algorithms
+//! are in `pgcurve-models`, and the computer that they run on is in `pgcurve-sim`.
+//!
+//! ```no_run
+//! fn main() -> std::process::ExitCode {
+//!     pgcurve::main()
+//! }
+//! ```
+
+mod caveats;
+mod cli;
+mod comparison;
 mod input;
 mod machine_file;
 #[cfg(test)]
 mod microbenchmarks;
+mod output;
+mod results;
+mod scenario;
+mod statistics;
+mod sweep;
+mod terminal;
+
+pub use cli::main;

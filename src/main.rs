@@ -1,1 +1,5 @@
-fn main() {}
+//! The `pgcurve` command.
+
+fn main() -> std::process::ExitCode {
+    pgcurve::main()
+}

@@ -14,6 +14,7 @@ use serde::de::DeserializeOwned;
 
 use crate::input::Kind;
 use crate::machine_file::MachineSheet;
+use crate::statistics::median;
 use locks::Lock;
 
 fn machine(name: &str) -> Machine {
@@ -32,11 +33,6 @@ fn published<Row: DeserializeOwned>(file: &str) -> Option<Vec<Row>> {
         return None;
     };
     Some(reader.deserialize().map(Result::unwrap).collect())
-}
-
-fn median(mut values: Vec<f64>) -> f64 {
-    values.sort_by(f64::total_cmp);
-    (values[(values.len() - 1) / 2] + values[values.len() / 2]) / 2.0
 }
 
 /// Rounds a second, over all threads, once they have all started.

@@ -1,1 +1,72 @@
-//! Models.
+//! PostgreSQL's algorithms, replayed on the simulated computer of `pgcurve-sim`.
+//!
+//! Locks hold real state and snapshots real xids. What they cost is what their memory accesses
+//! cost. Parsing, planning and executing are plain CPU time.
+//!
+//! ```
+//! use pgcurve_models::{Experiment, Settings, Workload};
+//! use pgcurve_sim::{Costs, Machine, Topology};
+//!
+//! let workload: Workload = ron::from_str(
+//!     r#"(format: 1, tables: [], transactions: [(name: "ping", statements: [(execute_us: 5)])])"#,
+//! )?;
+//! let machine = Machine::new(Topology::flat(2, 4), Costs::default())?;
+//! let settings = Settings::of_release("9.2").ok_or("no such release")?;
+//! let run = |clients| {
+//!     let (machine, settings, workload) = (&machine, &settings, &workload);
+//!     Experiment { machine, settings, workload, clients, idle_clients: 0, seed: 1 }.run()
+//! };
+//! assert!(run(4)?.tps() > 3.0 * run(1)?.tps());
+//! # Ok::<(), Box<dyn std::error::Error>>(())
+//! ```
+
+mod buffers;
+mod client;
+mod connection;
+mod experiment;
+mod lock_manager;
+mod lwlock;
+mod meter;
+mod proc_array;
+mod process;
+mod releases;
+mod server;
+mod session;
+mod settings;
+mod shared_hash;
+mod shmem;
+mod sinval;
+mod snapshot;
+mod spinlock;
+mod ssi;
+mod tables;
+mod workload;
+
+pub use experiment::{Experiment, Measurement, RunError};
+pub use lwlock::LockCounts;
+pub use meter::Responses;
+pub use releases::{RELEASES, Release};
+pub use settings::{InvalidValue, Setting, SettingKind, Settings};
+pub use workload::{Workload, WorkloadError};
+
+/// Every setting, under the heading of its part of the model.
+pub fn all_settings() -> Vec<(&'static str, &'static Setting)> {
+    let parts: &[(&str, &[&[&Setting]])] = &[
+        ("Run", &[experiment::SETTINGS]),
+        ("Clients and statements", &[client::SETTINGS, tables::SETTINGS, session::SETTINGS]),
+        (
+            "Shared memory",
+            &[server::SETTINGS, shmem::SETTINGS, process::SETTINGS, shared_hash::SETTINGS],
+        ),
+        ("Spinlocks and LWLocks", &[spinlock::SETTINGS, lwlock::SETTINGS]),
+        ("Snapshots", &[proc_array::SETTINGS]),
+        ("Snapshots", snapshot::SETTINGS),
+        ("Heavyweight locks", lock_manager::SETTINGS),
+        ("Heavyweight locks", &[sinval::SETTINGS, ssi::SETTINGS]),
+        ("Buffers", &[buffers::SETTINGS]),
+    ];
+    let under_heading = |&(heading, modules): &(&'static str, &[&[&'static Setting]])| {
+        modules.concat().into_iter().map(move |setting| (heading, setting))
+    };
+    parts.iter().flat_map(under_heading).collect()
+}

@@ -6,7 +6,8 @@ use crate::ledger::{Ledger, Reason};
 use crate::machine::{Machine, Prices};
 use crate::memory::{Directory, Layout, LineId, LineQueue};
 use crate::os::{
-    CacheLoad, RunQueue, SemaphoreState, Socket, SocketState, Task, TaskId, TaskState, Waker,
+    CacheLoad, RunQueue, SemaphoreState, Socket, SocketLoad, SocketState, Task, TaskId, TaskState,
+    Waker,
 };
 use crate::random::Stream;
 use crate::time::Time;
@@ -33,6 +34,7 @@ pub(crate) struct Kernel {
     pub tasks: Vec<Task>,
     pub cpus: Vec<RunQueue>,
     pub cache_loads: Vec<CacheLoad>,
+    pub socket_loads: Vec<SocketLoad>,
     pub spread_count: usize,
     pub semaphores: Vec<SemaphoreState>,
     pub sockets: Vec<SocketState>,
@@ -65,6 +67,7 @@ impl Kernel {
             tasks: Vec::new(),
             cpus: (0..topology.cpus()).map(|_| RunQueue::default()).collect(),
             cache_loads: vec![all_idle; topology.caches()],
+            socket_loads: vec![SocketLoad::new(machine, 0); topology.sockets],
             spread_count: 0,
             semaphores: Vec::new(),
             sockets: Vec::new(),
@@ -109,7 +112,9 @@ impl Kernel {
     /// Runs code that takes `reference_ns` on the reference core.
     #[inline]
     pub fn work(&mut self, id: TaskId, reason: Reason, reference_ns: f64) {
-        let ns = reference_ns * self.task(id).slowdown / self.machine.costs.core_speed;
+        let task = self.task(id);
+        let ns =
+            reference_ns * task.slowdown * self.socket_loads[usize::from(task.seat.socket)].pace;
         self.advance(id, reason, Time::ns(ns));
     }
 

@@ -8,7 +8,7 @@ mod socket;
 mod task;
 
 pub use placement::Placement;
-pub(crate) use placement::{CacheLoad, Waker};
+pub(crate) use placement::{CacheLoad, SocketLoad, Waker};
 pub(crate) use scheduler::RunQueue;
 pub use semaphore::Semaphore;
 pub(crate) use semaphore::SemaphoreState;

@@ -23,6 +23,11 @@ impl Kind {
     pub fn built_in(self) -> &'static [(&'static str, &'static str)] {
         match self {
             Kind::Scenario => embedded!("studies":
+                "2011-isolation",
+                "2011-pgxact",
+                "2011-idle-connections",
+                "2011-isolation-80-cores",
+                "2011-pgxact-80-cores",
             ),
             Kind::Machine => embedded!("machines":
                 "opteron-32",
@@ -34,6 +39,7 @@ impl Kind {
                 "skylake-224",
             ),
             Kind::Workload => embedded!("workloads":
+                "select-only",
             ),
         }
     }

@@ -17,13 +17,19 @@ use super::error::clipped;
 pub struct Scalar {
     /// Without its quotes.
     pub text: String,
+    /// The command-line option that gave it, if one did.
+    pub option: Option<&'static str>,
     /// Where it lay in the parsed text. RON keeps no positions, but lends slices of its input.
     address: usize,
 }
 
 impl Scalar {
     pub fn new(text: &str) -> Scalar {
-        Scalar { text: text.trim().to_owned(), address: 0 }
+        Scalar { text: text.trim().to_owned(), option: None, address: 0 }
+    }
+
+    pub fn of_option(option: &'static str, text: &str) -> Scalar {
+        Scalar { option: Some(option), ..Scalar::new(text) }
     }
 
     pub(super) fn offset_in(&self, text: &str) -> Option<usize> {
@@ -59,7 +65,7 @@ impl<'de> Deserialize<'de> for Scalar {
             )));
         }
         let text = raw.into_rust::<String>().unwrap_or_else(|_| written.to_owned());
-        Ok(Scalar { text, address: written.as_ptr().addr() })
+        Ok(Scalar { text, option: None, address: written.as_ptr().addr() })
     }
 }
 

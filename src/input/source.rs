@@ -50,7 +50,7 @@ impl Source {
             Some(offset) => {
                 let error =
                     InputError::new("this is not UTF-8 text").help("save the file as UTF-8");
-                Err(source.blame_offset(offset, error))
+                Err(source.blame_offset(Some(offset), error))
             }
         }
     }
@@ -86,10 +86,15 @@ impl Source {
 
     /// Places an error at a value that was parsed from this source.
     pub fn blame(&self, value: &Scalar, error: InputError) -> InputError {
-        match value.offset_in(&self.text) {
-            Some(offset) => self.blame_offset(offset, error),
-            None => error.within(&self.name),
+        match value.option {
+            Some(option) => error.within(&format!("--{option}")),
+            None => self.blame_offset(value.offset_in(&self.text), error),
         }
+    }
+
+    /// Places an error at the first mention of a name.
+    pub fn blame_quoted(&self, name: &str, error: InputError) -> InputError {
+        self.blame_offset(self.text.find(&format!("\"{name}\"")), error)
     }
 
     /// Places an error at the line that starts with `key`, for faults in a whole section.
@@ -97,10 +102,10 @@ impl Source {
         let starts_line = |&(offset, _): &(usize, &str)| {
             self.text[..offset].trim_end_matches([' ', '\t']).ends_with(['\n', '(', ','])
         };
-        match self.text.match_indices(key).find(starts_line) {
-            Some((offset, _)) => self.blame_offset(offset, error),
-            None => error.within(&self.name),
-        }
+        self.blame_offset(
+            self.text.match_indices(key).find(starts_line).map(|found| found.0),
+            error,
+        )
     }
 
     /// Its name without folder or extension, so that results do not depend on where it lies.
@@ -109,7 +114,8 @@ impl Source {
         file_name.trim_end_matches(".ron").to_owned()
     }
 
-    fn blame_offset(&self, offset: usize, error: InputError) -> InputError {
+    fn blame_offset(&self, offset: Option<usize>, error: InputError) -> InputError {
+        let Some(offset) = offset else { return error.within(&self.name) };
         let before = &self.text[..offset];
         let line_start = before.rfind('\n').map_or(0, |newline| newline + 1);
         let (line, column) =

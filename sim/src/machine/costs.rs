@@ -56,8 +56,12 @@ costs! {
         "Clock rate under load. It times short loops and cache hits.",
         "assumed";
     core_speed: 0.6 in 0.01..=100.0,
-        "Speed of one core at long stretches of code, where the reference core is 1.",
+        "Speed of one core alone at long stretches of code, where the reference core is 1.",
         "assumed";
+    crowding: 0.25 in 0.0..=100.0,
+        "How much longer that code takes when every core of its socket is busy, through the lower \
+         clock and the shared cache and memory.",
+        "assumed: about the gap between one core's turbo clock and all cores'";
     smt_yield: 1.3 in 0.5..=8.0,
         "Work done by a core with all its hardware threads busy, where one thread alone does 1.",
         "measured: MySQL point selects on a Xeon 8269, plantegg's CPU comparison";

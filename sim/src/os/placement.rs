@@ -4,6 +4,7 @@ use std::ops::Range;
 
 use super::TaskId;
 use crate::kernel::Kernel;
+use crate::machine::Machine;
 
 /// Where a new process starts.
 #[derive(Clone, Copy, Debug)]
@@ -32,6 +33,24 @@ pub(crate) enum Waker {
 pub(crate) struct CacheLoad {
     pub idle: usize,
     pub waiting: usize,
+}
+
+#[derive(Clone, Copy)]
+pub(crate) struct SocketLoad {
+    busy_cores: usize,
+    /// The time that a core takes for each unit of the reference core's.
+    pub pace: f64,
+}
+
+impl SocketLoad {
+    pub fn new(machine: &Machine, busy_cores: usize) -> SocketLoad {
+        let other_cores = machine.topology.cores() / machine.topology.sockets - 1;
+        let fullness = busy_cores.saturating_sub(1) as f64 / other_cores.max(1) as f64;
+        SocketLoad {
+            busy_cores,
+            pace: (1.0 + machine.costs.crowding * fullness) / machine.costs.core_speed,
+        }
+    }
 }
 
 impl Kernel {
@@ -113,6 +132,12 @@ impl Kernel {
     pub(super) fn note_idle(&mut self, cpu: usize, idle: bool) {
         let load = self.cache_load_of(cpu);
         load.idle = if idle { load.idle + 1 } else { load.idle - 1 };
+        if self.siblings(cpu as u16).all(|sibling| self.cpus[sibling].current.is_none()) {
+            let socket =
+                &mut self.socket_loads[cpu * self.machine.topology.sockets / self.cpus.len()];
+            let busy_cores = if idle { socket.busy_cores - 1 } else { socket.busy_cores + 1 };
+            *socket = SocketLoad::new(&self.machine, busy_cores);
+        }
     }
 
     pub(super) fn cache_load_of(&mut self, cpu: usize) -> &mut CacheLoad {

@@ -16,18 +16,21 @@ impl TaskId {
     }
 }
 
-/// A CPU, with the core and the shared cache that it belongs to.
+/// A CPU, with the core, the shared cache and the socket that it belongs to.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) struct Seat {
     pub cpu: u16,
     pub core: u16,
     pub cache: u16,
+    pub socket: u16,
 }
 
 impl Seat {
     pub fn of(cpu: usize, topology: &Topology) -> Seat {
         let core = cpu / topology.threads_per_core;
-        Seat { cpu: cpu as u16, core: core as u16, cache: (core / topology.cores_per_cache) as u16 }
+        let cache = core / topology.cores_per_cache;
+        let socket = cache / (topology.caches_per_node * topology.nodes_per_socket);
+        Seat { cpu: cpu as u16, core: core as u16, cache: cache as u16, socket: socket as u16 }
     }
 }
 

@@ -1,0 +1,210 @@
+//! One benchmark run: start the server and its clients, warm up, measure.
+
+use std::cell::Cell;
+use std::rc::Rc;
+
+use pgcurve_sim::{Machine, Placement, Simulation, Stuck, TaskId, Time};
+
+use crate::client::{CLIENT_LOCATION, CLIENT_US, ClientThread, THREADS};
+use crate::connection::Connection;
+use crate::lwlock::LockCounts;
+use crate::meter::{Meter, Responses};
+use crate::process::Process;
+use crate::server::Server;
+use crate::session::{self, Options};
+use crate::settings::SettingKind::{Number, Whole};
+use crate::settings::{Setting, Settings, settings};
+use crate::shmem::Setup;
+use crate::workload::{Workload, WorkloadError};
+
+settings! {
+    TRANSACTIONS = Setting::new(
+        "transactions",
+        Whole(0, 1_000_000_000_000),
+        "0",
+        "Transactions measured in a run. 0 is 2,000 and 150 more for each client.",
+    );
+    SECONDS = Setting::new(
+        "seconds",
+        Number(0.0, 86_400.0),
+        "0",
+        "Simulated seconds measured in a run, in place of `transactions`.",
+    );
+    WARM_UP = Setting::new(
+        "warm_up",
+        Number(0.01, 10.0),
+        "0.3",
+        "The unmeasured start of a run, as a share of the measured part.",
+    );
+}
+
+const BACKEND: &str = "backend";
+/// Steps without a finished transaction after which a run is stuck, and more for each client.
+const PATIENCE: u64 = 200_000_000;
+const PATIENCE_PER_CLIENT: u64 = 100_000;
+
+/// A run to simulate.
+#[derive(Clone, Copy, Debug)]
+pub struct Experiment<'a> {
+    /// The server's hardware.
+    pub machine: &'a Machine,
+    /// The release, its configuration and the benchmark's options.
+    pub settings: &'a Settings,
+    /// What the clients do.
+    pub workload: &'a Workload,
+    /// Connections that run transactions: at least one.
+    pub clients: u32,
+    /// Connections that do nothing.
+    pub idle_clients: u32,
+    /// The same seed gives the same run.
+    pub seed: u64,
+}
+
+/// What a run measured after its warm-up.
+#[derive(Clone, Debug, PartialEq)]
+#[non_exhaustive]
+pub struct Measurement {
+    /// Simulated time.
+    pub seconds: f64,
+    /// All transactions together.
+    pub responses: Responses,
+    /// Each kind of transaction, by name.
+    pub transactions: Vec<(String, Responses)>,
+    /// The LWLocks that were used, by name.
+    pub locks: Vec<(&'static str, LockCounts)>,
+    /// Seconds of all backends together, by what they were doing.
+    pub backend_seconds: Vec<(String, f64)>,
+    /// A hash of every step of the run.
+    pub fingerprint: u64,
+}
+
+impl Measurement {
+    /// Transactions a second.
+    pub fn tps(&self) -> f64 {
+        self.responses.count as f64 / self.seconds
+    }
+}
+
+/// Why a run gave no measurement.
+#[derive(Clone, Debug, PartialEq, thiserror::Error)]
+#[non_exhaustive]
+pub enum RunError {
+    /// The workload is not valid.
+    #[error(transparent)]
+    Workload(#[from] WorkloadError),
+    /// The simulated server hung.
+    #[error(transparent)]
+    Stuck(#[from] Stuck),
+    /// The measured part was too short to give a rate.
+    #[error("too few transactions finished to give a rate; raise `seconds` or `transactions`")]
+    TooShort,
+}
+
+impl Experiment<'_> {
+    /// Simulates it.
+    pub fn run(&self) -> Result<Measurement, RunError> {
+        let mut simulation = Simulation::new(self.machine, self.seed);
+        simulation.set_patience(PATIENCE + PATIENCE_PER_CLIENT * u64::from(self.clients));
+        let computer = simulation.computer().clone();
+        let setup = Setup {
+            computer: &computer,
+            settings: self.settings,
+            processes: self.clients as usize,
+            idle: self.idle_clients.into(),
+        };
+        let server = Rc::new(Server::new(&setup, self.workload.linked()?));
+        let meter = Rc::new(Meter::new(server.workload.transactions.len()));
+        self.connect(&mut simulation, &server, &meter);
+
+        self.run_phase(&mut simulation, &meter, self.settings.number(&WARM_UP))?;
+        server.lwlocks.tranches.take_counts();
+        let (start, spent_before) = (computer.now(), computer.time_spent(BACKEND));
+        self.run_phase(&mut simulation, &meter, 1.0)?;
+
+        let mut kinds = meter.responses();
+        let responses = kinds.pop().filter(|all| all.count > 0 && computer.now() > start);
+        let mut backend_seconds = computer.time_spent(BACKEND);
+        backend_seconds
+            .iter_mut()
+            .zip(spent_before)
+            .for_each(|(spent, before)| spent.1 -= before.1);
+        backend_seconds.retain(|spent| spent.1 > 0.0);
+        Ok(Measurement {
+            seconds: (computer.now() - start).as_seconds(),
+            responses: responses.ok_or(RunError::TooShort)?,
+            transactions: server
+                .workload
+                .transactions
+                .iter()
+                .map(|t| t.name.clone())
+                .zip(kinds)
+                .collect(),
+            locks: server.lwlocks.tranches.take_counts(),
+            backend_seconds,
+            fingerprint: simulation.fingerprint(),
+        })
+    }
+
+    /// Runs for a share of the measured length, which does not depend on the variant.
+    fn run_phase(
+        &self,
+        simulation: &mut Simulation,
+        meter: &Meter,
+        share: f64,
+    ) -> Result<(), Stuck> {
+        let seconds = self.settings.number(&SECONDS);
+        let transactions = match self.settings.whole(&TRANSACTIONS) {
+            0 => 2000 + 150 * u64::from(self.clients),
+            given => given,
+        };
+        if seconds > 0.0 {
+            meter.restart(0);
+            let computer = simulation.computer();
+            computer.halt_at(computer.now() + Time::seconds(seconds * share));
+        } else {
+            meter.restart((transactions as f64 * share).ceil() as u64);
+        }
+        simulation.run()
+    }
+
+    /// Starts the backends, and deals them out to client threads as pgbench does.
+    fn connect(&self, simulation: &mut Simulation, server: &Rc<Server>, meter: &Rc<Meter>) {
+        let computer = simulation.computer().clone();
+        let options = Options::new(self.settings);
+        let remote = self.settings.choose(&CLIENT_LOCATION, [false, true]);
+        let clients = u64::from(self.clients);
+        let threads =
+            Some(self.settings.whole(&THREADS)).filter(|&t| t > 0).unwrap_or(clients).min(clients);
+        for thread in 0..threads {
+            let to_client = computer.socket(remote);
+            let mut connections = Vec::new();
+            let mut backends: Vec<TaskId> = Vec::new();
+            for number in thread * clients / threads..(thread + 1) * clients / threads {
+                let connection = Rc::new(Connection {
+                    number: number as u32,
+                    to_backend: computer.socket(remote),
+                    to_client,
+                    job: Cell::default(),
+                    finished: Cell::default(),
+                });
+                backends.push(simulation.spawn(BACKEND, Placement::Spread, |cpu| {
+                    let process = Process::new(cpu, server.clone(), number as usize);
+                    session::serve(process, connection.clone(), options)
+                }));
+                connections.push((connection, computer.stream("terminal", number)));
+            }
+            let placement = if remote { Placement::Remote } else { Placement::Beside(backends[0]) };
+            let work_ns = self.settings.number(&CLIENT_US) * 1e3;
+            simulation.spawn("client", placement, |cpu| {
+                ClientThread {
+                    cpu,
+                    server: server.clone(),
+                    meter: meter.clone(),
+                    connections,
+                    work_ns,
+                }
+                .run()
+            });
+        }
+    }
+}

@@ -1,0 +1,182 @@
+//! Lightweight locks: what all generations share, and where the locks lie.
+
+mod atomic;
+mod guarded;
+mod queue;
+mod stats;
+
+use pgcurve_sim::{Computer, LINE_BYTES, Region, Word};
+
+pub use stats::LockCounts;
+pub(crate) use stats::{Tranche, Tranches};
+
+use crate::process::Process;
+use crate::settings::SettingKind::{Choice, Whole};
+use crate::settings::{Setting, settings};
+use crate::shmem::Setup;
+use crate::spinlock::SpinLock;
+
+settings! {
+    LWLOCK = Setting::new(
+        "lwlock",
+        Choice(&["spinlock", "atomic", "atomic-guard"]),
+        "spinlock",
+        "The LWLock: guarded by a spinlock, an atomic word with a spinlock for its queue, or an \
+         atomic word with the queue's guard inside it.",
+    );
+    LWLOCK_STRIDE = Setting::new(
+        "lwlock_stride",
+        Whole(32, 4096),
+        "32",
+        "Bytes from one LWLock to the next in the main array.",
+    );
+    DEQUEUE_BY_FLAG = Setting::switch(
+        "dequeue_by_flag",
+        "A process that leaves an LWLock's queue tests a flag instead of searching for itself.",
+    );
+}
+
+// The state word. The spinlock-guarded lock keeps the same facts in separate bytes of one line.
+const SHARED_ONE: u64 = 1;
+const EXCLUSIVE: u64 = 1 << 24;
+const HOLDERS: u64 = (1 << 25) - 1;
+const QUEUE_LOCKED: u64 = 1 << 28;
+const RELEASE_OK: u64 = 1 << 29;
+const HAS_WAITERS: u64 = 1 << 30;
+
+/// The call, the interrupt hold-off and the list of held locks: about 40 instructions.
+const BOOKKEEPING_CYCLES: f64 = 20.0;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Mode {
+    Exclusive,
+    Shared,
+}
+
+impl Mode {
+    fn is_grantable(self, state: u64) -> bool {
+        state & if self == Mode::Shared { EXCLUSIVE } else { HOLDERS } == 0
+    }
+
+    /// What one holder adds to the state word.
+    fn weight(self) -> u64 {
+        if self == Mode::Shared { SHARED_ONE } else { EXCLUSIVE }
+    }
+}
+
+/// What a queued process waits for, as its PGPROC records it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+enum Wish {
+    Exclusive,
+    Shared,
+    UntilFree,
+}
+
+impl From<Mode> for Wish {
+    fn from(mode: Mode) -> Wish {
+        if mode == Mode::Shared { Wish::Shared } else { Wish::Exclusive }
+    }
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Generation {
+    Guarded,
+    Atomic,
+    AtomicWithGuardBit,
+}
+
+/// The places of the fixed locks in the main array, as in 9.1. Neighbours may share a line.
+#[derive(Clone, Copy)]
+pub(crate) enum MainLock {
+    ProcArray = 4,
+    SInvalRead = 5,
+    SerializableXactHash = 28,
+    SerializableFinishedList = 29,
+    SerializablePredicateLockList = 30,
+    OldSerXid = 31,
+}
+
+const MAIN_LOCKS: u64 = 33;
+
+/// Makes locks, and keeps their counters.
+pub(crate) struct LwLocks {
+    generation: Generation,
+    stride: u64,
+    dequeue_by_flag: bool,
+    main_array: Region,
+    pub tranches: Tranches,
+}
+
+impl LwLocks {
+    pub fn new(setup: &Setup) -> LwLocks {
+        use Generation::{Atomic, AtomicWithGuardBit, Guarded};
+        let stride = setup.settings.whole(&LWLOCK_STRIDE);
+        LwLocks {
+            generation: setup.settings.choose(&LWLOCK, [Guarded, Atomic, AtomicWithGuardBit]),
+            stride,
+            dequeue_by_flag: setup.settings.on(&DEQUEUE_BY_FLAG),
+            main_array: setup.computer.allocate(MAIN_LOCKS * stride + LINE_BYTES, LINE_BYTES),
+            tranches: Tranches::default(),
+        }
+    }
+
+    pub fn main(&self, computer: &Computer, lock: MainLock, name: &'static str) -> LwLock {
+        self.at(computer, self.main_array.at(lock as u64 * self.stride), name)
+    }
+
+    /// Neighbouring locks at the main array's stride.
+    pub fn array(&self, computer: &Computer, count: u64, name: &'static str) -> Vec<LwLock> {
+        let array = computer.allocate(count * self.stride + LINE_BYTES, LINE_BYTES);
+        (0..count).map(|index| self.at(computer, array.at(index * self.stride), name)).collect()
+    }
+
+    pub fn at(&self, computer: &Computer, place: Region, name: &'static str) -> LwLock {
+        let state = computer.word(place, name);
+        computer.poke(state, RELEASE_OK);
+        LwLock {
+            state,
+            guard: SpinLock::new(computer, place, name),
+            head: computer.word(place, name),
+            tail: computer.word(place, name),
+            tranche: self.tranches.named(computer, name),
+        }
+    }
+}
+
+/// One lock. A wake-up only means "try again", so a running process can take it first.
+#[derive(Clone)]
+pub(crate) struct LwLock {
+    state: Word,
+    guard: SpinLock,
+    head: Word,
+    tail: Word,
+    tranche: Tranche,
+}
+
+impl LwLock {
+    /// `LWLockAcquire`.
+    #[inline]
+    pub async fn acquire(&self, me: &Process, mode: Mode) {
+        self.tranche.count(|c| if mode == Mode::Shared { &mut c.shacq } else { &mut c.exacq }, 1);
+        me.run_cycles(BOOKKEEPING_CYCLES);
+        match me.server.lwlocks.generation {
+            Generation::Guarded => guarded::acquire(self, me, mode).await,
+            _ => atomic::acquire(self, me, mode).await,
+        }
+    }
+
+    /// `LWLockRelease`.
+    #[inline]
+    pub async fn release(&self, me: &Process, mode: Mode) {
+        me.run_cycles(BOOKKEEPING_CYCLES);
+        match me.server.lwlocks.generation {
+            Generation::Guarded => guarded::release(self, me, mode).await,
+            _ => atomic::release(self, me, mode).await,
+        }
+    }
+
+    /// Drops its line from every cache.
+    pub fn evict(&self, computer: &Computer) {
+        computer.evict(self.state);
+    }
+}

@@ -1,0 +1,157 @@
+//! The LWLock from 9.5: one atomic word holds the counts, and only the queue needs a guard.
+
+use pgcurve_sim::Spin;
+
+use super::{
+    Generation, HAS_WAITERS, HOLDERS, LwLock, Mode, QUEUE_LOCKED, RELEASE_OK, Wish, queue,
+};
+use crate::process::{NOBODY, Process};
+use crate::spinlock::Delay;
+
+#[inline]
+pub(super) async fn acquire(lock: &LwLock, me: &Process, mode: Mode) {
+    if !attempt(lock, me, mode).await {
+        Box::pin(acquire_contended(lock, me, mode)).await;
+    }
+}
+
+async fn acquire_contended(lock: &LwLock, me: &Process, mode: Mode) {
+    let mut extra_posts = 0;
+    loop {
+        queue_self(lock, me, mode.into()).await;
+        // The holder may have left before it could see us in the queue.
+        if attempt(lock, me, mode).await {
+            dequeue_self(lock, me).await;
+            break;
+        }
+        lock.tranche.count(|c| &mut c.blk, 1);
+        extra_posts += queue::sleep(lock, me).await;
+        me.fetch_or(lock.state, RELEASE_OK).await;
+        if attempt(lock, me, mode).await {
+            break;
+        }
+    }
+    me.repost(extra_posts).await;
+}
+
+/// `LWLockAttemptLock`. It swaps even when the lock is taken, for the sake of the barrier.
+#[inline]
+pub(super) async fn attempt(lock: &LwLock, me: &Process, mode: Mode) -> bool {
+    let mut state = me.load(lock.state).await;
+    loop {
+        let free = mode.is_grantable(state);
+        let wanted = if free { state + mode.weight() } else { state };
+        match me.compare_exchange(lock.state, state, wanted).await {
+            found if found == state => return free,
+            found => state = found,
+        }
+    }
+}
+
+async fn queue_self(lock: &LwLock, me: &Process, wish: Wish) {
+    lock_queue(lock, me).await;
+    me.fetch_or(lock.state, HAS_WAITERS).await;
+    match wish {
+        Wish::UntilFree => queue::push_front(lock, me, wish).await,
+        _ => queue::push_back(lock, me, wish).await,
+    }
+    unlock_queue(lock, me).await;
+}
+
+/// `lwWaiting` of a process that is off the queue but has not yet been woken.
+const WAKE_UP_PENDING: u64 = 2;
+
+async fn dequeue_self(lock: &LwLock, me: &Process) {
+    lock.tranche.count(|c| &mut c.dequeue_self, 1);
+    lock_queue(lock, me).await;
+    let still_queued = is_queued(lock, me).await;
+    if still_queued {
+        queue::remove(lock, me, me.link()).await;
+    }
+    if me.load(lock.head).await == NOBODY && me.load(lock.state).await & HAS_WAITERS != 0 {
+        me.fetch_and(lock.state, !HAS_WAITERS).await;
+    }
+    unlock_queue(lock, me).await;
+    if still_queued {
+        me.store(me.proc().lw_waiting, 0).await;
+    } else {
+        // A releaser has chosen us, and its post must not be left lying around.
+        me.fetch_or(lock.state, RELEASE_OK).await;
+        let extra_posts = queue::sleep(lock, me).await;
+        me.repost(extra_posts).await;
+    }
+}
+
+async fn is_queued(lock: &LwLock, me: &Process) -> bool {
+    if me.server.lwlocks.dequeue_by_flag {
+        return me.load(me.proc().lw_waiting).await == 1;
+    }
+    let mut waiter = me.load(lock.head).await;
+    while waiter != NOBODY && waiter != me.link() {
+        waiter = me.load(me.linked(waiter).lw_next).await;
+    }
+    waiter != NOBODY
+}
+
+#[inline]
+pub(super) async fn release(lock: &LwLock, me: &Process, mode: Mode) {
+    let state = me.fetch_add(lock.state, -(mode.weight() as i64)).await - mode.weight();
+    if state & (HOLDERS | HAS_WAITERS | RELEASE_OK) == HAS_WAITERS | RELEASE_OK {
+        Box::pin(wake_up(lock, me)).await;
+    }
+}
+
+/// `LWLockWakeup`: one writer, or every reader in the queue.
+async fn wake_up(lock: &LwLock, me: &Process) {
+    let mut woken = Vec::new();
+    let mut will_retry = false;
+    lock_queue(lock, me).await;
+    let mut waiter = me.load(lock.head).await;
+    while waiter != NOBODY {
+        let wish = queue::wish_of(me, waiter).await;
+        if wish == Wish::Exclusive && will_retry {
+            waiter = me.load(me.linked(waiter).lw_next).await;
+            continue;
+        }
+        woken.push(waiter);
+        will_retry |= wish != Wish::UntilFree;
+        me.store(me.linked(waiter).lw_waiting, WAKE_UP_PENDING).await;
+        waiter = queue::remove(lock, me, waiter).await;
+        if wish == Wish::Exclusive {
+            break;
+        }
+    }
+    let cleared = if woken.is_empty() { HAS_WAITERS } else { 0 } | RELEASE_OK | QUEUE_LOCKED;
+    let set = if will_retry { 0 } else { RELEASE_OK };
+    let mut state = me.load(lock.state).await;
+    loop {
+        match me.compare_exchange(lock.state, state, state & !cleared | set).await {
+            found if found == state => break,
+            found => state = found,
+        }
+    }
+    if me.server.lwlocks.generation == Generation::Atomic {
+        lock.guard.release(me).await;
+    }
+    queue::wake(me, &woken).await;
+}
+
+async fn lock_queue(lock: &LwLock, me: &Process) {
+    if me.server.lwlocks.generation == Generation::Atomic {
+        let sleeps = lock.guard.acquire(me).await;
+        return lock.tranche.count(|c| &mut c.spindelay, sleeps);
+    }
+    while me.fetch_or(lock.state, QUEUE_LOCKED).await & QUEUE_LOCKED != 0 {
+        let mut delay = Delay::default();
+        delay.spin(me, Spin::reading(lock.state, QUEUE_LOCKED, QUEUE_LOCKED)).await;
+        lock.tranche.count(|c| &mut c.spindelay, delay.finish(me));
+    }
+}
+
+async fn unlock_queue(lock: &LwLock, me: &Process) {
+    if me.server.lwlocks.generation == Generation::Atomic {
+        lock.guard.release(me).await;
+    } else {
+        me.fetch_and(lock.state, !QUEUE_LOCKED).await;
+    }
+}

@@ -1,0 +1,65 @@
+//! The LWLOCK_STATS counters, added up over all locks of one name.
+
+use std::cell::{Cell, RefCell};
+use std::rc::Rc;
+
+use pgcurve_sim::{Computer, Reason};
+
+/// What happened to the locks of one name, counted as PostgreSQL counts it.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct LockCounts {
+    /// Calls of `LWLockAcquire` in shared mode.
+    pub shacq: u64,
+    /// Calls of `LWLockAcquire` in exclusive mode.
+    pub exacq: u64,
+    /// Decisions to sleep. Each lost retry counts again.
+    pub blk: u64,
+    /// Sleeps of a millisecond or more for the lock's spinlock or queue guard.
+    pub spindelay: u64,
+    /// Times that a process queued, got the lock after all, and left the queue.
+    pub dequeue_self: u64,
+    /// Calls of `LWLockConditionalAcquire` and `LWLockAcquireOrWait`, which PostgreSQL leaves out.
+    pub conditional: u64,
+}
+
+#[derive(Clone)]
+pub(crate) struct Tranche {
+    counts: Rc<Cell<LockCounts>>,
+    pub waiting: Reason,
+}
+
+impl Tranche {
+    #[inline]
+    pub(super) fn count(&self, counter: impl FnOnce(&mut LockCounts) -> &mut u64, amount: u64) {
+        let mut counts = self.counts.get();
+        *counter(&mut counts) += amount;
+        self.counts.set(counts);
+    }
+}
+
+#[derive(Default)]
+pub(crate) struct Tranches(RefCell<Vec<(&'static str, Tranche)>>);
+
+impl Tranches {
+    pub(super) fn named(&self, computer: &Computer, name: &'static str) -> Tranche {
+        let mut tranches = self.0.borrow_mut();
+        if let Some((_, tranche)) = tranches.iter().find(|(known, _)| *known == name) {
+            return tranche.clone();
+        }
+        let tranche =
+            Tranche { counts: Rc::default(), waiting: computer.reason(&format!("LWLock:{name}")) };
+        tranches.push((name, tranche.clone()));
+        tranche
+    }
+
+    /// The counts of the locks that were used, by name. They then start again from zero.
+    pub fn take_counts(&self) -> Vec<(&'static str, LockCounts)> {
+        let tranches = self.0.borrow();
+        let mut counts: Vec<_> =
+            tranches.iter().map(|(name, t)| (*name, t.counts.take())).collect();
+        counts.retain(|(_, counts)| *counts != LockCounts::default());
+        counts.sort_by_key(|(name, _)| *name);
+        counts
+    }
+}

@@ -1,0 +1,88 @@
+//! Counts finished transactions and their response times, and ends a phase of the run.
+
+use std::cell::{Cell, RefCell};
+
+use hdrhistogram::Histogram;
+use pgcurve_sim::Computer;
+
+use crate::connection::Job;
+
+const SIGNIFICANT_DIGITS: u8 = 3;
+
+/// How many transactions of some kind finished, and how long they took.
+#[derive(Clone, Debug, PartialEq)]
+#[non_exhaustive]
+pub struct Responses {
+    /// Finished transactions.
+    pub count: u64,
+    /// The mean response time.
+    pub mean_ms: f64,
+    /// The median.
+    pub p50_ms: f64,
+    /// The 90th percentile.
+    pub p90_ms: f64,
+    /// The 99th percentile.
+    pub p99_ms: f64,
+}
+
+#[derive(Clone)]
+struct Tally {
+    histogram_ns: Histogram<u64>,
+    total_ns: f64,
+}
+
+pub(crate) struct Meter {
+    /// One for each kind of transaction, and a last one for all.
+    tallies: RefCell<Vec<Tally>>,
+    left: Cell<u64>,
+}
+
+impl Meter {
+    pub fn new(kinds: usize) -> Meter {
+        let histogram_ns = Histogram::new(SIGNIFICANT_DIGITS).expect("the precision is valid");
+        Meter {
+            tallies: RefCell::new(vec![Tally { histogram_ns, total_ns: 0.0 }; kinds + 1]),
+            left: Cell::new(0),
+        }
+    }
+
+    /// Forgets what was counted, and halts the computer after this many more transactions.
+    pub fn restart(&self, transactions: u64) {
+        self.left.set(transactions);
+        for tally in self.tallies.borrow_mut().iter_mut() {
+            tally.histogram_ns.reset();
+            tally.total_ns = 0.0;
+        }
+    }
+
+    pub fn record(&self, computer: &Computer, job: Job) {
+        computer.note_progress();
+        let response_ns = computer.now().since(job.requested_at).as_ns();
+        let mut tallies = self.tallies.borrow_mut();
+        for index in [job.transaction, tallies.len() - 1] {
+            tallies[index]
+                .histogram_ns
+                .record(response_ns as u64)
+                .expect("the histogram grows to fit");
+            tallies[index].total_ns += response_ns;
+        }
+        if self.left.replace(self.left.get().saturating_sub(1)) == 1 {
+            computer.halt();
+        }
+    }
+
+    /// For each kind of transaction, and then for all.
+    pub fn responses(&self) -> Vec<Responses> {
+        let summary = |Tally { histogram_ns, total_ns }: &Tally| {
+            let quantile_ms = |quantile: f64| histogram_ns.value_at_quantile(quantile) as f64 / 1e6;
+            Responses {
+                count: histogram_ns.len(),
+                mean_ms: total_ns / 1e6 / histogram_ns.len().max(1) as f64,
+                p50_ms: quantile_ms(0.5),
+                p90_ms: quantile_ms(0.9),
+                p99_ms: quantile_ms(0.99),
+            }
+        };
+        self.tallies.borrow().iter().map(summary).collect()
+    }
+}

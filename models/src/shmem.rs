@@ -1,0 +1,34 @@
+//! PostgreSQL's shared-memory allocator, whose alignment decides what shares a cache line.
+
+use pgcurve_sim::{Computer, LINE_BYTES, Region};
+
+use crate::settings::{Setting, Settings, settings};
+
+settings! {
+    ALIGNED_ALLOCATIONS = Setting::switch(
+        "aligned_allocations",
+        "Shared structures start on a 128-byte boundary, not an 8-byte one.",
+    );
+}
+
+/// What every mechanism is built from.
+pub(crate) struct Setup<'a> {
+    pub computer: &'a Computer,
+    pub settings: &'a Settings,
+    /// Processes that need a PGPROC and do something.
+    pub processes: usize,
+    /// Connections that never run a query.
+    pub idle: u64,
+}
+
+impl Setup<'_> {
+    /// `ShmemAlloc`. What lay before it is unknown, so an unaligned structure starts mid-line,
+    /// with nothing hot beside it.
+    pub fn allocate(&self, bytes: u64) -> Region {
+        const UNALIGNED_START: u64 = 8;
+        let start = if self.settings.on(&ALIGNED_ALLOCATIONS) { 0 } else { UNALIGNED_START };
+        self.computer
+            .allocate((start + bytes).next_multiple_of(LINE_BYTES), 2 * LINE_BYTES)
+            .at(start)
+    }
+}

@@ -1,0 +1,66 @@
+//! The check for cache invalidation messages. There is no DDL, so it never finds any.
+
+use pgcurve_sim::Word;
+
+use crate::lwlock::{LwLock, LwLocks, MainLock, Mode::Shared};
+use crate::process::Process;
+use crate::settings::{Setting, SettingKind::Choice, settings};
+use crate::shmem::Setup;
+use crate::spinlock::SpinLock;
+
+settings! {
+    SINVAL = Setting::new(
+        "sinval",
+        Choice(&["lock", "lock-and-spinlock", "flag"]),
+        "lock",
+        "What a check for invalidation messages takes.",
+    );
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Method {
+    Lock,
+    LockAndSpinlock,
+    Flag,
+}
+
+pub(crate) struct Invalidations {
+    method: Method,
+    read_lock: LwLock,
+    count_lock: SpinLock,
+    message_count: Word,
+}
+
+impl Invalidations {
+    pub fn new(setup: &Setup, lwlocks: &LwLocks) -> Invalidations {
+        let (computer, segment) = (setup.computer, setup.allocate(32));
+        Invalidations {
+            method: setup
+                .settings
+                .choose(&SINVAL, [Method::Lock, Method::LockAndSpinlock, Method::Flag]),
+            read_lock: lwlocks.main(computer, MainLock::SInvalRead, "SInvalReadLock"),
+            count_lock: SpinLock::new(computer, segment.at(20), "SISeg.msgnumLock"),
+            message_count: computer.word(segment.at(4), "SISeg.maxMsgNum"),
+        }
+    }
+
+    /// `AcceptInvalidationMessages`. Nobody writes a backend's flag, so reading it is free.
+    #[inline]
+    pub async fn check(&self, me: &Process) {
+        if self.method != Method::Flag {
+            Box::pin(self.check_under_lock(me)).await;
+        }
+    }
+
+    async fn check_under_lock(&self, me: &Process) {
+        self.read_lock.acquire(me, Shared).await;
+        if self.method == Method::LockAndSpinlock {
+            self.count_lock.acquire(me).await;
+            me.load(self.message_count).await;
+            self.count_lock.release(me).await;
+        } else {
+            me.load(self.message_count).await;
+        }
+        self.read_lock.release(me, Shared).await;
+    }
+}

@@ -1,0 +1,85 @@
+//! The loop over the process array. The caller holds ProcArrayLock.
+
+use super::Snapshot;
+use crate::proc_array::{Form, NO_XID};
+use crate::process::Process;
+use crate::settings::{Setting, SettingKind::Number, Settings, settings};
+
+settings! {
+    SCAN_CYCLES = Setting::new(
+        "scan_cycles",
+        Number(0.0, 1e4),
+        "8",
+        "Cycles for each backend in a snapshot's loop. Derived: 32 us a transaction for 5,000 idle \
+         connections on release 13, in 2026-idle-connections.",
+    );
+}
+
+/// Of that loop, the validity test and the comparison of one xmin: about a third.
+pub(super) const XMIN_SHARE: f64 = 1.0 / 3.0;
+/// The dense loop does a load, a test and a branch for a backend with no xid.
+const DENSE_SHARE: f64 = 1.0 / 4.0;
+/// The wraparound comparisons and the store for a backend that has one.
+const RUNNING_XID_CYCLES: f64 = 12.0;
+
+/// What the loop does with the other backends' xmins.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Xmins {
+    Reduce,
+    /// They are reduced after the lock is released.
+    Copy,
+    Skip,
+}
+
+pub(super) struct Scanner {
+    pub entry_cycles: f64,
+}
+
+impl Scanner {
+    pub fn new(settings: &Settings) -> Scanner {
+        Scanner { entry_cycles: settings.number(&SCAN_CYCLES) }
+    }
+
+    /// Lists the running xids below `snapshot.xmax`, own xid included.
+    pub async fn scan(&self, me: &Process, snapshot: &mut Snapshot, xmins: Xmins) {
+        let array = &me.server.proc_array;
+        let reads_xmins = xmins != Xmins::Skip && array.form != Form::Dense;
+        let mut global_xmin = snapshot.xmax;
+        snapshot.xmin = snapshot.xmax;
+        snapshot.running.clear();
+        let mut scan = me.scan().await;
+        for entry in &array.entries {
+            if array.form != Form::Dense {
+                scan.load(entry.vacuum_flags).await;
+            }
+            if reads_xmins {
+                match scan.load(entry.xmin).await {
+                    NO_XID => {}
+                    xmin => global_xmin = global_xmin.min(xmin),
+                }
+            }
+            let xid = scan.load(entry.xid).await;
+            // Only the oldest loop goes on to the subxids of a backend with no xid.
+            if xid >= snapshot.xmax || (xid == NO_XID && array.form != Form::Pgproc) {
+                continue;
+            }
+            if xid != NO_XID {
+                snapshot.xmin = snapshot.xmin.min(xid);
+                snapshot.running.push(xid);
+            }
+            scan.load(entry.subxid_state).await;
+        }
+        scan.pass_quiet_lines(array.idle_lines);
+        let share = match (array.form, xmins) {
+            (Form::Dense, _) => DENSE_SHARE,
+            (_, Xmins::Reduce) => 1.0,
+            (_, Xmins::Copy) => 1.0 - XMIN_SHARE / 2.0,
+            (_, Xmins::Skip) => 1.0 - XMIN_SHARE,
+        };
+        let running_cycles = snapshot.running.len() as f64 * RUNNING_XID_CYCLES;
+        scan.finish(array.connections() as f64 * self.entry_cycles * share + running_cycles);
+        if reads_xmins {
+            snapshot.global_xmin = global_xmin.min(snapshot.xmin);
+        }
+    }
+}

@@ -1,0 +1,61 @@
+//! `GetSnapshotData` as released up to 13: every snapshot scans the process array.
+
+use super::scan::{Scanner, XMIN_SHARE, Xmins};
+use super::{Snapshot, SnapshotAlgorithm, Step, advertise_xmin};
+use crate::lwlock::Mode::Shared;
+use crate::process::Process;
+use crate::settings::SettingKind::{Choice, Whole};
+use crate::settings::{Setting, settings};
+use crate::shmem::Setup;
+
+settings! {
+    RECENT_GLOBAL_XMIN = Setting::new(
+        "recent_global_xmin",
+        Choice(&["in-lock", "after-lock", "rarely"]),
+        "in-lock",
+        "When RecentGlobalXmin is computed. `after-lock` and `rarely` are two reconstructions of a \
+         lost patch of 2011.",
+    );
+    RECENT_GLOBAL_XMIN_PERIOD = Setting::new(
+        "recent_global_xmin_period",
+        Whole(1, 1_000_000),
+        "16",
+        "With `rarely`, one snapshot in this many computes it. Assumed.",
+    );
+}
+
+pub(super) struct Scanned {
+    scanner: Scanner,
+    xmins: Xmins,
+    refresh_period: u64,
+}
+
+impl Scanned {
+    pub fn new(setup: &Setup) -> Scanned {
+        let settings = setup.settings;
+        Scanned {
+            scanner: Scanner::new(settings),
+            xmins: settings.choose(&RECENT_GLOBAL_XMIN, [Xmins::Reduce, Xmins::Copy, Xmins::Skip]),
+            refresh_period: settings.whole(&RECENT_GLOBAL_XMIN_PERIOD),
+        }
+    }
+}
+
+impl SnapshotAlgorithm for Scanned {
+    fn take<'a>(&'a self, me: &'a Process, snapshot: &'a mut Snapshot) -> Step<'a> {
+        Box::pin(async move {
+            let array = &me.server.proc_array;
+            let refreshes =
+                self.xmins == Xmins::Skip && snapshot.serial.is_multiple_of(self.refresh_period);
+            let xmins = if refreshes { Xmins::Reduce } else { self.xmins };
+            array.lock.acquire(me, Shared).await;
+            snapshot.xmax = me.load(array.latest_completed).await + 1;
+            self.scanner.scan(me, snapshot, xmins).await;
+            advertise_xmin(me, snapshot.xmin).await;
+            array.lock.release(me, Shared).await;
+            if xmins == Xmins::Copy {
+                me.run_cycles(array.connections() as f64 * self.scanner.entry_cycles * XMIN_SHARE);
+            }
+        })
+    }
+}

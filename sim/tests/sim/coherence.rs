@@ -1,0 +1,116 @@
+use pgcurve_sim::Placement::Pinned;
+use pgcurve_sim::{Coherence, Machine, Topology, TopologyError};
+
+use crate::{assert_near, plain_costs, simulation, start};
+
+/// Three sockets in a row, so that the ends are two hops apart.
+fn chain() -> Topology {
+    Topology { links: vec![(0, 1), (1, 2)], ..Topology::flat(3, 2) }
+}
+
+/// The time that the last of some accesses takes. Each is `(cpu, atomic)`, and they do not overlap.
+fn last_access_ns(topology: Topology, accesses: &[(usize, bool)]) -> f64 {
+    let mut simulation = simulation(topology, plain_costs());
+    let word = simulation.computer().padded_word("word");
+    let mut took = 0.0;
+    for &(cpu, atomic) in accesses {
+        let begins = simulation.computer().now().as_ns() + 1000.0;
+        let ended = start(&mut simulation, Pinned(cpu), async move |cpu| {
+            cpu.compute(1000.0);
+            if atomic {
+                cpu.fetch_add(word, 1).await
+            } else {
+                cpu.load(word).await
+            };
+        });
+        simulation.run().unwrap();
+        took = ended.get() - begins;
+    }
+    took
+}
+
+#[test]
+fn two_cores_passing_a_line_pay_their_distance() {
+    for (other, expected_ns) in [(0, 10.0), (1, 50.0), (2, 150.0), (4, 220.0)] {
+        let passes = [(0, true), (other, true), (0, true), (other, true)];
+        assert_eq!(last_access_ns(chain(), &passes), expected_ns);
+    }
+}
+
+#[test]
+fn a_shared_line_is_read_nearby_and_written_at_the_price_of_its_farthest_copy() {
+    assert_eq!(last_access_ns(chain(), &[(0, true), (4, false), (4, false)]), 2.0);
+    assert_eq!(last_access_ns(chain(), &[(0, true), (4, false), (5, false)]), 21.0);
+    assert_eq!(last_access_ns(chain(), &[(0, true), (1, false), (0, true)]), 50.0);
+    assert_eq!(last_access_ns(chain(), &[(0, true), (1, false), (4, false), (0, true)]), 220.0);
+}
+
+#[test]
+fn a_broadcast_reaches_the_farthest_node_whoever_shares_the_line() {
+    let topology = Topology { coherence: Coherence::Broadcast, ..chain() };
+    assert_eq!(last_access_ns(topology, &[(0, true), (1, false), (0, true)]), 220.0);
+}
+
+#[test]
+fn sharers_are_tracked_beyond_a_thousand_cores() {
+    let accesses = [(0, true), (1100, false), (1, false), (1100, false)];
+    assert_eq!(last_access_ns(Topology::flat(70, 16), &accesses), 2.0);
+}
+
+fn two_counters_ns(distance_bytes: u64) -> f64 {
+    let mut simulation = simulation(Topology::flat(2, 1), plain_costs());
+    let region = simulation.computer().allocate(128, 64);
+    let ends = [0, 1].map(|index| {
+        let counter = simulation.computer().word(region.at(index * distance_bytes), "counter");
+        start(&mut simulation, Pinned(index as usize), async move |cpu| {
+            cpu.compute(index as f64 * 500.0);
+            for _ in 0..1000 {
+                cpu.fetch_add(counter, 1).await;
+                cpu.compute(1000.0);
+            }
+        })
+    });
+    simulation.run().unwrap();
+    ends[0].get() / 1000.0 - 1000.0
+}
+
+#[test]
+fn padded_counters_hit_and_falsely_shared_ones_miss_every_time() {
+    assert_near(two_counters_ns(64), 10.0, 0.02);
+    assert_near(two_counters_ns(8), 150.0, 0.002);
+}
+
+#[test]
+fn a_saturated_line_serves_one_request_in_each_occupancy() {
+    let mut costs = plain_costs();
+    costs.far_occupancy = 0.4;
+    let mut simulation = simulation(Topology::flat(32, 1), costs);
+    let counter = simulation.computer().padded_word("counter");
+    for index in 0..32 {
+        start(&mut simulation, Pinned(index), async move |cpu| {
+            loop {
+                cpu.fetch_add(counter, 1).await;
+                cpu.compute(200.0);
+            }
+        });
+    }
+    simulation.computer().halt_at(pgcurve_sim::Time::ms(1.0));
+    simulation.run().unwrap();
+    // Now and then the line goes to a request that is still on its way.
+    assert_near(1e6 / simulation.computer().peek(counter) as f64, 0.4 * 150.0, 0.04);
+}
+
+#[test]
+fn an_impossible_topology_is_refused() {
+    let error = |topology| Machine::new(topology, plain_costs()).unwrap_err();
+    assert_eq!(error(Topology::flat(0, 4)), TopologyError::Zero("sockets"));
+    assert_eq!(error(Topology::flat(usize::MAX, 4)), TopologyError::TooLarge);
+    assert_eq!(
+        error(Topology { links: vec![(0, 1)], ..chain() }),
+        TopologyError::Disconnected(0, 2)
+    );
+    assert_eq!(
+        error(Topology { links: vec![(0, 3)], ..chain() }),
+        TopologyError::NoSuchNode { node: 3, last: 2 }
+    );
+}

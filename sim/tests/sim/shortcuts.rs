@@ -1,0 +1,111 @@
+//! Each shortcut against its step-by-step twin.
+
+use pgcurve_sim::Placement::Pinned;
+use pgcurve_sim::{Cpu, Spin, Time, Topology, Word};
+
+use crate::{assert_near, plain_costs, simulation, start};
+
+const PAUSE_CYCLES: f64 = 10.0;
+
+async fn poll(cpu: &Cpu, lock: Word, read_first: bool) {
+    while (read_first && cpu.load(lock).await == 1) || cpu.swap(lock, 1).await == 1 {
+        cpu.run_cycles(PAUSE_CYCLES);
+    }
+}
+
+async fn park(cpu: &Cpu, lock: Word, read_first: bool) {
+    if !read_first {
+        cpu.spin(Spin::swapping(lock, 1)).await;
+        return;
+    }
+    loop {
+        cpu.spin(Spin::reading(lock, 1, 1)).await;
+        if cpu.swap(lock, 1).await == 0 {
+            return;
+        }
+    }
+}
+
+fn acquisitions(threads: usize, read_first: bool, parks: bool) -> f64 {
+    let mut simulation = simulation(Topology::flat(4, 4), plain_costs());
+    let (lock, count) =
+        (simulation.computer().padded_word("lock"), simulation.computer().padded_word("count"));
+    for index in 0..threads {
+        start(&mut simulation, Pinned(index), async move |cpu| {
+            loop {
+                if parks {
+                    park(cpu, lock, read_first).await
+                } else {
+                    poll(cpu, lock, read_first).await
+                }
+                cpu.computer().poke(count, cpu.computer().peek(count) + 1);
+                cpu.compute(1000.0);
+                cpu.store(lock, 0).await;
+                cpu.compute(300.0);
+            }
+        });
+    }
+    simulation.computer().halt_at(Time::ms(10.0));
+    simulation.run().unwrap();
+    simulation.computer().peek(count) as f64
+}
+
+#[test]
+fn parked_spinners_get_the_lock_as_often_as_polling_ones() {
+    for (threads, read_first) in
+        [(2, false), (2, true), (8, false), (8, true), (16, false), (16, true)]
+    {
+        assert_near(
+            acquisitions(threads, read_first, true),
+            acquisitions(threads, read_first, false),
+            0.06,
+        );
+    }
+}
+
+#[test]
+fn a_parked_spinner_gives_up_when_a_polling_one_would() {
+    let mut simulation = simulation(Topology::flat(1, 1), plain_costs());
+    let flag = simulation.computer().padded_word("flag");
+    let ended = start(&mut simulation, Pinned(0), async move |cpu| {
+        assert_eq!(cpu.spin(Spin::reading(flag, 1, 0).at_most(1000)).await, (None, 1000));
+    });
+    simulation.run().unwrap();
+    assert_near(ended.get(), 90.0 + 999.0 * (2.0 + PAUSE_CYCLES), 0.002);
+}
+
+/// Another socket writes 40 words that lie 32 bytes apart, and then they are scanned.
+fn scan_ns(overlap: f64, stepwise: bool) -> f64 {
+    let mut costs = plain_costs();
+    costs.scan_overlap = overlap;
+    let mut simulation = simulation(Topology::flat(2, 1), costs);
+    if stepwise {
+        simulation.disturb(0.0, Time::us(1.0));
+    }
+    let array = simulation.computer().allocate(40 * 32, 64);
+    let words: Vec<Word> =
+        (0..40).map(|index| simulation.computer().word(array.at(index * 32), "item")).collect();
+    let written = words.clone();
+    start(&mut simulation, Pinned(0), async move |cpu| {
+        for (value, word) in (1..).zip(written) {
+            cpu.store(word, value).await;
+        }
+    });
+    let ended = start(&mut simulation, Pinned(1), async move |cpu| {
+        cpu.compute(1e5);
+        let (mut scan, mut sum) = (cpu.scan().await, 0);
+        for word in words {
+            sum += scan.load(word).await;
+        }
+        scan.finish(0.0);
+        assert_eq!(sum, 820);
+    });
+    simulation.run().unwrap();
+    ended.get() - 1e5
+}
+
+#[test]
+fn a_bulk_scan_costs_what_its_loads_would_over_the_overlap() {
+    assert_near(scan_ns(1.0, false), scan_ns(1.0, true), 0.02);
+    assert_near(scan_ns(4.0, false), scan_ns(1.0, true) / 4.0, 0.02);
+}

@@ -1,0 +1,67 @@
+//! The command line.
+
+mod init;
+mod list;
+mod run;
+
+use std::io;
+use std::process::ExitCode;
+
+use clap::{Parser, Subcommand};
+use pgcurve_models::RunError;
+
+use crate::input::InputError;
+use crate::sweep::SweepError;
+use crate::terminal;
+
+const EXAMPLES: &str = "Examples:
+  pgcurve run 2011-isolation                    replay a published study
+  pgcurve run --postgres 9.1,9.2 --clients 1,40,80   compare two releases
+  pgcurve init mine.ron && pgcurve run mine.ron  start a scenario of your own";
+
+/// Predicts PostgreSQL's scaling curves on a simulated NUMA machine
+#[derive(Parser)]
+#[command(name = "pgcurve", version, after_help = EXAMPLES)]
+struct Cli {
+    #[command(subcommand)]
+    command: Command,
+}
+
+#[derive(Subcommand)]
+enum Command {
+    /// Simulate a scenario, and write its tables and plots
+    Run(Box<run::Arguments>),
+    /// Write a commented scenario file to start from
+    Init(init::Arguments),
+    /// List what is built in, one a line, the name first
+    List(list::Arguments),
+}
+
+#[derive(Debug, thiserror::Error)]
+enum Failure {
+    #[error(transparent)]
+    Input(#[from] InputError),
+    #[error(transparent)]
+    Sweep(#[from] SweepError),
+    #[error(transparent)]
+    Io(#[from] io::Error),
+}
+
+/// Runs the `pgcurve` command with this process's arguments.
+///
+/// The status is 0 on success, 1 when a run or a check fails, and 2 on bad input.
+pub fn main() -> ExitCode {
+    let outcome = match Cli::parse().command {
+        Command::Run(arguments) => run::run(&arguments),
+        Command::Init(arguments) => init::init(&arguments),
+        Command::List(arguments) => list::list(&arguments),
+    };
+    let Err(failure) = outcome else { return ExitCode::SUCCESS };
+    terminal::tell(&format!("error: {failure}"));
+    match failure {
+        Failure::Input(_) | Failure::Sweep(SweepError { cause: RunError::TooShort, .. }) => {
+            ExitCode::from(2)
+        }
+        _ => ExitCode::FAILURE,
+    }
+}

@@ -1,0 +1,38 @@
+//! `pgcurve init`.
+
+use std::fs::File;
+use std::io::{ErrorKind, Write};
+use std::path::PathBuf;
+
+use super::Failure;
+use crate::input::{InputError, Kind};
+use crate::terminal;
+
+const STARTER: &str = include_str!("../../scenarios/starter.ron");
+
+#[derive(clap::Args)]
+pub struct Arguments {
+    /// The file to write; it must not exist yet
+    #[arg(default_value = "scenario.ron")]
+    file: PathBuf,
+    /// Start from a copy of this scenario
+    #[arg(long, value_name = "SCENARIO")]
+    from: Option<String>,
+}
+
+pub fn init(arguments: &Arguments) -> Result<(), Failure> {
+    let text = match &arguments.from {
+        Some(name) => Kind::Scenario.open(name, None).map_err(|error| error.within("--from"))?.text,
+        None => STARTER.to_owned(),
+    };
+    let path = arguments.file.display();
+    let mut file = File::create_new(&arguments.file).map_err(|error| match error.kind() {
+        ErrorKind::AlreadyExists => {
+            InputError::new(format!("{path} already exists")).help("give another name")
+        }
+        _ => InputError::new(format!("cannot write {path}: {error}")),
+    })?;
+    file.write_all(text.as_bytes())?;
+    terminal::tell(&format!("Wrote {path}. Edit it, then: pgcurve run {path}"));
+    Ok(())
+}

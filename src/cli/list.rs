@@ -1,0 +1,77 @@
+//! `pgcurve list`.
+
+use clap::ValueEnum;
+use pgcurve_models::{RELEASES, SettingKind, Settings, all_settings};
+use pgcurve_sim::Costs;
+
+use super::Failure;
+use crate::input::{InputError, Kind, Source};
+use crate::machine_file::MachineSheet;
+use crate::scenario::{Options, Scenario, read_workload};
+use crate::terminal;
+
+#[derive(clap::Args)]
+pub struct Arguments {
+    /// What to list
+    #[arg(default_value = "scenarios")]
+    what: Topic,
+}
+
+#[derive(Clone, Copy, ValueEnum)]
+enum Topic {
+    Scenarios,
+    Machines,
+    Releases,
+    Workloads,
+    Settings,
+}
+
+pub fn list(arguments: &Arguments) -> Result<(), Failure> {
+    let rows = match arguments.what {
+        Topic::Scenarios => described(Kind::Scenario, |source| {
+            let options = Options { scenario: Some(source.name.clone()), ..Options::default() };
+            Ok(Scenario::load(&options)?.title)
+        })?,
+        Topic::Machines => {
+            described(Kind::Machine, |source| Ok(MachineSheet::read(source)?.description))?
+        }
+        Topic::Workloads => {
+            described(Kind::Workload, |source| Ok(read_workload(source)?.description))?
+        }
+        Topic::Releases => {
+            RELEASES.iter().map(|release| (release.name, release.news.to_owned())).collect()
+        }
+        Topic::Settings => settings(),
+    };
+    let width = rows.iter().map(|(name, _)| name.len()).max().unwrap_or_default();
+    let lines: Vec<String> =
+        rows.iter().map(|(name, about)| format!("{name:width$}  {about}")).collect();
+    Ok(terminal::print(&lines.join("\n"))?)
+}
+
+type Row = (&'static str, String);
+
+fn described(
+    kind: Kind,
+    describe: impl Fn(&Source) -> Result<String, InputError>,
+) -> Result<Vec<Row>, InputError> {
+    kind.built_in()
+        .iter()
+        .map(|&(name, text)| Ok((name, describe(&Source::built_in(name, text))?)))
+        .collect()
+}
+
+fn settings() -> Vec<Row> {
+    let newest = RELEASES[RELEASES.len() - 1].name;
+    let defaults = Settings::of_release(newest).unwrap_or_default();
+    let of_model = all_settings().into_iter().map(|(_, setting)| {
+        let choices = match setting.kind {
+            SettingKind::Choice(words) => format!("; takes {}", words.join(", ")),
+            _ => String::new(),
+        };
+        (setting.key, format!("{} [{} in {newest}{choices}]", setting.doc, defaults.text(setting)))
+    });
+    of_model
+        .chain(Costs::ALL.iter().map(|cost| (cost.key, format!("{} [from the machine]", cost.doc))))
+        .collect()
+}

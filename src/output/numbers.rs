@@ -1,0 +1,41 @@
+//! Numbers as people read them.
+
+/// `218,749`, and two decimals for a rate under 100.
+pub fn grouped(value: f64) -> String {
+    if value < 100.0 && value.fract() != 0.0 {
+        return format!("{value:.2}");
+    }
+    let digits = format!("{value:.0}");
+    let groups = digits.as_bytes().rchunks(3).rev().map(String::from_utf8_lossy);
+    groups.collect::<Vec<_>>().join(",")
+}
+
+/// `+4.2%`, with more decimals for a change that would otherwise read as zero.
+pub fn signed_percent(share: f64) -> String {
+    let percent = share * 100.0;
+    let decimals = match percent.abs() {
+        0.0 | 0.095.. => 1,
+        0.0095.. => 2,
+        _ => 3,
+    };
+    format!("{percent:+.decimals$}%")
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn thousands_are_grouped() {
+        let shown = [0.0, 41.256, 999.6, 218_749.0, 3_809_664.4].map(grouped);
+        assert_eq!(shown, ["0", "41.26", "1,000", "218,749", "3,809,664"]);
+    }
+
+    #[test]
+    fn a_small_change_keeps_a_digit() {
+        assert_eq!(
+            [0.042, -0.0003, 0.00002, 0.0].map(signed_percent),
+            ["+4.2%", "-0.03%", "+0.002%", "+0.0%"]
+        );
+    }
+}

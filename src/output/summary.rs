@@ -1,0 +1,98 @@
+//! The results as text for the terminal.
+
+use comfy_table::{CellAlignment, Table, presets};
+
+use super::numbers::{grouped, signed_percent};
+use crate::comparison::{Comparison, Gain, Verdict};
+use crate::results::{PointResult, Results};
+use crate::scenario::Role;
+use crate::statistics::median;
+
+pub fn summary(results: &Results) -> String {
+    let scenario = &results.scenario;
+    let has_idle = scenario.idle_clients != [0];
+    let mut parts = vec![scenario.title.clone(), throughput_table(results, has_idle)];
+    parts.extend(accuracy(results));
+    parts.extend(results.comparisons.iter().map(|comparison| gains(comparison, has_idle)));
+    let source = scenario.source.iter().map(|source| format!("Measured by {source}."));
+    let remarks: Vec<String> =
+        source.chain(scenario.notes.iter().chain(&results.caveats).cloned()).collect();
+    parts.push(remarks.join("\n"));
+    parts.join("\n\n").replace(|c: char| c.is_control() && c != '\n', " ")
+}
+
+fn throughput_table(results: &Results, has_idle: bool) -> String {
+    let has_measured = results.points.iter().any(|point| point.measured.is_some());
+    let mut header = vec!["variant", "clients"];
+    header.extend(has_idle.then_some("idle"));
+    header.extend(["tps", "lowest", "highest", "latency ms"]);
+    if has_measured {
+        header.extend(["measured", "error", ""]);
+    }
+    let row = |point: &PointResult| {
+        let mut row = vec![point.variant.clone(), point.clients.to_string()];
+        row.extend(has_idle.then(|| point.idle_clients.to_string()));
+        row.extend([point.tps, point.tps_low, point.tps_high].map(grouped));
+        row.push(format!("{:.3}", point.latency.mean_ms));
+        if let Some((measured, error)) = point.measured.as_ref().zip(point.error()) {
+            let mark = if measured.role == Role::Fitted { "fitted" } else { "" };
+            row.extend([grouped(measured.tps), signed_percent(error), mark.to_owned()]);
+        }
+        row
+    };
+    aligned(header, results.points.iter().map(row), 1..usize::MAX)
+}
+
+/// The error over the published points that no cost was fitted to.
+pub(super) fn accuracy(results: &Results) -> Option<String> {
+    let errors = results.errors(Role::Predicted);
+    let worst = errors.iter().copied().reduce(f64::max)?;
+    Some(format!(
+        "Error over {} predicted points: median {:.1}%, worst {:.1}%.",
+        errors.len(),
+        median(errors.iter().copied()) * 100.0,
+        worst * 100.0
+    ))
+}
+
+fn gains(comparison: &Comparison, has_idle: bool) -> String {
+    let mut header = vec!["clients"];
+    header.extend(has_idle.then_some("idle"));
+    header.extend(["gain", "95% interval", "verdict"]);
+    let row = |gain: &Gain| {
+        let mut row = vec![gain.clients.to_string()];
+        row.extend(has_idle.then(|| gain.idle_clients.to_string()));
+        row.push(if gain.verdict == Verdict::NoDetectableDifference {
+            String::new()
+        } else {
+            signed_percent(gain.gain)
+        });
+        let interval = gain
+            .interval
+            .map(|(low, high)| format!("{} to {}", signed_percent(low), signed_percent(high)));
+        row.extend([interval.unwrap_or_default(), gain.verdict.to_string()]);
+        row
+    };
+    let numeric = 0..header.len() - 1;
+    let table = aligned(header, comparison.gains.iter().map(row), numeric);
+    let Comparison { variant, base, .. } = comparison;
+    let flag = comparison
+        .loses_at_one_client
+        .then(|| format!("\nMind the trade: {variant} gains at many clients but loses at one."));
+    format!("{variant} against {base}:\n{table}{}", flag.unwrap_or_default())
+}
+
+fn aligned(
+    header: Vec<&str>,
+    rows: impl Iterator<Item = Vec<String>>,
+    numeric: std::ops::Range<usize>,
+) -> String {
+    let mut table = Table::new();
+    table.load_style(presets::NOTHING).set_header(header).add_rows(rows);
+    for (_, column) in
+        table.column_iter_mut().enumerate().filter(|(index, _)| numeric.contains(index))
+    {
+        column.set_cell_alignment(CellAlignment::Right);
+    }
+    table.trim_fmt()
+}

@@ -1,0 +1,82 @@
+//! The CSV files. Columns are only ever added, at the end.
+
+use std::io;
+
+use crate::results::{LockRates, PointResult, Results};
+
+pub fn results_csv(results: &Results) -> io::Result<Vec<u8>> {
+    let header = "variant,clients,idle_clients,tps,tps_low,tps_high,\
+                  latency_mean_ms,latency_p50_ms,latency_p90_ms,latency_p99_ms,measured_tps,role";
+    let row = |point: &PointResult| {
+        let (latency, measured) = (&point.latency, point.measured.as_ref());
+        let mut row = key(&point.variant, point.clients, point.idle_clients);
+        row.extend([point.tps, point.tps_low, point.tps_high].map(|tps| format!("{tps:.2}")));
+        row.extend(
+            [latency.mean_ms, latency.p50_ms, latency.p90_ms, latency.p99_ms]
+                .map(|ms| format!("{ms:.4}")),
+        );
+        row.push(measured.map(|m| m.tps.to_string()).unwrap_or_default());
+        row.push(measured.map(|m| m.role.to_string()).unwrap_or_default());
+        row
+    };
+    csv_of(header, results.points.iter().map(row))
+}
+
+pub fn locks_csv(results: &Results) -> io::Result<Vec<u8>> {
+    let header =
+        "variant,clients,idle_clients,lock,shacq,exacq,blk,spindelay,dequeue_self,conditional";
+    let row = |point: &PointResult, name: &str, rates: &LockRates| {
+        let LockRates { shacq, exacq, blk, spindelay, dequeue_self, conditional } = *rates;
+        let mut row = key(&point.variant, point.clients, point.idle_clients);
+        row.push(as_text(name));
+        row.extend(
+            [shacq, exacq, blk, spindelay, dequeue_self, conditional]
+                .map(|rate| format!("{rate:.6}")),
+        );
+        row
+    };
+    let rows = results
+        .points
+        .iter()
+        .flat_map(|p| p.locks.iter().map(move |(name, rates)| row(p, name, rates)));
+    csv_of(header, rows)
+}
+
+pub fn comparison_csv(results: &Results) -> io::Result<Vec<u8>> {
+    let mut rows = Vec::new();
+    for comparison in &results.comparisons {
+        for gain in &comparison.gains {
+            let mut row = key(&comparison.variant, gain.clients, gain.idle_clients);
+            row.push(as_text(&comparison.base));
+            let shares = [Some(gain.gain), gain.interval.map(|i| i.0), gain.interval.map(|i| i.1)];
+            row.extend(
+                shares.map(|share| share.map(|s| format!("{:.3}", s * 100.0)).unwrap_or_default()),
+            );
+            row.push(gain.verdict.to_string());
+            rows.push(row);
+        }
+    }
+    csv_of(
+        "variant,clients,idle_clients,base,gain_percent,gain_low_percent,gain_high_percent,verdict",
+        rows,
+    )
+}
+
+fn key(variant: &str, clients: u32, idle_clients: u32) -> Vec<String> {
+    vec![as_text(variant), clients.to_string(), idle_clients.to_string()]
+}
+
+/// A leading apostrophe keeps a spreadsheet from running a name as a formula.
+fn as_text(name: &str) -> String {
+    let guard = if name.trim_start().starts_with(['=', '+', '-', '@']) { "'" } else { "" };
+    format!("{guard}{name}")
+}
+
+fn csv_of(header: &str, rows: impl IntoIterator<Item = Vec<String>>) -> io::Result<Vec<u8>> {
+    let mut writer = csv::Writer::from_writer(Vec::new());
+    writer.write_record(header.split(','))?;
+    for row in rows {
+        writer.write_record(row)?;
+    }
+    writer.into_inner().map_err(|error| error.into_error())
+}

@@ -1,0 +1,211 @@
+//! What a sweep found. This is the content of results.json, and every other output is made from it.
+
+use std::collections::BTreeMap;
+
+use pgcurve_models::{LockCounts, Measurement, Responses, Workload};
+use serde::{Deserialize, Serialize};
+
+use crate::caveats;
+use crate::comparison::{self, Comparison};
+use crate::machine_file::MachineSheet;
+use crate::scenario::{Measured, Role, Scenario, Variant};
+use crate::statistics::median;
+use crate::sweep::Point;
+
+const FORMAT: u32 = 1;
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Results {
+    pub format: u32,
+    pub pgcurve_version: String,
+    pub scenario: ScenarioRecord,
+    /// Where these results go beyond what was validated.
+    pub caveats: Vec<String>,
+    pub points: Vec<PointResult>,
+    pub comparisons: Vec<Comparison>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct ScenarioRecord {
+    pub name: String,
+    pub title: String,
+    pub source: Option<String>,
+    pub notes: Vec<String>,
+    pub clients: Vec<u32>,
+    pub idle_clients: Vec<u32>,
+    /// 64-bit numbers are text, because many readers of JSON would round them.
+    pub seed: String,
+    pub runs: u32,
+    pub variants: Vec<VariantRecord>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct VariantRecord {
+    pub name: String,
+    pub postgres: String,
+    pub settings: BTreeMap<String, String>,
+    pub machine: MachineSheet,
+    pub workload_name: String,
+    pub workload: Workload,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct PointResult {
+    pub variant: String,
+    pub clients: u32,
+    pub idle_clients: u32,
+    /// The median, lowest and highest of the runs.
+    pub tps: f64,
+    pub tps_low: f64,
+    pub tps_high: f64,
+    pub latency: Latency,
+    pub measured: Option<Measured>,
+    pub locks: BTreeMap<String, LockRates>,
+    /// Microseconds of a backend's time for each transaction, by what it was doing.
+    pub backend_us: BTreeMap<String, f64>,
+    pub runs: Vec<RunRecord>,
+}
+
+/// Each figure is the median of the runs.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Latency {
+    pub mean_ms: f64,
+    pub p50_ms: f64,
+    pub p90_ms: f64,
+    pub p99_ms: f64,
+}
+
+/// Counts for each transaction, over all runs.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct LockRates {
+    pub shacq: f64,
+    pub exacq: f64,
+    pub blk: f64,
+    pub spindelay: f64,
+    pub dequeue_self: f64,
+    pub conditional: f64,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct RunRecord {
+    pub seed: String,
+    pub fingerprint: String,
+    pub seconds: f64,
+    pub transactions: u64,
+    pub tps: f64,
+}
+
+impl Results {
+    /// `measurements` holds the runs of each of the scenario's points.
+    pub fn new(scenario: &Scenario, measurements: &[Vec<Measurement>]) -> Results {
+        let points = scenario.points().into_iter().zip(measurements);
+        let points: Vec<PointResult> =
+            points.map(|(point, runs)| PointResult::new(scenario, point, runs)).collect();
+        Results {
+            format: FORMAT,
+            pgcurve_version: env!("CARGO_PKG_VERSION").to_owned(),
+            scenario: ScenarioRecord::new(scenario),
+            caveats: caveats::of(scenario),
+            comparisons: comparison::of(scenario, &points),
+            points,
+        }
+    }
+
+    /// The sizes of the errors at the published points of one role.
+    pub fn errors(&self, role: Role) -> Vec<f64> {
+        let has_role =
+            |point: &&PointResult| point.measured.as_ref().is_some_and(|m| m.role == role);
+        self.points.iter().filter(has_role).filter_map(PointResult::error).map(f64::abs).collect()
+    }
+}
+
+impl ScenarioRecord {
+    fn new(scenario: &Scenario) -> ScenarioRecord {
+        let record = |variant: &Variant| VariantRecord {
+            name: variant.name.clone(),
+            postgres: variant.postgres.clone(),
+            settings: variant.settings_by_key(),
+            machine: variant.sheet.clone(),
+            workload_name: variant.workload_name.clone(),
+            workload: variant.workload.clone(),
+        };
+        ScenarioRecord {
+            name: scenario.name.clone(),
+            title: scenario.title.clone(),
+            source: scenario.source.clone(),
+            notes: scenario.notes.clone(),
+            clients: scenario.clients.clone(),
+            idle_clients: scenario.idle_clients.clone(),
+            seed: scenario.seed.to_string(),
+            runs: scenario.runs,
+            variants: scenario.variants.iter().map(record).collect(),
+        }
+    }
+}
+
+impl PointResult {
+    fn new(scenario: &Scenario, point: Point, runs: &[Measurement]) -> PointResult {
+        let Point { variant, clients, idle_clients } = point;
+        let transactions = runs.iter().map(|run| run.responses.count).sum::<u64>() as f64;
+        let mut locks: BTreeMap<String, LockRates> = BTreeMap::new();
+        let mut backend_us: BTreeMap<String, f64> = BTreeMap::new();
+        for run in runs {
+            for (name, counts) in &run.locks {
+                locks.entry((*name).to_owned()).or_default().add(counts, transactions);
+            }
+            for (reason, seconds) in &run.backend_seconds {
+                *backend_us.entry(reason.clone()).or_default() += seconds * 1e6 / transactions;
+            }
+        }
+        let record = |(run, measurement): (u32, &Measurement)| RunRecord {
+            seed: scenario.seed_of_run(run).to_string(),
+            fingerprint: format!("{:016x}", measurement.fingerprint),
+            seconds: measurement.seconds,
+            transactions: measurement.responses.count,
+            tps: measurement.tps(),
+        };
+        let rates = || runs.iter().map(Measurement::tps);
+        let is_here = |m: &&Measured| (m.clients, m.idle_clients) == (clients, idle_clients);
+        PointResult {
+            variant: variant.name.clone(),
+            clients,
+            idle_clients,
+            tps: median(rates()),
+            tps_low: rates().fold(f64::INFINITY, f64::min),
+            tps_high: rates().fold(0.0, f64::max),
+            latency: Latency::of(runs.iter().map(|run| &run.responses)),
+            measured: variant.measured.iter().find(is_here).cloned(),
+            locks,
+            backend_us,
+            runs: (0..).zip(runs).map(record).collect(),
+        }
+    }
+
+    /// How far the simulation is from the published point. 0.1 is 10% too high.
+    pub fn error(&self) -> Option<f64> {
+        self.measured.as_ref().map(|measured| self.tps / measured.tps - 1.0)
+    }
+}
+
+impl Latency {
+    fn of<'a>(runs: impl Iterator<Item = &'a Responses> + Clone) -> Latency {
+        let typical = |figure: fn(&Responses) -> f64| median(runs.clone().map(figure));
+        Latency {
+            mean_ms: typical(|run| run.mean_ms),
+            p50_ms: typical(|run| run.p50_ms),
+            p90_ms: typical(|run| run.p90_ms),
+            p99_ms: typical(|run| run.p99_ms),
+        }
+    }
+}
+
+impl LockRates {
+    fn add(&mut self, counts: &LockCounts, transactions: f64) {
+        self.shacq += counts.shacq as f64 / transactions;
+        self.exacq += counts.exacq as f64 / transactions;
+        self.blk += counts.blk as f64 / transactions;
+        self.spindelay += counts.spindelay as f64 / transactions;
+        self.dequeue_self += counts.dequeue_self as f64 / transactions;
+        self.conditional += counts.conditional as f64 / transactions;
+    }
+}

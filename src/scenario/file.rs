@@ -1,0 +1,103 @@
+//! A scenario file as written.
+
+use serde::Deserialize;
+
+use crate::input::{Entries, Scalar};
+
+/// The choices that a scenario, one of its variants or the command line can make.
+#[derive(Clone, Default)]
+pub struct Layer {
+    pub machine: Option<Scalar>,
+    pub postgres: Option<Scalar>,
+    pub workload: Option<Scalar>,
+    pub set: Vec<(Scalar, Scalar)>,
+}
+
+impl Layer {
+    /// Whether it changes what is simulated, not just for how long.
+    pub fn changes_the_model(&self) -> bool {
+        let is_run_length =
+            |key: &Scalar| ["transactions", "seconds", "warm_up"].contains(&key.text.as_str());
+        [&self.machine, &self.postgres, &self.workload].iter().any(|choice| choice.is_some())
+            || !self.set.iter().all(|(key, _)| is_run_length(key))
+    }
+}
+
+/// RON cannot flatten one struct into another, so the shared keys are spliced in.
+macro_rules! with_layer {
+    (#[$meta:meta] pub struct $name:ident { $($fields:tt)* }) => {
+        #[derive(Deserialize)]
+        #[serde(deny_unknown_fields)]
+        #[$meta]
+        pub struct $name {
+            $($fields)*
+            machine: Option<Scalar>,
+            postgres: Option<Scalar>,
+            workload: Option<Scalar>,
+            protocol: Option<Scalar>,
+            isolation: Option<Scalar>,
+            scale: Option<Scalar>,
+            threads: Option<Scalar>,
+            #[serde(default)]
+            set: Entries<Scalar>,
+        }
+
+        impl $name {
+            pub fn layer(&self) -> Layer {
+                let shorthands = [
+                    ("protocol", &self.protocol),
+                    ("isolation", &self.isolation),
+                    ("scale", &self.scale),
+                    ("threads", &self.threads),
+                ];
+                let given = shorthands.into_iter().filter_map(|(key, value)| Some((Scalar::new(key), value.clone()?)));
+                Layer {
+                    machine: self.machine.clone(),
+                    postgres: self.postgres.clone(),
+                    workload: self.workload.clone(),
+                    set: given.chain(self.set.0.iter().cloned()).collect(),
+                }
+            }
+        }
+    };
+}
+
+with_layer! {
+    #[serde(rename = "Scenario")]
+    pub struct ScenarioFile {
+        /// Checked by the reader of every file.
+        #[serde(rename = "format")]
+        _format: Scalar,
+        pub title: Option<Scalar>,
+        pub source: Option<Scalar>,
+        #[serde(default)]
+        pub notes: Vec<Scalar>,
+        pub clients: Option<Vec<Scalar>>,
+        pub idle: Option<Vec<Scalar>>,
+        pub seed: Option<Scalar>,
+        pub runs: Option<Scalar>,
+        #[serde(default)]
+        pub variants: Vec<VariantFile>,
+    }
+}
+
+with_layer! {
+    #[serde(rename = "Variant")]
+    pub struct VariantFile {
+        pub name: Scalar,
+        pub base: Option<Scalar>,
+        #[serde(default)]
+        pub measured: Vec<MeasuredFile>,
+    }
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields, rename = "Measured")]
+pub struct MeasuredFile {
+    pub clients: Scalar,
+    pub idle: Option<Scalar>,
+    pub tps: Scalar,
+    pub low: Option<Scalar>,
+    pub high: Option<Scalar>,
+    pub role: Option<Scalar>,
+}

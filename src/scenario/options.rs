@@ -1,0 +1,80 @@
+//! The command-line options that choose a scenario and override it.
+
+use super::file::Layer;
+use crate::input::{InputError, Scalar};
+
+/// Values are checked together with the scenario's own, so they stay text here.
+#[derive(Clone, Debug, Default, clap::Args)]
+pub struct Options {
+    /// A .ron file, or a name from `pgcurve list scenarios`
+    pub scenario: Option<String>,
+    /// The simulated machine [default: westmere-80]
+    #[arg(long, value_name = "NAME|FILE")]
+    pub machine: Option<String>,
+    /// Releases to compare, one variant each, such as 9.1,9.2 [default: the newest]
+    #[arg(long, value_name = "LIST", value_delimiter = ',')]
+    pub postgres: Vec<String>,
+    /// What the clients do [default: select-only]
+    #[arg(long, value_name = "NAME|FILE")]
+    pub workload: Option<String>,
+    /// simple, extended or prepared
+    #[arg(long)]
+    pub protocol: Option<String>,
+    /// read-committed, repeatable-read or serializable
+    #[arg(long)]
+    pub isolation: Option<String>,
+    /// pgbench's scale
+    #[arg(long, value_name = "N", allow_negative_numbers = true)]
+    pub scale: Option<String>,
+    /// Client counts, such as 1,8,32,80 [default: a sweep that suits the machine]
+    #[arg(long, value_name = "LIST", value_delimiter = ',', allow_negative_numbers = true)]
+    pub clients: Vec<String>,
+    /// pgbench's -j [default: one for each client]
+    #[arg(long, value_name = "N", allow_negative_numbers = true)]
+    pub threads: Option<String>,
+    /// Counts of idle connections
+    #[arg(long, value_name = "LIST", value_delimiter = ',', allow_negative_numbers = true)]
+    pub idle: Vec<String>,
+    /// Any switch, setting or cost from `pgcurve list settings`; repeatable
+    #[arg(long, value_name = "KEY=VALUE")]
+    pub set: Vec<String>,
+    /// The same seed gives the same results [default: 1]
+    #[arg(long, value_name = "N", allow_negative_numbers = true)]
+    pub seed: Option<String>,
+    /// Runs of each point [default: 5]
+    #[arg(long, value_name = "N", allow_negative_numbers = true)]
+    pub runs: Option<String>,
+}
+
+impl Options {
+    pub(super) fn layer(&self) -> Result<Layer, InputError> {
+        let shorthands = [
+            ("protocol", &self.protocol),
+            ("isolation", &self.isolation),
+            ("scale", &self.scale),
+            ("threads", &self.threads),
+        ];
+        let mut set = Vec::new();
+        for (key, value) in shorthands {
+            set.extend(given(key, value).map(|value| (Scalar::new(key), value)));
+        }
+        for pair in &self.set {
+            let malformed =
+                || InputError::new(format!("expected KEY=VALUE, not `{pair}`")).within("--set");
+            let (key, value) = pair.split_once('=').ok_or_else(malformed)?;
+            set.push((Scalar::of_option("set", key), Scalar::of_option("set", value)));
+        }
+        let (machine, workload) =
+            (given("machine", &self.machine), given("workload", &self.workload));
+        Ok(Layer { machine, postgres: None, workload, set })
+    }
+}
+
+pub(super) fn given(option: &'static str, value: &Option<String>) -> Option<Scalar> {
+    value.as_deref().map(|text| Scalar::of_option(option, text))
+}
+
+pub(super) fn given_list(option: &'static str, values: &[String]) -> Option<Vec<Scalar>> {
+    (!values.is_empty())
+        .then(|| values.iter().map(|text| Scalar::of_option(option, text)).collect())
+}

@@ -1,0 +1,126 @@
+//! Runs every point of a scenario, in parallel. The order of the results never depends on it.
+
+use std::io::IsTerminal;
+use std::sync::atomic::{AtomicUsize, Ordering};
+
+use indicatif::{ProgressBar, ProgressDrawTarget, ProgressStyle};
+use pgcurve_models::{Experiment, Measurement, RunError};
+use pgcurve_sim::mix;
+use rayon::prelude::*;
+
+use crate::scenario::{Scenario, Variant};
+use crate::terminal;
+
+/// One variant at one load.
+#[derive(Clone, Copy)]
+pub struct Point<'a> {
+    pub variant: &'a Variant,
+    pub clients: u32,
+    pub idle_clients: u32,
+}
+
+/// A run that gave no measurement.
+#[derive(Debug, thiserror::Error)]
+#[error("{variant}, {clients} clients, {idle_clients} idle, run {run} of seed {seed}: {cause}")]
+pub struct SweepError {
+    variant: String,
+    clients: u32,
+    idle_clients: u32,
+    run: u32,
+    seed: u64,
+    pub cause: RunError,
+}
+
+impl Scenario {
+    pub fn points(&self) -> Vec<Point<'_>> {
+        let mut points = Vec::new();
+        for variant in &self.variants {
+            for &idle_clients in &self.idle_clients {
+                points.extend(self.clients.iter().map(|&clients| Point {
+                    variant,
+                    clients,
+                    idle_clients,
+                }));
+            }
+        }
+        points
+    }
+
+    /// Every point shares it, which is what pairs the variants' runs.
+    pub fn seed_of_run(&self, run: u32) -> u64 {
+        mix(self.seed, run.into())
+    }
+}
+
+impl<'a> Point<'a> {
+    pub fn experiment(self, seed: u64) -> Experiment<'a> {
+        let Variant { machine, settings, workload, .. } = self.variant;
+        Experiment {
+            machine,
+            settings,
+            workload,
+            clients: self.clients,
+            idle_clients: self.idle_clients,
+            seed,
+        }
+    }
+}
+
+/// The runs of each of [`Scenario::points`]. It uses the threads of the current rayon pool.
+pub fn measure(
+    scenario: &Scenario,
+    progress: &Progress,
+) -> Result<Vec<Vec<Measurement>>, SweepError> {
+    let measure_run = |point: Point, run: u32| {
+        let measurement = point.experiment(scenario.seed_of_run(run)).run();
+        progress.step();
+        measurement.map_err(|cause| SweepError {
+            variant: point.variant.name.clone(),
+            clients: point.clients,
+            idle_clients: point.idle_clients,
+            run: run + 1,
+            seed: scenario.seed,
+            cause,
+        })
+    };
+    let runs_of = |point: Point| -> Vec<Result<Measurement, SweepError>> {
+        (0..scenario.runs)
+            .into_par_iter()
+            .with_max_len(1)
+            .map(|run| measure_run(point, run))
+            .collect()
+    };
+    let outcomes: Vec<_> = scenario.points().into_par_iter().with_max_len(1).map(runs_of).collect();
+    outcomes.into_iter().map(|runs| runs.into_iter().collect()).collect()
+}
+
+/// A bar on a terminal, and a line for each quarter in a log.
+pub struct Progress {
+    bar: ProgressBar,
+    logs: bool,
+    done: AtomicUsize,
+    total: usize,
+}
+
+impl Progress {
+    pub fn new(total: usize) -> Progress {
+        let style = ProgressStyle::with_template("{bar:40} {pos}/{len} runs, {elapsed}");
+        let bar = ProgressBar::with_draw_target(Some(total as u64), ProgressDrawTarget::stderr())
+            .with_style(style.expect("the template is valid"));
+        Progress { bar, logs: !std::io::stderr().is_terminal(), done: AtomicUsize::new(0), total }
+    }
+
+    pub fn step(&self) {
+        self.bar.inc(1);
+        let done = self.done.fetch_add(1, Ordering::Relaxed) + 1;
+        if self.logs && done * 4 / self.total > (done - 1) * 4 / self.total {
+            terminal::tell(&format!("{done} of {} runs done", self.total));
+        }
+    }
+}
+
+impl Drop for Progress {
+    fn drop(&mut self) {
+        self.bar.finish_and_clear();
+    }
+}

@@ -1,0 +1,125 @@
+//! The `pgcurve` command, as users run it.
+
+mod bad_input;
+mod commands;
+mod determinism;
+mod lock_counts;
+mod studies_2011;
+
+use std::collections::BTreeMap;
+use std::path::PathBuf;
+
+use tempfile::TempDir;
+
+type Row = BTreeMap<String, String>;
+
+/// An empty folder to run commands in.
+struct Desk(TempDir);
+
+struct Outcome {
+    status: i32,
+    stdout: String,
+    stderr: String,
+}
+
+impl Desk {
+    fn new() -> Desk {
+        Desk(TempDir::new().unwrap())
+    }
+
+    /// A desk on which `pgcurve run` has succeeded with these arguments.
+    fn after(arguments: &str) -> Desk {
+        let desk = Desk::new();
+        desk.succeed(&format!("run {arguments}"));
+        desk
+    }
+
+    fn path(&self, name: &str) -> PathBuf {
+        self.0.path().join(name)
+    }
+
+    fn write(&self, name: &str, content: impl AsRef<[u8]>) {
+        std::fs::create_dir_all(self.path(name).parent().unwrap()).unwrap();
+        std::fs::write(self.path(name), content).unwrap();
+    }
+
+    fn read(&self, name: &str) -> String {
+        std::fs::read_to_string(self.path(name)).unwrap()
+    }
+
+    fn pgcurve(&self, arguments: &str) -> Outcome {
+        let mut command = assert_cmd::cargo::cargo_bin_cmd!("pgcurve");
+        let output =
+            command.args(arguments.split_whitespace()).current_dir(self.0.path()).output().unwrap();
+        let text = |bytes| String::from_utf8(bytes).unwrap();
+        Outcome {
+            status: output.status.code().unwrap(),
+            stdout: text(output.stdout),
+            stderr: text(output.stderr),
+        }
+    }
+
+    #[track_caller]
+    fn succeed(&self, arguments: &str) -> String {
+        let outcome = self.pgcurve(arguments);
+        assert_eq!(outcome.status, 0, "{}{}", outcome.stdout, outcome.stderr);
+        outcome.stdout
+    }
+
+    fn table(&self, name: &str) -> Vec<Row> {
+        rows(self.path("results").join(name)).unwrap()
+    }
+
+    /// Every file of a folder, by name.
+    fn files(&self, folder: &str) -> BTreeMap<String, Vec<u8>> {
+        let entries = self.path(folder).read_dir().unwrap().flatten();
+        entries
+            .map(|entry| {
+                (entry.file_name().into_string().unwrap(), std::fs::read(entry.path()).unwrap())
+            })
+            .collect()
+    }
+
+    fn json(&self) -> serde_json::Value {
+        serde_json::from_str(&self.read("results/results.json")).unwrap()
+    }
+
+    /// The first row of a result table for this variant and client count.
+    fn row(&self, table: &str, variant: &str, clients: u32) -> Row {
+        let matches =
+            |row: &Row| row["variant"] == variant && row["clients"] == clients.to_string();
+        self.table(table).into_iter().find(matches).unwrap()
+    }
+
+    fn tps(&self, variant: &str, clients: u32) -> f64 {
+        number(&self.row("results.csv", variant, clients), "tps")
+    }
+}
+
+fn rows(path: PathBuf) -> Option<Vec<Row>> {
+    Some(csv::Reader::from_path(path).ok()?.deserialize().map(Result::unwrap).collect())
+}
+
+/// A table of the reference data, or nothing where that is not at hand.
+fn reference(name: &str) -> Option<Vec<Row>> {
+    let path = PathBuf::from(env!("CARGO_MANIFEST_DIR")).join("../shared/measurements").join(name);
+    rows(path).or_else(|| {
+        eprintln!("skipped: the reference table {name} is absent");
+        None
+    })
+}
+
+fn number(row: &Row, column: &str) -> f64 {
+    row[column].parse().unwrap()
+}
+
+fn median(mut values: Vec<f64>) -> f64 {
+    values.sort_by(f64::total_cmp);
+    (values[(values.len() - 1) / 2] + values[values.len() / 2]) / 2.0
+}
+
+#[track_caller]
+fn assert_within(what: &str, value: f64, range: std::ops::RangeInclusive<f64>) {
+    println!("{what}: {value:.4}");
+    assert!(range.contains(&value), "{what} is {value}, outside {range:?}");
+}

@@ -1,5 +1,6 @@
 //! The command line.
 
+mod check;
 mod init;
 mod list;
 mod run;
@@ -17,7 +18,8 @@ use crate::terminal;
 const EXAMPLES: &str = "Examples:
   pgcurve run 2011-isolation                    replay a published study
   pgcurve run --postgres 9.1,9.2 --clients 1,40,80   compare two releases
-  pgcurve init mine.ron && pgcurve run mine.ron  start a scenario of your own";
+  pgcurve init mine.ron && pgcurve run mine.ron  start a scenario of your own
+  pgcurve check --plant stale-group-link         watch the checker find a historic bug";
 
 /// Predicts PostgreSQL's scaling curves on a simulated NUMA machine
 #[derive(Parser)]
@@ -31,6 +33,8 @@ struct Cli {
 enum Command {
     /// Simulate a scenario, and write its tables and plots
     Run(Box<run::Arguments>),
+    /// Test the algorithms for correctness, over many seeds with random stalls
+    Check(Box<check::Arguments>),
     /// Write a commented scenario file to start from
     Init(init::Arguments),
     /// List what is built in, one a line, the name first
@@ -45,6 +49,8 @@ enum Failure {
     Sweep(#[from] SweepError),
     #[error(transparent)]
     Io(#[from] io::Error),
+    #[error("the check failed")]
+    Check,
 }
 
 /// Runs the `pgcurve` command with this process's arguments.
@@ -53,6 +59,7 @@ enum Failure {
 pub fn main() -> ExitCode {
     let outcome = match Cli::parse().command {
         Command::Run(arguments) => run::run(&arguments),
+        Command::Check(arguments) => check::check(&arguments),
         Command::Init(arguments) => init::init(&arguments),
         Command::List(arguments) => list::list(&arguments),
     };

@@ -1,6 +1,6 @@
 //! The files and the text that results become.
 
-mod numbers;
+pub mod numbers;
 mod plot;
 mod summary;
 mod tables;
@@ -20,6 +20,7 @@ pub fn write_results(results: &Results, folder: &Path) -> io::Result<()> {
     let files = [
         ("results.csv", tables::results_csv(results)?),
         ("locks.csv", tables::locks_csv(results)?),
+        ("transactions.csv", tables::transactions_csv(results)?),
         ("comparison.csv", tables::comparison_csv(results)?),
         ("results.json", serde_json::to_vec_pretty(results)?),
         ("scaling.svg", chart.svg()?),

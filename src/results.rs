@@ -59,11 +59,27 @@ pub struct PointResult {
     pub tps_low: f64,
     pub tps_high: f64,
     pub latency: Latency,
+    /// New-order transactions a minute, for a workload that has them.
+    pub notpm: Option<f64>,
+    /// The share of the time that each resource was busy.
+    pub utilisation: BTreeMap<String, f64>,
+    pub transactions: Vec<TransactionResult>,
     pub measured: Option<Measured>,
     pub locks: BTreeMap<String, LockRates>,
     /// Microseconds of a backend's time for each transaction, by what it was doing.
     pub backend_us: BTreeMap<String, f64>,
     pub runs: Vec<RunRecord>,
+}
+
+/// One kind of transaction, over all runs: its share of the mix, and how its attempts ended.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct TransactionResult {
+    pub name: String,
+    pub share: f64,
+    pub rollback_share: f64,
+    /// Lost to deadlocks and serialization failures.
+    pub failure_share: f64,
+    pub latency: Latency,
 }
 
 /// Each figure is the median of the runs.
@@ -164,6 +180,9 @@ impl PointResult {
             transactions: measurement.responses.count,
             tps: measurement.tps(),
         };
+        let typical_use = |(index, (resource, _)): (usize, &(&str, f64))| {
+            ((*resource).to_owned(), median(runs.iter().map(|run| run.utilisation[index].1)))
+        };
         let rates = || runs.iter().map(Measurement::tps);
         let is_here = |m: &&Measured| (m.clients, m.idle_clients) == (clients, idle_clients);
         PointResult {
@@ -174,6 +193,15 @@ impl PointResult {
             tps_low: rates().fold(f64::INFINITY, f64::min),
             tps_high: rates().fold(0.0, f64::max),
             latency: Latency::of(runs.iter().map(|run| &run.responses)),
+            notpm: variant.workload.notpm_of.as_ref().map(|name| {
+                let per_minute = |run: &Measurement| {
+                    let counts = run.transactions.iter().filter(|kind| &kind.0 == name).map(|kind| kind.1.count);
+                    counts.sum::<u64>() as f64 / run.seconds * 60.0
+                };
+                median(runs.iter().map(per_minute))
+            }),
+            utilisation: runs[0].utilisation.iter().enumerate().map(typical_use).collect(),
+            transactions: (0..runs[0].transactions.len()).map(|kind| TransactionResult::new(runs, kind)).collect(),
             measured: variant.measured.iter().find(is_here).cloned(),
             locks,
             backend_us,
@@ -184,6 +212,22 @@ impl PointResult {
     /// How far the simulation is from the published point. 0.1 is 10% too high.
     pub fn error(&self) -> Option<f64> {
         self.measured.as_ref().map(|measured| self.tps / measured.tps - 1.0)
+    }
+}
+
+impl TransactionResult {
+    fn new(runs: &[Measurement], kind: usize) -> TransactionResult {
+        let own = || runs.iter().map(|run| &run.transactions[kind].1);
+        let total = |count: fn(&Responses) -> u64| own().map(count).sum::<u64>() as f64;
+        let begun = total(|kind| kind.count + kind.failures);
+        let all_begun: u64 = runs.iter().map(|run| run.responses.count + run.responses.failures).sum();
+        TransactionResult {
+            name: runs[0].transactions[kind].0.clone(),
+            share: begun / all_begun as f64,
+            rollback_share: total(|kind| kind.rollbacks) / begun.max(1.0),
+            failure_share: total(|kind| kind.failures) / begun.max(1.0),
+            latency: Latency::of(own()),
+        }
     }
 }
 

@@ -3,19 +3,33 @@
 //! Only recently used pages have a descriptor here. Any other page's descriptor is in no CPU's
 //! cache, so it is made when it is needed, cold, in place of one that has fallen out of use.
 
+mod misses;
+
 use std::cell::{Cell, RefCell};
 use std::rc::Rc;
 
-use pgcurve_sim::{Computer, LINE_BYTES, Word, mix};
+use pgcurve_sim::{LINE_BYTES, Word, mix};
 use rustc_hash::FxHashMap;
 
-use crate::lwlock::{LwLock, LwLocks, Mode::Shared};
+pub(crate) use misses::ATOMIC_CLOCK_SWEEP;
+
+use crate::heap::HeapPage;
+use crate::proc_array::Xid;
+use crate::lwlock::{LwLock, LwLocks, Mode::{Exclusive, Shared}};
 use crate::process::Process;
-use crate::settings::{Setting, SettingKind::Whole, settings};
+use crate::settings::{Setting, SettingKind::{Memory, Whole}, settings};
 use crate::shmem::Setup;
 use crate::spinlock::SpinLock;
 
+pub(crate) static MISS_SETTINGS: &[&Setting] = misses::SETTINGS;
+
 settings! {
+    SHARED_BUFFERS = Setting::new(
+        "shared_buffers",
+        Memory,
+        "32GB",
+        "The buffer cache. The default is not PostgreSQL's, so that the data usually fits.",
+    );
     BUFFER_MAPPING_PARTITIONS = Setting::new(
         "buffer_mapping_partitions",
         Whole(1, 4096),
@@ -33,7 +47,9 @@ settings! {
 }
 
 /// About as many descriptors as stay in the caches between one use and the next.
-const TRACKED_DESCRIPTORS: usize = 2048;
+const TRACKED_DESCRIPTORS: usize = 4096;
+/// After passing so many that are in use, the search gives up and one more is tracked.
+const SWEEP_MAX: usize = 256;
 /// A search of the mapping table, on the reference core.
 const LOOKUP_NS: f64 = 60.0;
 /// The backend's private count of its pins, and the resource owner.
@@ -52,12 +68,26 @@ impl PageId {
     }
 }
 
+/// Where a page is found.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Whereabouts {
+    Buffers,
+    KernelCache,
+    Disk,
+}
+
 pub(crate) struct Descriptor {
     page: Cell<PageId>,
     recently_used: Cell<bool>,
     header_lock: SpinLock,
     pins: Word,
     pub content: LwLock,
+    whereabouts: Cell<Whereabouts>,
+    is_being_read: Cell<bool>,
+    io_lock: LwLock,
+    /// The lines of the page's header and of its newest row, which every change writes.
+    pub changed_lines: [Word; 2],
+    pub heap: HeapPage,
 }
 
 /// A pinned page. While a handle exists, the descriptor is not given to another page.
@@ -68,12 +98,17 @@ struct Tracked {
     descriptors: Vec<Buffer>,
     by_page: FxHashMap<PageId, u32>,
     hand: usize,
+    /// A page whose xids are all below this can be forgotten.
+    settled_below: Xid,
 }
 
 pub(crate) struct Buffers {
     mapping: Vec<LwLock>,
     atomic_pin: bool,
     content_lock_in_descriptor: bool,
+    /// The checker follows rows, so a checked run forgets none.
+    forgets: bool,
+    misses: misses::Misses,
     tracked: RefCell<Tracked>,
 }
 
@@ -84,19 +119,49 @@ impl Buffers {
             mapping: lwlocks.array(setup.computer, partitions, "BufMappingLock"),
             atomic_pin: setup.settings.on(&ATOMIC_PIN),
             content_lock_in_descriptor: setup.settings.on(&CONTENT_LOCK_IN_DESCRIPTOR),
+            forgets: !setup.shrunk,
+            misses: misses::Misses::new(setup, lwlocks),
             tracked: RefCell::default(),
         }
     }
 
-    /// `ReadBuffer`: finds the page and pins it.
-    pub async fn read(&self, me: &Process, page: PageId) -> Buffer {
-        let partition = &self.mapping[page.hash_code() as usize % self.mapping.len()];
+    fn partition_of(&self, page: PageId) -> &LwLock {
+        &self.mapping[page.hash_code() as usize % self.mapping.len()]
+    }
+
+    /// `ReadBuffer`: finds the page and pins it. `if_unused` is where it is unless it was used lately.
+    pub async fn read(&self, me: &Process, page: PageId, if_unused: Whereabouts) -> Buffer {
+        let partition = self.partition_of(page);
         partition.acquire(me, Shared).await;
         me.compute(LOOKUP_NS);
-        let buffer = self.descriptor_of(me, page);
+        let buffer = self.descriptor_of(me, page, if_unused);
         self.change_pins(me, &buffer, 1).await;
         partition.release(me, Shared).await;
+        if buffer.whereabouts.get() != Whereabouts::Buffers {
+            Box::pin(self.bring_in(me, &buffer, page)).await;
+        }
         buffer
+    }
+
+    /// `MarkBufferDirty`, which costs what a pin does, and the change itself.
+    pub async fn change(&self, me: &Process, buffer: &Descriptor) {
+        self.change_pins(me, buffer, 0).await;
+        for line in buffer.changed_lines {
+            me.modify(line).await;
+        }
+    }
+
+    /// `ConditionalLockBufferForCleanup`: the content lock, and no pin but the caller's.
+    pub async fn try_cleanup_lock(&self, me: &Process, buffer: &Descriptor) -> bool {
+        if !buffer.content.try_acquire(me).await {
+            return false;
+        }
+        self.change_pins(me, buffer, 0).await;
+        let alone = me.load(buffer.pins).await == 1;
+        if !alone {
+            buffer.content.release(me, Exclusive).await;
+        }
+        alone
     }
 
     /// `ReleaseBuffer`.
@@ -121,20 +186,23 @@ impl Buffers {
         }
     }
 
-    fn descriptor_of(&self, me: &Process, page: PageId) -> Buffer {
+    fn descriptor_of(&self, me: &Process, page: PageId, if_unused: Whereabouts) -> Buffer {
         let tracked = &mut *self.tracked.borrow_mut();
         if let Some(&index) = tracked.by_page.get(&page) {
             let buffer = &tracked.descriptors[index as usize];
             buffer.recently_used.set(true);
             return buffer.clone();
         }
-        let index = tracked.retire_one(me.computer()).unwrap_or_else(|| {
+        let retired = if self.forgets { tracked.retire_one(me) } else { None };
+ let index = retired.unwrap_or_else(|| {
             tracked.descriptors.push(self.new_descriptor(me, page));
             tracked.descriptors.len() - 1
         });
         tracked.by_page.insert(page, index as u32);
-        tracked.descriptors[index].page.set(page);
-        tracked.descriptors[index].clone()
+        let buffer = &tracked.descriptors[index];
+        buffer.page.set(page);
+        buffer.whereabouts.set(if_unused);
+        buffer.clone()
     }
 
     fn new_descriptor(&self, me: &Process, page: PageId) -> Buffer {
@@ -147,23 +215,35 @@ impl Buffers {
             header_lock: SpinLock::new(computer, place.at(32), "BufferDesc.buf_hdr_lock"),
             pins: computer.word(place.at(24), "BufferDesc.refcount"),
             content: me.server.lwlocks.at(computer, place.at(lock_offset), "buffer_content"),
+            whereabouts: Cell::new(Whereabouts::Buffers),
+            is_being_read: Cell::new(false),
+            io_lock: me.server.lwlocks.at(computer, place.at(LINE_BYTES + 32), "buffer_io"),
+            changed_lines: [(); 2].map(|()| computer.padded_word("page contents")),
+            heap: HeapPage::default(),
         })
     }
 }
 
 impl Tracked {
     /// Frees the descriptor of a page that is out of use, once enough are tracked.
-    fn retire_one(&mut self, computer: &Computer) -> Option<usize> {
+    fn retire_one(&mut self, me: &Process) -> Option<usize> {
         if self.descriptors.len() < TRACKED_DESCRIPTORS {
             return None;
         }
-        for _ in 0..2 * self.descriptors.len() {
+        let computer = me.computer();
+        for _ in 0..SWEEP_MAX {
             self.hand = (self.hand + 1) % self.descriptors.len();
+            if self.hand.is_multiple_of(TRACKED_DESCRIPTORS / 4) {
+                self.settled_below = me.server.proc_array.peek_horizon(computer);
+            }
             let buffer = &self.descriptors[self.hand];
-            if !buffer.recently_used.take() && Rc::strong_count(buffer) == 1 {
+            let settled = buffer.heap.newest_xid.get() < self.settled_below;
+ if !buffer.recently_used.take() && Rc::strong_count(buffer) == 1 && settled {
                 self.by_page.remove(&buffer.page.get());
                 computer.evict(buffer.pins);
                 buffer.content.evict(computer);
+                buffer.changed_lines.iter().for_each(|&line| computer.evict(line));
+                buffer.heap.forget();
                 return Some(self.hand);
             }
         }

@@ -2,11 +2,11 @@
 
 use std::rc::Rc;
 
-use pgcurve_sim::{Cpu, Stream};
+use pgcurve_sim::Cpu;
 
-use crate::connection::{Connection, Draws, Job};
+use crate::connection::Connection;
 use crate::meter::Meter;
-use crate::server::Server;
+use crate::terminals::Terminals;
 use crate::settings::SettingKind::{Choice, Number, Whole};
 use crate::settings::{Setting, settings};
 
@@ -28,45 +28,34 @@ settings! {
 
 pub(crate) struct ClientThread {
     pub cpu: Cpu,
-    pub server: Rc<Server>,
+    pub terminals: Rc<Terminals>,
     pub meter: Rc<Meter>,
-    /// Neighbouring connections, each with the random stream of its terminal.
-    pub connections: Vec<(Rc<Connection>, Stream)>,
+    /// Connections with neighbouring numbers.
+    pub connections: Vec<Rc<Connection>>,
     pub work_ns: f64,
 }
 
 impl ClientThread {
-    pub async fn run(mut self) {
-        let waiting = self.cpu.computer().reason("Server");
-        let (inbox, first) = (self.connections[0].0.to_client, self.connections[0].0.number);
-        for index in 0..self.connections.len() {
-            self.start_job(index);
-            self.cpu.send(self.connections[index].0.to_backend, 0).await;
+    pub async fn run(self) {
+        let (cpu, waiting) = (&self.cpu, self.cpu.computer().reason("Server"));
+        let (inbox, first) = (self.connections[0].to_client, self.connections[0].number);
+        for connection in &self.connections {
+            if self.terminals.assign_to(connection) {
+                cpu.send(connection.to_backend, 0).await;
+            }
         }
         loop {
-            let index = (self.cpu.receive(inbox, waiting).await - first) as usize;
-            let connection = &self.connections[index].0;
-            if connection.finished.take() {
-                self.meter.record(self.cpu.computer(), connection.job.get());
-                self.start_job(index);
+            let connection = &self.connections[(cpu.receive(inbox, waiting).await - first) as usize];
+            if let Some(ending) = connection.ending.take() {
+                let job = connection.job.get();
+                self.meter.record(cpu.computer(), job, ending);
+                self.terminals.prepare_next(job.terminal, Some(job.transaction));
+                if !self.terminals.assign_to(connection) {
+                    continue;
+                }
             }
-            self.cpu.compute(self.work_ns);
-            self.cpu.send(self.connections[index].0.to_backend, 0).await;
+            cpu.compute(self.work_ns);
+            cpu.send(connection.to_backend, 0).await;
         }
-    }
-
-    fn start_job(&mut self, index: usize) {
-        let (connection, random) = &mut self.connections[index];
-        let transactions = &self.server.workload.transactions;
-        let mut left = random.uniform() * transactions.iter().map(|t| t.weight).sum::<f64>();
-        let transaction = transactions.iter().position(|transaction| {
-            left -= transaction.weight;
-            left < 0.0
-        });
-        connection.job.set(Job {
-            transaction: transaction.unwrap_or(0),
-            draws: Draws::new(random.bits()),
-            requested_at: self.cpu.computer().now(),
-        });
     }
 }

@@ -9,6 +9,7 @@ use pgcurve_sim::{Socket, Time, mix, unit_interval};
 pub(crate) struct Job {
     /// Its place in the workload's list.
     pub transaction: usize,
+    pub terminal: u32,
     pub draws: Draws,
     pub requested_at: Time,
 }
@@ -31,6 +32,16 @@ impl Draws {
         unit_interval(mix(self.key, self.drawn))
     }
 
+    /// Draws about one thing, such as a page. They leave this sequence where it is, so that it
+    /// stays the same in a variant that has no need of them.
+    pub fn about(&self, thing: u64) -> Draws {
+        Draws::new(mix(!self.key, thing))
+    }
+
+    pub fn exponential(&mut self) -> f64 {
+        -libm::log(1.0 - self.uniform())
+    }
+
     pub fn below(&mut self, bound: u64) -> u64 {
         (self.uniform() * bound as f64) as u64
     }
@@ -43,5 +54,14 @@ pub(crate) struct Connection {
     pub to_client: Socket,
     pub job: Cell<Job>,
     /// Set with the reply that ends the job.
-    pub finished: Cell<bool>,
+    pub ending: Cell<Option<Ending>>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Ending {
+    Committed,
+    /// As the workload asks of some transactions.
+    RolledBack,
+    /// By a deadlock or a serialization failure.
+    Failed,
 }

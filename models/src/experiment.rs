@@ -1,20 +1,12 @@
 //! One benchmark run: start the server and its clients, warm up, measure.
 
-use std::cell::Cell;
-use std::rc::Rc;
+use pgcurve_sim::{Machine, Simulation, Stuck, Time};
 
-use pgcurve_sim::{Machine, Placement, Simulation, Stuck, TaskId, Time};
-
-use crate::client::{CLIENT_LOCATION, CLIENT_US, ClientThread, THREADS};
-use crate::connection::Connection;
+use crate::bench::{BACKEND, Bench};
 use crate::lwlock::LockCounts;
 use crate::meter::{Meter, Responses};
-use crate::process::Process;
-use crate::server::Server;
-use crate::session::{self, Options};
 use crate::settings::SettingKind::{Number, Whole};
 use crate::settings::{Setting, Settings, settings};
-use crate::shmem::Setup;
 use crate::workload::{Workload, WorkloadError};
 
 settings! {
@@ -38,7 +30,6 @@ settings! {
     );
 }
 
-const BACKEND: &str = "backend";
 /// Steps without a finished transaction after which a run is stuck, and more for each client.
 const PATIENCE: u64 = 200_000_000;
 const PATIENCE_PER_CLIENT: u64 = 100_000;
@@ -74,6 +65,8 @@ pub struct Measurement {
     pub locks: Vec<(&'static str, LockCounts)>,
     /// Seconds of all backends together, by what they were doing.
     pub backend_seconds: Vec<(String, f64)>,
+    /// The share of the time that the CPUs, the data disks and the log device were busy.
+    pub utilisation: Vec<(&'static str, f64)>,
     /// A hash of every step of the run.
     pub fingerprint: u64,
 }
@@ -103,22 +96,14 @@ pub enum RunError {
 impl Experiment<'_> {
     /// Simulates it.
     pub fn run(&self) -> Result<Measurement, RunError> {
-        let mut simulation = Simulation::new(self.machine, self.seed);
+        let Bench { mut simulation, server, meter } = Bench::start(self, None)?;
         simulation.set_patience(PATIENCE + PATIENCE_PER_CLIENT * u64::from(self.clients));
         let computer = simulation.computer().clone();
-        let setup = Setup {
-            computer: &computer,
-            settings: self.settings,
-            processes: self.clients as usize,
-            idle: self.idle_clients.into(),
-        };
-        let server = Rc::new(Server::new(&setup, self.workload.linked()?));
-        let meter = Rc::new(Meter::new(server.workload.transactions.len()));
-        self.connect(&mut simulation, &server, &meter);
 
         self.run_phase(&mut simulation, &meter, self.settings.number(&WARM_UP))?;
         server.lwlocks.tranches.take_counts();
         let (start, spent_before) = (computer.now(), computer.time_spent(BACKEND));
+ let busy_before = computer.busy_seconds();
         self.run_phase(&mut simulation, &meter, 1.0)?;
 
         let mut kinds = meter.responses();
@@ -129,8 +114,14 @@ impl Experiment<'_> {
             .zip(spent_before)
             .for_each(|(spent, before)| spent.1 -= before.1);
         backend_seconds.retain(|spent| spent.1 > 0.0);
+        let (seconds, busy) = ((computer.now() - start).as_seconds(), computer.busy_seconds());
         Ok(Measurement {
-            seconds: (computer.now() - start).as_seconds(),
+            seconds,
+            utilisation: vec![
+                ("cpus", (busy.cpus - busy_before.cpus) / seconds),
+                ("data_disks", (busy.data_disks - busy_before.data_disks) / seconds),
+                ("log_device", (busy.log_device - busy_before.log_device) / seconds),
+            ],
             responses: responses.ok_or(RunError::TooShort)?,
             transactions: server
                 .workload
@@ -165,46 +156,5 @@ impl Experiment<'_> {
             meter.restart((transactions as f64 * share).ceil() as u64);
         }
         simulation.run()
-    }
-
-    /// Starts the backends, and deals them out to client threads as pgbench does.
-    fn connect(&self, simulation: &mut Simulation, server: &Rc<Server>, meter: &Rc<Meter>) {
-        let computer = simulation.computer().clone();
-        let options = Options::new(self.settings);
-        let remote = self.settings.choose(&CLIENT_LOCATION, [false, true]);
-        let clients = u64::from(self.clients);
-        let threads =
-            Some(self.settings.whole(&THREADS)).filter(|&t| t > 0).unwrap_or(clients).min(clients);
-        for thread in 0..threads {
-            let to_client = computer.socket(remote);
-            let mut connections = Vec::new();
-            let mut backends: Vec<TaskId> = Vec::new();
-            for number in thread * clients / threads..(thread + 1) * clients / threads {
-                let connection = Rc::new(Connection {
-                    number: number as u32,
-                    to_backend: computer.socket(remote),
-                    to_client,
-                    job: Cell::default(),
-                    finished: Cell::default(),
-                });
-                backends.push(simulation.spawn(BACKEND, Placement::Spread, |cpu| {
-                    let process = Process::new(cpu, server.clone(), number as usize);
-                    session::serve(process, connection.clone(), options)
-                }));
-                connections.push((connection, computer.stream("terminal", number)));
-            }
-            let placement = if remote { Placement::Remote } else { Placement::Beside(backends[0]) };
-            let work_ns = self.settings.number(&CLIENT_US) * 1e3;
-            simulation.spawn("client", placement, |cpu| {
-                ClientThread {
-                    cpu,
-                    server: server.clone(),
-                    meter: meter.clone(),
-                    connections,
-                    work_ns,
-                }
-                .run()
-            });
-        }
     }
 }

@@ -21,6 +21,17 @@
 //! ```
 
 mod buffers;
+mod xids;
+mod wal;
+mod terminals;
+mod slru;
+mod heap;
+mod group;
+mod clog;
+mod checkpoints;
+mod check;
+mod bench;
+mod aging;
 mod client;
 mod connection;
 mod experiment;
@@ -42,6 +53,7 @@ mod ssi;
 mod tables;
 mod workload;
 
+pub use check::{Bug, Violation, check};
 pub use experiment::{Experiment, Measurement, RunError};
 pub use lwlock::LockCounts;
 pub use meter::Responses;
@@ -53,7 +65,7 @@ pub use workload::{Workload, WorkloadError};
 pub fn all_settings() -> Vec<(&'static str, &'static Setting)> {
     let parts: &[(&str, &[&[&Setting]])] = &[
         ("Run", &[experiment::SETTINGS]),
-        ("Clients and statements", &[client::SETTINGS, tables::SETTINGS, session::SETTINGS]),
+        ("Clients and statements", &[client::SETTINGS, terminals::SETTINGS, tables::SETTINGS, session::options::SETTINGS]),
         (
             "Shared memory",
             &[server::SETTINGS, shmem::SETTINGS, process::SETTINGS, shared_hash::SETTINGS],
@@ -63,7 +75,8 @@ pub fn all_settings() -> Vec<(&'static str, &'static Setting)> {
         ("Snapshots", snapshot::SETTINGS),
         ("Heavyweight locks", lock_manager::SETTINGS),
         ("Heavyweight locks", &[sinval::SETTINGS, ssi::SETTINGS]),
-        ("Buffers", &[buffers::SETTINGS]),
+        ("Xids and CLOG", &[xids::SETTINGS, clog::SETTINGS, slru::SETTINGS]),
+("Buffers and WAL", &[buffers::SETTINGS, buffers::MISS_SETTINGS, wal::SETTINGS, checkpoints::SETTINGS]),
     ];
     let under_heading = |&(heading, modules): &(&'static str, &[&[&'static Setting]])| {
         modules.concat().into_iter().map(move |setting| (heading, setting))

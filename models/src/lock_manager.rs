@@ -6,6 +6,7 @@ mod main_table;
 use pgcurve_sim::mix;
 
 use crate::lwlock::LwLocks;
+use crate::proc_array::Xid;
 use crate::process::{Proc, Process};
 use crate::settings::Setting;
 use crate::shmem::Setup;
@@ -13,6 +14,7 @@ use fast_path::FastPath;
 pub(crate) use fast_path::{
     BACKEND_LOCK_IN_PGPROC, FAST_PATH_GROUPS, FAST_PATH_LOCKS, FAST_PATH_VXID,
 };
+pub(crate) use main_table::DEADLOCK_TIMEOUT;
 use main_table::MainTable;
 
 pub(crate) static SETTINGS: &[&[&Setting]] = &[fast_path::SETTINGS, main_table::SETTINGS];
@@ -24,6 +26,10 @@ const LOCAL_TABLE_NS: f64 = 40.0;
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub(crate) enum Tag {
     Relation(u32),
+    /// The right to add a page to a relation.
+    Extension(u32),
+    Transaction(Xid),
+    Tuple { table: u32, row: u64 },
     VirtualXid { backend: u32, serial: u64 },
 }
 
@@ -31,6 +37,9 @@ impl Tag {
     fn hash_code(self) -> u64 {
         match self {
             Tag::Relation(relation) => mix(1, relation.into()),
+            Tag::Transaction(xid) => mix(3, xid),
+            Tag::Tuple { table, row } => mix(mix(4, table.into()), row),
+            Tag::Extension(relation) => mix(5, relation.into()),
             Tag::VirtualXid { backend, serial } => mix(mix(2, backend.into()), serial),
         }
     }
@@ -40,7 +49,39 @@ impl Tag {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub(crate) enum LockMode {
     AccessShare,
+    RowExclusive,
+    Share,
     Exclusive,
+}
+
+impl LockMode {
+    fn bit(self) -> u8 {
+        1 << self as u8
+    }
+
+    /// The bits of the modes that it cannot be held together with.
+    fn conflicts(self) -> u8 {
+        use LockMode::{AccessShare, Exclusive, RowExclusive, Share};
+        match self {
+            AccessShare => 0,
+            RowExclusive => Share.bit() | Exclusive.bit(),
+            Share => RowExclusive.bit() | Exclusive.bit(),
+            Exclusive => RowExclusive.bit() | Share.bit() | Exclusive.bit(),
+        }
+    }
+
+    pub fn conflicts_with(self, other: LockMode) -> bool {
+        self.conflicts() & other.bit() != 0
+    }
+}
+
+/// How a request for a lock ended.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Grant {
+    New,
+    AlreadyHeld,
+    /// Waiting would have closed a cycle. The transaction must abort.
+    Deadlock,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -67,33 +108,51 @@ impl LockManager {
     pub fn new(setup: &Setup, lwlocks: &LwLocks, procs: &[Proc]) -> LockManager {
         LockManager {
             fast_path: FastPath::new(setup, lwlocks, procs),
-            main_table: MainTable::new(setup, lwlocks),
+            main_table: MainTable::new(setup, lwlocks, procs),
         }
     }
 
-    /// `LockAcquire`. Returns whether the lock is new to the transaction.
+    /// `LockAcquire`.
     pub async fn acquire(
         &self,
         me: &Process,
         held: &mut HeldLocks,
         tag: Tag,
         mode: LockMode,
-    ) -> bool {
+    ) -> Grant {
         me.compute(LOCAL_TABLE_NS);
         if !held.index.insert((tag, mode)) {
-            return false;
+            return Grant::AlreadyHeld;
         }
         let fast = self.fast_path.try_acquire(me, &mut held.slots, tag).await;
-        if !fast {
-            Box::pin(self.main_table.acquire(me, tag, mode)).await;
+        if !fast && !Box::pin(self.main_table.acquire(me, tag, mode)).await {
+            held.index.remove(&(tag, mode));
+            return Grant::Deadlock;
         }
+        me.observe(|check| check.heavy_lock_granted(tag, mode));
         held.locks.push(Held { tag, mode, fast });
-        true
+        Grant::New
+    }
+
+    /// `LockRelease`, before the transaction's end. A lock that is not held is left alone.
+    pub async fn release(&self, me: &Process, held: &mut HeldLocks, tag: Tag, mode: LockMode) {
+        let Some(position) = held.locks.iter().rposition(|lock| (lock.tag, lock.mode) == (tag, mode)) else { return };
+        me.compute(LOCAL_TABLE_NS);
+        me.observe(|check| check.heavy_locks_released(Some((tag, mode))));
+        held.index.remove(&(tag, mode));
+        let lock = held.locks.remove(position);
+        if lock.fast {
+            let in_other_mode = held.locks.iter().any(|other| other.tag == tag && other.fast);
+            self.fast_path.release(me, &mut held.slots, tag, in_other_mode).await;
+        } else {
+            Box::pin(self.main_table.release(me, &mut [lock])).await;
+        }
     }
 
     /// `LockReleaseAll`, at the end of a transaction.
     pub async fn release_all(&self, me: &Process, held: &mut HeldLocks) {
         me.compute(LOCAL_TABLE_NS * held.locks.len() as f64);
+        me.observe(|check| check.heavy_locks_released(None));
         self.fast_path.release_all(me, &mut held.slots).await;
         held.locks.retain(|lock| !lock.fast);
         if !held.locks.is_empty() {

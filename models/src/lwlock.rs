@@ -88,8 +88,15 @@ enum Generation {
 /// The places of the fixed locks in the main array, as in 9.1. Neighbours may share a line.
 #[derive(Clone, Copy)]
 pub(crate) enum MainLock {
+    BufFreelist = 0,
+    XidGen = 3,
     ProcArray = 4,
     SInvalRead = 5,
+    WalInsert = 7,
+    WalWrite = 8,
+    ClogControl = 11,
+    SubtransControl = 12,
+    MultiXactGen = 13,
     SerializableXactHash = 28,
     SerializableFinishedList = 29,
     SerializablePredicateLockList = 30,
@@ -163,11 +170,54 @@ impl LwLock {
             Generation::Guarded => guarded::acquire(self, me, mode).await,
             _ => atomic::acquire(self, me, mode).await,
         }
+        self.note_taken(me, mode, true);
+    }
+
+    /// `LWLockConditionalAcquire`, in exclusive mode: one attempt, and no queueing.
+    pub async fn try_acquire(&self, me: &Process) -> bool {
+        self.tranche.count(|c| &mut c.conditional, 1);
+        me.run_cycles(BOOKKEEPING_CYCLES);
+        let taken = match me.server.lwlocks.generation {
+            Generation::Guarded => guarded::try_acquire(self, me).await,
+            _ => atomic::attempt(self, me, Mode::Exclusive).await,
+        };
+        self.note_taken(me, Mode::Exclusive, taken)
+    }
+
+    /// `LWLockAcquireOrWait`: takes a free lock, or sleeps until a release and returns without it.
+    pub async fn acquire_or_wait(&self, me: &Process) -> bool {
+        self.tranche.count(|c| &mut c.conditional, 1);
+        me.run_cycles(BOOKKEEPING_CYCLES);
+        let taken = match me.server.lwlocks.generation {
+            Generation::Guarded => guarded::acquire_or_wait(self, me).await,
+            _ => atomic::acquire_or_wait(self, me).await,
+        };
+        self.note_taken(me, Mode::Exclusive, taken)
+    }
+
+    /// `LWLockWaitForVar`, for a holder that reports no progress: waits for its release.
+    pub async fn wait_until_free(&self, me: &Process) {
+        if me.load(self.state).await & EXCLUSIVE == 0 {
+            return;
+        }
+        match me.server.lwlocks.generation {
+            Generation::Guarded => Box::pin(guarded::wait_until_free(self, me)).await,
+            _ => Box::pin(atomic::wait_until_free(self, me)).await,
+        }
+    }
+
+    #[inline]
+    fn note_taken(&self, me: &Process, mode: Mode, taken: bool) -> bool {
+        if taken {
+            me.observe(|check| check.lock_taken(self.state, self.tranche.name, mode));
+        }
+        taken
     }
 
     /// `LWLockRelease`.
     #[inline]
     pub async fn release(&self, me: &Process, mode: Mode) {
+        me.observe(|check| check.lock_released(self.state));
         me.run_cycles(BOOKKEEPING_CYCLES);
         match me.server.lwlocks.generation {
             Generation::Guarded => guarded::release(self, me, mode).await,

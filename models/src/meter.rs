@@ -5,7 +5,7 @@ use std::cell::{Cell, RefCell};
 use hdrhistogram::Histogram;
 use pgcurve_sim::Computer;
 
-use crate::connection::Job;
+use crate::connection::{Ending, Job};
 
 const SIGNIFICANT_DIGITS: u8 = 3;
 
@@ -15,6 +15,10 @@ const SIGNIFICANT_DIGITS: u8 = 3;
 pub struct Responses {
     /// Finished transactions.
     pub count: u64,
+    /// Those of them that were meant to roll back.
+    pub rollbacks: u64,
+    /// Transactions lost to a deadlock or a serialization failure. They are not in `count`.
+    pub failures: u64,
     /// The mean response time.
     pub mean_ms: f64,
     /// The median.
@@ -29,6 +33,8 @@ pub struct Responses {
 struct Tally {
     histogram_ns: Histogram<u64>,
     total_ns: f64,
+    rollbacks: u64,
+    failures: u64,
 }
 
 pub(crate) struct Meter {
@@ -41,7 +47,7 @@ impl Meter {
     pub fn new(kinds: usize) -> Meter {
         let histogram_ns = Histogram::new(SIGNIFICANT_DIGITS).expect("the precision is valid");
         Meter {
-            tallies: RefCell::new(vec![Tally { histogram_ns, total_ns: 0.0 }; kinds + 1]),
+            tallies: RefCell::new(vec![Tally { histogram_ns, total_ns: 0.0, rollbacks: 0, failures: 0 }; kinds + 1]),
             left: Cell::new(0),
         }
     }
@@ -51,20 +57,27 @@ impl Meter {
         self.left.set(transactions);
         for tally in self.tallies.borrow_mut().iter_mut() {
             tally.histogram_ns.reset();
-            tally.total_ns = 0.0;
+            (tally.total_ns, tally.rollbacks, tally.failures) = (0.0, 0, 0);
         }
     }
 
-    pub fn record(&self, computer: &Computer, job: Job) {
+    pub fn is_done(&self) -> bool {
+        self.left.get() == 0
+    }
+
+    pub fn record(&self, computer: &Computer, job: Job, ending: Ending) {
         computer.note_progress();
         let response_ns = computer.now().since(job.requested_at).as_ns();
         let mut tallies = self.tallies.borrow_mut();
         for index in [job.transaction, tallies.len() - 1] {
-            tallies[index]
-                .histogram_ns
-                .record(response_ns as u64)
-                .expect("the histogram grows to fit");
-            tallies[index].total_ns += response_ns;
+            let tally = &mut tallies[index];
+            if ending == Ending::Failed {
+                tally.failures += 1;
+                continue;
+            }
+            tally.histogram_ns.record(response_ns as u64).expect("the histogram grows to fit");
+            tally.total_ns += response_ns;
+            tally.rollbacks += u64::from(ending == Ending::RolledBack);
         }
         if self.left.replace(self.left.get().saturating_sub(1)) == 1 {
             computer.halt();
@@ -73,10 +86,11 @@ impl Meter {
 
     /// For each kind of transaction, and then for all.
     pub fn responses(&self) -> Vec<Responses> {
-        let summary = |Tally { histogram_ns, total_ns }: &Tally| {
+        let summary = |Tally { histogram_ns, total_ns, rollbacks, failures }: &Tally| {
             let quantile_ms = |quantile: f64| histogram_ns.value_at_quantile(quantile) as f64 / 1e6;
             Responses {
                 count: histogram_ns.len(),
+ rollbacks: *rollbacks, failures: *failures,
                 mean_ms: total_ns / 1e6 / histogram_ns.len().max(1) as f64,
                 p50_ms: quantile_ms(0.5),
                 p90_ms: quantile_ms(0.9),

@@ -1,11 +1,19 @@
 //! The process array: who is running which transaction, in each of its three layouts.
 
-use pgcurve_sim::{LINE_BYTES, Word};
+mod ending;
+mod searching;
+
+use std::cell::{Cell, RefCell};
+
+use pgcurve_sim::{Computer, LINE_BYTES, Region, Word};
 
 use crate::lwlock::{LwLock, LwLocks, MainLock};
 use crate::process::{Proc, Process};
 use crate::settings::{Setting, SettingKind::Whole, settings};
+use crate::bench::BACKGROUND_PROCESSES;
+use crate::group::Group;
 use crate::shmem::Setup;
+use crate::xids::first_xid_of_run;
 
 settings! {
     PGXACT = Setting::switch(
@@ -21,6 +29,18 @@ settings! {
     DENSE_XIDS = Setting::switch(
         "dense_xids",
         "Snapshots read one dense array of xids, and no other backend's xmin. Overrides `pgxact`.",
+    );
+    LATEST_COMPLETED_XID = Setting::switch(
+        "latest_completed_xid",
+        "A snapshot's xmax follows the last xid that ended, so it needs no XidGenLock.",
+    );
+    LOCK_FREE_READ_ONLY_END = Setting::switch(
+        "lock_free_read_only_end",
+        "A transaction with no xid ends without ProcArrayLock.",
+    );
+    GROUP_CLEAR_XID = Setting::switch(
+        "group_clear_xid",
+        "When ProcArrayLock is busy, one leader ends the transactions of a whole group.",
     );
 }
 
@@ -44,7 +64,15 @@ pub(crate) struct Entry {
     /// The number of cached subxids, and whether more did not fit.
     pub subxid_state: Word,
     pub local_xid: Word,
+    /// The cache's first line, and what the cache holds.
+    pub subxid_line: Word,
+    pub subxids: RefCell<Vec<Xid>>,
+    /// What a group's leader needs: the transaction's highest xid.
+    latest_xid: Cell<Xid>,
 }
+
+/// A bit of `subxid_state`, above the count.
+pub(crate) const OVERFLOWED: u64 = 1 << 16;
 
 pub(crate) struct ProcArray {
     pub lock: LwLock,
@@ -54,10 +82,16 @@ pub(crate) struct ProcArray {
     idle: u64,
     pub idle_lines: u64,
     pub latest_completed: Word,
+    pub next_xid: Word,
+    pub completion_count: Word,
+    pub keeps_latest_completed: bool,
+    subxid_cache_size: u64,
+    lock_free_read_only_end: bool,
+    group: Option<Group>,
 }
 
 impl ProcArray {
-    pub fn new(setup: &Setup, lwlocks: &LwLocks, procs: &[Proc]) -> ProcArray {
+    pub fn new(setup: &Setup, lwlocks: &LwLocks, procs: &[Proc], group_heads: Region) -> ProcArray {
         let (computer, settings) = (setup.computer, setup.settings);
         let form = match (settings.on(&DENSE_XIDS), settings.on(&PGXACT)) {
             (true, _) => Form::Dense,
@@ -84,6 +118,9 @@ impl ProcArray {
                 vacuum_flags: computer.word(vacuum_flags, "ProcArray.vacuumFlags"),
                 subxid_state: computer.word(subxid_state, "ProcArray.nxids"),
                 local_xid: computer.word(own(28), "PGPROC.lxid"),
+                subxid_line: computer.word(own(400), "PGPROC.subxids"),
+                subxids: RefCell::default(),
+                latest_xid: Cell::new(NO_XID),
             }
         };
         // A pointer or a slot number leads to each record, except in the dense array.
@@ -94,14 +131,24 @@ impl ProcArray {
         };
         let variables = setup.allocate(LINE_BYTES);
         let latest_completed = computer.word(variables.at(36), "latestCompletedXid");
-        computer.poke(latest_completed, FIRST_XID - 1);
+        let next_xid = computer.word(variables.at(8), "nextXid");
+        computer.poke(next_xid, first_xid_of_run(setup));
+        computer.poke(latest_completed, first_xid_of_run(setup) - 1);
         ProcArray {
             lock: lwlocks.main(computer, MainLock::ProcArray, "ProcArrayLock"),
             form,
-            entries: procs.iter().enumerate().map(entry).collect(),
+            entries: procs[..procs.len() - BACKGROUND_PROCESSES].iter().enumerate().map(entry).collect(),
             idle: setup.idle,
             idle_lines: (setup.idle * bytes_read_for_each).div_ceil(LINE_BYTES),
             latest_completed,
+            next_xid,
+            completion_count: computer.word(variables.at(44), "xactCompletionCount"),
+            keeps_latest_completed: settings.on(&LATEST_COMPLETED_XID),
+            subxid_cache_size: setup.size(64, 2),
+            lock_free_read_only_end: settings.on(&LOCK_FREE_READ_ONLY_END),
+            group: settings.on(&GROUP_CLEAR_XID).then(|| {
+                Group::new(setup, procs, group_heads, 470, "procArrayGroupFirst", "IPC:ProcArrayGroupUpdate")
+            }),
         }
     }
 
@@ -113,10 +160,23 @@ impl ProcArray {
         &self.entries[me.number]
     }
 
-    /// `ProcArrayEndTransaction` for a transaction with no xid, which needs no lock.
-    pub async fn end_without_xid(&self, me: &Process) {
+    /// Adds a subxid to the backend's cache: the entry first, and then the count.
+    pub async fn advertise_subxid(&self, me: &Process, subxid: Xid) {
         let entry = self.entry(me);
-        me.store(entry.local_xid, 0).await;
-        me.store(entry.xmin, NO_XID).await;
+        let state = me.load(entry.subxid_state).await;
+        if state & !OVERFLOWED == self.subxid_cache_size {
+            me.store(entry.subxid_state, state | OVERFLOWED).await;
+            return;
+        }
+        me.store(entry.subxid_line, subxid).await;
+        entry.subxids.borrow_mut().push(subxid);
+        me.store(entry.subxid_state, state + 1).await;
+    }
+
+    /// The oldest xid that anyone runs or can see, read from outside the simulation.
+    pub fn peek_horizon(&self, computer: &Computer) -> Xid {
+        let advertised = self.entries.iter().flat_map(|entry| [entry.xid, entry.xmin]);
+        let xids = advertised.map(|word| computer.peek(word)).filter(|&xid| xid != NO_XID);
+        xids.fold(computer.peek(self.next_xid), Xid::min)
     }
 }

@@ -1,10 +1,12 @@
 //! A server process, and its PGPROC.
 
+use std::cell::Cell;
 use std::ops::Deref;
 use std::rc::Rc;
 
-use pgcurve_sim::{Cpu, Region, Semaphore, Word};
+use pgcurve_sim::{Cpu, Reason, Region, Semaphore, Word};
 
+use crate::check::{Bug, Observer};
 use crate::server::Server;
 use crate::settings::{Setting, SettingKind::Whole, settings};
 use crate::shmem::Setup;
@@ -50,12 +52,28 @@ pub(crate) struct Process {
     pub server: Rc<Server>,
     pub number: usize,
     pub backoff: Backoff,
+    /// How often it has slept on an LWLock.
+    pub lock_sleeps: Cell<u64>,
 }
 
 impl Process {
     pub fn new(cpu: Cpu, server: Rc<Server>, number: usize) -> Process {
         let backoff = Backoff::new(cpu.computer(), number);
-        Process { cpu, server, number, backoff }
+        Process { cpu, server, number, backoff, lock_sleeps: Cell::new(0) }
+    }
+
+    /// Tells the checker of something that has just happened. It is free when checking is off.
+    #[inline]
+    pub fn observe(&self, event: impl FnOnce(&mut Observer)) {
+        if let Some(checker) = &self.server.checker {
+            checker.observe(self, event);
+        }
+    }
+
+    /// Whether this bug has been planted.
+    #[inline]
+    pub fn has(&self, bug: Bug) -> bool {
+        self.server.bug == Some(bug)
     }
 
     pub fn proc(&self) -> &Proc {
@@ -80,7 +98,7 @@ impl Process {
 
     /// Sleeps on the process's semaphore until `flag` is clear. Returns the posts that were meant
     /// for something else, which the caller owes to [`Process::repost`].
-    pub async fn sleep_while_set(&self, flag: Word, reason: pgcurve_sim::Reason) -> u64 {
+    pub async fn sleep_while_set(&self, flag: Word, reason: Reason) -> u64 {
         let mut extra_posts = 0;
         loop {
             self.wait(self.proc().semaphore, reason).await;

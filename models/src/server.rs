@@ -1,9 +1,17 @@
 //! The server's shared memory: one of each mechanism.
 
+use std::cell::Cell;
+
+use crate::aging::Aging;
 use crate::buffers::Buffers;
+use crate::check::{Bug, Checker};
+use crate::checkpoints::Checkpoints;
+use crate::clog::Clog;
+use crate::wal::Wal;
+use crate::xids::{Xids, first_xid_of_run};
 use crate::lock_manager::LockManager;
 use crate::lwlock::LwLocks;
-use crate::proc_array::ProcArray;
+use crate::proc_array::{ProcArray, Xid};
 use crate::process::Proc;
 use crate::settings::{Setting, SettingKind::Whole, settings};
 use crate::shmem::Setup;
@@ -33,23 +41,45 @@ pub(crate) struct Server {
     pub invalidations: Invalidations,
     pub buffers: Buffers,
     pub ssi: Ssi,
+    pub xids: Xids,
+    pub first_xid: Xid,
+    pub clog: Clog,
+    pub wal: Wal,
+    pub checkpoints: Checkpoints,
+    pub aging: Aging,
+    /// Pages added to any table so far.
+    pub new_pages: Cell<u64>,
+    pub checker: Option<Checker>,
+    pub bug: Option<Bug>,
     pub tables: Vec<TableLayout>,
     pub workload: Workload,
 }
 
 impl Server {
-    pub fn new(setup: &Setup, workload: Workload) -> Server {
+    pub fn new(setup: &Setup, workload: Workload, checker: Option<Checker>, bug: Option<Bug>) -> Server {
         let lwlocks = LwLocks::new(setup);
         let procs = Proc::allocate_all(setup);
+        let tables = TableLayout::of_all(&workload.tables, setup.settings);
+        // The heads of both groups are fields of one small struct.
+        let group_heads = setup.allocate(8);
         Server {
             spin_read_first: setup.settings.on(&SPIN_READ_FIRST),
-            proc_array: ProcArray::new(setup, &lwlocks, &procs),
+            proc_array: ProcArray::new(setup, &lwlocks, &procs, group_heads),
             snapshots: snapshot::algorithm(setup),
             lock_manager: LockManager::new(setup, &lwlocks, &procs),
             invalidations: Invalidations::new(setup, &lwlocks),
             buffers: Buffers::new(setup, &lwlocks),
             ssi: Ssi::new(setup, &lwlocks),
-            tables: TableLayout::of_all(&workload.tables, setup.settings),
+            xids: Xids::new(setup, &lwlocks),
+            first_xid: first_xid_of_run(setup),
+            clog: Clog::new(setup, &lwlocks, &procs, group_heads),
+            wal: Wal::new(setup, &lwlocks),
+            checkpoints: Checkpoints::new(setup),
+            aging: Aging::new(setup, &workload, &tables),
+            new_pages: Cell::new(0),
+            checker,
+            bug,
+            tables,
             workload,
             lwlocks,
             procs,

@@ -1,116 +1,29 @@
 //! A backend's life: messages, transactions and statements.
 
+pub(crate) mod options;
+mod pages;
 mod reading;
+mod transaction;
+mod visibility;
+mod writing;
 
 use std::rc::Rc;
 
 use pgcurve_sim::Reason;
 
-use crate::connection::{Connection, Draws};
-use crate::lock_manager::{HeldLocks, LockMode, Tag};
-use crate::proc_array::NO_XID;
+use crate::clog::Status;
+use crate::connection::{Connection, Draws, Ending};
+use crate::lock_manager::HeldLocks;
+use crate::proc_array::{NO_XID, Xid};
 use crate::process::Process;
-use crate::settings::SettingKind::{Choice, Number};
-use crate::settings::{Setting, Settings, settings};
 use crate::snapshot::Snapshot;
 use crate::ssi::Serializable;
+use crate::wal::Lsn;
 use crate::workload::{Statement, Step, Transaction};
+use options::{Isolation, Options, Protocol};
 
-settings! {
-    PROTOCOL = Setting::new(
-        "protocol",
-        Choice(&["simple", "extended", "prepared"]),
-        "simple",
-        "pgbench's `-M`.",
-    );
-    ISOLATION = Setting::new(
-        "isolation",
-        Choice(&["read-committed", "repeatable-read", "serializable"]),
-        "read-committed",
-        "The isolation level of every transaction.",
-    );
-    SSI = Setting::switch("ssi", "Serializable takes predicate locks. Without it, it is repeatable read.");
-    XMIN_RESET = Setting::switch(
-        "xmin_reset",
-        "A backend clears its xmin whenever it holds no snapshot, not only at a transaction's end.",
-    );
-    BIND_SNAPSHOT = Setting::switch("bind_snapshot", "Binding a prepared statement takes a snapshot of its own.");
-    HEAP_RELOCK = Setting::switch(
-        "heap_relock",
-        "An index scan locks the heap page once more, to look for further row versions.",
-    );
-    MESSAGE_US = Setting::new(
-        "message_us",
-        Number(0.0, 1e6),
-        "0.7",
-        "A backend's work on any round trip, on the reference core. Measured on release 15.",
-    );
-    EXTENDED_US = Setting::new(
-        "extended_us",
-        Number(0.0, 1e6),
-        "5",
-        "What the extended protocol adds to a statement, on the reference core. Measured on \
-         release 15.",
-    );
-    CPU_FACTOR = Setting::new(
-        "cpu_factor",
-        Number(0.001, 1000.0),
-        "1",
-        "Scales the CPU time of every statement, for a release or a build that is faster or slower.",
-    );
-    CPU_JITTER = Setting::new(
-        "cpu_jitter",
-        Number(0.0, 1.0),
-        "0.2",
-        "How far a statement's CPU time strays from its mean, evenly either way. Assumed.",
-    );
-}
-
-#[derive(Clone, Copy, PartialEq, Eq)]
-enum Protocol {
-    Simple,
-    Extended,
-    Prepared,
-}
-
-#[derive(Clone, Copy, PartialEq, Eq)]
-enum Isolation {
-    ReadCommitted,
-    RepeatableRead,
-    Serializable,
-}
-
-#[derive(Clone, Copy)]
-pub(crate) struct Options {
-    protocol: Protocol,
-    isolation: Isolation,
-    xmin_reset: bool,
-    bind_snapshot: bool,
-    heap_relock: bool,
-    message_us: f64,
-    extended_us: f64,
-    cpu_factor: f64,
-    cpu_jitter: f64,
-}
-
-impl Options {
-    pub fn new(settings: &Settings) -> Options {
-        use Isolation::{ReadCommitted, RepeatableRead, Serializable};
-        let strictest = if settings.on(&SSI) { Serializable } else { RepeatableRead };
-        Options {
-            protocol: settings
-                .choose(&PROTOCOL, [Protocol::Simple, Protocol::Extended, Protocol::Prepared]),
-            isolation: settings.choose(&ISOLATION, [ReadCommitted, RepeatableRead, strictest]),
-            xmin_reset: settings.on(&XMIN_RESET),
-            bind_snapshot: settings.on(&BIND_SNAPSHOT),
-            heap_relock: settings.on(&HEAP_RELOCK),
-            message_us: settings.number(&MESSAGE_US),
-            extended_us: settings.number(&EXTENDED_US),
-            cpu_factor: settings.number(&CPU_FACTOR),
-            cpu_jitter: settings.number(&CPU_JITTER),
-        }
-    }
-}
+/// The transaction cannot go on: a deadlock, or a serialization failure.
+struct Failure;
 
 /// A backend's private state.
 pub(crate) struct Session<'a> {
@@ -119,39 +32,67 @@ pub(crate) struct Session<'a> {
     options: Options,
     client_read: Reason,
     transactions_begun: u64,
-    draws: Draws,
     locks: HeldLocks,
     snapshot: Snapshot,
-    /// The transaction has its one snapshot, as under repeatable read.
+    /// `RecentXmin` when the horizon was last computed on demand.
+    horizon_computed_at: Xid,
+    /// The last xid that CLOG showed to be over.
+    cached_status: (Xid, Status, Lsn),
+    /// For each table: the page that this backend inserts into, and its rows so far.
+    insert_targets: Vec<(u64, u64)>,
+    current: Current,
+}
+
+/// The state of the transaction in progress.
+#[derive(Default)]
+struct Current {
+    draws: Draws,
+    terminal: u64,
+    xid: Option<Xid>,
+    /// Those that have not been rolled back, and the highest of all.
+    subxids: Vec<Xid>,
+    latest_xid: Xid,
+    /// Inside a savepoint, with its subxid once it has one.
+    savepoint: Option<Option<Xid>>,
+    has_written: bool,
+    has_updated: bool,
+    /// The row last picked in each table that has been used.
+    picked: Vec<(usize, u64)>,
+    /// It has its one snapshot, as under repeatable read.
     snapshot_fixed: bool,
     serializable: Option<Serializable>,
 }
 
 /// Serves one connection for good.
 pub(crate) async fn serve(me: Process, connection: Rc<Connection>, options: Options) {
+    let server = &me.server;
     let mut session = Session {
         me: &me,
         connection: &connection,
         options,
         client_read: me.computer().reason("Client:ClientRead"),
         transactions_begun: 0,
-        draws: Draws::default(),
         locks: HeldLocks::default(),
-        snapshot: Snapshot::default(),
-        snapshot_fixed: false,
-        serializable: None,
+        snapshot: Snapshot { global_xmin: server.first_xid, ..Snapshot::default() },
+        horizon_computed_at: NO_XID,
+        cached_status: (NO_XID, Status::InProgress, 0),
+        insert_targets: vec![(0, 0); server.tables.len()],
+        current: Current::default(),
     };
+    let mut steps = Vec::new();
     loop {
         session.receive().await;
         let job = connection.job.get();
-        session.draws = job.draws;
-        session.run(&me.server.workload.transactions[job.transaction]).await;
-        connection.finished.set(true);
+        let mut picked = std::mem::take(&mut session.current.picked);
+        picked.clear();
+        session.current = Current { draws: job.draws, terminal: job.terminal.into(), picked, ..Current::default() };
+        let ending = session.run(&server.workload.transactions[job.transaction], &mut steps).await;
+        connection.ending.set(Some(ending));
         session.reply().await;
     }
 }
 
-impl Session<'_> {
+impl<'a> Session<'a> {
     async fn receive(&self) {
         self.me.receive(self.connection.to_backend, self.client_read).await;
         self.me.compute(self.options.message_us * 1e3 * self.options.cpu_factor);
@@ -166,94 +107,110 @@ impl Session<'_> {
         self.receive().await;
     }
 
-    async fn run(&mut self, transaction: &Transaction) {
-        let in_block = transaction.statements.len() > 1;
+    async fn run(&mut self, transaction: &'a Transaction, steps: &mut Vec<&'a Step>) -> Ending {
+        let in_block = transaction.statements.len() > 1 || transaction.block;
+        let rolls_back = self.current.draws.uniform() < transaction.rollback;
+        let mut ending = if rolls_back { Ending::RolledBack } else { Ending::Committed };
         self.begin().await;
         for statement in &transaction.statements {
             if in_block {
                 self.round_trip().await;
             }
-            self.execute(statement).await;
+            steps.clear();
+            unroll(&statement.steps, &mut self.current.draws, steps);
+            if self.execute(statement, steps).await.is_err() {
+                ending = Ending::Failed;
+                break;
+            }
         }
         if in_block {
             self.round_trip().await;
         }
-        self.commit().await;
+        self.end(ending).await
     }
 
-    /// `StartTransaction`.
-    async fn begin(&mut self) {
-        let (me, server) = (self.me, &self.me.server);
-        self.transactions_begun += 1;
-        let tag = Tag::VirtualXid { backend: me.number as u32, serial: self.transactions_begun };
-        server.lock_manager.acquire(me, &mut self.locks, tag, LockMode::Exclusive).await;
-        me.store(server.proc_array.entry(me).local_xid, self.transactions_begun).await;
-        server.invalidations.check(me).await;
-    }
-
-    /// `CommitTransaction`.
-    async fn commit(&mut self) {
-        let (me, server) = (self.me, &self.me.server);
-        if let Some(serializable) = &self.serializable {
-            Box::pin(server.ssi.prepare(me, serializable)).await;
-        }
-        server.proc_array.end_without_xid(me).await;
-        server.lock_manager.release_all(me, &mut self.locks).await;
-        if let Some(serializable) = self.serializable.take() {
-            Box::pin(server.ssi.finish(me, serializable)).await;
-        }
-        self.snapshot_fixed = false;
-    }
-
-    async fn execute(&mut self, statement: &Statement) {
-        let Options { protocol, bind_snapshot, extended_us, cpu_factor, cpu_jitter, .. } =
-            self.options;
-        let ns_per_us = 1e3 * cpu_factor * (1.0 + cpu_jitter * (2.0 * self.draws.uniform() - 1.0));
+    async fn execute(&mut self, statement: &Statement, steps: &[&Step]) -> Result<(), Failure> {
+        let Options { protocol, bind_snapshot, extended_us, cpu_factor, cpu_jitter, .. } = self.options;
+        let ns_per_us = 1e3 * cpu_factor * (1.0 + cpu_jitter * (2.0 * self.current.draws.uniform() - 1.0));
         let (me, plans) = (self.me, protocol != Protocol::Prepared);
-        if protocol == Protocol::Extended {
+        // SAVEPOINT and ROLLBACK TO need no snapshot.
+        let is_query = steps.is_empty() || steps.iter().any(|step| step.rows().is_some());
+        if protocol == Protocol::Extended && is_query {
             self.take_snapshot().await;
             me.compute(extended_us * ns_per_us);
             self.drop_snapshot().await;
         }
-        if plans || bind_snapshot {
+        if (plans || bind_snapshot) && is_query {
             self.take_snapshot().await;
         }
-        for Step::Read(rows) in &statement.steps {
-            self.lock_for_planning(rows, LockMode::AccessShare, plans).await;
+        for step in steps.iter().filter(|_| statement.inner_us.is_none()) {
+            self.lock_for_planning(step, plans).await;
         }
         if plans {
             me.compute(statement.plan_us * ns_per_us);
         }
-        self.drop_snapshot().await;
-        self.take_snapshot().await;
+        if is_query {
+            self.drop_snapshot().await;
+            self.take_snapshot().await;
+        }
         // Half of the executor's time goes to starting up, and half to shutting down.
         me.compute(statement.execute_us * ns_per_us / 2.0);
-        for Step::Read(rows) in &statement.steps {
-            self.read(rows).await;
+        for step in steps {
+            if let Some(inner_us) = statement.inner_us {
+                Box::pin(self.lock_for_planning(step, true)).await;
+                Box::pin(self.take_snapshot()).await;
+                me.compute(inner_us * ns_per_us);
+            }
+            match step {
+                Step::Read(rows) => self.read(rows).await?,
+                _ => Box::pin(self.write(step)).await?,
+            }
         }
         me.compute(statement.execute_us * ns_per_us / 2.0);
         self.drop_snapshot().await;
+        Ok(())
     }
 
     /// `GetTransactionSnapshot`.
     async fn take_snapshot(&mut self) {
-        if self.snapshot_fixed {
+        if self.current.snapshot_fixed {
             return;
         }
         let (me, server) = (self.me, &self.me.server);
+        me.observe(|check| check.snapshot_wanted());
         if self.options.isolation == Isolation::Serializable {
-            self.serializable = Some(Box::pin(server.ssi.begin(me, &mut self.snapshot)).await);
+            self.current.serializable = Some(Box::pin(server.ssi.begin(me, &mut self.snapshot)).await);
         } else {
             server.snapshots.take(me, &mut self.snapshot).await;
         }
+        me.observe(|check| check.snapshot_taken(&self.snapshot));
         self.snapshot.serial += 1;
-        self.snapshot_fixed = self.options.isolation != Isolation::ReadCommitted;
+        self.current.snapshot_fixed = self.options.isolation != Isolation::ReadCommitted;
     }
 
     /// `SnapshotResetXmin`.
     async fn drop_snapshot(&self) {
-        if self.options.xmin_reset && !self.snapshot_fixed {
+        if self.current.snapshot_fixed {
+            return;
+        }
+        self.me.observe(|check| check.snapshot_dropped());
+        if self.options.xmin_reset {
             self.me.store(self.me.server.proc_array.entry(self.me).xmin, NO_XID).await;
         }
+    }
+}
+
+/// Draws the loops and the branches, which leaves a plain list of steps.
+fn unroll<'a>(steps: &'a [Step], draws: &mut Draws, plain: &mut Vec<&'a Step>) {
+    for step in steps {
+        let (times, inner) = match step {
+            Step::Repeat { min, max, steps } => (u64::from(*min) + draws.below(u64::from(max - min) + 1), steps),
+            Step::Sometimes { share, steps } => (u64::from(draws.uniform() < *share), steps),
+            _ => {
+                plain.push(step);
+                continue;
+            }
+        };
+        (0..times).for_each(|_| unroll(inner, draws, plain));
     }
 }

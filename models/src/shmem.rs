@@ -19,9 +19,16 @@ pub(crate) struct Setup<'a> {
     pub processes: usize,
     /// Connections that never run a query.
     pub idle: u64,
+    pub ram_gb: f64,
+    /// The run is checked, so pages and caches are tiny and rare paths are common.
+    pub shrunk: bool,
 }
 
 impl Setup<'_> {
+    pub fn size(&self, real: u64, shrunk: u64) -> u64 {
+        if self.shrunk { shrunk } else { real }
+    }
+
     /// `ShmemAlloc`. What lay before it is unknown, so an unaligned structure starts mid-line,
     /// with nothing hot beside it.
     pub fn allocate(&self, bytes: u64) -> Region {

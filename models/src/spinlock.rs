@@ -4,6 +4,7 @@ use std::cell::{Cell, RefCell};
 
 use pgcurve_sim::{Computer, Reason, Region, Spin, Stream, Time, Word};
 
+use crate::lwlock::Mode;
 use crate::process::Process;
 use crate::settings::{Setting, settings};
 
@@ -32,10 +33,12 @@ impl SpinLock {
     /// Returns how often it slept, which LWLOCK_STATS counts as `spindelay`.
     #[inline]
     pub async fn acquire(self, me: &Process) -> u64 {
-        if me.swap(self.0, HELD).await == FREE {
-            return 0;
-        }
-        Box::pin(self.acquire_contended(me)).await
+        let sleeps = match me.swap(self.0, HELD).await {
+            FREE => 0,
+            _ => Box::pin(self.acquire_contended(me)).await,
+        };
+        me.observe(|check| check.lock_taken(self.0, "a spinlock", Mode::Exclusive));
+        sleeps
     }
 
     async fn acquire_contended(self, me: &Process) -> u64 {
@@ -55,6 +58,7 @@ impl SpinLock {
 
     #[inline]
     pub async fn release(self, me: &Process) {
+        me.observe(|check| check.lock_released(self.0));
         me.store(self.0, FREE).await;
     }
 }

@@ -1,13 +1,14 @@
 //! Serializable snapshot isolation: the pool of transactions, its two lists and their clean-up.
-//!
-//! Left out: the search for dangerous read-write conflicts, and the aborts that it causes.
 
+mod conflicts;
 mod predicate_locks;
 
-use std::cell::RefCell;
+use std::cell::{Cell, RefCell};
+use std::rc::Rc;
 use std::collections::VecDeque;
 
 use pgcurve_sim::Word;
+use rustc_hash::FxHashMap;
 
 use crate::lwlock::Mode::{Exclusive, Shared};
 use crate::lwlock::{LwLock, LwLocks, MainLock};
@@ -18,6 +19,7 @@ use crate::settings::{Setting, SettingKind::Number, settings};
 use crate::shmem::Setup;
 use crate::snapshot::Snapshot;
 pub(crate) use predicate_locks::Target;
+use conflicts::Node;
 use predicate_locks::{PredicateLock, PredicateLocks};
 
 settings! {
@@ -51,6 +53,8 @@ pub(crate) struct Serializable {
     record: Record,
     xmin: Xid,
     locks: Vec<PredicateLock>,
+    node: Rc<Node>,
+    xids: Vec<Xid>,
     /// No transaction that overlaps it can have an xmin from here up.
     finished_before: Xid,
 }
@@ -76,6 +80,9 @@ pub(crate) struct Ssi {
     record_ns: f64,
     lists: RefCell<Lists>,
     predicate_locks: PredicateLocks,
+    writers: RefCell<FxHashMap<Xid, Rc<Node>>>,
+    /// Orders beginnings and ends, to tell who overlaps whom.
+    ticks: Cell<u64>,
 }
 
 impl Ssi {
@@ -97,6 +104,8 @@ impl Ssi {
             record_ns: settings.number(&SSI_RECORD_NS),
             lists: RefCell::default(),
             predicate_locks: PredicateLocks::new(setup, lwlocks),
+            writers: RefCell::default(),
+            ticks: Cell::new(0),
         }
     }
 
@@ -108,7 +117,7 @@ impl Ssi {
             self.summarize_oldest(me).await;
             self.hash_lock.acquire(me, Exclusive).await;
         }
-        let record = self.activate_record(me).await;
+        let (record, node) = (self.activate_record(me).await, Node::new(self.tick()));
         me.server.snapshots.take(me, snapshot).await;
         me.store(record.xmin, snapshot.xmin).await;
         me.compute(self.record_ns);
@@ -119,7 +128,11 @@ impl Ssi {
         }
         self.hash_lock.release(me, Exclusive).await;
         me.compute(self.private_ns);
-        Serializable { record, xmin: snapshot.xmin, locks: Vec::new(), finished_before: NO_XID }
+        Serializable { record, xmin: snapshot.xmin, locks: Vec::new(), node, xids: Vec::new(), finished_before: NO_XID }
+    }
+
+    fn tick(&self) -> u64 {
+        self.ticks.replace(self.ticks.get() + 1)
     }
 
     async fn activate_record(&self, me: &Process) -> Record {
@@ -149,16 +162,18 @@ impl Ssi {
     /// `PredicateLockPage` and `PredicateLockTuple`.
     pub async fn lock(&self, me: &Process, transaction: &mut Serializable, target: Target) {
         if transaction.locks.iter().all(|lock| lock.target != target) {
-            transaction.locks.push(self.predicate_locks.acquire(me, target).await);
+            transaction.locks.push(self.predicate_locks.acquire(me, target, &transaction.node).await);
         }
     }
 
-    /// `PreCommit_CheckForSerializationFailure`.
-    pub async fn prepare(&self, me: &Process, transaction: &Serializable) {
+    /// `PreCommit_CheckForSerializationFailure`. Returns whether it may commit.
+    pub async fn prepare(&self, me: &Process, transaction: &Serializable) -> bool {
         self.hash_lock.acquire(me, Exclusive).await;
         me.modify(self.list_heads).await;
         me.modify(transaction.record.links).await;
+        let prepared = transaction.node.try_prepare();
         self.hash_lock.release(me, Exclusive).await;
+        prepared
     }
 
     /// `ReleasePredicateLocks`. The locks themselves stay until nobody overlaps the transaction.
@@ -166,6 +181,7 @@ impl Ssi {
         self.hash_lock.acquire(me, Exclusive).await;
         transaction.finished_before = me.load(me.server.proc_array.latest_completed).await + 1;
         me.store(transaction.record.xmin, NO_XID).await;
+        transaction.node.finish(self.tick());
         me.modify(self.list_heads).await;
         me.compute(self.record_ns);
         let was_last_at_oldest_xmin = me.load(self.global_xmin).await == transaction.xmin
@@ -233,6 +249,7 @@ impl Ssi {
     async fn release_oldest(&self, me: &Process, summarize: bool) {
         let Some(oldest) = self.lists.borrow_mut().finished.pop_front() else { return };
         me.modify(self.finished_head).await;
+        oldest.xids.iter().for_each(|xid| _ = self.writers.borrow_mut().remove(xid));
         let keep_until = summarize.then_some(oldest.finished_before);
         self.predicate_locks.release(me, oldest.locks, keep_until).await;
         self.hash_lock.acquire(me, Exclusive).await;

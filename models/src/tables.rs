@@ -9,8 +9,7 @@ settings! {
 }
 
 const FIRST_USER_OID: u32 = 16384;
-/// For a four-byte key, at the default fill factors.
-const KEYS_PER_LEAF: u64 = 366;
+/// For a four-byte key, at the default fill factor.
 const KEYS_PER_INNER_PAGE: u64 = 285;
 /// Keeps the blocks of one level of an index apart from the next level's.
 const LEVEL_SHIFT: u32 = 56;
@@ -21,6 +20,11 @@ pub(crate) struct TableLayout {
     pub indexes: u32,
     pub rows: u64,
     pub rows_per_page: u64,
+    /// The rows of one unit of scale, such as a warehouse.
+    pub rows_per_home: u64,
+    /// It lies on one page, and is read without its index.
+    pub scanned: bool,
+    keys_per_leaf: u64,
     /// Keys under one page of each level, from the root down.
     keys_under_page: Vec<u64>,
 }
@@ -31,17 +35,18 @@ impl TableLayout {
         let layout = |table: &Table| {
             let relation = next_oid;
             next_oid += 1 + table.indexes;
-            let rows = (table.rows * settings.whole(&SCALE)).max(1);
+            let rows = (table.rows * if table.fixed { 1 } else { settings.whole(&SCALE) }).max(1);
+            let scanned = rows <= table.scan_up_to_rows;
             let grow =
                 |&keys: &u64| (keys < rows).then(|| keys.saturating_mul(KEYS_PER_INNER_PAGE));
             let mut keys_under_page: Vec<u64> =
-                std::iter::successors(Some(KEYS_PER_LEAF), grow).collect();
+                std::iter::successors(Some(table.keys_per_leaf), grow).collect();
             keys_under_page.reverse();
             TableLayout {
                 relation,
                 indexes: table.indexes,
                 rows,
-                rows_per_page: table.rows_per_page,
+                rows_per_page: if scanned { rows } else { table.rows_per_page }, rows_per_home: table.rows.max(1), scanned, keys_per_leaf: table.keys_per_leaf,
                 keys_under_page,
             }
         };
@@ -52,15 +57,30 @@ impl TableLayout {
         self.relation + 1..self.relation + 1 + self.indexes
     }
 
+    pub fn heap_pages(&self) -> u64 {
+        self.rows.div_ceil(self.rows_per_page)
+    }
+
+    pub fn leaf_pages(&self) -> u64 {
+        self.rows.div_ceil(self.keys_per_leaf)
+    }
+
+    /// A page of the visibility map (0) or of a level of the free space map (1 to 3).
+    pub fn map_page(&self, map: u64, row: u64) -> PageId {
+        const HEAP_PAGES_PER_MAP_PAGE: u64 = 4000;
+        let block = row / self.rows_per_page / HEAP_PAGES_PER_MAP_PAGE.pow(map.max(1) as u32);
+        PageId { relation: self.relation, block: (1 + map) << LEVEL_SHIFT | block }
+    }
+
     pub fn heap_page(&self, row: u64) -> PageId {
         PageId { relation: self.relation, block: row / self.rows_per_page }
     }
 
     /// The pages of a descent, root first. The metapage is cached by each backend.
-    pub fn index_path(&self, row: u64) -> impl Iterator<Item = PageId> + '_ {
-        let levels = self.keys_under_page.iter().zip(0u64..).filter(|_| self.indexes > 0);
+    pub fn index_path(&self, index: u32, row: u64) -> impl Iterator<Item = PageId> + '_ {
+        let levels = self.keys_under_page.iter().zip(0u64..);
         levels.map(move |(keys, level)| PageId {
-            relation: self.relation + 1,
+            relation: index,
             block: level << LEVEL_SHIFT | (row / keys),
         })
     }

@@ -97,6 +97,12 @@ impl Computer {
         Socket(sockets.len() as u32 - 1)
     }
 
+    /// Has a message arrive after a time, as from a timer.
+    pub fn deliver_after(&self, span: Time, socket: Socket, message: u32) {
+        let due = self.now() + span;
+        self.kernel().events.push(due, Event::Deliver(socket, message));
+    }
+
     /// The reason of this name, under which waits can be booked.
     pub fn reason(&self, name: &str) -> Reason {
         self.kernel().ledger.reason(name)

@@ -6,7 +6,7 @@ use std::pin::Pin;
 use std::task::{Context, Poll};
 
 use crate::computer::Computer;
-use crate::kernel::{Event, Kernel};
+use crate::kernel::Kernel;
 use crate::ledger::Reason;
 use crate::machine::Costs;
 use crate::memory::{Operation, Request, Scan, Spin, Word};
@@ -126,9 +126,7 @@ impl Cpu {
         {
             let mut kernel = self.kernel();
             kernel.block(self.id, reason);
-            let alarm = Event::Alarm(self.id, kernel.task(self.id).ticket);
-            let due = kernel.now + span;
-            kernel.events.push(due, alarm);
+            kernel.set_alarm(self.id, span);
         }
         self.suspend().await;
     }

@@ -10,6 +10,7 @@ use crate::os::{
     Waker,
 };
 use crate::random::Stream;
+use crate::storage::Storage;
 use crate::time::Time;
 
 /// An event for a process carries the ticket that the process had when it was scheduled.
@@ -45,6 +46,7 @@ pub(crate) struct Kernel {
     /// For each core, when its last atomic operation ends.
     pub atomics_done_at: Vec<Time>,
     pub arbiter: Stream,
+    pub storage: Storage,
     pub ledger: Ledger,
     pub disturbance: Option<Box<Disturbance>>,
     pub fingerprint: u64,
@@ -77,6 +79,7 @@ impl Kernel {
             line_queues: Vec::new(),
             atomics_done_at: vec![Time::ZERO; topology.cores()],
             arbiter: Stream::new(seed, "line arbitration", 0),
+            storage: Storage::new(&machine.costs, seed),
             ledger: Ledger::new(),
             disturbance: None,
             fingerprint: 0,

@@ -42,6 +42,7 @@ mod memory;
 mod os;
 mod random;
 mod simulation;
+mod storage;
 mod time;
 
 pub use computer::Computer;
@@ -52,4 +53,5 @@ pub use memory::{LINE_BYTES, Region, Scan, Spin, Word};
 pub use os::{Placement, Semaphore, Socket, TaskId};
 pub use random::{Stream, mix, unit_interval};
 pub use simulation::{Simulation, Stuck};
+pub use storage::{BusySeconds, Io};
 pub use time::Time;

@@ -95,6 +95,11 @@ impl Simulation {
         self.computer.kernel().outcome()
     }
 
+    /// What each unfinished process is doing.
+    pub fn describe_processes(&self) -> Vec<String> {
+        self.computer.kernel().describe_all()
+    }
+
     /// A hash of every step so far: its time, its process and the value it saw.
     pub fn fingerprint(&self) -> u64 {
         self.computer.kernel().fingerprint
@@ -130,12 +135,15 @@ impl Kernel {
         if std::mem::take(&mut self.halted) {
             return Ok(());
         }
-        let processes: Vec<String> =
-            (0..self.tasks.len()).filter_map(|i| self.describe(i)).collect();
+        let processes = self.describe_all();
         if processes.is_empty() {
             return Ok(());
         }
         Err(Stuck { livelock: self.patience == 0, time: self.now, processes })
+    }
+
+    fn describe_all(&self) -> Vec<String> {
+        (0..self.tasks.len()).filter_map(|index| self.describe(index)).collect()
     }
 
     fn describe(&self, index: usize) -> Option<String> {

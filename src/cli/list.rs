@@ -1,7 +1,7 @@
 //! `pgcurve list`.
 
 use clap::ValueEnum;
-use pgcurve_models::{RELEASES, SettingKind, Settings, all_settings};
+use pgcurve_models::{Bug, RELEASES, SettingKind, Settings, all_settings};
 use pgcurve_sim::Costs;
 
 use super::Failure;
@@ -24,6 +24,7 @@ enum Topic {
     Releases,
     Workloads,
     Settings,
+    Bugs,
 }
 
 pub fn list(arguments: &Arguments) -> Result<(), Failure> {
@@ -42,6 +43,7 @@ pub fn list(arguments: &Arguments) -> Result<(), Failure> {
             RELEASES.iter().map(|release| (release.name, release.news.to_owned())).collect()
         }
         Topic::Settings => settings(),
+        Topic::Bugs => Bug::ALL.iter().map(|bug| (bug.name(), with_history(*bug))).collect(),
     };
     let width = rows.iter().map(|(name, _)| name.len()).max().unwrap_or_default();
     let lines: Vec<String> =
@@ -59,6 +61,11 @@ fn described(
         .iter()
         .map(|&(name, text)| Ok((name, describe(&Source::built_in(name, text))?)))
         .collect()
+}
+
+fn with_history(bug: Bug) -> String {
+    let history = bug.fix().map_or("Never shipped".to_owned(), |fix| format!("Fixed by {fix}"));
+    format!("{} {history}.", bug.description())
 }
 
 fn settings() -> Vec<Row> {

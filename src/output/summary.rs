@@ -13,6 +13,7 @@ pub fn summary(results: &Results) -> String {
     let has_idle = scenario.idle_clients != [0];
     let mut parts = vec![scenario.title.clone(), throughput_table(results, has_idle)];
     parts.extend(accuracy(results));
+    parts.extend(transaction_table(results, has_idle));
     parts.extend(results.comparisons.iter().map(|comparison| gains(comparison, has_idle)));
     let source = scenario.source.iter().map(|source| format!("Measured by {source}."));
     let remarks: Vec<String> =
@@ -23,9 +24,11 @@ pub fn summary(results: &Results) -> String {
 
 fn throughput_table(results: &Results, has_idle: bool) -> String {
     let has_measured = results.points.iter().any(|point| point.measured.is_some());
+    let has_notpm = results.points.iter().any(|point| point.notpm.is_some());
     let mut header = vec!["variant", "clients"];
     header.extend(has_idle.then_some("idle"));
-    header.extend(["tps", "lowest", "highest", "latency ms"]);
+    header.extend(["tps", "lowest", "highest", "latency ms", "busiest"]);
+    header.extend(has_notpm.then_some("NOTPM"));
     if has_measured {
         header.extend(["measured", "error", ""]);
     }
@@ -34,6 +37,9 @@ fn throughput_table(results: &Results, has_idle: bool) -> String {
         row.extend(has_idle.then(|| point.idle_clients.to_string()));
         row.extend([point.tps, point.tps_low, point.tps_high].map(grouped));
         row.push(format!("{:.3}", point.latency.mean_ms));
+        let busiest = point.utilisation.iter().max_by(|a, b| a.1.total_cmp(b.1));
+        row.extend(busiest.map(|(resource, busy)| format!("{} {:3.0}%", resource.replace('_', " "), busy * 100.0)));
+        row.extend(has_notpm.then(|| point.notpm.map(grouped).unwrap_or_default()));
         if let Some((measured, error)) = point.measured.as_ref().zip(point.error()) {
             let mark = if measured.role == Role::Fitted { "fitted" } else { "" };
             row.extend([grouped(measured.tps), signed_percent(error), mark.to_owned()]);
@@ -43,10 +49,32 @@ fn throughput_table(results: &Results, has_idle: bool) -> String {
     aligned(header, results.points.iter().map(row), 1..usize::MAX)
 }
 
+/// For a mix of transactions, and for any that failed.
+fn transaction_table(results: &Results, has_idle: bool) -> Option<String> {
+    let is_telling = |point: &&PointResult| point.transactions.len() > 1 || point.transactions[0].failure_share > 0.0;
+    let mut header = vec!["variant", "transaction", "clients"];
+    header.extend(has_idle.then_some("idle"));
+    header.extend(["share", "mean ms", "90th percentile ms", "failed"]);
+    let mut rows = Vec::new();
+    for point in results.points.iter().filter(is_telling) {
+        for kind in &point.transactions {
+            let mut row = vec![point.variant.clone(), kind.name.clone(), point.clients.to_string()];
+            row.extend(has_idle.then(|| point.idle_clients.to_string()));
+            row.extend([format!("{:.1}%", kind.share * 100.0), grouped(kind.latency.mean_ms), grouped(kind.latency.p90_ms)]);
+            row.push(format!("{:.1}%", kind.failure_share * 100.0));
+            rows.push(row);
+        }
+    }
+    (!rows.is_empty()).then(|| aligned(header, rows.into_iter(), 2..usize::MAX))
+}
+
 /// The error over the published points that no cost was fitted to.
 pub(super) fn accuracy(results: &Results) -> Option<String> {
     let errors = results.errors(Role::Predicted);
     let worst = errors.iter().copied().reduce(f64::max)?;
+    if errors.len() == 1 {
+        return Some(format!("Error at the one predicted point: {:.1}%.", worst * 100.0));
+    }
     Some(format!(
         "Error over {} predicted points: median {:.1}%, worst {:.1}%.",
         errors.len(),

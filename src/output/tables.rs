@@ -2,11 +2,12 @@
 
 use std::io;
 
-use crate::results::{LockRates, PointResult, Results};
+use crate::results::{LockRates, PointResult, Results, TransactionResult};
 
 pub fn results_csv(results: &Results) -> io::Result<Vec<u8>> {
     let header = "variant,clients,idle_clients,tps,tps_low,tps_high,\
-                  latency_mean_ms,latency_p50_ms,latency_p90_ms,latency_p99_ms,measured_tps,role";
+                  latency_mean_ms,latency_p50_ms,latency_p90_ms,latency_p99_ms,notpm,\
+                  measured_tps,role,cpus_busy,data_disks_busy,log_device_busy";
     let row = |point: &PointResult| {
         let (latency, measured) = (&point.latency, point.measured.as_ref());
         let mut row = key(&point.variant, point.clients, point.idle_clients);
@@ -15,8 +16,10 @@ pub fn results_csv(results: &Results) -> io::Result<Vec<u8>> {
             [latency.mean_ms, latency.p50_ms, latency.p90_ms, latency.p99_ms]
                 .map(|ms| format!("{ms:.4}")),
         );
+        row.push(point.notpm.map(|notpm| format!("{notpm:.2}")).unwrap_or_default());
         row.push(measured.map(|m| m.tps.to_string()).unwrap_or_default());
         row.push(measured.map(|m| m.role.to_string()).unwrap_or_default());
+        row.extend(["cpus", "data_disks", "log_device"].map(|resource| format!("{:.4}", point.utilisation[resource])));
         row
     };
     csv_of(header, results.points.iter().map(row))
@@ -40,6 +43,19 @@ pub fn locks_csv(results: &Results) -> io::Result<Vec<u8>> {
         .iter()
         .flat_map(|p| p.locks.iter().map(move |(name, rates)| row(p, name, rates)));
     csv_of(header, rows)
+}
+
+pub fn transactions_csv(results: &Results) -> io::Result<Vec<u8>> {
+    let header = "variant,clients,idle_clients,transaction,percent,response_mean_s,response_p90_s,\
+                  rollback_percent,failure_percent";
+    let row = |point: &PointResult, kind: &TransactionResult| {
+        let mut row = key(&point.variant, point.clients, point.idle_clients);
+        row.extend([as_text(&kind.name), format!("{:.2}", kind.share * 100.0)]);
+        row.extend([kind.latency.mean_ms, kind.latency.p90_ms].map(|ms| format!("{:.6}", ms / 1e3)));
+        row.extend([kind.rollback_share, kind.failure_share].map(|share| format!("{:.2}", share * 100.0)));
+        row
+    };
+    csv_of(header, results.points.iter().flat_map(|point| point.transactions.iter().map(move |kind| row(point, kind))))
 }
 
 pub fn comparison_csv(results: &Results) -> io::Result<Vec<u8>> {

@@ -47,6 +47,25 @@ pub struct Options {
 }
 
 impl Options {
+    /// The arguments that give these options again, but for the seed, quoted for a shell.
+    pub fn as_arguments(&self) -> Vec<String> {
+        let list = |values: &[String]| (!values.is_empty()).then(|| values.join(","));
+        let named = [
+            ("--machine", self.machine.clone()),
+            ("--postgres", list(&self.postgres)),
+            ("--workload", self.workload.clone()),
+            ("--protocol", self.protocol.clone()),
+            ("--isolation", self.isolation.clone()),
+            ("--scale", self.scale.clone()),
+            ("--clients", list(&self.clients)),
+            ("--threads", self.threads.clone()),
+        ];
+        let settings = self.set.iter().map(|pair| ("--set", Some(pair.clone())));
+        let pairs = named.into_iter().chain(settings).filter_map(|(option, value)| Some([option.to_owned(), value?]));
+        let quoted = |word: String| shlex::try_quote(&word).map_or(word.clone(), |quoted| quoted.into_owned());
+        self.scenario.iter().cloned().chain(pairs.flatten()).map(quoted).collect()
+    }
+
     pub(super) fn layer(&self) -> Result<Layer, InputError> {
         let shorthands = [
             ("protocol", &self.protocol),

@@ -26,9 +26,14 @@ const SIMULATIONS_MAX: usize = 100_000;
 
 impl Scenario {
     pub fn load(options: &Options) -> Result<Scenario, InputError> {
+        Scenario::load_or("(format: 1)", options)
+    }
+
+    /// `default` is the text of the scenario to use if the options name none.
+    pub fn load_or(default: &str, options: &Options) -> Result<Scenario, InputError> {
         let source = match &options.scenario {
             Some(name) => Kind::Scenario.open(name, None)?,
-            None => Source::built_in("default", "(format: 1)"),
+            None => Source::built_in("default", default),
         };
         Resolver { file: source.parse()?, source: &source, options, overrides: options.layer()? }
             .scenario()

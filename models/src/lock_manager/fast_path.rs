@@ -88,8 +88,7 @@ impl FastPath {
             Tag::VirtualXid { .. } if self.for_virtual_xids => slots.virtual_xid = true,
             Tag::Relation(relation) if self.for_relations => {
                 slots.groups.resize_with(self.groups, Vec::new);
-                // PostgreSQL's own multiplier, which spreads neighbouring OIDs evenly.
-                let group = &mut slots.groups[relation as usize * 49157 % self.groups];
+                let group = &mut slots.groups[self.group_of(relation)];
                 if group.len() == SLOTS_PER_GROUP {
                     return false;
                 }
@@ -103,6 +102,18 @@ impl FastPath {
         }
         self.update_slots(me).await;
         true
+    }
+
+    pub async fn release(&self, me: &Process, slots: &mut Slots, tag: Tag, keeps_slot: bool) {
+        if let (Tag::Relation(relation), false) = (tag, keeps_slot) {
+            slots.groups[self.group_of(relation)].retain(|&other| other != relation);
+        }
+        self.update_slots(me).await;
+    }
+
+    /// With PostgreSQL's own multiplier, which spreads neighbouring OIDs evenly.
+    fn group_of(&self, relation: u32) -> usize {
+        relation as usize * 49157 % self.groups
     }
 
     pub async fn release_all(&self, me: &Process, slots: &mut Slots) {

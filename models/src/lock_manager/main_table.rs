@@ -1,20 +1,28 @@
 //! The shared lock table. A partition is taken exclusively whatever the lock's mode, so all
 //! readers of one relation meet on one LWLock.
 
-use std::cell::RefCell;
+use std::cell::{Cell, RefCell};
+use std::collections::VecDeque;
 
-use pgcurve_sim::mix;
+use pgcurve_sim::{Time, Word, mix};
 use rustc_hash::FxHashMap;
 
 use super::{Held, LockMode, Tag};
 use crate::lwlock::{LwLock, LwLocks, Mode::Exclusive};
-use crate::process::Process;
-use crate::settings::{Setting, SettingKind::Whole, settings};
+use crate::check::Bug;
+use crate::process::{Proc, Process};
+use crate::settings::{Setting, SettingKind::{Duration, Whole}, settings};
 use crate::shared_hash::{Element, SharedHash};
 use crate::shmem::Setup;
 
 settings! {
     LOCK_PARTITIONS = Setting::new("lock_partitions", Whole(1, 4096), "16", "Partitions of the main lock table.");
+    DEADLOCK_TIMEOUT = Setting::new(
+        "deadlock_timeout",
+        Duration(1e-3),
+        "1s",
+        "How long a deadlock lasts before one transaction aborts.",
+    );
 }
 
 /// A PROCLOCK: one backend's interest in one lock.
@@ -30,6 +38,14 @@ struct Holder {
 struct Lock {
     element: Element,
     holders: Vec<Holder>,
+    waiters: VecDeque<(usize, LockMode)>,
+}
+
+/// A backend's wait for a lock.
+struct Wait {
+    /// Set until the releaser has granted the lock.
+    status: Word,
+    tag: Cell<Option<Tag>>,
 }
 
 pub(super) struct MainTable {
@@ -37,10 +53,13 @@ pub(super) struct MainTable {
     lock_hash: SharedHash,
     holder_hash: SharedHash,
     locks: RefCell<FxHashMap<Tag, Lock>>,
+    waits: Vec<Wait>,
+    deadlock_timeout: Time,
 }
 
 impl MainTable {
-    pub fn new(setup: &Setup, lwlocks: &LwLocks) -> MainTable {
+    pub fn new(setup: &Setup, lwlocks: &LwLocks, procs: &[Proc]) -> MainTable {
+ let wait = |proc: &Proc| Wait { status: setup.computer.word(proc.place.at(20), "PGPROC.waitStatus"), tag: Cell::new(None) };
         MainTable {
             partitions: lwlocks.array(
                 setup.computer,
@@ -50,6 +69,8 @@ impl MainTable {
             lock_hash: SharedHash::new(setup, "LOCK hash"),
             holder_hash: SharedHash::new(setup, "PROCLOCK hash"),
             locks: RefCell::default(),
+            waits: procs.iter().map(wait).collect(),
+            deadlock_timeout: Time::seconds(setup.settings.number(&DEADLOCK_TIMEOUT)),
         }
     }
 
@@ -63,19 +84,71 @@ impl MainTable {
         )
     }
 
-    pub async fn acquire(&self, me: &Process, tag: Tag, mode: LockMode) {
+    /// Returns false after a deadlock. Unlike an LWLock, the releaser grants the lock to a waiter.
+    pub async fn acquire(&self, me: &Process, tag: Tag, mode: LockMode) -> bool {
         let partition = &self.partitions[self.partition_of(tag)];
         partition.acquire(me, Exclusive).await;
         self.register(me, tag).await;
-        self.with_lock(tag, |lock| lock.holder(me.number).modes |= 1 << mode as u8);
+        if self.with_lock(tag, |lock| lock.try_grant(me.number, mode, lock.waiters.len())) {
+            partition.release(me, Exclusive).await;
+            return true;
+        }
+        let waiting = me.computer().reason(match tag {
+            Tag::Tuple { .. } => "Lock:tuple",
+            Tag::Extension(_) => "Lock:extend",
+            _ => "Lock:transactionid",
+        });
+        if self.would_deadlock(me.number, tag) {
+            self.ungrant(me, tag, mode).await;
+            partition.release(me, Exclusive).await;
+            // The real check comes only after the wait has lasted this long.
+            me.sleep(self.deadlock_timeout, waiting).await;
+            return false;
+        }
+        let wait = &self.waits[me.number];
+        wait.tag.set(Some(tag));
+        self.with_lock(tag, |lock| lock.waiters.push_back((me.number, mode)));
+        me.store(wait.status, 1).await;
         partition.release(me, Exclusive).await;
+        if me.has(Bug::StrayPostGrantsLock) {
+            me.wait(me.proc().semaphore, waiting).await;
+        } else {
+            me.repost(me.sleep_while_set(wait.status, waiting).await).await;
+        }
+        true
+    }
+
+    /// Whether the holders of `tag` wait, in the end, for `backend`.
+    fn would_deadlock(&self, backend: usize, tag: Tag) -> bool {
+        let locks = self.locks.borrow();
+        let (mut awaited, mut next) = (vec![tag], 0);
+        while let Some(tag) = awaited.get(next) {
+            next += 1;
+            for holder in locks[tag].holders.iter().filter(|holder| holder.modes != 0) {
+                if holder.backend == backend {
+                    return true;
+                }
+                let further = self.waits[holder.backend].tag.get();
+                awaited.extend(further.filter(|further| !awaited.contains(further)));
+            }
+        }
+        false
+    }
+
+    /// `ProcLockWakeup`. The caller holds the partition.
+    async fn wake_waiters(&self, me: &Process, tag: Tag) {
+        while let Some(backend) = self.with_lock(tag, Lock::grant_to_first_waiter) {
+            self.waits[backend].tag.set(None);
+            me.store(self.waits[backend].status, 0).await;
+            me.post(me.server.procs[backend].semaphore).await;
+        }
     }
 
     /// `SetupLockInTable`.
     async fn register(&self, me: &Process, tag: Tag) {
         let known = self.locks.borrow().get(&tag).map(|lock| lock.element);
         let element = self.lock_hash.find_or_enter(me, tag.hash_code(), known).await;
-        self.locks.borrow_mut().entry(tag).or_insert(Lock { element, holders: Vec::new() });
+        self.locks.borrow_mut().entry(tag).or_insert(Lock { element, holders: Vec::new(), waiters: VecDeque::new() });
         let (own, last) = self.with_lock(tag, |lock| {
             let own = lock.holders.iter().find(|holder| holder.backend == me.number);
             (own.map(|holder| holder.element), lock.holders.last().map(|holder| holder.element))
@@ -110,11 +183,12 @@ impl MainTable {
     /// `UnGrantLock` and `CleanUpLock`.
     async fn ungrant(&self, me: &Process, tag: Tag, mode: LockMode) {
         let (element, holder) = self.with_lock(tag, |lock| {
-            lock.holder(me.number).modes &= !(1 << mode as u8);
+            lock.holder(me.number).modes &= !mode.bit();
             (lock.element, *lock.holder(me.number))
         });
         me.modify(element.counts).await;
         me.modify(element.key).await;
+        self.wake_waiters(me, tag).await;
         if holder.modes != 0 {
             return;
         }
@@ -133,6 +207,22 @@ impl MainTable {
 }
 
 impl Lock {
+    /// Grants a mode that conflicts with no other holder, nor with the first `ahead` waiters.
+    fn try_grant(&mut self, backend: usize, mode: LockMode, ahead: usize) -> bool {
+        let held = self.holders.iter().filter(|other| other.backend != backend).map(|other| other.modes);
+        let awaited = self.waiters.iter().take(ahead).map(|waiter| waiter.1.bit());
+        let free = mode.conflicts() == 0 || held.chain(awaited).all(|modes| modes & mode.conflicts() == 0);
+        if free {
+            self.holder(backend).modes |= mode.bit();
+        }
+        free
+    }
+
+    fn grant_to_first_waiter(&mut self) -> Option<usize> {
+        let (backend, mode) = *self.waiters.front()?;
+        self.try_grant(backend, mode, 0).then(|| self.waiters.pop_front()).flatten().map(|waiter| waiter.0)
+    }
+
     fn position(&self, backend: usize) -> usize {
         self.holders
             .iter()

@@ -5,6 +5,7 @@ use pgcurve_sim::Spin;
 use super::{
     Generation, HAS_WAITERS, HOLDERS, LwLock, Mode, QUEUE_LOCKED, RELEASE_OK, Wish, queue,
 };
+use crate::check::Bug;
 use crate::process::{NOBODY, Process};
 use crate::spinlock::Delay;
 
@@ -20,7 +21,7 @@ async fn acquire_contended(lock: &LwLock, me: &Process, mode: Mode) {
     loop {
         queue_self(lock, me, mode.into()).await;
         // The holder may have left before it could see us in the queue.
-        if attempt(lock, me, mode).await {
+        if !me.has(Bug::NoSecondAttempt) && attempt(lock, me, mode).await {
             dequeue_self(lock, me).await;
             break;
         }
@@ -32,6 +33,30 @@ async fn acquire_contended(lock: &LwLock, me: &Process, mode: Mode) {
         }
     }
     me.repost(extra_posts).await;
+}
+
+pub(super) async fn acquire_or_wait(lock: &LwLock, me: &Process) -> bool {
+    if attempt(lock, me, Mode::Exclusive).await {
+        return true;
+    }
+    queue_self(lock, me, Wish::UntilFree).await;
+    let taken = attempt(lock, me, Mode::Exclusive).await;
+    leave_queue_or_sleep(lock, me, taken).await;
+    taken
+}
+
+pub(super) async fn wait_until_free(lock: &LwLock, me: &Process) {
+    queue_self(lock, me, Wish::UntilFree).await;
+    let free = me.fetch_or(lock.state, RELEASE_OK).await & HOLDERS == 0;
+    leave_queue_or_sleep(lock, me, free).await;
+}
+
+async fn leave_queue_or_sleep(lock: &LwLock, me: &Process, leaves: bool) {
+    if leaves {
+        return dequeue_self(lock, me).await;
+    }
+    lock.tranche.count(|c| &mut c.blk, 1);
+    me.repost(queue::sleep(lock, me).await).await;
 }
 
 /// `LWLockAttemptLock`. It swaps even when the lock is taken, for the sake of the barrier.
@@ -74,6 +99,7 @@ async fn dequeue_self(lock: &LwLock, me: &Process) {
     unlock_queue(lock, me).await;
     if still_queued {
         me.store(me.proc().lw_waiting, 0).await;
+        me.observe(|check| check.queue_link_reset(me.link()));
     } else {
         // A releaser has chosen us, and its post must not be left lying around.
         me.fetch_or(lock.state, RELEASE_OK).await;

@@ -2,6 +2,7 @@
 //! contend with readers.
 
 use super::{HOLDERS, LwLock, Mode, RELEASE_OK, Wish, queue};
+use crate::check::Bug;
 use crate::process::{NOBODY, Process};
 
 /// The tests and branches between taking the spinlock and updating the counts.
@@ -18,10 +19,37 @@ async fn acquire_contended(lock: &LwLock, me: &Process, mode: Mode) {
     let mut extra_posts = 0;
     loop {
         extra_posts += queue_and_sleep(lock, me, mode.into()).await;
-        if take_or_keep_guard(lock, me, mode, RELEASE_OK).await {
+        let flags = if me.has(Bug::ReleaseNeverOk) { 0 } else { RELEASE_OK };
+ if take_or_keep_guard(lock, me, mode, flags).await {
             return me.repost(extra_posts).await;
         }
     }
+}
+
+pub(super) async fn try_acquire(lock: &LwLock, me: &Process) -> bool {
+    let taken = take_or_keep_guard(lock, me, Mode::Exclusive, 0).await;
+    if !taken {
+        lock.guard.release(me).await;
+    }
+    taken
+}
+
+pub(super) async fn acquire_or_wait(lock: &LwLock, me: &Process) -> bool {
+    let taken = take_or_keep_guard(lock, me, Mode::Exclusive, 0).await;
+    if !taken {
+        me.repost(queue_and_sleep(lock, me, Wish::UntilFree).await).await;
+    }
+    taken
+}
+
+pub(super) async fn wait_until_free(lock: &LwLock, me: &Process) {
+    lock.guard.acquire(me).await;
+    let state = me.load(lock.state).await;
+    if state & HOLDERS == 0 {
+        return lock.guard.release(me).await;
+    }
+    me.store(lock.state, state | RELEASE_OK).await;
+    me.repost(queue_and_sleep(lock, me, Wish::UntilFree).await).await;
 }
 
 /// Sets `flags`, and takes the lock if it can be had. If not, the spinlock stays held.
@@ -44,6 +72,7 @@ async fn take_or_keep_guard(lock: &LwLock, me: &Process, mode: Mode, flags: u64)
 
 async fn queue_and_sleep(lock: &LwLock, me: &Process, wish: Wish) -> u64 {
     let proc = me.proc();
+    me.observe(|check| check.queued(lock.tranche.name));
     me.store(proc.lw_waiting, 1).await;
     me.store(proc.lw_wait_mode, wish as u64).await;
     me.store(proc.lw_next, NOBODY).await;
@@ -76,10 +105,12 @@ async fn release_and_wake(lock: &LwLock, me: &Process, mut next: u64, state: u64
     let mut will_retry = false;
     while next != NOBODY {
         let wish = queue::wish_of(me, next).await;
-        if wish == Wish::Exclusive && will_retry {
+        let overlooked = me.has(Bug::WriterBehindWatcher) && !woken.is_empty();
+        if wish == Wish::Exclusive && (will_retry || overlooked) {
             break;
         }
         woken.push(next);
+        me.observe(|check| check.unqueued(next));
         will_retry |= wish != Wish::UntilFree;
         next = me.load(me.linked(next).lw_next).await;
         if wish == Wish::Exclusive {

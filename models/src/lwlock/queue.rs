@@ -1,6 +1,7 @@
 //! An LWLock's wait queue, linked through the waiters' PGPROCs. The caller holds the queue's guard.
 
 use super::{LwLock, Wish};
+use crate::check::Bug;
 use crate::process::{NOBODY, Process};
 
 pub(super) async fn push_back(lock: &LwLock, me: &Process, wish: Wish) {
@@ -14,6 +15,7 @@ pub(super) async fn push_front(lock: &LwLock, me: &Process, wish: Wish) {
 }
 
 async fn insert(lock: &LwLock, me: &Process, wish: Wish, previous: u64, next: u64) {
+    me.observe(|check| check.queued(lock.tranche.name));
     me.store(me.proc().lw_waiting, 1).await;
     me.store(me.proc().lw_wait_mode, wish as u64).await;
     join(lock, me, me.link(), next).await;
@@ -25,6 +27,7 @@ pub(super) async fn remove(lock: &LwLock, me: &Process, waiter: u64) -> u64 {
     let previous = me.load(me.linked(waiter).lw_previous).await;
     let next = me.load(me.linked(waiter).lw_next).await;
     join(lock, me, previous, next).await;
+    me.observe(|check| check.unqueued(waiter));
     next
 }
 
@@ -42,13 +45,22 @@ pub(super) async fn wish_of(me: &Process, waiter: u64) -> Wish {
 pub(super) async fn wake(me: &Process, waiters: &[u64]) {
     for &waiter in waiters {
         let proc = me.linked(waiter);
-        me.store(proc.lw_next, NOBODY).await;
-        me.store(proc.lw_waiting, 0).await;
+        let mut stores = [(proc.lw_next, NOBODY), (proc.lw_waiting, 0)];
+        if me.has(Bug::WakeBeforeUnlink) {
+            stores.reverse();
+        }
+        for (word, value) in stores {
+            me.store(word, value).await;
+            if word == proc.lw_next {
+ me.observe(|check| check.queue_link_reset(waiter));
+}
+        }
         me.post(proc.semaphore).await;
     }
 }
 
 /// Sleeps until a releaser has taken this process off the queue. Returns the extra posts.
 pub(super) async fn sleep(lock: &LwLock, me: &Process) -> u64 {
+    me.lock_sleeps.set(me.lock_sleeps.get() + 1);
     me.sleep_while_set(me.proc().lw_waiting, lock.tranche.waiting).await
 }

@@ -26,6 +26,7 @@ pub struct LockCounts {
 #[derive(Clone)]
 pub(crate) struct Tranche {
     counts: Rc<Cell<LockCounts>>,
+    pub name: &'static str,
     pub waiting: Reason,
 }
 
@@ -39,17 +40,17 @@ impl Tranche {
 }
 
 #[derive(Default)]
-pub(crate) struct Tranches(RefCell<Vec<(&'static str, Tranche)>>);
+pub(crate) struct Tranches(RefCell<Vec<Tranche>>);
 
 impl Tranches {
     pub(super) fn named(&self, computer: &Computer, name: &'static str) -> Tranche {
         let mut tranches = self.0.borrow_mut();
-        if let Some((_, tranche)) = tranches.iter().find(|(known, _)| *known == name) {
+        if let Some(tranche) = tranches.iter().find(|known| known.name == name) {
             return tranche.clone();
         }
         let tranche =
-            Tranche { counts: Rc::default(), waiting: computer.reason(&format!("LWLock:{name}")) };
-        tranches.push((name, tranche.clone()));
+            Tranche { counts: Rc::default(), name, waiting: computer.reason(&format!("LWLock:{name}")) };
+        tranches.push(tranche.clone());
         tranche
     }
 
@@ -57,7 +58,7 @@ impl Tranches {
     pub fn take_counts(&self) -> Vec<(&'static str, LockCounts)> {
         let tranches = self.0.borrow();
         let mut counts: Vec<_> =
-            tranches.iter().map(|(name, t)| (*name, t.counts.take())).collect();
+            tranches.iter().map(|t| (t.name, t.counts.take())).collect();
         counts.retain(|(_, counts)| *counts != LockCounts::default());
         counts.sort_by_key(|(name, _)| *name);
         counts

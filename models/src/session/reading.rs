@@ -1,81 +1,163 @@
 //! Finding a row: relation locks, the index descent and the heap page.
 
-use super::Session;
-use crate::buffers::PageId;
-use crate::lock_manager::{LockMode, Tag};
-use crate::lwlock::Mode::Shared;
+use std::rc::Rc;
+
+use super::{Failure, Session};
+use crate::buffers::{Buffer, Descriptor, Whereabouts};
+use crate::heap::Version;
+use crate::lock_manager::{Grant, LockMode, Tag};
+use crate::lwlock::Mode::{self, Shared};
 use crate::ssi::Target;
-use crate::tables::TableLayout;
-use crate::workload::Rows;
+use crate::workload::{Pick, Rows, Step};
 
 /// A binary search of an index page, and a look at one row, on the reference core.
 const INDEX_PAGE_NS: f64 = 120.0;
 const ROW_NS: f64 = 60.0;
 
+/// A row that a step has chosen.
+#[derive(Clone, Copy)]
+pub(super) struct Place {
+    pub table: usize,
+    pub row: u64,
+    /// Its pages were used so lately that they are in shared buffers.
+    pub is_hot: bool,
+    /// It comes right after the row before, so its page has just been changed too.
+    pub follows_last: bool,
+}
+
 impl Session<'_> {
-    /// `LockRelationOid`.
-    async fn lock_relation(&mut self, relation: u32, mode: LockMode) {
+    /// `LockRelationOid`. Returns whether the lock is new.
+    pub(super) async fn lock_relation(&mut self, relation: u32, mode: LockMode) -> bool {
         let (me, server) = (self.me, &self.me.server);
-        if server.lock_manager.acquire(me, &mut self.locks, Tag::Relation(relation), mode).await {
+        let is_new = server.lock_manager.acquire(me, &mut self.locks, Tag::Relation(relation), mode).await == Grant::New;
+        if is_new {
             server.invalidations.check(me).await;
         }
+        is_new
     }
 
     /// A cached plan locks the table. Planning also looks its name up, and opens every index.
-    pub(super) async fn lock_for_planning(&mut self, rows: &Rows, mode: LockMode, plans: bool) {
-        let me = self.me;
-        let table = &me.server.tables[rows.table_index];
+    pub(super) async fn lock_for_planning(&mut self, step: &Step, plans: bool) {
+        let Some(rows) = step.rows() else { return };
+        let mode = if let Step::Read(_) = step { LockMode::AccessShare } else { LockMode::RowExclusive };
+        let table = self.table(rows.table_index);
         if plans {
-            me.server.invalidations.check(me).await;
+            self.me.server.invalidations.check(self.me).await;
         }
         self.lock_relation(table.relation, mode).await;
-        for index in table.index_relations().filter(|_| plans) {
+        for index in table.index_relations().filter(|_| plans && !matches!(step, Step::Insert(_))) {
             self.lock_relation(index, mode).await;
         }
     }
 
-    pub(super) async fn read(&mut self, rows: &Rows) {
-        let (me, buffers) = (self.me, &self.me.server.buffers);
-        let table = &me.server.tables[rows.table_index];
-        let row = self.draws.below(table.rows);
-        if let Some(index) = table.index_relations().next() {
+    pub(super) fn pick(&mut self, rows: &Rows) -> Place {
+        let (table, current) = (self.table(rows.table_index), &mut self.current);
+        let homes = table.rows / table.rows_per_home;
+        let at_home = current.terminal % homes * table.rows_per_home + current.draws.below(table.rows_per_home);
+        let anywhere = current.draws.below(table.rows);
+        let last = current.picked.iter().position(|picked| picked.0 == rows.table_index);
+        let row = match (rows.row, last.map(|last| current.picked.swap_remove(last).1)) {
+            (Pick::Same, Some(last)) => last,
+            (Pick::Next, Some(last)) => (last + 1) % table.rows,
+            (Pick::Home | Pick::Recent, _) => at_home,
+            _ => anywhere,
+        };
+        current.picked.push((rows.table_index, row));
+        Place { table: rows.table_index, row, is_hot: !matches!(rows.row, Pick::Random | Pick::Home), follows_last: rows.row == Pick::Next }
+    }
+
+    pub(super) async fn read(&mut self, rows: &Rows) -> Result<(), Failure> {
+        let place = self.pick(rows);
+        if let Some(index) = self.index_for_finding(place) {
             self.lock_relation(index, LockMode::AccessShare).await;
         }
-        self.descend(table, row).await;
-        let buffer = buffers.read(me, table.heap_page(row)).await;
+        let (buffer, found) = self.fetch(place).await;
+        self.me.server.buffers.release(self.me, buffer).await;
+        found.map(drop)
+    }
+
+    pub(super) fn index_for_finding(&self, place: Place) -> Option<u32> {
+        let table = self.table(place.table);
+        table.index_relations().next().filter(|_| !table.scanned)
+    }
+
+    /// Returns the row's page, still pinned, and its visible version if the table has versions.
+    pub(super) async fn fetch(&mut self, place: Place) -> (Buffer, Result<Option<Rc<Version>>, Failure>) {
+        let (me, buffers, table) = (self.me, &self.me.server.buffers, self.table(place.table));
+        if let Some(index) = self.index_for_finding(place) {
+            let leaf = self.descend(index, place, Shared).await;
+            leaf.content.release(me, Shared).await;
+            buffers.release(me, leaf).await;
+        }
+        let page = table.heap_page(place.row);
+        let whereabouts = if place.is_hot { Whereabouts::Buffers } else { self.whereabouts(place.table, page, table.heap_pages()) };
+        let buffer = buffers.read(me, page, whereabouts).await;
+        let has_versions = me.server.aging.traffic[place.table].is_updated;
+        if has_versions {
+            self.age(place.table, &buffer, place.row);
+            Box::pin(self.prune(place.table, &buffer)).await;
+        }
         buffer.content.acquire(me, Shared).await;
         me.compute(ROW_NS);
-        self.lock_predicate(Target::Tuple { table: table.relation, row }).await;
+        let whole_table = Target::Relation(table.relation);
+        self.lock_predicate(if table.scanned { whole_table } else { Target::Tuple { table: table.relation, row: place.row } }).await;
+        let found = if has_versions { Box::pin(self.examine(place, &buffer)).await.map(Some) } else { Ok(None) };
         buffer.content.release(me, Shared).await;
-        if self.options.heap_relock {
+        if self.options.heap_relock && !table.scanned {
             buffer.content.acquire(me, Shared).await;
             buffer.content.release(me, Shared).await;
         }
-        buffers.release(me, buffer).await;
+        (buffer, found)
+    }
+
+    async fn examine(&mut self, place: Place, buffer: &Descriptor) -> Result<Rc<Version>, Failure> {
+        let me = self.me;
+        for line in buffer.changed_lines {
+            me.load(line).await;
+        }
+        // A sequential scan tests every version on the page, and so sets every hint.
+        if self.table(place.table).scanned {
+            for version in buffer.heap.versions(None) {
+                me.compute(ROW_NS / 4.0);
+                self.fate_in_snapshot(buffer, &version.xmin).await;
+            }
+        }
+        let (version, unseen) = self.visible_version(buffer, place.row).await;
+        me.observe(|check| check.row_read((place.table, place.row), version.updates));
+        for (serializable, writer) in self.current.serializable.iter().flat_map(|s| unseen.iter().map(move |&xid| (s, xid))) {
+            if !me.server.ssi.read_past(me, serializable, writer).await {
+                return Err(Failure);
+            }
+        }
+        Ok(version)
     }
 
     /// `_bt_search`: one page at a time, so every look-up makes a full visit to the root.
-    async fn descend(&mut self, table: &TableLayout, row: u64) {
-        let mut path = table.index_path(row).peekable();
-        while let Some(page) = path.next() {
-            self.search_index_page(page, path.peek().is_none()).await;
+    /// Returns the leaf, pinned and locked.
+    pub(super) async fn descend(&mut self, index: u32, place: Place, leaf_mode: Mode) -> Buffer {
+        let (me, buffers, table) = (self.me, &self.me.server.buffers, self.table(place.table));
+        let mut path = table.index_path(index, place.row).peekable();
+        loop {
+            let page = path.next().expect("an index has a leaf");
+            let is_leaf = path.peek().is_none();
+            let may_miss = is_leaf && !place.is_hot;
+            let whereabouts = if may_miss { self.whereabouts(place.table, page, table.leaf_pages()) } else { Whereabouts::Buffers };
+            let buffer = buffers.read(me, page, whereabouts).await;
+            buffer.content.acquire(me, if is_leaf { leaf_mode } else { Shared }).await;
+            me.compute(INDEX_PAGE_NS);
+            if is_leaf {
+                if leaf_mode == Shared {
+                    self.lock_predicate(Target::Page(page)).await;
+                }
+                return buffer;
+            }
+            buffer.content.release(me, Shared).await;
+            buffers.release(me, buffer).await;
         }
-    }
-
-    async fn search_index_page(&mut self, page: PageId, is_leaf: bool) {
-        let (me, buffers) = (self.me, &self.me.server.buffers);
-        let buffer = buffers.read(me, page).await;
-        buffer.content.acquire(me, Shared).await;
-        me.compute(INDEX_PAGE_NS);
-        if is_leaf {
-            self.lock_predicate(Target::Page(page)).await;
-        }
-        buffer.content.release(me, Shared).await;
-        buffers.release(me, buffer).await;
     }
 
     async fn lock_predicate(&mut self, target: Target) {
-        if let Some(serializable) = &mut self.serializable {
+        if let Some(serializable) = &mut self.current.serializable {
             Box::pin(self.me.server.ssi.lock(self.me, serializable, target)).await;
         }
     }

@@ -1,7 +1,7 @@
 //! The loop over the process array. The caller holds ProcArrayLock.
 
 use super::Snapshot;
-use crate::proc_array::{Form, NO_XID};
+use crate::proc_array::{Form, NO_XID, OVERFLOWED};
 use crate::process::Process;
 use crate::settings::{Setting, SettingKind::Number, Settings, settings};
 
@@ -40,13 +40,20 @@ impl Scanner {
         Scanner { entry_cycles: settings.number(&SCAN_CYCLES) }
     }
 
-    /// Lists the running xids below `snapshot.xmax`, own xid included.
+    /// Builds a snapshot. It lists the backend's own xid too, so that others can copy it.
     pub async fn scan(&self, me: &Process, snapshot: &mut Snapshot, xmins: Xmins) {
         let array = &me.server.proc_array;
         let reads_xmins = xmins != Xmins::Skip && array.form != Form::Dense;
+        snapshot.xmax = if array.keeps_latest_completed {
+            me.load(array.latest_completed).await + 1
+        } else {
+            Box::pin(me.server.xids.next_under_lock(me)).await
+        };
         let mut global_xmin = snapshot.xmax;
         snapshot.xmin = snapshot.xmax;
         snapshot.running.clear();
+        snapshot.running_subxids.clear();
+        snapshot.overflowed = false;
         let mut scan = me.scan().await;
         for entry in &array.entries {
             if array.form != Form::Dense {
@@ -67,7 +74,12 @@ impl Scanner {
                 snapshot.xmin = snapshot.xmin.min(xid);
                 snapshot.running.push(xid);
             }
-            scan.load(entry.subxid_state).await;
+            let state = if snapshot.overflowed { 0 } else { scan.load(entry.subxid_state).await };
+            snapshot.overflowed |= state & OVERFLOWED != 0;
+            if state != 0 && !snapshot.overflowed {
+                scan.load(entry.subxid_line).await;
+                snapshot.running_subxids.extend(entry.subxids.borrow().iter().take(state as usize));
+            }
         }
         scan.pass_quiet_lines(array.idle_lines);
         let share = match (array.form, xmins) {

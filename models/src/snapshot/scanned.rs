@@ -1,7 +1,7 @@
 //! `GetSnapshotData` as released up to 13: every snapshot scans the process array.
 
 use super::scan::{Scanner, XMIN_SHARE, Xmins};
-use super::{Snapshot, SnapshotAlgorithm, Step, advertise_xmin};
+use super::{Snapshot, SnapshotAlgorithm, Step, advertise_and_unlock};
 use crate::lwlock::Mode::Shared;
 use crate::process::Process;
 use crate::settings::SettingKind::{Choice, Whole};
@@ -49,10 +49,8 @@ impl SnapshotAlgorithm for Scanned {
                 self.xmins == Xmins::Skip && snapshot.serial.is_multiple_of(self.refresh_period);
             let xmins = if refreshes { Xmins::Reduce } else { self.xmins };
             array.lock.acquire(me, Shared).await;
-            snapshot.xmax = me.load(array.latest_completed).await + 1;
             self.scanner.scan(me, snapshot, xmins).await;
-            advertise_xmin(me, snapshot.xmin).await;
-            array.lock.release(me, Shared).await;
+            advertise_and_unlock(me, snapshot.xmin).await;
             if xmins == Xmins::Copy {
                 me.run_cycles(array.connections() as f64 * self.scanner.entry_cycles * XMIN_SHARE);
             }

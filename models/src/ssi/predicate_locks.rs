@@ -2,11 +2,12 @@
 
 use std::cell::RefCell;
 use std::collections::VecDeque;
+use std::rc::Rc;
 
 use pgcurve_sim::mix;
 use rustc_hash::FxHashMap;
 
-use super::is_unneeded;
+use super::{Node, is_unneeded};
 use crate::buffers::PageId;
 use crate::lwlock::Mode::{Exclusive, Shared};
 use crate::lwlock::{LwLock, LwLocks, MainLock};
@@ -19,6 +20,7 @@ const PARTITIONS: u64 = 16;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub(crate) enum Target {
+    Relation(u32),
     Page(PageId),
     Tuple { table: u32, row: u64 },
 }
@@ -26,6 +28,7 @@ pub(crate) enum Target {
 impl Target {
     fn hash_code(self) -> u64 {
         match self {
+            Target::Relation(relation) => mix(0, relation.into()),
             Target::Page(page) => page.hash_code(),
             Target::Tuple { table, row } => mix(mix(0, table.into()), row),
         }
@@ -35,11 +38,12 @@ impl Target {
 pub(super) struct PredicateLock {
     pub target: Target,
     element: Element,
+    reader: Rc<Node>,
 }
 
 struct TargetEntry {
     element: Element,
-    locks: u32,
+    readers: Vec<Rc<Node>>,
     summarized: bool,
 }
 
@@ -77,13 +81,13 @@ impl PredicateLocks {
     }
 
     /// `CreatePredicateLock`, and for a page the search for own locks that it covers.
-    pub async fn acquire(&self, me: &Process, target: Target) -> PredicateLock {
+    pub async fn acquire(&self, me: &Process, target: Target, reader: &Rc<Node>) -> PredicateLock {
         self.list_lock.acquire(me, Shared).await;
         self.partition(target).acquire(me, Exclusive).await;
         let known = self.targets.borrow().get(&target).map(|entry| entry.element);
         let element = self.target_hash.find_or_enter(me, target.hash_code(), known).await;
-        let entry = TargetEntry { element, locks: 0, summarized: false };
-        self.targets.borrow_mut().entry(target).or_insert(entry).locks += 1;
+        let entry = TargetEntry { element, readers: Vec::new(), summarized: false };
+        self.targets.borrow_mut().entry(target).or_insert(entry).readers.push(reader.clone());
         me.modify(element.links).await;
         let element = self.lock_hash.find_or_enter(me, target.hash_code(), None).await;
         me.modify(element.links).await;
@@ -93,7 +97,16 @@ impl PredicateLocks {
             self.list_lock.acquire(me, Shared).await;
             self.list_lock.release(me, Shared).await;
         }
-        PredicateLock { target, element }
+        PredicateLock { target, element, reader: reader.clone() }
+    }
+
+    /// Those who hold a lock on the target, as a writer looks them up.
+    pub async fn readers_of(&self, me: &Process, target: Target) -> Vec<Rc<Node>> {
+        self.partition(target).acquire(me, Shared).await;
+        let found = self.targets.borrow().get(&target).map(|entry| (entry.element, entry.readers.clone()));
+        self.target_hash.search(me, target.hash_code(), found.as_ref().map(|found| found.0)).await;
+        self.partition(target).release(me, Shared).await;
+        found.map(|found| found.1).unwrap_or_default()
     }
 
     /// Deletes a transaction's locks, or with `keep_until` moves them to the dummy transaction.
@@ -120,12 +133,12 @@ impl PredicateLocks {
         self.summarized.borrow_mut().push_back((lock, until));
     }
 
-    async fn delete(&self, me: &Process, PredicateLock { target, element }: PredicateLock) {
+    async fn delete(&self, me: &Process, PredicateLock { target, element, reader }: PredicateLock) {
         me.modify(element.links).await;
         self.lock_hash.remove(me, target.hash_code(), element).await;
         let (element, unused) = self.with_target(target, |entry| {
-            entry.locks -= 1;
-            (entry.element, entry.locks == 0)
+            entry.readers.retain(|other| !Rc::ptr_eq(other, &reader));
+            (entry.element, entry.readers.is_empty())
         });
         me.modify(element.links).await;
         if unused {

@@ -158,4 +158,22 @@ costs! {
     network_us: 50.0 in 0.0..=1e6,
         "One way between the server and a client on another machine.",
         "assumed: one switch in a data centre";
+    ram_gb: 512.0 in 0.01..=1e6,
+        "Memory for the database's buffers and the kernel's page cache together.",
+        "assumed";
+    log_flush_us: 100.0 in 0.0..=1e7,
+        "Making a small write to the log device durable.",
+        "assumed: a server SSD with a protected cache";
+    log_mb_per_s: 1000.0 in 0.01..=1e6,
+        "The log device's rate of writing.",
+        "assumed: a server SSD";
+    disk_read_us: 100.0 in 0.0..=1e7,
+        "Reading one page from the data disks.",
+        "assumed: a server SSD";
+    disk_write_share: 0.5 in 0.0..=100.0,
+        "Writing one page, where reading is 1. Writes are sorted and merged on their way.",
+        "assumed";
+    disk_depth: 32.0 in 1.0..=4096.0,
+        "Requests that the data disks serve at once.",
+        "assumed: a server SSD";
 }

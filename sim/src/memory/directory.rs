@@ -10,7 +10,7 @@ use crate::time::Time;
 
 const PAGE_BYTES: u64 = 4096;
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub(crate) struct LineId(pub u32);
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

@@ -8,17 +8,10 @@ use super::LineId;
 pub const LINE_BYTES: u64 = 64;
 
 /// A shared variable. It holds 64 bits, whatever its width in the layout.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct Word {
     pub(crate) line: LineId,
     pub(crate) slot: u32,
-}
-
-impl Word {
-    /// Whether the two variables lie in one cache line.
-    pub fn shares_line_with(self, other: Word) -> bool {
-        self.line == other.line
-    }
 }
 
 /// A stretch of shared memory, such as a struct or an array.

@@ -19,12 +19,17 @@ pub(crate) struct RunQueue {
     pub waiting: Vec<TaskId>,
     /// When `current` got the CPU, or when the CPU fell idle.
     since: Time,
+    busy_before: Time,
     least_virtual_runtime: i64,
     tick_due: bool,
     preemption_due: bool,
 }
 
 impl RunQueue {
+    pub fn busy_time(&self, now: Time) -> Time {
+        self.busy_before + self.current.map_or(Time::ZERO, |_| now - self.since)
+    }
+
     pub fn load(&self) -> usize {
         usize::from(self.current.is_some()) + self.waiting.len()
     }
@@ -35,6 +40,11 @@ impl Kernel {
     pub(crate) fn block(&mut self, id: TaskId, reason: Reason) {
         self.task_mut(id).state = TaskState::Asleep(reason);
         self.leave_cpu(id);
+    }
+
+    /// Wakes a sleeper after a time, unless something else does first.
+    pub(crate) fn set_alarm(&mut self, id: TaskId, span: Time) {
+        self.events.push(self.now + span, Event::Alarm(id, self.task(id).ticket));
     }
 
     /// Takes the process off its CPU and runs the next.
@@ -127,7 +137,7 @@ impl Kernel {
         let queue = &mut self.cpus[cpu];
         let current = queue.current.expect("only a busy CPU has runtime to account for");
         self.tasks[current.index()].virtual_runtime += (self.now - queue.since).0 as i64;
-        queue.since = self.now;
+        (queue.busy_before, queue.since) = (queue.busy_time(self.now), self.now);
         let runtime = |id: &TaskId| self.tasks[id.index()].virtual_runtime;
         let least = queue.waiting.iter().map(runtime).fold(runtime(&current), i64::min);
         queue.least_virtual_runtime = queue.least_virtual_runtime.max(least);

@@ -2,9 +2,10 @@
 
 use std::collections::VecDeque;
 
-use super::{TaskId, Waker};
+use super::{TaskId, TaskState, Waker};
 use crate::cpu::Cpu;
 use crate::ledger::Reason;
+use crate::time::Time;
 
 /// A counting semaphore, made by [`crate::Computer::semaphore`].
 #[derive(Clone, Copy, Debug)]
@@ -19,6 +20,16 @@ pub(crate) struct SemaphoreState {
 impl Cpu {
     /// Takes one post, sleeping until there is one.
     pub async fn wait(&self, semaphore: Semaphore, reason: Reason) {
+        self.take_post(semaphore, reason, None).await;
+    }
+
+    /// The same, but gives up after `timeout`.
+    pub async fn wait_at_most(&self, semaphore: Semaphore, timeout: Time, reason: Reason) {
+        self.take_post(semaphore, reason, Some(timeout)).await;
+        self.kernel().semaphores[semaphore.0 as usize].sleepers.retain(|&id| id != self.id);
+    }
+
+    async fn take_post(&self, semaphore: Semaphore, reason: Reason, timeout: Option<Time>) {
         self.system_call(|costs| costs.syscall_ns).await;
         {
             let mut kernel = self.kernel();
@@ -29,6 +40,9 @@ impl Cpu {
             }
             state.sleepers.push_back(self.id);
             kernel.block(self.id, reason);
+            if let Some(timeout) = timeout {
+                kernel.set_alarm(self.id, timeout);
+            }
         }
         self.suspend().await;
     }
@@ -42,6 +56,10 @@ impl Cpu {
             state.count += 1;
             return;
         };
+        if !matches!(kernel.task(sleeper).state, TaskState::Asleep(_)) {
+            // Its timeout has woken it already.
+            return;
+        }
         let remote = kernel.task(self.id).remote;
         kernel.wake(sleeper, if remote { Waker::Interrupt } else { Waker::Process(self.id) });
         let cost_ns = kernel.machine.costs.wake_call_ns;

@@ -1,0 +1,134 @@
+//! A page's past, made up when the page is first needed, and the pruning of its dead versions.
+
+use super::Session;
+use super::visibility::Fate;
+use crate::buffers::{Buffer, Descriptor, PageId, Whereabouts};
+use crate::check::Bug;
+use crate::connection::Draws;
+use crate::heap::{Hint, Stamp};
+use crate::lwlock::Mode::Exclusive;
+use crate::proc_array::{FIRST_XID, Form, NO_XID, Xid};
+use crate::tables::TableLayout;
+
+/// Going through a page's rows and closing its gaps, on the reference core.
+const PRUNE_NS: f64 = 1200.0;
+const PRUNE_RECORD_BYTES: u64 = 60;
+
+impl<'a> Session<'a> {
+    pub(super) fn table(&self, table: usize) -> &'a TableLayout {
+        &self.me.server.tables[table]
+    }
+
+    fn draws_about(&self, page: PageId, purpose: u64) -> Draws {
+        self.current.draws.about(page.hash_code() ^ purpose)
+    }
+
+    /// Pins a page that is always in use, or was so lately.
+    pub(super) async fn pin_hot(&self, page: PageId) -> Buffer {
+        self.me.server.buffers.read(self.me, page, Whereabouts::Buffers).await
+    }
+
+    /// Where a page is, if it is one of `pages` that the visits to `table` are spread over.
+    pub(super) fn whereabouts(&self, table: usize, page: PageId, pages: u64) -> Whereabouts {
+        let aging = &self.me.server.aging;
+        if aging.stay_in_buffers == f64::INFINITY {
+            return Whereabouts::Buffers;
+        }
+        let since_visit = self.draws_about(page, 1).exponential() * pages as f64 / aging.traffic[table].visits;
+        if since_visit < aging.stay_in_buffers {
+            Whereabouts::Buffers
+        } else if since_visit < aging.stay_in_memory {
+            Whereabouts::KernelCache
+        } else {
+            Whereabouts::Disk
+        }
+    }
+
+    /// The bytes of a full-page image, if this change of one of `pages` needs one.
+    pub(super) fn image_bytes(&self, page: PageId, pages: u64, changes_per_transaction: f64) -> u64 {
+        let (server, interval) = (&self.me.server, pages as f64 / changes_per_transaction.max(1e-9));
+        let stay = server.aging.stay_in_buffers;
+        server.checkpoints.note_change(self.me.computer(), &mut self.draws_about(page, 2), interval, stay)
+    }
+
+    /// Gives the page and the row the unhinted versions that earlier updates would have left.
+    pub(super) fn age(&self, table_index: usize, buffer: &Descriptor, row: u64) {
+        let (table, aging, heap) = (self.table(table_index), &self.me.server.aging, &buffer.heap);
+        let (traffic, declared) = (aging.traffic[table_index], &self.me.server.workload.tables[table_index]);
+        let pruned_at_once = self.options.hot_updates && declared.spare_rows == 0;
+        let mut draws = self.draws_about(table.heap_page(row), row << 2);
+        // A later visit would have set the hint, so the last one must have been an update.
+        let left_unhinted = draws.uniform() * traffic.visits < traffic.updates;
+        let mut last_updater = |among: u64| {
+            let age = draws.exponential() * among as f64 / traffic.updates * aging.xids_per_transaction;
+            let history = (self.snapshot.global_xmin - FIRST_XID) as f64;
+            (age < history).then(|| self.snapshot.global_xmin - 1 - age as Xid)
+        };
+        if !heap.is_aged.replace(true) {
+            let updater = last_updater(table.heap_pages());
+            heap.all_visible.set(updater.is_none());
+            if let Some(xid) = updater.filter(|_| pruned_at_once && left_unhinted) {
+                heap.replace(&heap.add(row, Stamp::FROZEN, 0), xid, 0);
+            }
+        }
+        if !heap.lists(row) {
+            let original = heap.add(row, Stamp::FROZEN, 0);
+            if let Some(xid) = last_updater(table.rows).filter(|_| !pruned_at_once && left_unhinted) {
+                heap.replace(&original, xid, 0);
+            }
+        }
+    }
+
+    /// `heap_page_prune_opt`: only a page that is short of room, and only if that takes no waiting.
+    pub(super) async fn prune(&mut self, table: usize, buffer: &Descriptor) {
+        let (me, server, heap) = (self.me, &self.me.server, &buffer.heap);
+        let prune_xid = heap.prune_xid.get();
+        if prune_xid == NO_XID || heap.replaced.get() <= server.workload.tables[table].spare_rows {
+            return;
+        }
+        self.refresh_horizon(prune_xid).await;
+        let horizon = self.snapshot.global_xmin;
+        if prune_xid >= horizon {
+            return;
+        }
+        if !self.options.hot_updates {
+            // Before HOT this was left to VACUUM, which is not modelled. It bounds the memory used.
+            return heap.remove_dead(horizon);
+        }
+        if !server.buffers.try_cleanup_lock(me, buffer).await {
+            return;
+        }
+        for version in heap.versions(None) {
+            let clog_first = me.has(Bug::VacuumAsksClogFirst);
+            if self.present_fate(buffer, &version.xmin, clog_first).await != Fate::Aborted
+                && self.present_fate(buffer, &version.xmax, clog_first).await == Fate::Committed
+                && version.xmax.get().xid < horizon
+            {
+                version.xmax.set(Stamp { hint: Hint::Committed, ..version.xmax.get() });
+            }
+        }
+        heap.remove_dead(horizon);
+        me.compute(PRUNE_NS);
+        server.buffers.change(me, buffer).await;
+        self.log(PRUNE_RECORD_BYTES).await;
+        buffer.content.release(me, Exclusive).await;
+    }
+
+    /// `GlobalVisTestIsRemovableXid`: with dense arrays the horizon is computed only when it may help.
+    async fn refresh_horizon(&mut self, xid: Xid) {
+        let (array, snapshot) = (&self.me.server.proc_array, &mut self.snapshot);
+        let in_doubt = (snapshot.global_xmin..snapshot.xmin).contains(&xid);
+        if array.form == Form::Dense && in_doubt && self.horizon_computed_at != snapshot.xmin {
+            snapshot.global_xmin = array.compute_horizon(self.me).await;
+            self.horizon_computed_at = snapshot.xmin;
+            self.me.observe(|check| check.horizon_computed(snapshot.global_xmin));
+        }
+    }
+
+    /// Inserts the WAL record of a change to a table. The caller holds the page's content lock.
+    pub(super) async fn log(&self, bytes: u64) {
+        if !self.options.unlogged {
+            self.me.server.wal.insert(self.me, bytes).await;
+        }
+    }
+}

@@ -1,0 +1,111 @@
+//! Terminals: who wants which transaction run, and when. They queue for the connections.
+
+use std::cell::{Cell, RefCell};
+use std::collections::VecDeque;
+use std::rc::Rc;
+
+use pgcurve_sim::{Computer, Cpu, Socket, Stream, Time};
+
+use crate::connection::{Connection, Draws, Job};
+use crate::settings::{Setting, SettingKind::Switch, Settings, settings};
+use crate::tables::SCALE;
+use crate::workload::{Transaction, Workload};
+
+settings! {
+    THINK_TIME = Setting::new(
+        "think_time",
+        Switch,
+        "on",
+        "Terminals pause as the workload says. Off, each client is one terminal that never pauses.",
+    );
+}
+
+const TERMINALS_MAX: u64 = 1_000_000;
+
+struct Terminal {
+    random: Stream,
+    next: Job,
+}
+
+pub(crate) struct Terminals {
+    computer: Computer,
+    transactions: Vec<Transaction>,
+    total_weight: f64,
+    pauses: bool,
+    terminals: RefCell<Vec<Terminal>>,
+    /// Terminals whose pause is over arrive here.
+    alarm: Socket,
+    ready: RefCell<VecDeque<Job>>,
+    free_connections: RefCell<VecDeque<Rc<Connection>>>,
+    /// A checked run hands out only so many, and then comes to rest.
+    jobs_left: Cell<u64>,
+}
+
+impl Terminals {
+    pub fn new(computer: &Computer, settings: &Settings, workload: &Workload, clients: u64, jobs: u64) -> Terminals {
+        let pauses = settings.on(&THINK_TIME);
+        let own_count = workload.terminals.filter(|_| pauses).map(|each| each * settings.whole(&SCALE));
+        let count = own_count.unwrap_or(clients).min(TERMINALS_MAX);
+        let terminal = |index: u64| Terminal { random: computer.stream("terminal", index), next: Job::default() };
+        let terminals = Terminals {
+            computer: computer.clone(),
+            transactions: workload.transactions.clone(),
+            total_weight: workload.transactions.iter().map(|transaction| transaction.weight).sum(),
+            pauses,
+            terminals: RefCell::new((0..count).map(terminal).collect()),
+            alarm: computer.socket(false),
+            ready: RefCell::default(),
+            free_connections: RefCell::default(),
+            jobs_left: Cell::new(jobs),
+        };
+        (0..count as u32).for_each(|terminal| terminals.prepare_next(terminal, None));
+        terminals
+    }
+
+    /// Draws a terminal's next transaction, and lets it think and key first.
+    pub fn prepare_next(&self, number: u32, finished: Option<usize>) {
+        let Terminal { random, next } = &mut self.terminals.borrow_mut()[number as usize];
+        let mut left = random.uniform() * self.total_weight;
+        let chosen = self.transactions.iter().position(|transaction| {
+            left -= transaction.weight;
+            left < 0.0
+        });
+        let transaction = chosen.unwrap_or(0);
+        *next = Job { transaction, terminal: number, draws: Draws::new(random.bits()), requested_at: self.computer.now() };
+        let (keying_s, think_s) = (self.transactions[transaction].keying_s, self.transactions[finished.unwrap_or(transaction)].think_s);
+        if !self.pauses || keying_s + think_s == 0.0 {
+            return self.ready.borrow_mut().push_back(*next);
+        }
+        // At the start, terminals are spread over their cycle.
+        let elapsed = if finished.is_some() { 1.0 } else { random.uniform() };
+        let pause = Time::seconds(keying_s * elapsed + think_s * random.exponential());
+        next.requested_at += pause;
+        self.computer.deliver_after(pause, self.alarm, number);
+    }
+
+    /// Gives the connection the job that has waited longest, or else keeps it for the next.
+    pub fn assign_to(&self, connection: &Rc<Connection>) -> bool {
+        let job = self.ready.borrow_mut().pop_front().filter(|_| self.jobs_left.get() > 0);
+        match job {
+            Some(job) => {
+                self.jobs_left.set(self.jobs_left.get() - 1);
+                connection.job.set(job);
+            }
+            None => self.free_connections.borrow_mut().push_back(connection.clone()),
+        }
+        job.is_some()
+    }
+
+    /// Passes on the terminals whose pause is over, for good.
+    pub async fn dispatch(self: Rc<Self>, cpu: Cpu) {
+        let pausing = cpu.computer().reason("Terminals");
+        loop {
+            let terminal = cpu.receive(self.alarm, pausing).await;
+            self.ready.borrow_mut().push_back(self.terminals.borrow()[terminal as usize].next);
+            let free = self.free_connections.borrow_mut().pop_front();
+            if let Some(connection) = free.filter(|connection| self.assign_to(connection)) {
+                self.computer.deliver_after(Time::ZERO, connection.to_client, connection.number);
+            }
+        }
+    }
+}

@@ -1,0 +1,87 @@
+//! `pgcurve check`.
+
+use pgcurve_models::{Bug, Violation};
+use rayon::prelude::*;
+
+use super::Failure;
+use super::run::Jobs;
+use crate::input::InputError;
+use crate::output::numbers::grouped;
+use crate::scenario::{Options, Scenario, Variant};
+use crate::sweep::Progress;
+use crate::terminal;
+
+/// Small variants that between them reach every mechanism.
+const MECHANISMS: &str = include_str!("../../scenarios/mechanisms.ron");
+/// Seeds go in batches, so that the first failure ends the search soon and is the same for any `--jobs`.
+const BATCH: u64 = 16;
+
+#[derive(clap::Args)]
+pub struct Arguments {
+    #[command(flatten)]
+    options: Options,
+    #[command(flatten)]
+    jobs: Jobs,
+    /// How many seeds to try, from --seed on
+    #[arg(long, value_name = "N", default_value_t = 1000, value_parser = clap::value_parser!(u64).range(1..=1_000_000_000))]
+    seeds: u64,
+    /// Put a bug from `pgcurve list bugs` into the algorithms
+    #[arg(long, value_name = "BUG")]
+    plant: Option<String>,
+    /// Taken as `run` takes it; a check writes no files
+    #[arg(long, value_name = "DIR", hide = true)]
+    out: Option<std::path::PathBuf>,
+}
+
+struct Search<'a> {
+    scenario: &'a Scenario,
+    /// The counts asked for on the command line. Without any, each seed picks a small one.
+    clients: &'a [u32],
+    bug: Option<Bug>,
+}
+
+pub fn check(arguments: &Arguments) -> Result<(), Failure> {
+    let Arguments { options, seeds, .. } = arguments;
+    let scenario = Scenario::load_or(MECHANISMS, options)?;
+    let bug = arguments.plant.as_deref().map(bug_named).transpose()?;
+    let clients = if options.clients.is_empty() { &[] } else { &scenario.clients[..] };
+    let search = Search { scenario: &scenario, clients, bug };
+    let Some((seed, variant, violation)) = arguments.jobs.pool()?.install(|| search.first_failure(*seeds)) else {
+        let names: Vec<&str> = scenario.variants.iter().map(|variant| variant.name.as_str()).collect();
+        terminal::print(&format!("Every invariant held over {} seeds for: {}.", grouped(*seeds as f64), names.join("; ")))?;
+        if let Some(bug) = bug {
+            terminal::tell(&format!("{} was not found. These variants may never reach it.", bug.name()));
+        }
+        return Ok(());
+    };
+    let mut replay = options.as_arguments();
+    replay.extend(bug.map(|bug| format!("--plant {}", bug.name())));
+    replay.push(format!("--seed {seed} --seeds 1"));
+    let heading = format!("Variant {}, seed {seed}", variant.name);
+    terminal::print(&format!("{heading}\n{violation}\nTo replay it: pgcurve check {}", replay.join(" ")))?;
+    Err(Failure::Check)
+}
+
+fn bug_named(name: &str) -> Result<Bug, InputError> {
+    let unknown = || InputError::unknown("bug", name, Bug::ALL.iter().map(|bug| bug.name())).within("--plant");
+    Bug::ALL.iter().copied().find(|bug| bug.name() == name).ok_or_else(unknown)
+}
+
+impl<'a> Search<'a> {
+    fn first_failure(&self, seeds: u64) -> Option<(u64, &'a Variant, Violation)> {
+        let progress = Progress::new(seeds as usize * self.scenario.variants.len());
+        (0..seeds).step_by(BATCH as usize).find_map(|first| {
+            let batch = (first..seeds.min(first + BATCH)).into_par_iter();
+            batch.find_map_first(|offset| self.try_seed(self.scenario.seed.wrapping_add(offset), &progress))
+        })
+    }
+
+    fn try_seed(&self, seed: u64, progress: &Progress) -> Option<(u64, &'a Variant, Violation)> {
+        let clients = self.clients.get(seed as usize % self.clients.len().max(1)).copied();
+        self.scenario.variants.iter().find_map(|variant| {
+            let outcome = pgcurve_models::check(&variant.settings, &variant.workload, clients, seed, self.bug);
+            progress.step();
+            Some((seed, variant, outcome.expect("the scenario's workloads were checked")?))
+        })
+    }
+}

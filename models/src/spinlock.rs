@@ -59,6 +59,7 @@ impl SpinLock {
     #[inline]
     pub async fn release(self, me: &Process) {
         me.observe(|check| check.lock_released(self.0));
+        me.fence();
         me.store(self.0, FREE).await;
     }
 }

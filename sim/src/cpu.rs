@@ -70,6 +70,12 @@ impl Cpu {
         self.access(word, Operation::Store(value))
     }
 
+    /// Waits until earlier stores have their lines. A store that others take as a signal needs it.
+    #[inline]
+    pub fn fence(&self) {
+        self.kernel().drain_stores(self.id);
+    }
+
     /// Adds to a variable with one plain instruction, as code does under a lock.
     #[inline]
     pub fn increase(&self, word: Word, amount: i64) -> Access<'_> {

@@ -141,7 +141,9 @@ async fn wake_up(lock: &LwLock, me: &Process) {
         }
         woken.push(waiter);
         will_retry |= wish != Wish::UntilFree;
-        me.store(me.linked(waiter).lw_waiting, WAKE_UP_PENDING).await;
+        if me.server.lwlocks.dequeue_by_flag {
+ me.store(me.linked(waiter).lw_waiting, WAKE_UP_PENDING).await;
+}
         waiter = queue::remove(lock, me, waiter).await;
         if wish == Wish::Exclusive {
             break;

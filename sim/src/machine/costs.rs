@@ -110,9 +110,15 @@ costs! {
     near_preference: 0.3 in 0.0..=1.0,
         "How often a line with a queue goes to the nearer of two waiters, not to a random one.",
         "chosen with the MCTOP spinlock curves in view";
-    scan_overlap: 4.0 in 1.0..=64.0,
-        "Cache misses in flight at once during a scan.",
-        "assumed: below the 5 to 20 of sequential reads from memory, MCTOP";
+    scan_overlap: 1.0 in 1.0..=64.0,
+        "Misses in flight at once when a scan reads lines that other cores keep changing.",
+        "fitted: ProcArrayLock's blk on master in 2016-cached-snapshot";
+    stream_overlap: 5.0 in 1.0..=64.0,
+        "The same for lines that nobody has changed.",
+        "derived: 4 to 20 for sequential reads from memory, MCTOP";
+    store_overlap: 4.0 in 1.0..=64.0,
+        "Misses in flight at once among the stores that a core has buffered.",
+        "assumed";
     private_cache_kb: 1024.0 in 1.0..=1e6,
         "A core's own largest cache.",
         "assumed";

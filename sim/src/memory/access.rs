@@ -3,6 +3,8 @@
 //! An access takes effect at the instant the line is given to it. The process's clock then moves
 //! on to the line's arrival. A line that has arrived stays for a short tenure, in which its owner's
 //! further accesses hit although others are waiting.
+//!
+//! A plain store does not wait for its line to arrive. The next atomic operation or fence does.
 
 use super::{LineId, Word};
 use crate::kernel::{Event, Kernel};
@@ -73,6 +75,9 @@ impl Kernel {
         if self.disturbance.is_some() {
             self.disturb(id);
         }
+        if request.operation.is_atomic() {
+            self.drain_stores(id);
+        }
         if self.take_turn(id) {
             return self.issue(id, request);
         }
@@ -81,13 +86,21 @@ impl Kernel {
         None
     }
 
+    #[inline]
+    pub(crate) fn drain_stores(&mut self, id: TaskId) {
+        let task = self.task(id);
+        if task.stores_done_at > task.clock {
+            self.advance_to(id, Reason::STALL, task.stores_done_at);
+        }
+    }
+
     /// Presents a request to its line, at the present instant.
     #[inline]
     pub(crate) fn issue(&mut self, id: TaskId, request: Request) -> Option<u64> {
         let line = request.word.line;
         if self.directory.hits(line, self.task(id).seat, request.operation.writes()) {
             self.charge_hit(id, request.operation);
-            return self.complete(id, request);
+            return self.complete(id, request, self.task(id).clock);
         }
         if self.directory.line(line).free_at <= self.now {
             return self.grant(id, request);
@@ -128,13 +141,20 @@ impl Kernel {
             arrival = arrival.max(self.now + transfer.transit);
         }
         self.directory.line_mut(line).free_at = arrival + transfer.tenure;
+        let mut resumes = arrival;
+        if let Operation::Store(_) = request.operation {
+            let share = transfer.latency.scaled(1.0 / self.machine.costs.store_overlap);
+            let task = self.task_mut(id);
+            task.stores_done_at = arrival.max(task.stores_done_at + share);
+            resumes = self.now + self.prices.hit;
+        }
         let reason = self.reason_or_spin(id, Reason::STALL);
-        self.advance_to(id, reason, arrival);
-        self.complete(id, request)
+        self.advance_to(id, reason, resumes);
+        self.complete(id, request, arrival)
     }
 
     #[inline]
-    fn complete(&mut self, id: TaskId, request: Request) -> Option<u64> {
+    fn complete(&mut self, id: TaskId, request: Request, ends: Time) -> Option<u64> {
         let value = &mut self.values[request.word.slot as usize];
         let old = *value;
         *value = request.operation.applied_to(old);
@@ -142,7 +162,7 @@ impl Kernel {
         if let Some(queue) = self.directory.line(request.word.line).queue
             && !self.line_queues[queue as usize].spinners.is_empty()
         {
-            self.disturb_spinners(queue, request.operation.writes(), self.task(id).clock);
+            self.disturb_spinners(queue, request.operation.writes(), ends);
         }
         if self.task(id).spin.is_some() { self.continue_spin(id, request, old) } else { Some(old) }
     }
@@ -212,7 +232,8 @@ impl Kernel {
 
     /// Hardware threads of one core share a miss: the others try again when the line arrives.
     fn share_with_siblings(&mut self, id: TaskId, line: LineId) {
-        let (seat, arrival) = (self.task(id).seat, self.task(id).clock);
+        let task = self.task(id);
+ let (seat, arrival) = (task.seat, task.clock.max(task.stores_done_at));
         for cpu in self.siblings(seat.cpu) {
             let Some(sibling) = self.cpus[cpu].current else { continue };
             let task = self.task(sibling);

@@ -92,7 +92,7 @@ impl Kernel {
         let line_ns = private_ns
             + beyond(costs.private_cache_kb) * (costs.clean_read_ns - private_ns)
             + beyond(costs.shared_cache_mb * 1024.0) * (costs.memory_ns - costs.clean_read_ns);
-        let unchanged_ns = tally.unchanged_lines as f64 * line_ns / costs.scan_overlap;
+        let unchanged_ns = tally.unchanged_lines as f64 * line_ns / costs.stream_overlap;
         // Those loads run ahead of the loop, so only what outlasts the loop stalls it.
         let unchanged = Time::ns(unchanged_ns).since(Time::ns(loop_cycles * self.prices.cycle_ns));
         unchanged + tally.missed_latency.scaled(1.0 / costs.scan_overlap).max(tally.longest_miss)

@@ -59,6 +59,8 @@ pub(crate) struct Task {
     pub group: Group,
     /// How much longer work takes because the core's other threads are busy.
     pub slowdown: f64,
+    /// When its buffered stores will all have their lines.
+    pub stores_done_at: Time,
     pub request: Option<Request>,
     pub spin: Option<SpinState>,
     /// The value that its last access found.
@@ -86,6 +88,7 @@ impl Task {
             seat,
             group,
             slowdown: 1.0,
+            stores_done_at: Time::ZERO,
             request: None,
             spin: None,
             result: 0,

@@ -163,6 +163,7 @@ impl Clog {
     async fn set_alone(&self, me: &Process, request: &Request) {
         let lock = self.slru.lock_of(request.entries[0].0);
         lock.acquire(me, Exclusive).await;
+        self.slru.begin_hold(me);
         self.apply(me, request).await;
         lock.release(me, Exclusive).await;
     }
@@ -179,6 +180,7 @@ impl Clog {
         let xid = request.entries[0].0;
         let lock = self.slru.lock_of(xid);
         if lock.try_acquire(me).await {
+            self.slru.begin_hold(me);
             self.apply(me, &request).await;
             return lock.release(me, Exclusive).await;
         }
@@ -195,6 +197,7 @@ impl Clog {
     async fn lead(&self, me: &Process, group: &Group, xid: Xid) {
         let held = std::cell::Cell::new(self.slru.lock_of(xid));
         held.get().acquire(me, Exclusive).await;
+        self.slru.begin_hold(me);
         let serve = async |member: usize| {
             let request = self.request_of(me, member).await;
             // A race can put two pages in one group, and so two banks.

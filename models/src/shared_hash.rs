@@ -21,9 +21,9 @@ settings! {
     HASH_SEARCH_NS = Setting::new(
         "hash_search_ns",
         SettingKind::Number(0.0, 1e6),
-        "40",
+        "110",
         "A search of a shared lock table and the work on its entry, on the reference core. \
-         Assumed: some 300 instructions.",
+         Fitted: 2011-isolation, 9.1 read-committed.",
     );
 }
 

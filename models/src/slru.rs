@@ -34,6 +34,13 @@ settings! {
         "slru_deferred_fsync",
         "A backend that evicts a dirty CLOG page leaves the fsync to the checkpointer.",
     );
+    SLRU_ACCESS_NS = Setting::new(
+        "slru_access_ns",
+        Number(0.0, 1e6),
+        "200",
+        "Cold code and TLB misses in one hold of an SLRU's lock, on the reference core. Fitted: the \
+         CLOG lock's counters on master in 2016-cached-snapshot.",
+    );
     SLRU_IO_US = Setting::new(
         "slru_io_us",
         Number(0.0, 1e6),
@@ -82,8 +89,10 @@ struct Slot {
     state: Cell<State>,
     dirty: Cell<bool>,
     page: RefCell<Page>,
-    /// The lines of its page number and state, and of its dirty flag.
+    /// Its places in the parallel arrays.
     header: Word,
+    status: Word,
+    group_lsns: Word,
     dirty_flag: Word,
     stamp: Word,
     data: Vec<Word>,
@@ -102,6 +111,7 @@ pub(crate) struct Slru {
     slots: Vec<Slot>,
     newest_page: Cell<u64>,
     files: RefCell<Files>,
+    access_ns: f64,
     io_ns: f64,
     syncs: bool,
     syncing: Reason,
@@ -115,13 +125,15 @@ impl Slru {
             false => (1, setup.size(kind.buffers, 3)),
         };
         let count = bank_count * width;
-        let [headers, flags, stamps, clocks] = [4, 1, 4, 4].map(|bytes| setup.allocate(bytes * count));
+        let [headers, states, flags, stamps, clocks] = [4, 4, 1, 4, 4].map(|bytes| setup.allocate(bytes * count));
         let slot = |(io_lock, index): (LwLock, u64)| Slot {
             number: Cell::new(0),
             state: Cell::new(State::Empty),
             dirty: Cell::new(false),
             page: RefCell::default(),
             header: computer.word(headers.at(4 * index), "SLRU.page_number"),
+            status: computer.word(states.at(4 * index), "SLRU.page_status"),
+            group_lsns: computer.padded_word("SLRU.group_lsn"),
             dirty_flag: computer.word(flags.at(index), "SLRU.page_dirty"),
             stamp: computer.word(stamps.at(4 * index), "SLRU.page_lru_count"),
             data: (0..LINES_PER_SLOT).map(|_| computer.padded_word("SLRU page")).collect(),
@@ -142,6 +154,7 @@ impl Slru {
             slots: lwlocks.array(computer, count, "slru_io").into_iter().zip(0..).map(slot).collect(),
             newest_page: Cell::new((first_xid - 1) / kind.entries_per_page),
             files: RefCell::new(Files::new(first_xid, kind.aged_value)),
+            access_ns: setup.settings.number(&SLRU_ACCESS_NS),
             io_ns: setup.settings.number(&SLRU_IO_US) * 1e3,
             syncs: kind.durable && !setup.settings.on(&SLRU_DEFERRED_FSYNC),
             syncing: computer.reason("IO:SLRUSync"),
@@ -183,6 +196,11 @@ impl Slru {
         &self.bank_of(self.page_of(xid)).lock
     }
 
+    /// What a process pays once in a hold, however many entries it then handles.
+    pub fn begin_hold(&self, me: &Process) {
+        me.compute(self.access_ns);
+    }
+
     fn line_of(&self, slot: &Slot, xid: Xid) -> Word {
         slot.data[(xid / self.kind.entries_per_line % LINES_PER_SLOT) as usize]
     }
@@ -192,6 +210,7 @@ impl Slru {
     pub async fn read(&self, me: &Process, xid: Xid, seen: impl FnOnce(u64)) -> (u64, Lsn) {
         let (page, lock) = (self.page_of(xid), self.lock_of(xid));
         lock.acquire(me, Shared).await;
+        self.begin_hold(me);
         let (slot, mode) = match self.search(me, page).await.filter(|slot| slot.state.get() != State::Reading) {
             Some(slot) => {
                 self.touch(me, slot).await;
@@ -204,6 +223,9 @@ impl Slru {
             }
         };
         me.load(self.line_of(slot, xid)).await;
+        if self.kind.durable {
+            me.load(slot.group_lsns).await;
+        }
         let found = self.files.borrow().entry(&slot.page.borrow(), xid);
         seen(found.0);
         lock.release(me, mode).await;
@@ -217,6 +239,9 @@ impl Slru {
         for &(xid, value) in entries {
             me.modify(self.line_of(slot, xid)).await;
             slot.page.borrow_mut().set(xid, value, lsn);
+        }
+        if lsn != 0 {
+            me.modify(slot.group_lsns).await;
         }
         me.store(slot.dirty_flag, 1).await;
         slot.dirty.set(true);
@@ -240,7 +265,8 @@ impl Slru {
             let position = line.iter().position(|slot| slot.holds(page));
             passed += position.map_or(line.len(), |position| position + 1);
             found = position.map(|position| &line[position]);
-            if found.is_some() {
+            if let Some(slot) = found {
+                scan.load(slot.status).await;
                 break;
             }
         }

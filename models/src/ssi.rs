@@ -26,7 +26,7 @@ settings! {
     SSI_PRIVATE_NS = Setting::new(
         "ssi_private_ns",
         Number(0.0, 1e7),
-        "1000",
+        "700",
         "A serializable transaction's private lock table, on the reference core. Fitted: \
          2011-isolation, 9.2dev serializable at 1 client.",
     );

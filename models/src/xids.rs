@@ -91,6 +91,7 @@ impl Xids {
         }
         if let Some(parent) = parent {
             self.parents.lock_of(xid).acquire(me, Exclusive).await;
+            self.parents.begin_hold(me);
             self.parents.write(me, xid, &[(xid, parent)], 0).await;
             self.parents.lock_of(xid).release(me, Exclusive).await;
         }

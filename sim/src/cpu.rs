@@ -177,7 +177,7 @@ pub struct Access<'a> {
 impl Future for Access<'_> {
     type Output = u64;
 
-    #[inline]
+    #[inline(always)]
     fn poll(mut self: Pin<&mut Self>, _: &mut Context<'_>) -> Poll<u64> {
         let cpu = self.cpu;
         let mut kernel = cpu.kernel();

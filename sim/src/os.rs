@@ -1,6 +1,7 @@
 //! The operating system, after Linux's fair scheduler: run queues, time slices, wake placement,
 //! idle states, semaphores and sockets.
 
+mod idle;
 mod placement;
 mod scheduler;
 mod semaphore;

@@ -15,7 +15,7 @@ impl Time {
     /// A span of nanoseconds.
     #[inline]
     pub fn ns(ns: f64) -> Time {
-        Time((ns * 1e3 + 0.5) as u64)
+        Time(((ns * 1e3 + 0.5) as i64).max(0) as u64)
     }
 
     /// A span of microseconds.

@@ -47,6 +47,7 @@ impl ProcArray {
 
     async fn clear(&self, me: &Process, backend: usize) {
         let entry = &self.entries[backend];
+        me.load(entry.vacuum_flags).await;
         let xid = me.store(entry.xid, NO_XID).await;
         me.observe(|check| check.ended(xid));
         me.store(entry.local_xid, 0).await;

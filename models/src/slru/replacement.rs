@@ -9,7 +9,7 @@ use crate::check::Bug;
 use crate::lwlock::Mode::{Exclusive, Shared};
 use crate::process::Process;
 
-/// Clearing 8 kB, on the reference core.
+/// Clearing 8 kB, of a page or of its group LSNs, on the reference core.
 const ZERO_PAGE_NS: f64 = 200.0;
 
 impl Slru {
@@ -86,14 +86,15 @@ impl Slru {
         });
         slot.number.set(page);
         slot.state.set(state);
-        me.modify(slot.header).await;
-        slot.data.iter().for_each(|&line| me.computer().evict(line));
+        me.store(slot.header, page).await;
+        me.store(slot.status, state as u64).await;
+        slot.data.iter().chain([&slot.group_lsns]).for_each(|&line| me.computer().evict(line));
     }
 
     async fn read_in(&self, me: &Process, slot: &Slot, page: u64) {
         self.reassign(me, slot, page, State::Reading).await;
         let read = async || {
-            me.compute(self.io_ns);
+            me.compute(self.io_ns + if self.kind.durable { ZERO_PAGE_NS } else { 0.0 });
             me.turn().await;
             slot.page.replace(self.files.borrow().read(page));
         };
@@ -121,7 +122,7 @@ impl Slru {
         io().await;
         bank.lock.acquire(me, Exclusive).await;
         slot.state.set(State::Valid);
-        me.modify(slot.header).await;
+        me.store(slot.status, State::Valid as u64).await;
         slot.io_lock.release(me, Exclusive).await;
     }
 

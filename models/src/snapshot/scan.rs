@@ -13,14 +13,19 @@ settings! {
         "Cycles for each backend in a snapshot's loop. Derived: 32 us a transaction for 5,000 idle \
          connections on release 13, in 2026-idle-connections.",
     );
+    SCAN_XID_CYCLES = Setting::new(
+        "scan_xid_cycles",
+        Number(0.0, 1e4),
+        "60",
+        "What each xid or xmin that is set adds to that, in comparisons and mispredicted branches. \
+         Fitted: ProcArrayLock's counters on master in 2016-cached-snapshot.",
+    );
 }
 
 /// Of that loop, the validity test and the comparison of one xmin: about a third.
-pub(super) const XMIN_SHARE: f64 = 1.0 / 3.0;
+const XMIN_SHARE: f64 = 1.0 / 3.0;
 /// The dense loop does a load, a test and a branch for a backend with no xid.
 const DENSE_SHARE: f64 = 1.0 / 4.0;
-/// The wraparound comparisons and the store for a backend that has one.
-const RUNNING_XID_CYCLES: f64 = 12.0;
 
 /// What the loop does with the other backends' xmins.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -32,16 +37,18 @@ pub(super) enum Xmins {
 }
 
 pub(super) struct Scanner {
-    pub entry_cycles: f64,
+    entry_cycles: f64,
+    xid_cycles: f64,
 }
 
 impl Scanner {
     pub fn new(settings: &Settings) -> Scanner {
-        Scanner { entry_cycles: settings.number(&SCAN_CYCLES) }
+        Scanner { entry_cycles: settings.number(&SCAN_CYCLES), xid_cycles: settings.number(&SCAN_XID_CYCLES) }
     }
 
     /// Builds a snapshot. It lists the backend's own xid too, so that others can copy it.
-    pub async fn scan(&self, me: &Process, snapshot: &mut Snapshot, xmins: Xmins) {
+    /// Returns the cycles of work that are left for after the lock.
+    pub async fn scan(&self, me: &Process, snapshot: &mut Snapshot, xmins: Xmins) -> f64 {
         let array = &me.server.proc_array;
         let reads_xmins = xmins != Xmins::Skip && array.form != Form::Dense;
         snapshot.xmax = if array.keeps_latest_completed {
@@ -49,7 +56,7 @@ impl Scanner {
         } else {
             Box::pin(me.server.xids.next_under_lock(me)).await
         };
-        let mut global_xmin = snapshot.xmax;
+        let (mut global_xmin, mut xmins_set, mut xids_set) = (snapshot.xmax, 0u32, 0u32);
         snapshot.xmin = snapshot.xmax;
         snapshot.running.clear();
         snapshot.running_subxids.clear();
@@ -62,10 +69,11 @@ impl Scanner {
             if reads_xmins {
                 match scan.load(entry.xmin).await {
                     NO_XID => {}
-                    xmin => global_xmin = global_xmin.min(xmin),
+                    xmin => (global_xmin, xmins_set) = (global_xmin.min(xmin), xmins_set + 1),
                 }
             }
             let xid = scan.load(entry.xid).await;
+            xids_set += u32::from(xid != NO_XID);
             // Only the oldest loop goes on to the subxids of a backend with no xid.
             if xid >= snapshot.xmax || (xid == NO_XID && array.form != Form::Pgproc) {
                 continue;
@@ -88,10 +96,12 @@ impl Scanner {
             (_, Xmins::Copy) => 1.0 - XMIN_SHARE / 2.0,
             (_, Xmins::Skip) => 1.0 - XMIN_SHARE,
         };
-        let running_cycles = snapshot.running.len() as f64 * RUNNING_XID_CYCLES;
-        scan.finish(array.connections() as f64 * self.entry_cycles * share + running_cycles);
+        let compared = xids_set + if xmins == Xmins::Reduce { xmins_set } else { 0 };
+        scan.finish(array.connections() as f64 * self.entry_cycles * share + f64::from(compared) * self.xid_cycles);
         if reads_xmins {
             snapshot.global_xmin = global_xmin.min(snapshot.xmin);
         }
+        let second_pass = array.connections() as f64 * self.entry_cycles * XMIN_SHARE + f64::from(xmins_set) * self.xid_cycles;
+        if xmins == Xmins::Copy { second_pass } else { 0.0 }
     }
 }

@@ -1,6 +1,6 @@
 //! `GetSnapshotData` as released up to 13: every snapshot scans the process array.
 
-use super::scan::{Scanner, XMIN_SHARE, Xmins};
+use super::scan::{Scanner, Xmins};
 use super::{Snapshot, SnapshotAlgorithm, Step, advertise_and_unlock};
 use crate::lwlock::Mode::Shared;
 use crate::process::Process;
@@ -49,11 +49,9 @@ impl SnapshotAlgorithm for Scanned {
                 self.xmins == Xmins::Skip && snapshot.serial.is_multiple_of(self.refresh_period);
             let xmins = if refreshes { Xmins::Reduce } else { self.xmins };
             array.lock.acquire(me, Shared).await;
-            self.scanner.scan(me, snapshot, xmins).await;
+            let cycles_left = self.scanner.scan(me, snapshot, xmins).await;
             advertise_and_unlock(me, snapshot.xmin).await;
-            if xmins == Xmins::Copy {
-                me.run_cycles(array.connections() as f64 * self.scanner.entry_cycles * XMIN_SHARE);
-            }
+me.run_cycles(cycles_left);
         })
     }
 }

@@ -144,16 +144,16 @@ costs! {
         "Waking a CPU from its lightest idle state.",
         "measured: Linux intel_idle, Skylake C1";
     idle_exit_us: 2.0 in 0.0..=1e4,
-        "Waking a core that has been idle for `idle_residency_us`.",
+        "Waking a core from its middle idle state.",
         "assumed: the middle state is off, as on most database servers";
     idle_residency_us: 20.0 in 0.0..=1e9,
-        "Idle time after which a core is in its middle idle state.",
+        "The expected idle time above which a core takes that state.",
         "measured: Linux intel_idle, Skylake C1E";
     deep_idle_exit_us: 133.0 in 0.0..=1e4,
-        "Waking a core that has been idle for `deep_idle_residency_us`.",
+        "Waking a core from its deepest idle state.",
         "measured: Linux intel_idle, Skylake C6";
     deep_idle_residency_us: 600.0 in 0.0..=1e9,
-        "Idle time after which a core is in its deepest idle state.",
+        "The expected idle time above which a core takes that one.",
         "measured: Linux intel_idle, Skylake C6";
     tick_ms: 4.0 in 0.01..=1000.0,
         "The scheduler's tick, at which it ends time slices and balances run queues.",

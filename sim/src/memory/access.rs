@@ -70,10 +70,30 @@ pub(crate) struct LineQueue {
 
 impl Kernel {
     /// Returns the variable's old value, or nothing if the process has to wait for it.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn access(&mut self, id: TaskId, request: Request) -> Option<u64> {
+        // Most accesses are hits that concern nobody else. This is what the general path does then.
+        let Request { word, operation } = request;
+        let task = &mut self.tasks[id.index()];
+        let is_plain = task.stores_done_at <= task.clock
+            && task.clock < self.events.next_time()
+            && self.patience > 0
+            && self.disturbance.is_none()
+            && task.spin.is_none()
+            && self.directory.line(word.line).queue.is_none()
+            && self.directory.hits(word.line, task.seat, operation.writes());
+        if !is_plain {
+            return self.access_in_general(id, request);
+        }
+        (self.now, self.patience) = (task.clock, self.patience - 1);
+        self.charge_hit(id, operation, Reason::CPU);
+        Some(self.apply(id, request))
+    }
+
+    #[inline(never)]
+    fn access_in_general(&mut self, id: TaskId, request: Request) -> Option<u64> {
         if self.disturbance.is_some() {
-            self.disturb(id);
+            self.disturb(id, request.word);
         }
         if request.operation.is_atomic() {
             self.drain_stores(id);
@@ -99,7 +119,7 @@ impl Kernel {
     pub(crate) fn issue(&mut self, id: TaskId, request: Request) -> Option<u64> {
         let line = request.word.line;
         if self.directory.hits(line, self.task(id).seat, request.operation.writes()) {
-            self.charge_hit(id, request.operation);
+            self.charge_hit(id, request.operation, self.reason_or_spin(id, Reason::CPU));
             return self.complete(id, request, self.task(id).clock);
         }
         if self.directory.line(line).free_at <= self.now {
@@ -110,16 +130,15 @@ impl Kernel {
     }
 
     /// The hardware threads of a core take turns at atomic operations.
-    #[inline]
-    fn charge_hit(&mut self, id: TaskId, operation: Operation) {
+    #[inline(always)]
+    fn charge_hit(&mut self, id: TaskId, operation: Operation, reason: Reason) {
         let mut end = self.now + self.hit_cost(operation);
         if operation.is_atomic() {
             let core = usize::from(self.task(id).seat.core);
             end = end.max(self.atomics_done_at[core] + self.prices.atomic);
             self.atomics_done_at[core] = end;
         }
-        let reason = self.reason_or_spin(id, Reason::CPU);
-        self.advance_to(id, reason, end);
+self.advance_to(id, reason, end);
     }
 
     #[inline]
@@ -153,12 +172,18 @@ impl Kernel {
         self.complete(id, request, arrival)
     }
 
-    #[inline]
-    fn complete(&mut self, id: TaskId, request: Request, ends: Time) -> Option<u64> {
+    #[inline(always)]
+    fn apply(&mut self, id: TaskId, request: Request) -> u64 {
         let value = &mut self.values[request.word.slot as usize];
         let old = *value;
         *value = request.operation.applied_to(old);
         self.record(id, old);
+        old
+    }
+
+    #[inline]
+    fn complete(&mut self, id: TaskId, request: Request, ends: Time) -> Option<u64> {
+        let old = self.apply(id, request);
         if let Some(queue) = self.directory.line(request.word.line).queue
             && !self.line_queues[queue as usize].spinners.is_empty()
         {

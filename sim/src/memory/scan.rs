@@ -1,10 +1,14 @@
 //! A run of independent loads, whose misses overlap.
 
+use std::future::poll_fn;
+use std::pin::Pin;
+use std::task::Poll;
+
 use super::{LINE_BYTES, LineId, Word};
 use crate::cpu::Cpu;
 use crate::kernel::Kernel;
 use crate::ledger::Reason;
-use crate::os::TaskId;
+use crate::os::{Seat, TaskId};
 use crate::time::Time;
 
 /// A second-level cache hit: 8 to 15 cycles on the machines that MCTOP measured.
@@ -36,11 +40,15 @@ impl<'a> Scan<'a> {
     }
 
     /// Reads one variable.
-    #[inline]
-    pub async fn load(&mut self, word: Word) -> u64 {
-        if self.stepwise {
-            return self.cpu.load(word).await;
-        }
+    #[inline(always)]
+    pub fn load(&mut self, word: Word) -> impl Future<Output = u64> + use<'a> {
+        let found = (!self.stepwise).then(|| self.load_at_once(word));
+        let mut access = self.cpu.load(word);
+        poll_fn(move |context| found.map_or_else(|| Pin::new(&mut access).poll(context), Poll::Ready))
+    }
+
+    #[inline(always)]
+    fn load_at_once(&mut self, word: Word) -> u64 {
         let mut kernel = self.cpu.kernel();
         if self.tally.last_line != Some(word.line) {
             kernel.scan_line(self.cpu.id, word.line, &mut self.tally);
@@ -63,13 +71,19 @@ impl<'a> Scan<'a> {
 }
 
 impl Kernel {
+    #[inline]
     fn scan_line(&mut self, id: TaskId, line: LineId, tally: &mut Tally) {
         tally.last_line = Some(line);
         let seat = self.task(id).seat;
         if self.directory.hits(line, seat, false) {
             tally.unchanged_lines += 1;
-            return;
+        } else {
+            self.miss_in_scan(seat, line, tally);
         }
+    }
+
+    #[inline(never)]
+    fn miss_in_scan(&mut self, seat: Seat, line: LineId, tally: &mut Tally) {
         let transfer = self.directory.fetch(line, seat, false, &self.prices);
         let now = self.now;
         let state = self.directory.line_mut(line);

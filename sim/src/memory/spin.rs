@@ -106,10 +106,12 @@ impl Kernel {
     fn resume_spinner(&mut self, id: TaskId, at: Time) {
         let period = self.spin_period(self.task(id).request.expect("a spinner has a request"));
         let pause = self.prices.pause;
+        // Its copy is taken on the way, and the rest of the transfer is a stall, not attempts.
+        let copy_lost_at = self.now + (at - self.now).scaled(0.5);
         let task = self.task_mut(id);
         let next_attempt = at.max(task.clock + pause);
         let spin = task.spin.as_mut().expect("a spinner has a spin");
-        let made = at.since(task.clock).0 / period.0;
+        let made = copy_lost_at.since(task.clock).0 / period.0;
         spin.attempts_left = spin.attempts_left.saturating_sub(made).max(1);
         self.advance_to(id, Reason::SPIN, next_attempt);
         self.schedule(id);

@@ -18,7 +18,9 @@ pub(crate) struct RunQueue {
     pub current: Option<TaskId>,
     pub waiting: Vec<TaskId>,
     /// When `current` got the CPU, or when the CPU fell idle.
-    since: Time,
+    pub(super) since: Time,
+    /// A running average of its idle spans.
+    pub(super) typical_idle: Time,
     busy_before: Time,
     least_virtual_runtime: i64,
     tick_due: bool,
@@ -88,7 +90,7 @@ impl Kernel {
     pub(super) fn enqueue(&mut self, id: TaskId, cpu: usize) {
         self.move_to(id, cpu);
         let Some(current) = self.cpus[cpu].current else {
-            let exit = self.idle_exit(cpu);
+            let exit = self.leave_idle(cpu);
             self.note_idle(cpu, false);
             self.switch_to(cpu, id, exit);
             return self.share_core(cpu);
@@ -158,22 +160,6 @@ impl Kernel {
             self.work(id, Reason::WAKING, self.machine.costs.migration_ns);
         }
         self.schedule(id);
-    }
-
-    /// A core sinks into deeper states the longer all its threads are idle.
-    fn idle_exit(&self, cpu: usize) -> Time {
-        let costs = &self.machine.costs;
-        let idle_for = |cpu: usize| match self.cpus[cpu].current {
-            Some(_) => Time::ZERO,
-            None => self.now - self.cpus[cpu].since,
-        };
-        let core_idle_for = self.siblings(cpu as u16).map(idle_for).fold(idle_for(cpu), Time::min);
-        let states = [
-            (costs.idle_residency_us, costs.idle_exit_us),
-            (costs.deep_idle_residency_us, costs.deep_idle_exit_us),
-        ];
-        let reached = states.into_iter().filter(|state| core_idle_for > Time::us(state.0));
-        Time::us(reached.map(|state| state.1).fold(costs.light_idle_exit_us, f64::max))
     }
 
     /// The other hardware threads of a CPU's core.

@@ -7,8 +7,10 @@ REPORTS := $(addprefix reports/,$(STUDIES))
 run:
 	cargo run --release --locked -- run 2011-isolation
 
+# The release build adds the long studies, and shows that it gives the same bytes as the debug one.
 test:
 	cargo test --workspace --locked
+	cargo test --release --locked --test tool
 
 lint:
 	cargo fmt --all --check
@@ -19,4 +21,4 @@ reports: $(REPORTS)
 $(REPORTS): reports/%:
 	mkdir -p $@ target/$@
 	$(PGCURVE) run $* --out target/$@ > target/$@/summary.txt
-	cd target/$@ && cp summary.txt results.csv scaling.svg $(CURDIR)/$@
+	cd target/$@ && cp summary.txt results.csv locks.csv scaling.svg $(CURDIR)/$@

@@ -4,7 +4,8 @@ use crate::input::Kind;
 use crate::scenario::{Options, Scenario, Variant};
 
 /// Settings that model a patch whose source is lost, with the value at which they are off.
-const RECONSTRUCTIONS: [(&str, &str); 3] = [("cached_snapshot", "off"),("recent_global_xmin", "in-lock"), ("pgxact_stride", "12")];
+const RECONSTRUCTIONS: [(&str, &str); 3] =
+    [("cached_snapshot", "off"), ("recent_global_xmin", "in-lock"), ("pgxact_stride", "12")];
 
 /// Each caveat once, in the order of the variants.
 pub fn of(scenario: &Scenario) -> Vec<String> {

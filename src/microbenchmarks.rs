@@ -75,6 +75,7 @@ fn lock_rate(machine: &Machine, lock: &str, threads: usize, section_cycles: f64)
         lock.acquire(cpu, thread).await;
         cpu.run_cycles(section_cycles);
         lock.release(cpu, thread).await;
+        cpu.fence();
         cpu.run_cycles(PAUSE_BETWEEN_CYCLES);
     })
 }

@@ -59,7 +59,7 @@ pub struct PointResult {
     pub tps_low: f64,
     pub tps_high: f64,
     pub latency: Latency,
-    /// New-order transactions a minute, for a workload that has them.
+    /// New-order transactions committed a minute, for a workload that has them.
     pub notpm: Option<f64>,
     /// The share of the time that each resource was busy.
     pub utilisation: BTreeMap<String, f64>,
@@ -195,13 +195,19 @@ impl PointResult {
             latency: Latency::of(runs.iter().map(|run| &run.responses)),
             notpm: variant.workload.notpm_of.as_ref().map(|name| {
                 let per_minute = |run: &Measurement| {
-                    let counts = run.transactions.iter().filter(|kind| &kind.0 == name).map(|kind| kind.1.count);
+                    let counts = run
+                        .transactions
+                        .iter()
+                        .filter(|kind| &kind.0 == name)
+                        .map(|(_, kind)| kind.count - kind.rollbacks);
                     counts.sum::<u64>() as f64 / run.seconds * 60.0
                 };
                 median(runs.iter().map(per_minute))
             }),
             utilisation: runs[0].utilisation.iter().enumerate().map(typical_use).collect(),
-            transactions: (0..runs[0].transactions.len()).map(|kind| TransactionResult::new(runs, kind)).collect(),
+            transactions: (0..runs[0].transactions.len())
+                .map(|kind| TransactionResult::new(runs, kind))
+                .collect(),
             measured: variant.measured.iter().find(is_here).cloned(),
             locks,
             backend_us,
@@ -220,7 +226,8 @@ impl TransactionResult {
         let own = || runs.iter().map(|run| &run.transactions[kind].1);
         let total = |count: fn(&Responses) -> u64| own().map(count).sum::<u64>() as f64;
         let begun = total(|kind| kind.count + kind.failures);
-        let all_begun: u64 = runs.iter().map(|run| run.responses.count + run.responses.failures).sum();
+        let all_begun: u64 =
+            runs.iter().map(|run| run.responses.count + run.responses.failures).sum();
         TransactionResult {
             name: runs[0].transactions[kind].0.clone(),
             share: begun / all_begun as f64,

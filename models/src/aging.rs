@@ -11,11 +11,15 @@ use crate::workload::{Pick, Step, Workload};
 use crate::xids::LAZY_XID;
 
 const PAGES_PER_GB: f64 = 131_072.0;
+/// The rest goes to the kernel, the processes, and newly written WAL and table pages. Assumed.
+const CACHE_SHARE_OF_RAM: f64 = 0.8;
 
 /// What the average transaction does to a table, not counting returns to a row just used.
 #[derive(Clone, Copy, Debug, Default)]
 pub(crate) struct Traffic {
     pub visits: f64,
+    /// Inserts at random keys visit the index, but not the old heap pages.
+    pub leaf_visits: f64,
     pub updates: f64,
     pub inserts: f64,
     pub is_updated: bool,
@@ -49,10 +53,13 @@ impl Aging {
             xids += if writing || !setup.settings.on(&LAZY_XID) { share } else { 0.0 };
         }
         let mut classes = Vec::new();
-        for (table, traffic) in tables.iter().zip(&traffic).filter(|(_, traffic)| traffic.visits > 0.0) {
+        for (table, traffic) in tables.iter().zip(&traffic) {
             classes.push((table.heap_pages() as f64, traffic.visits));
-            classes.extend((table.indexes > 0).then_some((table.leaf_pages() as f64, traffic.visits)));
+            classes.extend(
+                (table.indexes > 0).then_some((table.leaf_pages() as f64, traffic.leaf_visits)),
+            );
         }
+        classes.retain(|class| class.1 > 0.0);
         let buffers = setup.settings.number(&SHARED_BUFFERS);
         Aging {
             traffic,
@@ -60,7 +67,10 @@ impl Aging {
             xids_per_transaction: xids,
             stay_in_buffers: characteristic_time(&classes, buffers),
             // The kernel's cache holds a second copy of what is in shared buffers.
-            stay_in_memory: characteristic_time(&classes, buffers.max(setup.ram_gb * PAGES_PER_GB - buffers)),
+            stay_in_memory: characteristic_time(
+                &classes,
+                buffers.max(setup.ram_gb * CACHE_SHARE_OF_RAM * PAGES_PER_GB - buffers),
+            ),
         }
     }
 }
@@ -68,7 +78,9 @@ impl Aging {
 fn for_each_step(steps: &[Step], times: f64, visit: &mut impl FnMut(&Step, f64)) {
     for step in steps {
         match step {
-            Step::Repeat { min, max, steps } => for_each_step(steps, times * (f64::from(*min) + f64::from(*max)) / 2.0, visit),
+            Step::Repeat { min, max, steps } => {
+                for_each_step(steps, times * (f64::from(*min) + f64::from(*max)) / 2.0, visit)
+            }
             Step::Sometimes { share, steps } => for_each_step(steps, times * share, visit),
             _ => visit(step, times),
         }
@@ -78,13 +90,15 @@ fn for_each_step(steps: &[Step], times: f64, visit: &mut impl FnMut(&Step, f64))
 fn add_traffic(traffic: &mut [Traffic], step: &Step, times: f64) {
     let Some(rows) = step.rows() else { return };
     let table = &mut traffic[rows.table_index];
+    let is_scattered = matches!(rows.row, Pick::Random | Pick::Home);
+    table.leaf_visits += if is_scattered { times } else { 0.0 };
     match step {
         Step::Insert(_) => return table.inserts += times,
         Step::Update(_) if rows.row == Pick::Next => table.is_updated = true,
         Step::Update(_) => (table.is_updated, table.updates) = (true, table.updates + times),
         _ => {}
     }
-    if matches!(rows.row, Pick::Random | Pick::Home) {
+    if is_scattered {
         table.visits += times;
     }
 }
@@ -95,7 +109,9 @@ fn characteristic_time(classes: &[(f64, f64)], capacity: f64) -> f64 {
     if classes.iter().map(|class| class.0).sum::<f64>() <= capacity {
         return f64::INFINITY;
     }
-    let cached = |time: f64| -> f64 { classes.iter().map(|(pages, visits)| -pages * libm::expm1(-visits / pages * time)).sum() };
+    let cached = |time: f64| -> f64 {
+        classes.iter().map(|(pages, visits)| -pages * libm::expm1(-visits / pages * time)).sum()
+    };
     let (mut short, mut long) = (1e-6_f64, 1e30_f64);
     for _ in 0..64 {
         let middle = (short * long).sqrt();

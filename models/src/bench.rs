@@ -35,7 +35,10 @@ pub(crate) struct Bench {
 }
 
 impl Bench {
-    pub fn start(experiment: &Experiment, checking: Option<Checking>) -> Result<Bench, WorkloadError> {
+    pub fn start(
+        experiment: &Experiment,
+        checking: Option<Checking>,
+    ) -> Result<Bench, WorkloadError> {
         let Experiment { machine, settings, workload, clients, idle_clients, seed } = *experiment;
         let simulation = Simulation::new(machine, seed);
         let computer = simulation.computer().clone();
@@ -51,8 +54,10 @@ impl Bench {
         let bug = checking.as_ref().and_then(|checking| checking.bug);
         let server = Rc::new(Server::new(&setup, workload.linked()?, checker, bug));
         let jobs = checking.map_or(u64::MAX, |checking| checking.transactions);
-        let terminals = Rc::new(Terminals::new(&computer, settings, workload, clients.into(), jobs));
-        let mut bench = Bench { simulation, server, meter: Rc::new(Meter::new(workload.transactions.len())) };
+        let terminals =
+            Rc::new(Terminals::new(&computer, settings, workload, clients.into(), jobs));
+        let mut bench =
+            Bench { simulation, server, meter: Rc::new(Meter::new(workload.transactions.len())) };
         bench.connect(experiment, &terminals);
         bench.simulation.spawn("terminals", Placement::Remote, |cpu| terminals.dispatch(cpu));
         if bench.server.aging.writes {
@@ -62,11 +67,18 @@ impl Bench {
         Ok(bench)
     }
 
-    fn spawn<F>(&mut self, kind: &'static str, number: usize, body: impl FnOnce(Process) -> F) -> TaskId
+    fn spawn<F>(
+        &mut self,
+        kind: &'static str,
+        number: usize,
+        body: impl FnOnce(Process) -> F,
+    ) -> TaskId
     where
         F: Future<Output = ()> + 'static,
     {
-        self.simulation.spawn(kind, Placement::Spread, |cpu| body(Process::new(cpu, self.server.clone(), number)))
+        self.simulation.spawn(kind, Placement::Spread, |cpu| {
+            body(Process::new(cpu, self.server.clone(), number))
+        })
     }
 
     /// Starts the backends, and deals them out to client threads as pgbench does.
@@ -75,23 +87,33 @@ impl Bench {
         let options = Options::new(settings);
         let remote = settings.choose(&CLIENT_LOCATION, [false, true]);
         let clients = u64::from(experiment.clients);
-        let threads = Some(settings.whole(&THREADS)).filter(|&given| given > 0).unwrap_or(clients).min(clients);
+        let threads = Some(settings.whole(&THREADS))
+            .filter(|&given| given > 0)
+            .unwrap_or(clients)
+            .min(clients);
         for thread in 0..threads {
             let to_client = computer.socket(remote);
             let connect = |number: u64| {
-                let (to_backend, job, ending) = (computer.socket(remote), Cell::default(), Cell::default());
+                let (to_backend, job, ending) =
+                    (computer.socket(remote), Cell::default(), Cell::default());
                 Rc::new(Connection { number: number as u32, to_backend, to_client, job, ending })
             };
-            let connections: Vec<Rc<Connection>> =
-                (thread * clients / threads..(thread + 1) * clients / threads).map(connect).collect();
+            let connections: Vec<Rc<Connection>> = (thread * clients / threads
+                ..(thread + 1) * clients / threads)
+                .map(connect)
+                .collect();
             let serve = |connection: &Rc<Connection>| {
-                self.spawn(BACKEND, connection.number as usize, |me| session::serve(me, connection.clone(), options))
+                self.spawn(BACKEND, connection.number as usize, |me| {
+                    session::serve(me, connection.clone(), options)
+                })
             };
             let backends: Vec<TaskId> = connections.iter().map(serve).collect();
             let placement = if remote { Placement::Remote } else { Placement::Beside(backends[0]) };
             let (terminals, meter) = (terminals.clone(), self.meter.clone());
             let work_ns = settings.number(&CLIENT_US) * 1e3;
-            self.simulation.spawn("client", placement, |cpu| ClientThread { cpu, terminals, meter, connections, work_ns }.run());
+            self.simulation.spawn("client", placement, |cpu| {
+                ClientThread { cpu, terminals, meter, connections, work_ns }.run()
+            });
         }
     }
 }

@@ -14,10 +14,17 @@ use rustc_hash::FxHashMap;
 pub(crate) use misses::ATOMIC_CLOCK_SWEEP;
 
 use crate::heap::HeapPage;
+use crate::lwlock::{
+    LwLock, LwLocks,
+    Mode::{Exclusive, Shared},
+};
 use crate::proc_array::Xid;
-use crate::lwlock::{LwLock, LwLocks, Mode::{Exclusive, Shared}};
 use crate::process::Process;
-use crate::settings::{Setting, SettingKind::{Memory, Whole}, settings};
+use crate::settings::{
+    Setting,
+    SettingKind::{Memory, Whole},
+    settings,
+};
 use crate::shmem::Setup;
 use crate::spinlock::SpinLock;
 
@@ -26,7 +33,7 @@ pub(crate) static MISS_SETTINGS: &[&Setting] = misses::SETTINGS;
 settings! {
     SHARED_BUFFERS = Setting::new(
         "shared_buffers",
-        Memory,
+        Memory(8192.0),
         "32GB",
         "The buffer cache. The default is not PostgreSQL's, so that the data usually fits.",
     );
@@ -194,7 +201,7 @@ impl Buffers {
             return buffer.clone();
         }
         let retired = if self.forgets { tracked.retire_one(me) } else { None };
- let index = retired.unwrap_or_else(|| {
+        let index = retired.unwrap_or_else(|| {
             tracked.descriptors.push(self.new_descriptor(me, page));
             tracked.descriptors.len() - 1
         });
@@ -238,7 +245,7 @@ impl Tracked {
             }
             let buffer = &self.descriptors[self.hand];
             let settled = buffer.heap.newest_xid.get() < self.settled_below;
- if !buffer.recently_used.take() && Rc::strong_count(buffer) == 1 && settled {
+            if !buffer.recently_used.take() && Rc::strong_count(buffer) == 1 && settled {
                 self.by_page.remove(&buffer.page.get());
                 computer.evict(buffer.pins);
                 buffer.content.evict(computer);

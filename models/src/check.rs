@@ -99,15 +99,27 @@ pub fn check(
         settings.set(setting, value).expect("the values are valid");
     }
     let drawn_clients = 2 + random.below(7) as u32;
-    let (clients, machine) = (clients.unwrap_or(drawn_clients), small_machine(1 + random.below(4) as usize));
+    let (clients, machine) =
+        (clients.unwrap_or(drawn_clients), small_machine(1 + random.below(4) as usize));
     let transactions = u64::from(clients) * (1 + random.below(6));
-    let experiment = Experiment { machine: &machine, settings: &settings, workload, clients, idle_clients: 0, seed };
-    let Bench { mut simulation, server, meter } = Bench::start(&experiment, Some(Checking { bug, transactions }))?;
+    let experiment = Experiment {
+        machine: &machine,
+        settings: &settings,
+        workload,
+        clients,
+        idle_clients: 0,
+        seed,
+    };
+    let Bench { mut simulation, server, meter } =
+        Bench::start(&experiment, Some(Checking { bug, transactions }))?;
     simulation.disturb(0.1 * random.uniform() * random.uniform(), Time::ms(1.0));
     simulation.set_patience(PATIENCE);
-    simulation.spawn("signals", Placement::Remote, |cpu| post_strays(cpu, server.clone(), random, transactions * 4));
+    simulation.spawn("signals", Placement::Remote, |cpu| {
+        post_strays(cpu, server.clone(), random, transactions * 4)
+    });
 
-    let (computer, checker) = (simulation.computer().clone(), server.checker.as_ref().expect("the run is checked"));
+    let (computer, checker) =
+        (simulation.computer().clone(), server.checker.as_ref().expect("the run is checked"));
     meter.restart(transactions);
     computer.halt_at(Time::seconds(TIME_LIMIT_S));
     let came_to_rest = simulation.run().is_ok() && meter.is_done() && {
@@ -115,7 +127,12 @@ pub fn check(
         computer.halt_at(computer.now() + Time::ms(200.0));
         simulation.run().is_ok()
     };
-    let mut observer = Observer { shadow: &mut checker.shadow.borrow_mut(), server: &server, computer: &computer, me: 0 };
+    let mut observer = Observer {
+        shadow: &mut checker.shadow.borrow_mut(),
+        server: &server,
+        computer: &computer,
+        me: 0,
+    };
     if came_to_rest {
         observer.at_rest(session::options::Options::new(&settings).is_serializable());
     } else {
@@ -183,14 +200,22 @@ impl Checker {
             events: VecDeque::new(),
             violation: None,
         };
-        Checker { shadow: RefCell::new(shadow), errors: RefCell::new(setup.computer.stream("errors", 0)) }
+        Checker {
+            shadow: RefCell::new(shadow),
+            errors: RefCell::new(setup.computer.stream("errors", 0)),
+        }
     }
 
     #[cold]
     pub fn observe(&self, me: &Process, event: impl FnOnce(&mut Observer)) {
         let shadow = &mut self.shadow.borrow_mut();
         if shadow.violation.is_none() {
-            event(&mut Observer { shadow, server: &me.server, computer: me.computer(), me: me.number });
+            event(&mut Observer {
+                shadow,
+                server: &me.server,
+                computer: me.computer(),
+                me: me.number,
+            });
         }
     }
 
@@ -211,20 +236,48 @@ pub(crate) struct Observer<'a> {
 impl Observer<'_> {
     fn note(&mut self, subjects: &[Subject], text: String) {
         let subjects = [subjects.first().copied(), subjects.get(1).copied()];
-        self.shadow.events.push_back(Event { time: self.computer.now(), process: self.me, subjects, text });
+        self.shadow.events.push_back(Event {
+            time: self.computer.now(),
+            process: self.me,
+            subjects,
+            text,
+        });
         if self.shadow.events.len() > EVENTS_KEPT {
             self.shadow.events.pop_front();
         }
     }
 
     /// Records the first violation, and halts the run. With no subjects, every event bears on it.
-    fn require(&mut self, holds: bool, invariant: usize, subjects: &[Subject], finding: impl FnOnce() -> String) {
+    fn require(
+        &mut self,
+        holds: bool,
+        invariant: usize,
+        subjects: &[Subject],
+        finding: impl FnOnce() -> String,
+    ) {
         if holds || self.shadow.violation.is_some() {
             return;
         }
-        let bears = |event: &&Event| subjects.is_empty() || event.subjects.iter().flatten().any(|s| subjects.contains(s));
-        let describe = |event: &Event| format!("{:>14}  {} {}", event.time.to_string(), self.name_of(event.process), event.text);
-        let mut events: Vec<String> = self.shadow.events.iter().rev().filter(bears).take(EVENTS_SHOWN).map(describe).collect();
+        let bears = |event: &&Event| {
+            subjects.is_empty() || event.subjects.iter().flatten().any(|s| subjects.contains(s))
+        };
+        let describe = |event: &Event| {
+            format!(
+                "{:>14}  {} {}",
+                event.time.to_string(),
+                self.name_of(event.process),
+                event.text
+            )
+        };
+        let mut events: Vec<String> = self
+            .shadow
+            .events
+            .iter()
+            .rev()
+            .filter(bears)
+            .take(EVENTS_SHOWN)
+            .map(describe)
+            .collect();
         events.reverse();
         let finding = format!("At {}, {}", self.computer.now(), finding());
         self.shadow.violation = Some(Violation { invariant, finding, events });

@@ -5,11 +5,11 @@
 
 use std::cell::Cell;
 
-use pgcurve_sim::{Computer, Io, Time};
+use pgcurve_sim::{Io, Time};
 
 use crate::connection::Draws;
 use crate::process::Process;
-use crate::settings::SettingKind::{Duration, Number, Switch};
+use crate::settings::SettingKind::{Duration, Memory, Number, Switch};
 use crate::settings::{Setting, settings};
 use crate::shmem::Setup;
 
@@ -21,6 +21,13 @@ settings! {
         "0",
         "The share of that time over which a checkpoint spreads its writes.",
     );
+    MAX_WAL_SIZE = Setting::new(
+        "max_wal_size",
+        Memory(1_048_576.0),
+        "1TB",
+        "WAL that forces a checkpoint, counting what is written while it runs. The default is not \
+         PostgreSQL's, so that the timeout decides.",
+    );
     FULL_PAGE_WRITES = Setting::new(
         "full_page_writes",
         Switch,
@@ -31,10 +38,13 @@ settings! {
 
 const PAGE_IMAGE_BYTES: u64 = 8192;
 const WRITE_BATCHES: u64 = 1000;
+const POLL_S: f64 = 1.0;
 
 pub(crate) struct Checkpoints {
     timeout_s: f64,
     completion_target: f64,
+    /// The WAL from one checkpoint to the next, at most.
+    distance_bytes: f64,
     image_bytes: u64,
     dirty_pages: Cell<u64>,
     transactions: Cell<u64>,
@@ -42,9 +52,12 @@ pub(crate) struct Checkpoints {
 
 impl Checkpoints {
     pub fn new(setup: &Setup) -> Checkpoints {
+        let completion_target = setup.settings.number(&CHECKPOINT_COMPLETION_TARGET);
         Checkpoints {
+            distance_bytes: setup.settings.number(&MAX_WAL_SIZE) * PAGE_IMAGE_BYTES as f64
+                / (1.0 + completion_target),
             timeout_s: setup.settings.number(&CHECKPOINT_TIMEOUT),
-            completion_target: setup.settings.number(&CHECKPOINT_COMPLETION_TARGET),
+            completion_target,
             image_bytes: if setup.settings.on(&FULL_PAGE_WRITES) { PAGE_IMAGE_BYTES } else { 0 },
             dirty_pages: Cell::new(0),
             transactions: Cell::new(0),
@@ -55,10 +68,18 @@ impl Checkpoints {
         self.transactions.set(self.transactions.get() + 1);
     }
 
+    /// The time between checkpoints, at the run's rate of WAL so far.
+    fn cycle_s(&self, me: &Process) -> f64 {
+        let wal_bytes = me.server.wal.peek_end(me.computer()) as f64;
+        self.timeout_s.min(self.distance_bytes / wal_bytes * me.computer().now().as_seconds())
+    }
+
     /// Accounts for the change of a page that changes once in `interval` transactions, and stays in
     /// the buffers for `stay`. Returns the bytes that its image adds to the WAL record.
-    pub fn note_change(&self, computer: &Computer, draws: &mut Draws, interval: f64, stay: f64) -> u64 {
-        let per_cycle = self.transactions.get() as f64 / computer.now().as_seconds() * self.timeout_s;
+    pub fn note_change(&self, me: &Process, draws: &mut Draws, interval: f64, stay: f64) -> u64 {
+        let computer = me.computer();
+        let per_cycle =
+            self.transactions.get() as f64 / computer.now().as_seconds() * self.cycle_s(me);
         let (phase, since_last_change) = (draws.uniform(), interval * draws.exponential());
         let first_of_cycle = since_last_change > phase * per_cycle;
         if first_of_cycle || since_last_change > stay {
@@ -74,10 +95,17 @@ impl Checkpoints {
 
 /// The checkpointer, for good.
 pub(crate) async fn write_checkpoints(me: Process) {
-    let (checkpoints, waiting) = (&me.server.checkpoints, me.computer().reason("Activity:CheckpointerMain"));
-    let batch_s = checkpoints.timeout_s * checkpoints.completion_target / WRITE_BATCHES as f64;
-    for cycle in 1u32.. {
-        me.sleep(Time::seconds(checkpoints.timeout_s * f64::from(cycle)).since(me.now()), waiting).await;
+    let (checkpoints, waiting) =
+        (&me.server.checkpoints, me.computer().reason("Activity:CheckpointerMain"));
+    let mut last_start = Time::ZERO;
+    loop {
+        me.sleep(Time::seconds(POLL_S), waiting).await;
+        let cycle_s = checkpoints.cycle_s(&me);
+        if me.now().since(last_start).as_seconds() + POLL_S / 2.0 < cycle_s {
+            continue;
+        }
+        last_start = me.now();
+        let batch_s = cycle_s * checkpoints.completion_target / WRITE_BATCHES as f64;
         let pages = checkpoints.dirty_pages.take();
         for batch in (0..WRITE_BATCHES).filter(|_| pages > 0) {
             let share = |batch: u64| pages * batch / WRITE_BATCHES;

@@ -6,9 +6,9 @@ use pgcurve_sim::Cpu;
 
 use crate::connection::Connection;
 use crate::meter::Meter;
-use crate::terminals::Terminals;
 use crate::settings::SettingKind::{Choice, Number, Whole};
 use crate::settings::{Setting, settings};
+use crate::terminals::Terminals;
 
 settings! {
     THREADS = Setting::new("threads", Whole(0, 100_000), "0", "pgbench's `-j`. 0 is one thread for each client.");
@@ -45,7 +45,8 @@ impl ClientThread {
             }
         }
         loop {
-            let connection = &self.connections[(cpu.receive(inbox, waiting).await - first) as usize];
+            let connection =
+                &self.connections[(cpu.receive(inbox, waiting).await - first) as usize];
             if let Some(ending) = connection.ending.take() {
                 let job = connection.job.get();
                 self.meter.record(cpu.computer(), job, ending);

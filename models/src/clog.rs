@@ -53,7 +53,8 @@ pub(crate) enum Status {
 
 impl Status {
     fn from_bits(bits: u64) -> Status {
-        [Status::InProgress, Status::Committed, Status::Aborted, Status::SubCommitted][bits as usize]
+        [Status::InProgress, Status::Committed, Status::Aborted, Status::SubCommitted]
+            [bits as usize]
     }
 }
 
@@ -80,7 +81,8 @@ pub(crate) struct Clog {
 impl Clog {
     pub fn new(setup: &Setup, lwlocks: &LwLocks, procs: &[Proc], group_heads: Region) -> Clog {
         let settings = setup.settings;
-        let size = if settings.whole(&CLOG_BUFFERS) > 0 { &CLOG_BUFFERS } else { &TRANSACTION_BUFFERS };
+        let size =
+            if settings.whole(&CLOG_BUFFERS) > 0 { &CLOG_BUFFERS } else { &TRANSACTION_BUFFERS };
         let kind = SlruKind {
             name: "CLogControlLock",
             lock: MainLock::ClogControl,
@@ -97,7 +99,14 @@ impl Clog {
         Clog {
             slru: Slru::new(setup, lwlocks, kind),
             group: settings.on(&GROUP_CLOG_UPDATE).then(|| {
-                Group::new(setup, procs, group_heads.at(4), 480, "clogGroupFirst", "IPC:XactGroupUpdate")
+                Group::new(
+                    setup,
+                    procs,
+                    group_heads.at(4),
+                    480,
+                    "clogGroupFirst",
+                    "IPC:XactGroupUpdate",
+                )
             }),
             group_subxids: settings.whole(&GROUP_CLOG_SUBXIDS) as usize,
             posted: procs.iter().map(posted).collect(),
@@ -129,9 +138,17 @@ impl Clog {
     }
 
     /// `TransactionIdSetTreeStatus`. `lsn` is that of an asynchronous commit, or else 0.
-    pub async fn set_tree(&self, me: &Process, xid: Xid, subxids: &[Xid], status: Status, lsn: Lsn) {
+    pub async fn set_tree(
+        &self,
+        me: &Process,
+        xid: Xid,
+        subxids: &[Xid],
+        status: Status,
+        lsn: Lsn,
+    ) {
         let same_page = |a: &Xid, b: &Xid| self.slru.page_of(*a) == self.slru.page_of(*b);
-        let (near, far) = subxids.split_at(subxids.partition_point(|subxid| same_page(subxid, &xid)));
+        let (near, far) =
+            subxids.split_at(subxids.partition_point(|subxid| same_page(subxid, &xid)));
         let request = |xids: &[Xid], status: Status| Request {
             entries: xids.iter().map(|&xid| (xid, status as u64)).collect(),
             lsn,
@@ -156,7 +173,8 @@ impl Clog {
     /// A leader takes a member's xids from its PGPROC, so the request must be just those.
     fn may_join(&self, me: &Process, xid: Xid, subxids: &[Xid]) -> bool {
         let entry = me.server.proc_array.entry(me);
-        let as_advertised = me.computer().peek(entry.xid) == xid && *entry.subxids.borrow() == subxids;
+        let as_advertised =
+            me.computer().peek(entry.xid) == xid && *entry.subxids.borrow() == subxids;
         subxids.len() <= self.group_subxids && (as_advertised || me.has(Bug::ClogGroupTrustsPgproc))
     }
 

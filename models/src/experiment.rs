@@ -103,7 +103,7 @@ impl Experiment<'_> {
         self.run_phase(&mut simulation, &meter, self.settings.number(&WARM_UP))?;
         server.lwlocks.tranches.take_counts();
         let (start, spent_before) = (computer.now(), computer.time_spent(BACKEND));
- let busy_before = computer.busy_seconds();
+        let busy_before = computer.busy_seconds();
         self.run_phase(&mut simulation, &meter, 1.0)?;
 
         let mut kinds = meter.responses();

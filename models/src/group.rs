@@ -30,7 +30,14 @@ pub(crate) struct Group {
 
 impl Group {
     /// The stack's head lies at `head`, and each member's fields at `offset` in its PGPROC.
-    pub fn new(setup: &Setup, procs: &[Proc], head: Region, offset: u64, name: &'static str, wait_event: &str) -> Group {
+    pub fn new(
+        setup: &Setup,
+        procs: &[Proc],
+        head: Region,
+        offset: u64,
+        name: &'static str,
+        wait_event: &str,
+    ) -> Group {
         let computer = setup.computer;
         let member = |proc: &Proc| Member {
             waiting: computer.word(proc.place.at(offset), "PGPROC.groupMember"),

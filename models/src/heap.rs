@@ -63,7 +63,11 @@ impl HeapPage {
     /// The versions of one row, or of all.
     pub fn versions(&self, row: Option<u64>) -> Vec<Rc<Version>> {
         let versions = self.versions.borrow();
-        versions.iter().filter(|version| row.is_none_or(|row| version.row == row)).cloned().collect()
+        versions
+            .iter()
+            .filter(|version| row.is_none_or(|row| version.row == row))
+            .cloned()
+            .collect()
     }
 
     pub fn lists(&self, row: u64) -> bool {
@@ -71,7 +75,8 @@ impl HeapPage {
     }
 
     pub fn add(&self, row: u64, xmin: Stamp, updates: u64) -> Rc<Version> {
-        let version = Rc::new(Version { row, xmin: Cell::new(xmin), xmax: Cell::new(Stamp::NONE), updates });
+        let version =
+            Rc::new(Version { row, xmin: Cell::new(xmin), xmax: Cell::new(Stamp::NONE), updates });
         self.versions.borrow_mut().push(version.clone());
         self.newest_xid.set(self.newest_xid.get().max(xmin.xid));
         version
@@ -90,7 +95,9 @@ impl HeapPage {
     /// Sets the hint wherever the page names this xid.
     pub fn hint(&self, xid: Xid, hint: Hint) {
         for version in self.versions.borrow().iter() {
-            for stamp in [&version.xmin, &version.xmax].into_iter().filter(|stamp| stamp.get().xid == xid) {
+            for stamp in
+                [&version.xmin, &version.xmax].into_iter().filter(|stamp| stamp.get().xid == xid)
+            {
                 stamp.set(Stamp { xid, hint });
             }
         }
@@ -100,7 +107,9 @@ impl HeapPage {
     pub fn successor(&self, old: &Version) -> Option<Rc<Version>> {
         let versions = self.versions.borrow();
         let follows = |new: &&Rc<Version>| {
-            new.row == old.row && new.xmin.get().xid == old.xmax.get().xid && new.updates == old.updates + 1
+            new.row == old.row
+                && new.xmin.get().xid == old.xmax.get().xid
+                && new.updates == old.updates + 1
         };
         versions.iter().find(follows).cloned()
     }
@@ -110,9 +119,13 @@ impl HeapPage {
         let mut versions = self.versions.borrow_mut();
         versions.retain(|version| {
             let xmax = version.xmax.get();
-            version.xmin.get().hint != Hint::Aborted && !(xmax.hint == Hint::Committed && xmax.xid < horizon)
+            version.xmin.get().hint != Hint::Aborted
+                && !(xmax.hint == Hint::Committed && xmax.xid < horizon)
         });
-        let replacers = versions.iter().map(|version| version.xmax.get()).filter(|xmax| xmax.hint != Hint::Aborted);
+        let replacers = versions
+            .iter()
+            .map(|version| version.xmax.get())
+            .filter(|xmax| xmax.hint != Hint::Aborted);
         self.replaced.set(replacers.clone().count() as u64);
         self.prune_xid.set(replacers.map(|xmax| xmax.xid).min().unwrap_or(NO_XID));
     }

@@ -20,21 +20,17 @@
 //! # Ok::<(), Box<dyn std::error::Error>>(())
 //! ```
 
-mod buffers;
-mod xids;
-mod wal;
-mod terminals;
-mod slru;
-mod heap;
-mod group;
-mod clog;
-mod checkpoints;
-mod check;
-mod bench;
 mod aging;
+mod bench;
+mod buffers;
+mod check;
+mod checkpoints;
 mod client;
+mod clog;
 mod connection;
 mod experiment;
+mod group;
+mod heap;
 mod lock_manager;
 mod lwlock;
 mod meter;
@@ -47,11 +43,15 @@ mod settings;
 mod shared_hash;
 mod shmem;
 mod sinval;
+mod slru;
 mod snapshot;
 mod spinlock;
 mod ssi;
 mod tables;
+mod terminals;
+mod wal;
 mod workload;
+mod xids;
 
 pub use check::{Bug, Violation, check};
 pub use experiment::{Experiment, Measurement, RunError};
@@ -65,7 +65,10 @@ pub use workload::{Workload, WorkloadError};
 pub fn all_settings() -> Vec<(&'static str, &'static Setting)> {
     let parts: &[(&str, &[&[&Setting]])] = &[
         ("Run", &[experiment::SETTINGS]),
-        ("Clients and statements", &[client::SETTINGS, terminals::SETTINGS, tables::SETTINGS, session::options::SETTINGS]),
+        (
+            "Clients and statements",
+            &[client::SETTINGS, terminals::SETTINGS, tables::SETTINGS, session::options::SETTINGS],
+        ),
         (
             "Shared memory",
             &[server::SETTINGS, shmem::SETTINGS, process::SETTINGS, shared_hash::SETTINGS],
@@ -76,7 +79,10 @@ pub fn all_settings() -> Vec<(&'static str, &'static Setting)> {
         ("Heavyweight locks", lock_manager::SETTINGS),
         ("Heavyweight locks", &[sinval::SETTINGS, ssi::SETTINGS]),
         ("Xids and CLOG", &[xids::SETTINGS, clog::SETTINGS, slru::SETTINGS]),
-("Buffers and WAL", &[buffers::SETTINGS, buffers::MISS_SETTINGS, wal::SETTINGS, checkpoints::SETTINGS]),
+        (
+            "Buffers and WAL",
+            &[buffers::SETTINGS, buffers::MISS_SETTINGS, wal::SETTINGS, checkpoints::SETTINGS],
+        ),
     ];
     let under_heading = |&(heading, modules): &(&'static str, &[&[&'static Setting]])| {
         modules.concat().into_iter().map(move |setting| (heading, setting))

@@ -29,8 +29,14 @@ pub(crate) enum Tag {
     /// The right to add a page to a relation.
     Extension(u32),
     Transaction(Xid),
-    Tuple { table: u32, row: u64 },
-    VirtualXid { backend: u32, serial: u64 },
+    Tuple {
+        table: u32,
+        row: u64,
+    },
+    VirtualXid {
+        backend: u32,
+        serial: u64,
+    },
 }
 
 impl Tag {
@@ -136,7 +142,11 @@ impl LockManager {
 
     /// `LockRelease`, before the transaction's end. A lock that is not held is left alone.
     pub async fn release(&self, me: &Process, held: &mut HeldLocks, tag: Tag, mode: LockMode) {
-        let Some(position) = held.locks.iter().rposition(|lock| (lock.tag, lock.mode) == (tag, mode)) else { return };
+        let Some(position) =
+            held.locks.iter().rposition(|lock| (lock.tag, lock.mode) == (tag, mode))
+        else {
+            return;
+        };
         me.compute(LOCAL_TABLE_NS);
         me.observe(|check| check.heavy_locks_released(Some((tag, mode))));
         held.index.remove(&(tag, mode));

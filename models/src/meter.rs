@@ -47,7 +47,15 @@ impl Meter {
     pub fn new(kinds: usize) -> Meter {
         let histogram_ns = Histogram::new(SIGNIFICANT_DIGITS).expect("the precision is valid");
         Meter {
-            tallies: RefCell::new(vec![Tally { histogram_ns, total_ns: 0.0, rollbacks: 0, failures: 0 }; kinds + 1]),
+            tallies: RefCell::new(vec![
+                Tally {
+                    histogram_ns,
+                    total_ns: 0.0,
+                    rollbacks: 0,
+                    failures: 0
+                };
+                kinds + 1
+            ]),
             left: Cell::new(0),
         }
     }
@@ -90,7 +98,8 @@ impl Meter {
             let quantile_ms = |quantile: f64| histogram_ns.value_at_quantile(quantile) as f64 / 1e6;
             Responses {
                 count: histogram_ns.len(),
- rollbacks: *rollbacks, failures: *failures,
+                rollbacks: *rollbacks,
+                failures: *failures,
                 mean_ms: total_ns / 1e6 / histogram_ns.len().max(1) as f64,
                 p50_ms: quantile_ms(0.5),
                 p90_ms: quantile_ms(0.9),

@@ -7,11 +7,11 @@ use std::cell::{Cell, RefCell};
 
 use pgcurve_sim::{Computer, LINE_BYTES, Region, Word};
 
+use crate::bench::BACKGROUND_PROCESSES;
+use crate::group::Group;
 use crate::lwlock::{LwLock, LwLocks, MainLock};
 use crate::process::{Proc, Process};
 use crate::settings::{Setting, SettingKind::Whole, settings};
-use crate::bench::BACKGROUND_PROCESSES;
-use crate::group::Group;
 use crate::shmem::Setup;
 use crate::xids::first_xid_of_run;
 
@@ -137,7 +137,11 @@ impl ProcArray {
         ProcArray {
             lock: lwlocks.main(computer, MainLock::ProcArray, "ProcArrayLock"),
             form,
-            entries: procs[..procs.len() - BACKGROUND_PROCESSES].iter().enumerate().map(entry).collect(),
+            entries: procs[..procs.len() - BACKGROUND_PROCESSES]
+                .iter()
+                .enumerate()
+                .map(entry)
+                .collect(),
             idle: setup.idle,
             idle_lines: (setup.idle * bytes_read_for_each).div_ceil(LINE_BYTES),
             latest_completed,
@@ -147,7 +151,14 @@ impl ProcArray {
             subxid_cache_size: setup.size(64, 2),
             lock_free_read_only_end: settings.on(&LOCK_FREE_READ_ONLY_END),
             group: settings.on(&GROUP_CLEAR_XID).then(|| {
-                Group::new(setup, procs, group_heads, 470, "procArrayGroupFirst", "IPC:ProcArrayGroupUpdate")
+                Group::new(
+                    setup,
+                    procs,
+                    group_heads,
+                    470,
+                    "procArrayGroupFirst",
+                    "IPC:ProcArrayGroupUpdate",
+                )
             }),
         }
     }

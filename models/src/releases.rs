@@ -1,13 +1,22 @@
 //! PostgreSQL's history as dated changes of settings. A release is the tree of its feature freeze.
 
-use crate::buffers::{ATOMIC_CLOCK_SWEEP, ATOMIC_PIN, BUFFER_MAPPING_PARTITIONS, CONTENT_LOCK_IN_DESCRIPTOR};
+use crate::buffers::{
+    ATOMIC_CLOCK_SWEEP, ATOMIC_PIN, BUFFER_MAPPING_PARTITIONS, CONTENT_LOCK_IN_DESCRIPTOR,
+};
 use crate::checkpoints::CHECKPOINT_COMPLETION_TARGET;
 use crate::clog::GROUP_CLOG_UPDATE;
-use crate::lock_manager::{BACKEND_LOCK_IN_PGPROC, FAST_PATH_GROUPS, FAST_PATH_LOCKS, FAST_PATH_VXID};
+use crate::lock_manager::{
+    BACKEND_LOCK_IN_PGPROC, FAST_PATH_GROUPS, FAST_PATH_LOCKS, FAST_PATH_VXID,
+};
 use crate::lwlock::{DEQUEUE_BY_FLAG, LWLOCK, LWLOCK_STRIDE};
-use crate::proc_array::{DENSE_XIDS, GROUP_CLEAR_XID, LATEST_COMPLETED_XID, LOCK_FREE_READ_ONLY_END, PGXACT};
+use crate::proc_array::{
+    DENSE_XIDS, GROUP_CLEAR_XID, LATEST_COMPLETED_XID, LOCK_FREE_READ_ONLY_END, PGXACT,
+};
 use crate::process::PGPROC_BYTES;
-use crate::session::options::{BIND_SNAPSHOT, EARLY_UNLOGGED_HINTS, HEAP_RELOCK, HINTS_FROM_SNAPSHOT, HOT_UPDATES, INDEX_LOCKS_KEPT, SSI, UPDATE_REFETCH, XMIN_RESET};
+use crate::session::options::{
+    BIND_SNAPSHOT, EARLY_UNLOGGED_HINTS, HEAP_RELOCK, HINTS_FROM_SNAPSHOT, HOT_UPDATES,
+    INDEX_LOCKS_KEPT, SSI, UPDATE_REFETCH, XMIN_RESET,
+};
 use crate::settings::{Setting, Settings};
 use crate::shared_hash::HASH_FREE_LISTS;
 use crate::shmem::ALIGNED_ALLOCATIONS;
@@ -45,7 +54,11 @@ pub static RELEASES: &[Release] = &[
     release("9.3", "2013-06-01", "MultiXactGenLock at a first update"),
     release("9.4", "2014-06-01", "spinners read first, 8 WAL insertion locks"),
     release("9.5", "2015-06-01", "atomic LWLocks, 128 buffer mapping partitions"),
-    release("9.6", "2016-08-01", "group xid clearing, padded LWLocks, atomic pins, 128 CLOG buffers"),
+    release(
+        "9.6",
+        "2016-08-01",
+        "group xid clearing, padded LWLocks, atomic pins, 128 CLOG buffers",
+    ),
     release("10", "2017-08-01", "no change"),
     release("11", "2018-06-01", "group CLOG update"),
     release("12", "2019-06-01", "index locks kept to the transaction's end"),
@@ -108,7 +121,7 @@ static HISTORY: &[(&str, &Setting, &str)] = &[
     ("2020-08-18", &SNAPSHOT_REUSE, "on"),
     ("2020-09-25", &SLRU_DEFERRED_FSYNC, "on"),
     ("2021-03-24", &CHECKPOINT_COMPLETION_TARGET, "0.9"), // date unverified
-    ("2021-03-31", &UPDATE_REFETCH, "on"), // date unverified
+    ("2021-03-31", &UPDATE_REFETCH, "on"),                // date unverified
     ("2022-11-20", &DEQUEUE_BY_FLAG, "on"),
     ("2024-02-28", &SLRU_BANKS, "on"),
     ("2024-02-28", &SLRU_BUFFERS_MAX, "1024"),

@@ -7,8 +7,6 @@ use crate::buffers::Buffers;
 use crate::check::{Bug, Checker};
 use crate::checkpoints::Checkpoints;
 use crate::clog::Clog;
-use crate::wal::Wal;
-use crate::xids::{Xids, first_xid_of_run};
 use crate::lock_manager::LockManager;
 use crate::lwlock::LwLocks;
 use crate::proc_array::{ProcArray, Xid};
@@ -20,7 +18,9 @@ use crate::snapshot::{self, SnapshotAlgorithm};
 use crate::spinlock::SPIN_READ_FIRST;
 use crate::ssi::Ssi;
 use crate::tables::TableLayout;
+use crate::wal::Wal;
 use crate::workload::Workload;
+use crate::xids::{Xids, first_xid_of_run};
 
 settings! {
     MAX_CONNECTIONS = Setting::new(
@@ -56,7 +56,12 @@ pub(crate) struct Server {
 }
 
 impl Server {
-    pub fn new(setup: &Setup, workload: Workload, checker: Option<Checker>, bug: Option<Bug>) -> Server {
+    pub fn new(
+        setup: &Setup,
+        workload: Workload,
+        checker: Option<Checker>,
+        bug: Option<Bug>,
+    ) -> Server {
         let lwlocks = LwLocks::new(setup);
         let procs = Proc::allocate_all(setup);
         let tables = TableLayout::of_all(&workload.tables, setup.settings);

@@ -85,7 +85,12 @@ pub(crate) async fn serve(me: Process, connection: Rc<Connection>, options: Opti
         let job = connection.job.get();
         let mut picked = std::mem::take(&mut session.current.picked);
         picked.clear();
-        session.current = Current { draws: job.draws, terminal: job.terminal.into(), picked, ..Current::default() };
+        session.current = Current {
+            draws: job.draws,
+            terminal: job.terminal.into(),
+            picked,
+            ..Current::default()
+        };
         let ending = session.run(&server.workload.transactions[job.transaction], &mut steps).await;
         connection.ending.set(Some(ending));
         session.reply().await;
@@ -130,8 +135,10 @@ impl<'a> Session<'a> {
     }
 
     async fn execute(&mut self, statement: &Statement, steps: &[&Step]) -> Result<(), Failure> {
-        let Options { protocol, bind_snapshot, extended_us, cpu_factor, cpu_jitter, .. } = self.options;
-        let ns_per_us = 1e3 * cpu_factor * (1.0 + cpu_jitter * (2.0 * self.current.draws.uniform() - 1.0));
+        let Options { protocol, bind_snapshot, extended_us, cpu_factor, cpu_jitter, .. } =
+            self.options;
+        let ns_per_us =
+            1e3 * cpu_factor * (1.0 + cpu_jitter * (2.0 * self.current.draws.uniform() - 1.0));
         let (me, plans) = (self.me, protocol != Protocol::Prepared);
         // SAVEPOINT and ROLLBACK TO need no snapshot.
         let is_query = steps.is_empty() || steps.iter().any(|step| step.rows().is_some());
@@ -179,7 +186,8 @@ impl<'a> Session<'a> {
         let (me, server) = (self.me, &self.me.server);
         me.observe(|check| check.snapshot_wanted());
         if self.options.isolation == Isolation::Serializable {
-            self.current.serializable = Some(Box::pin(server.ssi.begin(me, &mut self.snapshot)).await);
+            self.current.serializable =
+                Some(Box::pin(server.ssi.begin(me, &mut self.snapshot)).await);
         } else {
             server.snapshots.take(me, &mut self.snapshot).await;
         }
@@ -204,7 +212,9 @@ impl<'a> Session<'a> {
 fn unroll<'a>(steps: &'a [Step], draws: &mut Draws, plain: &mut Vec<&'a Step>) {
     for step in steps {
         let (times, inner) = match step {
-            Step::Repeat { min, max, steps } => (u64::from(*min) + draws.below(u64::from(max - min) + 1), steps),
+            Step::Repeat { min, max, steps } => {
+                (u64::from(*min) + draws.below(u64::from(max - min) + 1), steps)
+            }
             Step::Sometimes { share, steps } => (u64::from(draws.uniform() < *share), steps),
             _ => {
                 plain.push(step);

@@ -25,8 +25,8 @@ pub enum SettingKind {
     Whole(u64, u64),
     /// A number in this range.
     Number(f64, f64),
-    /// Memory, written as PostgreSQL takes it: `8GB`, or a bare count of 8 kB pages.
-    Memory,
+    /// Memory, written as PostgreSQL takes it: `8GB`, or a bare count of this many bytes.
+    Memory(f64),
     /// A time written as PostgreSQL takes it: `5min`, or a bare count of this many seconds.
     Duration(f64),
     /// One of these words.
@@ -81,11 +81,9 @@ impl SettingKind {
                 within(text.replace('_', "").parse::<u64>().ok()? as f64, min as f64, max as f64)
             }
             SettingKind::Number(min, max) => within(text.replace('_', "").parse().ok()?, min, max),
-            SettingKind::Memory => within(
-                (with_unit(&text, &MEMORY_UNITS, PAGE_BYTES)? / PAGE_BYTES).floor(),
-                16.0,
-                2e9,
-            ),
+            SettingKind::Memory(bare) => {
+                within((with_unit(&text, &MEMORY_UNITS, bare)? / PAGE_BYTES).floor(), 16.0, 2e9)
+            }
             SettingKind::Duration(bare) => {
                 within(with_unit(&text, &TIME_UNITS, bare)?, 1e-3, 86_400.0)
             }
@@ -110,7 +108,7 @@ impl fmt::Display for SettingKind {
             SettingKind::Switch => write!(f, "on or off"),
             SettingKind::Whole(min, max) => write!(f, "a whole number from {min} to {max}"),
             SettingKind::Number(min, max) => write!(f, "a number from {min} to {max}"),
-            SettingKind::Memory => write!(f, "a size from 128kB to 14TB, such as 8GB"),
+            SettingKind::Memory(_) => write!(f, "a size from 128kB to 14TB, such as 8GB"),
             SettingKind::Duration(_) => write!(f, "a time from 1ms to 24h, such as 200ms or 5min"),
             SettingKind::Choice(words) => write!(f, "one of {}", words.join(", ")),
         }
@@ -138,7 +136,7 @@ impl Settings {
         match (self.value(setting), setting.kind) {
             (Value::Switch(on), _) => if on { "on" } else { "off" }.to_owned(),
             (Value::Word(word), _) => word.to_owned(),
-            (Value::Number(pages), SettingKind::Memory) => {
+            (Value::Number(pages), SettingKind::Memory(_)) => {
                 let bytes = pages * PAGE_BYTES;
                 let (unit, size) = MEMORY_UNITS
                     .into_iter()

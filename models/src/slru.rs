@@ -121,11 +121,15 @@ impl Slru {
     pub fn new(setup: &Setup, lwlocks: &LwLocks, kind: SlruKind) -> Slru {
         let computer = setup.computer;
         let (bank_count, width) = match setup.settings.on(&SLRU_BANKS) {
-            true => (setup.size((kind.buffers / SLOTS_PER_BANK).max(1), 2), setup.size(SLOTS_PER_BANK, 3)),
+            true => (
+                setup.size((kind.buffers / SLOTS_PER_BANK).max(1), 2),
+                setup.size(SLOTS_PER_BANK, 3),
+            ),
             false => (1, setup.size(kind.buffers, 3)),
         };
         let count = bank_count * width;
-        let [headers, states, flags, stamps, clocks] = [4, 4, 1, 4, 4].map(|bytes| setup.allocate(bytes * count));
+        let [headers, states, flags, stamps, clocks] =
+            [4, 4, 1, 4, 4].map(|bytes| setup.allocate(bytes * count));
         let slot = |(io_lock, index): (LwLock, u64)| Slot {
             number: Cell::new(0),
             state: Cell::new(State::Empty),
@@ -151,7 +155,12 @@ impl Slru {
         let first_xid = first_xid_of_run(setup);
         let slru = Slru {
             banks: locks.into_iter().zip(0..).map(bank).collect(),
-            slots: lwlocks.array(computer, count, "slru_io").into_iter().zip(0..).map(slot).collect(),
+            slots: lwlocks
+                .array(computer, count, "slru_io")
+                .into_iter()
+                .zip(0..)
+                .map(slot)
+                .collect(),
             newest_page: Cell::new((first_xid - 1) / kind.entries_per_page),
             files: RefCell::new(Files::new(first_xid, kind.aged_value)),
             access_ns: setup.settings.number(&SLRU_ACCESS_NS),
@@ -211,17 +220,18 @@ impl Slru {
         let (page, lock) = (self.page_of(xid), self.lock_of(xid));
         lock.acquire(me, Shared).await;
         self.begin_hold(me);
-        let (slot, mode) = match self.search(me, page).await.filter(|slot| slot.state.get() != State::Reading) {
-            Some(slot) => {
-                self.touch(me, slot).await;
-                (slot, Shared)
-            }
-            None => {
-                lock.release(me, Shared).await;
-                lock.acquire(me, Exclusive).await;
-                (Box::pin(self.load(me, page, true)).await, Exclusive)
-            }
-        };
+        let (slot, mode) =
+            match self.search(me, page).await.filter(|slot| slot.state.get() != State::Reading) {
+                Some(slot) => {
+                    self.touch(me, slot).await;
+                    (slot, Shared)
+                }
+                None => {
+                    lock.release(me, Shared).await;
+                    lock.acquire(me, Exclusive).await;
+                    (Box::pin(self.load(me, page, true)).await, Exclusive)
+                }
+            };
         me.load(self.line_of(slot, xid)).await;
         if self.kind.durable {
             me.load(slot.group_lsns).await;

@@ -16,7 +16,8 @@ use crate::shmem::Setup;
 use cached::CACHED_SNAPSHOT;
 pub(crate) use reused::SNAPSHOT_REUSE;
 
-pub(crate) static SETTINGS: &[&[&Setting]] = &[scan::SETTINGS, scanned::SETTINGS, cached::SETTINGS, reused::SETTINGS];
+pub(crate) static SETTINGS: &[&[&Setting]] =
+    &[scan::SETTINGS, scanned::SETTINGS, cached::SETTINGS, reused::SETTINGS];
 
 /// The work of one call of an algorithm.
 pub(crate) type Step<'a> = Pin<Box<dyn Future<Output = ()> + 'a>>;
@@ -43,7 +44,9 @@ pub(crate) struct Snapshot {
 impl Snapshot {
     /// Whether an xid counts as running. After an overflow, only a top-level xid can be asked.
     pub fn counts_as_running(&self, xid: Xid) -> bool {
-        xid >= self.xmax || xid >= self.xmin && (self.running.contains(&xid) || self.running_subxids.contains(&xid))
+        xid >= self.xmax
+            || xid >= self.xmin
+                && (self.running.contains(&xid) || self.running_subxids.contains(&xid))
     }
 }
 

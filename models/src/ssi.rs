@@ -4,8 +4,8 @@ mod conflicts;
 mod predicate_locks;
 
 use std::cell::{Cell, RefCell};
-use std::rc::Rc;
 use std::collections::VecDeque;
+use std::rc::Rc;
 
 use pgcurve_sim::Word;
 use rustc_hash::FxHashMap;
@@ -18,8 +18,8 @@ use crate::server::MAX_CONNECTIONS;
 use crate::settings::{Setting, SettingKind::Number, settings};
 use crate::shmem::Setup;
 use crate::snapshot::Snapshot;
-pub(crate) use predicate_locks::Target;
 use conflicts::Node;
+pub(crate) use predicate_locks::Target;
 use predicate_locks::{PredicateLock, PredicateLocks};
 
 settings! {
@@ -128,7 +128,14 @@ impl Ssi {
         }
         self.hash_lock.release(me, Exclusive).await;
         me.compute(self.private_ns);
-        Serializable { record, xmin: snapshot.xmin, locks: Vec::new(), node, xids: Vec::new(), finished_before: NO_XID }
+        Serializable {
+            record,
+            xmin: snapshot.xmin,
+            locks: Vec::new(),
+            node,
+            xids: Vec::new(),
+            finished_before: NO_XID,
+        }
     }
 
     fn tick(&self) -> u64 {
@@ -162,7 +169,9 @@ impl Ssi {
     /// `PredicateLockPage` and `PredicateLockTuple`.
     pub async fn lock(&self, me: &Process, transaction: &mut Serializable, target: Target) {
         if transaction.locks.iter().all(|lock| lock.target != target) {
-            transaction.locks.push(self.predicate_locks.acquire(me, target, &transaction.node).await);
+            transaction
+                .locks
+                .push(self.predicate_locks.acquire(me, target, &transaction.node).await);
         }
     }
 

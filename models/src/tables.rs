@@ -46,7 +46,10 @@ impl TableLayout {
                 relation,
                 indexes: table.indexes,
                 rows,
-                rows_per_page: if scanned { rows } else { table.rows_per_page }, rows_per_home: table.rows.max(1), scanned, keys_per_leaf: table.keys_per_leaf,
+                rows_per_page: if scanned { rows } else { table.rows_per_page },
+                rows_per_home: table.rows.max(1),
+                scanned,
+                keys_per_leaf: table.keys_per_leaf,
                 keys_under_page,
             }
         };

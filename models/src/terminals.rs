@@ -42,11 +42,21 @@ pub(crate) struct Terminals {
 }
 
 impl Terminals {
-    pub fn new(computer: &Computer, settings: &Settings, workload: &Workload, clients: u64, jobs: u64) -> Terminals {
+    pub fn new(
+        computer: &Computer,
+        settings: &Settings,
+        workload: &Workload,
+        clients: u64,
+        jobs: u64,
+    ) -> Terminals {
         let pauses = settings.on(&THINK_TIME);
-        let own_count = workload.terminals.filter(|_| pauses).map(|each| each * settings.whole(&SCALE));
+        let own_count =
+            workload.terminals.filter(|_| pauses).map(|each| each * settings.whole(&SCALE));
         let count = own_count.unwrap_or(clients).min(TERMINALS_MAX);
-        let terminal = |index: u64| Terminal { random: computer.stream("terminal", index), next: Job::default() };
+        let terminal = |index: u64| Terminal {
+            random: computer.stream("terminal", index),
+            next: Job::default(),
+        };
         let terminals = Terminals {
             computer: computer.clone(),
             transactions: workload.transactions.clone(),
@@ -71,8 +81,16 @@ impl Terminals {
             left < 0.0
         });
         let transaction = chosen.unwrap_or(0);
-        *next = Job { transaction, terminal: number, draws: Draws::new(random.bits()), requested_at: self.computer.now() };
-        let (keying_s, think_s) = (self.transactions[transaction].keying_s, self.transactions[finished.unwrap_or(transaction)].think_s);
+        *next = Job {
+            transaction,
+            terminal: number,
+            draws: Draws::new(random.bits()),
+            requested_at: self.computer.now(),
+        };
+        let (keying_s, think_s) = (
+            self.transactions[transaction].keying_s,
+            self.transactions[finished.unwrap_or(transaction)].think_s,
+        );
         if !self.pauses || keying_s + think_s == 0.0 {
             return self.ready.borrow_mut().push_back(*next);
         }

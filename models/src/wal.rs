@@ -7,7 +7,7 @@ mod writer;
 
 use std::cell::Cell;
 
-use pgcurve_sim::{LINE_BYTES, Reason, Semaphore, Time, Word};
+use pgcurve_sim::{Computer, LINE_BYTES, Reason, Semaphore, Time, Word};
 
 pub(crate) use writer::write_in_background;
 
@@ -86,7 +86,9 @@ impl Wal {
         };
         let [insertion, info] = [(); 2].map(|()| computer.allocate(LINE_BYTES, 2 * LINE_BYTES));
         Wal {
-            favourite: (0..setup.processes).map(|number| Cell::new(number % insert_locks.len())).collect(),
+            favourite: (0..setup.processes)
+                .map(|number| Cell::new(number % insert_locks.len()))
+                .collect(),
             insert_locks,
             position_lock: SpinLock::new(computer, insertion, "XLogCtl.insertpos_lck"),
             inserted: computer.word(insertion.at(8), "XLogCtl.CurrBytePos"),
@@ -105,6 +107,10 @@ impl Wal {
             fsync: settings.on(&FSYNC),
             syncing: computer.reason("IO:WALSync"),
         }
+    }
+
+    pub fn peek_end(&self, computer: &Computer) -> Lsn {
+        computer.peek(self.inserted)
     }
 
     fn inserts_in_parallel(&self) -> bool {

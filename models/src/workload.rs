@@ -97,8 +97,15 @@ pub(crate) enum Step {
     /// Starts a subtransaction, and releases the one before.
     Savepoint,
     RollbackToSavepoint,
-    Repeat { min: u32, max: u32, steps: Vec<Step> },
-    Sometimes { share: f64, steps: Vec<Step> },
+    Repeat {
+        min: u32,
+        max: u32,
+        steps: Vec<Step>,
+    },
+    Sometimes {
+        share: f64,
+        steps: Vec<Step>,
+    },
 }
 
 /// How a step picks its row.

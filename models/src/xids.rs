@@ -58,7 +58,10 @@ impl Xids {
         };
         Xids {
             lock: main(MainLock::XidGen, "XidGenLock"),
-            multixact_lock: setup.settings.on(&MULTIXACT_HORIZON).then(|| main(MainLock::MultiXactGen, "MultiXactGenLock")),
+            multixact_lock: setup
+                .settings
+                .on(&MULTIXACT_HORIZON)
+                .then(|| main(MainLock::MultiXactGen, "MultiXactGenLock")),
             parents: Slru::new(setup, lwlocks, kind),
         }
     }

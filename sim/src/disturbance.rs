@@ -2,8 +2,8 @@
 
 use crate::kernel::Kernel;
 use crate::ledger::Reason;
-use crate::os::TaskId;
 use crate::memory::Word;
+use crate::os::TaskId;
 use crate::random::{Stream, mix};
 use crate::time::Time;
 
@@ -27,7 +27,9 @@ impl Kernel {
     pub(crate) fn disturb(&mut self, id: TaskId, word: Word) {
         let Some(disturbance) = &mut self.disturbance else { return };
         let field = self.layout.fields[word.slot as usize].bytes();
-        let is_singled_out = field.fold(self.seed, |hash, byte| mix(hash, byte.into())) % FIELDS_PER_SINGLED_OUT == 0;
+        let is_singled_out = field.fold(self.seed, |hash, byte| mix(hash, byte.into()))
+            % FIELDS_PER_SINGLED_OUT
+            == 0;
         let boost = if is_singled_out { SINGLED_OUT_BOOST } else { 1.0 };
         if disturbance.random.chance((disturbance.probability * boost).min(0.5)) {
             let ratio = disturbance.longest.as_ns() / SHORTEST_NS;

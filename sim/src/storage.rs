@@ -62,7 +62,8 @@ impl Storage {
 
 impl Device {
     fn submit(&mut self, now: Time, mean_us: f64) -> Time {
-        let service = Time::us(mean_us * (1.0 + SERVICE_SPREAD * (2.0 * self.random.uniform() - 1.0)));
+        let service =
+            Time::us(mean_us * (1.0 + SERVICE_SPREAD * (2.0 * self.random.uniform() - 1.0)));
         let done = self.free_at.pop().map_or(now, |first| first.0.max(now)) + service;
         self.free_at.push(Reverse(done));
         self.booked_seconds += service.as_seconds();
@@ -70,7 +71,8 @@ impl Device {
     }
 
     fn busy_seconds(&self, now: Time) -> f64 {
-        let backlog: f64 = self.free_at.iter().map(|free_at| free_at.0.since(now).as_seconds()).sum();
+        let backlog: f64 =
+            self.free_at.iter().map(|free_at| free_at.0.since(now).as_seconds()).sum();
         (self.booked_seconds - backlog) / self.free_at.len() as f64
     }
 }
@@ -82,7 +84,9 @@ impl Kernel {
         match io {
             Io::Read => data.submit(self.now, costs.disk_read_us),
             Io::Write => data.submit(self.now, costs.disk_read_us * costs.disk_write_share),
-            Io::Flush(bytes) => log.submit(self.now, costs.log_flush_us + bytes as f64 / costs.log_mb_per_s),
+            Io::Flush(bytes) => {
+                log.submit(self.now, costs.log_flush_us + bytes as f64 / costs.log_mb_per_s)
+            }
         }
     }
 }

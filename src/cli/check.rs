@@ -46,11 +46,21 @@ pub fn check(arguments: &Arguments) -> Result<(), Failure> {
     let bug = arguments.plant.as_deref().map(bug_named).transpose()?;
     let clients = if options.clients.is_empty() { &[] } else { &scenario.clients[..] };
     let search = Search { scenario: &scenario, clients, bug };
-    let Some((seed, variant, violation)) = arguments.jobs.pool()?.install(|| search.first_failure(*seeds)) else {
-        let names: Vec<&str> = scenario.variants.iter().map(|variant| variant.name.as_str()).collect();
-        terminal::print(&format!("Every invariant held over {} seeds for: {}.", grouped(*seeds as f64), names.join("; ")))?;
+    let Some((seed, variant, violation)) =
+        arguments.jobs.pool()?.install(|| search.first_failure(*seeds))
+    else {
+        let names: Vec<&str> =
+            scenario.variants.iter().map(|variant| variant.name.as_str()).collect();
+        terminal::print(&format!(
+            "Every invariant held over {} seeds for: {}.",
+            grouped(*seeds as f64),
+            names.join("; ")
+        ))?;
         if let Some(bug) = bug {
-            terminal::tell(&format!("{} was not found. These variants may never reach it.", bug.name()));
+            terminal::tell(&format!(
+                "{} was not found. These variants may never reach it.",
+                bug.name()
+            ));
         }
         return Ok(());
     };
@@ -58,12 +68,17 @@ pub fn check(arguments: &Arguments) -> Result<(), Failure> {
     replay.extend(bug.map(|bug| format!("--plant {}", bug.name())));
     replay.push(format!("--seed {seed} --seeds 1"));
     let heading = format!("Variant {}, seed {seed}", variant.name);
-    terminal::print(&format!("{heading}\n{violation}\nTo replay it: pgcurve check {}", replay.join(" ")))?;
+    terminal::print(&format!(
+        "{heading}\n{violation}\nTo replay it: pgcurve check {}",
+        replay.join(" ")
+    ))?;
     Err(Failure::Check)
 }
 
 fn bug_named(name: &str) -> Result<Bug, InputError> {
-    let unknown = || InputError::unknown("bug", name, Bug::ALL.iter().map(|bug| bug.name())).within("--plant");
+    let unknown = || {
+        InputError::unknown("bug", name, Bug::ALL.iter().map(|bug| bug.name())).within("--plant")
+    };
     Bug::ALL.iter().copied().find(|bug| bug.name() == name).ok_or_else(unknown)
 }
 
@@ -72,14 +87,22 @@ impl<'a> Search<'a> {
         let progress = Progress::new(seeds as usize * self.scenario.variants.len());
         (0..seeds).step_by(BATCH as usize).find_map(|first| {
             let batch = (first..seeds.min(first + BATCH)).into_par_iter();
-            batch.find_map_first(|offset| self.try_seed(self.scenario.seed.wrapping_add(offset), &progress))
+            batch.find_map_first(|offset| {
+                self.try_seed(self.scenario.seed.wrapping_add(offset), &progress)
+            })
         })
     }
 
     fn try_seed(&self, seed: u64, progress: &Progress) -> Option<(u64, &'a Variant, Violation)> {
         let clients = self.clients.get(seed as usize % self.clients.len().max(1)).copied();
         self.scenario.variants.iter().find_map(|variant| {
-            let outcome = pgcurve_models::check(&variant.settings, &variant.workload, clients, seed, self.bug);
+            let outcome = pgcurve_models::check(
+                &variant.settings,
+                &variant.workload,
+                clients,
+                seed,
+                self.bug,
+            );
             progress.step();
             Some((seed, variant, outcome.expect("the scenario's workloads were checked")?))
         })

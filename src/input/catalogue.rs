@@ -24,15 +24,15 @@ impl Kind {
         match self {
             Kind::Scenario => embedded!("studies":
                 "2007-lazy-xid",
-"2007-lazy-xid-in-memory",
-"2011-isolation",
+            "2007-lazy-xid-in-memory",
+            "2011-isolation",
                 "2011-pgxact",
                 "2011-idle-connections",
                 "2011-isolation-80-cores",
                 "2011-pgxact-80-cores",
-"2015-clog-group-locks",
-"2016-cached-snapshot",
-"2016-clog-group",
+            "2015-clog-group-locks",
+            "2016-cached-snapshot",
+            "2016-clog-group",
             ),
             Kind::Machine => embedded!("machines":
                 "opteron-32",
@@ -42,15 +42,15 @@ impl Kind {
                 "ivybridge-20",
                 "haswell-48",
                 "skylake-224",
-"laptop-4",
-"sata-raid-4",
+            "laptop-4",
+            "sata-raid-4",
             ),
             Kind::Workload => embedded!("workloads":
                 "select-only",
-"simple-update",
-"tpcb-like",
-"dbt2",
-"stress",
+            "simple-update",
+            "tpcb-like",
+            "dbt2",
+            "stress",
             ),
         }
     }

@@ -38,7 +38,9 @@ fn throughput_table(results: &Results, has_idle: bool) -> String {
         row.extend([point.tps, point.tps_low, point.tps_high].map(grouped));
         row.push(format!("{:.3}", point.latency.mean_ms));
         let busiest = point.utilisation.iter().max_by(|a, b| a.1.total_cmp(b.1));
-        row.extend(busiest.map(|(resource, busy)| format!("{} {:3.0}%", resource.replace('_', " "), busy * 100.0)));
+        row.extend(busiest.map(|(resource, busy)| {
+            format!("{} {:3.0}%", resource.replace('_', " "), busy * 100.0)
+        }));
         row.extend(has_notpm.then(|| point.notpm.map(grouped).unwrap_or_default()));
         if let Some((measured, error)) = point.measured.as_ref().zip(point.error()) {
             let mark = if measured.role == Role::Fitted { "fitted" } else { "" };
@@ -51,7 +53,9 @@ fn throughput_table(results: &Results, has_idle: bool) -> String {
 
 /// For a mix of transactions, and for any that failed.
 fn transaction_table(results: &Results, has_idle: bool) -> Option<String> {
-    let is_telling = |point: &&PointResult| point.transactions.len() > 1 || point.transactions[0].failure_share > 0.0;
+    let is_telling = |point: &&PointResult| {
+        point.transactions.len() > 1 || point.transactions[0].failure_share > 0.0
+    };
     let mut header = vec!["variant", "transaction", "clients"];
     header.extend(has_idle.then_some("idle"));
     header.extend(["share", "mean ms", "90th percentile ms", "failed"]);
@@ -60,7 +64,11 @@ fn transaction_table(results: &Results, has_idle: bool) -> Option<String> {
         for kind in &point.transactions {
             let mut row = vec![point.variant.clone(), kind.name.clone(), point.clients.to_string()];
             row.extend(has_idle.then(|| point.idle_clients.to_string()));
-            row.extend([format!("{:.1}%", kind.share * 100.0), grouped(kind.latency.mean_ms), grouped(kind.latency.p90_ms)]);
+            row.extend([
+                format!("{:.1}%", kind.share * 100.0),
+                grouped(kind.latency.mean_ms),
+                grouped(kind.latency.p90_ms),
+            ]);
             row.push(format!("{:.1}%", kind.failure_share * 100.0));
             rows.push(row);
         }

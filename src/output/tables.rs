@@ -19,7 +19,10 @@ pub fn results_csv(results: &Results) -> io::Result<Vec<u8>> {
         row.push(point.notpm.map(|notpm| format!("{notpm:.2}")).unwrap_or_default());
         row.push(measured.map(|m| m.tps.to_string()).unwrap_or_default());
         row.push(measured.map(|m| m.role.to_string()).unwrap_or_default());
-        row.extend(["cpus", "data_disks", "log_device"].map(|resource| format!("{:.4}", point.utilisation[resource])));
+        row.extend(
+            ["cpus", "data_disks", "log_device"]
+                .map(|resource| format!("{:.4}", point.utilisation[resource])),
+        );
         row
     };
     csv_of(header, results.points.iter().map(row))
@@ -51,11 +54,21 @@ pub fn transactions_csv(results: &Results) -> io::Result<Vec<u8>> {
     let row = |point: &PointResult, kind: &TransactionResult| {
         let mut row = key(&point.variant, point.clients, point.idle_clients);
         row.extend([as_text(&kind.name), format!("{:.2}", kind.share * 100.0)]);
-        row.extend([kind.latency.mean_ms, kind.latency.p90_ms].map(|ms| format!("{:.6}", ms / 1e3)));
-        row.extend([kind.rollback_share, kind.failure_share].map(|share| format!("{:.2}", share * 100.0)));
+        row.extend(
+            [kind.latency.mean_ms, kind.latency.p90_ms].map(|ms| format!("{:.6}", ms / 1e3)),
+        );
+        row.extend(
+            [kind.rollback_share, kind.failure_share].map(|share| format!("{:.2}", share * 100.0)),
+        );
         row
     };
-    csv_of(header, results.points.iter().flat_map(|point| point.transactions.iter().map(move |kind| row(point, kind))))
+    csv_of(
+        header,
+        results
+            .points
+            .iter()
+            .flat_map(|point| point.transactions.iter().map(move |kind| row(point, kind))),
+    )
 }
 
 pub fn comparison_csv(results: &Results) -> io::Result<Vec<u8>> {

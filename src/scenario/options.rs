@@ -61,8 +61,13 @@ impl Options {
             ("--threads", self.threads.clone()),
         ];
         let settings = self.set.iter().map(|pair| ("--set", Some(pair.clone())));
-        let pairs = named.into_iter().chain(settings).filter_map(|(option, value)| Some([option.to_owned(), value?]));
-        let quoted = |word: String| shlex::try_quote(&word).map_or(word.clone(), |quoted| quoted.into_owned());
+        let pairs = named
+            .into_iter()
+            .chain(settings)
+            .filter_map(|(option, value)| Some([option.to_owned(), value?]));
+        let quoted = |word: String| {
+            shlex::try_quote(&word).map_or(word.clone(), |quoted| quoted.into_owned())
+        };
         self.scenario.iter().cloned().chain(pairs.flatten()).map(quoted).collect()
     }
 

@@ -79,6 +79,12 @@ fn a_wrong_option_is_refused_by_name() {
     assert_refused(&desk, "run --machine westmere80", &["--machine", "`westmere-80`"]);
     assert_refused(&desk, "run --protocol prepard", &["--protocol", "`prepared`"]);
     assert_refused(&desk, "run --set pgxact", &["--set", "KEY=VALUE"]);
+    assert_refused(
+        &desk,
+        "check --plant stale-link",
+        &["--plant", "nearest valid name is `stale-group-link`"],
+    );
+    assert_refused(&desk, "run --set shared_buffers=lots", &["--set", "such as 8GB"]);
     assert_refused(&desk, "run --jobs 0", &["--jobs"]);
     assert_refused(&desk, "run --out results/results.csv", &["--out"]);
     assert_refused(&desk, "run --clients 1 --set seconds=0.0000001", &["too few transactions"]);

@@ -31,10 +31,7 @@ fn init_copies_a_study_and_overwrites_nothing() {
 #[test]
 fn everything_listed_can_be_used() {
     let desk = Desk::new();
-    let names = |topic: &str| -> Vec<String> {
-        let listing = desk.succeed(&format!("list {topic}"));
-        listing.lines().map(|line| line.split(' ').next().unwrap().to_owned()).collect()
-    };
+    let names = |topic| desk.names(topic);
     desk.succeed(&format!("run --clients 3 {QUICK} --postgres {}", names("releases").join(",")));
     let variant = |key: &str, name: &String| format!("(name: \"{name}\", {key}: \"{name}\"),");
     let machines: String = names("machines").iter().map(|name| variant("machine", name)).collect();

@@ -39,10 +39,12 @@ fn fingerprints_are_pinned() {
         "--machine opteron-32 --postgres 9.1 --isolation serializable",
         "--machine opteron-48 --postgres 9.2dev --protocol extended",
         "--machine westmere-80 --postgres 9.6 --protocol prepared --threads 4",
+        "--machine westmere-64 --postgres 18 --workload tpcb-like --scale 1000",
+        "--machine sata-raid-4 --postgres 8.2 --workload stress",
     ];
     let fingerprints = runs.map(|options| {
         let desk = Desk::after(&format!("{options} --clients 48 --runs 1 --set transactions=2000"));
         desk.json()["points"][0]["runs"][0]["fingerprint"].as_str().unwrap().to_owned()
     });
-    assert_eq!(fingerprints, ["b8888c900442f3db", "b58e0758855f23ed", "f36684abad3a43d7"]);
+    assert_eq!(fingerprints, ["b8888c900442f3db", "b58e0758855f23ed", "f36684abad3a43d7", "", ""]);
 }

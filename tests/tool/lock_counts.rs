@@ -4,47 +4,91 @@ use std::collections::BTreeMap;
 
 use crate::{Desk, Row, number, reference};
 
-const TREES: [(&str, &str); 3] = [("9.1", "9.1"), ("9.2dev", "9.2dev"), ("9.6beta4", "9.6")];
+/// Below this a count is rounding, or comes from what is not modelled, such as adding a page.
+const NEGLIGIBLE: f64 = 0.025;
 
 /// pgcurve keeps one name for a lock in every release.
-fn our_name(theirs: &str) -> &str {
-    match theirs {
-        "buffer_mapping" => "BufMappingLock",
-        "predicate_lock_manager" => "PredicateLockMgrLock",
-        same => same,
+fn our_name(theirs: &str) -> String {
+    let name = match theirs {
+        "buffer_mapping" | "BufferMapping" => "BufMappingLock",
+        "BufferContent" => "buffer_content",
+        "predicate_lock_manager" | "PredicateLockManager" => "PredicateLockMgrLock",
+        "lock_manager" | "LockManager" => "LockMgrLock",
+        "LockFastPath" => "proc",
+        "wal_insert" => "WALInsertLock",
+        "XactSLRU" => "CLogControlLock",
+        "SerialControl" => "OldSerXidLock",
+        "SerializablePredicateList" => "SerializablePredicateLockListLock",
+        same if same.ends_with("Lock") || same.starts_with(char::is_lowercase) => same,
+        short => return format!("{short}Lock"),
+    };
+    name.to_owned()
+}
+
+fn options_for(row: &Row) -> String {
+    let release = row["tree"].split("beta").next().unwrap();
+    // The counted runs were short, and came after only so many transactions on vacuumed tables.
+    let workload = match row["workload"].as_str() {
+        "tpcb" => "tpcb-like --set aged_xids=2000 --set warm_up=0.4 --set transactions=10000",
+        "simple-update" => {
+            "simple-update --set aged_xids=16000 --set warm_up=0.4 --set transactions=10000"
+        }
+        other => other,
+    };
+    format!(
+        "--postgres {release} --workload {workload} --protocol {} --isolation {}",
+        row["protocol"], row["isolation"]
+    )
+}
+
+fn compare(table: &str, with_conditional: bool, tolerance: f64) {
+    let Some(counted) = reference(table) else { return };
+    let mut cases: BTreeMap<String, Vec<&Row>> = BTreeMap::new();
+    for row in counted.iter().filter(|row| !with_conditional || row["workload"] != "select-only") {
+        cases.entry(options_for(row)).or_default().push(row);
     }
+    let (mut worst, mut misses) = (0.0_f64, Vec::new());
+    for (options, real) in &cases {
+        let mut counts: BTreeMap<(String, &str), (f64, f64)> = BTreeMap::new();
+        let simulated =
+            Desk::after(&format!("{options} --scale 10 --clients 1 --runs 1")).table("locks.csv");
+        for mode in ["shacq", "exacq"] {
+            for row in &simulated {
+                let extra = if with_conditional && mode == "exacq" {
+                    number(row, "conditional")
+                } else {
+                    0.0
+                };
+                counts.entry((row["lock"].clone(), mode)).or_default().0 =
+                    number(row, mode) + extra;
+            }
+            for row in real {
+                counts.entry((our_name(&row["lock"]), mode)).or_default().1 =
+                    number(row, &format!("{mode}_per_txn"));
+            }
+        }
+        for (lock, (ours, theirs)) in
+            counts.into_iter().filter(|(_, both)| both.0.max(both.1) > NEGLIGIBLE)
+        {
+            let error = (ours / theirs - 1.0).abs();
+            worst = worst.max(error);
+            misses.extend(
+                (error > tolerance).then(|| format!("{options}: {lock:?} {ours} against {theirs}")),
+            );
+        }
+    }
+    println!("{table}: {} cases, worst difference {:.1}%", cases.len(), worst * 100.0);
+    assert!(misses.is_empty(), "{}", misses.join("\n"));
+    assert_eq!(cases.len(), if with_conditional { 8 } else { 32 });
 }
 
 #[test]
-fn every_modelled_lock_is_taken_as_often_as_on_a_real_server() {
-    let Some(counted) = reference("lock-counts/data.csv") else { return };
-    let mut cases: BTreeMap<String, Vec<&Row>> = BTreeMap::new();
-    for row in counted.iter().filter(|row| row["workload"] == "select-only") {
-        let Some((_, release)) = TREES.iter().find(|tree| tree.0 == row["tree"]) else { continue };
-        let options = format!(
-            "--postgres {release} --protocol {} --isolation {}",
-            row["protocol"], row["isolation"]
-        );
-        cases.entry(options).or_default().push(row);
-    }
-    let mut worst: f64 = 0.0;
-    for (options, real) in &cases {
-        let simulated =
-            Desk::after(&format!("{options} --scale 10 --clients 1 --runs 1")).table("locks.csv");
-        assert_eq!(simulated.len(), real.len(), "{options}");
-        for real in real {
-            let ours = simulated.iter().find(|row| row["lock"] == our_name(&real["lock"])).unwrap();
-            for mode in ["shacq", "exacq"] {
-                let (ours, theirs) = (number(ours, mode), number(real, &format!("{mode}_per_txn")));
-                assert!(
-                    (ours - theirs).abs() <= 0.1 * theirs,
-                    "{options}: {} {mode} {ours}",
-                    real["lock"]
-                );
-                worst = worst.max((ours / theirs - 1.0).abs());
-            }
-        }
-    }
-    println!("{} cases, worst difference {:.1}%", cases.len(), worst * 100.0);
-    assert_eq!(cases.len(), 18);
+fn locks_are_counted_as_lwlock_stats_counts_them() {
+    compare("lock-counts/data.csv", false, 0.10);
+}
+
+#[test]
+fn conditional_acquisitions_agree_too() {
+    // The model clears a visibility map bit that the oldest counted servers had never set.
+    compare("lock-counts/with-conditional.csv", true, 0.11);
 }

@@ -1,10 +1,13 @@
 //! The `pgcurve` command, as users run it.
 
 mod bad_input;
+mod checking;
 mod commands;
 mod determinism;
 mod lock_counts;
 mod studies_2011;
+mod studies_of_writes;
+mod write_path;
 
 use std::collections::BTreeMap;
 use std::path::PathBuf;
@@ -89,6 +92,20 @@ impl Desk {
         let matches =
             |row: &Row| row["variant"] == variant && row["clients"] == clients.to_string();
         self.table(table).into_iter().find(matches).unwrap()
+    }
+
+    fn lock(&self, variant: &str, clients: u32, lock: &str) -> Row {
+        let matches = |row: &Row| {
+            [variant, &clients.to_string(), lock]
+                == ["variant", "clients", "lock"].map(|key| &*row[key])
+        };
+        self.table("locks.csv").into_iter().find(matches).unwrap()
+    }
+
+    /// The first word of each line of `pgcurve list`.
+    fn names(&self, topic: &str) -> Vec<String> {
+        let listing = self.succeed(&format!("list {topic}"));
+        listing.lines().map(|line| line.split(' ').next().unwrap().to_owned()).collect()
     }
 
     fn tps(&self, variant: &str, clients: u32) -> f64 {

@@ -30,7 +30,11 @@ pub(super) struct Rows {
 
 impl Rows {
     pub fn new(processes: usize) -> Rows {
-        Rows { updaters: BTreeMap::new(), open: vec![Accesses::default(); processes], committed: Vec::new() }
+        Rows {
+            updaters: BTreeMap::new(),
+            open: vec![Accesses::default(); processes],
+            committed: Vec::new(),
+        }
     }
 }
 
@@ -43,7 +47,10 @@ impl Observer<'_> {
             let life = &transactions.lives[&xid];
             (xid, life.ended, life.owner == self.me && life.ended.is_none())
         };
-        updaters.filter(|&&xid| transactions.outcome(xid) != Status::Aborted).map(describe).collect()
+        updaters
+            .filter(|&&xid| transactions.outcome(xid) != Status::Aborted)
+            .map(describe)
+            .collect()
     }
 
     fn row_name(&self, (table, row): RowId) -> String {
@@ -56,20 +63,34 @@ impl Observer<'_> {
         self.check_advertised_xmin();
         let (updaters, instant) = (self.updaters_of(row), self.shadow.snapshots.instant_of(me));
         let is_own = updaters.last().is_some_and(|last| last.2);
-        let due = updaters.iter().filter(|updater| is_own || updater.1.is_some_and(|order| order < instant)).count() as u64;
-        self.require(found == due, 17, &[Subject::Row(row)], || format!("backend {me} read {found} in {name}, where its snapshot holds {due}"));
+        let due = updaters
+            .iter()
+            .filter(|updater| is_own || updater.1.is_some_and(|order| order < instant))
+            .count() as u64;
+        self.require(found == due, 17, &[Subject::Row(row)], || {
+            format!("backend {me} read {found} in {name}, where its snapshot holds {due}")
+        });
         self.shadow.rows.open[me].reads.push((row, found));
     }
 
     pub fn row_updated(&mut self, row: RowId, xid: Xid, replaced: u64) {
         let (me, name, updaters) = (self.me, self.row_name(row), self.updaters_of(row));
-        self.note(&[Subject::Row(row), Subject::Xid(xid)], format!("raises {name} to {} as xid {xid}", replaced + 1));
-        if let Some(&(other, ..)) = updaters.iter().find(|updater| updater.1.is_none() && !updater.2) {
+        self.note(
+            &[Subject::Row(row), Subject::Xid(xid)],
+            format!("raises {name} to {} as xid {xid}", replaced + 1),
+        );
+        if let Some(&(other, ..)) =
+            updaters.iter().find(|updater| updater.1.is_none() && !updater.2)
+        {
             let subjects = [Subject::Row(row), Subject::Xid(other)];
-            self.require(false, 8, &subjects, || format!("xid {xid} overwrote {name} while xid {other} was still running"));
+            self.require(false, 8, &subjects, || {
+                format!("xid {xid} overwrote {name} while xid {other} was still running")
+            });
         }
         let due = updaters.len() as u64;
-        self.require(replaced == due, 17, &[Subject::Row(row)], || format!("xid {xid} built on {replaced} in {name}, which held {due}"));
+        self.require(replaced == due, 17, &[Subject::Row(row)], || {
+            format!("xid {xid} built on {replaced} in {name}, which held {due}")
+        });
         self.shadow.rows.updaters.entry(row).or_default().push(xid);
         self.shadow.rows.open[me].writes.push((row, replaced, xid));
     }
@@ -77,8 +98,12 @@ impl Observer<'_> {
     pub fn transaction_over(&mut self, committed: bool) {
         let mut accesses = std::mem::take(&mut self.shadow.rows.open[self.me]);
         // A read of its own write tells nothing about the others.
-        accesses.reads.retain(|read| !accesses.writes.iter().any(|write| write.0 == read.0 && write.1 < read.1));
-        accesses.writes.retain(|write| self.shadow.transactions.outcome(write.2) == Status::Committed);
+        accesses.reads.retain(|read| {
+            !accesses.writes.iter().any(|write| write.0 == read.0 && write.1 < read.1)
+        });
+        accesses
+            .writes
+            .retain(|write| self.shadow.transactions.outcome(write.2) == Status::Committed);
         self.shadow.rows.committed.extend(committed.then_some(accesses));
     }
 
@@ -95,13 +120,20 @@ impl Observer<'_> {
             for &(row, value) in &accesses.reads {
                 let writer = value.checked_sub(1).and_then(|before| replacers.get(&(row, before)));
                 let edges = writer.map(|&writer| (writer, node)).into_iter();
-                let edges = edges.chain(replacers.get(&(row, value)).map(|&replacer| (node, replacer)));
+                let edges =
+                    edges.chain(replacers.get(&(row, value)).map(|&replacer| (node, replacer)));
                 order.extend_with_edges(edges.filter(|(from, to)| from != to));
             }
         }
         if let Err(cycle) = toposort(&order, None) {
-            let rows: Vec<Subject> = committed[cycle.node_id().index()].reads.iter().map(|read| Subject::Row(read.0)).collect();
-            self.require(false, 18, &rows, || "the committed transactions fit no serial order".to_owned());
+            let rows: Vec<Subject> = committed[cycle.node_id().index()]
+                .reads
+                .iter()
+                .map(|read| Subject::Row(read.0))
+                .collect();
+            self.require(false, 18, &rows, || {
+                "the committed transactions fit no serial order".to_owned()
+            });
         }
     }
 }

@@ -44,7 +44,9 @@ impl Observer<'_> {
         let held = &mut self.shadow.snapshots.held[me];
         (held.xmin, held.xmax, held.in_use, held.instant) = (*xmin, *xmax, true, instant);
         let horizon = self.shadow.snapshots.highest_horizon;
-        self.require(*xmin >= horizon, 9, &[], || format!("backend {me} took a snapshot with xmin {xmin}, below a horizon of {horizon}"));
+        self.require(*xmin >= horizon, 9, &[], || {
+            format!("backend {me} took a snapshot with xmin {xmin}, below a horizon of {horizon}")
+        });
         self.check_advertised_xmin();
         self.horizon_computed(snapshot.global_xmin);
     }
@@ -62,8 +64,12 @@ impl Observer<'_> {
             && snapshot.xmin <= snapshot.xmax
             && snapshot.xmax <= self.computer.peek(self.server.proc_array.next_xid);
         let rises = snapshot.xmin >= last.xmin && snapshot.xmax >= last.xmax;
-        self.require(in_bounds, 7, &[Subject::Process(me)], || format!("backend {me} took a snapshot whose bounds and list disagree"));
-        self.require(rises, 7, &[Subject::Process(me)], || format!("backend {me} took a snapshot with lower bounds than its last"));
+        self.require(in_bounds, 7, &[Subject::Process(me)], || {
+            format!("backend {me} took a snapshot whose bounds and list disagree")
+        });
+        self.require(rises, 7, &[Subject::Process(me)], || {
+            format!("backend {me} took a snapshot with lower bounds than its last")
+        });
     }
 
     /// Each other xid narrows down when the snapshot can have been true. Some instant during the
@@ -72,8 +78,12 @@ impl Observer<'_> {
         let (me, transactions) = (self.me, &self.shadow.transactions);
         let mut earliest = (self.shadow.snapshots.held[me].ends_when_wanted, None);
         let mut latest = (transactions.ends, None);
-        let is_judged = |xid: Xid, owner: usize, top: Xid| !(owner == me && !transactions.has_ended(top) || snapshot.overflowed && top != xid);
-        for (&xid, life) in transactions.lives.iter().filter(|&(&xid, life)| is_judged(xid, life.owner, life.top)) {
+        let is_judged = |xid: Xid, owner: usize, top: Xid| {
+            !(owner == me && !transactions.has_ended(top) || snapshot.overflowed && top != xid)
+        };
+        for (&xid, life) in
+            transactions.lives.iter().filter(|&(&xid, life)| is_judged(xid, life.owner, life.top))
+        {
             let order = life.ended.unwrap_or(u64::MAX - 1);
             if snapshot.counts_as_running(xid) {
                 latest = if order < latest.0 { (order, Some(xid)) } else { latest };
@@ -81,7 +91,8 @@ impl Observer<'_> {
                 earliest = (order + 1, Some(xid));
             }
         }
-        let blamed: Vec<Subject> = [earliest.1, latest.1].into_iter().flatten().map(Subject::Xid).collect();
+        let blamed: Vec<Subject> =
+            [earliest.1, latest.1].into_iter().flatten().map(Subject::Xid).collect();
         self.require(earliest.0 <= latest.0, 6, &[&blamed[..], &[Subject::Process(me)]].concat(), || {
             let claims = [earliest.1.map(|xid| format!("xid {xid} as ended")), latest.1.map(|xid| format!("xid {xid} as running"))];
             let claims: Vec<String> = claims.into_iter().flatten().collect();
@@ -93,17 +104,33 @@ impl Observer<'_> {
     pub(super) fn check_advertised_xmin(&mut self) {
         let (me, xmin) = (self.me, self.shadow.snapshots.held[self.me].xmin);
         let advertised = self.computer.peek(self.server.proc_array.entries[me].xmin);
-        self.require(advertised != NO_XID && advertised <= xmin, 10, &[Subject::Process(me)], || {
-            format!("backend {me} used a snapshot with xmin {xmin}, but advertised {advertised}")
-        });
+        self.require(
+            advertised != NO_XID && advertised <= xmin,
+            10,
+            &[Subject::Process(me)],
+            || {
+                format!(
+                    "backend {me} used a snapshot with xmin {xmin}, but advertised {advertised}"
+                )
+            },
+        );
     }
 
     pub fn horizon_computed(&mut self, horizon: Xid) {
         let (me, shadow) = (self.me, &mut *self.shadow);
         shadow.snapshots.highest_horizon = shadow.snapshots.highest_horizon.max(horizon);
-        let running = shadow.transactions.lives.iter().filter(|(_, life)| life.ended.is_none()).map(|(&xid, _)| xid);
+        let running = shadow
+            .transactions
+            .lives
+            .iter()
+            .filter(|(_, life)| life.ended.is_none())
+            .map(|(&xid, _)| xid);
         let in_use = shadow.snapshots.held.iter().filter(|held| held.in_use).map(|held| held.xmin);
         let needed = running.chain(in_use).min().unwrap_or(horizon);
-        self.require(horizon <= needed, 9, &[], || format!("backend {me} computed a horizon of {horizon} while xid {needed} was still needed"));
+        self.require(horizon <= needed, 9, &[], || {
+            format!(
+                "backend {me} computed a horizon of {horizon} while xid {needed} was still needed"
+            )
+        });
     }
 }

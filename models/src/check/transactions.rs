@@ -51,23 +51,50 @@ impl Observer<'_> {
 
     /// Called under XidGenLock.
     pub fn assigned(&mut self, xid: Xid, parent: Option<Xid>) {
-        self.note_of(xid, parent.map_or(format!("gets xid {xid}"), |top| format!("gets subxid {xid} under {top}")));
+        self.note_of(
+            xid,
+            parent
+                .map_or(format!("gets xid {xid}"), |top| format!("gets subxid {xid} under {top}")),
+        );
         let lives = &self.shadow.transactions.lives;
         let is_new = lives.last_key_value().is_none_or(|(&last, _)| last < xid);
-        let advertised = |life: &Life| self.computer.peek(self.server.proc_array.entries[life.owner].xid);
-        let hidden = lives.iter().find(|&(&xid, life)| life.top == xid && life.ended.is_none() && advertised(life) != xid);
+        let advertised =
+            |life: &Life| self.computer.peek(self.server.proc_array.entries[life.owner].xid);
+        let hidden = lives.iter().find(|&(&xid, life)| {
+            life.top == xid && life.ended.is_none() && advertised(life) != xid
+        });
         if let Some((&hidden, _)) = hidden {
-            self.require_of(hidden, false, 5, &format!("was not yet advertised when xid {xid} was given out"));
+            self.require_of(
+                hidden,
+                false,
+                5,
+                &format!("was not yet advertised when xid {xid} was given out"),
+            );
         }
         self.require_of(xid, is_new, 5, "was given out twice, or out of order");
-        self.require_of(xid, self.server.clog.has_page_for(xid), 5, "was given out with no CLOG page");
-        let life = Life { owner: self.me, top: parent.unwrap_or(xid), status: Status::InProgress, record: None, ended: None };
+        self.require_of(
+            xid,
+            self.server.clog.has_page_for(xid),
+            5,
+            "was given out with no CLOG page",
+        );
+        let life = Life {
+            owner: self.me,
+            top: parent.unwrap_or(xid),
+            status: Status::InProgress,
+            record: None,
+            ended: None,
+        };
         self.shadow.transactions.lives.insert(xid, life);
     }
 
     pub fn end_recorded(&mut self, xid: Xid, lsn: Lsn, waits: bool) {
         self.note_of(xid, format!("logs the end of xid {xid}"));
-        self.shadow.transactions.lives.entry(xid).and_modify(|life| life.record = Some((lsn, waits)));
+        self.shadow
+            .transactions
+            .lives
+            .entry(xid)
+            .and_modify(|life| life.record = Some((lsn, waits)));
     }
 
     /// The commit record of the xid's top-level transaction, and whether it has been flushed.
@@ -84,10 +111,14 @@ impl Observer<'_> {
         };
         let (was, top) = (std::mem::replace(&mut life.status, status), life.top);
         self.require_of(xid, was != status, 15, "had its status set twice");
-        let may_change = matches!((was, status), (Status::InProgress, _) | (Status::SubCommitted, Status::Committed));
+        let may_change = matches!(
+            (was, status),
+            (Status::InProgress, _) | (Status::SubCommitted, Status::Committed)
+        );
         self.require_of(xid, may_change, 12, &format!("went from {was:?} to {status:?}"));
         if status == Status::Committed {
-            let durable_enough = self.commit_record(xid).is_some_and(|(flushed, waits)| flushed || !waits);
+            let durable_enough =
+                self.commit_record(xid).is_some_and(|(flushed, waits)| flushed || !waits);
             self.require_of(xid, durable_enough, 11, "was committed in CLOG ahead of its record");
             let with_parent = self.shadow.transactions.outcome(top) == Status::Committed;
             self.require_of(xid, with_parent, 12, "was committed ahead of its parent");
@@ -103,9 +134,15 @@ impl Observer<'_> {
     }
 
     pub fn status_read(&mut self, xid: Xid, found: Status) {
-        let truth = self.shadow.transactions.lives.get(&xid).map_or(Status::Committed, |life| life.status);
+        let truth =
+            self.shadow.transactions.lives.get(&xid).map_or(Status::Committed, |life| life.status);
         self.note_of(xid, format!("reads {found:?} for xid {xid} in CLOG"));
-        self.require_of(xid, found == truth, 12, &format!("was read as {found:?}, but is {truth:?}"));
+        self.require_of(
+            xid,
+            found == truth,
+            12,
+            &format!("was read as {found:?}, but is {truth:?}"),
+        );
     }
 
     pub fn slru_slot_reassigned(&mut self, lock: &str, page: u64, hazard: Option<&str>) {
@@ -120,8 +157,15 @@ impl Observer<'_> {
         self.note_of(xid, format!("removes xid {xid} from the process array"));
         let transactions = &mut self.shadow.transactions;
         let (was_running, order) = (!transactions.has_ended(xid), transactions.ends);
-        let ahead_of_clog = transactions.lives.get(&xid).is_some_and(|life| life.record.is_some() && life.status == Status::InProgress);
-        for (_, life) in transactions.lives.range_mut(xid..).filter(|(other, life)| **other == xid || life.top == xid) {
+        let ahead_of_clog = transactions
+            .lives
+            .get(&xid)
+            .is_some_and(|life| life.record.is_some() && life.status == Status::InProgress);
+        for (_, life) in transactions
+            .lives
+            .range_mut(xid..)
+            .filter(|(other, life)| **other == xid || life.top == xid)
+        {
             life.ended.get_or_insert(order);
         }
         transactions.ends += 1;
@@ -130,12 +174,22 @@ impl Observer<'_> {
     }
 
     pub fn completion_noted(&mut self) {
-        let (count, ends) = (self.computer.peek(self.server.proc_array.completion_count), self.shadow.transactions.ends);
-        self.require(count == ends, 16, &[], || format!("the completion count was {count} after {ends} ends"));
+        let (count, ends) = (
+            self.computer.peek(self.server.proc_array.completion_count),
+            self.shadow.transactions.ends,
+        );
+        self.require(count == ends, 16, &[], || {
+            format!("the completion count was {count} after {ends} ends")
+        });
     }
 
     pub(super) fn xid_unlocked(&mut self, xid: Xid) {
-        self.require_of(xid, self.shadow.transactions.has_ended(xid), 11, "was unlocked while still in the process array");
+        self.require_of(
+            xid,
+            self.shadow.transactions.has_ended(xid),
+            11,
+            "was unlocked while still in the process array",
+        );
     }
 
     pub fn found_not_in_progress(&mut self, xid: Xid) {
@@ -157,6 +211,11 @@ impl Observer<'_> {
         };
         self.require_of(xid, agrees, 14, &format!("was hinted as {word}, but is {outcome:?}"));
         let flushed = self.commit_record(xid).is_none_or(|(flushed, _)| flushed);
-        self.require_of(xid, !(committed && needs_flush) || flushed, 14, "was hinted before its commit was flushed");
+        self.require_of(
+            xid,
+            !(committed && needs_flush) || flushed,
+            14,
+            "was hinted before its commit was flushed",
+        );
     }
 }

@@ -8,10 +8,14 @@ use pgcurve_sim::{Time, Word, mix};
 use rustc_hash::FxHashMap;
 
 use super::{Held, LockMode, Tag};
-use crate::lwlock::{LwLock, LwLocks, Mode::Exclusive};
 use crate::check::Bug;
+use crate::lwlock::{LwLock, LwLocks, Mode::Exclusive};
 use crate::process::{Proc, Process};
-use crate::settings::{Setting, SettingKind::{Duration, Whole}, settings};
+use crate::settings::{
+    Setting,
+    SettingKind::{Duration, Whole},
+    settings,
+};
 use crate::shared_hash::{Element, SharedHash};
 use crate::shmem::Setup;
 
@@ -59,7 +63,10 @@ pub(super) struct MainTable {
 
 impl MainTable {
     pub fn new(setup: &Setup, lwlocks: &LwLocks, procs: &[Proc]) -> MainTable {
- let wait = |proc: &Proc| Wait { status: setup.computer.word(proc.place.at(20), "PGPROC.waitStatus"), tag: Cell::new(None) };
+        let wait = |proc: &Proc| Wait {
+            status: setup.computer.word(proc.place.at(20), "PGPROC.waitStatus"),
+            tag: Cell::new(None),
+        };
         MainTable {
             partitions: lwlocks.array(
                 setup.computer,
@@ -148,7 +155,11 @@ impl MainTable {
     async fn register(&self, me: &Process, tag: Tag) {
         let known = self.locks.borrow().get(&tag).map(|lock| lock.element);
         let element = self.lock_hash.find_or_enter(me, tag.hash_code(), known).await;
-        self.locks.borrow_mut().entry(tag).or_insert(Lock { element, holders: Vec::new(), waiters: VecDeque::new() });
+        self.locks.borrow_mut().entry(tag).or_insert(Lock {
+            element,
+            holders: Vec::new(),
+            waiters: VecDeque::new(),
+        });
         let (own, last) = self.with_lock(tag, |lock| {
             let own = lock.holders.iter().find(|holder| holder.backend == me.number);
             (own.map(|holder| holder.element), lock.holders.last().map(|holder| holder.element))
@@ -209,9 +220,11 @@ impl MainTable {
 impl Lock {
     /// Grants a mode that conflicts with no other holder, nor with the first `ahead` waiters.
     fn try_grant(&mut self, backend: usize, mode: LockMode, ahead: usize) -> bool {
-        let held = self.holders.iter().filter(|other| other.backend != backend).map(|other| other.modes);
+        let held =
+            self.holders.iter().filter(|other| other.backend != backend).map(|other| other.modes);
         let awaited = self.waiters.iter().take(ahead).map(|waiter| waiter.1.bit());
-        let free = mode.conflicts() == 0 || held.chain(awaited).all(|modes| modes & mode.conflicts() == 0);
+        let free =
+            mode.conflicts() == 0 || held.chain(awaited).all(|modes| modes & mode.conflicts() == 0);
         if free {
             self.holder(backend).modes |= mode.bit();
         }
@@ -220,7 +233,10 @@ impl Lock {
 
     fn grant_to_first_waiter(&mut self) -> Option<usize> {
         let (backend, mode) = *self.waiters.front()?;
-        self.try_grant(backend, mode, 0).then(|| self.waiters.pop_front()).flatten().map(|waiter| waiter.0)
+        self.try_grant(backend, mode, 0)
+            .then(|| self.waiters.pop_front())
+            .flatten()
+            .map(|waiter| waiter.0)
     }
 
     fn position(&self, backend: usize) -> usize {

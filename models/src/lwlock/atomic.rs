@@ -142,8 +142,8 @@ async fn wake_up(lock: &LwLock, me: &Process) {
         woken.push(waiter);
         will_retry |= wish != Wish::UntilFree;
         if me.server.lwlocks.dequeue_by_flag {
- me.store(me.linked(waiter).lw_waiting, WAKE_UP_PENDING).await;
-}
+            me.store(me.linked(waiter).lw_waiting, WAKE_UP_PENDING).await;
+        }
         waiter = queue::remove(lock, me, waiter).await;
         if wish == Wish::Exclusive {
             break;

@@ -20,7 +20,7 @@ async fn acquire_contended(lock: &LwLock, me: &Process, mode: Mode) {
     loop {
         extra_posts += queue_and_sleep(lock, me, mode.into()).await;
         let flags = if me.has(Bug::ReleaseNeverOk) { 0 } else { RELEASE_OK };
- if take_or_keep_guard(lock, me, mode, flags).await {
+        if take_or_keep_guard(lock, me, mode, flags).await {
             return me.repost(extra_posts).await;
         }
     }

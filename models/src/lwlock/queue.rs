@@ -52,8 +52,8 @@ pub(super) async fn wake(me: &Process, waiters: &[u64]) {
         for (word, value) in stores {
             me.store(word, value).await;
             if word == proc.lw_next {
- me.observe(|check| check.queue_link_reset(waiter));
-}
+                me.observe(|check| check.queue_link_reset(waiter));
+            }
         }
         me.post(proc.semaphore).await;
     }

@@ -48,8 +48,11 @@ impl Tranches {
         if let Some(tranche) = tranches.iter().find(|known| known.name == name) {
             return tranche.clone();
         }
-        let tranche =
-            Tranche { counts: Rc::default(), name, waiting: computer.reason(&format!("LWLock:{name}")) };
+        let tranche = Tranche {
+            counts: Rc::default(),
+            name,
+            waiting: computer.reason(&format!("LWLock:{name}")),
+        };
         tranches.push(tranche.clone());
         tranche
     }
@@ -57,8 +60,7 @@ impl Tranches {
     /// The counts of the locks that were used, by name. They then start again from zero.
     pub fn take_counts(&self) -> Vec<(&'static str, LockCounts)> {
         let tranches = self.0.borrow();
-        let mut counts: Vec<_> =
-            tranches.iter().map(|t| (t.name, t.counts.take())).collect();
+        let mut counts: Vec<_> = tranches.iter().map(|t| (t.name, t.counts.take())).collect();
         counts.retain(|(_, counts)| *counts != LockCounts::default());
         counts.sort_by_key(|(name, _)| *name);
         counts

@@ -26,7 +26,9 @@ impl ProcArray {
             return self.clear(me, me.number).await;
         }
         match &self.group {
-            Some(group) if !self.lock.try_acquire(me).await => return self.end_in_group(me, group).await,
+            Some(group) if !self.lock.try_acquire(me).await => {
+                return self.end_in_group(me, group).await;
+            }
             Some(_) => {}
             None => self.lock.acquire(me, Exclusive).await,
         }
@@ -54,7 +56,8 @@ impl ProcArray {
         me.store(entry.xmin, NO_XID).await;
         me.store(entry.subxid_state, 0).await;
         entry.subxids.borrow_mut().clear();
-        let forgets = me.has(Bug::GroupKeepsOldSnapshots) && self.group.is_some() && backend != me.number;
+        let forgets =
+            me.has(Bug::GroupKeepsOldSnapshots) && self.group.is_some() && backend != me.number;
         self.note_completion(me, entry.latest_xid.get(), forgets).await;
     }
 

@@ -1,6 +1,7 @@
 //! A page's past, made up when the page is first needed, and the pruning of its dead versions.
 
 use super::Session;
+use super::reading::Place;
 use super::visibility::Fate;
 use crate::buffers::{Buffer, Descriptor, PageId, Whereabouts};
 use crate::check::Bug;
@@ -28,13 +29,18 @@ impl<'a> Session<'a> {
         self.me.server.buffers.read(self.me, page, Whereabouts::Buffers).await
     }
 
-    /// Where a page is, if it is one of `pages` that the visits to `table` are spread over.
-    pub(super) fn whereabouts(&self, table: usize, page: PageId, pages: u64) -> Whereabouts {
-        let aging = &self.me.server.aging;
-        if aging.stay_in_buffers == f64::INFINITY {
+    /// Where the heap page or the index leaf of a row is.
+    pub(super) fn whereabouts(&self, place: Place, page: PageId) -> Whereabouts {
+        let (aging, table) = (&self.me.server.aging, self.table(place.table));
+        if place.is_hot || aging.stay_in_buffers == f64::INFINITY {
             return Whereabouts::Buffers;
         }
-        let since_visit = self.draws_about(page, 1).exponential() * pages as f64 / aging.traffic[table].visits;
+        let interval = if page.relation == table.relation {
+            table.heap_pages() as f64 / aging.traffic[place.table].visits
+        } else {
+            table.leaf_pages() as f64 / aging.traffic[place.table].leaf_visits
+        };
+        let since_visit = self.draws_about(page, 1).exponential() * interval;
         if since_visit < aging.stay_in_buffers {
             Whereabouts::Buffers
         } else if since_visit < aging.stay_in_memory {
@@ -45,22 +51,30 @@ impl<'a> Session<'a> {
     }
 
     /// The bytes of a full-page image, if this change of one of `pages` needs one.
-    pub(super) fn image_bytes(&self, page: PageId, pages: u64, changes_per_transaction: f64) -> u64 {
-        let (server, interval) = (&self.me.server, pages as f64 / changes_per_transaction.max(1e-9));
+    pub(super) fn image_bytes(
+        &self,
+        page: PageId,
+        pages: u64,
+        changes_per_transaction: f64,
+    ) -> u64 {
+        let (server, interval) =
+            (&self.me.server, pages as f64 / changes_per_transaction.max(1e-9));
         let stay = server.aging.stay_in_buffers;
-        server.checkpoints.note_change(self.me.computer(), &mut self.draws_about(page, 2), interval, stay)
+        server.checkpoints.note_change(self.me, &mut self.draws_about(page, 2), interval, stay)
     }
 
     /// Gives the page and the row the unhinted versions that earlier updates would have left.
     pub(super) fn age(&self, table_index: usize, buffer: &Descriptor, row: u64) {
         let (table, aging, heap) = (self.table(table_index), &self.me.server.aging, &buffer.heap);
-        let (traffic, declared) = (aging.traffic[table_index], &self.me.server.workload.tables[table_index]);
+        let (traffic, declared) =
+            (aging.traffic[table_index], &self.me.server.workload.tables[table_index]);
         let pruned_at_once = self.options.hot_updates && declared.spare_rows == 0;
         let mut draws = self.draws_about(table.heap_page(row), row << 2);
         // A later visit would have set the hint, so the last one must have been an update.
         let left_unhinted = draws.uniform() * traffic.visits < traffic.updates;
         let mut last_updater = |among: u64| {
-            let age = draws.exponential() * among as f64 / traffic.updates * aging.xids_per_transaction;
+            let age =
+                draws.exponential() * among as f64 / traffic.updates * aging.xids_per_transaction;
             let history = (self.snapshot.global_xmin - FIRST_XID) as f64;
             (age < history).then(|| self.snapshot.global_xmin - 1 - age as Xid)
         };
@@ -73,7 +87,8 @@ impl<'a> Session<'a> {
         }
         if !heap.lists(row) {
             let original = heap.add(row, Stamp::FROZEN, 0);
-            if let Some(xid) = last_updater(table.rows).filter(|_| !pruned_at_once && left_unhinted) {
+            if let Some(xid) = last_updater(table.rows).filter(|_| !pruned_at_once && left_unhinted)
+            {
                 heap.replace(&original, xid, 0);
             }
         }

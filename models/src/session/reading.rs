@@ -29,7 +29,9 @@ impl Session<'_> {
     /// `LockRelationOid`. Returns whether the lock is new.
     pub(super) async fn lock_relation(&mut self, relation: u32, mode: LockMode) -> bool {
         let (me, server) = (self.me, &self.me.server);
-        let is_new = server.lock_manager.acquire(me, &mut self.locks, Tag::Relation(relation), mode).await == Grant::New;
+        let is_new =
+            server.lock_manager.acquire(me, &mut self.locks, Tag::Relation(relation), mode).await
+                == Grant::New;
         if is_new {
             server.invalidations.check(me).await;
         }
@@ -39,7 +41,8 @@ impl Session<'_> {
     /// A cached plan locks the table. Planning also looks its name up, and opens every index.
     pub(super) async fn lock_for_planning(&mut self, step: &Step, plans: bool) {
         let Some(rows) = step.rows() else { return };
-        let mode = if let Step::Read(_) = step { LockMode::AccessShare } else { LockMode::RowExclusive };
+        let mode =
+            if let Step::Read(_) = step { LockMode::AccessShare } else { LockMode::RowExclusive };
         let table = self.table(rows.table_index);
         if plans {
             self.me.server.invalidations.check(self.me).await;
@@ -53,7 +56,8 @@ impl Session<'_> {
     pub(super) fn pick(&mut self, rows: &Rows) -> Place {
         let (table, current) = (self.table(rows.table_index), &mut self.current);
         let homes = table.rows / table.rows_per_home;
-        let at_home = current.terminal % homes * table.rows_per_home + current.draws.below(table.rows_per_home);
+        let at_home = current.terminal % homes * table.rows_per_home
+            + current.draws.below(table.rows_per_home);
         let anywhere = current.draws.below(table.rows);
         let last = current.picked.iter().position(|picked| picked.0 == rows.table_index);
         let row = match (rows.row, last.map(|last| current.picked.swap_remove(last).1)) {
@@ -63,7 +67,12 @@ impl Session<'_> {
             _ => anywhere,
         };
         current.picked.push((rows.table_index, row));
-        Place { table: rows.table_index, row, is_hot: !matches!(rows.row, Pick::Random | Pick::Home), follows_last: rows.row == Pick::Next }
+        Place {
+            table: rows.table_index,
+            row,
+            is_hot: !matches!(rows.row, Pick::Random | Pick::Home),
+            follows_last: rows.row == Pick::Next,
+        }
     }
 
     pub(super) async fn read(&mut self, rows: &Rows) -> Result<(), Failure> {
@@ -82,7 +91,10 @@ impl Session<'_> {
     }
 
     /// Returns the row's page, still pinned, and its visible version if the table has versions.
-    pub(super) async fn fetch(&mut self, place: Place) -> (Buffer, Result<Option<Rc<Version>>, Failure>) {
+    pub(super) async fn fetch(
+        &mut self,
+        place: Place,
+    ) -> (Buffer, Result<Option<Rc<Version>>, Failure>) {
         let (me, buffers, table) = (self.me, &self.me.server.buffers, self.table(place.table));
         if let Some(index) = self.index_for_finding(place) {
             let leaf = self.descend(index, place, Shared).await;
@@ -90,8 +102,7 @@ impl Session<'_> {
             buffers.release(me, leaf).await;
         }
         let page = table.heap_page(place.row);
-        let whereabouts = if place.is_hot { Whereabouts::Buffers } else { self.whereabouts(place.table, page, table.heap_pages()) };
-        let buffer = buffers.read(me, page, whereabouts).await;
+        let buffer = buffers.read(me, page, self.whereabouts(place, page)).await;
         let has_versions = me.server.aging.traffic[place.table].is_updated;
         if has_versions {
             self.age(place.table, &buffer, place.row);
@@ -100,8 +111,17 @@ impl Session<'_> {
         buffer.content.acquire(me, Shared).await;
         me.compute(ROW_NS);
         let whole_table = Target::Relation(table.relation);
-        self.lock_predicate(if table.scanned { whole_table } else { Target::Tuple { table: table.relation, row: place.row } }).await;
-        let found = if has_versions { Box::pin(self.examine(place, &buffer)).await.map(Some) } else { Ok(None) };
+        self.lock_predicate(if table.scanned {
+            whole_table
+        } else {
+            Target::Tuple { table: table.relation, row: place.row }
+        })
+        .await;
+        let found = if has_versions {
+            Box::pin(self.examine(place, &buffer)).await.map(Some)
+        } else {
+            Ok(None)
+        };
         buffer.content.release(me, Shared).await;
         if self.options.heap_relock && !table.scanned {
             buffer.content.acquire(me, Shared).await;
@@ -124,7 +144,9 @@ impl Session<'_> {
         }
         let (version, unseen) = self.visible_version(buffer, place.row).await;
         me.observe(|check| check.row_read((place.table, place.row), version.updates));
-        for (serializable, writer) in self.current.serializable.iter().flat_map(|s| unseen.iter().map(move |&xid| (s, xid))) {
+        for (serializable, writer) in
+            self.current.serializable.iter().flat_map(|s| unseen.iter().map(move |&xid| (s, xid)))
+        {
             if !me.server.ssi.read_past(me, serializable, writer).await {
                 return Err(Failure);
             }
@@ -140,8 +162,8 @@ impl Session<'_> {
         loop {
             let page = path.next().expect("an index has a leaf");
             let is_leaf = path.peek().is_none();
-            let may_miss = is_leaf && !place.is_hot;
-            let whereabouts = if may_miss { self.whereabouts(place.table, page, table.leaf_pages()) } else { Whereabouts::Buffers };
+            let whereabouts =
+                if is_leaf { self.whereabouts(place, page) } else { Whereabouts::Buffers };
             let buffer = buffers.read(me, page, whereabouts).await;
             buffer.content.acquire(me, if is_leaf { leaf_mode } else { Shared }).await;
             me.compute(INDEX_PAGE_NS);

@@ -15,7 +15,8 @@ impl Session<'_> {
         self.transactions_begun += 1;
         server.checkpoints.note_transaction();
         if self.options.lazy_xid {
-            let tag = Tag::VirtualXid { backend: me.number as u32, serial: self.transactions_begun };
+            let tag =
+                Tag::VirtualXid { backend: me.number as u32, serial: self.transactions_begun };
             server.lock_manager.acquire(me, &mut self.locks, tag, LockMode::Exclusive).await;
             me.store(server.proc_array.entry(me).local_xid, self.transactions_begun).await;
         } else {
@@ -55,7 +56,10 @@ impl Session<'_> {
         if let Some(serializable) = &mut self.current.serializable {
             server.ssi.register_xid(me, serializable, xid).await;
         }
-        server.lock_manager.acquire(me, &mut self.locks, Tag::Transaction(xid), LockMode::Exclusive).await;
+        server
+            .lock_manager
+            .acquire(me, &mut self.locks, Tag::Transaction(xid), LockMode::Exclusive)
+            .await;
         xid
     }
 
@@ -71,7 +75,10 @@ impl Session<'_> {
         server.wal.insert(me, END_RECORD_BYTES).await;
         server.clog.set_tree(me, subxid, &[], Status::Aborted, 0).await;
         server.proc_array.end_subxid(me, subxid).await;
-        server.lock_manager.release(me, &mut self.locks, Tag::Transaction(subxid), LockMode::Exclusive).await;
+        server
+            .lock_manager
+            .release(me, &mut self.locks, Tag::Transaction(subxid), LockMode::Exclusive)
+            .await;
     }
 
     /// `CommitTransaction` and `AbortTransaction`. A commit can still turn into a failure.
@@ -111,7 +118,10 @@ impl Session<'_> {
                 server.wal.note_async_commit(me, lsn).await;
             }
             let status = if commits { Status::Committed } else { Status::Aborted };
-            server.clog.set_tree(me, xid, subxids, status, if commits && !waits { lsn } else { 0 }).await;
+            server
+                .clog
+                .set_tree(me, xid, subxids, status, if commits && !waits { lsn } else { 0 })
+                .await;
         }
         server.proc_array.end(me, self.current.latest_xid).await;
     }

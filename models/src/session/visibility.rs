@@ -27,7 +27,11 @@ pub(super) enum Fate {
 impl Session<'_> {
     /// The version of `row` that the snapshot sees, and the xids of the newer ones that it does not.
     /// The caller holds the content lock.
-    pub(super) async fn visible_version(&mut self, buffer: &Descriptor, row: u64) -> (Rc<Version>, Vec<Xid>) {
+    pub(super) async fn visible_version(
+        &mut self,
+        buffer: &Descriptor,
+        row: u64,
+    ) -> (Rc<Version>, Vec<Xid>) {
         let mut versions = buffer.heap.versions(Some(row));
         self.me.compute(versions.len() as f64 * VERSION_NS);
         let mut unseen = Vec::new();
@@ -42,13 +46,21 @@ impl Session<'_> {
     }
 
     /// `HeapTupleSatisfiesMVCC`, for one xid. A commit after the snapshot counts as running.
-    pub(super) async fn fate_in_snapshot(&mut self, buffer: &Descriptor, stamp: &Cell<Stamp>) -> Fate {
+    pub(super) async fn fate_in_snapshot(
+        &mut self,
+        buffer: &Descriptor,
+        stamp: &Cell<Stamp>,
+    ) -> Fate {
         let Stamp { xid, hint } = stamp.get();
         match hint {
             Hint::Aborted => return Fate::Aborted,
             Hint::Unknown if self.is_own(xid) => return Fate::Own,
             Hint::Unknown if self.options.hints_from_snapshot => {
-                return if self.snapshot_lists(xid).await { Fate::Running } else { self.ask_clog(buffer, xid).await };
+                return if self.snapshot_lists(xid).await {
+                    Fate::Running
+                } else {
+                    self.ask_clog(buffer, xid).await
+                };
             }
             _ => {}
         }
@@ -60,7 +72,12 @@ impl Session<'_> {
 
     /// The test of updates and pruning, which need the truth of this moment. The process array
     /// must be asked first: CLOG changes before a commit is visible.
-    pub(super) async fn present_fate(&mut self, buffer: &Descriptor, stamp: &Cell<Stamp>, clog_first: bool) -> Fate {
+    pub(super) async fn present_fate(
+        &mut self,
+        buffer: &Descriptor,
+        stamp: &Cell<Stamp>,
+        clog_first: bool,
+    ) -> Fate {
         let Stamp { xid, hint } = stamp.get();
         match hint {
             Hint::Committed => Fate::Committed,
@@ -91,7 +108,10 @@ impl Session<'_> {
             if snapshot.overflowed {
                 xid = Box::pin(me.server.xids.top_parent(me, xid, snapshot.xmin)).await;
             }
-            me.run_cycles((snapshot.running.len() + snapshot.running_subxids.len()) as f64 * SEARCH_CYCLES_PER_XID);
+            me.run_cycles(
+                (snapshot.running.len() + snapshot.running_subxids.len()) as f64
+                    * SEARCH_CYCLES_PER_XID,
+            );
         }
         snapshot.counts_as_running(xid)
     }
@@ -103,7 +123,8 @@ impl Session<'_> {
             // In PostgreSQL an earlier look at CLOG, such as an index scan's, had filled the cache.
             Box::pin(self.did_commit(xid)).await;
         }
-        let known_over = xid < recent_xmin || me.has(Bug::InProgressTrustsCache) && self.cached_status.0 == xid;
+        let known_over =
+            xid < recent_xmin || me.has(Bug::InProgressTrustsCache) && self.cached_status.0 == xid;
         let running = !known_over && me.server.proc_array.is_running(me, xid, recent_xmin).await;
         if !running {
             me.observe(|check| check.found_not_in_progress(xid));
@@ -131,7 +152,8 @@ impl Session<'_> {
         if self.cached_status.0 != xid {
             let (mut status, mut lsn) = server.clog.status(me, xid).await;
             if status == Status::SubCommitted {
-                let parent = Box::pin(server.xids.top_parent(me, xid, self.snapshot.global_xmin)).await;
+                let parent =
+                    Box::pin(server.xids.top_parent(me, xid, self.snapshot.global_xmin)).await;
                 (status, lsn) = Box::pin(server.clog.status(me, parent)).await;
             }
             if matches!(status, Status::InProgress | Status::SubCommitted) {

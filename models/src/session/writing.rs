@@ -34,7 +34,9 @@ impl Session<'_> {
         match step {
             Step::Savepoint => self.current.savepoint = Some(None),
             Step::RollbackToSavepoint => self.roll_back_to_savepoint().await,
-            Step::Update(rows) | Step::Insert(rows) => return self.write_row(rows, matches!(step, Step::Update(_))).await,
+            Step::Update(rows) | Step::Insert(rows) => {
+                return self.write_row(rows, matches!(step, Step::Update(_))).await;
+            }
             _ => unreachable!("reads and loops are handled before"),
         }
         Ok(())
@@ -43,16 +45,24 @@ impl Session<'_> {
     /// The executor locks every index, and lets go of those that it did not have before.
     async fn write_row(&mut self, rows: &Rows, updates: bool) -> Result<(), Failure> {
         let (me, place) = (self.me, self.pick(rows));
-        let kept = self.index_for_finding(place).filter(|_| updates && self.options.index_locks_kept);
+        let kept =
+            self.index_for_finding(place).filter(|_| updates && self.options.index_locks_kept);
         let mut opened = Vec::new();
         for index in self.table(place.table).index_relations() {
             if self.lock_relation(index, RowExclusive).await && kept != Some(index) {
                 opened.push(index);
             }
         }
-        if updates { self.update(place).await? } else { Box::pin(self.insert(place)).await }
+        if updates {
+            self.update(place).await?
+        } else {
+            Box::pin(self.insert(place)).await
+        }
         for index in opened {
-            me.server.lock_manager.release(me, &mut self.locks, Tag::Relation(index), RowExclusive).await;
+            me.server
+                .lock_manager
+                .release(me, &mut self.locks, Tag::Relation(index), RowExclusive)
+                .await;
         }
         Ok(())
     }
@@ -62,7 +72,9 @@ impl Session<'_> {
         let moves = self.current.draws.uniform() < server.workload.tables[place.table].moves;
         let (scan_pin, found) = self.fetch(place).await;
         let outcome = match found {
-            Ok(version) => self.replace(place, version.expect("an updated table has versions")).await,
+            Ok(version) => {
+                self.replace(place, version.expect("an updated table has versions")).await
+            }
             Err(failure) => Err(failure),
         };
         server.buffers.release(me, scan_pin).await;
@@ -75,7 +87,8 @@ impl Session<'_> {
             }
         }
         if moves || !self.options.hot_updates {
-            Box::pin(self.add_index_entries(place, server.aging.traffic[place.table].updates)).await;
+            Box::pin(self.add_index_entries(place, server.aging.traffic[place.table].updates))
+                .await;
         }
         Ok(())
     }
@@ -102,7 +115,11 @@ impl Session<'_> {
                 Box::pin(self.touch_exclusively(table.map_page(VISIBILITY_MAP, place.row))).await;
             }
             let changes = server.aging.traffic[place.table].updates;
-            let image = if place.follows_last { 0 } else { self.image_bytes(page, table.heap_pages(), changes) };
+            let image = if place.follows_last {
+                0
+            } else {
+                self.image_bytes(page, table.heap_pages(), changes)
+            };
             self.change_and_unlock(&buffer, UPDATE_RECORD_BYTES + image).await;
         }
         let tuple = Tag::Tuple { table: table.relation, row: place.row };
@@ -112,11 +129,17 @@ impl Session<'_> {
     }
 
     /// `HeapTupleSatisfiesUpdate`, again after each wait. On success the content lock is held.
-    async fn lock_newest_version(&mut self, place: Place, buffer: &Descriptor, mut version: Rc<Version>) -> Result<Rc<Version>, Failure> {
+    async fn lock_newest_version(
+        &mut self,
+        place: Place,
+        buffer: &Descriptor,
+        mut version: Rc<Version>,
+    ) -> Result<Rc<Version>, Failure> {
         let me = self.me;
         loop {
             buffer.content.acquire(me, Exclusive).await;
-            let fate = self.present_fate(buffer, &version.xmax, me.has(Bug::UpdateAsksClogFirst)).await;
+            let fate =
+                self.present_fate(buffer, &version.xmax, me.has(Bug::UpdateAsksClogFirst)).await;
             if fate == Fate::Aborted && self.may_write_serializably(place).await {
                 return Ok(version);
             }
@@ -124,7 +147,9 @@ impl Session<'_> {
             buffer.content.release(me, Exclusive).await;
             match (fate, successor) {
                 (Fate::Running, _) => Box::pin(self.wait_for_row(place, updater)).await?,
-                (Fate::Committed, Some(successor)) if self.options.isolation == Isolation::ReadCommitted => {
+                (Fate::Committed, Some(successor))
+                    if self.options.isolation == Isolation::ReadCommitted =>
+                {
                     me.compute(RECHECK_NS);
                     version = successor;
                 }
@@ -183,7 +208,11 @@ impl Session<'_> {
         for index in table.index_relations() {
             let leaf: Buffer = self.descend(index, place, Exclusive).await;
             let page = PageId { relation: index, block: place.row };
-            let image = if place.is_hot { 0 } else { self.image_bytes(page, table.leaf_pages(), changes_per_transaction) };
+            let image = if place.is_hot {
+                0
+            } else {
+                self.image_bytes(page, table.leaf_pages(), changes_per_transaction)
+            };
             self.change_and_unlock(&leaf, INDEX_RECORD_BYTES + image).await;
             me.server.buffers.release(me, leaf).await;
         }

@@ -19,7 +19,9 @@ impl Slru {
             let slot = self.select(me, page).await;
             if !slot.holds(page) {
                 Box::pin(self.read_in(me, slot, page)).await;
-            } else if slot.state.get() == State::Reading || slot.state.get() == State::Writing && !during_write {
+            } else if slot.state.get() == State::Reading
+                || slot.state.get() == State::Writing && !during_write
+            {
                 Box::pin(self.wait_for_io(me, self.bank_of(page), slot)).await;
                 continue;
             }
@@ -65,7 +67,12 @@ impl Slru {
         let mut scan = me.scan().await;
         for slot in slots {
             let in_use = slot.state.get() != State::Empty;
-            let rank = (in_use, slot.holds(self.newest_page.get()), slot.is_under_io(), scan.load(slot.stamp).await);
+            let rank = (
+                in_use,
+                slot.holds(self.newest_page.get()),
+                slot.is_under_io(),
+                scan.load(slot.stamp).await,
+            );
             if rank < best.1 {
                 best = (slot, rank);
             }
@@ -80,9 +87,16 @@ impl Slru {
                 (slot.is_under_io(), "is under I/O"),
                 (slot.dirty.get(), "is dirty"),
                 (slot.holds(self.newest_page.get()), "holds the newest page"),
-                (self.slots.iter().any(|other| other.holds(page)), "is not the only one with that page"),
+                (
+                    self.slots.iter().any(|other| other.holds(page)),
+                    "is not the only one with that page",
+                ),
             ];
-            check.slru_slot_reassigned(self.kind.name, page, hazards.iter().find(|h| h.0).map(|h| h.1));
+            check.slru_slot_reassigned(
+                self.kind.name,
+                page,
+                hazards.iter().find(|h| h.0).map(|h| h.1),
+            );
         });
         slot.number.set(page);
         slot.state.set(state);
@@ -116,7 +130,13 @@ impl Slru {
         self.without_control_lock(me, bank, slot, write).await;
     }
 
-    async fn without_control_lock(&self, me: &Process, bank: &Bank, slot: &Slot, io: impl AsyncFnOnce()) {
+    async fn without_control_lock(
+        &self,
+        me: &Process,
+        bank: &Bank,
+        slot: &Slot,
+        io: impl AsyncFnOnce(),
+    ) {
         slot.io_lock.acquire(me, Exclusive).await;
         bank.lock.release(me, Exclusive).await;
         io().await;

@@ -63,7 +63,9 @@ impl Cached {
 
     /// One backend wins the right to fill the cache. The others keep their results, and go on.
     async fn offer(&self, me: &Process, snapshot: &Snapshot) {
-        if me.load(self.state).await == INVALID && me.compare_exchange(self.state, INVALID, FILLING).await == INVALID {
+        if me.load(self.state).await == INVALID
+            && me.compare_exchange(self.state, INVALID, FILLING).await == INVALID
+        {
             for line in self.lines_of(snapshot) {
                 me.store(line, snapshot.xmax).await;
             }

@@ -43,7 +43,10 @@ pub(super) struct Scanner {
 
 impl Scanner {
     pub fn new(settings: &Settings) -> Scanner {
-        Scanner { entry_cycles: settings.number(&SCAN_CYCLES), xid_cycles: settings.number(&SCAN_XID_CYCLES) }
+        Scanner {
+            entry_cycles: settings.number(&SCAN_CYCLES),
+            xid_cycles: settings.number(&SCAN_XID_CYCLES),
+        }
     }
 
     /// Builds a snapshot. It lists the backend's own xid too, so that others can copy it.
@@ -97,11 +100,15 @@ impl Scanner {
             (_, Xmins::Skip) => 1.0 - XMIN_SHARE,
         };
         let compared = xids_set + if xmins == Xmins::Reduce { xmins_set } else { 0 };
-        scan.finish(array.connections() as f64 * self.entry_cycles * share + f64::from(compared) * self.xid_cycles);
+        scan.finish(
+            array.connections() as f64 * self.entry_cycles * share
+                + f64::from(compared) * self.xid_cycles,
+        );
         if reads_xmins {
             snapshot.global_xmin = global_xmin.min(snapshot.xmin);
         }
-        let second_pass = array.connections() as f64 * self.entry_cycles * XMIN_SHARE + f64::from(xmins_set) * self.xid_cycles;
+        let second_pass = array.connections() as f64 * self.entry_cycles * XMIN_SHARE
+            + f64::from(xmins_set) * self.xid_cycles;
         if xmins == Xmins::Copy { second_pass } else { 0.0 }
     }
 }

@@ -51,7 +51,7 @@ impl SnapshotAlgorithm for Scanned {
             array.lock.acquire(me, Shared).await;
             let cycles_left = self.scanner.scan(me, snapshot, xmins).await;
             advertise_and_unlock(me, snapshot.xmin).await;
-me.run_cycles(cycles_left);
+            me.run_cycles(cycles_left);
         })
     }
 }

@@ -41,7 +41,8 @@ impl Node {
 
     /// Whether it still counts for a transaction that is running.
     fn overlaps(&self, running: &Node) -> bool {
-        !std::ptr::eq(self, running) && self.finished.get().is_none_or(|end| self.prepared.get() && end > running.began)
+        !std::ptr::eq(self, running)
+            && self.finished.get().is_none_or(|end| self.prepared.get() && end > running.began)
     }
 }
 
@@ -58,7 +59,9 @@ impl Ssi {
     /// Returns whether it may go on.
     pub async fn read_past(&self, me: &Process, reader: &Serializable, writer: Xid) -> bool {
         let writer = self.writers.borrow().get(&writer).cloned();
-        match writer.filter(|writer| writer.overlaps(&reader.node) && !me.has(Bug::SsiMissesConflictOut)) {
+        match writer
+            .filter(|writer| writer.overlaps(&reader.node) && !me.has(Bug::SsiMissesConflictOut))
+        {
             Some(writer) => self.flag(me, &reader.node, &writer, &writer).await,
             None => true,
         }
@@ -68,7 +71,9 @@ impl Ssi {
     pub async fn write(&self, me: &Process, writer: &Serializable, targets: [Target; 3]) -> bool {
         for target in targets {
             for reader in self.predicate_locks.readers_of(me, target).await {
-                if reader.overlaps(&writer.node) && !self.flag(me, &reader, &writer.node, &reader).await {
+                if reader.overlaps(&writer.node)
+                    && !self.flag(me, &reader, &writer.node, &reader).await
+                {
                     return false;
                 }
             }

@@ -103,7 +103,8 @@ impl PredicateLocks {
     /// Those who hold a lock on the target, as a writer looks them up.
     pub async fn readers_of(&self, me: &Process, target: Target) -> Vec<Rc<Node>> {
         self.partition(target).acquire(me, Shared).await;
-        let found = self.targets.borrow().get(&target).map(|entry| (entry.element, entry.readers.clone()));
+        let found =
+            self.targets.borrow().get(&target).map(|entry| (entry.element, entry.readers.clone()));
         self.target_hash.search(me, target.hash_code(), found.as_ref().map(|found| found.0)).await;
         self.partition(target).release(me, Shared).await;
         found.map(|found| found.1).unwrap_or_default()

@@ -13,7 +13,8 @@ const WRITE_NS_PER_BYTE: f64 = 0.15;
 impl Wal {
     /// `XLogNeedsFlush`, negated.
     pub async fn is_flushed(&self, me: &Process, lsn: Lsn) -> bool {
-        lsn <= self.known_flushed[me.number].get() || lsn <= self.exchange_positions(me, self.write_request, 0).await
+        lsn <= self.known_flushed[me.number].get()
+            || lsn <= self.exchange_positions(me, self.write_request, 0).await
     }
 
     pub fn peek_flushed(&self, computer: &Computer) -> Lsn {
@@ -22,7 +23,8 @@ impl Wal {
 
     pub async fn flush(&self, me: &Process, lsn: Lsn) {
         while !self.is_flushed(me, lsn).await {
-            let copied = if self.inserts_in_parallel() { self.wait_for_insertions(me).await } else { lsn };
+            let copied =
+                if self.inserts_in_parallel() { self.wait_for_insertions(me).await } else { lsn };
             if !self.group_flush {
                 self.write_lock.acquire(me, Exclusive).await;
             } else if !self.write_lock.acquire_or_wait(me).await {
@@ -30,7 +32,11 @@ impl Wal {
             }
             let flushed = me.load(self.flushed).await;
             if flushed < lsn {
-                let end = if self.inserts_in_parallel() { copied } else { self.end_of_log_or(me, lsn).await };
+                let end = if self.inserts_in_parallel() {
+                    copied
+                } else {
+                    self.end_of_log_or(me, lsn).await
+                };
                 self.write(me, flushed, end).await;
             }
             self.known_flushed[me.number].set(flushed.max(self.known_flushed[me.number].get()));

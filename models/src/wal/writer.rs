@@ -8,7 +8,11 @@ impl Wal {
     pub async fn note_async_commit(&self, me: &Process, lsn: Lsn) {
         let flushed = self.exchange_positions(me, self.latest_async_commit, lsn).await;
         let page_waits = lsn - lsn % PAGE_BYTES > flushed;
-        if self.wakes_writer && page_waits && me.load(self.writer_latch_set).await == 0 && me.swap(self.writer_latch_set, 1).await == 0 {
+        if self.wakes_writer
+            && page_waits
+            && me.load(self.writer_latch_set).await == 0
+            && me.swap(self.writer_latch_set, 1).await == 0
+        {
             me.post(self.writer_latch).await;
         }
     }
@@ -22,7 +26,11 @@ pub(crate) async fn write_in_background(me: Process) {
         me.store(wal.writer_latch_set, 0).await;
         let flushed = wal.exchange_positions(&me, wal.write_request, 0).await;
         let whole_pages = me.load(wal.write_request).await / PAGE_BYTES * PAGE_BYTES;
-        let wanted = if whole_pages > flushed { whole_pages } else { me.load(wal.latest_async_commit).await };
+        let wanted = if whole_pages > flushed {
+            whole_pages
+        } else {
+            me.load(wal.latest_async_commit).await
+        };
         wal.flush(&me, wanted).await;
     }
 }

@@ -138,7 +138,7 @@ impl Kernel {
             end = end.max(self.atomics_done_at[core] + self.prices.atomic);
             self.atomics_done_at[core] = end;
         }
-self.advance_to(id, reason, end);
+        self.advance_to(id, reason, end);
     }
 
     #[inline]
@@ -258,7 +258,7 @@ self.advance_to(id, reason, end);
     /// Hardware threads of one core share a miss: the others try again when the line arrives.
     fn share_with_siblings(&mut self, id: TaskId, line: LineId) {
         let task = self.task(id);
- let (seat, arrival) = (task.seat, task.clock.max(task.stores_done_at));
+        let (seat, arrival) = (task.seat, task.clock.max(task.stores_done_at));
         for cpu in self.siblings(seat.cpu) {
             let Some(sibling) = self.cpus[cpu].current else { continue };
             let task = self.task(sibling);

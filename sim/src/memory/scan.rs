@@ -44,7 +44,9 @@ impl<'a> Scan<'a> {
     pub fn load(&mut self, word: Word) -> impl Future<Output = u64> + use<'a> {
         let found = (!self.stepwise).then(|| self.load_at_once(word));
         let mut access = self.cpu.load(word);
-        poll_fn(move |context| found.map_or_else(|| Pin::new(&mut access).poll(context), Poll::Ready))
+        poll_fn(move |context| {
+            found.map_or_else(|| Pin::new(&mut access).poll(context), Poll::Ready)
+        })
     }
 
     #[inline(always)]

@@ -24,16 +24,19 @@ impl Kernel {
             }
         };
         // A core is only as deep as its shallowest thread.
-        let core_idle = self.siblings(cpu as u16).map(expected_idle).fold(expected_idle(cpu), Time::min);
+        let core_idle =
+            self.siblings(cpu as u16).map(expected_idle).fold(expected_idle(cpu), Time::min);
         let states = [
             (costs.idle_residency_us, costs.idle_exit_us),
             (costs.deep_idle_residency_us, costs.deep_idle_exit_us),
         ];
         let worthwhile = states.into_iter().filter(|state| core_idle > Time::us(state.0));
-        let exit = Time::us(worthwhile.map(|state| state.1).fold(costs.light_idle_exit_us, f64::max));
+        let exit =
+            Time::us(worthwhile.map(|state| state.1).fold(costs.light_idle_exit_us, f64::max));
         let queue = &mut self.cpus[cpu];
         let span = (self.now - queue.since).min(tick);
-        queue.typical_idle = Time((queue.typical_idle.0 * (SPANS_REMEMBERED - 1) + span.0) / SPANS_REMEMBERED);
+        queue.typical_idle =
+            Time((queue.typical_idle.0 * (SPANS_REMEMBERED - 1) + span.0) / SPANS_REMEMBERED);
         exit
     }
 }

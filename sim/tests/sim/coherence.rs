@@ -81,6 +81,27 @@ fn padded_counters_hit_and_falsely_shared_ones_miss_every_time() {
 }
 
 #[test]
+fn stores_miss_in_the_background_until_a_fence() {
+    for (fences, expected_ns) in [(false, 8.0 * 2.0), (true, 150.0 + 7.0 * 150.0 / 4.0)] {
+        let mut simulation = simulation(Topology::flat(2, 1), plain_costs());
+        let words = [(); 8].map(|()| simulation.computer().padded_word("word"));
+        let [_, ended] = [0, 1].map(|index| {
+            start(&mut simulation, Pinned(index), async move |cpu| {
+                cpu.compute(index as f64 * 1e4);
+                for word in words {
+                    cpu.store(word, 1).await;
+                }
+                if fences {
+                    cpu.fence();
+                }
+            })
+        });
+        simulation.run().unwrap();
+        assert_eq!(ended.get() - 1e4, expected_ns);
+    }
+}
+
+#[test]
 fn a_saturated_line_serves_one_request_in_each_occupancy() {
     let mut costs = plain_costs();
     costs.far_occupancy = 0.4;

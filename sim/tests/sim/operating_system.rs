@@ -2,7 +2,7 @@ use std::cell::Cell;
 use std::rc::Rc;
 
 use pgcurve_sim::Placement::{Pinned, Remote, Spread};
-use pgcurve_sim::{Spin, Time, Topology};
+use pgcurve_sim::{Io, Spin, Time, Topology};
 
 use crate::{assert_near, plain_costs, simulation, start};
 
@@ -86,18 +86,23 @@ fn a_full_socket_is_slower_by_its_crowding() {
 }
 
 #[test]
-fn a_longer_sleep_ends_in_a_slower_wake_up() {
-    for (sleep_us, exit_us) in [(5.0, 1.0), (50.0, 10.0), (5000.0, 100.0)] {
+fn a_cpu_that_has_slept_longer_wakes_more_slowly() {
+    for (sleep_us, exit_us) in [(5.0, 1.0), (50.0, 10.0), (2000.0, 100.0)] {
         let mut costs = plain_costs();
         (costs.light_idle_exit_us, costs.idle_exit_us, costs.deep_idle_exit_us) =
             (1.0, 10.0, 100.0);
         let mut simulation = simulation(Topology::flat(1, 1), costs);
         let asleep = simulation.computer().reason("asleep");
-        let ended = start(&mut simulation, Spread, async move |cpu| {
-            cpu.sleep(Time::us(sleep_us), asleep).await
+        start(&mut simulation, Spread, async move |cpu| {
+            for _ in 0..20 {
+                cpu.sleep(Time::us(sleep_us), asleep).await;
+            }
+            // The governor goes by the past, so even a short sleep now ends slowly.
+            let before = cpu.now();
+            cpu.sleep(Time::us(2.0), asleep).await;
+            assert_eq!(cpu.now() - before, Time::us(2.0 + exit_us));
         });
         simulation.run().unwrap();
-        assert_eq!(ended.get(), (1.0 + sleep_us + exit_us) * 1e3);
     }
 }
 
@@ -116,6 +121,43 @@ fn a_remote_client_pays_the_network_both_ways() {
     });
     simulation.run().unwrap();
     assert_eq!(ended.get(), 100e3);
+}
+
+#[test]
+fn disks_serve_as_many_at_once_as_their_depth() {
+    let mut costs = plain_costs();
+    (costs.disk_depth, costs.disk_read_us) = (3.0, 1000.0);
+    let mut simulation = simulation(Topology::flat(1, 1), costs);
+    let reading = simulation.computer().reason("reading");
+    for _ in 0..10 {
+        start(&mut simulation, Spread, async move |cpu| {
+            for _ in 0..3000 {
+                cpu.perform(Io::Read, reading).await;
+            }
+        });
+    }
+    simulation.run().unwrap();
+    assert_near(simulation.computer().now().as_seconds(), 10.0, 0.01);
+    assert_near(simulation.computer().busy_seconds().data_disks, 10.0, 0.01);
+}
+
+#[test]
+fn a_wait_ends_at_its_timeout_or_at_a_post() {
+    for (post_at_ns, expected_ns) in [(300.0, 300.0), (5000.0, 1000.0)] {
+        let mut simulation = simulation(Topology::flat(1, 2), plain_costs());
+        let (latch, waiting) =
+            (simulation.computer().semaphore(0), simulation.computer().reason("waiting"));
+        let ended = start(&mut simulation, Spread, async move |cpu| {
+            cpu.wait_at_most(latch, Time::us(1.0), waiting).await
+        });
+        start(&mut simulation, Spread, async move |cpu| {
+            cpu.compute(post_at_ns);
+            cpu.post(latch).await;
+        });
+        simulation.run().unwrap();
+        assert_eq!(ended.get(), expected_ns);
+        assert_eq!(simulation.computer().semaphore_count(latch), u64::from(post_at_ns > 1000.0));
+    }
 }
 
 #[test]

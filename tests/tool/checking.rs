@@ -1,0 +1,78 @@
+//! `pgcurve check`: silent on sound algorithms, and loud on each planted bug.
+
+use crate::Desk;
+
+#[test]
+fn every_mechanism_passes() {
+    assert!(
+        Desk::new().succeed("check --seeds 200").starts_with("Every invariant held over 200 seeds")
+    );
+}
+
+#[test]
+fn every_shipped_variant_passes() {
+    let desk = Desk::new();
+    for study in desk.names("scenarios") {
+        assert!(
+            desk.succeed(&format!("check {study} --seeds 10")).starts_with("Every invariant held")
+        );
+    }
+    let releases = desk.names("releases").join(",");
+    for isolation in ["read-committed", "repeatable-read", "serializable"] {
+        desk.succeed(&format!("check --postgres {releases} --isolation {isolation} --seeds 15"));
+    }
+}
+
+#[test]
+fn each_planted_bug_breaks_an_invariant_that_it_is_known_to() {
+    let expected: [(&str, &[u32]); 19] = [
+        ("vacuum-asks-clog-first", &[9, 14]),
+        ("xid-before-clog-page", &[5]),
+        ("update-asks-clog-first", &[8, 11, 14]),
+        ("slru-reuses-busy-slot", &[12, 13]),
+        ("stray-post-grants-lock", &[1, 4]),
+        ("writer-behind-watcher", &[2]),
+        ("wake-before-unlink", &[2, 3]),
+        ("served-follower-skips-wait", &[4, 15]),
+        ("follower-loses-post", &[4]),
+        ("clog-group-trusts-pgproc", &[12, 15]),
+        ("stale-group-link", &[3]),
+        ("in-progress-trusts-cache", &[11, 17]),
+        ("xid-after-unlock", &[5, 6]),
+        ("clear-xid-without-lock", &[6, 7, 8, 9, 16]),
+        ("xmin-after-unlock", &[9]),
+        ("no-second-attempt", &[2]),
+        ("release-never-ok", &[2]),
+        ("group-keeps-old-snapshots", &[6, 16]),
+        ("ssi-misses-conflict-out", &[18]),
+    ];
+    let desk = Desk::new();
+    assert_eq!(desk.names("bugs"), expected.map(|bug| bug.0));
+    for (bug, invariants) in expected {
+        let found = desk.pgcurve(&format!("check --plant {bug}"));
+        println!("{bug}: {}", found.stdout.lines().take(2).collect::<Vec<_>>().join(". "));
+        assert_eq!(found.status, 1, "{bug}");
+        assert!(
+            invariants.iter().any(|n| found.stdout.contains(&format!("Invariant {n} is"))),
+            "{}",
+            found.stdout
+        );
+        assert!(found.stdout.contains(" us  "), "no events in {}", found.stdout);
+        let replay = found.stdout.split("To replay it: pgcurve ").nth(1).unwrap();
+        assert_eq!(desk.pgcurve(replay).stdout, found.stdout);
+    }
+}
+
+#[test]
+fn the_first_failure_is_the_same_for_any_number_of_jobs() {
+    let [one, three] = [1, 3].map(|jobs| {
+        Desk::new().pgcurve(&format!("check --plant wake-before-unlink --jobs {jobs}"))
+    });
+    assert_eq!(one.stdout, three.stdout);
+}
+
+#[test]
+fn a_bug_that_the_variants_never_reach_is_reported_as_not_found() {
+    let outcome = Desk::new().pgcurve("check --postgres 9.1 --plant stale-group-link --seeds 5");
+    assert!(outcome.status == 0 && outcome.stderr.contains("stale-group-link was not found"));
+}

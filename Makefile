@@ -10,7 +10,7 @@ run:
 # The release build adds the long studies, and shows that it gives the same bytes as the debug one.
 test:
 	cargo test --workspace --locked
-	cargo test --release --locked --test tool
+	cargo test --release --locked --test tool -- studies determinism
 
 lint:
 	cargo fmt --all --check

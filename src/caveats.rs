@@ -1,7 +1,7 @@
 //! Where a scenario goes beyond what the built-in studies have compared with real servers.
 
 use crate::input::Kind;
-use crate::scenario::{Options, Scenario, Variant};
+use crate::scenario::{Options, RUN_LENGTH_KEYS, Scenario, Variant};
 
 /// Settings that model a patch whose source is lost, with the value at which they are off.
 const RECONSTRUCTIONS: [(&str, &str); 3] =
@@ -17,8 +17,10 @@ pub fn of(scenario: &Scenario) -> Vec<String> {
         studies.flat_map(|s| s.variants).filter(|v| !v.measured.is_empty()).collect();
     let mut caveats = Vec::new();
     for variant in &scenario.variants {
-        for caveat in
-            extrapolation(scenario, variant, &validated).into_iter().chain(reconstructions(variant))
+        for caveat in extrapolation(scenario, variant, &validated)
+            .into_iter()
+            .chain(reconstructions(variant))
+            .chain(twin(scenario, variant))
         {
             if !caveats.contains(&caveat) {
                 caveats.push(caveat);
@@ -42,8 +44,17 @@ fn extrapolation(scenario: &Scenario, variant: &Variant, validated: &[Variant]) 
             "Prediction: no built-in study checks {workload} on {machine}{costs}."
         ));
     };
-    if !alike.clone().any(|v| v.postgres == variant.postgres) {
-        return Some(format!("Prediction: the studies on {machine} measured other releases."));
+    let alike: Vec<&Variant> = alike.filter(|v| v.postgres == variant.postgres).collect();
+    let Some(changed) = alike.iter().map(|v| differences(v, variant)).min_by_key(Vec::len) else {
+        return Some(format!(
+            "Prediction: the throughput measured on {machine} is of other releases."
+        ));
+    };
+    if !changed.is_empty() {
+        return Some(format!(
+            "Prediction: the studies on {machine} had another {}.",
+            changed.join(", ")
+        ));
     }
     let connections = scenario.clients.last()? + scenario.idle_clients.last()?;
     (connections > most)
@@ -54,4 +65,26 @@ fn reconstructions(variant: &Variant) -> impl Iterator<Item = String> {
     let settings = variant.settings_by_key();
     let in_use = RECONSTRUCTIONS.into_iter().filter(move |(key, off)| settings[*key] != *off);
     in_use.map(|(key, _)| format!("Reconstruction: {key} models a patch whose source is lost."))
+}
+
+/// The keys of the settings in which two variants differ, apart from the run's length.
+fn differences(one: &Variant, other: &Variant) -> Vec<String> {
+    let theirs = other.settings_by_key();
+    let differs = |(key, value): &(String, String)| {
+        theirs[key] != *value && !RUN_LENGTH_KEYS.contains(&key.as_str())
+    };
+    one.settings_by_key().into_iter().filter(differs).map(|(key, _)| key).collect()
+}
+
+/// A forgotten key leaves two variants that differ only in name.
+fn twin(scenario: &Scenario, variant: &Variant) -> Option<String> {
+    let mut earlier = scenario.variants.iter().take_while(|other| other.name != variant.name);
+    let is_same = |other: &&Variant| {
+        other.sheet == variant.sheet
+            && other.workload == variant.workload
+            && other.settings_by_key() == variant.settings_by_key()
+    };
+    earlier.find(is_same).map(|twin| {
+        format!("Note: {} and {} are the same in all that is modelled.", twin.name, variant.name)
+    })
 }

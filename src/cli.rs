@@ -66,9 +66,8 @@ pub fn main() -> ExitCode {
     let Err(failure) = outcome else { return ExitCode::SUCCESS };
     terminal::tell(&format!("error: {failure}"));
     match failure {
-        Failure::Input(_) | Failure::Sweep(SweepError { cause: RunError::TooShort, .. }) => {
-            ExitCode::from(2)
-        }
+        Failure::Sweep(SweepError { cause: RunError::Stuck(_), .. }) => ExitCode::FAILURE,
+        Failure::Input(_) | Failure::Sweep(_) => ExitCode::from(2),
         _ => ExitCode::FAILURE,
     }
 }

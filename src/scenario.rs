@@ -15,6 +15,9 @@ pub use resolve::read_workload;
 
 use crate::machine_file::MachineSheet;
 
+/// The settings that say for how long to simulate, not what.
+pub const RUN_LENGTH_KEYS: [&str; 3] = ["transactions", "seconds", "warm_up"];
+
 /// A scenario with every name looked up and every value checked.
 #[derive(Clone, Debug)]
 pub struct Scenario {

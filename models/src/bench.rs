@@ -55,7 +55,7 @@ impl Bench {
         let server = Rc::new(Server::new(&setup, workload.linked()?, checker, bug));
         let jobs = checking.map_or(u64::MAX, |checking| checking.transactions);
         let terminals =
-            Rc::new(Terminals::new(&computer, settings, workload, clients.into(), jobs));
+            Rc::new(Terminals::new(&computer, settings, workload, clients.into(), jobs)?);
         let mut bench =
             Bench { simulation, server, meter: Rc::new(Meter::new(workload.transactions.len())) };
         bench.connect(experiment, &terminals);

@@ -52,11 +52,13 @@ const EVENTS_KEPT: usize = 4000;
 const EVENTS_SHOWN: usize = 10;
 /// Far more simulated time, and far more steps, than a healthy run needs.
 const TIME_LIMIT_S: f64 = 100.0;
+const STATEMENT_US_MAX: f64 = 50.0;
 const PATIENCE: u64 = 20_000_000;
 
 /// What a checked run sets, whatever the scenario says, so that backends collide.
-static CROWDED: [(&Setting, &str); 4] = [
+static CROWDED: [(&Setting, &str); 5] = [
     (&tables::SCALE, "2"),
+    (&session::options::CPU_FACTOR, "1"),
     (&terminals::THINK_TIME, "off"),
     (&wal::WAL_WRITER_DELAY, "20ms"),
     (&lock_manager::DEADLOCK_TIMEOUT, "1ms"),
@@ -98,6 +100,7 @@ pub fn check(
     for (setting, value) in CROWDED {
         settings.set(setting, value).expect("the values are valid");
     }
+    let workload = &workload.hurried(STATEMENT_US_MAX);
     let drawn_clients = 2 + random.below(7) as u32;
     let (clients, machine) =
         (clients.unwrap_or(drawn_clients), small_machine(1 + random.below(4) as usize));

@@ -4,7 +4,7 @@ use pgcurve_sim::{Machine, Simulation, Stuck, Time};
 
 use crate::bench::{BACKEND, Bench};
 use crate::lwlock::LockCounts;
-use crate::meter::{Meter, Responses};
+use crate::meter::{DAYS_MAX, Meter, Responses, is_too_late};
 use crate::settings::SettingKind::{Number, Whole};
 use crate::settings::{Setting, Settings, settings};
 use crate::workload::{Workload, WorkloadError};
@@ -91,6 +91,11 @@ pub enum RunError {
     /// The measured part was too short to give a rate.
     #[error("too few transactions finished to give a rate; raise `seconds` or `transactions`")]
     TooShort,
+    /// The run came near the end of the simulated clock.
+    #[error(
+        "the run would last over {DAYS_MAX} simulated days; lower `transactions` or set `seconds`"
+    )]
+    TooLong,
 }
 
 impl Experiment<'_> {
@@ -142,7 +147,7 @@ impl Experiment<'_> {
         simulation: &mut Simulation,
         meter: &Meter,
         share: f64,
-    ) -> Result<(), Stuck> {
+    ) -> Result<(), RunError> {
         let seconds = self.settings.number(&SECONDS);
         let transactions = match self.settings.whole(&TRANSACTIONS) {
             0 => 2000 + 150 * u64::from(self.clients),
@@ -155,6 +160,7 @@ impl Experiment<'_> {
         } else {
             meter.restart((transactions as f64 * share).ceil() as u64);
         }
-        simulation.run()
+        simulation.run()?;
+        if is_too_late(simulation.computer()) { Err(RunError::TooLong) } else { Ok(()) }
     }
 }

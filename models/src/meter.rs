@@ -8,6 +8,12 @@ use pgcurve_sim::Computer;
 use crate::connection::{Ending, Job};
 
 const SIGNIFICANT_DIGITS: u8 = 3;
+/// Well short of the clock's range.
+pub(crate) const DAYS_MAX: f64 = 50.0;
+
+pub(crate) fn is_too_late(computer: &Computer) -> bool {
+    computer.now().as_seconds() > DAYS_MAX * 86_400.0
+}
 
 /// How many transactions of some kind finished, and how long they took.
 #[derive(Clone, Debug, PartialEq)]
@@ -87,7 +93,7 @@ impl Meter {
             tally.total_ns += response_ns;
             tally.rollbacks += u64::from(ending == Ending::RolledBack);
         }
-        if self.left.replace(self.left.get().saturating_sub(1)) == 1 {
+        if self.left.replace(self.left.get().saturating_sub(1)) == 1 || is_too_late(computer) {
             computer.halt();
         }
     }

@@ -98,7 +98,8 @@ impl ProcArray {
             (false, true) => Form::Pgxact,
             (false, false) => Form::Pgproc,
         };
-        let stride = settings.whole(&PGXACT_STRIDE);
+        // Where there are no PGXACTs, their stride must not move anything else.
+        let stride = if form == Form::Pgxact { settings.whole(&PGXACT_STRIDE) } else { 12 };
         let array_of = |bytes: u64| {
             let array = setup.allocate(bytes * procs.len() as u64);
             move |number: usize| array.at(bytes * number as u64)

@@ -145,11 +145,18 @@ impl Settings {
 }
 
 fn is_date(text: &str) -> bool {
-    let within = |digits: &str, max: u8| {
-        digits.len() == 2 && digits.parse().is_ok_and(|n: u8| (1..=max).contains(&n))
+    let number = |digits: &str, width: usize| {
+        let plain = digits.len() == width && digits.bytes().all(|byte| byte.is_ascii_digit());
+        digits.parse::<u32>().ok().filter(|_| plain)
     };
-    matches!(text.split('-').collect::<Vec<_>>()[..],
-        [year, month, day] if year.len() == 4 && year.parse::<u16>().is_ok() && within(month, 12) && within(day, 31))
+    let [year, month, day] = text.split('-').collect::<Vec<_>>()[..] else { return false };
+    let days = match (number(year, 4), number(month, 2)) {
+        (Some(year), Some(2)) => 28 + u32::from(year % 4 == 0),
+        (Some(_), Some(4 | 6 | 9 | 11)) => 30,
+        (Some(_), Some(1..=12)) => 31,
+        _ => return false,
+    };
+    number(day, 2).is_some_and(|day| (1..=days).contains(&day))
 }
 
 #[cfg(test)]
@@ -170,7 +177,9 @@ mod tests {
     fn a_day_names_the_tree_at_its_end() {
         assert!(!Settings::of_release("2011-11-24").unwrap().on(&PGXACT));
         assert!(Settings::of_release("2011-11-25").unwrap().on(&PGXACT));
-        for wrong in ["2011-13-01", "2011-11", "1999-01-01", "2999-01-01", "9.7"] {
+        for wrong in
+            ["2011-13-01", "2015-02-29", "2016-+3-01", "2011-11", "1999-01-01", "2999-01-01", "9.7"]
+        {
             assert_eq!(Settings::of_release(wrong), None);
         }
     }

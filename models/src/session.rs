@@ -169,7 +169,7 @@ impl<'a> Session<'a> {
                 me.compute(inner_us * ns_per_us);
             }
             match step {
-                Step::Read(rows) => self.read(rows).await?,
+                Step::Read(rows) => self.read(rows).await,
                 _ => Box::pin(self.write(step)).await?,
             }
         }

@@ -180,7 +180,7 @@ impl Ssi {
         self.hash_lock.acquire(me, Exclusive).await;
         me.modify(self.list_heads).await;
         me.modify(transaction.record.links).await;
-        let prepared = transaction.node.try_prepare();
+        let prepared = transaction.node.try_prepare(self.tick());
         self.hash_lock.release(me, Exclusive).await;
         prepared
     }

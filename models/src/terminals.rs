@@ -9,7 +9,7 @@ use pgcurve_sim::{Computer, Cpu, Socket, Stream, Time};
 use crate::connection::{Connection, Draws, Job};
 use crate::settings::{Setting, SettingKind::Switch, Settings, settings};
 use crate::tables::SCALE;
-use crate::workload::{Transaction, Workload};
+use crate::workload::{Transaction, Workload, WorkloadError};
 
 settings! {
     THINK_TIME = Setting::new(
@@ -19,8 +19,6 @@ settings! {
         "Terminals pause as the workload says. Off, each client is one terminal that never pauses.",
     );
 }
-
-const TERMINALS_MAX: u64 = 1_000_000;
 
 struct Terminal {
     random: Stream,
@@ -48,11 +46,10 @@ impl Terminals {
         workload: &Workload,
         clients: u64,
         jobs: u64,
-    ) -> Terminals {
+    ) -> Result<Terminals, WorkloadError> {
         let pauses = settings.on(&THINK_TIME);
-        let own_count =
-            workload.terminals.filter(|_| pauses).map(|each| each * settings.whole(&SCALE));
-        let count = own_count.unwrap_or(clients).min(TERMINALS_MAX);
+        let own_count = if pauses { workload.terminals_at(settings.whole(&SCALE))? } else { None };
+        let count = own_count.unwrap_or(clients);
         let terminal = |index: u64| Terminal {
             random: computer.stream("terminal", index),
             next: Job::default(),
@@ -69,7 +66,7 @@ impl Terminals {
             jobs_left: Cell::new(jobs),
         };
         (0..count as u32).for_each(|terminal| terminals.prepare_next(terminal, None));
-        terminals
+        Ok(terminals)
     }
 
     /// Draws a terminal's next transaction, and lets it think and key first.

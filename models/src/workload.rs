@@ -1,12 +1,10 @@
 //! Workloads as data: tables, and transactions made of statements made of steps.
 
+mod validation;
+
 use serde::{Deserialize, Serialize};
 
-const CPU_US_MAX: f64 = 1e9;
-const PAUSE_S_MAX: f64 = 3600.0;
-const STEPS_MAX: u64 = 100_000;
-const ROWS_MAX: u64 = 1 << 34;
-const RELATIONS_MAX: u32 = 10_000;
+pub use validation::WorkloadError;
 
 /// What the clients do. It is read from a workload file.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -157,128 +155,14 @@ fn pgbench_rows_per_page() -> u64 {
     61
 }
 
-/// What is wrong with a workload.
-#[derive(Clone, Debug, PartialEq, thiserror::Error)]
-#[non_exhaustive]
-pub enum WorkloadError {
-    /// A step names a table that is not declared.
-    #[error("unknown table `{name}`")]
-    UnknownTable {
-        /// The name given.
-        name: String,
-        /// The declared ones.
-        declared: Vec<String>,
-    },
-    /// A value is out of range.
-    #[error("in `{owner}`, `{key}` must be {wanted}")]
-    Invalid {
-        /// The name of the table or transaction.
-        owner: String,
-        /// The key at fault.
-        key: &'static str,
-        /// What it takes.
-        wanted: String,
-    },
-}
-
 impl Workload {
-    /// Checks what the file's syntax cannot.
-    pub fn check(&self) -> Result<(), WorkloadError> {
-        self.linked().map(drop)
-    }
-
-    /// A checked copy in which steps know their tables by number.
-    pub(crate) fn linked(&self) -> Result<Workload, WorkloadError> {
-        let mut linked = self.clone();
-        Checker("the workload").that(
-            "transactions",
-            !self.transactions.is_empty(),
-            "at least one",
-        )?;
-        Checker("the workload").range("terminals", self.terminals.unwrap_or(1), 1, 10_000)?;
-        if let Some(name) = &self.notpm_of {
-            let known = self.transactions.iter().any(|transaction| &transaction.name == name);
-            Checker(name).that("notpm_of", known, "the name of a transaction")?;
+    /// A copy in which no CPU time is longer than `most_us`.
+    pub(crate) fn hurried(&self, most_us: f64) -> Workload {
+        let mut hurried = self.clone();
+        for statement in hurried.transactions.iter_mut().flat_map(|t| &mut t.statements) {
+            let times = [&mut statement.plan_us, &mut statement.execute_us];
+            times.into_iter().chain(&mut statement.inner_us).for_each(|us| *us = us.min(most_us));
         }
-        for (index, table) in self.tables.iter().enumerate() {
-            let check = Checker(&table.name);
-            check.that("name", self.table_index(&table.name)? == index, "unique")?;
-            check.range("rows", table.rows, 0, ROWS_MAX)?;
-            check.range("rows_per_page", table.rows_per_page, 1, 291)?;
-            check.range("indexes", table.indexes, 0, RELATIONS_MAX)?;
-            check.range("keys_per_leaf", table.keys_per_leaf, 2, 2000)?;
-            check.range("scan_up_to_rows", table.scan_up_to_rows, 0, 291)?;
-            check.range("spare_rows", table.spare_rows, 0, 291)?;
-            check.range("moves", table.moves, 0.0, 1.0)?;
-        }
-        for transaction in &mut linked.transactions {
-            let check = Checker(&transaction.name);
-            check.range("weight", transaction.weight, 1e-9, 1e9)?;
-            check.range("keying_s", transaction.keying_s, 0.0, PAUSE_S_MAX)?;
-            check.range("think_s", transaction.think_s, 0.0, PAUSE_S_MAX)?;
-            check.range("rollback", transaction.rollback, 0.0, 1.0)?;
-            check.that("statements", !transaction.statements.is_empty(), "at least one")?;
-            for statement in &mut transaction.statements {
-                check.range("plan_us", statement.plan_us, 0.0, CPU_US_MAX)?;
-                check.range("execute_us", statement.execute_us, 0.0, CPU_US_MAX)?;
-                check.range("inner_us", statement.inner_us.unwrap_or(0.0), 0.0, CPU_US_MAX)?;
-                let most_steps = self.link_steps(&mut statement.steps, &check)?;
-                check.range("steps", most_steps, 0, STEPS_MAX)?;
-            }
-        }
-        Ok(linked)
-    }
-
-    /// Returns the most steps that they can come to.
-    fn link_steps(&self, steps: &mut [Step], check: &Checker) -> Result<u64, WorkloadError> {
-        let mut most: u64 = 0;
-        for step in steps {
-            most = most.saturating_add(match step {
-                Step::Read(rows) | Step::Update(rows) | Step::Insert(rows) => {
-                    rows.table_index = self.table_index(&rows.table)?;
-                    1
-                }
-                Step::Savepoint | Step::RollbackToSavepoint => 1,
-                Step::Repeat { min, max, steps } => {
-                    check.range("min", *min, 0, *max)?;
-                    self.link_steps(steps, check)?.max(1).saturating_mul((*max).into())
-                }
-                Step::Sometimes { share, steps } => {
-                    check.range("share", *share, 0.0, 1.0)?;
-                    self.link_steps(steps, check)?
-                }
-            });
-        }
-        Ok(most)
-    }
-
-    fn table_index(&self, name: &str) -> Result<usize, WorkloadError> {
-        self.tables.iter().position(|table| table.name == name).ok_or_else(|| {
-            WorkloadError::UnknownTable {
-                name: name.to_owned(),
-                declared: self.tables.iter().map(|table| table.name.clone()).collect(),
-            }
-        })
-    }
-}
-
-/// Checks the keys of one table or transaction.
-struct Checker<'a>(&'a str);
-
-impl Checker<'_> {
-    fn that(&self, key: &'static str, holds: bool, wanted: &str) -> Result<(), WorkloadError> {
-        let error =
-            || WorkloadError::Invalid { owner: self.0.to_owned(), key, wanted: wanted.to_owned() };
-        holds.then_some(()).ok_or_else(error)
-    }
-
-    fn range<T: PartialOrd + std::fmt::Display>(
-        &self,
-        key: &'static str,
-        value: T,
-        min: T,
-        max: T,
-    ) -> Result<(), WorkloadError> {
-        self.that(key, min <= value && value <= max, &format!("from {min} to {max}, not {value}"))
+        hurried
     }
 }

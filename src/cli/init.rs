@@ -33,6 +33,10 @@ pub fn init(arguments: &Arguments) -> Result<(), Failure> {
         _ => InputError::new(format!("cannot write {path}: {error}")),
     })?;
     file.write_all(text.as_bytes())?;
+    if arguments.from.as_ref().is_some_and(|name| name.ends_with(".ron")) && text.contains(".ron\"")
+    {
+        terminal::tell("The copy names other files. Their paths now start from the copy's folder.");
+    }
     terminal::tell(&format!("Wrote {path}. Edit it, then: pgcurve run {path}"));
     Ok(())
 }

@@ -72,6 +72,12 @@ impl Kind {
         if path.is_file() || name.ends_with(".ron") || name.contains(std::path::is_separator) {
             return Source::read(&path);
         }
+        let has_it = |kind: &Kind| kind.built_in().iter().any(|(known, _)| *known == name);
+        if let Some(kind) = [Kind::Machine, Kind::Workload].into_iter().find(has_it) {
+            let error =
+                InputError::new(format!("`{name}` is a {}, not a {}", kind.noun(), self.noun()));
+            return Err(error.help(format!("give it with --{}", kind.noun())));
+        }
         let names = self.built_in().iter().map(|(name, _)| *name);
         Err(InputError::unknown(self.noun(), name, names).help("or give the path of a .ron file"))
     }

@@ -150,6 +150,22 @@ impl Source {
                 InputError::new("expected keys in round brackets, such as (key: value)"),
                 error.span.end,
             ),
+            Error::SuggestRawIdentifier(_) | Error::ExpectedIdentifier => {
+                let help = "a machine's cost is written with its origin: Assumed(128, \"why\")";
+                (InputError::new("expected a name or a key").help(help), error.span.end)
+            }
+            Error::ExpectedComma => {
+                let help = "a value with a unit, a dash or a space goes in quotes: \"8GB\"";
+                (InputError::new("expected a comma").help(help), error.span.end)
+            }
+            Error::ExpectedDifferentStructName { expected, found } => {
+                let help = "give a machine with --machine, and a workload with --workload";
+                (
+                    InputError::new(format!("expected `{expected}` here, not `{found}`"))
+                        .help(help),
+                    error.span.start,
+                )
+            }
             Error::Message(message) => (InputError::new(message), error.span.end),
             code => (InputError::new(code.to_string()), error.span.end),
         };

@@ -2,6 +2,7 @@
 
 use serde::Deserialize;
 
+use super::RUN_LENGTH_KEYS;
 use crate::input::{Entries, Scalar};
 
 /// The choices that a scenario, one of its variants or the command line can make.
@@ -16,10 +17,8 @@ pub struct Layer {
 impl Layer {
     /// Whether it changes what is simulated, not just for how long.
     pub fn changes_the_model(&self) -> bool {
-        let is_run_length =
-            |key: &Scalar| ["transactions", "seconds", "warm_up"].contains(&key.text.as_str());
         [&self.machine, &self.postgres, &self.workload].iter().any(|choice| choice.is_some())
-            || !self.set.iter().all(|(key, _)| is_run_length(key))
+            || !self.set.iter().all(|(key, _)| RUN_LENGTH_KEYS.contains(&key.text.as_str()))
     }
 }
 

@@ -168,8 +168,11 @@ impl Resolver<'_> {
             }
             variant.base = Some(base.text.clone());
         }
-        let measured =
-            file.measured.iter().map(|point| self.measured(point)).collect::<Result<_, _>>()?;
+        let mut measured = Vec::new();
+        for point in &file.measured {
+            measured.push(self.measured(point)?);
+            self.source.check(&point.clients, self.check_last_point(&measured))?;
+        }
         // Published points belong to the scenario as written.
         if !self.overrides.changes_the_model() {
             variant.measured = measured;
@@ -195,6 +198,10 @@ impl Resolver<'_> {
             self.open(Kind::Workload, &last(|layer| &layer.workload, DEFAULT_WORKLOAD))?;
         for (key, value) in layers.iter().flat_map(|layer| &layer.set) {
             self.apply(key, value, &mut settings, &mut sheet)?;
+            // Of the two ways to give a run's length, the later one counts.
+            if key.text == "transactions" && value.text != "0" {
+                self.apply(&Scalar::new("seconds"), &Scalar::new("0"), &mut settings, &mut sheet)?;
+            }
         }
         Ok(Variant {
             name: postgres.text.clone(),
@@ -242,6 +249,25 @@ impl Resolver<'_> {
         self.source.check(value, settings.set(setting, &value.text).map_err(explain))
     }
 
+    fn check_last_point(&self, points: &[Measured]) -> Result<(), InputError> {
+        let Some((point, earlier)) = points.split_last() else { return Ok(()) };
+        let clients = self.counts("clients", &[], &self.file.clients, CLIENTS)?.unwrap_or_default();
+        let idle = self.counts("idle", &[], &self.file.idle, IDLE_CLIENTS)?.unwrap_or(vec![0]);
+        let load = |point: &Measured| (point.clients, point.idle_clients);
+        let fault = if !clients.contains(&point.clients) || !idle.contains(&point.idle_clients) {
+            "this measured point is not simulated: add its counts to `clients` and `idle`"
+        } else if earlier.iter().any(|other| load(other) == load(point)) {
+            "this point is measured twice: give the median as `tps`, with `low` and `high`"
+        } else if point.tps_low.is_some_and(|low| low > point.tps)
+            || point.tps_high.is_some_and(|high| high < point.tps)
+        {
+            "`tps` must lie between `low` and `high`"
+        } else {
+            return Ok(());
+        };
+        Err(InputError::new(fault))
+    }
+
     fn measured(&self, point: &MeasuredFile) -> Result<Measured, InputError> {
         let rate = |value: &Scalar| self.source.check(value, value.number("tps", (1e-6, 1e12)));
         let role = match &point.role {
@@ -282,6 +308,9 @@ pub fn read_workload(source: &Source) -> Result<Workload, InputError> {
             name,
             InputError::unknown("table", name, declared.iter().map(String::as_str)),
         ),
+        WorkloadError::Invalid { key: "terminals", .. } => {
+            source.blame_key("terminals", InputError::new(error.to_string()))
+        }
         WorkloadError::Invalid { owner, .. } => {
             source.blame_quoted(owner, InputError::new(error.to_string()))
         }

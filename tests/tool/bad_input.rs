@@ -45,6 +45,16 @@ fn a_wrong_scenario_is_refused_at_its_line() {
         ("set: { cpu_factor: NaN },", &["`cpu_factor` must be a number"]),
         ("variants: [(name: \"a\"), (name: \"a\")],", &["two variants are named `a`"]),
         ("variants: [(name: \"a\"), (name: \"b\", base: \"aa\")],", &["nearest valid name is `a`"]),
+        ("set: { shared_buffers: 8GB },", &["goes in quotes"]),
+        ("postgres: \"2016-02-31\",", &["unknown release"]),
+        (
+            "clients: [1], variants: [(name: \"a\", measured: [(clients: 2, tps: 5)])],",
+            &["not simulated"],
+        ),
+        (
+            "clients: [1], variants: [(name: \"a\", measured: [(clients: 1, tps: 5, low: 6)])],",
+            &["between"],
+        ),
         ("variants: [(postgres: \"9.1\")],", &["`name` is missing"]),
     ];
     for (line, expected) in cases {
@@ -85,6 +95,14 @@ fn a_wrong_option_is_refused_by_name() {
         &["--plant", "nearest valid name is `stale-group-link`"],
     );
     assert_refused(&desk, "run --set shared_buffers=lots", &["--set", "such as 8GB"]);
+    assert_refused(&desk, "run tpcb-like", &["--workload"]);
+    assert_refused(
+        &desk,
+        "run --workload dbt2 --scale 200000 --clients 1",
+        &["`terminals` must be"],
+    );
+    desk.write("idle.ron", r#"(format: 1, tables: [], transactions: [(name: "t", keying_s: 3600, statements: [(execute_us: 1)])])"#);
+    assert_refused(&desk, "run --workload idle.ron --clients 1", &["50 simulated days"]);
     assert_refused(&desk, "run --jobs 0", &["--jobs"]);
     assert_refused(&desk, "run --out results/results.csv", &["--out"]);
     assert_refused(&desk, "run --clients 1 --set seconds=0.0000001", &["too few transactions"]);
@@ -105,6 +123,8 @@ fn a_wrong_machine_or_workload_file_is_refused_at_its_line() {
     }
     let statements = [
         ("(execute_us: 1, steps: [Read(table: \"acounts\")])", "nearest valid name is `accounts`"),
+        ("(execute_us: 1, steps: [Read(table: \"accounts\", row: Same)])", "neither Same nor Next"),
+        ("(execute_us: 1, steps: [RollbackToSavepoint])", "after a Savepoint"),
         ("(execute_us: -1)", "`execute_us` must be from 0"),
     ];
     for (statement, expected) in statements {

@@ -76,3 +76,16 @@ fn a_bug_that_the_variants_never_reach_is_reported_as_not_found() {
     let outcome = Desk::new().pgcurve("check --postgres 9.1 --plant stale-group-link --seeds 5");
     assert!(outcome.status == 0 && outcome.stderr.contains("stale-group-link was not found"));
 }
+
+#[test]
+fn a_slow_statement_is_no_hang() {
+    let desk = Desk::new();
+    desk.write(
+        "slow.ron",
+        r#"(format: 1, tables: [], transactions: [(name: "t", statements: [(execute_us: 6e7)])])"#,
+    );
+    assert!(
+        desk.succeed("check --postgres 18 --workload slow.ron --seeds 5")
+            .starts_with("Every invariant held")
+    );
+}

@@ -126,3 +126,27 @@ fn a_closed_pipe_is_no_error() {
     let mut command = std::process::Command::new(env!("CARGO_BIN_EXE_pgcurve"));
     assert!(command.args(["list", "settings"]).stdout(writer).status().unwrap().success());
 }
+
+#[test]
+fn a_count_of_transactions_overrides_a_scenarios_seconds() {
+    let desk = Desk::new();
+    desk.write("mine.ron", "(format: 1, set: { seconds: 100 })");
+    desk.succeed(&format!("run mine.ron --clients 1 {QUICK}"));
+    assert_eq!(desk.json()["points"][0]["runs"][0]["transactions"], 200);
+}
+
+#[test]
+fn settings_that_no_study_had_and_variants_that_do_not_differ_are_pointed_out() {
+    let desk = Desk::new();
+    let summary = desk
+        .succeed(&format!("run --machine opteron-32 --postgres 9.1 --scale 7 --clients 1 {QUICK}"));
+    assert!(
+        summary.contains("Prediction: the studies on opteron-32 had another scale."),
+        "{summary}"
+    );
+    desk.write("mine.ron", r#"(format: 1, variants: [(name: "9.1"), (name: "9.6")])"#);
+    assert!(
+        desk.succeed(&format!("run mine.ron --clients 1 {QUICK}"))
+            .contains("9.1 and 9.6 are the same")
+    );
+}

@@ -113,7 +113,10 @@ fn a_row_conflict_fails_a_transaction_only_above_read_committed() {
         number(&desk.table("transactions.csv")[0], "failure_percent")
     };
     assert_eq!(failed("read-committed"), 0.0);
-    assert!(failed("repeatable-read") > 20.0 && failed("serializable") > 20.0);
+    // Whoever aborts a serializable transaction commits, so they cannot starve each other.
+    for isolation in ["repeatable-read", "serializable"] {
+        assert_within(isolation, failed(isolation), 20.0..=88.0);
+    }
 }
 
 #[test]

@@ -64,14 +64,15 @@ impl<'a> Session<'a> {
     }
 
     /// Gives the page and the row the unhinted versions that earlier updates would have left.
-    pub(super) fn age(&self, table_index: usize, buffer: &Descriptor, row: u64) {
+    pub(super) fn age(&self, place: Place, buffer: &Descriptor) {
+        let Place { table: table_index, row, .. } = place;
         let (table, aging, heap) = (self.table(table_index), &self.me.server.aging, &buffer.heap);
         let (traffic, declared) =
             (aging.traffic[table_index], &self.me.server.workload.tables[table_index]);
         let pruned_at_once = self.options.hot_updates && declared.spare_rows == 0;
         let mut draws = self.draws_about(table.heap_page(row), row << 2);
         // A later visit would have set the hint, so the last one must have been an update.
-        let left_unhinted = draws.uniform() * traffic.visits < traffic.updates;
+        let left_unhinted = draws.uniform() * traffic.visits < traffic.updates && !place.is_hot;
         let mut last_updater = |among: u64| {
             let age =
                 draws.exponential() * among as f64 / traffic.updates * aging.xids_per_transaction;

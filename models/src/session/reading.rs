@@ -2,7 +2,7 @@
 
 use std::rc::Rc;
 
-use super::{Failure, Session};
+use super::Session;
 use crate::buffers::{Buffer, Descriptor, Whereabouts};
 use crate::heap::Version;
 use crate::lock_manager::{Grant, LockMode, Tag};
@@ -75,14 +75,13 @@ impl Session<'_> {
         }
     }
 
-    pub(super) async fn read(&mut self, rows: &Rows) -> Result<(), Failure> {
+    pub(super) async fn read(&mut self, rows: &Rows) {
         let place = self.pick(rows);
         if let Some(index) = self.index_for_finding(place) {
             self.lock_relation(index, LockMode::AccessShare).await;
         }
-        let (buffer, found) = self.fetch(place).await;
+        let (buffer, _) = self.fetch(place).await;
         self.me.server.buffers.release(self.me, buffer).await;
-        found.map(drop)
     }
 
     pub(super) fn index_for_finding(&self, place: Place) -> Option<u32> {
@@ -91,10 +90,7 @@ impl Session<'_> {
     }
 
     /// Returns the row's page, still pinned, and its visible version if the table has versions.
-    pub(super) async fn fetch(
-        &mut self,
-        place: Place,
-    ) -> (Buffer, Result<Option<Rc<Version>>, Failure>) {
+    pub(super) async fn fetch(&mut self, place: Place) -> (Buffer, Option<Rc<Version>>) {
         let (me, buffers, table) = (self.me, &self.me.server.buffers, self.table(place.table));
         if let Some(index) = self.index_for_finding(place) {
             let leaf = self.descend(index, place, Shared).await;
@@ -105,7 +101,7 @@ impl Session<'_> {
         let buffer = buffers.read(me, page, self.whereabouts(place, page)).await;
         let has_versions = me.server.aging.traffic[place.table].is_updated;
         if has_versions {
-            self.age(place.table, &buffer, place.row);
+            self.age(place, &buffer);
             Box::pin(self.prune(place.table, &buffer)).await;
         }
         buffer.content.acquire(me, Shared).await;
@@ -117,11 +113,8 @@ impl Session<'_> {
             Target::Tuple { table: table.relation, row: place.row }
         })
         .await;
-        let found = if has_versions {
-            Box::pin(self.examine(place, &buffer)).await.map(Some)
-        } else {
-            Ok(None)
-        };
+        let found =
+            if has_versions { Some(Box::pin(self.examine(place, &buffer)).await) } else { None };
         buffer.content.release(me, Shared).await;
         if self.options.heap_relock && !table.scanned {
             buffer.content.acquire(me, Shared).await;
@@ -130,7 +123,7 @@ impl Session<'_> {
         (buffer, found)
     }
 
-    async fn examine(&mut self, place: Place, buffer: &Descriptor) -> Result<Rc<Version>, Failure> {
+    async fn examine(&mut self, place: Place, buffer: &Descriptor) -> Rc<Version> {
         let me = self.me;
         for line in buffer.changed_lines {
             me.load(line).await;
@@ -144,14 +137,12 @@ impl Session<'_> {
         }
         let (version, unseen) = self.visible_version(buffer, place.row).await;
         me.observe(|check| check.row_read((place.table, place.row), version.updates));
-        for (serializable, writer) in
-            self.current.serializable.iter().flat_map(|s| unseen.iter().map(move |&xid| (s, xid)))
-        {
-            if !me.server.ssi.read_past(me, serializable, writer).await {
-                return Err(Failure);
+        if let Some(serializable) = &self.current.serializable {
+            for writer in unseen {
+                me.server.ssi.read_past(me, serializable, writer).await;
             }
         }
-        Ok(version)
+        version
     }
 
     /// `_bt_search`: one page at a time, so every look-up makes a full visit to the root.

@@ -71,12 +71,7 @@ impl Session<'_> {
         let (me, server, table) = (self.me, &self.me.server, self.table(place.table));
         let moves = self.current.draws.uniform() < server.workload.tables[place.table].moves;
         let (scan_pin, found) = self.fetch(place).await;
-        let outcome = match found {
-            Ok(version) => {
-                self.replace(place, version.expect("an updated table has versions")).await
-            }
-            Err(failure) => Err(failure),
-        };
+        let outcome = self.replace(place, found.expect("an updated table has versions")).await;
         server.buffers.release(me, scan_pin).await;
         outcome?;
         if moves {
@@ -140,7 +135,8 @@ impl Session<'_> {
             buffer.content.acquire(me, Exclusive).await;
             let fate =
                 self.present_fate(buffer, &version.xmax, me.has(Bug::UpdateAsksClogFirst)).await;
-            if fate == Fate::Aborted && self.may_write_serializably(place).await {
+            if fate == Fate::Aborted {
+                self.flag_readers(place).await;
                 return Ok(version);
             }
             let (updater, successor) = (version.xmax.get().xid, buffer.heap.successor(&version));
@@ -158,15 +154,15 @@ impl Session<'_> {
         }
     }
 
-    async fn may_write_serializably(&self, place: Place) -> bool {
-        let Some(serializable) = &self.current.serializable else { return true };
+    async fn flag_readers(&self, place: Place) {
+        let Some(serializable) = &self.current.serializable else { return };
         let table = self.table(place.table);
         let targets = [
             Target::Tuple { table: table.relation, row: place.row },
             Target::Page(table.heap_page(place.row)),
             Target::Relation(table.relation),
         ];
-        Box::pin(self.me.server.ssi.write(self.me, serializable, targets)).await
+        Box::pin(self.me.server.ssi.write(self.me, serializable, targets)).await;
     }
 
     /// The tuple's lock keeps the waiters in line. The first of them waits for the updater's xid.

@@ -45,6 +45,9 @@ impl Axis {
             start: if logarithmic { first / 1.2 } else { -0.03 * last },
             end: last * if logarithmic { 1.2 } else { 1.04 },
         };
+        if counts.len() == 1 {
+            (axis.start, axis.end) = (first - 1.0, first + 1.0);
+        }
         let mut last_tick = f64::INFINITY;
         for count in counts.iter().rev().map(|&count| f64::from(count)) {
             if last_tick - axis.share(count) >= TICK_GAP_MIN {

@@ -223,6 +223,9 @@ impl<B: DrawingBackend> Canvas<'_, B> {
             self.fitted_text(&one.name, (left + 50.0, y), size, INK, width - 69.0)?;
             y += spacing;
         }
+        if keys.is_empty() {
+            return Ok(());
+        }
         let plain = Look { colour: GREY, ..Look::of(0) };
         y += spacing / 2.0;
         self.stroke(&[(left, y), (left + 42.0, y)], plain)?;
@@ -294,7 +297,7 @@ impl<B: DrawingBackend> Canvas<'_, B> {
         self.area.draw_text(text, &font, self.pixels(&[(at.0, at.1 + drop)])[0]).map_err(failure)
     }
 
-    /// Shrinks text by up to a third to fit `width`, and then cuts it short.
+    /// Shrinks text by up to a third to fit `width`, and then cuts out its middle.
     fn fitted_text(
         &self,
         text: &str,
@@ -311,9 +314,10 @@ impl<B: DrawingBackend> Canvas<'_, B> {
             .collect();
         let size = (size * width / text_width(&text, size)).floor().clamp(size * 0.67, size);
         while text_width(&text, size) > width && text.chars().count() > 2 {
-            text.pop();
-            text.pop();
-            text.push('…');
+            let mut characters: Vec<char> = text.chars().collect();
+            let middle = characters.len() / 2;
+            characters.splice(middle - 1..=middle, ['…']);
+            text = characters.into_iter().collect();
         }
         self.text(&text, at, size, colour, HPos::Left)
     }

@@ -1,0 +1,176 @@
+//! Checks what a workload file's syntax cannot.
+
+use super::{Pick, Step, Workload};
+
+const CPU_US_MAX: f64 = 1e9;
+const PAUSE_S_MAX: f64 = 3600.0;
+const TERMINALS_MAX: u64 = 1_000_000;
+/// The owner of the keys that belong to no table or transaction.
+const WHOLE: &str = "Workload";
+const STEPS_MAX: u64 = 100_000;
+const ROWS_MAX: u64 = 1 << 34;
+const RELATIONS_MAX: u32 = 10_000;
+
+/// What is wrong with a workload.
+#[derive(Clone, Debug, PartialEq, thiserror::Error)]
+#[non_exhaustive]
+pub enum WorkloadError {
+    /// A step names a table that is not declared.
+    #[error("unknown table `{name}`")]
+    UnknownTable {
+        /// The name given.
+        name: String,
+        /// The declared ones.
+        declared: Vec<String>,
+    },
+    /// A value is out of range.
+    #[error("in `{owner}`, `{key}` must be {wanted}")]
+    Invalid {
+        /// The name of the table or transaction.
+        owner: String,
+        /// The key at fault.
+        key: &'static str,
+        /// What it takes.
+        wanted: String,
+    },
+}
+
+impl Workload {
+    /// Checks what the file's syntax cannot.
+    pub fn check(&self) -> Result<(), WorkloadError> {
+        self.linked().map(drop)
+    }
+
+    /// The terminals of its own that it has at this scale.
+    pub(crate) fn terminals_at(&self, scale: u64) -> Result<Option<u64>, WorkloadError> {
+        let count = self.terminals.map(|each| each.saturating_mul(scale));
+        let wanted = format!("from 1 to {TERMINALS_MAX} once multiplied by the scale");
+        let fits = count.is_none_or(|count| (1..=TERMINALS_MAX).contains(&count));
+        Checker(WHOLE).that("terminals", fits, &wanted).map(|()| count)
+    }
+
+    /// A checked copy in which steps know their tables by number.
+    pub(crate) fn linked(&self) -> Result<Workload, WorkloadError> {
+        let mut linked = self.clone();
+        Checker(WHOLE).that("transactions", !self.transactions.is_empty(), "at least one")?;
+        self.terminals_at(1)?;
+        if let Some(name) = &self.notpm_of {
+            let known = self.transactions.iter().any(|transaction| &transaction.name == name);
+            Checker(name).that("notpm_of", known, "the name of a transaction")?;
+        }
+        for (index, table) in self.tables.iter().enumerate() {
+            let check = Checker(&table.name);
+            check.that("name", self.table_index(&table.name)? == index, "unique")?;
+            check.range("rows", table.rows, 0, ROWS_MAX)?;
+            check.range("rows_per_page", table.rows_per_page, 1, 291)?;
+            check.range("indexes", table.indexes, 0, RELATIONS_MAX)?;
+            check.range("keys_per_leaf", table.keys_per_leaf, 2, 2000)?;
+            check.range("scan_up_to_rows", table.scan_up_to_rows, 0, 291)?;
+            check.range("spare_rows", table.spare_rows, 0, 291)?;
+            check.range("moves", table.moves, 0.0, 1.0)?;
+        }
+        for transaction in &mut linked.transactions {
+            let check = Checker(&transaction.name);
+            let namesakes = self.transactions.iter().filter(|other| other.name == transaction.name);
+            check.that("name", namesakes.count() == 1, "unique")?;
+            let mut earlier = Earlier::default();
+            check.range("weight", transaction.weight, 1e-9, 1e9)?;
+            check.range("keying_s", transaction.keying_s, 0.0, PAUSE_S_MAX)?;
+            check.range("think_s", transaction.think_s, 0.0, PAUSE_S_MAX)?;
+            check.range("rollback", transaction.rollback, 0.0, 1.0)?;
+            check.that("statements", !transaction.statements.is_empty(), "at least one")?;
+            for statement in &mut transaction.statements {
+                check.range("plan_us", statement.plan_us, 0.0, CPU_US_MAX)?;
+                check.range("execute_us", statement.execute_us, 0.0, CPU_US_MAX)?;
+                check.range("inner_us", statement.inner_us.unwrap_or(0.0), 0.0, CPU_US_MAX)?;
+                let most_steps = self.link_steps(&mut statement.steps, &check, &mut earlier)?;
+                check.range("steps", most_steps, 0, STEPS_MAX)?;
+            }
+        }
+        Ok(linked)
+    }
+
+    /// Returns the most steps that they can come to.
+    fn link_steps(
+        &self,
+        steps: &mut [Step],
+        check: &Checker,
+        earlier: &mut Earlier,
+    ) -> Result<u64, WorkloadError> {
+        let mut most: u64 = 0;
+        for step in steps {
+            let inserts = matches!(step, Step::Insert(_));
+            most = most.saturating_add(match step {
+                Step::Read(rows) | Step::Update(rows) | Step::Insert(rows) => {
+                    rows.table_index = self.table_index(&rows.table)?;
+                    let table = &self.tables[rows.table_index];
+                    let wanted = "at least 1, because the table is read or updated";
+                    Checker(&table.name).that("rows", inserts || table.rows > 0, wanted)?;
+                    Checker(&table.name).that("indexes", inserts || table.indexes > 0, wanted)?;
+                    let is_first = earlier.tables.insert(rows.table_index);
+                    let refers_back = matches!(rows.row, Pick::Same | Pick::Next);
+                    check.that(
+                        "row",
+                        !(is_first && refers_back),
+                        "neither Same nor Next in a table's first step",
+                    )?;
+                    1
+                }
+                Step::Savepoint => {
+                    earlier.savepoint = true;
+                    1
+                }
+                Step::RollbackToSavepoint => {
+                    check.that("RollbackToSavepoint", earlier.savepoint, "after a Savepoint")?;
+                    1
+                }
+                Step::Repeat { min, max, steps } => {
+                    check.range("min", *min, 0, *max)?;
+                    self.link_steps(steps, check, earlier)?.max(1).saturating_mul((*max).into())
+                }
+                Step::Sometimes { share, steps } => {
+                    check.range("share", *share, 0.0, 1.0)?;
+                    self.link_steps(steps, check, earlier)?
+                }
+            });
+        }
+        Ok(most)
+    }
+
+    fn table_index(&self, name: &str) -> Result<usize, WorkloadError> {
+        self.tables.iter().position(|table| table.name == name).ok_or_else(|| {
+            WorkloadError::UnknownTable {
+                name: name.to_owned(),
+                declared: self.tables.iter().map(|table| table.name.clone()).collect(),
+            }
+        })
+    }
+}
+
+/// What the steps of a transaction have used so far.
+#[derive(Default)]
+struct Earlier {
+    tables: std::collections::BTreeSet<usize>,
+    savepoint: bool,
+}
+
+/// Checks the keys of one table or transaction.
+struct Checker<'a>(&'a str);
+
+impl Checker<'_> {
+    fn that(&self, key: &'static str, holds: bool, wanted: &str) -> Result<(), WorkloadError> {
+        let error =
+            || WorkloadError::Invalid { owner: self.0.to_owned(), key, wanted: wanted.to_owned() };
+        holds.then_some(()).ok_or_else(error)
+    }
+
+    fn range<T: PartialOrd + std::fmt::Display>(
+        &self,
+        key: &'static str,
+        value: T,
+        min: T,
+        max: T,
+    ) -> Result<(), WorkloadError> {
+        self.that(key, min <= value && value <= max, &format!("from {min} to {max}, not {value}"))
+    }
+}

@@ -57,8 +57,9 @@ fn extrapolation(scenario: &Scenario, variant: &Variant, validated: &[Variant]) 
         ));
     }
     let connections = scenario.clients.last()? + scenario.idle_clients.last()?;
+    let unit = if most == 1 { "connection" } else { "connections" };
     (connections > most)
-        .then(|| format!("Prediction: the studies on {machine} go up to {most} connections."))
+        .then(|| format!("Prediction: the studies on {machine} go up to {most} {unit}."))
 }
 
 fn reconstructions(variant: &Variant) -> impl Iterator<Item = String> {

@@ -46,5 +46,14 @@ fn fingerprints_are_pinned() {
         let desk = Desk::after(&format!("{options} --clients 48 --runs 1 --set transactions=2000"));
         desk.json()["points"][0]["runs"][0]["fingerprint"].as_str().unwrap().to_owned()
     });
-    assert_eq!(fingerprints, ["b8888c900442f3db", "b58e0758855f23ed", "f36684abad3a43d7", "", ""]);
+    assert_eq!(
+        fingerprints,
+        [
+            "b4dba6fe02fa495e",
+            "53226e071b7d9ea0",
+            "8d5cedf82b192532",
+            "2e135dbdf68a7c58",
+            "f6b53b6fadd6ef60"
+        ]
+    );
 }

@@ -56,9 +56,8 @@ const STATEMENT_US_MAX: f64 = 50.0;
 const PATIENCE: u64 = 20_000_000;
 
 /// What a checked run sets, whatever the scenario says, so that backends collide.
-static CROWDED: [(&Setting, &str); 5] = [
+static CROWDED: [(&Setting, &str); 4] = [
     (&tables::SCALE, "2"),
-    (&session::options::CPU_FACTOR, "1"),
     (&terminals::THINK_TIME, "off"),
     (&wal::WAL_WRITER_DELAY, "20ms"),
     (&lock_manager::DEADLOCK_TIMEOUT, "1ms"),
@@ -100,7 +99,8 @@ pub fn check(
     for (setting, value) in CROWDED {
         settings.set(setting, value).expect("the values are valid");
     }
-    let workload = &workload.hurried(STATEMENT_US_MAX);
+    let workload =
+        &workload.hurried(STATEMENT_US_MAX / settings.number(&session::options::CPU_FACTOR));
     let drawn_clients = 2 + random.below(7) as u32;
     let (clients, machine) =
         (clients.unwrap_or(drawn_clients), small_machine(1 + random.below(4) as usize));

@@ -1,7 +1,10 @@
 //! Where a scenario goes beyond what the built-in studies have compared with real servers.
 
+use std::collections::BTreeMap;
+use std::sync::{Mutex, PoisonError};
+
 use crate::input::Kind;
-use crate::scenario::{Options, RUN_LENGTH_KEYS, Scenario, Variant};
+use crate::scenario::{Calibration, Options, RUN_LENGTH_KEYS, Scenario, Variant};
 
 /// Settings that model a patch whose source is lost, with the value at which they are off.
 const RECONSTRUCTIONS: [(&str, &str); 3] =
@@ -9,18 +12,14 @@ const RECONSTRUCTIONS: [(&str, &str); 3] =
 
 /// Each caveat once, in the order of the variants.
 pub fn of(scenario: &Scenario) -> Vec<String> {
-    let load = |(name, _): &(&str, &str)| {
-        Scenario::load(&Options { scenario: Some((*name).to_owned()), ..Options::default() })
-    };
-    let studies = Kind::Scenario.built_in().iter().flat_map(load);
-    let validated: Vec<Variant> =
-        studies.flat_map(|s| s.variants).filter(|v| !v.measured.is_empty()).collect();
     let mut caveats = Vec::new();
     for variant in &scenario.variants {
-        for caveat in extrapolation(scenario, variant, &validated)
-            .into_iter()
-            .chain(reconstructions(variant))
-            .chain(twin(scenario, variant))
+        let beyond = match &scenario.calibration {
+            Some(calibration) => Some(beyond_calibration(scenario, calibration)),
+            None => extrapolation(scenario, variant, &validated_on(&variant.sheet.name)),
+        };
+        for caveat in
+            beyond.into_iter().chain(reconstructions(variant)).chain(twin(scenario, variant))
         {
             if !caveats.contains(&caveat) {
                 caveats.push(caveat);
@@ -28,6 +27,36 @@ pub fn of(scenario: &Scenario) -> Vec<String> {
         }
     }
     caveats
+}
+
+/// The built-in variants that were measured on a machine of this name.
+fn validated_on(machine: &str) -> Vec<Variant> {
+    static LOADED: Mutex<BTreeMap<String, Vec<Variant>>> = Mutex::new(BTreeMap::new());
+    let load = || {
+        let quoted = format!("\"{machine}\"");
+        let studies = Kind::Scenario.built_in().iter().filter(|(_, text)| text.contains(&quoted));
+        let variants = studies
+            .flat_map(|(name, _)| Scenario::load(&Options::of(name)))
+            .flat_map(|s| s.variants);
+        variants.filter(|variant| !variant.measured.is_empty()).collect()
+    };
+    let mut loaded = LOADED.lock().unwrap_or_else(PoisonError::into_inner);
+    loaded.entry(machine.to_owned()).or_insert_with(load).clone()
+}
+
+fn beyond_calibration(scenario: &Scenario, calibration: &Calibration) -> String {
+    let measured = scenario.variants.iter().flat_map(|variant| &variant.measured);
+    let basis = match measured.map(|point| point.clients).max() {
+        _ if calibration.on_another_machine => {
+            "on another machine, whose costs now override this one's".to_owned()
+        }
+        Some(1) => "on 1 client".to_owned(),
+        Some(most) => format!("on up to {most} clients"),
+        None => "under other settings".to_owned(),
+    };
+    format!(
+        "Prediction: calibrated {basis}. The range covers the fitted costs and the model's usual error."
+    )
 }
 
 fn extrapolation(scenario: &Scenario, variant: &Variant, validated: &[Variant]) -> Option<String> {
@@ -80,12 +109,7 @@ fn differences(one: &Variant, other: &Variant) -> Vec<String> {
 /// A forgotten key leaves two variants that differ only in name.
 fn twin(scenario: &Scenario, variant: &Variant) -> Option<String> {
     let mut earlier = scenario.variants.iter().take_while(|other| other.name != variant.name);
-    let is_same = |other: &&Variant| {
-        other.sheet == variant.sheet
-            && other.workload == variant.workload
-            && other.settings_by_key() == variant.settings_by_key()
-    };
-    earlier.find(is_same).map(|twin| {
+    earlier.find(|other| other.is_same_model(variant)).map(|twin| {
         format!("Note: {} and {} are the same in all that is modelled.", twin.name, variant.name)
     })
 }

@@ -1,9 +1,12 @@
 //! The command line.
 
+mod calibrate;
 mod check;
 mod init;
 mod list;
+mod machine;
 mod run;
+mod validate;
 
 use std::io;
 use std::process::ExitCode;
@@ -19,6 +22,8 @@ const EXAMPLES: &str = "Examples:
   pgcurve run 2011-isolation                    replay a published study
   pgcurve run --postgres 9.1,9.2 --clients 1,40,80   compare two releases
   pgcurve init mine.ron && pgcurve run mine.ron  start a scenario of your own
+  pgcurve machine import --out mine.ron          describe this computer
+  pgcurve calibrate --machine mine.ron --measured pgbench.log --out fitted.ron
   pgcurve check --plant stale-group-link         watch the checker find a historic bug";
 
 /// Predicts PostgreSQL's scaling curves on a simulated NUMA machine
@@ -35,6 +40,13 @@ enum Command {
     Run(Box<run::Arguments>),
     /// Test the algorithms for correctness, over many seeds with random stalls
     Check(Box<check::Arguments>),
+    /// Fit a few costs to your own measurements, and write a scenario that predicts from them
+    Calibrate(Box<calibrate::Arguments>),
+    /// Run the published studies, and report the error
+    Validate(validate::Arguments),
+    /// Import or show a machine
+    #[command(subcommand)]
+    Machine(machine::Command),
     /// Write a commented scenario file to start from
     Init(init::Arguments),
     /// List what is built in, one a line, the name first
@@ -51,15 +63,20 @@ enum Failure {
     Io(#[from] io::Error),
     #[error("the check failed")]
     Check,
+    #[error("the validation missed a target")]
+    Validation,
 }
 
 /// Runs the `pgcurve` command with this process's arguments.
 ///
-/// The status is 0 on success, 1 when a run or a check fails, and 2 on bad input.
+/// The status is 0 on success, 1 when a run, a check or a validation fails, and 2 on bad input.
 pub fn main() -> ExitCode {
     let outcome = match Cli::parse().command {
         Command::Run(arguments) => run::run(&arguments),
         Command::Check(arguments) => check::check(&arguments),
+        Command::Calibrate(arguments) => calibrate::calibrate(&arguments),
+        Command::Validate(arguments) => validate::validate(&arguments),
+        Command::Machine(command) => machine::machine(&command),
         Command::Init(arguments) => init::init(&arguments),
         Command::List(arguments) => list::list(&arguments),
     };

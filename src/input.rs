@@ -4,6 +4,7 @@ mod catalogue;
 mod error;
 mod scalar;
 mod source;
+pub mod table;
 
 pub use catalogue::Kind;
 pub use error::InputError;

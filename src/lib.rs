@@ -10,11 +10,15 @@
 //! }
 //! ```
 
+mod calibration;
 mod caveats;
 mod cli;
 mod comparison;
+mod import;
 mod input;
+mod linear;
 mod machine_file;
+mod measurements;
 #[cfg(test)]
 mod microbenchmarks;
 mod output;
@@ -23,5 +27,6 @@ mod scenario;
 mod statistics;
 mod sweep;
 mod terminal;
+mod validation;
 
 pub use cli::main;

@@ -7,6 +7,8 @@ use serde::{Deserialize, Serialize};
 
 use crate::input::{Entries, InputError, Kind, Scalar, Source};
 
+pub const SET_FOR_THIS_RUN: &str = "set for this run";
+
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields, rename = "Machine")]
 struct MachineFile {
@@ -16,8 +18,26 @@ struct MachineFile {
     /// A built-in machine that gives whatever this file leaves out.
     like: Option<Scalar>,
     topology: Option<Topology>,
+    reported: Option<Counts>,
     #[serde(default)]
     costs: Entries<Figure>,
+}
+
+/// What the operating system counts. An uneven machine has other counts than its topology.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Counts {
+    pub sockets: usize,
+    pub nodes: usize,
+    pub cores: usize,
+    pub cpus: usize,
+}
+
+impl Counts {
+    pub fn of(topology: &Topology) -> Counts {
+        let [sockets, cores, cpus] = topology.online_counts();
+        Counts { sockets, nodes: topology.nodes(), cores, cpus }
+    }
 }
 
 /// A value, and the source, reasoning or points behind it.
@@ -42,6 +62,8 @@ pub struct MachineSheet {
     pub name: String,
     pub description: String,
     pub topology: Topology,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub reported: Option<Counts>,
     pub costs: BTreeMap<String, Cost>,
 }
 
@@ -58,7 +80,13 @@ impl MachineSheet {
         };
         let costs = like.map_or_else(default_costs, |like| like.costs);
         let name = source.short_name();
-        let mut sheet = MachineSheet { name, description: file.description, topology, costs };
+        let mut sheet = MachineSheet {
+            name,
+            description: file.description,
+            topology,
+            reported: file.reported,
+            costs,
+        };
         for (key, figure) in &file.costs.0 {
             let keys = Costs::ALL.iter().map(|cost| cost.key);
             let info =
@@ -68,6 +96,10 @@ impl MachineSheet {
         }
         sheet.machine().map_err(|error| source.blame_key("topology", error))?;
         Ok(sheet)
+    }
+
+    pub fn counts(&self) -> Counts {
+        self.reported.unwrap_or_else(|| Counts::of(&self.topology))
     }
 
     pub fn set(
@@ -97,7 +129,7 @@ pub fn cost_info(key: &str) -> Option<&'static CostInfo> {
     Costs::ALL.iter().find(|cost| cost.key == key)
 }
 
-fn built_in(name: &str) -> Result<MachineSheet, InputError> {
+pub fn built_in(name: &str) -> Result<MachineSheet, InputError> {
     let machines = Kind::Machine.built_in();
     match machines.iter().find(|machine| machine.0 == name) {
         Some((name, text)) => MachineSheet::read(&Source::built_in(name, text)),

@@ -1,20 +1,19 @@
 //! The files and the text that results become.
 
 pub mod numbers;
-mod plot;
+pub mod plot;
 mod summary;
-mod tables;
+pub mod tables;
 
 use std::io::{self, Write};
 use std::path::Path;
 
 use atomic_write_file::AtomicWriteFile;
 
-pub use summary::summary;
+pub use summary::{aligned, summary};
 
 use crate::results::Results;
 
-/// Writes every result file. All are complete on disk before the first replaces an older one.
 pub fn write_results(results: &Results, folder: &Path) -> io::Result<()> {
     let chart = plot::Chart::new(results);
     let files = [
@@ -26,9 +25,23 @@ pub fn write_results(results: &Results, folder: &Path) -> io::Result<()> {
         ("scaling.svg", chart.svg()?),
         ("scaling.png", chart.png()?),
     ];
+    write_all(&files, folder)
+}
+
+/// All are complete on disk before the first replaces an older one.
+pub fn write_all(files: &[(&str, Vec<u8>)], folder: &Path) -> io::Result<()> {
     let staged: io::Result<Vec<_>> =
         files.iter().map(|(name, bytes)| stage(&folder.join(name), bytes)).collect();
     staged?.into_iter().try_for_each(AtomicWriteFile::commit)
+}
+
+/// A value as it is written in a RON file.
+pub fn ron_text(value: &(impl serde::Serialize + ?Sized)) -> String {
+    ron::to_string(value).expect("plain data can be written")
+}
+
+pub fn write_one(path: &Path, text: &str) -> io::Result<()> {
+    stage(path, text.as_bytes())?.commit()
 }
 
 fn stage(path: &Path, bytes: &[u8]) -> io::Result<AtomicWriteFile> {

@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 use crate::caveats;
 use crate::comparison::{self, Comparison};
 use crate::machine_file::MachineSheet;
-use crate::scenario::{Measured, Role, Scenario, Variant};
+use crate::scenario::{Calibration, Measured, Role, Scenario, Swept, Variant};
 use crate::statistics::median;
 use crate::sweep::Point;
 
@@ -37,6 +37,8 @@ pub struct ScenarioRecord {
     pub seed: String,
     pub runs: u32,
     pub variants: Vec<VariantRecord>,
+    pub sweep: Option<String>,
+    pub calibration: Option<Calibration>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -58,6 +60,9 @@ pub struct PointResult {
     pub tps: f64,
     pub tps_low: f64,
     pub tps_high: f64,
+    /// In a calibrated scenario, where the real server should lie.
+    pub range: Option<(f64, f64)>,
+    pub swept: Option<Swept>,
     pub latency: Latency,
     /// New-order transactions committed a minute, for a workload that has them.
     pub notpm: Option<f64>,
@@ -155,6 +160,8 @@ impl ScenarioRecord {
             seed: scenario.seed.to_string(),
             runs: scenario.runs,
             variants: scenario.variants.iter().map(record).collect(),
+            sweep: scenario.sweep.clone(),
+            calibration: scenario.calibration.clone(),
         }
     }
 }
@@ -162,6 +169,7 @@ impl ScenarioRecord {
 impl PointResult {
     fn new(scenario: &Scenario, point: Point, runs: &[Measurement]) -> PointResult {
         let Point { variant, clients, idle_clients } = point;
+        let (runs, alternatives) = runs.split_at(scenario.runs as usize);
         let transactions = runs.iter().map(|run| run.responses.count).sum::<u64>() as f64;
         let mut locks: BTreeMap<String, LockRates> = BTreeMap::new();
         let mut backend_us: BTreeMap<String, f64> = BTreeMap::new();
@@ -185,7 +193,15 @@ impl PointResult {
         };
         let rates = || runs.iter().map(Measurement::tps);
         let is_here = |m: &&Measured| (m.clients, m.idle_clients) == (clients, idle_clients);
+        let measured = variant.measured.iter().find(is_here).cloned();
+        let range = |calibration: &Calibration| {
+            let shifts = alternatives.iter().map(|other| other.tps() / runs[0].tps());
+            let was_fitted = measured.as_ref().is_some_and(|m| m.role == Role::Fitted);
+            calibration.range(median(rates()), shifts, was_fitted)
+        };
         PointResult {
+            range: scenario.calibration.as_ref().map(range),
+            swept: variant.swept.clone(),
             variant: variant.name.clone(),
             clients,
             idle_clients,
@@ -208,11 +224,16 @@ impl PointResult {
             transactions: (0..runs[0].transactions.len())
                 .map(|kind| TransactionResult::new(runs, kind))
                 .collect(),
-            measured: variant.measured.iter().find(is_here).cloned(),
+            measured,
             locks,
             backend_us,
             runs: (0..).zip(runs).map(record).collect(),
         }
+    }
+
+    /// A calibrated range, or else from the lowest run to the highest.
+    pub fn band(&self) -> (f64, f64) {
+        self.range.unwrap_or((self.tps_low, self.tps_high))
     }
 
     /// How far the simulation is from the published point. 0.1 is 10% too high.

@@ -1,22 +1,28 @@
 //! A scenario: the variants to compare, and the client counts to try them at.
 
+mod adjust;
 mod file;
 mod options;
 mod resolve;
+mod variants;
 
 use std::collections::BTreeMap;
+use std::path::PathBuf;
 
-use pgcurve_models::{Settings, Workload, all_settings};
-use pgcurve_sim::Machine;
+use pgcurve_models::{Extra, Settings, Workload, all_settings};
+use pgcurve_sim::{Machine, Topology};
 use serde::{Deserialize, Serialize};
 
+pub use file::ScenarioFile;
 pub use options::Options;
-pub use resolve::read_workload;
+pub use variants::read_workload;
 
 use crate::machine_file::MachineSheet;
 
+pub const CLIENTS_MAX: u32 = 50_000;
+pub const IDLE_CLIENTS_MAX: u32 = 250_000;
 /// The settings that say for how long to simulate, not what.
-pub const RUN_LENGTH_KEYS: [&str; 3] = ["transactions", "seconds", "warm_up"];
+pub const RUN_LENGTH_KEYS: [&str; 4] = ["transactions", "seconds", "run_length", "warm_up"];
 
 /// A scenario with every name looked up and every value checked.
 #[derive(Clone, Debug)]
@@ -31,6 +37,28 @@ pub struct Scenario {
     pub seed: u64,
     pub runs: u32,
     pub variants: Vec<Variant>,
+    /// The setting on the x axis.
+    pub sweep: Option<String>,
+    pub calibration: Option<Calibration>,
+}
+
+/// How well `calibrate` could pin the costs down.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Calibration {
+    /// The typical error at the measured points. 0.1 is 10%.
+    pub misfit: f64,
+    /// Factors on the fitted costs, at the edges of what the measurements allow.
+    pub alternatives: Vec<BTreeMap<String, f64>>,
+    /// The command line has put another machine under the fitted costs.
+    pub on_another_machine: bool,
+}
+
+/// A variant's place in a sweep over a setting.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Swept {
+    /// The name of the variant that is swept.
+    pub curve: String,
+    pub value: String,
 }
 
 #[derive(Clone, Debug)]
@@ -45,6 +73,12 @@ pub struct Variant {
     pub workload_name: String,
     pub workload: Workload,
     pub measured: Vec<Measured>,
+    pub swept: Option<Swept>,
+    /// Where the machine and the workload were read from, unless they are built in.
+    pub machine_path: Option<PathBuf>,
+    pub workload_path: Option<PathBuf>,
+    /// Of the workload's extras, those that the scenario added.
+    pub added_extras: Vec<Extra>,
 }
 
 /// A published point.
@@ -67,6 +101,18 @@ pub enum Role {
 }
 
 impl Variant {
+    /// The part of its machine that it uses.
+    pub fn topology_in_use(&self) -> Topology {
+        self.settings.confine(&self.machine).as_ref().unwrap_or(&self.machine).topology().clone()
+    }
+
+    /// Whether the two differ only in name.
+    pub fn is_same_model(&self, other: &Variant) -> bool {
+        self.sheet == other.sheet
+            && self.workload == other.workload
+            && self.settings_by_key() == other.settings_by_key()
+    }
+
     /// Every setting as text.
     pub fn settings_by_key(&self) -> BTreeMap<String, String> {
         all_settings().into_iter().map(|(_, s)| (s.key.to_owned(), self.settings.text(s))).collect()

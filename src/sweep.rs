@@ -1,5 +1,6 @@
 //! Runs every point of a scenario, in parallel. The order of the results never depends on it.
 
+use std::collections::BTreeMap;
 use std::io::IsTerminal;
 use std::sync::atomic::{AtomicUsize, Ordering};
 
@@ -8,6 +9,7 @@ use pgcurve_models::{Experiment, Measurement, RunError};
 use pgcurve_sim::mix;
 use rayon::prelude::*;
 
+use crate::results::Results;
 use crate::scenario::{Scenario, Variant};
 use crate::terminal;
 
@@ -46,6 +48,14 @@ impl Scenario {
         points
     }
 
+    fn alternatives(&self) -> &[BTreeMap<String, f64>] {
+        self.calibration.as_ref().map_or(&[], |calibration| &calibration.alternatives)
+    }
+
+    fn simulations_of_a_point(&self) -> u32 {
+        self.runs + self.alternatives().len() as u32
+    }
+
     /// Every point shares it, which is what pairs the variants' runs.
     pub fn seed_of_run(&self, run: u32) -> u64 {
         mix(self.seed, run.into())
@@ -53,6 +63,17 @@ impl Scenario {
 }
 
 impl<'a> Point<'a> {
+    pub fn run(self, scenario: &Scenario, run: u32) -> Result<Measurement, SweepError> {
+        self.experiment(scenario.seed_of_run(run)).run().map_err(|cause| SweepError {
+            variant: self.variant.name.clone(),
+            clients: self.clients,
+            idle_clients: self.idle_clients,
+            run: run + 1,
+            seed: scenario.seed,
+            cause,
+        })
+    }
+
     pub fn experiment(self, seed: u64) -> Experiment<'a> {
         let Variant { machine, settings, workload, .. } = self.variant;
         Experiment {
@@ -66,25 +87,30 @@ impl<'a> Point<'a> {
     }
 }
 
-/// The runs of each of [`Scenario::points`]. It uses the threads of the current rayon pool.
+/// Simulates a scenario, and shows the progress.
+pub fn simulate(scenario: &Scenario) -> Result<Results, SweepError> {
+    let total = scenario.points().len() * scenario.simulations_of_a_point() as usize;
+    Ok(Results::new(scenario, &measure(scenario, &Progress::new(total))?))
+}
+
+/// The runs of each of [`Scenario::points`], and after them the first run again with each of a
+/// calibration's alternatives. It uses the threads of the current rayon pool.
 pub fn measure(
     scenario: &Scenario,
     progress: &Progress,
 ) -> Result<Vec<Vec<Measurement>>, SweepError> {
-    let measure_run = |point: Point, run: u32| {
-        let measurement = point.experiment(scenario.seed_of_run(run)).run();
+    let measure_run = |point: Point, index: u32| {
+        let alternative =
+            index.checked_sub(scenario.runs).map(|index| &scenario.alternatives()[index as usize]);
+        let variant = alternative.map(|factors| point.variant.scaled(factors));
+        let run = if alternative.is_some() { 0 } else { index };
+        let point = Point { variant: variant.as_ref().unwrap_or(point.variant), ..point };
+        let measurement = point.run(scenario, run);
         progress.step();
-        measurement.map_err(|cause| SweepError {
-            variant: point.variant.name.clone(),
-            clients: point.clients,
-            idle_clients: point.idle_clients,
-            run: run + 1,
-            seed: scenario.seed,
-            cause,
-        })
+        measurement
     };
     let runs_of = |point: Point| -> Vec<Result<Measurement, SweepError>> {
-        (0..scenario.runs)
+        (0..scenario.simulations_of_a_point())
             .into_par_iter()
             .with_max_len(1)
             .map(|run| measure_run(point, run))
@@ -108,6 +134,11 @@ impl Progress {
         let bar = ProgressBar::with_draw_target(Some(total as u64), ProgressDrawTarget::stderr())
             .with_style(style.expect("the template is valid"));
         Progress { bar, logs: !std::io::stderr().is_terminal(), done: AtomicUsize::new(0), total }
+    }
+
+    /// For work whose caller tells of the progress.
+    pub fn hidden() -> Progress {
+        Progress { bar: ProgressBar::hidden(), logs: false, done: AtomicUsize::new(0), total: 1 }
     }
 
     pub fn step(&self) {

@@ -54,10 +54,11 @@ impl Aging {
         }
         let mut classes = Vec::new();
         for (table, traffic) in tables.iter().zip(&traffic) {
-            classes.push((table.heap_pages() as f64, traffic.visits));
-            classes.extend(
-                (table.indexes > 0).then_some((table.leaf_pages() as f64, traffic.leaf_visits)),
-            );
+            for (rows, visits) in table.classes() {
+                classes.push((table.heap_pages() as f64 * rows, traffic.visits * visits));
+                let leaves = (table.leaf_pages() as f64 * rows, traffic.leaf_visits * visits);
+                classes.extend((table.indexes > 0).then_some(leaves));
+            }
         }
         classes.retain(|class| class.1 > 0.0);
         let buffers = setup.settings.number(&SHARED_BUFFERS);
@@ -69,7 +70,9 @@ impl Aging {
             // The kernel's cache holds a second copy of what is in shared buffers.
             stay_in_memory: characteristic_time(
                 &classes,
-                buffers.max(setup.ram_gb * CACHE_SHARE_OF_RAM * PAGES_PER_GB - buffers),
+                buffers.max(
+                    setup.machine.costs().ram_gb * CACHE_SHARE_OF_RAM * PAGES_PER_GB - buffers,
+                ),
             ),
         }
     }

@@ -3,7 +3,7 @@
 use std::cell::Cell;
 use std::rc::Rc;
 
-use pgcurve_sim::{Placement, Simulation, TaskId};
+use pgcurve_sim::{Computer, Placement, Simulation, TaskId};
 
 use crate::check::{Bug, Checker};
 use crate::client::{CLIENT_LOCATION, CLIENT_US, ClientThread, THREADS};
@@ -13,6 +13,7 @@ use crate::meter::Meter;
 use crate::process::Process;
 use crate::server::Server;
 use crate::session::{self, options::Options};
+use crate::settings::Settings;
 use crate::shmem::Setup;
 use crate::terminals::Terminals;
 use crate::workload::WorkloadError;
@@ -32,6 +33,7 @@ pub(crate) struct Bench {
     pub simulation: Simulation,
     pub server: Rc<Server>,
     pub meter: Rc<Meter>,
+    cpus: usize,
 }
 
 impl Bench {
@@ -39,26 +41,38 @@ impl Bench {
         experiment: &Experiment,
         checking: Option<Checking>,
     ) -> Result<Bench, WorkloadError> {
-        let Experiment { machine, settings, workload, clients, idle_clients, seed } = *experiment;
+        let Experiment { machine, settings, idle_clients, seed, .. } = *experiment;
+        let workload = &experiment.workload.under(settings)?;
+        let clients = workload.pool_size.unwrap_or(u32::MAX).min(experiment.clients);
         let simulation = Simulation::new(machine, seed);
         let computer = simulation.computer().clone();
         let setup = Setup {
             computer: &computer,
+            machine,
             settings,
             processes: clients as usize + BACKGROUND_PROCESSES,
             idle: idle_clients.into(),
-            ram_gb: machine.costs().ram_gb,
+            long_transaction_xids: workload.long_transaction_xids.filter(|_| checking.is_none()),
             shrunk: checking.is_some(),
         };
         let checker = checking.as_ref().map(|_| Checker::new(&setup));
         let bug = checking.as_ref().and_then(|checking| checking.bug);
-        let server = Rc::new(Server::new(&setup, workload.linked()?, checker, bug));
+        let server = Rc::new(Server::new(&setup, workload.clone(), checker, bug));
         let jobs = checking.map_or(u64::MAX, |checking| checking.transactions);
-        let terminals =
-            Rc::new(Terminals::new(&computer, settings, workload, clients.into(), jobs)?);
-        let mut bench =
-            Bench { simulation, server, meter: Rc::new(Meter::new(workload.transactions.len())) };
-        bench.connect(experiment, &terminals);
+        let terminals = Rc::new(Terminals::new(
+            &computer,
+            settings,
+            workload,
+            experiment.clients.into(),
+            jobs,
+        )?);
+        let mut bench = Bench {
+            simulation,
+            server,
+            meter: Rc::new(Meter::new(workload.transactions.len())),
+            cpus: machine.topology().online_counts()[2],
+        };
+        bench.connect(settings, clients.into(), &terminals);
         bench.simulation.spawn("terminals", Placement::Remote, |cpu| terminals.dispatch(cpu));
         if bench.server.aging.writes {
             bench.spawn("walwriter", clients as usize, wal::write_in_background);
@@ -82,16 +96,15 @@ impl Bench {
     }
 
     /// Starts the backends, and deals them out to client threads as pgbench does.
-    fn connect(&mut self, experiment: &Experiment, terminals: &Rc<Terminals>) {
-        let (computer, settings) = (self.simulation.computer().clone(), experiment.settings);
+    fn connect(&mut self, settings: &Settings, clients: u64, terminals: &Rc<Terminals>) {
+        let computer = self.simulation.computer().clone();
         let options = Options::new(settings);
         let remote = settings.choose(&CLIENT_LOCATION, [false, true]);
-        let clients = u64::from(experiment.clients);
         let threads = Some(settings.whole(&THREADS))
             .filter(|&given| given > 0)
             .unwrap_or(clients)
             .min(clients);
-        for thread in 0..threads {
+        for thread in starting_order(&computer, threads, self.cpus) {
             let to_client = computer.socket(remote);
             let connect = |number: u64| {
                 let (to_backend, job, ending) =
@@ -116,4 +129,16 @@ impl Bench {
             });
         }
     }
+}
+
+/// Threads that share a CPU start in random order. Otherwise the backends that run at one time
+/// would stay neighbours in the process array, which they are not after a while on a real server.
+fn starting_order(computer: &Computer, threads: u64, cpus: usize) -> Vec<u64> {
+    let (mut order, mut random): (Vec<u64>, _) =
+        ((0..threads).collect(), computer.stream("starting order", 0));
+    for place in cpus..order.len() {
+        let rounds_back = random.below((place / cpus) as u64 + 1) as usize;
+        order.swap(place, place - rounds_back * cpus);
+    }
+    order
 }

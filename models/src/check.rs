@@ -25,7 +25,7 @@ use crate::server::Server;
 use crate::settings::{Setting, Settings};
 use crate::shmem::Setup;
 use crate::workload::{Workload, WorkloadError};
-use crate::{lock_manager, session, tables, terminals, wal};
+use crate::{lock_manager, session, tables, terminals, wal, workload};
 
 const INVARIANTS: [&str; 18] = [
     "exclusion",
@@ -56,7 +56,8 @@ const STATEMENT_US_MAX: f64 = 50.0;
 const PATIENCE: u64 = 20_000_000;
 
 /// What a checked run sets, whatever the scenario says, so that backends collide.
-static CROWDED: [(&Setting, &str); 4] = [
+static CROWDED: [(&Setting, &str); 5] = [
+    (&workload::RATE, "0"),
     (&tables::SCALE, "2"),
     (&terminals::THINK_TIME, "off"),
     (&wal::WAL_WRITER_DELAY, "20ms"),
@@ -113,7 +114,7 @@ pub fn check(
         idle_clients: 0,
         seed,
     };
-    let Bench { mut simulation, server, meter } =
+    let Bench { mut simulation, server, meter, .. } =
         Bench::start(&experiment, Some(Checking { bug, transactions }))?;
     simulation.disturb(0.1 * random.uniform() * random.uniform(), Time::ms(1.0));
     simulation.set_patience(PATIENCE);

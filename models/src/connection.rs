@@ -38,6 +38,11 @@ impl Draws {
         Draws::new(mix(!self.key, thing))
     }
 
+    /// The same, but different at each point of the transaction.
+    pub fn here(&self, thing: u64) -> Draws {
+        self.about(mix(thing, self.drawn))
+    }
+
     pub fn exponential(&mut self) -> f64 {
         -libm::log(1.0 - self.uniform())
     }

@@ -1,6 +1,6 @@
 //! One benchmark run: start the server and its clients, warm up, measure.
 
-use pgcurve_sim::{Machine, Simulation, Stuck, Time};
+use pgcurve_sim::{Machine, Simulation, Stuck, Time, TopologyError};
 
 use crate::bench::{BACKEND, Bench};
 use crate::lwlock::LockCounts;
@@ -21,6 +21,12 @@ settings! {
         Number(0.0, 86_400.0),
         "0",
         "Simulated seconds measured in a run, in place of `transactions`.",
+    );
+    RUN_LENGTH = Setting::new(
+        "run_length",
+        Number(0.001, 1e4),
+        "1",
+        "Scales the measured part of a run, however its length is given.",
     );
     WARM_UP = Setting::new(
         "warm_up",
@@ -85,6 +91,9 @@ pub enum RunError {
     /// The workload is not valid.
     #[error(transparent)]
     Workload(#[from] WorkloadError),
+    /// The machine lacks the sockets or cores that the settings ask for.
+    #[error(transparent)]
+    Machine(#[from] TopologyError),
     /// The simulated server hung.
     #[error(transparent)]
     Stuck(#[from] Stuck),
@@ -101,7 +110,9 @@ pub enum RunError {
 impl Experiment<'_> {
     /// Simulates it.
     pub fn run(&self) -> Result<Measurement, RunError> {
-        let Bench { mut simulation, server, meter } = Bench::start(self, None)?;
+        let machine = &self.settings.confine(self.machine)?;
+        let Bench { mut simulation, server, meter, .. } =
+            Bench::start(&Experiment { machine, ..*self }, None)?;
         simulation.set_patience(PATIENCE + PATIENCE_PER_CLIENT * u64::from(self.clients));
         let computer = simulation.computer().clone();
 
@@ -148,7 +159,8 @@ impl Experiment<'_> {
         meter: &Meter,
         share: f64,
     ) -> Result<(), RunError> {
-        let seconds = self.settings.number(&SECONDS);
+        let (seconds, share) =
+            (self.settings.number(&SECONDS), share * self.settings.number(&RUN_LENGTH));
         let transactions = match self.settings.whole(&TRANSACTIONS) {
             0 => 2000 + 150 * u64::from(self.clients),
             given => given,

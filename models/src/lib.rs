@@ -27,8 +27,10 @@ mod check;
 mod checkpoints;
 mod client;
 mod clog;
+mod confinement;
 mod connection;
 mod experiment;
+mod extras;
 mod group;
 mod heap;
 mod lock_manager;
@@ -59,15 +61,21 @@ pub use lwlock::LockCounts;
 pub use meter::Responses;
 pub use releases::{RELEASES, Release};
 pub use settings::{InvalidValue, Setting, SettingKind, Settings};
-pub use workload::{Workload, WorkloadError};
+pub use workload::{Extra, Workload, WorkloadError};
 
 /// Every setting, under the heading of its part of the model.
 pub fn all_settings() -> Vec<(&'static str, &'static Setting)> {
     let parts: &[(&str, &[&[&Setting]])] = &[
-        ("Run", &[experiment::SETTINGS]),
+        ("Run", &[experiment::SETTINGS, confinement::SETTINGS]),
         (
             "Clients and statements",
-            &[client::SETTINGS, terminals::SETTINGS, tables::SETTINGS, session::options::SETTINGS],
+            &[
+                client::SETTINGS,
+                terminals::SETTINGS,
+                tables::SETTINGS,
+                workload::OVERRIDES,
+                session::options::SETTINGS,
+            ],
         ),
         (
             "Shared memory",

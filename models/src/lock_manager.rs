@@ -40,9 +40,10 @@ pub(crate) enum Tag {
 }
 
 impl Tag {
-    fn hash_code(self) -> u64 {
+    /// Which relations share a partition hangs on their OIDs, so each run draws that anew.
+    fn hash_code(self, seed: u64) -> u64 {
         match self {
-            Tag::Relation(relation) => mix(1, relation.into()),
+            Tag::Relation(relation) => mix(seed, relation.into()),
             Tag::Transaction(xid) => mix(3, xid),
             Tag::Tuple { table, row } => mix(mix(4, table.into()), row),
             Tag::Extension(relation) => mix(5, relation.into()),
@@ -103,6 +104,12 @@ pub(crate) struct HeldLocks {
     locks: Vec<Held>,
     index: rustc_hash::FxHashSet<(Tag, LockMode)>,
     slots: fast_path::Slots,
+}
+
+impl HeldLocks {
+    pub fn relations(&self) -> u64 {
+        self.locks.iter().filter(|lock| matches!(lock.tag, Tag::Relation(_))).count() as u64
+    }
 }
 
 pub(crate) struct LockManager {

@@ -81,6 +81,8 @@ pub(crate) struct ProcArray {
     /// Connections that never run a query, and the lines that a scan reads for their sake.
     idle: u64,
     pub idle_lines: u64,
+    /// The xid of a long transaction, whose backend does nothing more.
+    pub oldest_open: Option<Xid>,
     pub latest_completed: Word,
     pub next_xid: Word,
     pub completion_count: Word,
@@ -145,6 +147,9 @@ impl ProcArray {
                 .collect(),
             idle: setup.idle,
             idle_lines: (setup.idle * bytes_read_for_each).div_ceil(LINE_BYTES),
+            oldest_open: setup
+                .long_transaction_xids
+                .map(|age| first_xid_of_run(setup).saturating_sub(age).max(FIRST_XID)),
             latest_completed,
             next_xid,
             completion_count: computer.word(variables.at(44), "xactCompletionCount"),

@@ -89,13 +89,6 @@ impl Process {
         &self.server.procs[link as usize - 1]
     }
 
-    /// Changes a count or a link whose value is kept outside simulated memory. Compiled code reads
-    /// first, so a line from another core is fetched and then upgraded.
-    pub async fn modify(&self, word: Word) {
-        let changes = self.load(word).await;
-        self.store(word, changes + 1).await;
-    }
-
     /// Sleeps on the process's semaphore until `flag` is clear. Returns the posts that were meant
     /// for something else, which the caller owes to [`Process::repost`].
     pub async fn sleep_while_set(&self, flag: Word, reason: Reason) -> u64 {

@@ -15,7 +15,7 @@ use crate::proc_array::{
 use crate::process::PGPROC_BYTES;
 use crate::session::options::{
     BIND_SNAPSHOT, EARLY_UNLOGGED_HINTS, HEAP_RELOCK, HINTS_FROM_SNAPSHOT, HOT_UPDATES,
-    INDEX_LOCKS_KEPT, SSI, UPDATE_REFETCH, XMIN_RESET,
+    INDEX_LOCKS_KEPT, PRUNE_BEFORE_LOCKING, SSI, UPDATE_REFETCH, XMIN_RESET,
 };
 use crate::settings::{Setting, Settings};
 use crate::shared_hash::HASH_FREE_LISTS;
@@ -23,7 +23,7 @@ use crate::shmem::ALIGNED_ALLOCATIONS;
 use crate::sinval::SINVAL;
 use crate::slru::{SLRU_BANKS, SLRU_BUFFERS_MAX, SLRU_DEFERRED_FSYNC};
 use crate::snapshot::SNAPSHOT_REUSE;
-use crate::spinlock::SPIN_READ_FIRST;
+use crate::spinlock::{SPIN_READ_FIRST, SPIN_READ_FIRST_ON_ARM};
 use crate::wal::{GROUP_FLUSH, SYNCHRONOUS_COMMIT, WAL_INSERT_LOCKS, WAL_WRITER_WAKEUP};
 use crate::xids::{LAZY_XID, MULTIXACT_HORIZON, SUBTRANSACTION_BUFFERS};
 
@@ -61,7 +61,11 @@ pub static RELEASES: &[Release] = &[
     ),
     release("10", "2017-08-01", "no change"),
     release("11", "2018-06-01", "group CLOG update"),
-    release("12", "2019-06-01", "index locks kept to the transaction's end"),
+    release(
+        "12",
+        "2019-06-01",
+        "index locks kept to the transaction's end, pruned partitions not locked",
+    ),
     release("13", "2020-06-01", "no change"),
     release("14", "2021-06-01", "dense xid arrays, snapshot reuse"),
     release("15", "2022-06-01", "no change"),
@@ -115,7 +119,8 @@ static HISTORY: &[(&str, &Setting, &str)] = &[
     ("2016-04-11", &ATOMIC_PIN, "on"),
     ("2016-04-11", &LWLOCK, "atomic-guard"),
     ("2017-09-01", &GROUP_CLOG_UPDATE, "on"),
-    ("2019-04-04", &INDEX_LOCKS_KEPT, "on"), // date unverified
+    ("2019-03-30", &PRUNE_BEFORE_LOCKING, "on"), // date unverified
+    ("2019-04-04", &INDEX_LOCKS_KEPT, "on"),     // date unverified
     ("2020-08-14", &DENSE_XIDS, "on"),
     ("2020-08-14", &PGPROC_BYTES, "880"),
     ("2020-08-18", &SNAPSHOT_REUSE, "on"),
@@ -127,6 +132,7 @@ static HISTORY: &[(&str, &Setting, &str)] = &[
     ("2024-02-28", &SLRU_BUFFERS_MAX, "1024"),
     ("2024-02-28", &SUBTRANSACTION_BUFFERS, "0"),
     ("2024-09-21", &FAST_PATH_GROUPS, "on"),
+    ("2025-01-10", &SPIN_READ_FIRST_ON_ARM, "on"),
 ];
 
 impl Settings {

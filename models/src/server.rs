@@ -7,6 +7,7 @@ use crate::buffers::Buffers;
 use crate::check::{Bug, Checker};
 use crate::checkpoints::Checkpoints;
 use crate::clog::Clog;
+use crate::extras::SharedExtra;
 use crate::lock_manager::LockManager;
 use crate::lwlock::LwLocks;
 use crate::proc_array::{ProcArray, Xid};
@@ -15,7 +16,7 @@ use crate::settings::{Setting, SettingKind::Whole, settings};
 use crate::shmem::Setup;
 use crate::sinval::Invalidations;
 use crate::snapshot::{self, SnapshotAlgorithm};
-use crate::spinlock::SPIN_READ_FIRST;
+use crate::spinlock;
 use crate::ssi::Ssi;
 use crate::tables::TableLayout;
 use crate::wal::Wal;
@@ -47,6 +48,7 @@ pub(crate) struct Server {
     pub wal: Wal,
     pub checkpoints: Checkpoints,
     pub aging: Aging,
+    pub extras: Vec<SharedExtra>,
     /// Pages added to any table so far.
     pub new_pages: Cell<u64>,
     pub checker: Option<Checker>,
@@ -68,7 +70,7 @@ impl Server {
         // The heads of both groups are fields of one small struct.
         let group_heads = setup.allocate(8);
         Server {
-            spin_read_first: setup.settings.on(&SPIN_READ_FIRST),
+            spin_read_first: spinlock::reads_first(setup),
             proc_array: ProcArray::new(setup, &lwlocks, &procs, group_heads),
             snapshots: snapshot::algorithm(setup),
             lock_manager: LockManager::new(setup, &lwlocks, &procs),
@@ -81,6 +83,11 @@ impl Server {
             wal: Wal::new(setup, &lwlocks),
             checkpoints: Checkpoints::new(setup),
             aging: Aging::new(setup, &workload, &tables),
+            extras: workload
+                .extras
+                .iter()
+                .map(|extra| SharedExtra::new(setup, &lwlocks, extra))
+                .collect(),
             new_pages: Cell::new(0),
             checker,
             bug,

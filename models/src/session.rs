@@ -2,6 +2,7 @@
 
 pub(crate) mod options;
 mod pages;
+mod planning;
 mod reading;
 mod transaction;
 mod visibility;
@@ -21,6 +22,8 @@ use crate::ssi::Serializable;
 use crate::wal::Lsn;
 use crate::workload::{Statement, Step, Transaction};
 use options::{Isolation, Options, Protocol};
+use planning::Work;
+use reading::Place;
 
 /// The transaction cannot go on: a deadlock, or a serialization failure.
 struct Failure;
@@ -58,6 +61,8 @@ struct Current {
     has_updated: bool,
     /// The row last picked in each table that has been used.
     picked: Vec<(usize, u64)>,
+    /// For each step of the statement, its row if planning had to know the partition.
+    planned: Vec<Option<Place>>,
     /// It has its one snapshot, as under repeatable read.
     snapshot_fixed: bool,
     serializable: Option<Serializable>,
@@ -73,7 +78,10 @@ pub(crate) async fn serve(me: Process, connection: Rc<Connection>, options: Opti
         client_read: me.computer().reason("Client:ClientRead"),
         transactions_begun: 0,
         locks: HeldLocks::default(),
-        snapshot: Snapshot { global_xmin: server.first_xid, ..Snapshot::default() },
+        snapshot: Snapshot {
+            global_xmin: server.proc_array.oldest_open.unwrap_or(server.first_xid),
+            ..Snapshot::default()
+        },
         horizon_computed_at: NO_XID,
         cached_status: (NO_XID, Status::InProgress, 0),
         insert_targets: vec![(0, 0); server.tables.len()],
@@ -83,12 +91,13 @@ pub(crate) async fn serve(me: Process, connection: Rc<Connection>, options: Opti
     loop {
         session.receive().await;
         let job = connection.job.get();
-        let mut picked = std::mem::take(&mut session.current.picked);
+        let Current { mut picked, planned, .. } = std::mem::take(&mut session.current);
         picked.clear();
         session.current = Current {
             draws: job.draws,
             terminal: job.terminal.into(),
             picked,
+            planned,
             ..Current::default()
         };
         let ending = session.run(&server.workload.transactions[job.transaction], &mut steps).await;
@@ -150,8 +159,11 @@ impl<'a> Session<'a> {
         if (plans || bind_snapshot) && is_query {
             self.take_snapshot().await;
         }
+        let work = Work { statement, ns_per_us };
+        self.current.planned.clear();
         for step in steps.iter().filter(|_| statement.inner_us.is_none()) {
-            self.lock_for_planning(step, plans).await;
+            let place = self.plan(step, plans, work).await;
+            self.current.planned.push(place);
         }
         if plans {
             me.compute(statement.plan_us * ns_per_us);
@@ -162,18 +174,30 @@ impl<'a> Session<'a> {
         }
         // Half of the executor's time goes to starting up, and half to shutting down.
         me.compute(statement.execute_us * ns_per_us / 2.0);
-        for step in steps {
+        for (number, step) in steps.iter().enumerate() {
+            let mut place = self.current.planned.get(number).copied().flatten();
             if let Some(inner_us) = statement.inner_us {
-                Box::pin(self.lock_for_planning(step, true)).await;
+                place = Box::pin(self.plan(step, true, work)).await;
                 Box::pin(self.take_snapshot()).await;
                 me.compute(inner_us * ns_per_us);
             }
+            let closing_ns = match place {
+                Some(place) => Box::pin(self.open_partitions(step, place, work)).await,
+                None => 0.0,
+            };
             match step {
-                Step::Read(rows) => self.read(rows).await,
-                _ => Box::pin(self.write(step)).await?,
+                Step::Read(rows) => {
+                    let place = place.unwrap_or_else(|| self.pick(rows));
+                    self.read(rows, place).await;
+                }
+                _ => Box::pin(self.write(step, place)).await?,
             }
+            me.compute(closing_ns);
         }
         me.compute(statement.execute_us * ns_per_us / 2.0);
+        for extra in &me.server.extras {
+            Box::pin(extra.visit(me, self.current.draws.here(extra.key), cpu_factor)).await;
+        }
         self.drop_snapshot().await;
         Ok(())
     }

@@ -171,6 +171,11 @@ impl Settings {
         self.number(setting) as u64
     }
 
+    /// For a setting whose 0 means "not given".
+    pub(crate) fn unless_zero(&self, setting: &Setting) -> Option<f64> {
+        Some(self.number(setting)).filter(|&given| given > 0.0)
+    }
+
     /// The item of `options` in the place of the chosen word.
     pub(crate) fn choose<T: Copy, const N: usize>(&self, setting: &Setting, options: [T; N]) -> T {
         match (self.value(setting), setting.kind) {

@@ -18,13 +18,6 @@ settings! {
         "1",
         "Free lists, each with its spinlock, in a shared hash table.",
     );
-    HASH_SEARCH_NS = Setting::new(
-        "hash_search_ns",
-        SettingKind::Number(0.0, 1e6),
-        "110",
-        "A search of a shared lock table and the work on its entry, on the reference core. \
-         Fitted: 2011-isolation, 9.1 read-committed.",
-    );
 }
 
 /// The lock tables have 8,192 buckets of 8 bytes with the default settings.
@@ -69,7 +62,7 @@ impl SharedHash {
         };
         SharedHash {
             name,
-            search_ns: setup.settings.number(&HASH_SEARCH_NS),
+            search_ns: setup.machine.costs().hash_search_ns,
             geometry: computer.word(header.at(count * FREE_LIST_BYTES + 16), name),
             buckets: (0..BUCKET_LINES).map(|_| computer.padded_word(name)).collect(),
             free_lists: (0..count).map(free_list).collect(),

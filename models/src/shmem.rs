@@ -1,6 +1,6 @@
 //! PostgreSQL's shared-memory allocator, whose alignment decides what shares a cache line.
 
-use pgcurve_sim::{Computer, LINE_BYTES, Region};
+use pgcurve_sim::{Computer, LINE_BYTES, Machine, Region};
 
 use crate::settings::{Setting, Settings, settings};
 
@@ -14,12 +14,14 @@ settings! {
 /// What every mechanism is built from.
 pub(crate) struct Setup<'a> {
     pub computer: &'a Computer,
+    pub machine: &'a Machine,
     pub settings: &'a Settings,
     /// Processes that need a PGPROC and do something.
     pub processes: usize,
     /// Connections that never run a query.
     pub idle: u64,
-    pub ram_gb: f64,
+    /// The age of a transaction that stays open throughout.
+    pub long_transaction_xids: Option<u64>,
     /// The run is checked, so pages and caches are tiny and rare paths are common.
     pub shrunk: bool,
 }

@@ -2,17 +2,24 @@
 
 use std::cell::{Cell, RefCell};
 
-use pgcurve_sim::{Computer, Reason, Region, Spin, Stream, Time, Word};
+use pgcurve_sim::{Architecture, Computer, Reason, Region, Spin, Stream, Time, Word};
 
 use crate::lwlock::Mode;
 use crate::process::Process;
 use crate::settings::{Setting, settings};
+use crate::shmem::Setup;
 
 settings! {
     SPIN_READ_FIRST = Setting::switch(
         "spin_read_first",
         "A spinner reads the lock, and tries the exchange only when it looks free.",
     );
+    SPIN_READ_FIRST_ON_ARM = Setting::switch("spin_read_first_on_arm", "The same, on an ARM machine.");
+}
+
+pub(crate) fn reads_first(setup: &Setup) -> bool {
+    let is_arm = setup.machine.topology().architecture == Architecture::Arm;
+    setup.settings.on(if is_arm { &SPIN_READ_FIRST_ON_ARM } else { &SPIN_READ_FIRST })
 }
 
 const FREE: u64 = 0;

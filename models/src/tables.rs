@@ -1,8 +1,10 @@
 //! Where a table's rows and index keys lie, page by page.
 
+use std::ops::Range;
+
 use crate::buffers::PageId;
 use crate::settings::{Setting, SettingKind::Whole, Settings, settings};
-use crate::workload::Table;
+use crate::workload::{Skew, Table};
 
 settings! {
     SCALE = Setting::new("scale", Whole(1, 1_000_000), "100", "pgbench's scale, or DBT-2's warehouses.");
@@ -15,7 +17,7 @@ const KEYS_PER_INNER_PAGE: u64 = 285;
 const LEVEL_SHIFT: u32 = 56;
 
 pub(crate) struct TableLayout {
-    /// The table's OID. Those of its indexes follow it.
+    /// The table's OID. Those of its indexes follow it, or those of its partitions with theirs.
     pub relation: u32,
     pub indexes: u32,
     pub rows: u64,
@@ -24,6 +26,9 @@ pub(crate) struct TableLayout {
     pub rows_per_home: u64,
     /// It lies on one page, and is read without its index.
     pub scanned: bool,
+    /// The rows of one partition, if it has partitions.
+    partition_rows: Option<u64>,
+    skew: Option<Skew>,
     keys_per_leaf: u64,
     /// Keys under one page of each level, from the root down.
     keys_under_page: Vec<u64>,
@@ -34,11 +39,16 @@ impl TableLayout {
         let mut next_oid = FIRST_USER_OID;
         let layout = |table: &Table| {
             let relation = next_oid;
-            next_oid += 1 + table.indexes;
+            next_oid +=
+                u32::from(table.partitions > 0) + table.partitions.max(1) * (1 + table.indexes);
             let rows = (table.rows * if table.fixed { 1 } else { settings.whole(&SCALE) }).max(1);
+            let partition_rows =
+                (table.partitions > 0).then(|| rows.div_ceil(table.partitions.into()));
+            let keys_in_index = partition_rows.unwrap_or(rows);
             let scanned = rows <= table.scan_up_to_rows;
-            let grow =
-                |&keys: &u64| (keys < rows).then(|| keys.saturating_mul(KEYS_PER_INNER_PAGE));
+            let grow = |&keys: &u64| {
+                (keys < keys_in_index).then(|| keys.saturating_mul(KEYS_PER_INNER_PAGE))
+            };
             let mut keys_under_page: Vec<u64> =
                 std::iter::successors(Some(table.keys_per_leaf), grow).collect();
             keys_under_page.reverse();
@@ -49,6 +59,8 @@ impl TableLayout {
                 rows_per_page: if scanned { rows } else { table.rows_per_page },
                 rows_per_home: table.rows.max(1),
                 scanned,
+                partition_rows,
+                skew: table.skew,
                 keys_per_leaf: table.keys_per_leaf,
                 keys_under_page,
             }
@@ -56,8 +68,50 @@ impl TableLayout {
         tables.iter().map(layout).collect()
     }
 
-    pub fn index_relations(&self) -> std::ops::Range<u32> {
-        self.relation + 1..self.relation + 1 + self.indexes
+    pub fn is_partitioned(&self) -> bool {
+        self.partition_rows.is_some()
+    }
+
+    /// The keys of each partition.
+    pub fn partition_ranges(&self) -> impl Iterator<Item = Range<u64>> + use<> {
+        let (rows, step) = (self.rows, self.partition_rows.unwrap_or(self.rows));
+        (0..rows.div_ceil(step)).map(move |number| number * step..rows.min((number + 1) * step))
+    }
+
+    /// The table or the partition that holds a row.
+    pub fn relation_of(&self, row: u64) -> u32 {
+        let after_parent = |rows: u64| 1 + (row / rows) as u32 * (1 + self.indexes);
+        self.relation + self.partition_rows.map_or(0, after_parent)
+    }
+
+    pub fn indexes_of(&self, row: u64) -> Range<u32> {
+        let first = self.relation_of(row) + 1;
+        first..first + self.indexes
+    }
+
+    /// The row for a draw from 0 to 1.
+    pub fn row_at(&self, draw: f64) -> u64 {
+        let share = match self.skew {
+            None => draw,
+            Some(Skew { rows, visits }) if draw < visits => draw / visits * rows,
+            Some(Skew { rows, visits }) => rows + (draw - visits) / (1.0 - visits) * (1.0 - rows),
+        };
+        ((share * self.rows as f64) as u64).min(self.rows - 1)
+    }
+
+    /// Shares of the rows, each with its share of the visits.
+    pub fn classes(&self) -> Vec<(f64, f64)> {
+        let halves = |Skew { rows, visits }: Skew| vec![(rows, visits), (1.0 - rows, 1.0 - visits)];
+        self.skew.map_or_else(|| vec![(1.0, 1.0)], halves)
+    }
+
+    /// How many times as often as the average a row is picked.
+    pub fn heat(&self, row: u64) -> f64 {
+        match self.skew {
+            None => 1.0,
+            Some(Skew { rows, visits }) if (row as f64) < rows * self.rows as f64 => visits / rows,
+            Some(Skew { rows, visits }) => (1.0 - visits) / (1.0 - rows),
+        }
     }
 
     pub fn heap_pages(&self) -> u64 {
@@ -76,11 +130,12 @@ impl TableLayout {
     }
 
     pub fn heap_page(&self, row: u64) -> PageId {
-        PageId { relation: self.relation, block: row / self.rows_per_page }
+        PageId { relation: self.relation_of(row), block: row / self.rows_per_page }
     }
 
     /// The pages of a descent, root first. The metapage is cached by each backend.
     pub fn index_path(&self, index: u32, row: u64) -> impl Iterator<Item = PageId> + '_ {
+        let row = self.partition_rows.map_or(row, |rows| row % rows);
         let levels = self.keys_under_page.iter().zip(0u64..);
         levels.map(move |(keys, level)| PageId {
             relation: index,

@@ -31,6 +31,8 @@ pub(crate) struct Terminals {
     total_weight: f64,
     pauses: bool,
     terminals: RefCell<Vec<Terminal>>,
+    /// With a fixed arrival rate: the mean gap, the next arrival, and the draws for the gaps.
+    schedule: Option<(Time, Cell<Time>, RefCell<Stream>)>,
     /// Terminals whose pause is over arrive here.
     alarm: Socket,
     ready: RefCell<VecDeque<Job>>,
@@ -47,7 +49,7 @@ impl Terminals {
         clients: u64,
         jobs: u64,
     ) -> Result<Terminals, WorkloadError> {
-        let pauses = settings.on(&THINK_TIME);
+        let pauses = settings.on(&THINK_TIME) && workload.rate.is_none();
         let own_count = if pauses { workload.terminals_at(settings.whole(&SCALE))? } else { None };
         let count = own_count.unwrap_or(clients);
         let terminal = |index: u64| Terminal {
@@ -60,6 +62,13 @@ impl Terminals {
             total_weight: workload.transactions.iter().map(|transaction| transaction.weight).sum(),
             pauses,
             terminals: RefCell::new((0..count).map(terminal).collect()),
+            schedule: workload.rate.map(|rate| {
+                (
+                    Time::seconds(1.0 / rate),
+                    Cell::new(Time::ZERO),
+                    RefCell::new(computer.stream("arrivals", 0)),
+                )
+            }),
             alarm: computer.socket(false),
             ready: RefCell::default(),
             free_connections: RefCell::default(),
@@ -84,6 +93,15 @@ impl Terminals {
             draws: Draws::new(random.bits()),
             requested_at: self.computer.now(),
         };
+        // As under pgbench's --rate, a late transaction's wait counts toward its response time.
+        if let Some((gap, arrival, gaps)) = &self.schedule {
+            arrival.set(arrival.get() + gap.scaled(gaps.borrow_mut().exponential()));
+            next.requested_at = arrival.get();
+            let early = next.requested_at.since(self.computer.now());
+            if early > Time::ZERO {
+                return self.computer.deliver_after(early, self.alarm, number);
+            }
+        }
         let (keying_s, think_s) = (
             self.transactions[transaction].keying_s,
             self.transactions[finished.unwrap_or(transaction)].think_s,

@@ -1,9 +1,11 @@
 //! Workloads as data: tables, and transactions made of statements made of steps.
 
+mod overrides;
 mod validation;
 
 use serde::{Deserialize, Serialize};
 
+pub(crate) use overrides::{RATE, SETTINGS as OVERRIDES};
 pub use validation::WorkloadError;
 
 /// What the clients do. It is read from a workload file.
@@ -20,6 +22,18 @@ pub struct Workload {
     /// The transaction whose rate a minute is reported as NOTPM.
     #[serde(default)]
     pub notpm_of: Option<String>,
+    /// Transactions arrive at random, so many a second, whether or not the server keeps up.
+    #[serde(default)]
+    pub(crate) rate: Option<f64>,
+    /// The clients share at most so many connections, each for one transaction at a time.
+    #[serde(default)]
+    pub(crate) pool_size: Option<u32>,
+    /// One transaction has been open for so many xids when the run starts, and stays open.
+    #[serde(default)]
+    pub(crate) long_transaction_xids: Option<u64>,
+    /// What else the statements share.
+    #[serde(default)]
+    pub extras: Vec<Extra>,
     pub(crate) tables: Vec<Table>,
     pub(crate) transactions: Vec<Transaction>,
 }
@@ -49,6 +63,53 @@ pub(crate) struct Table {
     /// The share of updates that find no room on their page.
     #[serde(default)]
     pub moves: f64,
+    /// Range partitions of the key, each with the table's indexes. 0 is a plain table.
+    #[serde(default)]
+    pub partitions: u32,
+    #[serde(default)]
+    pub skew: Option<Skew>,
+}
+
+/// The first `rows` of a table get `visits` of the random picks. Both are shares.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub(crate) struct Skew {
+    pub rows: f64,
+    pub visits: f64,
+}
+
+/// A lock, a counter or a page that statements use at their end, as an extension's hook does.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Extra {
+    pub(crate) name: String,
+    pub(crate) kind: ExtraKind,
+    #[serde(default)]
+    pub(crate) mode: ExtraMode,
+    /// Work while it is held, on the reference core.
+    #[serde(default)]
+    pub(crate) hold_us: f64,
+    /// Uses for each statement. A fraction is a chance.
+    #[serde(default = "one")]
+    pub(crate) per_statement: f64,
+    /// Each use takes one of so many copies, at random.
+    #[serde(default = "one")]
+    pub(crate) partitions: u32,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub(crate) enum ExtraKind {
+    LwLock,
+    Spinlock,
+    Counter,
+    Page,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub(crate) enum ExtraMode {
+    Shared,
+    #[default]
+    Exclusive,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -79,6 +140,14 @@ pub(crate) struct Statement {
     #[serde(default)]
     pub plan_us: f64,
     pub execute_us: f64,
+    /// What each partition that it opens adds to those two.
+    #[serde(default)]
+    pub partition_plan_us: f64,
+    #[serde(default)]
+    pub partition_execute_us: f64,
+    /// What each index after a table's first adds to the planning.
+    #[serde(default)]
+    pub index_plan_us: f64,
     /// Makes it a function, in which each step is a query with this CPU time and its own snapshot.
     #[serde(default)]
     pub inner_us: Option<f64>,
@@ -120,6 +189,8 @@ pub(crate) enum Pick {
     Same,
     /// The row after that one.
     Next,
+    /// A key above all others, so that a read finds nothing and leaves the heap alone.
+    Absent,
 }
 
 impl Step {
@@ -138,6 +209,9 @@ pub(crate) struct Rows {
     pub table: String,
     #[serde(default)]
     pub row: Pick,
+    /// The condition does not name the partition key, so every partition is searched.
+    #[serde(default)]
+    pub all_partitions: bool,
     /// The table's place in the list, filled in by [`Workload::linked`].
     #[serde(skip)]
     pub table_index: usize,
@@ -156,13 +230,20 @@ fn pgbench_rows_per_page() -> u64 {
 }
 
 impl Workload {
-    /// A copy in which no CPU time is longer than `most_us`.
+    /// A copy with no fixed rate, in which no CPU time is longer than `most_us`.
     pub(crate) fn hurried(&self, most_us: f64) -> Workload {
-        let mut hurried = self.clone();
+        let mut hurried = Workload { rate: None, ..self.clone() };
         for statement in hurried.transactions.iter_mut().flat_map(|t| &mut t.statements) {
-            let times = [&mut statement.plan_us, &mut statement.execute_us];
+            let times = [
+                &mut statement.plan_us,
+                &mut statement.execute_us,
+                &mut statement.partition_plan_us,
+                &mut statement.partition_execute_us,
+                &mut statement.index_plan_us,
+            ];
             times.into_iter().chain(&mut statement.inner_us).for_each(|us| *us = us.min(most_us));
         }
+        hurried.extras.iter_mut().for_each(|extra| extra.hold_us = extra.hold_us.min(most_us));
         hurried
     }
 }

@@ -82,6 +82,17 @@ impl Cpu {
         self.access(word, Operation::Increase(amount as u64))
     }
 
+    /// Changes a count or a link whose new value the code does not look at.
+    #[inline]
+    pub async fn modify(&self, word: Word) {
+        if self.kernel().prices.run_ahead > Time::ZERO {
+            self.access(word, Operation::Touch).await;
+        } else {
+            let changes = self.load(word).await;
+            self.store(word, changes + 1).await;
+        }
+    }
+
     /// Atomically replaces a value.
     #[inline]
     pub fn swap(&self, word: Word, value: u64) -> Access<'_> {

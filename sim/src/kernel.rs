@@ -7,7 +7,7 @@ use crate::machine::{Machine, Prices};
 use crate::memory::{Directory, Layout, LineId, LineQueue};
 use crate::os::{
     CacheLoad, RunQueue, SemaphoreState, Socket, SocketLoad, SocketState, Task, TaskId, TaskState,
-    Waker,
+    Tenants, Waker,
 };
 use crate::random::Stream;
 use crate::storage::Storage;
@@ -35,6 +35,8 @@ pub(crate) struct Kernel {
     pub tasks: Vec<Task>,
     pub cpus: Vec<RunQueue>,
     pub cache_loads: Vec<CacheLoad>,
+    pub core_tenants: Vec<Tenants>,
+    pub cache_tenants: Vec<Tenants>,
     pub socket_loads: Vec<SocketLoad>,
     pub spread_count: usize,
     pub semaphores: Vec<SemaphoreState>,
@@ -59,7 +61,9 @@ pub(crate) struct Kernel {
 impl Kernel {
     pub fn new(machine: &Machine, seed: u64) -> Kernel {
         let topology = &machine.topology;
-        let all_idle = CacheLoad { idle: topology.cpus_per_cache(), waiting: 0 };
+        let online = topology.online();
+        let all_idle =
+            |cpus: &[bool]| CacheLoad { idle: cpus.iter().filter(|&&on| on).count(), waiting: 0 };
         Kernel {
             now: Time::ZERO,
             events: EventQueue::new(),
@@ -67,8 +71,10 @@ impl Kernel {
             prices: Prices::new(machine),
             seed,
             tasks: Vec::new(),
-            cpus: (0..topology.cpus()).map(|_| RunQueue::default()).collect(),
-            cache_loads: vec![all_idle; topology.caches()],
+            cpus: online.iter().copied().map(RunQueue::new).collect(),
+            cache_loads: online.chunks(topology.cpus_per_cache()).map(all_idle).collect(),
+            core_tenants: vec![Tenants::default(); topology.cores()],
+            cache_tenants: vec![Tenants::default(); topology.caches()],
             socket_loads: vec![SocketLoad::new(machine, 0); topology.sockets],
             spread_count: 0,
             semaphores: Vec::new(),

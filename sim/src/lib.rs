@@ -48,7 +48,9 @@ mod time;
 pub use computer::Computer;
 pub use cpu::{Access, Cpu};
 pub use ledger::Reason;
-pub use machine::{Coherence, CostInfo, Costs, Machine, Topology, TopologyError};
+pub use machine::{
+    Architecture, Coherence, Confinement, CostInfo, Costs, Machine, Topology, TopologyError,
+};
 pub use memory::{LINE_BYTES, Region, Scan, Spin, Word};
 pub use os::{Placement, Semaphore, Socket, TaskId};
 pub use random::{Stream, mix, unit_interval};

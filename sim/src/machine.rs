@@ -1,12 +1,14 @@
 //! The hardware's shape and what each thing costs on it.
 
+mod confinement;
 mod costs;
 mod prices;
 mod topology;
 
+pub use confinement::Confinement;
 pub use costs::{CostInfo, Costs};
 pub(crate) use prices::{Prices, Transfer};
-pub use topology::{Coherence, Topology, TopologyError};
+pub use topology::{Architecture, Coherence, Topology, TopologyError};
 
 /// A computer to simulate.
 #[derive(Clone, Debug)]

@@ -3,6 +3,7 @@
 
 mod idle;
 mod placement;
+mod pressure;
 mod scheduler;
 mod semaphore;
 mod socket;
@@ -10,6 +11,7 @@ mod task;
 
 pub use placement::Placement;
 pub(crate) use placement::{CacheLoad, SocketLoad, Waker};
+pub(crate) use pressure::{Tenancy, Tenants};
 pub(crate) use scheduler::RunQueue;
 pub use semaphore::Semaphore;
 pub(crate) use semaphore::SemaphoreState;

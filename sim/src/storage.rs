@@ -111,7 +111,7 @@ impl Computer {
         let kernel = self.kernel();
         let cpus: f64 = kernel.cpus.iter().map(|cpu| cpu.busy_time(kernel.now).as_seconds()).sum();
         BusySeconds {
-            cpus: cpus / kernel.cpus.len() as f64,
+            cpus: cpus / kernel.machine.topology.online_counts()[2] as f64,
             data_disks: kernel.storage.data.busy_seconds(kernel.now),
             log_device: kernel.storage.log.busy_seconds(kernel.now),
         }

@@ -30,8 +30,7 @@ enum Topic {
 pub fn list(arguments: &Arguments) -> Result<(), Failure> {
     let rows = match arguments.what {
         Topic::Scenarios => described(Kind::Scenario, |source| {
-            let options = Options { scenario: Some(source.name.clone()), ..Options::default() };
-            Ok(Scenario::load(&options)?.title)
+            Ok(Scenario::load(&Options::of(&source.name))?.title)
         })?,
         Topic::Machines => {
             described(Kind::Machine, |source| Ok(MachineSheet::read(source)?.description))?

@@ -1,14 +1,12 @@
 //! `pgcurve run`.
 
 use std::io;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use super::Failure;
 use crate::input::InputError;
-use crate::results::Results;
 use crate::scenario::{Options, Scenario};
-use crate::sweep::{self, Progress};
-use crate::{output, terminal};
+use crate::{output, sweep, terminal};
 
 #[derive(clap::Args)]
 pub struct Arguments {
@@ -35,19 +33,42 @@ impl Jobs {
     }
 }
 
+pub fn make_folder(folder: &Path) -> Result<(), InputError> {
+    std::fs::create_dir_all(folder).map_err(|error| {
+        InputError::new(format!("cannot make the folder {}: {error}", folder.display()))
+            .within("--out")
+    })
+}
+
+/// Refuses, before any work is done, a file that cannot be written or that is one of the inputs.
+pub fn check_output_file<'a>(
+    out: &Path,
+    mut inputs: impl Iterator<Item = &'a Path>,
+) -> Result<(), InputError> {
+    let real = out.canonicalize().ok();
+    let fault = if out.is_dir() {
+        "is a folder"
+    } else if real.is_some() && inputs.any(|input| input.canonicalize().ok() == real) {
+        "is one of the inputs"
+    } else {
+        return out.parent().map_or(Ok(()), make_folder);
+    };
+    Err(InputError::new(format!("{} {fault}", out.display()))
+        .within("--out")
+        .help("give the name of a new .ron file"))
+}
+
+pub fn cannot_write(path: &Path) -> impl FnOnce(io::Error) -> io::Error {
+    move |error| io::Error::other(format!("cannot write to {}: {error}", path.display()))
+}
+
 pub fn run(arguments: &Arguments) -> Result<(), Failure> {
     let scenario = Scenario::load(&arguments.options)?;
-    let folder = arguments.out.display();
-    std::fs::create_dir_all(&arguments.out).map_err(|error| {
-        InputError::new(format!("cannot make the folder {folder}: {error}")).within("--out")
-    })?;
-    let measurements = arguments.jobs.pool()?.install(|| {
-        sweep::measure(&scenario, &Progress::new(scenario.points().len() * scenario.runs as usize))
-    })?;
-    let results = Results::new(&scenario, &measurements);
+    make_folder(&arguments.out)?;
+    let results = arguments.jobs.pool()?.install(|| sweep::simulate(&scenario))?;
     let written = output::write_results(&results, &arguments.out);
     terminal::print(&output::summary(&results))?;
-    written.map_err(|error| io::Error::other(format!("cannot write to {folder}: {error}")))?;
+    written.map_err(cannot_write(&arguments.out))?;
     terminal::tell(&format!(
         "\nThe plot is {}, beside the tables.",
         arguments.out.join("scaling.png").display()

@@ -108,6 +108,16 @@ impl Source {
         )
     }
 
+    /// Where it lies, unless it is built in.
+    pub fn path(&self) -> Option<PathBuf> {
+        self.folder.as_ref().map(|_| PathBuf::from(&self.name))
+    }
+
+    /// Places an error at the start of a line, counted from 1.
+    pub fn blame_line(&self, line: usize, error: InputError) -> InputError {
+        error.at(&self.name, &self.text, line, 1)
+    }
+
     /// Its name without folder or extension, so that results do not depend on where it lies.
     pub fn short_name(&self) -> String {
         let file_name = Path::new(&self.name).file_name().unwrap_or_default().to_string_lossy();

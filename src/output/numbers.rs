@@ -10,6 +10,11 @@ pub fn grouped(value: f64) -> String {
     groups.collect::<Vec<_>>().join(",")
 }
 
+/// Rounded to so many digits, with no exponent and no trailing zeros.
+pub fn significant(value: f64, digits: usize) -> String {
+    format!("{value:.*e}", digits - 1).parse::<f64>().unwrap_or(value).to_string()
+}
+
 /// `+4.2%`, with more decimals for a change that would otherwise read as zero.
 pub fn signed_percent(share: f64) -> String {
     let percent = share * 100.0;

@@ -1,5 +1,6 @@
 //! The scaling plot: what it shows. How it is drawn is in `draw`.
 
+mod across;
 mod axis;
 mod draw;
 
@@ -10,6 +11,7 @@ use plotters::prelude::{BitMapBackend, IntoDrawingArea, SVGBackend};
 use super::summary::accuracy;
 use crate::results::{PointResult, Results};
 use crate::scenario::Measured;
+use across::Across;
 use axis::Axis;
 
 /// 16 by 9, for a slide. The bitmap is drawn larger and reduced, which smooths its lines.
@@ -24,6 +26,8 @@ pub struct Chart {
     x: Axis,
     y: Axis,
     series: Vec<Series>,
+    /// Points around a diagonal, not curves.
+    is_scatter: bool,
 }
 
 struct Series {
@@ -42,31 +46,18 @@ struct Dot {
 impl Chart {
     pub fn new(results: &Results) -> Chart {
         let scenario = &results.scenario;
-        let by_idle = scenario.clients.len() == 1 && scenario.idle_clients.len() > 1;
+        let across = Across::of(results);
         let mut series: Vec<Series> = Vec::new();
         for point in &results.points {
-            let name = match point.idle_clients {
-                idle if !by_idle && scenario.idle_clients != [0] => {
-                    format!("{}, {idle} idle", point.variant)
-                }
-                _ => point.variant.clone(),
-            };
-            match series.last_mut().filter(|last| last.name == name) {
-                Some(last) => last.points.push(Dot::new(point, by_idle)),
-                None => series.push(Series { name, points: vec![Dot::new(point, by_idle)] }),
+            let (name, dot) =
+                (across.curve_of(point, scenario), Dot::new(point, across.x_of(point)));
+            match series.iter_mut().find(|known| known.name == name) {
+                Some(known) => known.points.push(dot),
+                None => series.push(Series { name, points: vec![dot] }),
             }
         }
-        let top = series.iter().flat_map(|series| &series.points).map(Dot::top).fold(0.0, f64::max);
-        let x = match scenario.clients[0] {
-            _ if !by_idle => Axis::of_counts("Clients", &scenario.clients),
-            1 => {
-                Axis::of_counts("Idle connections, beside 1 active client", &scenario.idle_clients)
-            }
-            n => Axis::of_counts(
-                &format!("Idle connections, beside {n} active clients"),
-                &scenario.idle_clients,
-            ),
-        };
+        series.iter_mut().for_each(|series| series.points.sort_by(|a, b| a.x.total_cmp(&b.x)));
+        let x = across.axis(results);
         let source = scenario.source.iter().map(|source| format!("Measured by {source}."));
         let credit: Vec<String> = source.chain(accuracy(results)).collect();
         let footnotes = [credit.join(" "), results.caveats.join(" ")];
@@ -75,8 +66,43 @@ impl Chart {
             subtitle: subtitle(results),
             footnotes: footnotes.into_iter().filter(|note| !note.is_empty()).collect(),
             x,
-            y: Axis::from_zero("Transactions a second", top),
+            y: throughput_axis(&series),
             series,
+            is_scatter: false,
+        }
+    }
+
+    /// Each series has pairs of measured and simulated throughput.
+    pub fn scatter(
+        title: &str,
+        subtitle: &str,
+        series: Vec<(String, Vec<(Measured, f64)>)>,
+    ) -> Chart {
+        let dot = |(measured, tps): (Measured, f64)| Dot {
+            x: measured.tps,
+            tps,
+            low: tps,
+            high: tps,
+            measured: Some(measured),
+        };
+        let series: Vec<Series> = series
+            .into_iter()
+            .map(|(name, pairs)| Series { name, points: pairs.into_iter().map(dot).collect() })
+            .collect();
+        let values =
+            || series.iter().flat_map(|series| &series.points).flat_map(|dot| [dot.x, dot.tps]);
+        let (low, high) = (values().fold(f64::INFINITY, f64::min), values().fold(0.0, f64::max));
+        Chart {
+            title: title.to_owned(),
+            subtitle: subtitle.to_owned(),
+            footnotes: vec![
+                "The dashed lines are 25% off. Hollow points had some cost fitted to them."
+                    .to_owned(),
+            ],
+            x: Axis::logarithmic("Measured transactions a second", low, high),
+            y: Axis::logarithmic("Simulated transactions a second", low, high),
+            series,
+            is_scatter: true,
         }
     }
 
@@ -103,6 +129,23 @@ impl Chart {
     }
 }
 
+/// Logarithmic where some curves would otherwise lie flat on the floor.
+fn throughput_axis(series: &[Series]) -> Axis {
+    const PEAK_RATIO_MAX: f64 = 25.0;
+    const LABEL: &str = "Transactions a second";
+    let peaks =
+        || series.iter().map(|series| series.points.iter().map(Dot::top).fold(0.0, f64::max));
+    let top = peaks().fold(0.0, f64::max);
+    if peaks().all(|peak| peak * PEAK_RATIO_MAX > top) {
+        return Axis::from_zero(LABEL, top);
+    }
+    Axis::logarithmic(
+        LABEL,
+        series.iter().flat_map(|series| &series.points).map(Dot::bottom).fold(top, f64::min),
+        top,
+    )
+}
+
 /// Averages square blocks of RGB pixels.
 fn reduced(pixels: &[u8], width: usize) -> Vec<u8> {
     const SIDE: usize = PNG_REDUCTION as usize;
@@ -120,15 +163,10 @@ fn reduced(pixels: &[u8], width: usize) -> Vec<u8> {
 /// What all variants have in common.
 fn subtitle(results: &Results) -> String {
     let facts = results.scenario.variants.iter().map(|variant| {
-        let topology = &variant.machine.topology;
-        let sockets = if topology.sockets == 1 { "socket" } else { "sockets" };
+        let [sockets, cores, _] = variant.machine.topology.online_counts();
+        let unit = if sockets == 1 { "socket" } else { "sockets" };
         [
-            format!(
-                "{} ({} {sockets}, {} cores)",
-                variant.machine.name,
-                topology.sockets,
-                topology.cores()
-            ),
+            format!("{} ({sockets} {unit}, {cores} cores)", variant.machine.name),
             format!("PostgreSQL {}", variant.postgres),
             variant.workload_name.clone(),
             format!("{} protocol", variant.settings["protocol"]),
@@ -143,15 +181,13 @@ fn subtitle(results: &Results) -> String {
 }
 
 impl Dot {
-    fn new(point: &PointResult, by_idle: bool) -> Dot {
-        let x = if by_idle { point.idle_clients } else { point.clients };
-        Dot {
-            x: x.into(),
-            tps: point.tps,
-            low: point.tps_low,
-            high: point.tps_high,
-            measured: point.measured.clone(),
-        }
+    fn new(point: &PointResult, x: f64) -> Dot {
+        let (low, high) = point.band();
+        Dot { x, tps: point.tps, low, high, measured: point.measured.clone() }
+    }
+
+    fn bottom(&self) -> f64 {
+        self.measured.as_ref().map_or(self.low, |m| m.tps_low.unwrap_or(m.tps).min(self.low))
     }
 
     fn top(&self) -> f64 {

@@ -27,7 +27,12 @@ fn throughput_table(results: &Results, has_idle: bool) -> String {
     let has_notpm = results.points.iter().any(|point| point.notpm.is_some());
     let mut header = vec!["variant", "clients"];
     header.extend(has_idle.then_some("idle"));
-    header.extend(["tps", "lowest", "highest", "latency ms", "busiest"]);
+    let ends = if results.scenario.calibration.is_some() {
+        ["range from", "to"]
+    } else {
+        ["lowest", "highest"]
+    };
+    header.extend(["tps", ends[0], ends[1], "latency ms", "busiest"]);
     header.extend(has_notpm.then_some("NOTPM"));
     if has_measured {
         header.extend(["measured", "error", ""]);
@@ -35,7 +40,8 @@ fn throughput_table(results: &Results, has_idle: bool) -> String {
     let row = |point: &PointResult| {
         let mut row = vec![point.variant.clone(), point.clients.to_string()];
         row.extend(has_idle.then(|| point.idle_clients.to_string()));
-        row.extend([point.tps, point.tps_low, point.tps_high].map(grouped));
+        let (low, high) = point.band();
+        row.extend([point.tps, low, high].map(grouped));
         row.push(format!("{:.3}", point.latency.mean_ms));
         let busiest = point.utilisation.iter().max_by(|a, b| a.1.total_cmp(b.1));
         row.extend(busiest.map(|(resource, busy)| {
@@ -118,7 +124,7 @@ fn gains(comparison: &Comparison, has_idle: bool) -> String {
     format!("{variant} against {base}:\n{table}{}", flag.unwrap_or_default())
 }
 
-fn aligned(
+pub fn aligned(
     header: Vec<&str>,
     rows: impl Iterator<Item = Vec<String>>,
     numeric: std::ops::Range<usize>,

@@ -7,7 +7,8 @@ use crate::results::{LockRates, PointResult, Results, TransactionResult};
 pub fn results_csv(results: &Results) -> io::Result<Vec<u8>> {
     let header = "variant,clients,idle_clients,tps,tps_low,tps_high,\
                   latency_mean_ms,latency_p50_ms,latency_p90_ms,latency_p99_ms,notpm,\
-                  measured_tps,role,cpus_busy,data_disks_busy,log_device_busy";
+                  measured_tps,role,cpus_busy,data_disks_busy,log_device_busy,\
+                  range_low,range_high,swept_setting,swept_value";
     let row = |point: &PointResult| {
         let (latency, measured) = (&point.latency, point.measured.as_ref());
         let mut row = key(&point.variant, point.clients, point.idle_clients);
@@ -23,6 +24,11 @@ pub fn results_csv(results: &Results) -> io::Result<Vec<u8>> {
             ["cpus", "data_disks", "log_device"]
                 .map(|resource| format!("{:.4}", point.utilisation[resource])),
         );
+        row.extend(point.range.map_or_else(Default::default, |(low, high)| {
+            [low, high].map(|tps| format!("{tps:.2}"))
+        }));
+        row.push(results.scenario.sweep.clone().unwrap_or_default());
+        row.push(point.swept.as_ref().map(|swept| swept.value.clone()).unwrap_or_default());
         row
     };
     csv_of(header, results.points.iter().map(row))
@@ -96,12 +102,12 @@ fn key(variant: &str, clients: u32, idle_clients: u32) -> Vec<String> {
 }
 
 /// A leading apostrophe keeps a spreadsheet from running a name as a formula.
-fn as_text(name: &str) -> String {
+pub fn as_text(name: &str) -> String {
     let guard = if name.trim_start().starts_with(['=', '+', '-', '@']) { "'" } else { "" };
     format!("{guard}{name}")
 }
 
-fn csv_of(header: &str, rows: impl IntoIterator<Item = Vec<String>>) -> io::Result<Vec<u8>> {
+pub fn csv_of(header: &str, rows: impl IntoIterator<Item = Vec<String>>) -> io::Result<Vec<u8>> {
     let mut writer = csv::Writer::from_writer(Vec::new());
     writer.write_record(header.split(','))?;
     for row in rows {

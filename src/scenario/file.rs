@@ -1,9 +1,13 @@
 //! A scenario file as written.
 
+use pgcurve_models::Extra;
 use serde::Deserialize;
 
 use super::RUN_LENGTH_KEYS;
 use crate::input::{Entries, Scalar};
+
+/// The settings that have a key and an option of their own.
+pub const SHORTHANDS: [&str; 4] = ["protocol", "isolation", "scale", "threads"];
 
 /// The choices that a scenario, one of its variants or the command line can make.
 #[derive(Clone, Default)]
@@ -12,6 +16,7 @@ pub struct Layer {
     pub postgres: Option<Scalar>,
     pub workload: Option<Scalar>,
     pub set: Vec<(Scalar, Scalar)>,
+    pub extras: Vec<Extra>,
 }
 
 impl Layer {
@@ -39,22 +44,20 @@ macro_rules! with_layer {
             threads: Option<Scalar>,
             #[serde(default)]
             set: Entries<Scalar>,
+            #[serde(default)]
+            extras: Vec<Extra>,
         }
 
         impl $name {
             pub fn layer(&self) -> Layer {
-                let shorthands = [
-                    ("protocol", &self.protocol),
-                    ("isolation", &self.isolation),
-                    ("scale", &self.scale),
-                    ("threads", &self.threads),
-                ];
-                let given = shorthands.into_iter().filter_map(|(key, value)| Some((Scalar::new(key), value.clone()?)));
+                let shorthands = SHORTHANDS.into_iter().zip([&self.protocol, &self.isolation, &self.scale, &self.threads]);
+                let given = shorthands.filter_map(|(key, value)| Some((Scalar::new(key), value.clone()?)));
                 Layer {
                     machine: self.machine.clone(),
                     postgres: self.postgres.clone(),
                     workload: self.workload.clone(),
                     set: given.chain(self.set.0.iter().cloned()).collect(),
+                    extras: self.extras.clone(),
                 }
             }
         }
@@ -77,6 +80,9 @@ with_layer! {
         pub runs: Option<Scalar>,
         #[serde(default)]
         pub variants: Vec<VariantFile>,
+        #[serde(default)]
+        pub sweep: Entries<Vec<Scalar>>,
+        pub calibration: Option<CalibrationFile>,
     }
 }
 
@@ -99,4 +105,12 @@ pub struct MeasuredFile {
     pub low: Option<Scalar>,
     pub high: Option<Scalar>,
     pub role: Option<Scalar>,
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields, rename = "Calibration")]
+pub struct CalibrationFile {
+    pub misfit: Scalar,
+    #[serde(default)]
+    pub alternatives: Vec<Entries<Scalar>>,
 }

@@ -1,6 +1,6 @@
 //! The command-line options that choose a scenario and override it.
 
-use super::file::Layer;
+use super::file::{Layer, SHORTHANDS};
 use crate::input::{InputError, Scalar};
 
 /// Values are checked together with the scenario's own, so they stay text here.
@@ -38,6 +38,9 @@ pub struct Options {
     /// Any switch, setting or cost from `pgcurve list settings`; repeatable
     #[arg(long, value_name = "KEY=VALUE")]
     pub set: Vec<String>,
+    /// Put a setting on the x axis, such as clog_buffers=16,32,64,128
+    #[arg(long, value_name = "KEY=LIST")]
+    pub sweep: Option<String>,
     /// The same seed gives the same results [default: 1]
     #[arg(long, value_name = "N", allow_negative_numbers = true)]
     pub seed: Option<String>,
@@ -47,6 +50,11 @@ pub struct Options {
 }
 
 impl Options {
+    /// A scenario as it is written.
+    pub fn of(scenario: &str) -> Options {
+        Options { scenario: Some(scenario.to_owned()), ..Options::default() }
+    }
+
     /// The arguments that give these options again, but for the seed, quoted for a shell.
     pub fn as_arguments(&self) -> Vec<String> {
         let list = |values: &[String]| (!values.is_empty()).then(|| values.join(","));
@@ -59,6 +67,8 @@ impl Options {
             ("--scale", self.scale.clone()),
             ("--clients", list(&self.clients)),
             ("--threads", self.threads.clone()),
+            ("--idle", list(&self.idle)),
+            ("--sweep", self.sweep.clone()),
         ];
         let settings = self.set.iter().map(|pair| ("--set", Some(pair.clone())));
         let pairs = named
@@ -72,14 +82,9 @@ impl Options {
     }
 
     pub(super) fn layer(&self) -> Result<Layer, InputError> {
-        let shorthands = [
-            ("protocol", &self.protocol),
-            ("isolation", &self.isolation),
-            ("scale", &self.scale),
-            ("threads", &self.threads),
-        ];
+        let shorthands = [&self.protocol, &self.isolation, &self.scale, &self.threads];
         let mut set = Vec::new();
-        for (key, value) in shorthands {
+        for (key, value) in SHORTHANDS.into_iter().zip(shorthands) {
             set.extend(given(key, value).map(|value| (Scalar::new(key), value)));
         }
         for pair in &self.set {
@@ -90,7 +95,16 @@ impl Options {
         }
         let (machine, workload) =
             (given("machine", &self.machine), given("workload", &self.workload));
-        Ok(Layer { machine, postgres: None, workload, set })
+        Ok(Layer { machine, postgres: None, workload, set, extras: Vec::new() })
+    }
+
+    pub(super) fn swept(&self) -> Result<Option<(Scalar, Vec<Scalar>)>, InputError> {
+        let Some(sweep) = &self.sweep else { return Ok(None) };
+        let malformed =
+            || InputError::new(format!("expected KEY=LIST, not `{sweep}`")).within("--sweep");
+        let (key, values) = sweep.split_once('=').ok_or_else(malformed)?;
+        let scalar = |text: &str| Scalar::of_option("sweep", text);
+        Ok(Some((scalar(key), values.split(',').map(scalar).collect())))
     }
 }
 

@@ -59,6 +59,7 @@ pub(super) struct MainTable {
     locks: RefCell<FxHashMap<Tag, Lock>>,
     waits: Vec<Wait>,
     deadlock_timeout: Time,
+    seed: u64,
 }
 
 impl MainTable {
@@ -77,12 +78,18 @@ impl MainTable {
             holder_hash: SharedHash::new(setup, "PROCLOCK hash"),
             locks: RefCell::default(),
             waits: procs.iter().map(wait).collect(),
+            seed: setup.computer.seed(),
             deadlock_timeout: Time::seconds(setup.settings.number(&DEADLOCK_TIMEOUT)),
         }
     }
 
     fn partition_of(&self, tag: Tag) -> usize {
-        tag.hash_code() as usize % self.partitions.len()
+        tag.hash_code(self.seed) as usize % self.partitions.len()
+    }
+
+    /// The low bits are the lock's, so that both lie in one partition.
+    fn holder_hash_code(&self, me: &Process, tag: Tag) -> u64 {
+        tag.hash_code(self.seed) ^ mix(0, me.number as u64) << 4
     }
 
     fn with_lock<T>(&self, tag: Tag, change: impl FnOnce(&mut Lock) -> T) -> T {
@@ -154,7 +161,7 @@ impl MainTable {
     /// `SetupLockInTable`.
     async fn register(&self, me: &Process, tag: Tag) {
         let known = self.locks.borrow().get(&tag).map(|lock| lock.element);
-        let element = self.lock_hash.find_or_enter(me, tag.hash_code(), known).await;
+        let element = self.lock_hash.find_or_enter(me, tag.hash_code(self.seed), known).await;
         self.locks.borrow_mut().entry(tag).or_insert(Lock {
             element,
             holders: Vec::new(),
@@ -164,7 +171,7 @@ impl MainTable {
             let own = lock.holders.iter().find(|holder| holder.backend == me.number);
             (own.map(|holder| holder.element), lock.holders.last().map(|holder| holder.element))
         });
-        let holder = self.holder_hash.find_or_enter(me, holder_hash_code(me, tag), own).await;
+        let holder = self.holder_hash.find_or_enter(me, self.holder_hash_code(me, tag), own).await;
         me.modify(holder.links).await;
         if own.is_none() {
             if let Some(last) = last {
@@ -209,10 +216,10 @@ impl MainTable {
         for neighbour in neighbours {
             me.modify(neighbour.unwrap_or(element).links).await;
         }
-        self.holder_hash.remove(me, holder_hash_code(me, tag), holder.element).await;
+        self.holder_hash.remove(me, self.holder_hash_code(me, tag), holder.element).await;
         if neighbours.iter().all(Option::is_none) {
             self.locks.borrow_mut().remove(&tag);
-            self.lock_hash.remove(me, tag.hash_code(), element).await;
+            self.lock_hash.remove(me, tag.hash_code(self.seed), element).await;
         }
     }
 }
@@ -258,9 +265,4 @@ impl Lock {
         [position.wrapping_sub(1), position]
             .map(|at| self.holders.get(at).map(|holder| holder.element))
     }
-}
-
-/// The low bits are the lock's, so that both lie in one partition.
-fn holder_hash_code(me: &Process, tag: Tag) -> u64 {
-    tag.hash_code() ^ mix(0, me.number as u64) << 4
 }

@@ -61,6 +61,6 @@ impl ProcArray {
         scan.pass_quiet_lines(self.idle);
         scan.finish(self.connections() as f64 * ENTRY_CYCLES);
         self.lock.release(me, Shared).await;
-        horizon
+        self.oldest_open.unwrap_or(horizon)
     }
 }

@@ -1,6 +1,6 @@
 //! The settings that steer a session.
 
-use crate::settings::SettingKind::{Choice, Number};
+use crate::settings::SettingKind::{Choice, Number, Whole};
 use crate::settings::{Setting, Settings, settings};
 use crate::wal::{SYNCHRONOUS_COMMIT, UNLOGGED_TABLES};
 use crate::xids::LAZY_XID;
@@ -45,6 +45,10 @@ settings! {
         "An update keeps the lock on the index that it scanned until the transaction ends.",
     );
     UPDATE_REFETCH = Setting::switch("update_refetch", "An update fetches the old row a second time.");
+    PRUNE_BEFORE_LOCKING = Setting::switch(
+        "prune_before_locking",
+        "The planner locks only the partitions that it needs.",
+    );
     COMMIT_US = Setting::new(
         "commit_us",
         Number(0.0, 1e6),
@@ -63,6 +67,13 @@ settings! {
         "5",
         "What the extended protocol adds to a statement, on the reference core. Measured on \
          release 15.",
+    );
+    RELATION_KB = Setting::new(
+        "relation_kb",
+        Whole(0, 100_000),
+        "10",
+        "The private memory that a transaction goes through for each relation that it locks. \
+         Fitted: 2024-xeon-partition-join, locks-prepared-p100 at 32 to 96 clients.",
     );
     CPU_FACTOR = Setting::new(
         "cpu_factor",
@@ -104,12 +115,14 @@ pub(crate) struct Options {
     pub(super) early_unlogged_hints: bool,
     pub(super) index_locks_kept: bool,
     pub(super) update_refetch: bool,
+    pub(super) prune_before_locking: bool,
     pub(super) lazy_xid: bool,
     pub(super) unlogged: bool,
     pub(super) synchronous_commit: bool,
     pub(super) commit_us: f64,
     pub(super) message_us: f64,
     pub(super) extended_us: f64,
+    pub(super) relation_kb: u64,
     pub(super) cpu_factor: f64,
     pub(super) cpu_jitter: f64,
 }
@@ -134,12 +147,14 @@ impl Options {
             early_unlogged_hints: settings.on(&EARLY_UNLOGGED_HINTS),
             index_locks_kept: settings.on(&INDEX_LOCKS_KEPT),
             update_refetch: settings.on(&UPDATE_REFETCH),
+            prune_before_locking: settings.on(&PRUNE_BEFORE_LOCKING),
             lazy_xid: settings.on(&LAZY_XID),
             unlogged: settings.on(&UNLOGGED_TABLES),
             synchronous_commit: settings.on(&SYNCHRONOUS_COMMIT),
             commit_us: settings.number(&COMMIT_US),
             message_us: settings.number(&MESSAGE_US),
             extended_us: settings.number(&EXTENDED_US),
+            relation_kb: settings.whole(&RELATION_KB),
             cpu_factor: settings.number(&CPU_FACTOR),
             cpu_jitter: settings.number(&CPU_JITTER),
         }

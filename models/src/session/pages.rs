@@ -35,12 +35,13 @@ impl<'a> Session<'a> {
         if place.is_hot || aging.stay_in_buffers == f64::INFINITY {
             return Whereabouts::Buffers;
         }
-        let interval = if page.relation == table.relation {
+        let interval = if page.relation == table.relation_of(place.row) {
             table.heap_pages() as f64 / aging.traffic[place.table].visits
         } else {
             table.leaf_pages() as f64 / aging.traffic[place.table].leaf_visits
         };
-        let since_visit = self.draws_about(page, 1).exponential() * interval;
+        let since_visit =
+            self.draws_about(page, 1).exponential() * interval / table.heat(place.row);
         if since_visit < aging.stay_in_buffers {
             Whereabouts::Buffers
         } else if since_visit < aging.stay_in_memory {
@@ -73,11 +74,13 @@ impl<'a> Session<'a> {
         let mut draws = self.draws_about(table.heap_page(row), row << 2);
         // A later visit would have set the hint, so the last one must have been an update.
         let left_unhinted = draws.uniform() * traffic.visits < traffic.updates && !place.is_hot;
+        // The xids after a long transaction's are in the past too, but no snapshot may assume so.
+        let held_back_to = self.me.server.proc_array.oldest_open;
+        let present = held_back_to.map_or(self.snapshot.global_xmin, |_| self.me.server.first_xid);
         let mut last_updater = |among: u64| {
-            let age =
-                draws.exponential() * among as f64 / traffic.updates * aging.xids_per_transaction;
-            let history = (self.snapshot.global_xmin - FIRST_XID) as f64;
-            (age < history).then(|| self.snapshot.global_xmin - 1 - age as Xid)
+            let updates = traffic.updates * table.heat(row);
+            let age = draws.exponential() * among as f64 / updates * aging.xids_per_transaction;
+            (age < (present - FIRST_XID) as f64).then(|| present - 1 - age as Xid)
         };
         if !heap.is_aged.replace(true) {
             let updater = last_updater(table.heap_pages());
@@ -87,9 +90,11 @@ impl<'a> Session<'a> {
             }
         }
         if !heap.lists(row) {
-            let original = heap.add(row, Stamp::FROZEN, 0);
-            if let Some(xid) = last_updater(table.rows).filter(|_| !pruned_at_once && left_unhinted)
-            {
+            let updater = last_updater(table.rows);
+            let unsettled = updater.filter(|&xid| held_back_to.is_some_and(|open| xid > open));
+            let xmin = unsettled.map_or(Stamp::FROZEN, |xid| Stamp { xid, hint: Hint::Committed });
+            let original = heap.add(row, xmin, 0);
+            if let Some(xid) = updater.filter(|_| !pruned_at_once && left_unhinted) {
                 heap.replace(&original, xid, 0);
             }
         }

@@ -1,14 +1,14 @@
-//! Finding a row: relation locks, the index descent and the heap page.
+//! Finding a row: the index descent and the heap page.
 
 use std::rc::Rc;
 
 use super::Session;
 use crate::buffers::{Buffer, Descriptor, Whereabouts};
 use crate::heap::Version;
-use crate::lock_manager::{Grant, LockMode, Tag};
+use crate::lock_manager::LockMode;
 use crate::lwlock::Mode::{self, Shared};
 use crate::ssi::Target;
-use crate::workload::{Pick, Rows, Step};
+use crate::workload::{Pick, Rows};
 
 /// A binary search of an index page, and a look at one row, on the reference core.
 const INDEX_PAGE_NS: f64 = 120.0;
@@ -26,44 +26,18 @@ pub(super) struct Place {
 }
 
 impl Session<'_> {
-    /// `LockRelationOid`. Returns whether the lock is new.
-    pub(super) async fn lock_relation(&mut self, relation: u32, mode: LockMode) -> bool {
-        let (me, server) = (self.me, &self.me.server);
-        let is_new =
-            server.lock_manager.acquire(me, &mut self.locks, Tag::Relation(relation), mode).await
-                == Grant::New;
-        if is_new {
-            server.invalidations.check(me).await;
-        }
-        is_new
-    }
-
-    /// A cached plan locks the table. Planning also looks its name up, and opens every index.
-    pub(super) async fn lock_for_planning(&mut self, step: &Step, plans: bool) {
-        let Some(rows) = step.rows() else { return };
-        let mode =
-            if let Step::Read(_) = step { LockMode::AccessShare } else { LockMode::RowExclusive };
-        let table = self.table(rows.table_index);
-        if plans {
-            self.me.server.invalidations.check(self.me).await;
-        }
-        self.lock_relation(table.relation, mode).await;
-        for index in table.index_relations().filter(|_| plans && !matches!(step, Step::Insert(_))) {
-            self.lock_relation(index, mode).await;
-        }
-    }
-
     pub(super) fn pick(&mut self, rows: &Rows) -> Place {
         let (table, current) = (self.table(rows.table_index), &mut self.current);
         let homes = table.rows / table.rows_per_home;
         let at_home = current.terminal % homes * table.rows_per_home
             + current.draws.below(table.rows_per_home);
-        let anywhere = current.draws.below(table.rows);
+        let anywhere = table.row_at(current.draws.uniform());
         let last = current.picked.iter().position(|picked| picked.0 == rows.table_index);
         let row = match (rows.row, last.map(|last| current.picked.swap_remove(last).1)) {
             (Pick::Same, Some(last)) => last,
             (Pick::Next, Some(last)) => (last + 1) % table.rows,
             (Pick::Home | Pick::Recent, _) => at_home,
+            (Pick::Absent, _) => table.rows - 1,
             _ => anywhere,
         };
         current.picked.push((rows.table_index, row));
@@ -75,10 +49,15 @@ impl Session<'_> {
         }
     }
 
-    pub(super) async fn read(&mut self, rows: &Rows) {
-        let place = self.pick(rows);
+    pub(super) async fn read(&mut self, rows: &Rows, place: Place) {
+        if rows.all_partitions {
+            Box::pin(self.search_other_partitions(rows, place)).await;
+        }
         if let Some(index) = self.index_for_finding(place) {
             self.lock_relation(index, LockMode::AccessShare).await;
+        }
+        if rows.row == Pick::Absent {
+            return Box::pin(self.search_index(place)).await;
         }
         let (buffer, _) = self.fetch(place).await;
         self.me.server.buffers.release(self.me, buffer).await;
@@ -86,17 +65,32 @@ impl Session<'_> {
 
     pub(super) fn index_for_finding(&self, place: Place) -> Option<u32> {
         let table = self.table(place.table);
-        table.index_relations().next().filter(|_| !table.scanned)
+        table.indexes_of(place.row).next().filter(|_| !table.scanned)
+    }
+
+    async fn search_index(&mut self, place: Place) {
+        if let Some(index) = self.index_for_finding(place) {
+            let leaf = self.descend(index, place, Shared).await;
+            leaf.content.release(self.me, Shared).await;
+            self.me.server.buffers.release(self.me, leaf).await;
+        }
+    }
+
+    /// The key lies outside their ranges, so each search ends on a first or a last leaf.
+    pub(super) async fn search_other_partitions(&mut self, rows: &Rows, place: Place) {
+        let table = self.table(place.table);
+        for keys in table.partition_ranges().filter(|_| rows.all_partitions) {
+            if !keys.contains(&place.row) {
+                let row = place.row.clamp(keys.start, keys.end - 1);
+                self.search_index(Place { row, is_hot: true, ..place }).await;
+            }
+        }
     }
 
     /// Returns the row's page, still pinned, and its visible version if the table has versions.
     pub(super) async fn fetch(&mut self, place: Place) -> (Buffer, Option<Rc<Version>>) {
         let (me, buffers, table) = (self.me, &self.me.server.buffers, self.table(place.table));
-        if let Some(index) = self.index_for_finding(place) {
-            let leaf = self.descend(index, place, Shared).await;
-            leaf.content.release(me, Shared).await;
-            buffers.release(me, leaf).await;
-        }
+        self.search_index(place).await;
         let page = table.heap_page(place.row);
         let buffer = buffers.read(me, page, self.whereabouts(place, page)).await;
         let has_versions = me.server.aging.traffic[place.table].is_updated;

@@ -84,6 +84,7 @@ impl Session<'_> {
     /// `CommitTransaction` and `AbortTransaction`. A commit can still turn into a failure.
     pub(super) async fn end(&mut self, mut ending: Ending) -> Ending {
         let (me, server) = (self.me, &self.me.server);
+        me.walk_heap(self.locks.relations() * self.options.relation_kb);
         if let Some(serializable) = &self.current.serializable
             && ending == Ending::Committed
             && !Box::pin(server.ssi.prepare(me, serializable)).await

@@ -30,12 +30,13 @@ const VISIBILITY_MAP: u64 = 0;
 const FREE_SPACE_MAP_LEVELS: std::ops::RangeInclusive<u64> = 1..=3;
 
 impl Session<'_> {
-    pub(super) async fn write(&mut self, step: &Step) -> Result<(), Failure> {
+    pub(super) async fn write(&mut self, step: &Step, place: Option<Place>) -> Result<(), Failure> {
         match step {
             Step::Savepoint => self.current.savepoint = Some(None),
             Step::RollbackToSavepoint => self.roll_back_to_savepoint().await,
             Step::Update(rows) | Step::Insert(rows) => {
-                return self.write_row(rows, matches!(step, Step::Update(_))).await;
+                let place = place.unwrap_or_else(|| self.pick(rows));
+                return self.write_row(rows, place, matches!(step, Step::Update(_))).await;
             }
             _ => unreachable!("reads and loops are handled before"),
         }
@@ -43,12 +44,13 @@ impl Session<'_> {
     }
 
     /// The executor locks every index, and lets go of those that it did not have before.
-    async fn write_row(&mut self, rows: &Rows, updates: bool) -> Result<(), Failure> {
-        let (me, place) = (self.me, self.pick(rows));
+    async fn write_row(&mut self, rows: &Rows, place: Place, updates: bool) -> Result<(), Failure> {
+        let me = self.me;
+        self.search_other_partitions(rows, place).await;
         let kept =
             self.index_for_finding(place).filter(|_| updates && self.options.index_locks_kept);
         let mut opened = Vec::new();
-        for index in self.table(place.table).index_relations() {
+        for index in self.table(place.table).indexes_of(place.row) {
             if self.lock_relation(index, RowExclusive).await && kept != Some(index) {
                 opened.push(index);
             }
@@ -113,7 +115,7 @@ impl Session<'_> {
             let image = if place.follows_last {
                 0
             } else {
-                self.image_bytes(page, table.heap_pages(), changes)
+                self.image_bytes(page, table.heap_pages(), changes * table.heat(place.row))
             };
             self.change_and_unlock(&buffer, UPDATE_RECORD_BYTES + image).await;
         }
@@ -185,7 +187,7 @@ impl Session<'_> {
         self.xid_for_writing().await;
         let (mut block, rows) = self.insert_targets[place.table];
         if rows % table.rows_per_page == 0 {
-            let extension = Tag::Extension(table.relation);
+            let extension = Tag::Extension(table.relation_of(place.row));
             server.lock_manager.acquire(me, &mut self.locks, extension, ExclusiveLock).await;
             block = FIRST_NEW_BLOCK + server.new_pages.replace(server.new_pages.get() + 1);
             me.compute(EXTEND_NS);
@@ -201,13 +203,17 @@ impl Session<'_> {
 
     async fn add_index_entries(&mut self, place: Place, changes_per_transaction: f64) {
         let (me, table) = (self.me, self.table(place.table));
-        for index in table.index_relations() {
+        for index in table.indexes_of(place.row) {
             let leaf: Buffer = self.descend(index, place, Exclusive).await;
             let page = PageId { relation: index, block: place.row };
             let image = if place.is_hot {
                 0
             } else {
-                self.image_bytes(page, table.leaf_pages(), changes_per_transaction)
+                self.image_bytes(
+                    page,
+                    table.leaf_pages(),
+                    changes_per_transaction * table.heat(place.row),
+                )
             };
             self.change_and_unlock(&leaf, INDEX_RECORD_BYTES + image).await;
             me.server.buffers.release(me, leaf).await;

@@ -60,7 +60,7 @@ impl Scanner {
             Box::pin(me.server.xids.next_under_lock(me)).await
         };
         let (mut global_xmin, mut xmins_set, mut xids_set) = (snapshot.xmax, 0u32, 0u32);
-        snapshot.xmin = snapshot.xmax;
+        snapshot.xmin = array.oldest_open.unwrap_or(snapshot.xmax);
         snapshot.running.clear();
         snapshot.running_subxids.clear();
         snapshot.overflowed = false;

@@ -1,6 +1,6 @@
 //! Checks what a workload file's syntax cannot.
 
-use super::{Pick, Step, Workload};
+use super::{Extra, ExtraKind, ExtraMode, Pick, Step, Workload};
 
 const CPU_US_MAX: f64 = 1e9;
 const PAUSE_S_MAX: f64 = 3600.0;
@@ -9,7 +9,10 @@ const TERMINALS_MAX: u64 = 1_000_000;
 const WHOLE: &str = "Workload";
 const STEPS_MAX: u64 = 100_000;
 const ROWS_MAX: u64 = 1 << 34;
-const RELATIONS_MAX: u32 = 10_000;
+pub(super) const RELATIONS_MAX: u32 = 10_000;
+/// With all partitions and their indexes.
+const ALL_RELATIONS_MAX: u64 = 1_000_000;
+const EXTRAS_MAX: usize = 100;
 
 /// What is wrong with a workload.
 #[derive(Clone, Debug, PartialEq, thiserror::Error)]
@@ -54,6 +57,27 @@ impl Workload {
         let mut linked = self.clone();
         Checker(WHOLE).that("transactions", !self.transactions.is_empty(), "at least one")?;
         self.terminals_at(1)?;
+        let whole = Checker(WHOLE);
+        whole.range("rate", self.rate.unwrap_or(1.0), 1e-3, 1e9)?;
+        whole.range("pool_size", self.pool_size.unwrap_or(1), 1, 50_000)?;
+        whole.range(
+            "long_transaction_xids",
+            self.long_transaction_xids.unwrap_or(1),
+            1,
+            2_000_000_000,
+        )?;
+        whole.range("extras", self.extras.len(), 0, EXTRAS_MAX)?;
+        self.extras.iter().try_for_each(|extra| extra.check(&self.extras))?;
+        let relations = self
+            .tables
+            .iter()
+            .map(|t| u64::from(t.partitions.max(1)).saturating_mul(1 + u64::from(t.indexes)));
+        let wanted = format!("at most {ALL_RELATIONS_MAX} relations, with partitions and indexes");
+        whole.that(
+            "tables",
+            relations.fold(0, u64::saturating_add) <= ALL_RELATIONS_MAX,
+            &wanted,
+        )?;
         if let Some(name) = &self.notpm_of {
             let known = self.transactions.iter().any(|transaction| &transaction.name == name);
             Checker(name).that("notpm_of", known, "the name of a transaction")?;
@@ -68,6 +92,11 @@ impl Workload {
             check.range("scan_up_to_rows", table.scan_up_to_rows, 0, 291)?;
             check.range("spare_rows", table.spare_rows, 0, 291)?;
             check.range("moves", table.moves, 0.0, 1.0)?;
+            check.range("partitions", table.partitions, 0, RELATIONS_MAX)?;
+            if let Some(skew) = table.skew {
+                check.range("skew's rows", skew.rows, 1e-9, 0.999)?;
+                check.range("skew's visits", skew.visits, 0.0, 1.0)?;
+            }
         }
         for transaction in &mut linked.transactions {
             let check = Checker(&transaction.name);
@@ -82,6 +111,14 @@ impl Workload {
             for statement in &mut transaction.statements {
                 check.range("plan_us", statement.plan_us, 0.0, CPU_US_MAX)?;
                 check.range("execute_us", statement.execute_us, 0.0, CPU_US_MAX)?;
+                check.range("partition_plan_us", statement.partition_plan_us, 0.0, CPU_US_MAX)?;
+                check.range(
+                    "partition_execute_us",
+                    statement.partition_execute_us,
+                    0.0,
+                    CPU_US_MAX,
+                )?;
+                check.range("index_plan_us", statement.index_plan_us, 0.0, CPU_US_MAX)?;
                 check.range("inner_us", statement.inner_us.unwrap_or(0.0), 0.0, CPU_US_MAX)?;
                 let most_steps = self.link_steps(&mut statement.steps, &check, &mut earlier)?;
                 check.range("steps", most_steps, 0, STEPS_MAX)?;
@@ -99,7 +136,7 @@ impl Workload {
     ) -> Result<u64, WorkloadError> {
         let mut most: u64 = 0;
         for step in steps {
-            let inserts = matches!(step, Step::Insert(_));
+            let (inserts, reads) = (matches!(step, Step::Insert(_)), matches!(step, Step::Read(_)));
             most = most.saturating_add(match step {
                 Step::Read(rows) | Step::Update(rows) | Step::Insert(rows) => {
                     rows.table_index = self.table_index(&rows.table)?;
@@ -107,6 +144,16 @@ impl Workload {
                     let wanted = "at least 1, because the table is read or updated";
                     Checker(&table.name).that("rows", inserts || table.rows > 0, wanted)?;
                     Checker(&table.name).that("indexes", inserts || table.indexes > 0, wanted)?;
+                    check.that(
+                        "row",
+                        reads || rows.row != Pick::Absent,
+                        "Absent only in a Read",
+                    )?;
+                    check.that(
+                        "all_partitions",
+                        !(inserts && rows.all_partitions),
+                        "left out of an Insert",
+                    )?;
                     let is_first = earlier.tables.insert(rows.table_index);
                     let refers_back = matches!(rows.row, Pick::Same | Pick::Next);
                     check.that(
@@ -144,6 +191,24 @@ impl Workload {
                 declared: self.tables.iter().map(|table| table.name.clone()).collect(),
             }
         })
+    }
+}
+
+impl Extra {
+    fn check(&self, all: &[Extra]) -> Result<(), WorkloadError> {
+        let check = Checker(&self.name);
+        let is_line = !self.name.trim().is_empty() && !self.name.contains(char::is_control);
+        check.that("name", is_line, "one line of text")?;
+        check.that(
+            "name",
+            all.iter().filter(|other| other.name == self.name).count() == 1,
+            "unique",
+        )?;
+        let can_share = self.kind != ExtraKind::Spinlock || self.mode == ExtraMode::Exclusive;
+        check.that("mode", can_share, "Exclusive for a Spinlock")?;
+        check.range("hold_us", self.hold_us, 0.0, 1e6)?;
+        check.range("per_statement", self.per_statement, 0.0, 1000.0)?;
+        check.range("partitions", self.partitions, 1, 4096)
     }
 }
 

@@ -62,6 +62,9 @@ costs! {
         "How much longer that code takes when every core of its socket is busy, through the lower \
          clock and the shared cache and memory.",
         "assumed: about the gap between one core's turbo clock and all cores'";
+    crowding_start: 0.0 in 0.0..=0.99,
+        "The share of a socket's cores that can be busy before that begins.",
+        "assumed";
     smt_yield: 1.3 in 0.5..=8.0,
         "Work done by a core with all its hardware threads busy, where one thread alone does 1.",
         "measured: MySQL point selects on a Xeon 8269, plantegg's CPU comparison";
@@ -110,21 +113,42 @@ costs! {
     near_preference: 0.3 in 0.0..=1.0,
         "How often a line with a queue goes to the nearer of two waiters, not to a random one.",
         "chosen with the MCTOP spinlock curves in view";
-    scan_overlap: 1.0 in 1.0..=64.0,
-        "Misses in flight at once when a scan reads lines that other cores keep changing.",
+    scan_overlap: 1.0 in 0.05..=64.0,
+        "Misses in flight at once when a scan reads lines that other cores keep changing. Below 1, \
+         each also makes the core discard the loads that ran ahead.",
         "fitted: ProcArrayLock's blk on master in 2016-cached-snapshot";
     stream_overlap: 5.0 in 1.0..=64.0,
         "The same for lines that nobody has changed.",
         "derived: 4 to 20 for sequential reads from memory, MCTOP";
+    heap_overlap: 2.5 in 1.0..=64.0,
+        "The same for a process's own heap, where one pointer leads to the next.",
+        "fitted: 2024-xeon-partition-join, locks-prepared-p100 at 32 to 96 clients";
     store_overlap: 4.0 in 1.0..=64.0,
         "Misses in flight at once among the stores that a core has buffered.",
         "assumed";
+    run_ahead_ns: 100.0 in 0.0..=1e4,
+        "How far a core runs on past a miss whose value it does not need yet. With 0, changing a \
+         field first reads its line and then upgrades it.",
+        "assumed: some 200 instructions in flight, one a cycle";
     private_cache_kb: 1024.0 in 1.0..=1e6,
         "A core's own largest cache.",
         "assumed";
     shared_cache_mb: 32.0 in 0.1..=1e5,
         "One last-level cache.",
         "assumed";
+    tlb_entries: 1536.0 in 1.0..=1e6,
+        "Pages whose translations a core keeps.",
+        "measured: Intel's optimisation manual, Skylake";
+    working_set_kb: 16.0 in 0.0..=1e6,
+        "The private data that a process uses in one turn on a CPU.",
+        "fitted: 2020-snapshot-scalability, pgxact-split at 5,000 clients";
+    working_set_pages: 50.0 in 0.0..=1e6,
+        "The pages of code and data that it uses in that turn.",
+        "fitted: the same point";
+    hash_search_ns: 20.0 in 0.0..=1e6,
+        "A search of a shared hash table and the work on its entry, apart from the lines that \
+         move, on the reference core.",
+        "fitted: 2024-epyc-partition-join, master-prepared-p100 at 1 client";
     syscall_ns: 100.0 in 0.0..=1e6,
         "A system call that neither sleeps nor wakes, on the reference core.",
         "measured: Sigoure, 52 to 105 ns";

@@ -31,6 +31,23 @@ pub struct Topology {
     /// How the caches find and invalidate copies of a line.
     #[serde(default)]
     pub coherence: Coherence,
+    /// The instruction set, which decides how software spins.
+    #[serde(default)]
+    pub architecture: Architecture,
+    /// CPUs that run nothing. They make room for machines that are not uniform.
+    #[serde(default)]
+    pub offline: Vec<usize>,
+}
+
+/// A family of processors.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub enum Architecture {
+    /// Intel and AMD.
+    #[default]
+    X86,
+    /// 64-bit ARM with atomic instructions.
+    Arm,
 }
 
 fn one() -> usize {
@@ -39,6 +56,7 @@ fn one() -> usize {
 
 /// The family of the cache-coherence protocol.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[non_exhaustive]
 pub enum Coherence {
     /// A shared cache serves clean copies to its own cores, and a write invalidates only the
     /// caches that hold one.
@@ -47,10 +65,14 @@ pub enum Coherence {
     /// Every miss goes through the line's home, and a write to a shared line probes every node,
     /// as on the Opteron 6100.
     Broadcast,
+    /// A directory under which a load takes a line away from a core that has just changed it, in
+    /// the hope that a store follows, as on AMD's Zen.
+    Migratory,
 }
 
 /// Why a topology cannot be simulated.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+#[non_exhaustive]
 pub enum TopologyError {
     /// The count of this name is zero.
     #[error("`{0}` must be at least 1")]
@@ -69,6 +91,19 @@ pub enum TopologyError {
     /// No route joins these two nodes.
     #[error("no chain of links joins node {0} to node {1}")]
     Disconnected(usize, usize),
+    /// `offline` names a CPU that is not there, or all of them.
+    #[error("`offline` takes some of the CPUs 0 to {0}, and must leave one")]
+    Offline(usize),
+    /// A confinement asks for more than there is.
+    #[error("cannot use {wanted} {what}: there are only {has}")]
+    TooFew {
+        /// What was counted.
+        what: &'static str,
+        /// The count asked for.
+        wanted: usize,
+        /// The count at hand.
+        has: usize,
+    },
 }
 
 impl Topology {
@@ -82,6 +117,8 @@ impl Topology {
             threads_per_core: 1,
             links: Vec::new(),
             coherence: Coherence::Directory,
+            architecture: Architecture::X86,
+            offline: Vec::new(),
         }
     }
 
@@ -103,6 +140,26 @@ impl Topology {
     /// Hardware threads in all.
     pub fn cpus(&self) -> usize {
         self.cores().saturating_mul(self.threads_per_core)
+    }
+
+    /// The sockets, cores and CPUs that can run something.
+    pub fn online_counts(&self) -> [usize; 3] {
+        [self.cpus() / self.sockets, self.threads_per_core, 1]
+            .map(|width| self.online_groups(width).len())
+    }
+
+    /// For each CPU, whether it can run something.
+    pub(crate) fn online(&self) -> Vec<bool> {
+        let mut online = vec![true; self.cpus()];
+        self.offline.iter().for_each(|&cpu| online[cpu] = false);
+        online
+    }
+
+    /// The numbers of the groups of `width` neighbouring CPUs that have one online.
+    pub(crate) fn online_groups(&self, width: usize) -> Vec<usize> {
+        let online = self.online();
+        let groups = online.chunks(width).enumerate();
+        groups.filter(|(_, cpus)| cpus.contains(&true)).map(|(number, _)| number).collect()
     }
 
     pub(crate) fn cpus_per_cache(&self) -> usize {
@@ -137,6 +194,9 @@ impl Topology {
         }
         if self.cpus() > CPUS_MAX || self.caches() > CACHES_MAX {
             return Err(TopologyError::TooLarge);
+        }
+        if self.offline.iter().any(|&cpu| cpu >= self.cpus()) || !self.online().contains(&true) {
+            return Err(TopologyError::Offline(self.cpus() - 1));
         }
         Ok(())
     }

@@ -18,6 +18,8 @@ pub(crate) enum Operation {
     Store(u64),
     /// A plain read-modify-write, as under a lock.
     Increase(u64),
+    /// A plain increment whose result nothing waits for.
+    Touch,
     Swap(u64),
     FetchAdd(u64),
     FetchOr(u64),
@@ -36,7 +38,10 @@ impl Operation {
 
     #[inline]
     pub fn is_atomic(self) -> bool {
-        !matches!(self, Operation::Load | Operation::Store(_) | Operation::Increase(_))
+        !matches!(
+            self,
+            Operation::Load | Operation::Store(_) | Operation::Increase(_) | Operation::Touch
+        )
     }
 
     #[inline]
@@ -45,6 +50,7 @@ impl Operation {
             Operation::Load => old,
             Operation::Store(new) | Operation::Swap(new) => new,
             Operation::Increase(amount) | Operation::FetchAdd(amount) => old.wrapping_add(amount),
+            Operation::Touch => old.wrapping_add(1),
             Operation::FetchOr(bits) => old | bits,
             Operation::FetchAnd(bits) => old & bits,
             Operation::CompareExchange { expected, new } if old == expected => new,
@@ -166,6 +172,10 @@ impl Kernel {
             let task = self.task_mut(id);
             task.stores_done_at = arrival.max(task.stores_done_at + share);
             resumes = self.now + self.prices.hit;
+        } else if let Operation::Touch = request.operation {
+            let task = self.task_mut(id);
+            task.stores_done_at = arrival.max(task.stores_done_at);
+            resumes = arrival.since(self.prices.run_ahead).max(self.now + self.prices.hit);
         }
         let reason = self.reason_or_spin(id, Reason::STALL);
         self.advance_to(id, reason, resumes);
@@ -177,6 +187,7 @@ impl Kernel {
         let value = &mut self.values[request.word.slot as usize];
         let old = *value;
         *value = request.operation.applied_to(old);
+        self.directory.line_mut(request.word.line).changed |= request.operation.writes();
         self.record(id, old);
         old
     }

@@ -31,6 +31,8 @@ pub(crate) struct Line {
     /// A shared cache on the node whose memory holds it.
     home_cache: u16,
     state: State,
+    /// That core has written it since.
+    pub changed: bool,
 }
 
 pub(crate) struct Directory {
@@ -39,7 +41,8 @@ pub(crate) struct Directory {
     sharers: Vec<u64>,
     core_words: usize,
     stride: usize,
-    caches: u64,
+    /// The shared caches of the nodes in use.
+    homes: Vec<usize>,
 }
 
 impl Directory {
@@ -51,13 +54,14 @@ impl Directory {
             sharers: Vec::new(),
             core_words,
             stride: core_words + caches.div_ceil(64),
-            caches: caches as u64,
+            homes: machine.topology.online_groups(machine.topology.cpus_per_cache()),
         }
     }
 
     /// Pages are scattered over the nodes, as first touch by many processes leaves them.
     pub fn add_line(&mut self, address: u64, seed: u64) -> LineId {
-        let home_cache = (mix(seed, address / PAGE_BYTES) % self.caches) as u16;
+        let home_cache =
+            self.homes[(mix(seed, address / PAGE_BYTES) % self.homes.len() as u64) as usize] as u16;
         self.lines.push(Line {
             free_at: Time::ZERO,
             queue: None,
@@ -65,6 +69,7 @@ impl Directory {
             last_cache: home_cache,
             home_cache,
             state: State::InMemory,
+            changed: false,
         });
         self.sharers.resize(self.lines.len() * self.stride, 0);
         LineId(self.lines.len() as u32 - 1)
@@ -94,7 +99,7 @@ impl Directory {
     /// Moves the line to a core that misses it, and returns the price.
     #[inline]
     pub fn fetch(&mut self, id: LineId, seat: Seat, writes: bool, prices: &Prices) -> Transfer {
-        let Line { state, last_core, last_cache, home_cache, .. } = *self.line(id);
+        let Line { state, last_core, last_cache, home_cache, changed, .. } = *self.line(id);
         let cache = usize::from(seat.cache);
         let from_last = prices.route(cache, usize::from(last_cache));
         let (transfer, next_state) = match (state, writes) {
@@ -103,6 +108,9 @@ impl Directory {
                 (prices.route(cache, usize::from(home_cache)).from_memory, State::Modified)
             }
             (State::Modified, true) => (from_last.write, State::Modified),
+            (State::Modified, false) if changed && prices.migratory => {
+                (from_last.read, State::Modified)
+            }
             (State::Modified, false) => {
                 self.clear_sharers(id);
                 self.add_sharer(id, last_core, last_cache);
@@ -122,6 +130,7 @@ impl Directory {
         }
         let line = self.line_mut(id);
         (line.state, line.last_core, line.last_cache) = (next_state, seat.core, seat.cache);
+        line.changed = false;
         transfer
     }
 

@@ -29,6 +29,7 @@ pub struct Scan<'a> {
 struct Tally {
     last_line: Option<LineId>,
     unchanged_lines: u64,
+    missed_lines: u64,
     missed_latency: Time,
     longest_miss: Time,
 }
@@ -92,6 +93,7 @@ impl Kernel {
         let served = state.free_at.max(now) + transfer.transit;
         state.free_at = served + transfer.tenure;
         let latency = transfer.latency.max(served - now);
+        tally.missed_lines += 1;
         tally.missed_latency += latency;
         tally.longest_miss = tally.longest_miss.max(latency);
         if let Some(queue) = state.queue {
@@ -110,7 +112,11 @@ impl Kernel {
             + beyond(costs.shared_cache_mb * 1024.0) * (costs.memory_ns - costs.clean_read_ns);
         let unchanged_ns = tally.unchanged_lines as f64 * line_ns / costs.stream_overlap;
         // Those loads run ahead of the loop, so only what outlasts the loop stalls it.
-        let unchanged = Time::ns(unchanged_ns).since(Time::ns(loop_cycles * self.prices.cycle_ns));
-        unchanged + tally.missed_latency.scaled(1.0 / costs.scan_overlap).max(tally.longest_miss)
+        let in_loop = Time::ns(loop_cycles * self.prices.cycle_ns);
+        let unchanged = Time::ns(unchanged_ns).since(in_loop);
+        // The loop in turn runs a little ahead of each miss.
+        let hidden = in_loop.min(self.prices.run_ahead * tally.missed_lines);
+        let missed = tally.missed_latency.scaled(1.0 / costs.scan_overlap).since(hidden);
+        unchanged + missed.max(tally.longest_miss)
     }
 }

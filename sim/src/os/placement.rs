@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use super::TaskId;
 use crate::kernel::Kernel;
-use crate::machine::Machine;
+use crate::machine::{Costs, Machine};
 
 /// Where a new process starts.
 #[derive(Clone, Copy, Debug)]
@@ -46,19 +46,26 @@ impl SocketLoad {
     pub fn new(machine: &Machine, busy_cores: usize) -> SocketLoad {
         let other_cores = machine.topology.cores() / machine.topology.sockets - 1;
         let fullness = busy_cores.saturating_sub(1) as f64 / other_cores.max(1) as f64;
-        SocketLoad {
-            busy_cores,
-            pace: (1.0 + machine.costs.crowding * fullness) / machine.costs.core_speed,
-        }
+        let Costs { crowding, crowding_start, core_speed, .. } = machine.costs;
+        let crowded = (fullness - crowding_start).max(0.0) / (1.0 - crowding_start);
+        SocketLoad { busy_cores, pace: (1.0 + crowding * crowded) / core_speed }
     }
 }
 
 impl Kernel {
-    /// One process for each socket, then for each cache, core and hardware thread.
     pub(crate) fn next_spread_cpu(&mut self) -> usize {
+        loop {
+            let cpu = self.spread_cpu(self.spread_count);
+            self.spread_count += 1;
+            if !self.cpus[cpu].offline {
+                return cpu;
+            }
+        }
+    }
+
+    /// One process for each socket, then for each cache, core and hardware thread.
+    fn spread_cpu(&self, turn: usize) -> usize {
         let topology = &self.machine.topology;
-        let turn = self.spread_count;
-        self.spread_count += 1;
         let caches_per_socket = topology.caches() / topology.sockets;
         let cache = turn % topology.sockets * caches_per_socket
             + turn / topology.sockets % caches_per_socket;
@@ -87,8 +94,7 @@ impl Kernel {
         if self.cache_loads[self.cache_of(target)].idle == 0 {
             return target;
         }
-        let mut idle =
-            (target..neighbours.end).chain(neighbours.start..target).filter(|&cpu| load(cpu) == 0);
+        let mut idle = self.online_from(target, neighbours).filter(|&cpu| load(cpu) == 0);
         let idle_core = idle.clone().find(|&cpu| self.siblings(cpu as u16).all(|s| load(s) == 0));
         idle_core.or_else(|| idle.next()).unwrap_or(target)
     }
@@ -116,12 +122,17 @@ impl Kernel {
             let route = self.prices.route(self.cache_of(cpu), self.cache_of(other));
             (self.cpus[other].load(), core_load, route.write.latency)
         };
-        let lightest = (cpu..self.cpus.len()).chain(0..cpu).min_by_key(rank).unwrap_or(cpu);
+        let lightest = self.online_from(cpu, 0..self.cpus.len()).min_by_key(rank).unwrap_or(cpu);
         if self.cpus[lightest].load() + 2 <= self.cpus[cpu].load()
             && let Some(id) = self.take_movable_waiter(cpu)
         {
             self.enqueue(id, lightest);
         }
+    }
+
+    /// The online CPUs of a range, going round from `first`.
+    fn online_from(&self, first: usize, cpus: Range<usize>) -> impl Iterator<Item = usize> + Clone {
+        (first..cpus.end).chain(cpus.start..first).filter(|&cpu| !self.cpus[cpu].offline)
     }
 
     fn take_movable_waiter(&mut self, cpu: usize) -> Option<TaskId> {

@@ -17,6 +17,7 @@ const INTERRUPT_RETRY_NS: f64 = 200.0;
 pub(crate) struct RunQueue {
     pub current: Option<TaskId>,
     pub waiting: Vec<TaskId>,
+    pub(super) offline: bool,
     /// When `current` got the CPU, or when the CPU fell idle.
     pub(super) since: Time,
     /// A running average of its idle spans.
@@ -28,6 +29,10 @@ pub(crate) struct RunQueue {
 }
 
 impl RunQueue {
+    pub fn new(online: bool) -> RunQueue {
+        RunQueue { offline: !online, ..RunQueue::default() }
+    }
+
     pub fn busy_time(&self, now: Time) -> Time {
         self.busy_before + self.current.map_or(Time::ZERO, |_| now - self.since)
     }
@@ -159,6 +164,8 @@ impl Kernel {
         if std::mem::replace(&mut task.warm_core, task.seat.core) != task.seat.core {
             self.work(id, Reason::WAKING, self.machine.costs.migration_ns);
         }
+        let refill = Time::ns(self.refill_ns(id));
+        self.advance(id, Reason::WAKING, refill);
         self.schedule(id);
     }
 

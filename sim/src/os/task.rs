@@ -1,5 +1,6 @@
 //! What the kernel knows of a process.
 
+use super::Tenancy;
 use crate::ledger::{Group, Reason};
 use crate::machine::Topology;
 use crate::memory::{Request, SpinState};
@@ -72,6 +73,8 @@ pub(crate) struct Task {
     pub remote: bool,
     /// The core whose private caches hold its data.
     pub warm_core: u16,
+    pub on_core: Option<Tenancy>,
+    pub on_cache: Option<Tenancy>,
     /// CPU time received, in picoseconds on its run queue's scale.
     pub virtual_runtime: i64,
     /// The last process that it sent to, and whether it has ever sent to another.
@@ -96,6 +99,8 @@ impl Task {
             pinned: false,
             remote: false,
             warm_core: seat.core,
+            on_core: None,
+            on_cache: None,
             virtual_runtime: 0,
             correspondent: None,
             has_many_correspondents: false,

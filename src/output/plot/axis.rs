@@ -33,11 +33,46 @@ impl Axis {
         }
     }
 
+    /// From a round number below `low` to one above `high`.
+    pub fn logarithmic(label: &str, low: f64, high: f64) -> Axis {
+        let factors: &[f64] = if high / low > 300.0 { &[1.0] } else { &[1.0, 2.0, 5.0] };
+        let (start, end) = (low / 1.3, high * 1.3);
+        let powers = libm::log10(start).floor() as i32..=libm::log10(end).ceil() as i32;
+        let rounds = powers
+            .flat_map(|power| factors.iter().map(move |factor| factor * libm::exp10(power.into())));
+        Axis {
+            label: format!("{label} (logarithmic)"),
+            ticks: rounds
+                .filter(|tick| (start..=end).contains(tick))
+                .map(|tick| (tick, grouped(tick)))
+                .collect(),
+            logarithmic: true,
+            start,
+            end,
+        }
+    }
+
+    /// Evenly spaced, at 0, 1, 2 and so on.
+    pub fn of_words(label: &str, words: &[String]) -> Axis {
+        let ticks = (0u32..).map(f64::from).zip(words.iter().cloned());
+        let every = words.len().div_ceil(10);
+        Axis {
+            label: label.to_owned(),
+            ticks: ticks.step_by(every).collect(),
+            logarithmic: false,
+            start: -0.3,
+            end: words.len() as f64 - 0.7,
+        }
+    }
+
+    pub fn ends(&self) -> (f64, f64) {
+        (self.start, self.end)
+    }
+
     /// With a tick at each of the rising `counts` that has room for one.
-    pub fn of_counts(label: &str, counts: &[u32]) -> Axis {
-        let (first, last) = (f64::from(counts[0]), f64::from(counts[counts.len() - 1]));
-        let logarithmic =
-            first > 0.0 && counts.len() > 3 && f64::from(counts[2]) / last < LINEAR_SHARE_MIN;
+    pub fn of_counts(label: &str, counts: &[f64]) -> Axis {
+        let (first, last) = (counts[0], counts[counts.len() - 1]);
+        let logarithmic = first > 0.0 && counts.len() > 3 && counts[2] / last < LINEAR_SHARE_MIN;
         let mut axis = Axis {
             label: if logarithmic { format!("{label} (logarithmic)") } else { label.to_owned() },
             ticks: Vec::new(),
@@ -49,7 +84,7 @@ impl Axis {
             (axis.start, axis.end) = (first - 1.0, first + 1.0);
         }
         let mut last_tick = f64::INFINITY;
-        for count in counts.iter().rev().map(|&count| f64::from(count)) {
+        for count in counts.iter().rev().copied() {
             if last_tick - axis.share(count) >= TICK_GAP_MIN {
                 last_tick = axis.share(count);
                 axis.ticks.push((count, grouped(count)));

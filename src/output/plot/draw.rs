@@ -14,6 +14,7 @@ type Point = (f64, f64);
 
 const INK: RGBColor = RGBColor(0x22, 0x22, 0x22);
 const GREY: RGBColor = RGBColor(0x66, 0x66, 0x66);
+const GUIDE: RGBColor = RGBColor(0xbb, 0xbb, 0xbb);
 const GRID: RGBColor = RGBColor(0xe2, 0xe2, 0xe2);
 /// Okabe and Ito's colours, which the colour-blind can tell apart, less their yellow.
 const COLOURS: [RGBColor; 7] = [
@@ -75,17 +76,7 @@ pub(super) fn draw<B: DrawingBackend>(
     canvas.area.fill(&WHITE).map_err(failure)?;
     canvas.headings(&footnotes)?;
     canvas.axes()?;
-    let styled =
-        || chart.series.iter().enumerate().map(|(index, series)| (series, Look::of(index)));
-    styled().try_for_each(|(series, look)| canvas.curve(series, look))?;
-    // Published points stand side by side, or equal ones would hide each other.
-    let published =
-        || styled().filter(|(series, _)| series.points.iter().any(|dot| dot.measured.is_some()));
-    let count = published().count() as f64;
-    for ((series, look), place) in published().zip(0u32..) {
-        let shift = (f64::from(place) - (count - 1.0) / 2.0) * (50.0 / count).min(9.0);
-        series.points.iter().try_for_each(|dot| canvas.measured(dot, look, shift))?;
-    }
+    if chart.is_scatter { canvas.scatter() } else { canvas.curves() }?;
     canvas.legend(legend_width)?;
     canvas.area.present().map_err(failure)
 }
@@ -177,6 +168,42 @@ impl<B: DrawingBackend> Canvas<'_, B> {
         self.text(&x.label, (middle, self.bottom + 50.0), LABEL_SIZE, INK, HPos::Center)
     }
 
+    fn styled(&self) -> impl Iterator<Item = (&Series, Look)> {
+        self.chart.series.iter().enumerate().map(|(index, series)| (series, Look::of(index)))
+    }
+
+    fn curves(&self) -> io::Result<()> {
+        self.styled().try_for_each(|(series, look)| self.curve(series, look))?;
+        // Published points stand side by side, or equal ones would hide each other.
+        let published = || {
+            self.styled()
+                .filter(|(series, _)| series.points.iter().any(|dot| dot.measured.is_some()))
+        };
+        let count = published().count() as f64;
+        for ((series, look), place) in published().zip(0u32..) {
+            let shift = (f64::from(place) - (count - 1.0) / 2.0) * (50.0 / count).min(9.0);
+            series.points.iter().try_for_each(|dot| self.measured(dot, look, shift))?;
+        }
+        Ok(())
+    }
+
+    fn scatter(&self) -> io::Result<()> {
+        let (start, end) = self.chart.x.ends();
+        for (factor, dash) in [(1.0, None), (1.25, Some(6.0)), (0.75, Some(6.0))] {
+            let ends =
+                [start.max(start / factor), end.min(end / factor)].map(|x| self.at(x, x * factor));
+            self.stroke(&ends, Look { colour: GUIDE, dash, ..Look::of(0) })?;
+        }
+        for (series, look) in self.styled() {
+            for (dot, measured) in
+                series.points.iter().filter_map(|dot| Some((dot, dot.measured.as_ref()?)))
+            {
+                self.marker(self.at(dot.x, dot.tps), look, measured.role)?;
+            }
+        }
+        Ok(())
+    }
+
     /// The median as a line, over a band from the lowest run to the highest.
     fn curve(&self, series: &Series, look: Look) -> io::Result<()> {
         let along = |height: fn(&Dot) -> f64| {
@@ -211,12 +238,15 @@ impl<B: DrawingBackend> Canvas<'_, B> {
             series.iter().flat_map(|s| &s.points).flat_map(|d| &d.measured).any(|m| m.role == role)
         };
         let keys = [(Role::Predicted, "measured"), (Role::Fitted, "measured, fitted to")];
-        let keys: Vec<(Role, &str)> = keys.into_iter().filter(|key| roles(key.0)).collect();
+        let keys: Vec<(Role, &str)> =
+            keys.into_iter().filter(|key| roles(key.0) && !self.chart.is_scatter).collect();
         let spacing = ((self.bottom - PLOT_TOP) / (series.len() + keys.len() + 1) as f64).min(32.0);
         let (left, size) = (self.right + 20.0, LABEL_SIZE.min(spacing));
         let mut y = PLOT_TOP;
         for (index, one) in series.iter().enumerate() {
-            self.stroke(&[(left, y), (left + 42.0, y)], Look::of(index))?;
+            if !self.chart.is_scatter {
+                self.stroke(&[(left, y), (left + 42.0, y)], Look::of(index))?;
+            }
             if one.points.iter().any(|dot| dot.measured.is_some()) {
                 self.marker((left + 21.0, y), Look::of(index), Role::Predicted)?;
             }

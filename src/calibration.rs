@@ -1,0 +1,38 @@
+//! Fitting a few costs to the user's measurements, and the range of what is predicted from them.
+
+mod curves;
+mod fit;
+mod report;
+mod writing;
+
+pub use curves::with_measurements;
+pub use fit::{Fit, Unknown};
+pub use report::report;
+pub use writing::scenario_text;
+
+use crate::scenario::Calibration;
+
+/// Nine in ten of the validated points lie about this near. See docs/validation.md.
+const MODEL_ERROR: f64 = 0.2;
+/// Real runs of one point differ by about this much.
+const NOISE_MIN: f64 = 0.03;
+/// Nine in ten normal errors are within so many standard deviations.
+const REACH: f64 = 1.645;
+
+impl Calibration {
+    /// `shifts` holds each alternative's throughput over that of the fitted costs.
+    pub fn range(
+        &self,
+        tps: f64,
+        shifts: impl Iterator<Item = f64>,
+        was_fitted: bool,
+    ) -> (f64, f64) {
+        let model =
+            (REACH * self.misfit.max(NOISE_MIN)).max(if was_fitted { 0.0 } else { MODEL_ERROR });
+        let (mut down, mut up) = (model * model, model * model);
+        for shift in shifts.map(libm::log) {
+            *(if shift < 0.0 { &mut down } else { &mut up }) += shift * shift;
+        }
+        (tps * libm::exp(-down.sqrt()), tps * libm::exp(up.sqrt()))
+    }
+}

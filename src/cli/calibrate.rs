@@ -1,0 +1,72 @@
+//! `pgcurve calibrate`.
+
+use std::path::{Path, PathBuf};
+
+use super::Failure;
+use super::run::{Jobs, cannot_write, check_output_file};
+use crate::calibration::{self, Fit, Unknown};
+use crate::input::InputError;
+use crate::scenario::Options;
+use crate::{measurements, output, terminal};
+
+#[derive(clap::Args)]
+pub struct Arguments {
+    #[command(flatten)]
+    options: Options,
+    #[command(flatten)]
+    jobs: Jobs,
+    /// pgbench's output, or a CSV file with the columns `clients` and `tps`
+    #[arg(long, value_name = "FILE", required = true, num_args = 1..)]
+    measured: Vec<PathBuf>,
+    /// The costs to fit [default: core_speed,light_idle_exit_us,crowding,far_occupancy,log_flush_us]
+    #[arg(long, value_name = "LIST", value_delimiter = ',')]
+    fit: Vec<String>,
+    /// The scenario to write
+    #[arg(long, value_name = "FILE.ron")]
+    out: PathBuf,
+}
+
+pub fn calibrate(arguments: &Arguments) -> Result<(), Failure> {
+    let Arguments { options, measured, out, .. } = arguments;
+    let mut samples = Vec::new();
+    for path in measured {
+        let found = measurements::read(path)?;
+        found
+            .skipped
+            .iter()
+            .for_each(|reason| terminal::tell(&format!("warning: left out {reason}")));
+        samples.extend(found.samples);
+    }
+    if samples.is_empty() {
+        return Err(InputError::new("no complete run was found").within("--measured").into());
+    }
+    let (scenario, remarks) = calibration::with_measurements(options, &samples)?;
+    let files =
+        scenario.variants.iter().flat_map(|v| [&v.machine_path, &v.workload_path]).flatten();
+    check_output_file(
+        out,
+        measured
+            .iter()
+            .chain(files)
+            .map(PathBuf::as_path)
+            .chain(options.scenario.iter().map(Path::new)),
+    )?;
+    remarks.iter().for_each(|remark| terminal::tell(remark));
+    if options.machine.is_none() && options.scenario.is_none() {
+        let name = &scenario.variants[0].sheet.name;
+        terminal::tell(&format!(
+            "warning: the runs are taken to be from {name}. Describe your own machine with `pgcurve machine import`, and give it with --machine."
+        ));
+    }
+    let unknowns = Unknown::chosen(&arguments.fit, &scenario.variants[0])?;
+    let on_round = |misfit: f64| {
+        terminal::tell(&format!("fitting: the typical residual is {:.1}%", misfit * 100.0))
+    };
+    let fit = arguments.jobs.pool()?.install(|| Fit::new(&scenario, unknowns, on_round))?;
+    let text = calibration::scenario_text(&scenario, &fit, out.parent().unwrap_or(out));
+    let written = output::write_one(out, &text).map_err(cannot_write(out));
+    terminal::print(&calibration::report(&scenario, &fit))?;
+    written?;
+    terminal::tell(&format!("\nWrote {0}. To predict from it: pgcurve run {0}", out.display()));
+    Ok(())
+}

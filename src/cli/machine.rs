@@ -1,0 +1,92 @@
+//! `pgcurve machine`.
+
+use std::path::PathBuf;
+
+use serde::Serialize;
+
+use super::Failure;
+use super::run::{cannot_write, check_output_file};
+use crate::import::{self, Facts};
+use crate::input::{Kind, Source};
+use crate::machine_file::{Counts, MachineSheet};
+use crate::output::{self, aligned};
+use crate::terminal;
+
+#[derive(clap::Subcommand)]
+pub enum Command {
+    /// Write a machine file from lscpu, numactl --hardware or a core-to-core latency CSV
+    Import {
+        /// Files about one machine [default: this computer]
+        files: Vec<PathBuf>,
+        /// The machine file to write
+        #[arg(long, value_name = "FILE.ron")]
+        out: PathBuf,
+    },
+    /// Print a machine's shape, and each cost with its origin
+    Show {
+        #[arg(value_name = "NAME|FILE")]
+        machine: String,
+        /// As JSON
+        #[arg(long)]
+        json: bool,
+    },
+}
+
+#[derive(Serialize)]
+struct Shown<'a> {
+    #[serde(flatten)]
+    counts: Counts,
+    /// Last-level caches.
+    caches: usize,
+    #[serde(flatten)]
+    sheet: &'a MachineSheet,
+}
+
+pub fn machine(command: &Command) -> Result<(), Failure> {
+    match command {
+        Command::Import { files, out } => {
+            check_output_file(out, files.iter().map(PathBuf::as_path))?;
+            let sources: Vec<Source> =
+                files.iter().map(|path| Source::read(path)).collect::<Result<_, _>>()?;
+            let facts =
+                if files.is_empty() { Facts::of_this_computer() } else { Facts::read(&sources)? };
+            let imported = import::machine(&facts, None)?;
+            output::write_one(out, &imported.text).map_err(cannot_write(out))?;
+            terminal::print(&format!(
+                "{}\n\n{}",
+                shape(&imported.sheet),
+                imported.remarks.join("\n")
+            ))?;
+            terminal::tell(&format!(
+                "\nWrote {0}. To simulate it: pgcurve run --machine {0}",
+                out.display()
+            ));
+        }
+        Command::Show { machine, json } => {
+            let sheet = &MachineSheet::read(&Kind::Machine.open(machine, None)?)?;
+            let shown = Shown { counts: sheet.counts(), caches: sheet.topology.caches(), sheet };
+            let costs = sheet
+                .costs
+                .iter()
+                .map(|(key, cost)| vec![key.clone(), cost.value.to_string(), cost.origin.clone()]);
+            terminal::print(&match json {
+                true => serde_json::to_string_pretty(&shown).map_err(std::io::Error::from)?,
+                false => format!(
+                    "{}\n\n{}",
+                    shape(sheet),
+                    aligned(vec!["cost", "value", "origin"], costs, 1..2)
+                ),
+            })?;
+        }
+    }
+    Ok(())
+}
+
+fn shape(sheet: &MachineSheet) -> String {
+    let Counts { sockets, nodes, cores, cpus } = sheet.counts();
+    let (description, caches) =
+        (sheet.description.replace(char::is_control, " "), sheet.topology.caches());
+    format!(
+        "{description}\nsockets {sockets}, nodes {nodes}, last-level caches {caches}, cores {cores}, cpus {cpus}"
+    )
+}

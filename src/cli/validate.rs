@@ -1,0 +1,99 @@
+//! `pgcurve validate`.
+
+use std::path::PathBuf;
+
+use super::Failure;
+use super::run::{Jobs, cannot_write, make_folder};
+use crate::input::{InputError, Source};
+use crate::results::Results;
+use crate::scenario::{Options, Scenario};
+use crate::sweep::{self, Progress};
+use crate::terminal;
+use crate::validation::{Gain, Plan, Ratio, Study, Table, Validation};
+
+#[derive(clap::Args)]
+pub struct Arguments {
+    /// One built-in study, or a scenario file with measured points [default: all, in some 20 minutes of two CPUs]
+    study: Option<String>,
+    /// Only four small studies, with one run a point
+    #[arg(long, conflicts_with = "study")]
+    quick: bool,
+    #[command(flatten)]
+    jobs: Jobs,
+    /// The folder for the tables and the plots
+    #[arg(long, value_name = "DIR", default_value = "validation")]
+    out: PathBuf,
+}
+
+pub fn validate(arguments: &Arguments) -> Result<(), Failure> {
+    let source = Plan::source();
+    let plan: Plan = source.parse()?;
+    let names = match &arguments.study {
+        Some(name) => vec![name.clone()],
+        None if arguments.quick => plan.quick.clone(),
+        None => [&plan.headline[..], &plan.others].concat(),
+    };
+    let load = |name: &String| {
+        let scenario = Scenario::load(&Options {
+            runs: arguments.quick.then(|| "1".to_owned()),
+            ..Options::of(name)
+        })?;
+        if scenario.variants.iter().all(|variant| variant.measured.is_empty()) {
+            let studies = [&plan.headline[..], &plan.others].concat().join(", ");
+            return Err(InputError::new(format!("`{name}` has no measured points"))
+                .help(format!("these have: {studies}")));
+        }
+        Ok(scenario)
+    };
+    let scenarios: Vec<Scenario> = names.iter().map(load).collect::<Result<_, _>>()?;
+    make_folder(&arguments.out)?;
+    let mut validation = Validation {
+        is_whole: arguments.study.is_none() && !arguments.quick,
+        ..Validation::default()
+    };
+    arguments.jobs.pool()?.install(|| {
+        for (name, scenario) in names.iter().zip(scenarios) {
+            let set = if plan.headline.contains(name) {
+                &mut validation.headline
+            } else {
+                &mut validation.others
+            };
+            set.push(study(scenario, "")?);
+        }
+        if validation.is_whole {
+            for scenario in plan.headline.iter().filter_map(|name| plan.unfitted(name).transpose())
+            {
+                validation.unfitted.push(study(scenario?, ", on an imported machine")?);
+            }
+            validation.gains =
+                plan.ratios.iter().map(|ratio| gain(ratio, &source)).collect::<Result<_, _>>()?;
+        }
+        Ok::<(), Failure>(())
+    })?;
+    let written = validation.write(&arguments.out).map_err(cannot_write(&arguments.out));
+    terminal::print(
+        &validation.tables().iter().map(Table::text).collect::<Vec<String>>().join("\n\n"),
+    )?;
+    written?;
+    terminal::tell(&format!(
+        "\nThe page is {}, beside the plot and the points.",
+        arguments.out.join("validation.md").display()
+    ));
+    if validation.meets_targets() { Ok(()) } else { Err(Failure::Validation) }
+}
+
+fn study(scenario: Scenario, remark: &str) -> Result<Study, Failure> {
+    terminal::tell(&format!("{}{remark}", scenario.name));
+    Ok(Study { results: sweep::simulate(&scenario)?, scenario })
+}
+
+fn gain<'a>(ratio: &'a Ratio, source: &Source) -> Result<Gain<'a>, Failure> {
+    terminal::tell(&ratio.change);
+    let scenario = Scenario::resolve(&ratio.scenario, source, &Options::default())?;
+    let results = Results::new(&scenario, &sweep::measure(&scenario, &Progress::hidden())?);
+    Ok(Gain {
+        ratio,
+        clients: scenario.clients[0],
+        simulated: 1.0 + results.comparisons[0].gains[0].gain,
+    })
+}

@@ -1,0 +1,279 @@
+//! The summary that `lscpu` prints: flat, indented or as JSON, and in several languages.
+
+use std::collections::BTreeSet;
+
+use serde_json::Value;
+
+use super::facts::{CPU_ID_MAX, CacheSize, Facts, cpu_list, leading_number, plain};
+use crate::input::{InputError, Scalar, Source};
+
+/// Keys in lower case and without spaces: English, German, French, Spanish, Portuguese, Russian,
+/// Chinese and Japanese.
+type Key = &'static [&'static str];
+
+const CPUS: Key = &["cpu(s)", "cpu", "processeur(s)"];
+const THREADS: Key = &[
+    "thread(s)percore",
+    "thread(s)prokern",
+    "thread(s)parcœur",
+    "hilo(s)deprocesamientopornúcleo",
+    "thread(s)pernúcleo",
+    "потоковнаядро",
+    "每个核的线程数",
+    "コアあたりのスレッド数",
+];
+const CORES: Key = &[
+    "core(s)persocket",
+    "kern(e)prosockel",
+    "kern(e)prosocket",
+    "cœur(s)parsocket",
+    "núcleo(s)por«socket»",
+    "núcleo(s)porsoquete",
+    "ядернасокет",
+    "每个座的核数",
+    "ソケットあたりのコア数",
+];
+const SOCKETS: Key = &[
+    "socket(s)",
+    "cpusocket(s)",
+    "sockel",
+    "«socket(s)»",
+    "soquete(s)",
+    "сокетов",
+    "座",
+    "ソケット数",
+];
+const ONLINE: Key = &[
+    "on-linecpu(s)list",
+    "listederonline-cpu(s)",
+    "listedeprocesseur(s)enligne",
+    "listadela(s)cpu(s)enlínea",
+    "listadecpu(s)on-line",
+    "在线cpu列表",
+    "オンラインになっているcpuのリスト",
+];
+const ARCHITECTURE: Key = &[
+    "architecture",
+    "architektur",
+    "arquitectura",
+    "arquitetura",
+    "архитектура",
+    "架构",
+    "アーキテクチャ",
+];
+const VENDOR: Key = &[
+    "vendorid",
+    "anbieterkennung",
+    "identifiantconstructeur",
+    "iddefabricante",
+    "iddefornecedor",
+    "idпроизводителя",
+    "厂商id",
+    "ベンダーid",
+];
+const FAMILY: Key = &[
+    "cpufamily",
+    "prozessorfamilie",
+    "familledeprocesseur",
+    "familiadecpu",
+    "famíliadacpu",
+    "семействоцпу",
+    "cpu系列",
+    "cpuファミリー",
+];
+const MODEL: Key = &["model", "modell", "modèle", "modelo", "модель", "型号", "モデル"];
+const MODEL_NAME: Key = &[
+    "modelname",
+    "modellname",
+    "nomdemodèle",
+    "nombredelmodelo",
+    "nomedomodelo",
+    "имямодели",
+    "型号名称",
+    "モデル名",
+];
+const MAX_MHZ: Key = &[
+    "cpumaxmhz",
+    "maximaletaktfrequenzdercpu",
+    "vitessemaximaleduprocesseurenmhz",
+    "cpumhzmáx.",
+    "cpu最大mhz",
+];
+
+struct Field {
+    line: usize,
+    key: String,
+    value: String,
+}
+
+struct Summary<'a> {
+    source: &'a Source,
+    fields: Vec<Field>,
+}
+
+pub(super) fn read(source: &Source) -> Result<Option<Facts>, InputError> {
+    let mut pairs: Vec<(usize, String)> = Vec::new();
+    match serde_json::from_str::<Value>(&source.text) {
+        Ok(json) => flatten(&json, &mut pairs),
+        Err(_) => pairs.extend((1..).zip(source.text.lines().map(plain))),
+    }
+    let field = |(line, text): (usize, String)| {
+        let (key, value) = text.split_once([':', '：'])?;
+        Some(Field {
+            line,
+            key: key.to_lowercase().replace(' ', ""),
+            value: value.trim().to_owned(),
+        })
+    };
+    let summary = Summary { source, fields: pairs.into_iter().filter_map(field).collect() };
+    [CPUS, THREADS, CORES]
+        .iter()
+        .any(|key| summary.first(key).is_some())
+        .then(|| summary.facts())
+        .transpose()
+}
+
+fn flatten(json: &Value, pairs: &mut Vec<(usize, String)>) {
+    if let Some(field) = json["field"].as_str() {
+        pairs.push((
+            1,
+            format!(
+                "{}: {}",
+                field.trim_end_matches(':'),
+                json["data"].as_str().unwrap_or_default()
+            ),
+        ));
+    }
+    let nested = ["lscpu", "children"].into_iter().filter_map(|key| json[key].as_array());
+    nested.flatten().for_each(|item| flatten(item, pairs));
+}
+
+impl Summary<'_> {
+    fn all(&self, key: Key) -> impl Iterator<Item = &Field> {
+        self.fields
+            .iter()
+            .filter(move |field| key.contains(&field.key.as_str()) && field.value != "-")
+    }
+
+    fn first(&self, key: Key) -> Option<&Field> {
+        self.all(key).next()
+    }
+
+    fn text(&self, key: Key) -> Option<String> {
+        self.first(key).map(|field| field.value.clone())
+    }
+
+    fn number(&self, key: Key) -> Option<f64> {
+        leading_number(&self.first(key)?.value).filter(|&number| number > 0.0)
+    }
+
+    fn whole(&self, field: &Field) -> Result<usize, InputError> {
+        let count = Scalar::new(&field.value).whole("this count", 1..=CPU_ID_MAX as u64);
+        count.map(|count| count as usize).map_err(|error| self.source.blame_line(field.line, error))
+    }
+
+    fn counts(&self, key: Key) -> Result<Vec<usize>, InputError> {
+        self.all(key).map(|field| self.whole(field)).collect()
+    }
+
+    fn list(&self, field: &Field) -> Result<BTreeSet<usize>, InputError> {
+        cpu_list(&field.value).map_err(|error| self.source.blame_line(field.line, error))
+    }
+
+    fn facts(&self) -> Result<Facts, InputError> {
+        if let Some(again) =
+            self.all(CPUS).find(|field| Some(&field.value) != self.text(CPUS).as_ref())
+        {
+            return Err(self.source.blame_line(
+                again.line,
+                InputError::new("the file describes more than one machine"),
+            ));
+        }
+        let (mut nodes, mut node_cpus) = (None, Vec::new());
+        for field in self.fields.iter().filter(|field| field.key.contains("numa")) {
+            match field.key.contains(|c: char| c.is_ascii_digit()) {
+                true => node_cpus.push(self.list(field)?),
+                false if field.value.is_empty() => {}
+                false => nodes = Some(self.whole(field)?),
+            }
+        }
+        node_cpus.retain(|cpus| !cpus.is_empty());
+        node_cpus.sort_by_key(|cpus| cpus.first().copied());
+        node_cpus.dedup();
+        let online = self.first(ONLINE).map(|field| self.list(field)).transpose()?;
+        let threads = self.counts(THREADS)?.into_iter().max();
+        let (sockets, cores) = self.sockets_and_cores()?;
+        let cpus = online.map(|cpus| cpus.len()).or(self.counts(CPUS)?.first().copied());
+        let (Some(threads), Some(cores)) = (threads, cores) else {
+            return Err(InputError::new(
+                "the counts of sockets, cores and threads are not all there",
+            )
+            .within(&self.source.name)
+            .help("save what `LC_ALL=C lscpu` prints, whole"));
+        };
+        let cpus = cpus.unwrap_or(cores * threads);
+        if cpus == 0 || cpus > cores * threads {
+            let error = InputError::new(format!(
+                "{cpus} CPUs do not fit {cores} cores of {threads} threads"
+            ));
+            return Err(error.within(&self.source.name).help("`lscpu -e` lists them one by one"));
+        }
+        let (shared_cache, caches) = self.cache("l3").unzip();
+        Ok(Facts {
+            cpus: Some(cpus),
+            cores: Some(cores.min(cpus)),
+            sockets,
+            nodes,
+            node_cpus: Some(node_cpus).filter(|lists| !lists.is_empty()),
+            threads_per_core: Some(threads),
+            caches: caches.flatten(),
+            private_cache: self.cache("l2").map(|(size, _)| size),
+            shared_cache,
+            architecture: self.text(ARCHITECTURE),
+            vendor: self.text(VENDOR),
+            family: self.number(FAMILY).map(|family| family as u32),
+            model: self.number(MODEL).map(|model| model as u32),
+            model_name: self.text(MODEL_NAME),
+            clock_ghz: self.clock_ghz(),
+            is_virtual: Some(self.fields.iter().any(|field| field.key.contains("hypervis"))),
+            ..Facts::default()
+        })
+    }
+
+    /// An ARM machine may have a block for each kind of core, and count clusters, not sockets.
+    fn sockets_and_cores(&self) -> Result<(Option<usize>, Option<usize>), InputError> {
+        let sockets = self.counts(SOCKETS)?;
+        let clusters = (self.counts(&["core(s)percluster"])?, self.counts(&["cluster(s)"])?);
+        let by_socket =
+            Some((self.counts(CORES)?, sockets.clone())).filter(|(cores, _)| !cores.is_empty());
+        let (each, groups) = by_socket.unwrap_or(clusters);
+        let copies = self.all(CPUS).count().max(1);
+        let cores =
+            each.iter().zip(groups).map(|(each, groups)| each * groups).sum::<usize>() / copies;
+        Ok((sockets.into_iter().max(), (cores > 0).then_some(cores)))
+    }
+
+    /// The size, and the count of instances if it is given.
+    fn cache(&self, level: &str) -> Option<(CacheSize, Option<usize>)> {
+        let is_it = |field: &&Field| {
+            field.key.contains(level) && !field.key.contains("vuln") && !field.key.contains("l2i")
+        };
+        let value = &self.fields.iter().find(is_it)?.value;
+        let unit = value.chars().find(char::is_ascii_alphabetic)?;
+        let kb = leading_number(value)? * [1.0, 1024.0, 1_048_576.0]["KMG".find(unit)?];
+        let instances = value.split_once(['(', '（']).and_then(|(_, rest)| leading_number(rest));
+        let size = if value.contains("iB") { CacheSize::Total(kb) } else { CacheSize::Each(kb) };
+        Some((size, instances.map(|count| count as usize).filter(|&count| count > 0)))
+    }
+
+    /// The clock of the moment is the last resort, because an idle core runs slowly.
+    fn clock_ghz(&self) -> Option<f64> {
+        let in_name =
+            self.text(MODEL_NAME).and_then(|name| leading_number(name.split_once('@')?.1));
+        let from_bogomips =
+            self.number(&["bogomips"]).map(|twice| twice / 2000.0).filter(|&ghz| ghz > 1.0);
+        let now = self.number(&["cpumhz"]).map(|mhz| mhz / 1000.0);
+        let rated = self.number(MAX_MHZ).map(|mhz| mhz / 1000.0).or(in_name).or(from_bogomips);
+        rated.into_iter().chain(now).reduce(f64::max)
+    }
+}

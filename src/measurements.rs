@@ -1,0 +1,87 @@
+//! The user's own measurements: a table, or what pgbench printed.
+
+mod pgbench;
+mod sheet;
+
+use std::path::Path;
+
+use crate::input::{InputError, Source};
+
+/// One run on a real server.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Sample {
+    pub conditions: Conditions,
+    pub clients: u32,
+    pub idle_clients: u32,
+    pub threads: Option<u32>,
+    pub tps: f64,
+    pub tps_low: Option<f64>,
+    pub tps_high: Option<f64>,
+}
+
+/// What a file says of how a run was made. Runs with the same conditions form one curve.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Conditions {
+    pub variant: Option<String>,
+    pub release: Option<String>,
+    /// The name of a built-in workload.
+    pub workload: Option<&'static str>,
+    /// A script that is not built into pgbench.
+    pub script: Option<String>,
+    pub protocol: Option<String>,
+    pub scale: Option<u64>,
+}
+
+#[derive(Debug, Default)]
+pub struct Measurements {
+    pub samples: Vec<Sample>,
+    /// The runs that were left out, with the place and the reason.
+    pub skipped: Vec<String>,
+}
+
+pub fn read(path: &Path) -> Result<Measurements, InputError> {
+    let source = Source::read(path)?;
+    match sheet::read(&source)? {
+        Some(found) => Ok(found),
+        None if pgbench::is_output(&source) => pgbench::read(&source),
+        None => {
+            Err(InputError::new("this is neither pgbench's output nor a table of measurements")
+                .within(&source.name)
+                .help("a table needs a header with the columns `clients` and `tps`"))
+        }
+    }
+}
+
+impl Measurements {
+    fn skip(&mut self, source: &Source, line: usize, reason: &str) {
+        self.skipped.push(format!("{}:{line}: {reason}", source.name));
+    }
+}
+
+fn workload_named(name: &str) -> Option<&'static str> {
+    let name = name.to_lowercase();
+    let words = [
+        ("select", "select-only"),
+        ("simple update", "simple-update"),
+        ("simple-update", "simple-update"),
+        ("update only", "simple-update"),
+        ("tpc-b", "tpcb-like"),
+        ("tpcb", "tpcb-like"),
+    ];
+    words.into_iter().find(|(word, _)| name.starts_with(word)).map(|(_, workload)| workload)
+}
+
+fn count(name: &str, number: f64, least: u32, most: u32) -> Result<u32, InputError> {
+    let fits = number.fract() == 0.0 && (f64::from(least)..=f64::from(most)).contains(&number);
+    fits.then_some(number as u32).ok_or_else(|| {
+        InputError::new(format!(
+            "`{name}` must be a whole number from {least} to {most}, not {number}"
+        ))
+    })
+}
+
+fn rate(name: &str, number: f64) -> Result<f64, InputError> {
+    let error =
+        || InputError::new(format!("`{name}` must be above 0 and below 1e12, not {number}"));
+    (1e-6..1e12).contains(&number).then_some(number).ok_or_else(error)
+}

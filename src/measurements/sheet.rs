@@ -1,0 +1,117 @@
+//! A table of measurements, with a row for each run or for each point.
+
+use super::{Conditions, Measurements, Sample, count, rate, workload_named};
+use crate::input::table::{Numbers, Row, SEPARATORS, rows};
+use crate::input::{InputError, Source};
+use crate::scenario::{CLIENTS_MAX, IDLE_CLIENTS_MAX};
+
+/// Each column, and the other names that people give it.
+const COLUMNS: [(&str, &[&str]); 10] = [
+    ("clients", &["client", "numberofclients", "clientcount", "connections", "c"]),
+    ("tps", &["throughput", "transactionspersecond"]),
+    ("tps_low", &["tpslow", "tpsmin"]),
+    ("tps_high", &["tpshigh", "tpsmax"]),
+    ("idle_clients", &["idleclients", "idle", "idleconnections"]),
+    ("threads", &["numberofthreads", "jobs", "j"]),
+    ("variant", &[]),
+    ("workload", &[]),
+    ("protocol", &["querymode"]),
+    ("scale", &["scalingfactor", "scalefactor"]),
+];
+
+fn column_named(heading: &str) -> Option<&'static str> {
+    let plain: String =
+        heading.to_lowercase().chars().filter(char::is_ascii_alphanumeric).collect();
+    let known =
+        COLUMNS.iter().find(|(name, others)| *name == plain || others.contains(&plain.as_str()));
+    known.map(|(name, _)| *name)
+}
+
+fn is_header(row: &Row) -> bool {
+    ["clients", "tps"]
+        .iter()
+        .all(|name| row.cells.iter().any(|cell| column_named(cell) == Some(name)))
+}
+
+struct Sheet<'a> {
+    header: &'a Row,
+    columns: Vec<(&'static str, usize, Numbers)>,
+}
+
+/// Nothing if the file has no such table.
+pub(super) fn read(source: &Source) -> Result<Option<Measurements>, InputError> {
+    let with_header = |separator: u8| {
+        let mut rows = rows(source, separator);
+        rows.drain(..rows.iter().position(is_header)?);
+        Some((rows, separator))
+    };
+    let Some((rows, separator)) = SEPARATORS.into_iter().find_map(with_header) else {
+        return Ok(None);
+    };
+    let mut sheet = Sheet { header: &rows[0], columns: Vec::new() };
+    for (place, name) in rows[0]
+        .cells
+        .iter()
+        .enumerate()
+        .filter_map(|(place, cell)| Some((place, column_named(cell)?)))
+    {
+        if sheet.columns.iter().any(|known| known.0 == name) {
+            return Err(source.blame_line(
+                rows[0].line,
+                InputError::new(format!("two columns could be `{name}`")),
+            ));
+        }
+        sheet.columns.push((
+            name,
+            place,
+            Numbers::like(rows[1..].iter().map(|row| row.cell(place)), separator),
+        ));
+    }
+    let mut found = Measurements::default();
+    let is_ruled = |row: &Row| row.cells.iter().all(|cell| cell.chars().all(|c| "-:+".contains(c)));
+    for row in rows.iter().filter(|row| row.cells != rows[0].cells && !is_ruled(row)) {
+        match sheet.sample(row).map_err(|error| source.blame_line(row.line, error))? {
+            Some(sample) => found.samples.push(sample),
+            None => found.skip(source, row.line, "the row has no tps"),
+        }
+    }
+    Ok(Some(found))
+}
+
+impl Sheet<'_> {
+    fn sample(&self, row: &Row) -> Result<Option<Sample>, InputError> {
+        if row.cells.iter().skip(self.header.cells.len()).any(|cell| !cell.is_empty()) {
+            return Err(InputError::new("the row has more cells than the header")
+                .help("a number with a comma in it needs quotes"));
+        }
+        let filled = |name: &str| {
+            let &(_, place, numbers) = self.columns.iter().find(|column| column.0 == name)?;
+            Some((row.cell(place), numbers)).filter(|(cell, _)| !cell.is_empty())
+        };
+        let text = |name: &str| filled(name).map(|(cell, _)| cell);
+        let number = |name: &str| filled(name).map(|(cell, numbers)| numbers.read(name, cell));
+        let tps = |name: &str| number(name).map(|number| rate(name, number?)).transpose();
+        let whole = |name: &str, least: u32, most: u32| {
+            number(name).map(|number| count(name, number?, least, most)).transpose()
+        };
+        let Some(middle) = tps("tps")? else { return Ok(None) };
+        let workload = text("workload").and_then(workload_named);
+        Ok(Some(Sample {
+            conditions: Conditions {
+                variant: text("variant").map(|name| name.trim_start_matches('\'').to_owned()),
+                release: None,
+                workload,
+                script: text("workload").filter(|_| workload.is_none()).map(str::to_owned),
+                protocol: text("protocol").map(str::to_lowercase),
+                scale: whole("scale", 1, 1_000_000)?.map(u64::from),
+            },
+            clients: whole("clients", 1, CLIENTS_MAX)?
+                .ok_or_else(|| InputError::new("the row has no `clients`"))?,
+            idle_clients: whole("idle_clients", 0, IDLE_CLIENTS_MAX)?.unwrap_or(0),
+            threads: whole("threads", 1, CLIENTS_MAX)?,
+            tps: middle,
+            tps_low: tps("tps_low")?,
+            tps_high: tps("tps_high")?,
+        }))
+    }
+}

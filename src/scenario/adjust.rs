@@ -1,0 +1,84 @@
+//! Changing a variant's settings and costs by their keys.
+
+use pgcurve_models::{Setting, SettingKind, all_settings};
+use pgcurve_sim::Costs;
+
+use super::Variant;
+use crate::input::{InputError, Scalar, Source};
+use crate::machine_file::{SET_FOR_THIS_RUN, cost_info};
+
+fn setting(key: &str) -> Result<&'static Setting, InputError> {
+    let known = all_settings();
+    known.iter().map(|(_, setting)| *setting).find(|setting| setting.key == key).ok_or_else(|| {
+        let keys = known.iter().map(|(_, s)| s.key).chain(Costs::ALL.iter().map(|cost| cost.key));
+        InputError::unknown("setting", key, keys).help("see `pgcurve list settings`")
+    })
+}
+
+impl Variant {
+    /// Sets a switch, a setting or a cost. Errors are placed in `source`.
+    pub fn apply(
+        &mut self,
+        key: &Scalar,
+        value: &Scalar,
+        source: &Source,
+    ) -> Result<(), InputError> {
+        if cost_info(&key.text).is_none() {
+            source.check(key, setting(&key.text))?;
+        }
+        source.check(value, self.set(&key.text, value))
+    }
+
+    pub fn set(&mut self, key: &str, value: &Scalar) -> Result<(), InputError> {
+        if let Some(cost) = cost_info(key) {
+            self.sheet.set(cost, value, SET_FOR_THIS_RUN.to_owned())?;
+            self.machine = self.sheet.machine()?;
+            return Ok(());
+        }
+        let setting = setting(key)?;
+        self.settings.set(setting, &value.text).map_err(|_| match setting.kind {
+            SettingKind::Choice(words) => {
+                InputError::unknown(key, &value.text, words.iter().copied())
+            }
+            kind => value.is_not(key, &kind.to_string()),
+        })?;
+        // Of the two ways to give a run's length, the later one counts.
+        if key == "transactions" && value.text != "0" {
+            self.set("seconds", &Scalar::new("0"))
+        } else {
+            Ok(())
+        }
+    }
+
+    /// Whether its settings fit its machine and its workload.
+    pub fn check(&self) -> Result<(), InputError> {
+        self.settings.confine(&self.machine).map_err(|error| InputError::new(error.to_string()))?;
+        self.workload
+            .under(&self.settings)
+            .map(drop)
+            .map_err(|error| InputError::new(error.to_string()))
+    }
+
+    /// The value of a cost that can take any size, and its range.
+    pub fn number(&self, key: &str) -> Result<(f64, (f64, f64)), InputError> {
+        if let Some(cost) = cost_info(key) {
+            return Ok((self.sheet.costs[key].value, cost.range));
+        }
+        let setting = setting(key)?;
+        match (setting.kind, self.settings.text(setting).parse()) {
+            (SettingKind::Number(min, max), Ok(value)) => Ok((value, (min, max))),
+            _ => Err(InputError::new(format!("`{key}` is not a cost that can be fitted"))),
+        }
+    }
+
+    /// A copy with some costs multiplied, as far as their ranges allow.
+    pub fn scaled<'a>(&self, factors: impl IntoIterator<Item = (&'a String, &'a f64)>) -> Variant {
+        let mut scaled = self.clone();
+        for (key, factor) in factors {
+            let (value, (min, max)) = self.number(key).expect("the key was checked");
+            let value = Scalar::new(&(value * factor).clamp(min, max).to_string());
+            scaled.set(key, &value).expect("the value is in range");
+        }
+        scaled
+    }
+}

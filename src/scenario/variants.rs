@@ -1,0 +1,254 @@
+//! The variants of a scenario, from its file and the options.
+//!
+//! A variant starts from its release. The scenario's choices apply next, then the variant's own,
+//! then the command line's, and last the swept setting.
+
+use pgcurve_models::{RELEASES, Settings, Workload, WorkloadError};
+
+use super::file::{Layer, MeasuredFile, VariantFile};
+use super::options::given_list;
+use super::resolve::{CLIENTS, IDLE_CLIENTS, Resolver};
+use super::{Measured, Role, Swept, Variant};
+use crate::input::{InputError, Kind, Scalar, Source};
+use crate::machine_file::MachineSheet;
+
+const DEFAULT_MACHINE: &str = "westmere-80";
+const DEFAULT_WORKLOAD: &str = "select-only";
+const VARIANTS_MAX: usize = 200;
+/// The settings that can ask for more than a machine has, or a workload may have.
+const SHAPING_KEYS: [&str; 5] =
+    ["sockets", "cores", "threads_per_core", "partitions", "extra_indexes"];
+
+/// A setting's key, and its values.
+type Sweep = (Scalar, Vec<Scalar>);
+
+impl Resolver<'_> {
+    pub(super) fn sweep(&self) -> Result<Option<Sweep>, InputError> {
+        if let Some((key, _)) = self.file.sweep.0.get(1) {
+            return Err(self.source.blame(key, InputError::new("a sweep takes one setting")));
+        }
+        let sweep = self.options.swept()?.or(self.file.sweep.0.first().cloned());
+        if let Some((key, _)) = sweep.as_ref().filter(|(_, values)| values.is_empty()) {
+            return Err(self
+                .source
+                .blame(key, InputError::new("a sweep needs at least one value")));
+        }
+        Ok(sweep)
+    }
+
+    /// In a sweep, each value makes a variant of its own.
+    pub(super) fn variants(&self, sweep: Option<&Sweep>) -> Result<Vec<Variant>, InputError> {
+        let curves = self.curves()?;
+        let Some((key, values)) = sweep else { return Ok(curves) };
+        if curves.len() * values.len() > VARIANTS_MAX {
+            let error =
+                InputError::new(format!("the sweep makes more than {VARIANTS_MAX} variants"));
+            return Err(self.source.blame(key, error));
+        }
+        let mut variants: Vec<Variant> = Vec::new();
+        for curve in &curves {
+            for value in values {
+                let named = |curve: &str| format!("{curve} {}={}", key.text, value.text);
+                let is_first = curve.name == curves[0].name;
+                let mut variant = Variant {
+                    name: named(&curve.name),
+                    base: (!is_first)
+                        .then(|| named(curve.base.as_ref().unwrap_or(&curves[0].name))),
+                    measured: Vec::new(),
+                    swept: Some(Swept { curve: curve.name.clone(), value: value.text.clone() }),
+                    ..curve.clone()
+                };
+                if variants.iter().any(|earlier| earlier.name == variant.name) {
+                    return Err(self.source.blame(
+                        value,
+                        InputError::new(format!("the sweep has `{}` twice", value.text)),
+                    ));
+                }
+                variant.apply(key, value, self.source)?;
+                self.source.check(value, variant.check())?;
+                variants.push(variant);
+            }
+        }
+        Ok(variants)
+    }
+
+    fn curves(&self) -> Result<Vec<Variant>, InputError> {
+        let releases = given_list("postgres", &self.options.postgres);
+        if releases.as_ref().map_or(self.file.variants.len(), Vec::len) > VARIANTS_MAX {
+            let error = InputError::new(format!("more than {VARIANTS_MAX} variants"));
+            return Err(self.source.blame_key("variants", error));
+        }
+        let mut variants: Vec<Variant> = Vec::new();
+        for release in releases.iter().flatten() {
+            self.check_name(release, &variants)?;
+            variants
+                .push(self.variant(Layer { postgres: Some(release.clone()), ..Layer::default() })?);
+        }
+        for file in self.file.variants.iter().filter(|_| releases.is_none()) {
+            self.check_name(&file.name, &variants)?;
+            variants.push(self.named_variant(file, &variants)?);
+        }
+        if variants.is_empty() {
+            variants.push(self.variant(Layer::default())?);
+        }
+        Ok(variants)
+    }
+
+    fn check_name(&self, name: &Scalar, earlier: &[Variant]) -> Result<(), InputError> {
+        let fault = if name.text.trim().is_empty() || name.text.contains(char::is_control) {
+            "a variant needs a name of one line".to_owned()
+        } else if earlier.iter().any(|variant| variant.name == name.text) {
+            format!("two variants are named `{}`", name.text)
+        } else {
+            return Ok(());
+        };
+        Err(self.source.blame(name, InputError::new(fault)))
+    }
+
+    fn named_variant(
+        &self,
+        file: &VariantFile,
+        earlier: &[Variant],
+    ) -> Result<Variant, InputError> {
+        let mut variant = self.variant(file.layer())?;
+        variant.name = file.name.text.clone();
+        if let Some(base) = &file.base {
+            let names = earlier.iter().map(|variant| variant.name.as_str());
+            if !names.clone().any(|name| name == base.text) {
+                return Err(self
+                    .source
+                    .blame(base, InputError::unknown("earlier variant", &base.text, names)));
+            }
+            variant.base = Some(base.text.clone());
+        }
+        let mut measured = Vec::new();
+        for point in &file.measured {
+            measured.push(self.measured(point)?);
+            self.source.check(&point.clients, self.check_last_point(&measured))?;
+        }
+        // Published points belong to the scenario as written.
+        if !self.overrides.changes_the_model() {
+            variant.measured = measured;
+        }
+        Ok(variant)
+    }
+
+    fn variant(&self, own: Layer) -> Result<Variant, InputError> {
+        let layers = [self.file.layer(), own, self.overrides.clone()];
+        let last = |pick: fn(&Layer) -> &Option<Scalar>, default: &str| {
+            layers
+                .iter()
+                .rev()
+                .find_map(|layer| pick(layer).clone())
+                .unwrap_or(Scalar::new(default))
+        };
+        let postgres = last(|layer| &layer.postgres, RELEASES[RELEASES.len() - 1].name);
+        let machine = self.open(Kind::Machine, &last(|layer| &layer.machine, DEFAULT_MACHINE))?;
+        let workload =
+            self.open(Kind::Workload, &last(|layer| &layer.workload, DEFAULT_WORKLOAD))?;
+        let sheet = MachineSheet::read(&machine)?;
+        let mut variant = Variant {
+            name: postgres.text.clone(),
+            base: None,
+            settings: self.source.check(&postgres, release(&postgres.text))?,
+            postgres: postgres.text,
+            machine: sheet.machine()?,
+            sheet,
+            workload_name: workload.short_name(),
+            workload: read_workload(&workload)?,
+            measured: Vec::new(),
+            swept: None,
+            machine_path: machine.path(),
+            workload_path: workload.path(),
+            added_extras: layers.iter().flat_map(|layer| layer.extras.clone()).collect(),
+        };
+        variant.workload.extras.extend(variant.added_extras.clone());
+        variant.workload.check().map_err(|error| placed(error, self.source))?;
+        let pairs = || layers.iter().flat_map(|layer| &layer.set);
+        pairs().try_for_each(|(key, value)| variant.apply(key, value, self.source))?;
+        let culprit = pairs().rfind(|(key, _)| SHAPING_KEYS.contains(&key.text.as_str()));
+        variant.check().map_err(|error| match culprit {
+            Some((_, value)) => self.source.blame(value, error),
+            None => error.within(&self.source.name),
+        })?;
+        Ok(variant)
+    }
+
+    /// A path in a file starts from that file's folder, and one in an option from here.
+    fn open(&self, kind: Kind, name: &Scalar) -> Result<Source, InputError> {
+        let folder = self.source.folder.as_deref().filter(|_| name.option.is_none());
+        self.source.check(name, kind.open(&name.text, folder))
+    }
+
+    fn check_last_point(&self, points: &[Measured]) -> Result<(), InputError> {
+        let Some((point, earlier)) = points.split_last() else { return Ok(()) };
+        let clients = self.counts("clients", &[], &self.file.clients, CLIENTS)?.unwrap_or_default();
+        let idle = self.counts("idle", &[], &self.file.idle, IDLE_CLIENTS)?.unwrap_or(vec![0]);
+        let load = |point: &Measured| (point.clients, point.idle_clients);
+        let fault = if !clients.contains(&point.clients) || !idle.contains(&point.idle_clients) {
+            "this measured point is not simulated: add its counts to `clients` and `idle`"
+        } else if earlier.iter().any(|other| load(other) == load(point)) {
+            "this point is measured twice: give the median as `tps`, with `low` and `high`"
+        } else if point.tps_low.is_some_and(|low| low > point.tps)
+            || point.tps_high.is_some_and(|high| high < point.tps)
+        {
+            "`tps` must lie between `low` and `high`"
+        } else {
+            return Ok(());
+        };
+        Err(InputError::new(fault))
+    }
+
+    fn measured(&self, point: &MeasuredFile) -> Result<Measured, InputError> {
+        let rate = |value: &Scalar| self.source.check(value, value.number("tps", (1e-6, 1e12)));
+        let role = match &point.role {
+            None => Role::Predicted,
+            Some(role) if role.text == "predicted" => Role::Predicted,
+            Some(role) if role.text == "fitted" => Role::Fitted,
+            Some(role) => {
+                return Err(self.source.blame(
+                    role,
+                    InputError::unknown("role", &role.text, ["fitted", "predicted"]),
+                ));
+            }
+        };
+        Ok(Measured {
+            clients: self.source.check(&point.clients, point.clients.whole("clients", CLIENTS))?
+                as u32,
+            idle_clients: self.whole("idle", &None, &point.idle, IDLE_CLIENTS)?.unwrap_or(0) as u32,
+            tps: rate(&point.tps)?,
+            tps_low: point.low.as_ref().map(rate).transpose()?,
+            tps_high: point.high.as_ref().map(rate).transpose()?,
+            role,
+        })
+    }
+}
+
+fn release(name: &str) -> Result<Settings, InputError> {
+    Settings::of_release(name).ok_or_else(|| {
+        let (first, last) = (RELEASES[0].date, RELEASES[RELEASES.len() - 1].date);
+        InputError::unknown("release", name, RELEASES.iter().map(|release| release.name))
+            .help(format!("or give a day from {first} to {last} for the development tree"))
+    })
+}
+
+pub fn read_workload(source: &Source) -> Result<Workload, InputError> {
+    let workload: Workload = source.parse()?;
+    workload.check().map_err(|error| placed(error, source))?;
+    Ok(workload)
+}
+
+fn placed(error: WorkloadError, source: &Source) -> InputError {
+    let plain = InputError::new(error.to_string());
+    match &error {
+        WorkloadError::UnknownTable { name, declared } => source.blame_quoted(
+            name,
+            InputError::unknown("table", name, declared.iter().map(String::as_str)),
+        ),
+        WorkloadError::Invalid { owner, key, .. } if owner == "Workload" => {
+            source.blame_key(key, plain)
+        }
+        WorkloadError::Invalid { owner, .. } => source.blame_quoted(owner, plain),
+        _ => plain.within(&source.name),
+    }
+}

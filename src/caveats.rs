@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::sync::{Mutex, PoisonError};
 
 use crate::input::Kind;
-use crate::scenario::{Calibration, Options, RUN_LENGTH_KEYS, Scenario, Variant};
+use crate::scenario::{Calibration, Options, RUN_LENGTH_KEYS, Role, Scenario, Variant};
 
 /// Settings that model a patch whose source is lost, with the value at which they are off.
 const RECONSTRUCTIONS: [(&str, &str); 3] =
@@ -46,7 +46,11 @@ fn validated_on(machine: &str) -> Vec<Variant> {
 
 fn beyond_calibration(scenario: &Scenario, calibration: &Calibration) -> String {
     let measured = scenario.variants.iter().flat_map(|variant| &variant.measured);
-    let basis = match measured.map(|point| point.clients).max() {
+    let basis = match measured
+        .filter(|point| point.role == Role::Fitted)
+        .map(|point| point.clients)
+        .max()
+    {
         _ if calibration.on_another_machine => {
             "on another machine, whose costs now override this one's".to_owned()
         }

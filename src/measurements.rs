@@ -17,6 +17,8 @@ pub struct Sample {
     pub tps: f64,
     pub tps_low: Option<f64>,
     pub tps_high: Option<f64>,
+    /// It only tests the prediction, and no cost is fitted to it.
+    pub is_held_out: bool,
 }
 
 /// What a file says of how a run was made. Runs with the same conditions form one curve.

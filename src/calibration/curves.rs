@@ -184,7 +184,11 @@ impl Curve<'_> {
                 tps: median(runs.iter().map(|run| run.tps)),
                 tps_low: (low < high).then_some(low),
                 tps_high: (low < high).then_some(high),
-                role: Role::Fitted,
+                role: if runs.iter().all(|run| run.is_held_out) {
+                    Role::Predicted
+                } else {
+                    Role::Fitted
+                },
             }
         };
         samples.chunk_by(|a, b| load(a) == load(b)).map(point).collect()

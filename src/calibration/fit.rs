@@ -9,7 +9,7 @@ use rayon::prelude::*;
 use super::{NOISE_MIN, REACH};
 use crate::input::InputError;
 use crate::linear::{Matrix, dot, error_directions, least_squares, unit};
-use crate::scenario::{Calibration, Measured, Scenario, Variant};
+use crate::scenario::{Calibration, Measured, Role, Scenario, Variant};
 use crate::sweep::{Point, SweepError};
 
 /// The costs fitted by default, and the factor by which each is uncertain beforehand.
@@ -67,8 +67,9 @@ pub struct Fit {
     pub residuals: Vec<f64>,
 }
 
-pub fn measured_points(scenario: &Scenario) -> Vec<(&Variant, &Measured)> {
-    scenario.variants.iter().flat_map(|v| v.measured.iter().map(move |point| (v, point))).collect()
+pub fn fitted_points(scenario: &Scenario) -> Vec<(&Variant, &Measured)> {
+    let all = scenario.variants.iter().flat_map(|v| v.measured.iter().map(move |point| (v, point)));
+    all.filter(|(_, point)| point.role == Role::Fitted).collect()
 }
 
 impl Fit {
@@ -81,7 +82,7 @@ impl Fit {
         let scatter = |point: &Measured| {
             point.tps_low.zip(point.tps_high).map_or(0.0, |(low, high)| libm::log(high / low) / 4.0)
         };
-        let mut noise: Vec<f64> = measured_points(scenario)
+        let mut noise: Vec<f64> = fitted_points(scenario)
             .iter()
             .map(|(_, point)| scatter(point).max(NOISE_MIN))
             .collect();
@@ -119,7 +120,7 @@ impl Fit {
             };
             runs.into_iter().map(log_tps).sum::<Result<f64, SweepError>>()
         };
-        measured_points(scenario)
+        fitted_points(scenario)
             .into_par_iter()
             .map(residual)
             .collect::<Vec<_>>()

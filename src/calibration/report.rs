@@ -1,6 +1,6 @@
 //! What a fit found, as text for the terminal.
 
-use super::fit::{Fit, measured_points};
+use super::fit::{Fit, fitted_points};
 use crate::output::aligned;
 use crate::output::numbers::{grouped, signed_percent, significant};
 use crate::scenario::Scenario;
@@ -21,7 +21,7 @@ pub fn report(scenario: &Scenario, fit: &Fit) -> String {
         costs.push(row);
         loose.extend((!is_pinned).then_some(unknown.key.as_str()));
     }
-    let residuals = measured_points(scenario).into_iter().zip(&fit.residuals).map(
+    let residuals = fitted_points(scenario).into_iter().zip(&fit.residuals).map(
         |((variant, point), residual)| {
             vec![
                 variant.name.clone(),

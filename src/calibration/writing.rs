@@ -106,12 +106,12 @@ fn key_lines(
 }
 
 fn point_line(point: &Measured) -> String {
-    let Measured { clients, idle_clients, tps, .. } = point;
+    let Measured { clients, idle_clients, tps, role, .. } = point;
     let idle = if *idle_clients > 0 { format!(", idle: {idle_clients}") } else { String::new() };
     let range =
         point.tps_low.zip(point.tps_high).map(|(low, high)| format!(", low: {low}, high: {high}"));
     format!(
-        "                (clients: {clients}{idle}, tps: {tps}{}, role: fitted),\n",
+        "                (clients: {clients}{idle}, tps: {tps}{}, role: {role}),\n",
         range.unwrap_or_default()
     )
 }

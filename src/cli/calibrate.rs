@@ -6,6 +6,7 @@ use super::Failure;
 use super::run::{Jobs, cannot_write, check_output_file};
 use crate::calibration::{self, Fit, Unknown};
 use crate::input::InputError;
+use crate::measurements::Sample;
 use crate::scenario::Options;
 use crate::{measurements, output, terminal};
 
@@ -18,6 +19,9 @@ pub struct Arguments {
     /// pgbench's output, or a CSV file with the columns `clients` and `tps`
     #[arg(long, value_name = "FILE", required = true, num_args = 1..)]
     measured: Vec<PathBuf>,
+    /// More of the same, which the scenario shows beside its prediction but is not fitted to
+    #[arg(long, value_name = "FILE", num_args = 1..)]
+    held_out: Vec<PathBuf>,
     /// The costs to fit [default: core_speed,light_idle_exit_us,crowding,far_occupancy,log_flush_us]
     #[arg(long, value_name = "LIST", value_delimiter = ',')]
     fit: Vec<String>,
@@ -27,19 +31,13 @@ pub struct Arguments {
 }
 
 pub fn calibrate(arguments: &Arguments) -> Result<(), Failure> {
-    let Arguments { options, measured, out, .. } = arguments;
-    let mut samples = Vec::new();
-    for path in measured {
-        let found = measurements::read(path)?;
-        found
-            .skipped
-            .iter()
-            .for_each(|reason| terminal::tell(&format!("warning: left out {reason}")));
-        samples.extend(found.samples);
-    }
-    if samples.is_empty() {
-        return Err(InputError::new("no complete run was found").within("--measured").into());
-    }
+    let Arguments { options, measured, held_out, out, .. } = arguments;
+    let mut samples = read_all(measured, "--measured")?;
+    samples.extend(
+        read_all(held_out, "--held-out")?
+            .into_iter()
+            .map(|sample| Sample { is_held_out: true, ..sample }),
+    );
     let (scenario, remarks) = calibration::with_measurements(options, &samples)?;
     let files =
         scenario.variants.iter().flat_map(|v| [&v.machine_path, &v.workload_path]).flatten();
@@ -47,6 +45,7 @@ pub fn calibrate(arguments: &Arguments) -> Result<(), Failure> {
         out,
         measured
             .iter()
+            .chain(held_out)
             .chain(files)
             .map(PathBuf::as_path)
             .chain(options.scenario.iter().map(Path::new)),
@@ -69,4 +68,20 @@ pub fn calibrate(arguments: &Arguments) -> Result<(), Failure> {
     written?;
     terminal::tell(&format!("\nWrote {0}. To predict from it: pgcurve run {0}", out.display()));
     Ok(())
+}
+
+fn read_all(paths: &[PathBuf], option: &str) -> Result<Vec<Sample>, InputError> {
+    let mut samples = Vec::new();
+    for path in paths {
+        let found = measurements::read(path)?;
+        found
+            .skipped
+            .iter()
+            .for_each(|reason| terminal::tell(&format!("warning: left out {reason}")));
+        samples.extend(found.samples);
+    }
+    if samples.is_empty() && !paths.is_empty() {
+        return Err(InputError::new("no complete run was found").within(option));
+    }
+    Ok(samples)
 }

@@ -23,6 +23,9 @@ const WEIGHTY: [&str; 9] = [
     "ram_gb",
 ];
 
+/// An idle virtual CPU has to be woken by the hypervisor.
+const VIRTUAL_WAKE_US: f64 = 7.5;
+
 struct Figure {
     key: &'static str,
     is_measured: bool,
@@ -109,17 +112,24 @@ impl Figures {
             facts.shared_cache.map(|size| size.each_kb(whole_caches) / split as f64 / 1024.0),
             "lscpu",
         );
-        figures.measured("ram_gb", facts.ram_gb, "the kernel's count");
+        figures.measured("ram_gb", facts.ram_gb, "the operating system");
         let speed = base.core_speed
             * relative.map_or(1.0, |like| like.1)
             * facts.clock_ghz.map_or(1.0, |ghz| ghz / base.clock_ghz);
         figures.add("core_speed", false, speed, "scaled by the clock and by the generation");
-        if facts.is_virtual == Some(false) && base.light_idle_exit_us > 3.0 {
+        if facts.is_virtual == Some(true) {
+            figures.add(
+                "light_idle_exit_us",
+                false,
+                VIRTUAL_WAKE_US,
+                "that of the virtual skylake-48",
+            );
+        } else if base.light_idle_exit_us == VIRTUAL_WAKE_US {
             figures.add(
                 "light_idle_exit_us",
                 false,
                 Costs::default().light_idle_exit_us,
-                "this is no virtual machine",
+                "no virtual machine",
             );
         }
         if topology.nodes_per_socket > 1 && topology.coherence == Coherence::Directory {
@@ -187,7 +197,7 @@ impl Figures {
     pub fn remarks(&self, sheet: &MachineSheet) -> Vec<String> {
         let listed = |keys: Vec<&str>| {
             keys.iter()
-                .map(|key| format!("{key} {}", significant(sheet.costs[*key].value, 3)))
+                .map(|key| format!("{key} {}", significant(sheet.costs[*key].value, 4)))
                 .collect::<Vec<String>>()
                 .join(", ")
         };

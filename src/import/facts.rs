@@ -104,7 +104,6 @@ impl Facts {
             family: self.family.or(more.family),
             model: self.model.or(more.model),
             model_name: self.model_name.or(more.model_name),
-            // A table's rated clock is the summary's too, and the summary has fallbacks.
             clock_ghz: self.clock_ghz.or(more.clock_ghz),
             is_virtual: self.is_virtual.or(more.is_virtual),
             latencies: self.latencies.or(more.latencies),

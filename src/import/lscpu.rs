@@ -273,7 +273,7 @@ impl Summary<'_> {
         let from_bogomips =
             self.number(&["bogomips"]).map(|twice| twice / 2000.0).filter(|&ghz| ghz > 1.0);
         let now = self.number(&["cpumhz"]).map(|mhz| mhz / 1000.0);
-        let rated = self.number(MAX_MHZ).map(|mhz| mhz / 1000.0).or(in_name).or(from_bogomips);
-        rated.into_iter().chain(now).reduce(f64::max)
+        let highest = self.number(MAX_MHZ).map(|mhz| mhz / 1000.0);
+        in_name.or(highest).or(from_bogomips.into_iter().chain(now).reduce(f64::max))
     }
 }

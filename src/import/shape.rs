@@ -90,6 +90,9 @@ impl Shape {
                 topology.nodes()
             ));
         }
+        if facts.latencies.is_some() {
+            remarks.push("Assumed: the latencies are in nanoseconds, not in cycles.".to_owned());
+        }
         if cpus != cores * threads {
             remarks.push(
                 "Some cores have fewer threads than others. All are simulated at one speed."

@@ -8,7 +8,7 @@ use crate::input::Source;
 impl Facts {
     pub fn of_this_computer() -> Facts {
         let commands: [(&str, &[&str]); 3] =
-            [("lscpu", &["--parse"]), ("lscpu", &[]), ("numactl", &["--hardware"])];
+            [("lscpu", &[]), ("lscpu", &["--parse"]), ("numactl", &["--hardware"])];
         let mut sources: Vec<Source> = Vec::new();
         for (program, arguments) in commands {
             let Ok(output) = Command::new(program).args(arguments).env("LC_ALL", "C").output()

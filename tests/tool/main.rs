@@ -1,12 +1,16 @@
 //! The `pgcurve` command, as users run it.
 
 mod bad_input;
+mod calibrating;
 mod checking;
 mod commands;
 mod determinism;
+mod importing;
 mod lock_counts;
 mod studies_2011;
 mod studies_of_writes;
+mod studies_validated;
+mod workloads;
 mod write_path;
 
 use std::collections::BTreeMap;

@@ -1,0 +1,57 @@
+//! `pgcurve validate`, and the figures that the studies quote.
+
+use crate::{Desk, assert_within, median, number, reference, rows};
+
+#[test]
+#[cfg_attr(debug_assertions, ignore = "runs in the release build")]
+fn the_quick_part_meets_the_headline_targets() {
+    let desk = Desk::new();
+    desk.succeed("validate --quick");
+    let points = rows(desk.path("validation/validation.csv")).unwrap();
+    let predicted = points.iter().filter(|row| row["role"] == "predicted");
+    let errors: Vec<f64> = predicted
+        .map(|row| (number(row, "simulated") / number(row, "measured") - 1.0).abs())
+        .collect();
+    assert_within("predicted", errors.len() as f64 / points.len() as f64, 0.75..=1.0);
+    assert_within(
+        "within 25%",
+        errors.iter().filter(|&&error| error <= 0.25).count() as f64 / errors.len() as f64,
+        0.9..=1.0,
+    );
+    assert_within("median", median(errors), 0.0..=0.10);
+}
+
+#[test]
+fn a_study_that_is_far_off_fails() {
+    let desk = Desk::new();
+    desk.write("s.ron", r#"(format: 1, machine: "laptop-4", clients: [1], runs: 1, variants: [(name: "a", measured: [(clients: 1, tps: 5)])])"#);
+    let outcome = desk.pgcurve("validate s.ron");
+    assert!(outcome.status == 1 && outcome.stdout.contains("MISSED"), "{}", outcome.stdout);
+    assert!(
+        desk.read("validation/validation.csv")
+            .starts_with("study,variant,clients,idle_clients,measured,simulated,role,")
+    );
+    assert_eq!(desk.pgcurve("validate pool-size").status, 2);
+}
+
+#[test]
+fn the_published_table_quotes_every_headline_point_as_it_was_measured() {
+    let table = rows(concat!(env!("CARGO_MANIFEST_DIR"), "/docs/validation.csv").into()).unwrap();
+    for points in table.chunk_by(|a, b| a["study"] == b["study"]) {
+        let Some(published) = reference(&format!("{}/data.csv", points[0]["study"])) else {
+            return;
+        };
+        assert!(points[0]["set"] != "headline" || points.len() == published.len());
+        for point in points {
+            let same = |row: &&crate::Row| {
+                ["variant", "clients", "idle_clients"].iter().all(|key| row[*key] == point[*key])
+            };
+            assert!(
+                (number(published.iter().find(same).unwrap(), "tps") - number(point, "measured"))
+                    .abs()
+                    <= 0.5,
+                "{point:?}"
+            );
+        }
+    }
+}

@@ -4,6 +4,8 @@
 //! scenario to its points, to one simulation for each run, to results, to files. The algorithms
 //! are in `pgcurve-models`, and the computer that they run on is in `pgcurve-sim`.
 //!
+//! To try an algorithm of your own, write a [`plugin`] and pass it to [`main_with`].
+//!
 //! ```no_run
 //! fn main() -> std::process::ExitCode {
 //!     pgcurve::main()
@@ -14,6 +16,7 @@ mod calibration;
 mod caveats;
 mod cli;
 mod comparison;
+mod explanation;
 mod import;
 mod input;
 mod linear;
@@ -29,4 +32,5 @@ mod sweep;
 mod terminal;
 mod validation;
 
-pub use cli::main;
+pub use cli::{main, main_with};
+pub use pgcurve_models::plugin;

@@ -1,26 +1,37 @@
 //! The files and the text that results become.
 
+mod mail;
 pub mod numbers;
 pub mod plot;
+mod report;
 mod summary;
 pub mod tables;
+mod text_table;
+mod trace;
 
 use std::io::{self, Write};
 use std::path::Path;
 
 use atomic_write_file::AtomicWriteFile;
 
-pub use summary::{aligned, summary};
+pub use summary::{explanations, summary};
+pub use text_table::TextTable;
+pub use trace::trace;
 
 use crate::results::Results;
 
-pub fn write_results(results: &Results, folder: &Path) -> io::Result<()> {
+/// `command` is what gives the same results again.
+pub fn write_results(results: &Results, command: &str, folder: &Path) -> io::Result<()> {
     let chart = plot::Chart::new(results);
     let files = [
         ("results.csv", tables::results_csv(results)?),
         ("locks.csv", tables::locks_csv(results)?),
         ("transactions.csv", tables::transactions_csv(results)?),
         ("comparison.csv", tables::comparison_csv(results)?),
+        ("time.csv", tables::time_csv(results)?),
+        ("lines.csv", tables::lines_csv(results)?),
+        ("mail.txt", mail::mail(results, command).into_bytes()),
+        ("report.html", report::report(results, &chart, command)?),
         ("results.json", serde_json::to_vec_pretty(results)?),
         ("scaling.svg", chart.svg()?),
         ("scaling.png", chart.png()?),

@@ -1,12 +1,17 @@
 //! What a sweep found. This is the content of results.json, and every other output is made from it.
 
+mod traffic;
+
 use std::collections::BTreeMap;
 
 use pgcurve_models::{LockCounts, Measurement, Responses, Workload};
 use serde::{Deserialize, Serialize};
 
+pub use traffic::HotLine;
+
 use crate::caveats;
 use crate::comparison::{self, Comparison};
+use crate::explanation::Explanation;
 use crate::machine_file::MachineSheet;
 use crate::scenario::{Calibration, Measured, Role, Scenario, Swept, Variant};
 use crate::statistics::median;
@@ -23,6 +28,8 @@ pub struct Results {
     pub caveats: Vec<String>,
     pub points: Vec<PointResult>,
     pub comparisons: Vec<Comparison>,
+    /// From `explain`.
+    pub explanations: Vec<Explanation>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -73,6 +80,9 @@ pub struct PointResult {
     pub locks: BTreeMap<String, LockRates>,
     /// Microseconds of a backend's time for each transaction, by what it was doing.
     pub backend_us: BTreeMap<String, f64>,
+    pub hot_lines: Vec<HotLine>,
+    /// Transfers for each transaction, from each socket to each. On one socket, between its caches.
+    pub traffic: Vec<Vec<f64>>,
     pub runs: Vec<RunRecord>,
 }
 
@@ -128,6 +138,7 @@ impl Results {
             scenario: ScenarioRecord::new(scenario),
             caveats: caveats::of(scenario),
             comparisons: comparison::of(scenario, &points),
+            explanations: Vec::new(),
             points,
         }
     }
@@ -227,8 +238,16 @@ impl PointResult {
             measured,
             locks,
             backend_us,
+            hot_lines: HotLine::hottest(runs, transactions),
+            traffic: traffic::between(runs, transactions),
             runs: (0..).zip(runs).map(record).collect(),
         }
+    }
+
+    /// Each activity of the backends, with its microseconds a transaction and its share.
+    pub fn time_shares(&self) -> impl Iterator<Item = (&str, f64, f64)> {
+        let whole: f64 = self.backend_us.values().sum();
+        self.backend_us.iter().map(move |(activity, &us)| (activity.as_str(), us, us / whole))
     }
 
     /// A calibrated range, or else from the lowest run to the highest.

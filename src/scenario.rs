@@ -14,7 +14,7 @@ use pgcurve_sim::{Machine, Topology};
 use serde::{Deserialize, Serialize};
 
 pub use file::ScenarioFile;
-pub use options::Options;
+pub use options::{Options, program};
 pub use variants::read_workload;
 
 use crate::machine_file::MachineSheet;

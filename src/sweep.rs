@@ -6,7 +6,7 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 
 use indicatif::{ProgressBar, ProgressDrawTarget, ProgressStyle};
 use pgcurve_models::{Experiment, Measurement, RunError};
-use pgcurve_sim::mix;
+use pgcurve_sim::{Timeline, mix};
 use rayon::prelude::*;
 
 use crate::results::Results;
@@ -64,14 +64,20 @@ impl Scenario {
 
 impl<'a> Point<'a> {
     pub fn run(self, scenario: &Scenario, run: u32) -> Result<Measurement, SweepError> {
-        self.experiment(scenario.seed_of_run(run)).run().map_err(|cause| SweepError {
+        self.experiment(scenario.seed_of_run(run))
+            .run()
+            .map_err(|cause| self.failed(scenario, run, cause))
+    }
+
+    fn failed(self, scenario: &Scenario, run: u32, cause: RunError) -> SweepError {
+        SweepError {
             variant: self.variant.name.clone(),
             clients: self.clients,
             idle_clients: self.idle_clients,
             run: run + 1,
             seed: scenario.seed,
             cause,
-        })
+        }
     }
 
     pub fn experiment(self, seed: u64) -> Experiment<'a> {
@@ -118,6 +124,26 @@ pub fn measure(
     };
     let outcomes: Vec<_> = scenario.points().into_par_iter().with_max_len(1).map(runs_of).collect();
     outcomes.into_iter().map(|runs| runs.into_iter().collect()).collect()
+}
+
+/// The start of each variant's first run at its highest load.
+pub fn timelines(scenario: &Scenario) -> Result<Vec<(&str, Timeline)>, SweepError> {
+    let points = scenario.points();
+    let highest: Vec<&Point> = points
+        .chunk_by(|a, b| a.variant.name == b.variant.name)
+        .filter_map(<[Point]>::last)
+        .collect();
+    let timelines: Vec<_> = highest
+        .par_iter()
+        .map(|point| point.experiment(scenario.seed_of_run(0)).timeline())
+        .collect();
+    let named = highest.into_iter().zip(timelines).map(|(point, timeline)| {
+        Ok((
+            point.variant.name.as_str(),
+            timeline.map_err(|cause| point.failed(scenario, 0, cause))?,
+        ))
+    });
+    named.collect()
 }
 
 /// A bar on a terminal, and a line for each quarter in a log.

@@ -13,11 +13,13 @@ pub use tables::Table;
 
 use crate::output::{self, plot::Chart};
 use crate::results::Results;
-use crate::scenario::Scenario;
+use crate::scenario::{Options, Scenario};
 use score::{Score, Target};
 
 /// A study that has been run.
 pub struct Study {
+    /// Its name or its path.
+    pub given_as: String,
     pub scenario: Scenario,
     pub results: Results,
 }
@@ -55,7 +57,11 @@ impl Validation<'_> {
         for study in self.headline.iter().chain(&self.others) {
             let own = folder.join(&study.scenario.name);
             std::fs::create_dir_all(&own)?;
-            output::write_results(&study.results, &own)?;
+            let options = Options {
+                runs: Some(study.scenario.runs.to_string()),
+                ..Options::of(&study.given_as)
+            };
+            output::write_results(&study.results, &options.command("run"), &own)?;
             output::write_one(
                 &own.join("summary.txt"),
                 &(output::summary(&study.results).trim_end().to_owned() + "\n"),

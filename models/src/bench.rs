@@ -46,6 +46,7 @@ impl Bench {
         let clients = workload.pool_size.unwrap_or(u32::MAX).min(experiment.clients);
         let simulation = Simulation::new(machine, seed);
         let computer = simulation.computer().clone();
+        settings.waived.iter().for_each(|name| computer.waive(name));
         let setup = Setup {
             computer: &computer,
             machine,

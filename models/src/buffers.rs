@@ -184,13 +184,7 @@ impl Buffers {
             me.increase(buffer.pins, change).await;
             return buffer.header_lock.release(me).await;
         }
-        let mut pins = me.load(buffer.pins).await;
-        loop {
-            match me.compare_exchange(buffer.pins, pins, pins.wrapping_add_signed(change)).await {
-                found if found == pins => return,
-                found => pins = found,
-            }
-        }
+        me.update(buffer.pins, |pins| pins.wrapping_add_signed(change)).await;
     }
 
     fn descriptor_of(&self, me: &Process, page: PageId, if_unused: Whereabouts) -> Buffer {

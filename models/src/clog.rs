@@ -1,12 +1,13 @@
 //! The commit log: two bits for each xid, and the group update that sets them for many at once.
 
-use std::cell::RefCell;
+use std::cell::{Cell, RefCell};
 
 use pgcurve_sim::{Region, Word};
 
 use crate::check::Bug;
 use crate::group::{Group, Role};
 use crate::lwlock::{LwLocks, MainLock, Mode::Exclusive};
+use crate::plugin::{self, Algorithm, ClogAlgorithm};
 use crate::proc_array::Xid;
 use crate::process::{Proc, Process};
 use crate::settings::{Setting, SettingKind::Whole, settings};
@@ -42,10 +43,14 @@ settings! {
 
 const NEW_PAGE_RECORD_BYTES: u64 = 30;
 
+/// What CLOG says of an xid.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum Status {
+pub enum Status {
+    /// Nothing has been recorded.
     InProgress,
+    /// It has committed.
     Committed,
+    /// It has rolled back.
     Aborted,
     /// Its parent is committing.
     SubCommitted,
@@ -76,6 +81,9 @@ pub(crate) struct Clog {
     group: Option<Group>,
     group_subxids: usize,
     posted: Vec<Posted>,
+    plugged: Option<Box<dyn ClogAlgorithm>>,
+    /// A plug-in keeps no LSNs, so its hints wait for the latest asynchronous commit.
+    latest_lsn: Cell<Lsn>,
 }
 
 impl Clog {
@@ -110,16 +118,21 @@ impl Clog {
             }),
             group_subxids: settings.whole(&GROUP_CLOG_SUBXIDS) as usize,
             posted: procs.iter().map(posted).collect(),
+            plugged: plugin::chosen(setup, |algorithm| match algorithm {
+                Algorithm::Clog(build) => Some(build(setup)),
+                _ => None,
+            }),
+            latest_lsn: Cell::new(0),
         }
     }
 
     pub fn has_page_for(&self, xid: Xid) -> bool {
-        self.slru.has_page_for(xid)
+        self.plugged.is_some() || self.slru.has_page_for(xid)
     }
 
     /// `ExtendCLOG`. The caller holds XidGenLock.
     pub async fn extend(&self, me: &Process, xid: Xid) -> Result<(), PageError> {
-        if !self.slru.starts_page(xid) {
+        if !self.slru.starts_page(xid) || self.plugged.is_some() {
             return Ok(());
         }
         if me.server.checker.as_ref().is_some_and(|checker| checker.injects_error()) {
@@ -132,6 +145,9 @@ impl Clog {
 
     /// `TransactionIdGetStatus`. The LSN is what must be flushed before a commit is hinted.
     pub async fn status(&self, me: &Process, xid: Xid) -> (Status, Lsn) {
+        if let Some(plugged) = &self.plugged {
+            return (plugged.status(me, xid).await, self.latest_lsn.get());
+        }
         let seen = |bits: u64| me.observe(|check| check.status_read(xid, Status::from_bits(bits)));
         let (bits, lsn) = self.slru.read(me, xid, seen).await;
         (Status::from_bits(bits), lsn)
@@ -146,6 +162,11 @@ impl Clog {
         status: Status,
         lsn: Lsn,
     ) {
+        if let Some(plugged) = &self.plugged {
+            self.latest_lsn.set(self.latest_lsn.get().max(lsn));
+            plugged.set(me, &[&[xid], subxids].concat(), status).await;
+            return me.observe(|check| check.tree_status_set(xid, subxids, status));
+        }
         let same_page = |a: &Xid, b: &Xid| self.slru.page_of(*a) == self.slru.page_of(*b);
         let (near, far) =
             subxids.split_at(subxids.partition_point(|subxid| same_page(subxid, &xid)));
@@ -213,7 +234,7 @@ impl Clog {
     }
 
     async fn lead(&self, me: &Process, group: &Group, xid: Xid) {
-        let held = std::cell::Cell::new(self.slru.lock_of(xid));
+        let held = Cell::new(self.slru.lock_of(xid));
         held.get().acquire(me, Exclusive).await;
         self.slru.begin_hold(me);
         let serve = async |member: usize| {

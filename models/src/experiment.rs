@@ -1,6 +1,6 @@
 //! One benchmark run: start the server and its clients, warm up, measure.
 
-use pgcurve_sim::{Machine, Simulation, Stuck, Time, TopologyError};
+use pgcurve_sim::{Machine, Simulation, Stuck, Time, Timeline, TopologyError, Traffic};
 
 use crate::bench::{BACKEND, Bench};
 use crate::lwlock::LockCounts;
@@ -40,6 +40,8 @@ settings! {
 const PATIENCE: u64 = 200_000_000;
 const PATIENCE_PER_CLIENT: u64 = 100_000;
 
+const TIMELINE_TRANSACTIONS_MIN: u64 = 100;
+
 /// A run to simulate.
 #[derive(Clone, Copy, Debug)]
 pub struct Experiment<'a> {
@@ -71,6 +73,8 @@ pub struct Measurement {
     pub locks: Vec<(&'static str, LockCounts)>,
     /// Seconds of all backends together, by what they were doing.
     pub backend_seconds: Vec<(String, f64)>,
+    /// The cache lines that moved between cores.
+    pub traffic: Traffic,
     /// The share of the time that the CPUs, the data disks and the log device were busy.
     pub utilisation: Vec<(&'static str, f64)>,
     /// A hash of every step of the run.
@@ -110,13 +114,9 @@ pub enum RunError {
 impl Experiment<'_> {
     /// Simulates it.
     pub fn run(&self) -> Result<Measurement, RunError> {
-        let machine = &self.settings.confine(self.machine)?;
-        let Bench { mut simulation, server, meter, .. } =
-            Bench::start(&Experiment { machine, ..*self }, None)?;
-        simulation.set_patience(PATIENCE + PATIENCE_PER_CLIENT * u64::from(self.clients));
+        let Bench { mut simulation, server, meter, .. } = self.warmed_up()?;
         let computer = simulation.computer().clone();
-
-        self.run_phase(&mut simulation, &meter, self.settings.number(&WARM_UP))?;
+        computer.take_traffic();
         server.lwlocks.tranches.take_counts();
         let (start, spent_before) = (computer.now(), computer.time_spent(BACKEND));
         let busy_before = computer.busy_seconds();
@@ -148,8 +148,27 @@ impl Experiment<'_> {
                 .collect(),
             locks: server.lwlocks.tranches.take_counts(),
             backend_seconds,
+            traffic: computer.take_traffic(),
             fingerprint: simulation.fingerprint(),
         })
+    }
+
+    /// Records the first few transactions of each client after the warm-up.
+    pub fn timeline(&self) -> Result<Timeline, RunError> {
+        let Bench { mut simulation, server, meter, .. } = self.warmed_up()?;
+        simulation.computer().start_timeline();
+        server.is_watched.set(true);
+        meter.restart(TIMELINE_TRANSACTIONS_MIN.max(2 * u64::from(self.clients)));
+        simulation.run()?;
+        Ok(simulation.computer().take_timeline())
+    }
+
+    fn warmed_up(&self) -> Result<Bench, RunError> {
+        let machine = &self.settings.confine(self.machine)?;
+        let mut bench = Bench::start(&Experiment { machine, ..*self }, None)?;
+        bench.simulation.set_patience(PATIENCE + PATIENCE_PER_CLIENT * u64::from(self.clients));
+        self.run_phase(&mut bench.simulation, &bench.meter, self.settings.number(&WARM_UP))?;
+        Ok(bench)
     }
 
     /// Runs for a share of the measured length, which does not depend on the variant.

@@ -36,6 +36,7 @@ mod heap;
 mod lock_manager;
 mod lwlock;
 mod meter;
+pub mod plugin;
 mod proc_array;
 mod process;
 mod releases;
@@ -57,10 +58,10 @@ mod xids;
 
 pub use check::{Bug, Violation, check};
 pub use experiment::{Experiment, Measurement, RunError};
-pub use lwlock::LockCounts;
+pub use lwlock::{LockCounts, wait_event_of};
 pub use meter::Responses;
 pub use releases::{RELEASES, Release};
-pub use settings::{InvalidValue, Setting, SettingKind, Settings};
+pub use settings::{InvalidValue, ROW_LOCKS, SNAPSHOT_SCAN, Setting, SettingKind, Settings};
 pub use workload::{Extra, Workload, WorkloadError};
 
 /// Every setting, under the heading of its part of the model.
@@ -95,5 +96,10 @@ pub fn all_settings() -> Vec<(&'static str, &'static Setting)> {
     let under_heading = |&(heading, modules): &(&'static str, &[&[&'static Setting]])| {
         modules.concat().into_iter().map(move |setting| (heading, setting))
     };
-    parts.iter().flat_map(under_heading).collect()
+    let of_plugins = plugin::registered().into_iter().flat_map(plugin::Plugin::all_settings);
+    parts
+        .iter()
+        .flat_map(under_heading)
+        .chain(of_plugins.map(|setting| ("Plug-ins", setting)))
+        .collect()
 }

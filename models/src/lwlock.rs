@@ -4,12 +4,16 @@ mod atomic;
 mod guarded;
 mod queue;
 mod stats;
+mod watched;
+
+use std::rc::Rc;
 
 use pgcurve_sim::{Computer, LINE_BYTES, Region, Word};
 
-pub use stats::LockCounts;
+pub use stats::{LockCounts, wait_event_of};
 pub(crate) use stats::{Tranche, Tranches};
 
+use crate::plugin::{self, Algorithm, Lock, LockAlgorithm};
 use crate::process::Process;
 use crate::settings::SettingKind::{Choice, Whole};
 use crate::settings::{Setting, settings};
@@ -47,9 +51,12 @@ const HAS_WAITERS: u64 = 1 << 30;
 /// The call, the interrupt hold-off and the list of held locks: about 40 instructions.
 const BOOKKEEPING_CYCLES: f64 = 20.0;
 
+/// How a lock is held.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum Mode {
+pub enum Mode {
+    /// By one process.
     Exclusive,
+    /// By any number.
     Shared,
 }
 
@@ -112,6 +119,7 @@ pub(crate) struct LwLocks {
     dequeue_by_flag: bool,
     main_array: Region,
     pub tranches: Tranches,
+    plugin: Option<Box<dyn LockAlgorithm>>,
 }
 
 impl LwLocks {
@@ -124,7 +132,15 @@ impl LwLocks {
             dequeue_by_flag: setup.settings.on(&DEQUEUE_BY_FLAG),
             main_array: setup.computer.allocate(MAIN_LOCKS * stride + LINE_BYTES, LINE_BYTES),
             tranches: Tranches::default(),
+            plugin: plugin::chosen(setup, |algorithm| match algorithm {
+                Algorithm::Locks(build) => Some(build(setup)),
+                _ => None,
+            }),
         }
+    }
+
+    pub fn has_plugin(&self) -> bool {
+        self.plugin.is_some()
     }
 
     pub fn main(&self, computer: &Computer, lock: MainLock, name: &'static str) -> LwLock {
@@ -146,18 +162,25 @@ impl LwLocks {
             head: computer.word(place, name),
             tail: computer.word(place, name),
             tranche: self.tranches.named(computer, name),
+            plugged: self
+                .plugin
+                .as_ref()
+                .and_then(|plugin| plugin.lock(computer, place, name))
+                .map(Rc::from),
         }
     }
 }
 
 /// One lock. A wake-up only means "try again", so a running process can take it first.
 #[derive(Clone)]
-pub(crate) struct LwLock {
+pub struct LwLock {
     state: Word,
     guard: SpinLock,
     head: Word,
     tail: Word,
     tranche: Tranche,
+    /// A plug-in's lock, which stands in for the rest.
+    plugged: Option<Rc<dyn Lock>>,
 }
 
 impl LwLock {
@@ -165,38 +188,55 @@ impl LwLock {
     #[inline]
     pub async fn acquire(&self, me: &Process, mode: Mode) {
         self.tranche.count(|c| if mode == Mode::Shared { &mut c.shacq } else { &mut c.exacq }, 1);
+        if me.server.is_watched.get() {
+            return Box::pin(watched::acquire(self, me, mode)).await;
+        }
+        self.take(me, mode).await;
+        self.note_taken(me, mode, true);
+    }
+
+    #[inline]
+    async fn take(&self, me: &Process, mode: Mode) {
         me.run_cycles(BOOKKEEPING_CYCLES);
         match me.server.lwlocks.generation {
             Generation::Guarded => guarded::acquire(self, me, mode).await,
             _ => atomic::acquire(self, me, mode).await,
         }
-        self.note_taken(me, mode, true);
     }
 
     /// `LWLockConditionalAcquire`, in exclusive mode: one attempt, and no queueing.
     pub async fn try_acquire(&self, me: &Process) -> bool {
-        self.tranche.count(|c| &mut c.conditional, 1);
-        me.run_cycles(BOOKKEEPING_CYCLES);
-        let taken = match me.server.lwlocks.generation {
-            Generation::Guarded => guarded::try_acquire(self, me).await,
-            _ => atomic::attempt(self, me, Mode::Exclusive).await,
-        };
-        self.note_taken(me, Mode::Exclusive, taken)
+        self.take_if_free(me, false).await
     }
 
     /// `LWLockAcquireOrWait`: takes a free lock, or sleeps until a release and returns without it.
-    pub async fn acquire_or_wait(&self, me: &Process) -> bool {
+    pub(crate) async fn acquire_or_wait(&self, me: &Process) -> bool {
+        self.take_if_free(me, true).await
+    }
+
+    async fn take_if_free(&self, me: &Process, or_waits: bool) -> bool {
         self.tranche.count(|c| &mut c.conditional, 1);
+        if me.server.is_watched.get() {
+            return Box::pin(watched::take_if_free(self, me, or_waits)).await;
+        }
+        self.note_taken(me, Mode::Exclusive, self.attempt(me, or_waits).await)
+    }
+
+    async fn attempt(&self, me: &Process, or_waits: bool) -> bool {
         me.run_cycles(BOOKKEEPING_CYCLES);
-        let taken = match me.server.lwlocks.generation {
-            Generation::Guarded => guarded::acquire_or_wait(self, me).await,
-            _ => atomic::acquire_or_wait(self, me).await,
-        };
-        self.note_taken(me, Mode::Exclusive, taken)
+        match (me.server.lwlocks.generation, or_waits) {
+            (Generation::Guarded, false) => guarded::try_acquire(self, me).await,
+            (Generation::Guarded, true) => Box::pin(guarded::acquire_or_wait(self, me)).await,
+            (_, false) => atomic::attempt(self, me, Mode::Exclusive).await,
+            (_, true) => Box::pin(atomic::acquire_or_wait(self, me)).await,
+        }
     }
 
     /// `LWLockWaitForVar`, for a holder that reports no progress: waits for its release.
-    pub async fn wait_until_free(&self, me: &Process) {
+    pub(crate) async fn wait_until_free(&self, me: &Process) {
+        if let Some(plugged) = &self.plugged {
+            return Box::pin(watched::pass_through(&**plugged, me)).await;
+        }
         if me.load(self.state).await & EXCLUSIVE == 0 {
             return;
         }
@@ -218,6 +258,14 @@ impl LwLock {
     #[inline]
     pub async fn release(&self, me: &Process, mode: Mode) {
         me.observe(|check| check.lock_released(self.state));
+        if me.server.is_watched.get() {
+            return Box::pin(watched::release(self, me, mode)).await;
+        }
+        self.give_up(me, mode).await;
+    }
+
+    #[inline]
+    async fn give_up(&self, me: &Process, mode: Mode) {
         me.run_cycles(BOOKKEEPING_CYCLES);
         match me.server.lwlocks.generation {
             Generation::Guarded => guarded::release(self, me, mode).await,
@@ -226,7 +274,7 @@ impl LwLock {
     }
 
     /// Drops its line from every cache.
-    pub fn evict(&self, computer: &Computer) {
+    pub(crate) fn evict(&self, computer: &Computer) {
         computer.evict(self.state);
     }
 }

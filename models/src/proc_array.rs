@@ -45,7 +45,7 @@ settings! {
 }
 
 /// A transaction id. It is 64 bits wide here, so it never wraps around.
-pub(crate) type Xid = u64;
+pub type Xid = u64;
 pub(crate) const NO_XID: Xid = 0;
 pub(crate) const FIRST_XID: Xid = 3;
 

@@ -47,24 +47,24 @@ impl Proc {
 }
 
 /// A backend or a background process, as the algorithms see it. It dereferences to its CPU.
-pub(crate) struct Process {
+pub struct Process {
     cpu: Cpu,
-    pub server: Rc<Server>,
-    pub number: usize,
-    pub backoff: Backoff,
+    pub(crate) server: Rc<Server>,
+    pub(crate) number: usize,
+    pub(crate) backoff: Backoff,
     /// How often it has slept on an LWLock.
-    pub lock_sleeps: Cell<u64>,
+    pub(crate) lock_sleeps: Cell<u64>,
 }
 
 impl Process {
-    pub fn new(cpu: Cpu, server: Rc<Server>, number: usize) -> Process {
+    pub(crate) fn new(cpu: Cpu, server: Rc<Server>, number: usize) -> Process {
         let backoff = Backoff::new(cpu.computer(), number);
         Process { cpu, server, number, backoff, lock_sleeps: Cell::new(0) }
     }
 
     /// Tells the checker of something that has just happened. It is free when checking is off.
     #[inline]
-    pub fn observe(&self, event: impl FnOnce(&mut Observer)) {
+    pub(crate) fn observe(&self, event: impl FnOnce(&mut Observer)) {
         if let Some(checker) = &self.server.checker {
             checker.observe(self, event);
         }
@@ -72,26 +72,26 @@ impl Process {
 
     /// Whether this bug has been planted.
     #[inline]
-    pub fn has(&self, bug: Bug) -> bool {
+    pub(crate) fn has(&self, bug: Bug) -> bool {
         self.server.bug == Some(bug)
     }
 
-    pub fn proc(&self) -> &Proc {
+    pub(crate) fn proc(&self) -> &Proc {
         &self.server.procs[self.number]
     }
 
     /// What a link to this process holds.
-    pub fn link(&self) -> u64 {
+    pub(crate) fn link(&self) -> u64 {
         self.number as u64 + 1
     }
 
-    pub fn linked(&self, link: u64) -> &Proc {
+    pub(crate) fn linked(&self, link: u64) -> &Proc {
         &self.server.procs[link as usize - 1]
     }
 
     /// Sleeps on the process's semaphore until `flag` is clear. Returns the posts that were meant
     /// for something else, which the caller owes to [`Process::repost`].
-    pub async fn sleep_while_set(&self, flag: Word, reason: Reason) -> u64 {
+    pub(crate) async fn sleep_while_set(&self, flag: Word, reason: Reason) -> u64 {
         let mut extra_posts = 0;
         loop {
             self.wait(self.proc().semaphore, reason).await;
@@ -102,7 +102,7 @@ impl Process {
         }
     }
 
-    pub async fn repost(&self, extra_posts: u64) {
+    pub(crate) async fn repost(&self, extra_posts: u64) {
         for _ in 0..extra_posts {
             self.post(self.proc().semaphore).await;
         }

@@ -15,7 +15,7 @@ use crate::process::Proc;
 use crate::settings::{Setting, SettingKind::Whole, settings};
 use crate::shmem::Setup;
 use crate::sinval::Invalidations;
-use crate::snapshot::{self, SnapshotAlgorithm};
+use crate::snapshot::{self, Scanner, SnapshotAlgorithm};
 use crate::spinlock;
 use crate::ssi::Ssi;
 use crate::tables::TableLayout;
@@ -34,6 +34,9 @@ settings! {
 
 pub(crate) struct Server {
     pub spin_read_first: bool,
+    /// Locks need a closer look: some are waived or plugged in, or a timeline is being recorded.
+    pub is_watched: Cell<bool>,
+    pub scanner: Scanner,
     pub lwlocks: LwLocks,
     pub procs: Vec<Proc>,
     pub proc_array: ProcArray,
@@ -71,6 +74,8 @@ impl Server {
         let group_heads = setup.allocate(8);
         Server {
             spin_read_first: spinlock::reads_first(setup),
+            is_watched: Cell::new(!setup.settings.waived.is_empty() || lwlocks.has_plugin()),
+            scanner: Scanner::new(setup.settings),
             proc_array: ProcArray::new(setup, &lwlocks, &procs, group_heads),
             snapshots: snapshot::algorithm(setup),
             lock_manager: LockManager::new(setup, &lwlocks, &procs),

@@ -1,10 +1,16 @@
 //! Switches, sizes and costs. Each mechanism declares its own, and [`crate::all_settings`] lists them.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::fmt;
+
+/// For [`Settings::waive`]: a snapshot's loop over the process array.
+pub const SNAPSHOT_SCAN: &str = "GetSnapshotData";
+/// For [`Settings::waive`]: waits for rows. Small tables grow, and skew goes.
+pub const ROW_LOCKS: &str = "row-locks";
 
 /// The declaration of one setting.
 #[derive(Debug)]
+#[non_exhaustive]
 pub struct Setting {
     /// Its name in scenario files and in `--set`.
     pub key: &'static str,
@@ -18,6 +24,7 @@ pub struct Setting {
 
 /// The values that a setting takes.
 #[derive(Clone, Copy, Debug)]
+#[non_exhaustive]
 pub enum SettingKind {
     /// `on` or `off`.
     Switch,
@@ -50,7 +57,8 @@ const MEMORY_UNITS: [(&str, f64); 4] = [
 const TIME_UNITS: [(&str, f64); 4] = [("ms", 1e-3), ("min", 60.0), ("h", 3600.0), ("s", 1.0)];
 
 impl Setting {
-    pub(crate) const fn new(
+    /// `default` is written as a user would write it.
+    pub const fn new(
         key: &'static str,
         kind: SettingKind,
         default: &'static str,
@@ -60,7 +68,7 @@ impl Setting {
     }
 
     /// A switch that is off until a release or the user turns it on.
-    pub(crate) const fn switch(key: &'static str, doc: &'static str) -> Setting {
+    pub const fn switch(key: &'static str, doc: &'static str) -> Setting {
         Setting::new(key, SettingKind::Switch, "off", doc)
     }
 }
@@ -122,13 +130,22 @@ pub struct InvalidValue;
 
 /// A value for every setting. [`Settings::of_release`] makes one.
 #[derive(Clone, Debug, Default, PartialEq)]
-pub struct Settings(BTreeMap<&'static str, Value>);
+pub struct Settings {
+    values: BTreeMap<&'static str, Value>,
+    pub(crate) waived: BTreeSet<String>,
+}
 
 impl Settings {
     /// Changes one setting.
     pub fn set(&mut self, setting: &Setting, text: &str) -> Result<(), InvalidValue> {
-        self.0.insert(setting.key, setting.kind.parse(text).ok_or(InvalidValue)?);
+        self.values.insert(setting.key, setting.kind.parse(text).ok_or(InvalidValue)?);
         Ok(())
+    }
+
+    /// Makes something cost nothing, to see what it was costing: a lock with all that is done
+    /// under it, the lines of a field, [`SNAPSHOT_SCAN`] or [`ROW_LOCKS`].
+    pub fn waive(&mut self, name: &str) {
+        self.waived.insert(name.to_owned());
     }
 
     /// A setting's value, in a form that [`Settings::set`] takes back.
@@ -152,7 +169,7 @@ impl Settings {
     fn value(&self, setting: &Setting) -> Value {
         let default =
             || setting.kind.parse(setting.default).expect("a setting takes its own default");
-        self.0.get(setting.key).copied().unwrap_or_else(default)
+        self.values.get(setting.key).copied().unwrap_or_else(default)
     }
 
     pub(crate) fn on(&self, setting: &Setting) -> bool {

@@ -12,28 +12,28 @@ settings! {
 }
 
 /// What every mechanism is built from.
-pub(crate) struct Setup<'a> {
-    pub computer: &'a Computer,
-    pub machine: &'a Machine,
-    pub settings: &'a Settings,
+pub struct Setup<'a> {
+    pub(crate) computer: &'a Computer,
+    pub(crate) machine: &'a Machine,
+    pub(crate) settings: &'a Settings,
     /// Processes that need a PGPROC and do something.
-    pub processes: usize,
+    pub(crate) processes: usize,
     /// Connections that never run a query.
-    pub idle: u64,
+    pub(crate) idle: u64,
     /// The age of a transaction that stays open throughout.
-    pub long_transaction_xids: Option<u64>,
+    pub(crate) long_transaction_xids: Option<u64>,
     /// The run is checked, so pages and caches are tiny and rare paths are common.
-    pub shrunk: bool,
+    pub(crate) shrunk: bool,
 }
 
 impl Setup<'_> {
-    pub fn size(&self, real: u64, shrunk: u64) -> u64 {
+    pub(crate) fn size(&self, real: u64, shrunk: u64) -> u64 {
         if self.shrunk { shrunk } else { real }
     }
 
     /// `ShmemAlloc`. What lay before it is unknown, so an unaligned structure starts mid-line,
     /// with nothing hot beside it.
-    pub fn allocate(&self, bytes: u64) -> Region {
+    pub(crate) fn allocate(&self, bytes: u64) -> Region {
         const UNALIGNED_START: u64 = 8;
         let start = if self.settings.on(&ALIGNED_ALLOCATIONS) { 0 } else { UNALIGNED_START };
         self.computer

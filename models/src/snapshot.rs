@@ -5,45 +5,44 @@ mod reused;
 mod scan;
 mod scanned;
 
-use std::pin::Pin;
-
 use crate::check::Bug;
 use crate::lwlock::Mode;
+use crate::plugin::{self, Algorithm, Step};
 use crate::proc_array::{NO_XID, Xid};
 use crate::process::Process;
 use crate::settings::Setting;
 use crate::shmem::Setup;
 use cached::CACHED_SNAPSHOT;
 pub(crate) use reused::SNAPSHOT_REUSE;
+pub(crate) use scan::{Scanner, Xmins};
 
 pub(crate) static SETTINGS: &[&[&Setting]] =
     &[scan::SETTINGS, scanned::SETTINGS, cached::SETTINGS, reused::SETTINGS];
 
-/// The work of one call of an algorithm.
-pub(crate) type Step<'a> = Pin<Box<dyn Future<Output = ()> + 'a>>;
-
 /// Which transactions were running at one instant. A backend reuses one for all its snapshots.
 #[derive(Clone, Debug, Default)]
-pub(crate) struct Snapshot {
+pub struct Snapshot {
     /// Every xid below this had ended.
     pub xmin: Xid,
     /// No xid from this one up had ended.
     pub xmax: Xid,
+    /// The xids between those two that had not ended, for an algorithm that lists them.
     pub running: Vec<Xid>,
+    /// Their subxids.
     pub running_subxids: Vec<Xid>,
     /// Some subxids are not listed, and pg_subtrans must be asked for their parents.
     pub overflowed: bool,
     /// `RecentGlobalXmin`: no snapshot in use needs what ended before this.
-    pub global_xmin: Xid,
+    pub(crate) global_xmin: Xid,
     /// How many snapshots this backend has taken.
-    pub serial: u64,
-    /// `xactCompletionCount` when it was built.
-    pub completion_count: u64,
+    pub(crate) serial: u64,
+    /// The algorithm's own, such as a count of commits.
+    pub token: u64,
 }
 
 impl Snapshot {
     /// Whether an xid counts as running. After an overflow, only a top-level xid can be asked.
-    pub fn counts_as_running(&self, xid: Xid) -> bool {
+    pub(crate) fn counts_as_running(&self, xid: Xid) -> bool {
         xid >= self.xmax
             || xid >= self.xmin
                 && (self.running.contains(&xid) || self.running_subxids.contains(&xid))
@@ -51,9 +50,27 @@ impl Snapshot {
 }
 
 /// `GetSnapshotData`.
-pub(crate) trait SnapshotAlgorithm {
+pub trait SnapshotAlgorithm {
     /// Fills `snapshot`, which still holds the backend's last one, and advertises its xmin.
     fn take<'a>(&'a self, me: &'a Process, snapshot: &'a mut Snapshot) -> Step<'a>;
+
+    /// Whether an xid from `xmin` up to `xmax` counts as running. By default the lists tell.
+    fn is_running<'a>(&'a self, _: &'a Process, _: &'a Snapshot, _: Xid) -> Option<Step<'a, bool>> {
+        None
+    }
+
+    /// Ends an xid and its subxids, or one aborted subxid, once CLOG has their status. It must
+    /// call [`Process::declare_ended`]. The backend then leaves the process array with no lock.
+    /// By default it leaves under ProcArrayLock, which is the end.
+    fn end<'a>(&'a self, _: &'a Process, _: &'a [Xid]) -> Option<Step<'a>> {
+        None
+    }
+
+    /// An xid below every running one, and below the xmin of every snapshot in use or to come.
+    /// By default it is the oldest in the process array, under ProcArrayLock.
+    fn horizon<'a>(&'a self, _: &'a Process) -> Option<Step<'a, Xid>> {
+        None
+    }
 
     /// Called under the exclusive ProcArrayLock whenever an xid ends.
     fn xid_ended<'a>(&'a self, _: &'a Process) -> Option<Step<'a>> {
@@ -62,17 +79,23 @@ pub(crate) trait SnapshotAlgorithm {
 }
 
 pub(crate) fn algorithm(setup: &Setup) -> Box<dyn SnapshotAlgorithm> {
-    if setup.settings.on(&CACHED_SNAPSHOT) {
+    let plugged = plugin::chosen(setup, |algorithm| match algorithm {
+        Algorithm::Snapshots(build) => Some(build(setup)),
+        _ => None,
+    });
+    if let Some(plugged) = plugged {
+        plugged
+    } else if setup.settings.on(&CACHED_SNAPSHOT) {
         Box::new(cached::Cached::new(setup))
     } else if setup.settings.on(&SNAPSHOT_REUSE) {
-        Box::new(reused::Reused::new(setup))
+        Box::new(reused::Reused)
     } else {
         Box::new(scanned::Scanned::new(setup))
     }
 }
 
 /// Keeps what the snapshot can see from being pruned, unless an older snapshot already does.
-async fn advertise_xmin(me: &Process, xmin: Xid) {
+pub(crate) async fn advertise_xmin(me: &Process, xmin: Xid) {
     let own = me.server.proc_array.entry(me).xmin;
     if me.load(own).await == NO_XID {
         me.store(own, xmin).await;

@@ -40,6 +40,9 @@ impl SpinLock {
     /// Returns how often it slept, which LWLOCK_STATS counts as `spindelay`.
     #[inline]
     pub async fn acquire(self, me: &Process) -> u64 {
+        if me.server.is_watched.get() && me.computer().is_waived(self.0) {
+            Box::pin(me.stop_clock()).await;
+        }
         let sleeps = match me.swap(self.0, HELD).await {
             FREE => 0,
             _ => Box::pin(self.acquire_contended(me)).await,
@@ -68,6 +71,9 @@ impl SpinLock {
         me.observe(|check| check.lock_released(self.0));
         me.fence();
         me.store(self.0, FREE).await;
+        if me.server.is_watched.get() && me.computer().is_waived(self.0) {
+            me.restart_clock();
+        }
     }
 }
 
@@ -103,7 +109,9 @@ impl Delay {
         let backoff = &me.backoff;
         loop {
             let allowed = backoff.spins_per_delay.get().saturating_sub(self.spins);
+            me.begin_mark("spinning");
             let (seen, failures) = me.spin(spin.at_most(allowed)).await;
+            me.end_mark("spinning");
             self.spins += failures;
             if let Some(value) = seen {
                 return value;

@@ -3,13 +3,15 @@
 use std::ops::Range;
 
 use crate::buffers::PageId;
-use crate::settings::{Setting, SettingKind::Whole, Settings, settings};
+use crate::settings::{ROW_LOCKS, Setting, SettingKind::Whole, Settings, settings};
 use crate::workload::{Skew, Table};
 
 settings! {
     SCALE = Setting::new("scale", Whole(1, 1_000_000), "100", "pgbench's scale, or DBT-2's warehouses.");
 }
 
+/// Among so many rows, two transactions seldom want the same.
+const UNCONTENDED_ROWS: u64 = 100_000;
 const FIRST_USER_OID: u32 = 16384;
 /// For a four-byte key, at the default fill factor.
 const KEYS_PER_INNER_PAGE: u64 = 285;
@@ -42,6 +44,9 @@ impl TableLayout {
             next_oid +=
                 u32::from(table.partitions > 0) + table.partitions.max(1) * (1 + table.indexes);
             let rows = (table.rows * if table.fixed { 1 } else { settings.whole(&SCALE) }).max(1);
+            let spreads = settings.waived.contains(ROW_LOCKS) && table.rows > 0;
+            let growth = if spreads { UNCONTENDED_ROWS.div_ceil(rows) } else { 1 };
+            let rows = rows * growth;
             let partition_rows =
                 (table.partitions > 0).then(|| rows.div_ceil(table.partitions.into()));
             let keys_in_index = partition_rows.unwrap_or(rows);
@@ -57,10 +62,10 @@ impl TableLayout {
                 indexes: table.indexes,
                 rows,
                 rows_per_page: if scanned { rows } else { table.rows_per_page },
-                rows_per_home: table.rows.max(1),
+                rows_per_home: table.rows.max(1) * growth,
                 scanned,
                 partition_rows,
-                skew: table.skew,
+                skew: table.skew.filter(|_| !spreads),
                 keys_per_leaf: table.keys_per_leaf,
                 keys_under_page,
             }

@@ -230,6 +230,16 @@ fn pgbench_rows_per_page() -> u64 {
 }
 
 impl Workload {
+    /// Whether it has a fixed arrival rate.
+    pub fn has_rate(&self) -> bool {
+        self.rate.is_some()
+    }
+
+    /// Whether it has that or pauses, and so may ask for less than the server could do.
+    pub fn sets_its_own_pace(&self) -> bool {
+        self.has_rate() || self.transactions.iter().any(|t| t.keying_s + t.think_s > 0.0)
+    }
+
     /// A copy with no fixed rate, in which no CPU time is longer than `most_us`.
     pub(crate) fn hurried(&self, most_us: f64) -> Workload {
         let mut hurried = Workload { rate: None, ..self.clone() };

@@ -7,7 +7,7 @@ use crate::kernel::{Event, Kernel};
 use crate::ledger::Reason;
 use crate::machine::Machine;
 use crate::memory::{Region, Word};
-use crate::os::{Semaphore, SemaphoreState, Socket, SocketState, TaskId, TaskState};
+use crate::os::{Semaphore, SemaphoreState, Socket, SocketState, TaskState};
 use crate::random::Stream;
 use crate::time::Time;
 
@@ -47,9 +47,14 @@ impl Computer {
 
     /// Declares a variable at the start of `place`. It holds zero.
     pub fn word(&self, place: Region, field: &'static str) -> Word {
-        let Kernel { layout, directory, values, seed, .. } = &mut *self.kernel();
+        let Kernel { layout, directory, values, seed, traffic, waived, .. } = &mut *self.kernel();
         values.push(0);
-        layout.declare(place, field, || directory.add_line(place.address, *seed))
+        let word = layout.declare(place, field, || {
+            traffic.add_line();
+            directory.add_line(place.address, *seed)
+        });
+        directory.line_mut(word.line).is_waived |= waived.iter().any(|name| name == field);
+        word
     }
 
     /// Declares a variable with a cache line to itself.
@@ -111,14 +116,22 @@ impl Computer {
     /// Seconds spent so far by all processes of one kind, by the name of the reason.
     pub fn time_spent(&self, kind: &'static str) -> Vec<(String, f64)> {
         let mut kernel = self.kernel();
-        let now = kernel.now;
-        for id in (0..kernel.tasks.len() as u32).map(TaskId) {
-            if let TaskState::Asleep(reason) = kernel.task(id).state {
-                kernel.advance_to(id, reason, now);
-            }
+        let (now, group) = (kernel.now, kernel.ledger.group(kind));
+        // A process's clock is ahead of the present while it works, and behind while it waits.
+        let mut ledger = kernel.ledger.clone();
+        for task in kernel.tasks.iter().filter(|task| task.group == group) {
+            let (since, reason) = match task.state {
+                TaskState::Finished => continue,
+                TaskState::Asleep(reason) => (task.clock, reason),
+                TaskState::Runnable { queued_at } => (queued_at, Reason::RUN_QUEUE),
+                TaskState::Spinning => (task.clock, Reason::SPIN),
+                TaskState::AwaitingLine => (task.clock, Reason::STALL),
+                TaskState::Busy | TaskState::Executing => (now, Reason::CPU),
+            };
+            ledger.book(group, Reason::CPU, task.clock, since);
+            ledger.book(group, reason, since, now);
         }
-        let group = kernel.ledger.group(kind);
-        kernel.ledger.seconds(group)
+        ledger.seconds(group)
     }
 
     /// Tells the watchdog that the run is getting somewhere.

@@ -50,7 +50,7 @@ impl Cpu {
     pub fn run_cycles(&self, cycles: f64) {
         let mut kernel = self.kernel();
         let ns = cycles * kernel.prices.cycle_ns * kernel.task(self.id).slowdown;
-        kernel.advance(self.id, Reason::CPU, Time::ns(ns));
+        kernel.spend(self.id, Reason::CPU, Time::ns(ns));
     }
 
     #[inline]
@@ -121,6 +121,19 @@ impl Cpu {
     #[inline]
     pub fn compare_exchange(&self, word: Word, expected: u64, new: u64) -> Access<'_> {
         self.access(word, Operation::CompareExchange { expected, new })
+    }
+
+    /// Reads a variable, and swaps in what `change` makes of it until nobody has come between.
+    /// Returns the value that it replaced.
+    #[inline]
+    pub async fn update(&self, word: Word, change: impl Fn(u64) -> u64) -> u64 {
+        let mut seen = self.load(word).await;
+        loop {
+            match self.compare_exchange(word, seen, change(seen)).await {
+                found if found == seen => return seen,
+                found => seen = found,
+            }
+        }
     }
 
     /// Busy-waits. Returns the value that ended the wait, if one did, and the failed attempts.

@@ -4,7 +4,7 @@ use crate::disturbance::Disturbance;
 use crate::events::EventQueue;
 use crate::ledger::{Ledger, Reason};
 use crate::machine::{Machine, Prices};
-use crate::memory::{Directory, Layout, LineId, LineQueue};
+use crate::memory::{Counters, Directory, Layout, LineId, LineQueue};
 use crate::os::{
     CacheLoad, RunQueue, SemaphoreState, Socket, SocketLoad, SocketState, Task, TaskId, TaskState,
     Tenants, Waker,
@@ -12,6 +12,7 @@ use crate::os::{
 use crate::random::Stream;
 use crate::storage::Storage;
 use crate::time::Time;
+use crate::timeline::Recorder;
 
 /// An event for a process carries the ticket that the process had when it was scheduled.
 #[derive(Clone, Copy, Debug)]
@@ -51,6 +52,12 @@ pub(crate) struct Kernel {
     pub storage: Storage,
     pub ledger: Ledger,
     pub disturbance: Option<Box<Disturbance>>,
+    /// The names of the fields that cost nothing.
+    pub waived: Vec<String>,
+    /// No disturbance and no waiver, so that a hit needs no second look.
+    pub is_ordinary: bool,
+    pub traffic: Counters,
+    pub recorder: Option<Box<Recorder>>,
     pub fingerprint: u64,
     /// Counts down with each step. At zero the run is stuck.
     pub patience: u64,
@@ -88,6 +95,10 @@ impl Kernel {
             storage: Storage::new(&machine.costs, seed),
             ledger: Ledger::new(),
             disturbance: None,
+            waived: Vec::new(),
+            is_ordinary: true,
+            traffic: Counters::new(topology),
+            recorder: None,
             fingerprint: 0,
             patience: u64::MAX,
             patience_max: u64::MAX,
@@ -124,7 +135,15 @@ impl Kernel {
         let task = self.task(id);
         let ns =
             reference_ns * task.slowdown * self.socket_loads[usize::from(task.seat.socket)].pace;
-        self.advance(id, reason, Time::ns(ns));
+        self.spend(id, reason, Time::ns(ns));
+    }
+
+    /// Time that the process's own code takes, unless its clock is stopped.
+    #[inline]
+    pub fn spend(&mut self, id: TaskId, reason: Reason, span: Time) {
+        if self.task(id).clock_stops == 0 {
+            self.advance(id, reason, span);
+        }
     }
 
     /// Moves the present up to the process's clock, unless an event comes first.

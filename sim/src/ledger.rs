@@ -27,6 +27,7 @@ impl Reason {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) struct Group(u16);
 
+#[derive(Clone)]
 pub(crate) struct Ledger {
     reasons: Vec<String>,
     groups: Vec<&'static str>,

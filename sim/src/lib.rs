@@ -44,6 +44,8 @@ mod random;
 mod simulation;
 mod storage;
 mod time;
+mod timeline;
+mod waivers;
 
 pub use computer::Computer;
 pub use cpu::{Access, Cpu};
@@ -51,9 +53,10 @@ pub use ledger::Reason;
 pub use machine::{
     Architecture, Coherence, Confinement, CostInfo, Costs, Machine, Topology, TopologyError,
 };
-pub use memory::{LINE_BYTES, Region, Scan, Spin, Word};
+pub use memory::{LINE_BYTES, LineTraffic, Region, Scan, Spin, Traffic, Word};
 pub use os::{Placement, Semaphore, Socket, TaskId};
 pub use random::{Stream, mix, unit_interval};
 pub use simulation::{Simulation, Stuck};
 pub use storage::{BusySeconds, Io};
 pub use time::Time;
+pub use timeline::{Activity, Span, Timeline};

@@ -5,6 +5,7 @@ mod directory;
 mod layout;
 mod scan;
 mod spin;
+mod traffic;
 
 pub(crate) use access::{LineQueue, Operation, Request};
 pub(crate) use directory::{Directory, LineId};
@@ -13,3 +14,5 @@ pub use layout::{LINE_BYTES, Region, Word};
 pub use scan::Scan;
 pub use spin::Spin;
 pub(crate) use spin::SpinState;
+pub(crate) use traffic::{Counters, Origin};
+pub use traffic::{LineTraffic, Traffic};

@@ -79,8 +79,9 @@ impl Simulation {
     /// step by step.
     pub fn disturb(&mut self, probability: f64, longest: Time) {
         let random = self.computer.stream("disturbance", 0);
-        self.computer.kernel().disturbance =
-            Some(Box::new(Disturbance { random, probability, longest }));
+        let mut kernel = self.computer.kernel();
+        kernel.disturbance = Some(Box::new(Disturbance { random, probability, longest }));
+        kernel.is_ordinary = false;
     }
 
     /// Runs until it is halted or every process has finished. A halted run can be run further.
@@ -158,7 +159,12 @@ impl Kernel {
             }
             (_, None) => "runs".to_owned(),
         };
-        let number = self.tasks[..index].iter().filter(|other| other.group == task.group).count();
-        Some(format!("{} {number} {doing}", self.ledger.group_name(task.group)))
+        Some(format!("{} {doing}", self.name_of(TaskId(index as u32))))
+    }
+
+    pub(crate) fn name_of(&self, id: TaskId) -> String {
+        let group = self.task(id).group;
+        let number = self.tasks[..id.index()].iter().filter(|other| other.group == group).count();
+        format!("{} {number}", self.ledger.group_name(group))
     }
 }

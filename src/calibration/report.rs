@@ -1,7 +1,7 @@
 //! What a fit found, as text for the terminal.
 
 use super::fit::{Fit, fitted_points};
-use crate::output::aligned;
+use crate::output::TextTable;
 use crate::output::numbers::{grouped, signed_percent, significant};
 use crate::scenario::Scenario;
 
@@ -44,16 +44,14 @@ pub fn report(scenario: &Scenario, fit: &Fit) -> String {
         ));
     }
     let parts = [
-        aligned(
-            vec!["cost", "before", "fitted", "from", "to", "pinned down"],
-            costs.into_iter(),
-            1..5,
-        ),
-        aligned(
-            vec!["variant", "clients", "idle", "measured", "simulated", "residual"],
+        TextTable::new(&["cost", "before", "fitted", "from", "to", "pinned down"], costs, 1..5)
+            .to_string(),
+        TextTable::new(
+            &["variant", "clients", "idle", "measured", "simulated", "residual"],
             residuals,
             1..6,
-        ),
+        )
+        .to_string(),
         remarks.join("\n"),
     ];
     parts.join("\n\n")

@@ -3,8 +3,6 @@
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
-use pgcurve_models::{Settings, all_settings};
-
 use super::Fit;
 use crate::machine_file::SET_FOR_THIS_RUN;
 use crate::output::numbers::significant;
@@ -75,16 +73,9 @@ fn choices(variant: &Variant, folder: &Path) -> BTreeMap<String, String> {
 
 /// What differs from its release and its machine.
 fn changes(variant: &Variant) -> BTreeMap<String, String> {
-    let release = Settings::of_release(&variant.postgres).unwrap_or_default();
-    let settings =
-        all_settings().into_iter().map(|(_, setting)| (setting, variant.settings.text(setting)));
-    let settings =
-        settings.filter(|(setting, text)| *text != release.text(setting)).map(|(setting, text)| {
-            (
-                setting.key.to_owned(),
-                if text.parse::<f64>().is_ok() { text } else { ron_text(&text) },
-            )
-        });
+    let settings = variant.changed_settings().into_iter().map(|(setting, text)| {
+        (setting.key.to_owned(), if text.parse::<f64>().is_ok() { text } else { ron_text(&text) })
+    });
     let costs = variant.sheet.costs.iter().filter(|(_, cost)| cost.origin == SET_FOR_THIS_RUN);
     settings.chain(costs.map(|(key, cost)| (key.clone(), significant(cost.value, 4)))).collect()
 }

@@ -7,7 +7,7 @@ use super::Failure;
 use super::run::Jobs;
 use crate::input::InputError;
 use crate::output::numbers::grouped;
-use crate::scenario::{Options, Scenario, Variant};
+use crate::scenario::{Options, Scenario, Variant, program};
 use crate::sweep::Progress;
 use crate::terminal;
 
@@ -69,7 +69,8 @@ pub fn check(arguments: &Arguments) -> Result<(), Failure> {
     replay.push(format!("--seed {seed} --seeds 1"));
     let heading = format!("Variant {}, seed {seed}", variant.name);
     terminal::print(&format!(
-        "{heading}\n{violation}\nTo replay it: pgcurve check {}",
+        "{heading}\n{violation}\nTo replay it: {} check {}",
+        program(),
         replay.join(" ")
     ))?;
     Err(Failure::Check)

@@ -9,7 +9,7 @@ use super::run::{cannot_write, check_output_file};
 use crate::import::{self, Facts};
 use crate::input::{Kind, Source};
 use crate::machine_file::{Counts, MachineSheet};
-use crate::output::{self, aligned};
+use crate::output::{self, TextTable};
 use crate::terminal;
 
 #[derive(clap::Subcommand)]
@@ -74,7 +74,7 @@ pub fn machine(command: &Command) -> Result<(), Failure> {
                 false => format!(
                     "{}\n\n{}",
                     shape(sheet),
-                    aligned(vec!["cost", "value", "origin"], costs, 1..2)
+                    TextTable::new(&["cost", "value", "origin"], costs, 1..2)
                 ),
             })?;
         }

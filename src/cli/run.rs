@@ -14,6 +14,9 @@ pub struct Arguments {
     options: Options,
     #[command(flatten)]
     jobs: Jobs,
+    /// Also write trace.json, a short timeline of each variant at its highest load, for ui.perfetto.dev
+    #[arg(long)]
+    trace: bool,
     /// The folder for tables and plots
     #[arg(long, value_name = "DIR", default_value = "results")]
     out: PathBuf,
@@ -66,12 +69,19 @@ pub fn run(arguments: &Arguments) -> Result<(), Failure> {
     let scenario = Scenario::load(&arguments.options)?;
     make_folder(&arguments.out)?;
     let results = arguments.jobs.pool()?.install(|| sweep::simulate(&scenario))?;
-    let written = output::write_results(&results, &arguments.out);
+    let written =
+        output::write_results(&results, &arguments.options.command("run"), &arguments.out);
     terminal::print(&output::summary(&results))?;
     written.map_err(cannot_write(&arguments.out))?;
+    if arguments.trace {
+        let timelines = arguments.jobs.pool()?.install(|| sweep::timelines(&scenario))?;
+        let trace = output::trace(&timelines).map_err(io::Error::from)?;
+        output::write_all(&[("trace.json", trace)], &arguments.out)
+            .map_err(cannot_write(&arguments.out))?;
+    }
     terminal::tell(&format!(
-        "\nThe plot is {}, beside the tables.",
-        arguments.out.join("scaling.png").display()
+        "\nThe report is {}, beside the plots and the tables.",
+        arguments.out.join("report.html").display()
     ));
     Ok(())
 }

@@ -58,12 +58,12 @@ pub fn validate(arguments: &Arguments) -> Result<(), Failure> {
             } else {
                 &mut validation.others
             };
-            set.push(study(scenario, "")?);
+            set.push(study(name, scenario, "")?);
         }
         if validation.is_whole {
-            for scenario in plan.headline.iter().filter_map(|name| plan.unfitted(name).transpose())
-            {
-                validation.unfitted.push(study(scenario?, ", on an imported machine")?);
+            for name in &plan.headline {
+                let Some(scenario) = plan.unfitted(name)? else { continue };
+                validation.unfitted.push(study(name, scenario, ", on an imported machine")?);
             }
             validation.gains =
                 plan.ratios.iter().map(|ratio| gain(ratio, &source)).collect::<Result<_, _>>()?;
@@ -82,9 +82,9 @@ pub fn validate(arguments: &Arguments) -> Result<(), Failure> {
     if validation.meets_targets() { Ok(()) } else { Err(Failure::Validation) }
 }
 
-fn study(scenario: Scenario, remark: &str) -> Result<Study, Failure> {
-    terminal::tell(&format!("{}{remark}", scenario.name));
-    Ok(Study { results: sweep::simulate(&scenario)?, scenario })
+fn study(name: &str, scenario: Scenario, remark: &str) -> Result<Study, Failure> {
+    terminal::tell(&format!("{name}{remark}"));
+    Ok(Study { given_as: name.to_owned(), results: sweep::simulate(&scenario)?, scenario })
 }
 
 fn gain<'a>(ratio: &'a Ratio, source: &Source) -> Result<Gain<'a>, Failure> {

@@ -3,6 +3,7 @@
 mod across;
 mod axis;
 mod draw;
+mod sketch;
 
 use std::io;
 
@@ -13,6 +14,7 @@ use crate::results::{PointResult, Results};
 use crate::scenario::Measured;
 use across::Across;
 use axis::Axis;
+pub use sketch::Sketch;
 
 /// 16 by 9, for a slide. The bitmap is drawn larger and reduced, which smooths its lines.
 const SIZE: (u32, u32) = (1280, 720);
@@ -36,6 +38,8 @@ struct Series {
 }
 
 struct Dot {
+    /// Which point it is.
+    label: String,
     x: f64,
     tps: f64,
     low: f64,
@@ -79,6 +83,7 @@ impl Chart {
         series: Vec<(String, Vec<(Measured, f64)>)>,
     ) -> Chart {
         let dot = |(measured, tps): (Measured, f64)| Dot {
+            label: String::new(),
             x: measured.tps,
             tps,
             low: tps,
@@ -183,7 +188,13 @@ fn subtitle(results: &Results) -> String {
 impl Dot {
     fn new(point: &PointResult, x: f64) -> Dot {
         let (low, high) = point.band();
-        Dot { x, tps: point.tps, low, high, measured: point.measured.clone() }
+        let idle = if point.idle_clients > 0 {
+            format!(", {} idle", point.idle_clients)
+        } else {
+            String::new()
+        };
+        let label = format!("{}, {}{idle}", point.variant, across::clients(point.clients, ""));
+        Dot { label, x, tps: point.tps, low, high, measured: point.measured.clone() }
     }
 
     fn bottom(&self) -> f64 {

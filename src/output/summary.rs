@@ -1,9 +1,9 @@
 //! The results as text for the terminal.
 
-use comfy_table::{CellAlignment, Table, presets};
-
 use super::numbers::{grouped, signed_percent};
+use super::text_table::TextTable;
 use crate::comparison::{Comparison, Gain, Verdict};
+use crate::explanation::{Explanation, Trial};
 use crate::results::{PointResult, Results};
 use crate::scenario::Role;
 use crate::statistics::median;
@@ -11,9 +11,9 @@ use crate::statistics::median;
 pub fn summary(results: &Results) -> String {
     let scenario = &results.scenario;
     let has_idle = scenario.idle_clients != [0];
-    let mut parts = vec![scenario.title.clone(), throughput_table(results, has_idle)];
+    let mut parts = vec![scenario.title.clone(), throughput_table(results, has_idle).to_string()];
     parts.extend(accuracy(results));
-    parts.extend(transaction_table(results, has_idle));
+    parts.extend(transaction_table(results, has_idle).map(|table| table.to_string()));
     parts.extend(results.comparisons.iter().map(|comparison| gains(comparison, has_idle)));
     let source = scenario.source.iter().map(|source| format!("Measured by {source}."));
     let remarks: Vec<String> =
@@ -22,7 +22,7 @@ pub fn summary(results: &Results) -> String {
     parts.join("\n\n").replace(|c: char| c.is_control() && c != '\n', " ")
 }
 
-fn throughput_table(results: &Results, has_idle: bool) -> String {
+pub(super) fn throughput_table(results: &Results, has_idle: bool) -> TextTable {
     let has_measured = results.points.iter().any(|point| point.measured.is_some());
     let has_notpm = results.points.iter().any(|point| point.notpm.is_some());
     let mut header = vec!["variant", "clients"];
@@ -54,11 +54,11 @@ fn throughput_table(results: &Results, has_idle: bool) -> String {
         }
         row
     };
-    aligned(header, results.points.iter().map(row), 1..usize::MAX)
+    TextTable::new(&header, results.points.iter().map(row), 1..usize::MAX)
 }
 
 /// For a mix of transactions, and for any that failed.
-fn transaction_table(results: &Results, has_idle: bool) -> Option<String> {
+pub(super) fn transaction_table(results: &Results, has_idle: bool) -> Option<TextTable> {
     let is_telling = |point: &&PointResult| {
         point.transactions.len() > 1 || point.transactions[0].failure_share > 0.0
     };
@@ -79,7 +79,7 @@ fn transaction_table(results: &Results, has_idle: bool) -> Option<String> {
             rows.push(row);
         }
     }
-    (!rows.is_empty()).then(|| aligned(header, rows.into_iter(), 2..usize::MAX))
+    (!rows.is_empty()).then(|| TextTable::new(&header, rows, 2..usize::MAX))
 }
 
 /// The error over the published points that no cost was fitted to.
@@ -97,7 +97,7 @@ pub(super) fn accuracy(results: &Results) -> Option<String> {
     ))
 }
 
-fn gains(comparison: &Comparison, has_idle: bool) -> String {
+pub(super) fn gains_table(comparison: &Comparison, has_idle: bool) -> TextTable {
     let mut header = vec!["clients"];
     header.extend(has_idle.then_some("idle"));
     header.extend(["gain", "95% interval", "verdict"]);
@@ -116,7 +116,11 @@ fn gains(comparison: &Comparison, has_idle: bool) -> String {
         row
     };
     let numeric = 0..header.len() - 1;
-    let table = aligned(header, comparison.gains.iter().map(row), numeric);
+    TextTable::new(&header, comparison.gains.iter().map(row), numeric)
+}
+
+fn gains(comparison: &Comparison, has_idle: bool) -> String {
+    let table = gains_table(comparison, has_idle);
     let Comparison { variant, base, .. } = comparison;
     let flag = comparison
         .loses_at_one_client
@@ -124,17 +128,49 @@ fn gains(comparison: &Comparison, has_idle: bool) -> String {
     format!("{variant} against {base}:\n{table}{}", flag.unwrap_or_default())
 }
 
-pub fn aligned(
-    header: Vec<&str>,
-    rows: impl Iterator<Item = Vec<String>>,
-    numeric: std::ops::Range<usize>,
-) -> String {
-    let mut table = Table::new();
-    table.load_style(presets::NOTHING).set_header(header).add_rows(rows);
-    for (_, column) in
-        table.column_iter_mut().enumerate().filter(|(index, _)| numeric.contains(index))
-    {
-        column.set_cell_alignment(CellAlignment::Right);
+/// Lines of at most `width` characters. A longer word is broken.
+pub(super) fn wrapped(text: &str, width: usize) -> String {
+    textwrap::fill(
+        &text.replace(char::is_control, " "),
+        textwrap::Options::new(width).word_splitter(textwrap::WordSplitter::NoHyphenation),
+    )
+}
+
+/// What `explain` found, with its first round and its advice.
+pub fn explanations(results: &Results) -> String {
+    const WIDTH: usize = 88;
+    let mut parts = vec![wrapped(&results.scenario.title, WIDTH)];
+    for why in &results.explanations {
+        parts.push(format!("== {} ==\n{}", why.variant, wrapped(&why.sentences.join(" "), WIDTH)));
+        let mut tables = experiment_tables(why);
+        tables.drain(1..why.rounds.len());
+        parts.extend(tables.iter().map(|(heading, table)| format!("{heading}\n{table}")));
     }
-    table.trim_fmt()
+    parts.extend(results.caveats.iter().cloned());
+    parts.join("\n\n")
+}
+
+/// One for each round, and one of the advice if there is any.
+pub(super) fn experiment_tables(why: &Explanation) -> Vec<(String, TextTable)> {
+    let row = |trial: &Trial| {
+        vec![signed_percent(trial.gain), grouped(trial.tps), trial.description.clone()]
+    };
+    let mut tables = Vec::new();
+    for (place, round) in why.rounds.iter().enumerate() {
+        let earlier: Vec<&str> =
+            why.rounds[..place].iter().map(|round| round.blamed().key.as_str()).collect();
+        let heading = if place == 0 {
+            "With one thing made free:".to_owned()
+        } else {
+            format!("Made free as well as {}:", earlier.join(" and "))
+        };
+        tables.push((
+            heading,
+            TextTable::new(&["gain", "tps", "what"], round.trials.iter().map(row), 0..2),
+        ));
+    }
+    let advice = why.advice.iter().map(|trial| [row(trial), vec![trial.key.clone()]].concat());
+    let advice = TextTable::new(&["gain", "tps", "change", "to try it"], advice, 0..2);
+    tables.extend((!why.advice.is_empty()).then(|| ("What you could change:".to_owned(), advice)));
+    tables
 }

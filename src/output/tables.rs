@@ -77,6 +77,41 @@ pub fn transactions_csv(results: &Results) -> io::Result<Vec<u8>> {
     )
 }
 
+pub fn time_csv(results: &Results) -> io::Result<Vec<u8>> {
+    let mut rows = Vec::new();
+    for point in &results.points {
+        rows.extend(point.time_shares().map(|(activity, us, share)| {
+            let own = vec![as_text(activity), format!("{us:.4}"), format!("{:.3}", share * 100.0)];
+            [key(&point.variant, point.clients, point.idle_clients), own].concat()
+        }));
+    }
+    csv_of("variant,clients,idle_clients,activity,us,percent", rows)
+}
+
+pub fn lines_csv(results: &Results) -> io::Result<Vec<u8>> {
+    let mut rows = Vec::new();
+    for point in &results.points {
+        rows.extend(point.hot_lines.iter().map(|line| {
+            let mut row = key(&point.variant, point.clients, point.idle_clients);
+            row.extend([
+                as_text(&line.fields.join(" + ")),
+                line.lines.to_string(),
+                format!("{:.4}", line.transfers),
+            ]);
+            row.extend(
+                [line.across_sockets, line.false_sharing]
+                    .map(|share| format!("{:.1}", share * 100.0)),
+            );
+            row.push(format!("{:.4}", line.us));
+            row
+        }));
+    }
+    csv_of(
+        "variant,clients,idle_clients,fields,lines,transfers,across_sockets_percent,false_sharing_percent,us",
+        rows,
+    )
+}
+
 pub fn comparison_csv(results: &Results) -> io::Result<Vec<u8>> {
     let mut rows = Vec::new();
     for comparison in &results.comparisons {

@@ -1,6 +1,6 @@
 //! Changing a variant's settings and costs by their keys.
 
-use pgcurve_models::{Setting, SettingKind, all_settings};
+use pgcurve_models::{Setting, SettingKind, Settings, all_settings};
 use pgcurve_sim::Costs;
 
 use super::Variant;
@@ -69,6 +69,23 @@ impl Variant {
             (SettingKind::Number(min, max), Ok(value)) => Ok((value, (min, max))),
             _ => Err(InputError::new(format!("`{key}` is not a cost that can be fitted"))),
         }
+    }
+
+    /// The settings in which it differs from its release, with their values.
+    pub fn changed_settings(&self) -> Vec<(&'static Setting, String)> {
+        let release = Settings::of_release(&self.postgres).unwrap_or_default();
+        let own =
+            all_settings().into_iter().map(|(_, setting)| (setting, self.settings.text(setting)));
+        own.filter(|(setting, text)| *text != release.text(setting)).collect()
+    }
+
+    /// A copy with those same changes to another release.
+    pub fn on_release(&self, release: &str) -> Variant {
+        let mut settings = Settings::of_release(release).unwrap_or_default();
+        for (setting, text) in self.changed_settings() {
+            settings.set(setting, &text).expect("a setting takes its own text");
+        }
+        Variant { postgres: release.to_owned(), settings, ..self.clone() }
     }
 
     /// A copy with some costs multiplied, as far as their ranges allow.

@@ -55,6 +55,19 @@ impl Options {
         Options { scenario: Some(scenario.to_owned()), ..Options::default() }
     }
 
+    /// The command line that gives the same results again.
+    pub fn command(&self, subcommand: &str) -> String {
+        let given = [("--seed", &self.seed), ("--runs", &self.runs)].into_iter();
+        let given = given
+            .filter_map(|(option, value)| Some(format!("{option} {}", value.as_ref()?.trim())));
+        let words: Vec<String> = [program(), subcommand.to_owned()]
+            .into_iter()
+            .chain(self.as_arguments())
+            .chain(given)
+            .collect();
+        words.join(" ")
+    }
+
     /// The arguments that give these options again, but for the seed, quoted for a shell.
     pub fn as_arguments(&self) -> Vec<String> {
         let list = |values: &[String]| (!values.is_empty()).then(|| values.join(","));
@@ -76,7 +89,13 @@ impl Options {
             .chain(settings)
             .filter_map(|(option, value)| Some([option.to_owned(), value?]));
         let quoted = |word: String| {
-            shlex::try_quote(&word).map_or(word.clone(), |quoted| quoted.into_owned())
+            let is_plain = !word.is_empty()
+                && word.chars().all(|c| c.is_ascii_alphanumeric() || "=,./_-".contains(c));
+            if is_plain {
+                word
+            } else {
+                shlex::try_quote(&word).map_or(word.clone(), |quoted| quoted.into_owned())
+            }
         };
         self.scenario.iter().cloned().chain(pairs.flatten()).map(quoted).collect()
     }
@@ -106,6 +125,13 @@ impl Options {
         let scalar = |text: &str| Scalar::of_option("sweep", text);
         Ok(Some((scalar(key), values.split(',').map(scalar).collect())))
     }
+}
+
+/// What this program is called. One with plug-ins has a name of its own.
+pub fn program() -> String {
+    let path = std::env::args_os().next().map(std::path::PathBuf::from);
+    path.and_then(|path| Some(path.file_stem()?.to_str()?.to_owned()))
+        .unwrap_or("pgcurve".to_owned())
 }
 
 pub(super) fn given(option: &'static str, value: &Option<String>) -> Option<Scalar> {

@@ -4,15 +4,13 @@ use std::io;
 
 use super::score::{Score, curve, usl_of};
 use super::{Gain, Study, Validation};
-use crate::output::aligned;
+use crate::output::TextTable;
 use crate::output::tables::{as_text, csv_of};
 
 pub struct Table {
     title: &'static str,
     about: &'static str,
-    header: Vec<&'static str>,
-    rows: Vec<Vec<String>>,
-    numeric: std::ops::Range<usize>,
+    content: TextTable,
 }
 
 pub fn percent(share: Option<f64>) -> String {
@@ -60,7 +58,11 @@ fn errors(title: &'static str, about: &'static str, studies: &[Study]) -> Table 
         "USL",
         "winners",
     ];
-    Table { title, about, header, rows: rows_of(studies, cells), numeric: 1..9 }
+    Table {
+        title,
+        about,
+        content: TextTable { header, rows: rows_of(studies, cells), numeric: 1..9 },
+    }
 }
 
 fn gain_row(gain: &Gain) -> Vec<String> {
@@ -98,9 +100,7 @@ impl Validation<'_> {
             Table {
                 title: "Targets",
                 about: "Errors count only the points that no cost was fitted to.",
-                header: vec!["", "target", "found", ""],
-                rows: targets.collect(),
-                numeric: 1..3,
+                content: TextTable::new(&["", "target", "found", ""], targets, 1..3),
             },
             errors(
                 "The headline set",
@@ -119,19 +119,23 @@ impl Validation<'_> {
                 about: "Each machine in turn is left out: it is imported from its counts, its clock and its caches, and gets\n\
                         no cost that was fitted on it. One run a point. `shape` is the median error once each curve is\n\
                         scaled to the measured one's height.",
-                header: vec!["study", "points", "median", "within 25%", "shape", "winners"],
-                rows: rows_of(&self.unfitted, unfitted),
-                numeric: 1..6,
+                content: TextTable::new(
+                    &["study", "points", "median", "within 25%", "shape", "winners"],
+                    rows_of(&self.unfitted, unfitted),
+                    1..6,
+                ),
             },
             Table {
                 title: "Gains published without a table",
                 about: "Throughput after the change, over that before. Nothing was fitted to these.",
-                header: vec!["change", "clients", "measured", "simulated", "assumed", "source"],
-                rows: self.gains.iter().map(gain_row).collect(),
-                numeric: 1..4,
+                content: TextTable::new(
+                    &["change", "clients", "measured", "simulated", "assumed", "source"],
+                    self.gains.iter().map(gain_row),
+                    1..4,
+                ),
             },
         ];
-        tables.retain(|table| !table.rows.is_empty());
+        tables.retain(|table| !table.content.rows.is_empty());
         tables
     }
 
@@ -182,27 +186,15 @@ impl Validation<'_> {
 impl Table {
     /// The columns of prose are left to the page.
     pub fn text(&self) -> String {
-        let width = if self.header.len() > 4 { self.numeric.end } else { self.header.len() };
-        let rows = self.rows.iter().map(|row| row[..width].to_vec());
-        format!(
-            "{}\n{}",
-            self.title,
-            aligned(self.header[..width].to_vec(), rows, self.numeric.clone())
-        )
+        let width = if self.content.header.len() > 4 {
+            self.content.numeric.end
+        } else {
+            self.content.header.len()
+        };
+        format!("{}\n{}", self.title, self.content.narrowed(width))
     }
 
     fn markdown(&self) -> String {
-        let line = |cells: Vec<&str>| format!("| {} |\n", cells.join(" | "));
-        let rule = (0..self.header.len())
-            .map(|column| if self.numeric.contains(&column) { "--:" } else { "---" });
-        let rows: String =
-            self.rows.iter().map(|row| line(row.iter().map(String::as_str).collect())).collect();
-        format!(
-            "## {}\n\n{}\n\n{}{}{rows}\n",
-            self.title,
-            self.about,
-            line(self.header.clone()),
-            line(rule.collect())
-        )
+        format!("## {}\n\n{}\n\n{}\n", self.title, self.about, self.content.markdown())
     }
 }

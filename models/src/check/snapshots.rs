@@ -13,6 +13,8 @@ struct Held {
     in_use: bool,
     /// It shows the state after this many ends.
     instant: u64,
+    /// The algorithm has said which instant that is.
+    declared: Option<u64>,
 }
 
 pub(super) struct Snapshots {
@@ -34,6 +36,22 @@ impl Observer<'_> {
     pub fn snapshot_wanted(&mut self) {
         let held = &mut self.shadow.snapshots.held[self.me];
         (held.ends_when_wanted, held.in_use) = (self.shadow.transactions.ends, false);
+        held.declared = None;
+    }
+
+    pub fn snapshot_declared(&mut self) {
+        self.shadow.snapshots.held[self.me].declared = Some(self.shadow.transactions.ends);
+    }
+
+    /// The answer of an algorithm whose snapshots list nothing.
+    pub fn snapshot_asked(&mut self, xid: Xid, as_running: bool) {
+        let (me, instant) = (self.me, self.shadow.snapshots.held[self.me].instant);
+        let life = self.shadow.transactions.lives.get(&xid);
+        let was_running = life.is_some_and(|life| life.ended.is_none_or(|order| order >= instant));
+        self.require(as_running == was_running, 6, &[Subject::Xid(xid), Subject::Process(me)], || {
+            let [said, truth] = [as_running, was_running].map(|running| if running { "running" } else { "ended" });
+            format!("the snapshot of backend {me} counted xid {xid} as {said}, which was {truth} at its instant")
+        });
     }
 
     pub fn snapshot_taken(&mut self, snapshot: &Snapshot) {
@@ -76,10 +94,15 @@ impl Observer<'_> {
     /// call must be left.
     fn instant_shown_by(&mut self, snapshot: &Snapshot) -> u64 {
         let (me, transactions) = (self.me, &self.shadow.transactions);
-        let mut earliest = (self.shadow.snapshots.held[me].ends_when_wanted, None);
-        let mut latest = (transactions.ends, None);
+        let Held { ends_when_wanted, declared, .. } = self.shadow.snapshots.held[me];
+        let mut earliest = (declared.unwrap_or(ends_when_wanted), None);
+        let mut latest = (declared.unwrap_or(transactions.ends), None);
         let is_judged = |xid: Xid, owner: usize, top: Xid| {
-            !(owner == me && !transactions.has_ended(top) || snapshot.overflowed && top != xid)
+            let is_asked_later =
+                declared.is_some() && (snapshot.xmin..snapshot.xmax).contains(&xid);
+            !(is_asked_later
+                || owner == me && !transactions.has_ended(top)
+                || snapshot.overflowed && top != xid)
         };
         for (&xid, life) in
             transactions.lives.iter().filter(|&(&xid, life)| is_judged(xid, life.owner, life.top))

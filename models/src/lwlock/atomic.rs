@@ -62,15 +62,8 @@ async fn leave_queue_or_sleep(lock: &LwLock, me: &Process, leaves: bool) {
 /// `LWLockAttemptLock`. It swaps even when the lock is taken, for the sake of the barrier.
 #[inline]
 pub(super) async fn attempt(lock: &LwLock, me: &Process, mode: Mode) -> bool {
-    let mut state = me.load(lock.state).await;
-    loop {
-        let free = mode.is_grantable(state);
-        let wanted = if free { state + mode.weight() } else { state };
-        match me.compare_exchange(lock.state, state, wanted).await {
-            found if found == state => return free,
-            found => state = found,
-        }
-    }
+    let wanted = |state: u64| if mode.is_grantable(state) { state + mode.weight() } else { state };
+    mode.is_grantable(me.update(lock.state, wanted).await)
 }
 
 async fn queue_self(lock: &LwLock, me: &Process, wish: Wish) {
@@ -151,13 +144,7 @@ async fn wake_up(lock: &LwLock, me: &Process) {
     }
     let cleared = if woken.is_empty() { HAS_WAITERS } else { 0 } | RELEASE_OK | QUEUE_LOCKED;
     let set = if will_retry { 0 } else { RELEASE_OK };
-    let mut state = me.load(lock.state).await;
-    loop {
-        match me.compare_exchange(lock.state, state, state & !cleared | set).await {
-            found if found == state => break,
-            found => state = found,
-        }
-    }
+    me.update(lock.state, |state| state & !cleared | set).await;
     if me.server.lwlocks.generation == Generation::Atomic {
         lock.guard.release(me).await;
     }

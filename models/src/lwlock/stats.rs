@@ -23,6 +23,25 @@ pub struct LockCounts {
     pub conditional: u64,
 }
 
+/// The wait event for sleeping on the LWLocks of this name, as PostgreSQL has called it since 13.
+pub fn wait_event_of(lock: &str) -> String {
+    let event = match lock {
+        "BufMappingLock" => "BufferMapping",
+        "CLogControlLock" => "XactSLRU",
+        "LockMgrLock" => "LockManager",
+        "OldSerXidLock" => "SerialSLRU",
+        "PredicateLockMgrLock" => "PredicateLockManager",
+        "SerializablePredicateLockListLock" => "SerializablePredicateList",
+        "SubtransControlLock" => "SubtransSLRU",
+        "buffer_content" => "BufferContent",
+        "buffer_io" => "BufferIO",
+        "proc" => "LockFastPath",
+        "slru_io" => "XactBuffer",
+        _ => lock.strip_suffix("Lock").unwrap_or(lock),
+    };
+    format!("LWLock:{event}")
+}
+
 #[derive(Clone)]
 pub(crate) struct Tranche {
     counts: Rc<Cell<LockCounts>>,
@@ -48,11 +67,8 @@ impl Tranches {
         if let Some(tranche) = tranches.iter().find(|known| known.name == name) {
             return tranche.clone();
         }
-        let tranche = Tranche {
-            counts: Rc::default(),
-            name,
-            waiting: computer.reason(&format!("LWLock:{name}")),
-        };
+        let tranche =
+            Tranche { counts: Rc::default(), name, waiting: computer.reason(&wait_event_of(name)) };
         tranches.push(tranche.clone());
         tranche
     }

@@ -49,8 +49,16 @@ impl ProcArray {
 
     /// `ComputeXidHorizons`, for the releases whose snapshots read no xmins.
     pub async fn compute_horizon(&self, me: &Process) -> Xid {
+        if let Some(step) = me.server.snapshots.horizon(me) {
+            return step.await;
+        }
         self.lock.acquire(me, Shared).await;
-        let mut horizon = me.load(self.latest_completed).await + 1;
+        let horizon = self.oldest_advertised(me, me.load(self.latest_completed).await + 1).await;
+        self.lock.release(me, Shared).await;
+        horizon
+    }
+
+    pub async fn oldest_advertised(&self, me: &Process, mut horizon: Xid) -> Xid {
         let mut scan = me.scan().await;
         for word in self.entries.iter().flat_map(|entry| [entry.xid, entry.xmin]) {
             match scan.load(word).await {
@@ -60,7 +68,6 @@ impl ProcArray {
         }
         scan.pass_quiet_lines(self.idle);
         scan.finish(self.connections() as f64 * ENTRY_CYCLES);
-        self.lock.release(me, Shared).await;
         self.oldest_open.unwrap_or(horizon)
     }
 }

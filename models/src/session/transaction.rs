@@ -124,6 +124,6 @@ impl Session<'_> {
                 .set_tree(me, xid, subxids, status, if commits && !waits { lsn } else { 0 })
                 .await;
         }
-        server.proc_array.end(me, self.current.latest_xid).await;
+        server.proc_array.end(me, &[&[xid], &subxids[..]].concat(), self.current.latest_xid).await;
     }
 }

@@ -105,6 +105,11 @@ impl Session<'_> {
     async fn snapshot_lists(&self, mut xid: Xid) -> bool {
         let (me, snapshot) = (self.me, &self.snapshot);
         if (snapshot.xmin..snapshot.xmax).contains(&xid) {
+            if let Some(step) = me.server.snapshots.is_running(me, snapshot, xid) {
+                let is_running = step.await;
+                me.observe(|check| check.snapshot_asked(xid, is_running));
+                return is_running;
+            }
             if snapshot.overflowed {
                 xid = Box::pin(me.server.xids.top_parent(me, xid, snapshot.xmin)).await;
             }

@@ -5,7 +5,6 @@ use std::cell::RefCell;
 
 use pgcurve_sim::{LINE_BYTES, Word};
 
-use super::scan::{Scanner, Xmins};
 use super::{Snapshot, SnapshotAlgorithm, Step, advertise_and_unlock};
 use crate::lwlock::Mode::Shared;
 use crate::process::Process;
@@ -27,7 +26,6 @@ const XIDS_PER_LINE: usize = LINE_BYTES as usize / 4;
 const COPY_CYCLES_PER_LINE: f64 = 8.0;
 
 pub(super) struct Cached {
-    scanner: Scanner,
     /// It shares a line with the snapshot's bounds and counts.
     state: Word,
     xid_lines: Vec<Word>,
@@ -38,7 +36,6 @@ impl Cached {
     pub fn new(setup: &Setup) -> Cached {
         let line = |_| setup.computer.padded_word("cached snapshot's xids");
         Cached {
-            scanner: Scanner::new(setup.settings),
             state: setup.computer.padded_word("cached snapshot's header"),
             xid_lines: (0..setup.processes.div_ceil(XIDS_PER_LINE)).map(line).collect(),
             content: RefCell::default(),
@@ -82,7 +79,7 @@ impl SnapshotAlgorithm for Cached {
             if me.load(self.state).await == VALID {
                 self.copy_out(me, snapshot).await;
             } else {
-                self.scanner.scan(me, snapshot, Xmins::Reduce).await;
+                me.scan_process_array(snapshot).await;
                 self.offer(me, snapshot).await;
             }
             advertise_and_unlock(me, snapshot.xmin).await;

@@ -1,11 +1,9 @@
 //! `GetSnapshotData` from 14: a backend keeps its last snapshot for as long as no xid has ended.
 
-use super::scan::{Scanner, Xmins};
 use super::{Snapshot, SnapshotAlgorithm, Step, advertise_and_unlock};
 use crate::lwlock::Mode::Shared;
 use crate::process::Process;
 use crate::settings::{Setting, settings};
-use crate::shmem::Setup;
 
 settings! {
     SNAPSHOT_REUSE = Setting::switch(
@@ -14,13 +12,7 @@ settings! {
     );
 }
 
-pub(super) struct Reused(Scanner);
-
-impl Reused {
-    pub fn new(setup: &Setup) -> Reused {
-        Reused(Scanner::new(setup.settings))
-    }
-}
+pub(super) struct Reused;
 
 impl SnapshotAlgorithm for Reused {
     fn take<'a>(&'a self, me: &'a Process, snapshot: &'a mut Snapshot) -> Step<'a> {
@@ -28,9 +20,9 @@ impl SnapshotAlgorithm for Reused {
             let array = &me.server.proc_array;
             array.lock.acquire(me, Shared).await;
             let count = me.load(array.completion_count).await;
-            if snapshot.serial == 0 || snapshot.completion_count != count {
-                self.0.scan(me, snapshot, Xmins::Reduce).await;
-                snapshot.completion_count = count;
+            if snapshot.serial == 0 || snapshot.token != count {
+                me.scan_process_array(snapshot).await;
+                snapshot.token = count;
             }
             advertise_and_unlock(me, snapshot.xmin).await;
         })

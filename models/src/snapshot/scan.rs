@@ -3,7 +3,7 @@
 use super::Snapshot;
 use crate::proc_array::{Form, NO_XID, OVERFLOWED};
 use crate::process::Process;
-use crate::settings::{Setting, SettingKind::Number, Settings, settings};
+use crate::settings::{SNAPSHOT_SCAN, Setting, SettingKind::Number, Settings, settings};
 
 settings! {
     SCAN_CYCLES = Setting::new(
@@ -29,14 +29,15 @@ const DENSE_SHARE: f64 = 1.0 / 4.0;
 
 /// What the loop does with the other backends' xmins.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub(super) enum Xmins {
+pub(crate) enum Xmins {
     Reduce,
     /// They are reduced after the lock is released.
     Copy,
     Skip,
 }
 
-pub(super) struct Scanner {
+pub(crate) struct Scanner {
+    is_waived: bool,
     entry_cycles: f64,
     xid_cycles: f64,
 }
@@ -44,6 +45,7 @@ pub(super) struct Scanner {
 impl Scanner {
     pub fn new(settings: &Settings) -> Scanner {
         Scanner {
+            is_waived: settings.waived.contains(SNAPSHOT_SCAN),
             entry_cycles: settings.number(&SCAN_CYCLES),
             xid_cycles: settings.number(&SCAN_XID_CYCLES),
         }
@@ -64,6 +66,9 @@ impl Scanner {
         snapshot.running.clear();
         snapshot.running_subxids.clear();
         snapshot.overflowed = false;
+        if self.is_waived {
+            Box::pin(me.stop_clock()).await;
+        }
         let mut scan = me.scan().await;
         for entry in &array.entries {
             if array.form != Form::Dense {
@@ -104,6 +109,9 @@ impl Scanner {
             array.connections() as f64 * self.entry_cycles * share
                 + f64::from(compared) * self.xid_cycles,
         );
+        if self.is_waived {
+            me.restart_clock();
+        }
         if reads_xmins {
             snapshot.global_xmin = global_xmin.min(snapshot.xmin);
         }

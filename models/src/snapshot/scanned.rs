@@ -1,6 +1,6 @@
 //! `GetSnapshotData` as released up to 13: every snapshot scans the process array.
 
-use super::scan::{Scanner, Xmins};
+use super::scan::Xmins;
 use super::{Snapshot, SnapshotAlgorithm, Step, advertise_and_unlock};
 use crate::lwlock::Mode::Shared;
 use crate::process::Process;
@@ -25,7 +25,6 @@ settings! {
 }
 
 pub(super) struct Scanned {
-    scanner: Scanner,
     xmins: Xmins,
     refresh_period: u64,
 }
@@ -34,7 +33,6 @@ impl Scanned {
     pub fn new(setup: &Setup) -> Scanned {
         let settings = setup.settings;
         Scanned {
-            scanner: Scanner::new(settings),
             xmins: settings.choose(&RECENT_GLOBAL_XMIN, [Xmins::Reduce, Xmins::Copy, Xmins::Skip]),
             refresh_period: settings.whole(&RECENT_GLOBAL_XMIN_PERIOD),
         }
@@ -49,7 +47,7 @@ impl SnapshotAlgorithm for Scanned {
                 self.xmins == Xmins::Skip && snapshot.serial.is_multiple_of(self.refresh_period);
             let xmins = if refreshes { Xmins::Reduce } else { self.xmins };
             array.lock.acquire(me, Shared).await;
-            let cycles_left = self.scanner.scan(me, snapshot, xmins).await;
+            let cycles_left = me.server.scanner.scan(me, snapshot, xmins).await;
             advertise_and_unlock(me, snapshot.xmin).await;
             me.run_cycles(cycles_left);
         })

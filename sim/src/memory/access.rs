@@ -84,7 +84,7 @@ impl Kernel {
         let is_plain = task.stores_done_at <= task.clock
             && task.clock < self.events.next_time()
             && self.patience > 0
-            && self.disturbance.is_none()
+            && self.is_ordinary
             && task.spin.is_none()
             && self.directory.line(word.line).queue.is_none()
             && self.directory.hits(word.line, task.seat, operation.writes());
@@ -101,6 +101,15 @@ impl Kernel {
         if self.disturbance.is_some() {
             self.disturb(id, request.word);
         }
+        let task = self.task(id);
+        if task.clock_stops > 0
+            && task.spin.is_none()
+            && task.clock <= self.events.next_time()
+            && self.patience > 0
+        {
+            (self.now, self.patience) = (task.clock, self.patience - 1);
+            return self.complete(id, request, self.now);
+        }
         if request.operation.is_atomic() {
             self.drain_stores(id);
         }
@@ -115,7 +124,7 @@ impl Kernel {
     #[inline]
     pub(crate) fn drain_stores(&mut self, id: TaskId) {
         let task = self.task(id);
-        if task.stores_done_at > task.clock {
+        if task.stores_done_at > task.clock && task.clock_stops == 0 {
             self.advance_to(id, Reason::STALL, task.stores_done_at);
         }
     }
@@ -124,7 +133,9 @@ impl Kernel {
     #[inline]
     pub(crate) fn issue(&mut self, id: TaskId, request: Request) -> Option<u64> {
         let line = request.word.line;
-        if self.directory.hits(line, self.task(id).seat, request.operation.writes()) {
+        if self.directory.hits(line, self.task(id).seat, request.operation.writes())
+            || self.directory.line(line).is_waived
+        {
             self.charge_hit(id, request.operation, self.reason_or_spin(id, Reason::CPU));
             return self.complete(id, request, self.task(id).clock);
         }
@@ -160,12 +171,16 @@ impl Kernel {
     fn grant(&mut self, id: TaskId, request: Request) -> Option<u64> {
         let (seat, requested_at) = (self.task(id).seat, self.task(id).clock);
         let line = request.word.line;
+        let origin = self.directory.origin(line, request.operation.writes());
         let transfer = self.directory.fetch(line, seat, request.operation.writes(), &self.prices);
         let mut arrival = requested_at + transfer.latency;
         if self.now > requested_at {
             arrival = arrival.max(self.now + transfer.transit);
         }
         self.directory.line_mut(line).free_at = arrival + transfer.tenure;
+        if let Some(origin) = origin {
+            self.count_transfer(request.word, origin, seat.cache, arrival - requested_at);
+        }
         let mut resumes = arrival;
         if let Operation::Store(_) = request.operation {
             let share = transfer.latency.scaled(1.0 / self.machine.costs.store_overlap);
@@ -187,7 +202,11 @@ impl Kernel {
         let value = &mut self.values[request.word.slot as usize];
         let old = *value;
         *value = request.operation.applied_to(old);
-        self.directory.line_mut(request.word.line).changed |= request.operation.writes();
+        let line = self.directory.line_mut(request.word.line);
+        line.used |= request.word.bit();
+        if request.operation.writes() {
+            (line.changed, line.written) = (true, line.written | request.word.bit());
+        }
         self.record(id, old);
         old
     }

@@ -3,6 +3,7 @@
 //! A line is in memory only, modified in one core, or shared by several. The hardware threads of
 //! a core share its copy.
 
+use super::Origin;
 use crate::machine::{Machine, Prices, Transfer};
 use crate::os::Seat;
 use crate::random::mix;
@@ -33,6 +34,11 @@ pub(crate) struct Line {
     state: State,
     /// That core has written it since.
     pub changed: bool,
+    /// It costs nothing, for an experiment.
+    pub is_waived: bool,
+    /// The fields that were written since a core last took it over, and those that were used.
+    pub written: u32,
+    pub used: u32,
 }
 
 pub(crate) struct Directory {
@@ -70,6 +76,9 @@ impl Directory {
             home_cache,
             state: State::InMemory,
             changed: false,
+            is_waived: false,
+            written: 0,
+            used: 0,
         });
         self.sharers.resize(self.lines.len() * self.stride, 0);
         LineId(self.lines.len() as u32 - 1)
@@ -94,6 +103,21 @@ impl Directory {
             State::Shared => !writes && self.has_bit(id, usize::from(seat.core)),
             State::InMemory => false,
         }
+    }
+
+    /// Where a miss would find the line, unless that is in memory.
+    #[inline]
+    pub fn origin(&self, id: LineId, writes: bool) -> Option<Origin> {
+        let line = self.line(id);
+        // Nobody has written a line that is only being passed around.
+        let contested = if line.written == 0 {
+            u32::MAX
+        } else if writes {
+            line.used
+        } else {
+            line.written
+        };
+        (line.state != State::InMemory).then_some(Origin { cache: line.last_cache, contested })
     }
 
     /// Moves the line to a core that misses it, and returns the price.
@@ -131,6 +155,9 @@ impl Directory {
         let line = self.line_mut(id);
         (line.state, line.last_core, line.last_cache) = (next_state, seat.core, seat.cache);
         line.changed = false;
+        if next_state == State::Modified {
+            (line.written, line.used) = (0, 0);
+        }
         transfer
     }
 

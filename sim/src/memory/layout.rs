@@ -14,6 +14,14 @@ pub struct Word {
     pub(crate) slot: u32,
 }
 
+impl Word {
+    /// Tells it from the other variables of its line, with few collisions.
+    #[inline]
+    pub(crate) fn bit(self) -> u32 {
+        1 << (self.slot % u32::BITS)
+    }
+}
+
 /// A stretch of shared memory, such as a struct or an array.
 #[derive(Clone, Copy, Debug)]
 pub struct Region {
@@ -36,6 +44,7 @@ pub(crate) struct Layout {
     lines: FxHashMap<u64, LineId>,
     /// The name of each variable, by slot.
     pub fields: Vec<&'static str>,
+    pub lines_by_slot: Vec<LineId>,
 }
 
 impl Layout {
@@ -54,6 +63,7 @@ impl Layout {
     ) -> Word {
         let line = *self.lines.entry(place.address / LINE_BYTES).or_insert_with(new_line);
         self.fields.push(field);
+        self.lines_by_slot.push(line);
         Word { line, slot: self.fields.len() as u32 - 1 }
     }
 }

@@ -32,6 +32,8 @@ struct Tally {
     missed_lines: u64,
     missed_latency: Time,
     longest_miss: Time,
+    /// The fields of the last line that would show that its transfer was needed.
+    contested: u32,
 }
 
 impl<'a> Scan<'a> {
@@ -54,7 +56,10 @@ impl<'a> Scan<'a> {
     fn load_at_once(&mut self, word: Word) -> u64 {
         let mut kernel = self.cpu.kernel();
         if self.tally.last_line != Some(word.line) {
-            kernel.scan_line(self.cpu.id, word.line, &mut self.tally);
+            kernel.scan_line(self.cpu.id, word, &mut self.tally);
+        } else if self.tally.contested & word.bit() != 0 {
+            self.tally.contested = 0;
+            kernel.traffic.acquit(word.line);
         }
         kernel.values[word.slot as usize]
     }
@@ -69,24 +74,31 @@ impl<'a> Scan<'a> {
         self.cpu.run_cycles(cycles);
         let mut kernel = self.cpu.kernel();
         let stall = kernel.scan_stall(&self.tally, cycles);
-        kernel.advance(self.cpu.id, Reason::STALL, stall);
+        kernel.spend(self.cpu.id, Reason::STALL, stall);
     }
 }
 
 impl Kernel {
     #[inline]
-    fn scan_line(&mut self, id: TaskId, line: LineId, tally: &mut Tally) {
-        tally.last_line = Some(line);
-        let seat = self.task(id).seat;
-        if self.directory.hits(line, seat, false) {
+    fn scan_line(&mut self, id: TaskId, word: Word, tally: &mut Tally) {
+        (tally.last_line, tally.contested) = (Some(word.line), 0);
+        let (seat, is_free) = (self.task(id).seat, self.task(id).clock_stops > 0);
+        // The scan may go on to any of the line's fields.
+        self.directory.line_mut(word.line).used = u32::MAX;
+        if self.directory.hits(word.line, seat, false)
+            || is_free
+            || self.directory.line(word.line).is_waived
+        {
             tally.unchanged_lines += 1;
         } else {
-            self.miss_in_scan(seat, line, tally);
+            self.miss_in_scan(seat, word, tally);
         }
     }
 
     #[inline(never)]
-    fn miss_in_scan(&mut self, seat: Seat, line: LineId, tally: &mut Tally) {
+    fn miss_in_scan(&mut self, seat: Seat, word: Word, tally: &mut Tally) {
+        let line = word.line;
+        let origin = self.directory.origin(line, false);
         let transfer = self.directory.fetch(line, seat, false, &self.prices);
         let now = self.now;
         let state = self.directory.line_mut(line);
@@ -98,6 +110,15 @@ impl Kernel {
         tally.longest_miss = tally.longest_miss.max(latency);
         if let Some(queue) = state.queue {
             self.disturb_spinners(queue, false, served);
+        }
+        if let Some(origin) = origin {
+            self.count_transfer(
+                word,
+                origin,
+                seat.cache,
+                latency.scaled(1.0 / self.machine.costs.scan_overlap),
+            );
+            tally.contested = if origin.contested & word.bit() == 0 { origin.contested } else { 0 };
         }
     }
 

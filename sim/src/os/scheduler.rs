@@ -57,6 +57,7 @@ impl Kernel {
     /// Takes the process off its CPU and runs the next.
     pub(crate) fn leave_cpu(&mut self, id: TaskId) {
         self.task_mut(id).renew_ticket();
+        self.note_state(id);
         if self.task(id).remote {
             return;
         }
@@ -87,6 +88,10 @@ impl Kernel {
         let now = self.now;
         self.task_mut(id).renew_ticket();
         self.task_mut(id).state = TaskState::Runnable { queued_at: now };
+        self.note_state(id);
+        if let Waker::Process(waker) | Waker::Partner(waker) = waker {
+            self.note_wake_up(waker, id);
+        }
         let cpu = self.place(id, waker);
         self.enqueue(id, cpu);
     }
@@ -167,6 +172,7 @@ impl Kernel {
         let refill = Time::ns(self.refill_ns(id));
         self.advance(id, Reason::WAKING, refill);
         self.schedule(id);
+        self.note_state(id);
     }
 
     /// The other hardware threads of a CPU's core.

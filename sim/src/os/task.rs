@@ -60,6 +60,8 @@ pub(crate) struct Task {
     pub group: Group,
     /// How much longer work takes because the core's other threads are busy.
     pub slowdown: f64,
+    /// While above zero, its work takes no time.
+    pub clock_stops: u32,
     /// When its buffered stores will all have their lines.
     pub stores_done_at: Time,
     pub request: Option<Request>,
@@ -91,6 +93,7 @@ impl Task {
             seat,
             group,
             slowdown: 1.0,
+            clock_stops: 0,
             stores_done_at: Time::ZERO,
             request: None,
             spin: None,

@@ -78,6 +78,6 @@ impl Across {
     }
 }
 
-fn clients(count: u32, kind: &str) -> String {
+pub(super) fn clients(count: u32, kind: &str) -> String {
     format!("{count} {kind}client{}", if count == 1 { "" } else { "s" })
 }

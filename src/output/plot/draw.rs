@@ -109,14 +109,14 @@ fn wrapped(note: &str) -> Vec<String> {
 
 /// Colour, shape and dashes all differ, so that curves can be told apart where they overlap.
 #[derive(Clone, Copy)]
-struct Look {
-    colour: RGBColor,
-    shape: &'static [Point],
-    dash: Option<f64>,
+pub(super) struct Look {
+    pub colour: RGBColor,
+    pub shape: &'static [Point],
+    pub dash: Option<f64>,
 }
 
 impl Look {
-    fn of(index: usize) -> Look {
+    pub fn of(index: usize) -> Look {
         let dash = [None, Some(14.0), Some(6.0)][index % 3];
         Look { colour: COLOURS[index % COLOURS.len()], shape: SHAPES[index % SHAPES.len()], dash }
     }

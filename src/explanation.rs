@@ -1,0 +1,196 @@
+//! Why a curve bends, found by experiment: make one thing free, run again, and see what is gained.
+
+mod advice;
+mod causes;
+mod wording;
+
+use pgcurve_models::Measurement;
+use rayon::prelude::*;
+use serde::{Deserialize, Serialize};
+
+pub use causes::check_names;
+
+use crate::input::Scalar;
+use crate::results::Results;
+use crate::scenario::{Scenario, Variant};
+use crate::sweep::{Point, SweepError};
+use causes::{Cause, Nature};
+
+const ROUNDS_MAX: usize = 3;
+/// Contention counts as the bottleneck from this gain on, whatever faster cores would give.
+const GAIN_MIN: f64 = 0.12;
+/// Freeing a lock frees all that is done under it. So of the causes that give about as much as the
+/// best, the one that backends wait for directly is to blame.
+const NEARLY: f64 = 0.8;
+
+/// What limits one variant at its highest load.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Explanation {
+    pub variant: String,
+    pub clients: u32,
+    pub idle_clients: u32,
+    pub sentences: Vec<String>,
+    /// Each round keeps the bottlenecks of the earlier ones free.
+    pub rounds: Vec<Round>,
+    /// What a user can really change, best first.
+    pub advice: Vec<Trial>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Round {
+    /// Best first.
+    pub trials: Vec<Trial>,
+    /// The place of the bottleneck among them.
+    pub bottleneck: usize,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Trial {
+    /// A lock, a field, a resource, or the options that make the change.
+    pub key: String,
+    pub description: String,
+    pub tps: f64,
+    /// Over the round's start. 0.1 is 10% faster.
+    pub gain: f64,
+}
+
+/// One difference from a variant.
+#[derive(Clone, Default)]
+struct Change {
+    key: String,
+    description: String,
+    waived: Vec<String>,
+    set: Vec<(&'static str, String)>,
+    release: Option<&'static str>,
+}
+
+impl Change {
+    fn applied_to(&self, variant: &Variant) -> Variant {
+        let mut changed =
+            self.release.map_or_else(|| variant.clone(), |release| variant.on_release(release));
+        self.waived.iter().for_each(|name| changed.settings.waive(name));
+        for (key, value) in &self.set {
+            changed.set(key, &Scalar::new(value)).expect("an experiment's values are in range");
+        }
+        changed
+    }
+}
+
+/// A variant at the load that is being explained, and what its runs measured.
+struct Outcome {
+    variant: Variant,
+    runs: Vec<Measurement>,
+}
+
+impl Outcome {
+    fn tps(&self) -> f64 {
+        self.runs.iter().map(Measurement::tps).sum::<f64>() / self.runs.len() as f64
+    }
+}
+
+pub struct Explainer<'a> {
+    pub scenario: &'a Scenario,
+    /// For each experiment.
+    pub runs: u32,
+    /// Names that the user wants to see made free together.
+    pub asked: &'a [String],
+}
+
+impl Explainer<'_> {
+    pub fn explain(&self, variant: &Variant, results: &Results) -> Result<Explanation, SweepError> {
+        let start = self.outcome(variant.clone())?;
+        let (mut rounds, mut freed) = (Vec::new(), None);
+        while rounds.len() < ROUNDS_MAX {
+            let base: &Outcome = freed.as_ref().unwrap_or(&start);
+            let mut causes = causes::suspects(base);
+            let is_new = |cause: &Cause| {
+                rounds
+                    .iter()
+                    .all(|round: &Round| round.trials[round.bottleneck].key != cause.change.key)
+            };
+            causes.retain(is_new);
+            causes.extend(causes::asked(self.asked).filter(|_| rounds.is_empty()));
+            let changes: Vec<&Change> = causes.iter().map(|cause| &cause.change).collect();
+            let mut tried: Vec<(&Cause, (Trial, Outcome))> =
+                causes.iter().zip(self.try_each(base, &changes)?).collect();
+            tried.sort_by(|a, b| b.1.0.gain.total_cmp(&a.1.0.gain));
+            let bottleneck = bottleneck(
+                &tried.iter().map(|(cause, (trial, _))| (*cause, trial.gain)).collect::<Vec<_>>(),
+            );
+            rounds.push(Round {
+                trials: tried.iter().map(|(_, (trial, _))| trial.clone()).collect(),
+                bottleneck,
+            });
+            let (cause, (_, outcome)) = tried.swap_remove(bottleneck);
+            if cause.nature == Nature::Cpu {
+                break;
+            }
+            freed = Some(outcome);
+        }
+        let changes = advice::changes(&start, self.load());
+        let mut advice: Vec<Trial> = self
+            .try_each(&start, &changes.iter().collect::<Vec<&Change>>())?
+            .into_iter()
+            .map(|tried| tried.0)
+            .collect();
+        advice.sort_by(|a, b| b.gain.total_cmp(&a.gain));
+        let (clients, idle_clients) = self.load();
+        let mut explanation = Explanation {
+            variant: variant.name.clone(),
+            clients,
+            idle_clients,
+            sentences: Vec::new(),
+            rounds,
+            advice,
+        };
+        explanation.sentences = wording::sentences(&explanation, results);
+        Ok(explanation)
+    }
+
+    fn load(&self) -> (u32, u32) {
+        let highest = |counts: &[u32]| counts.last().copied().unwrap_or_default();
+        (highest(&self.scenario.clients), highest(&self.scenario.idle_clients))
+    }
+
+    fn outcome(&self, variant: Variant) -> Result<Outcome, SweepError> {
+        let (clients, idle_clients) = self.load();
+        let point = Point { variant: &variant, clients, idle_clients };
+        let runs: Vec<_> =
+            (0..self.runs).into_par_iter().map(|run| point.run(self.scenario, run)).collect();
+        Ok(Outcome { runs: runs.into_iter().collect::<Result<_, _>>()?, variant })
+    }
+
+    fn try_each(
+        &self,
+        base: &Outcome,
+        changes: &[&Change],
+    ) -> Result<Vec<(Trial, Outcome)>, SweepError> {
+        let try_one = |change: &&Change| {
+            let outcome = self.outcome(change.applied_to(&base.variant))?;
+            let (key, description, tps) =
+                (change.key.clone(), change.description.clone(), outcome.tps());
+            Ok((Trial { key, description, tps, gain: tps / base.tps() - 1.0 }, outcome))
+        };
+        changes.par_iter().with_max_len(1).map(try_one).collect::<Vec<_>>().into_iter().collect()
+    }
+}
+
+/// The place of the cause to blame, among causes with their gains, best first.
+fn bottleneck(tried: &[(&Cause, f64)]) -> usize {
+    let cpu = tried
+        .iter()
+        .position(|(cause, _)| cause.nature == Nature::Cpu)
+        .expect("the CPU is always tried");
+    let counts = |&place: &usize| match tried[place] {
+        (Cause { nature: Nature::Contention, .. }, gain) => {
+            gain >= GAIN_MIN || gain > tried[cpu].1.max(0.0)
+        }
+        (Cause { nature: Nature::Overhead, .. }, gain) => gain > tried[cpu].1.max(0.0),
+        _ => false,
+    };
+    let Some(best) = (0..tried.len()).find(counts) else { return cpu };
+    let rivals = (best..tried.len())
+        .filter(counts)
+        .filter(|&place| tried[place].1 >= NEARLY * tried[best].1);
+    rivals.rev().max_by(|&a, &b| tried[a].0.weight.total_cmp(&tried[b].0.weight)).unwrap_or(best)
+}

@@ -1,0 +1,69 @@
+//! report.html: one page with no scripts and no links to other files.
+
+mod bars;
+mod sections;
+
+use std::io;
+
+use askama::Template;
+
+use super::plot::{Chart, Sketch};
+use super::summary::{accuracy, gains_table, throughput_table, transaction_table};
+use super::text_table::TextTable;
+use crate::explanation::Explanation;
+use crate::results::Results;
+use bars::{Bar, Key};
+use sections::{Detail, assumptions};
+
+#[derive(Template)]
+#[template(path = "report.html")]
+struct Report<'a> {
+    results: &'a Results,
+    command: &'a str,
+    accuracy: Option<String>,
+    sketch: Sketch,
+    points: TextTable,
+    transactions: Option<TextTable>,
+    verdicts: Vec<(String, TextTable)>,
+    explanations: Vec<(&'a Explanation, Vec<(String, TextTable)>)>,
+    keys: Vec<Key>,
+    bars: Vec<(&'a str, Vec<Bar>)>,
+    details: Vec<Detail>,
+    assumptions: Vec<(String, TextTable)>,
+}
+
+pub fn report(results: &Results, chart: &Chart, command: &str) -> io::Result<Vec<u8>> {
+    let has_idle = results.scenario.idle_clients != [0];
+    let curves = || results.points.chunk_by(|a, b| a.variant == b.variant);
+    let keys = bars::keys(results);
+    let report = Report {
+        results,
+        command,
+        accuracy: accuracy(results),
+        sketch: chart.sketch(),
+        points: throughput_table(results, has_idle),
+        transactions: transaction_table(results, has_idle),
+        verdicts: results
+            .comparisons
+            .iter()
+            .map(|c| (format!("{} against {}", c.variant, c.base), gains_table(c, has_idle)))
+            .collect(),
+        explanations: results
+            .explanations
+            .iter()
+            .map(|why| (why, super::summary::experiment_tables(why)))
+            .collect(),
+        bars: curves()
+            .map(|curve| {
+                (
+                    curve[0].variant.as_str(),
+                    curve.iter().map(|point| Bar::of(point, &keys, has_idle)).collect(),
+                )
+            })
+            .collect(),
+        keys,
+        details: curves().filter_map(<[_]>::last).map(|point| Detail::of(point, results)).collect(),
+        assumptions: assumptions(results),
+    };
+    report.render().map(String::into_bytes).map_err(io::Error::other)
+}

@@ -53,22 +53,24 @@ mkdir -p "$out"
 cd "$out"
 "$pgcurve" machine import --out machine.ron
 
+bench() {
+    "$bin/pgbench" --no-vacuum --builtin "$1" --protocol prepared --time "$duration" --client "$2" --jobs "$2"
+}
+
+rm -f few.log many.log
 for workload in "${workloads[@]}"; do
-    bench() {
-        "$bin/pgbench" --no-vacuum --builtin "$workload" --protocol prepared --time "$duration" --client "$1" --jobs "$1"
-    }
-    bench 2 >/dev/null
-    rm -f "$workload-few.log" "$workload-many.log"
+    bench "$workload" 2 >/dev/null
     for ((round = 1; round <= rounds; round++)); do
         echo "$workload: round $round of $rounds" >&2
-        for clients in 1 2; do bench "$clients" >>"$workload-few.log"; done
-        for clients in 4 8 16 32 64; do bench "$clients" >>"$workload-many.log"; done
+        for clients in 1 2; do bench "$workload" "$clients" >>few.log; done
+        for clients in 4 8 16 32 64; do bench "$workload" "$clients" >>many.log; done
     done
-    "$pgcurve" calibrate --machine machine.ron --set shared_buffers=1GB --clients 1 \
-        --measured "$workload-few.log" --held-out "$workload-many.log" --out "$workload.ron"
-    "$pgcurve" run "$workload.ron" --out "$workload" | tee "$workload.txt"
-    if ! grep -q "Error over 5 predicted points" "$workload.txt"; then
-        echo "error: not every run of pgbench was read" >&2
-        exit 1
-    fi
 done
+
+"$pgcurve" calibrate --machine machine.ron --set shared_buffers=1GB --clients 1 \
+    --measured few.log --held-out many.log --out calibrated.ron
+"$pgcurve" run calibrated.ron --runs "$rounds" --out . | tee summary.txt
+if ! grep -q "Error over $((5 * ${#workloads[@]})) predicted points" summary.txt; then
+    echo "error: not every run of pgbench was read" >&2
+    exit 1
+fi

@@ -19,6 +19,8 @@ use causes::{Cause, Nature};
 const ROUNDS_MAX: usize = 3;
 /// Contention counts as the bottleneck from this gain on, whatever faster cores would give.
 const GAIN_MIN: f64 = 0.12;
+/// No smaller gain is taken for real.
+const NOISE: f64 = 0.03;
 /// Freeing a lock frees all that is done under it. So of the causes that give about as much as the
 /// best, the one that backends wait for directly is to blame.
 const NEARLY: f64 = 0.8;
@@ -181,16 +183,16 @@ fn bottleneck(tried: &[(&Cause, f64)]) -> usize {
         .iter()
         .position(|(cause, _)| cause.nature == Nature::Cpu)
         .expect("the CPU is always tried");
-    let counts = |&place: &usize| match tried[place] {
-        (Cause { nature: Nature::Contention, .. }, gain) => {
-            gain >= GAIN_MIN || gain > tried[cpu].1.max(0.0)
-        }
-        (Cause { nature: Nature::Overhead, .. }, gain) => gain > tried[cpu].1.max(0.0),
-        _ => false,
+    let outweighs_cpu = |place: usize| tried[place].1 > tried[cpu].1.max(NOISE);
+    let of_nature =
+        |nature: Nature| (0..tried.len()).filter(move |&place| tried[place].0.nature == nature);
+    let contended = || {
+        of_nature(Nature::Contention)
+            .filter(|&place| tried[place].1 >= GAIN_MIN || outweighs_cpu(place))
     };
-    let Some(best) = (0..tried.len()).find(counts) else { return cpu };
-    let rivals = (best..tried.len())
-        .filter(counts)
-        .filter(|&place| tried[place].1 >= NEARLY * tried[best].1);
+    let Some(best) = contended().next() else {
+        return of_nature(Nature::Overhead).find(|&place| outweighs_cpu(place)).unwrap_or(cpu);
+    };
+    let rivals = contended().filter(|&place| tried[place].1 >= NEARLY * tried[best].1);
     rivals.rev().max_by(|&a, &b| tried[a].0.weight.total_cmp(&tried[b].0.weight)).unwrap_or(best)
 }

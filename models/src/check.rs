@@ -25,7 +25,7 @@ use crate::server::Server;
 use crate::settings::{Setting, Settings};
 use crate::shmem::Setup;
 use crate::workload::{Workload, WorkloadError};
-use crate::{lock_manager, session, tables, terminals, wal, workload};
+use crate::{clog, lock_manager, session, tables, terminals, wal, workload};
 
 const INVARIANTS: [&str; 18] = [
     "exclusion",
@@ -102,7 +102,9 @@ pub fn check(
     }
     let workload =
         &workload.hurried(STATEMENT_US_MAX / settings.number(&session::options::CPU_FACTOR));
-    let drawn_clients = 2 + random.below(7) as u32;
+    // A group's races take several members, on several pages.
+    let is_crowded = settings.on(&clog::GROUP_CLOG_UPDATE) && seed.is_multiple_of(3);
+    let drawn_clients = if is_crowded { 16 } else { 2 } + random.below(7) as u32;
     let (clients, machine) =
         (clients.unwrap_or(drawn_clients), small_machine(1 + random.below(4) as usize));
     let transactions = u64::from(clients) * (1 + random.below(6));

@@ -45,7 +45,7 @@ pub fn with_measurements(
             ));
         }
         if curves.len() > 1 && !curve.is_named_in(&written) {
-            variant.name = curve.name(&variant);
+            variant.name = curve.name(&variant, &curves);
         }
         measured.push((place, variant));
     }
@@ -155,18 +155,31 @@ impl Curve<'_> {
         }
     }
 
-    fn name(&self, variant: &Variant) -> String {
-        let Conditions { variant: label, protocol, scale, .. } = self.conditions;
-        let mut words = vec![label.as_ref().unwrap_or(&variant.name).clone()];
-        if label.is_none() {
-            words.push(variant.workload_name.clone());
-            words.extend(protocol.clone());
-            words.extend(scale.map(|scale| format!("s{scale}")));
-        }
-        words.extend(
-            self.threads.filter(|&threads| threads > 0).map(|threads| format!("j{threads}")),
-        );
-        words.join(" ")
+    /// By what sets it apart from the others.
+    fn name(&self, variant: &Variant, all: &[Curve]) -> String {
+        let traits = |curve: &Curve| {
+            let Conditions { workload, script, protocol, scale, .. } = curve.conditions;
+            let threads = curve.threads.filter(|&threads| threads > 0);
+            let workload = workload.map(str::to_owned).or(script.clone());
+            [
+                workload,
+                protocol.clone(),
+                scale.map(|scale| format!("s{scale}")),
+                threads.map(|threads| format!("j{threads}")),
+            ]
+        };
+        let label = &self.conditions.variant;
+        let namesakes = || all.iter().filter(|other| other.conditions.variant == *label);
+        let telling = traits(self)
+            .into_iter()
+            .enumerate()
+            .filter(|(place, own)| namesakes().any(|other| traits(other)[*place] != *own));
+        let first = label.as_ref().unwrap_or(&variant.name).clone();
+        [first]
+            .into_iter()
+            .chain(telling.filter_map(|(_, word)| word))
+            .collect::<Vec<String>>()
+            .join(" ")
     }
 
     /// The runs of one load make one point.

@@ -36,7 +36,8 @@ const LOCKS: [(&str, &str, &str); 16] = [
 pub(super) enum Nature {
     /// Something that backends queue for, or that grows with the connections.
     Contention,
-    /// A price on each transaction, which is to blame only if it outweighs the CPU time.
+    /// A price on each transaction, which is to blame only if nothing is contended and it outweighs
+    /// the CPU time.
     Overhead,
     Cpu,
     /// The user's own question, which is never blamed.
@@ -186,7 +187,7 @@ fn resources(outcome: &Outcome) -> Vec<Cause> {
         ("migration_ns", "0"),
         ("wake_call_ns", "0"),
     ];
-    let no_pressure = [("working_set_kb", "0"), ("working_set_pages", "0"), ("relation_kb", "0")];
+    let no_pressure = [("working_set_kb", "0"), ("page_walk_ns", "0"), ("relation_kb", "0")];
     let is_paced = outcome
         .variant
         .workload

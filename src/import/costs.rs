@@ -26,6 +26,10 @@ const WEIGHTY: [&str; 9] = [
 /// An idle virtual CPU has to be woken by the hypervisor.
 const VIRTUAL_WAKE_US: f64 = 7.5;
 
+/// Such a guest shares its cache with strangers, so its nested page tables are mostly in memory.
+const SMALL_GUEST_CPUS: usize = 8;
+const SMALL_GUEST_WALK_NS: f64 = 200.0;
+
 struct Figure {
     key: &'static str,
     is_measured: bool,
@@ -131,6 +135,16 @@ impl Figures {
                 Costs::default().light_idle_exit_us,
                 "no virtual machine",
             );
+        }
+        if facts.is_virtual == Some(true) && shape.counts.cpus <= SMALL_GUEST_CPUS {
+            figures.add(
+                "page_walk_ns",
+                false,
+                SMALL_GUEST_WALK_NS,
+                "that of milan-2, another small guest",
+            );
+        } else if base.page_walk_ns > 0.0 {
+            figures.add("page_walk_ns", false, Costs::default().page_walk_ns, "the default");
         }
         if topology.nodes_per_socket > 1 && topology.coherence == Coherence::Directory {
             figures.add(

@@ -61,7 +61,8 @@ impl Chart {
             }
         }
         series.iter_mut().for_each(|series| series.points.sort_by(|a, b| a.x.total_cmp(&b.x)));
-        let x = across.axis(results);
+        let y = throughput_axis(&series);
+        let x = across.axis(results, &y);
         let source = scenario.source.iter().map(|source| format!("Measured by {source}."));
         let credit: Vec<String> = source.chain(accuracy(results)).collect();
         let footnotes = [credit.join(" "), results.caveats.join(" ")];
@@ -70,7 +71,7 @@ impl Chart {
             subtitle: subtitle(results),
             footnotes: footnotes.into_iter().filter(|note| !note.is_empty()).collect(),
             x,
-            y: throughput_axis(&series),
+            y,
             series,
             is_scatter: false,
         }

@@ -74,8 +74,7 @@ fn a_log_says_how_its_runs_were_made() {
             .map(|key| variants[place]["settings"][key].as_str().unwrap().to_owned())
     });
     assert_eq!(facts, [["prepared", "7", "2"], ["simple", "7", "0"]]);
-    let [first, last] =
-        [1, 8].map(|clients| desk.row("results.csv", "15 select-only prepared s7 j2", clients));
+    let [first, last] = [1, 8].map(|clients| desk.row("results.csv", "15 prepared j2", clients));
     assert_eq!(
         [&first["measured_tps"], &first["role"], &last["role"]],
         ["10000", "fitted", "predicted"]

@@ -49,11 +49,11 @@ fn fingerprints_are_pinned() {
     assert_eq!(
         fingerprints,
         [
-            "b4dba6fe02fa495e",
+            "c7c20495cd81a849",
             "53226e071b7d9ea0",
             "8d5cedf82b192532",
             "2e135dbdf68a7c58",
-            "f6b53b6fadd6ef60"
+            "d254ee73fd51cc2f"
         ]
     );
 }

@@ -96,7 +96,7 @@ fn an_extra_lock_caps_throughput_at_its_hold_time_unless_it_is_shared_or_split()
     }
     assert_within("half as often", tps("kind: LwLock, per_statement: 0.5"), 12_000.0..=22_000.0);
     for free in ["kind: LwLock, mode: Shared", "kind: LwLock, partitions: 100", "kind: Counter"] {
-        assert!(tps(free) > 25_000.0, "{free}");
+        assert!(tps(free) > 18_000.0, "{free}");
     }
 }
 

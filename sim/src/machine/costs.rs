@@ -139,12 +139,15 @@ costs! {
     tlb_entries: 1536.0 in 1.0..=1e6,
         "Pages whose translations a core keeps.",
         "measured: Intel's optimisation manual, Skylake";
-    working_set_kb: 16.0 in 0.0..=1e6,
+    working_set_kb: 24.0 in 0.0..=1e6,
         "The private data that a process uses in one turn on a CPU.",
-        "fitted: 2020-snapshot-scalability, pgxact-split at 5,000 clients";
-    working_set_pages: 50.0 in 0.0..=1e6,
+        "assumed, with the studies' highest client counts in view";
+    working_set_pages: 200.0 in 0.0..=1e6,
         "The pages of code and data that it uses in that turn.",
-        "fitted: the same point";
+        "assumed";
+    page_walk_ns: 10.0 in 0.0..=1e5,
+        "Finding one of those pages again after the TLB has lost it.",
+        "assumed: the page tables are in the caches";
     hash_search_ns: 20.0 in 0.0..=1e6,
         "A search of a shared hash table and the work on its entry, apart from the lines that \
          move, on the reference core.",

@@ -60,7 +60,7 @@ impl Kernel {
         let line_ns = lost(costs.private_cache_kb, on_core * size_kb) * costs.clean_read_ns
             + lost(costs.shared_cache_mb * 1024.0, on_cache * size_kb) * costs.memory_ns;
         size_kb * LINES_PER_KB * line_ns / costs.stream_overlap
-            + pages * lost(costs.tlb_entries, on_core * pages) * costs.clean_read_ns
+            + pages * lost(costs.tlb_entries, on_core * pages) * costs.page_walk_ns
     }
 }
 

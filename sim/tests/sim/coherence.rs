@@ -135,3 +135,11 @@ fn an_impossible_topology_is_refused() {
         TopologyError::NoSuchNode { node: 3, last: 2 }
     );
 }
+
+#[test]
+fn a_migratory_load_takes_a_changed_line_along_but_shares_an_unchanged_one() {
+    let topology = || Topology { coherence: Coherence::Migratory, ..chain() };
+    assert_eq!(last_access_ns(topology(), &[(0, true), (2, false), (2, true)]), 10.0);
+    assert_eq!(last_access_ns(chain(), &[(0, true), (2, false), (2, true)]), 150.0);
+    assert_eq!(last_access_ns(topology(), &[(0, true), (2, false), (4, false), (2, false)]), 2.0);
+}

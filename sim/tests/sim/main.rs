@@ -1,6 +1,7 @@
 //! The simulated computer against results that are known exactly.
 
 mod coherence;
+mod insight;
 mod operating_system;
 mod properties;
 mod shortcuts;

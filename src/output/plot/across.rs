@@ -58,7 +58,7 @@ impl Across {
         name
     }
 
-    pub fn axis(&self, results: &Results) -> Axis {
+    pub fn axis(&self, results: &Results, beside: &Axis) -> Axis {
         let scenario = &results.scenario;
         let label = match (&scenario.sweep, &scenario.clients[..], self) {
             (Some(key), [count], _) => format!("{key}, with {}", clients(*count, "")),
@@ -74,7 +74,7 @@ impl Across {
         let mut places: Vec<f64> = results.points.iter().map(|point| self.x_of(point)).collect();
         places.sort_by(f64::total_cmp);
         places.dedup();
-        Axis::of_counts(&label, &places)
+        Axis::of_counts(&label, &places, beside)
     }
 }
 

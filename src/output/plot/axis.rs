@@ -70,9 +70,11 @@ impl Axis {
     }
 
     /// With a tick at each of the rising `counts` that has room for one.
-    pub fn of_counts(label: &str, counts: &[f64]) -> Axis {
+    pub fn of_counts(label: &str, counts: &[f64], beside: &Axis) -> Axis {
         let (first, last) = (counts[0], counts[counts.len() - 1]);
-        let logarithmic = first > 0.0 && counts.len() > 3 && counts[2] / last < LINEAR_SHARE_MIN;
+        let logarithmic = first > 0.0
+            && counts.len() > 3
+            && (beside.logarithmic || counts[2] / last < LINEAR_SHARE_MIN);
         let mut axis = Axis {
             label: if logarithmic { format!("{label} (logarithmic)") } else { label.to_owned() },
             ticks: Vec::new(),

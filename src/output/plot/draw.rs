@@ -174,14 +174,15 @@ impl<B: DrawingBackend> Canvas<'_, B> {
 
     fn curves(&self) -> io::Result<()> {
         self.styled().try_for_each(|(series, look)| self.curve(series, look))?;
-        // Published points stand side by side, or equal ones would hide each other.
+        // Published points stand side by side, or equal ones would hide each other. Many would stray too far.
         let published = || {
             self.styled()
                 .filter(|(series, _)| series.points.iter().any(|dot| dot.measured.is_some()))
         };
         let count = published().count() as f64;
+        let spacing = if count > 6.0 { 0.0 } else { (50.0 / count).min(9.0) };
         for ((series, look), place) in published().zip(0u32..) {
-            let shift = (f64::from(place) - (count - 1.0) / 2.0) * (50.0 / count).min(9.0);
+            let shift = (f64::from(place) - (count - 1.0) / 2.0) * spacing;
             series.points.iter().try_for_each(|dot| self.measured(dot, look, shift))?;
         }
         Ok(())

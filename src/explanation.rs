@@ -17,6 +17,8 @@ use crate::sweep::{Point, SweepError};
 use causes::{Cause, Nature};
 
 const ROUNDS_MAX: usize = 3;
+const TRANSACTIONS: f64 = 1500.0;
+const TRANSACTIONS_PER_CLIENT: f64 = 20.0;
 /// Contention counts as the bottleneck from this gain on, whatever faster cores would give.
 const GAIN_MIN: f64 = 0.12;
 /// No smaller gain is taken for real.
@@ -94,13 +96,15 @@ pub struct Explainer<'a> {
     pub scenario: &'a Scenario,
     /// For each experiment.
     pub runs: u32,
+    /// The user has chosen how long a run is.
+    pub keeps_length: bool,
     /// Names that the user wants to see made free together.
     pub asked: &'a [String],
 }
 
 impl Explainer<'_> {
     pub fn explain(&self, variant: &Variant, results: &Results) -> Result<Explanation, SweepError> {
-        let start = self.outcome(variant.clone())?;
+        let start = self.outcome(self.shortened(variant, results))?;
         let (mut rounds, mut freed) = (Vec::new(), None);
         while rounds.len() < ROUNDS_MAX {
             let base: &Outcome = freed.as_ref().unwrap_or(&start);
@@ -147,6 +151,17 @@ impl Explainer<'_> {
         };
         explanation.sentences = wording::sentences(&explanation, results);
         Ok(explanation)
+    }
+
+    /// An experiment looks for large gains, which a short run shows. A run that is given in
+    /// seconds has slow things to wait for.
+    fn shortened(&self, variant: &Variant, results: &Results) -> Variant {
+        let last = results.points.iter().rfind(|point| point.variant == variant.name);
+        let enough = TRANSACTIONS + TRANSACTIONS_PER_CLIENT * f64::from(self.load().0);
+        let share = last.map_or(1.0, |point| enough / point.runs[0].transactions as f64);
+        let keeps_length = self.keeps_length || variant.settings_by_key()["seconds"] != "0";
+        variant
+            .scaled([(&"run_length".to_owned(), &if keeps_length { 1.0 } else { share.min(1.0) })])
     }
 
     fn load(&self) -> (u32, u32) {

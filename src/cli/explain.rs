@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use super::Failure;
 use super::run::{Jobs, cannot_write, make_folder};
 use crate::explanation::{Explainer, check_names};
-use crate::scenario::{Options, Scenario};
+use crate::scenario::{Options, RUN_LENGTH_KEYS, Scenario};
 use crate::{output, sweep, terminal};
 
 /// An experiment looks for large gains, which need few runs.
@@ -30,7 +30,9 @@ pub fn explain(arguments: &Arguments) -> Result<(), Failure> {
     let scenario = Scenario::load(options)?;
     make_folder(out)?;
     let runs = if options.runs.is_some() { scenario.runs } else { scenario.runs.min(RUNS) };
-    let explainer = Explainer { scenario: &scenario, runs, asked: free };
+    let keeps_length =
+        options.set.iter().any(|pair| RUN_LENGTH_KEYS.iter().any(|key| pair.starts_with(key)));
+    let explainer = Explainer { scenario: &scenario, runs, keeps_length, asked: free };
     let results = arguments.jobs.pool()?.install(|| {
         let mut results = sweep::simulate(&scenario)?;
         check_names(free, &results)?;

@@ -164,10 +164,10 @@ pub(super) fn experiment_tables(why: &Explanation) -> Vec<(String, TextTable)> {
         } else {
             format!("Made free as well as {}:", earlier.join(" and "))
         };
-        tables.push((
-            heading,
-            TextTable::new(&["gain", "tps", "what"], round.trials.iter().map(row), 0..2),
-        ));
+        let mut table =
+            TextTable::new(&["gain", "tps", "what"], round.trials.iter().map(row), 0..2);
+        table.rows[round.bottleneck][2] += "  <- the bottleneck";
+        tables.push((heading, table));
     }
     let advice = why.advice.iter().map(|trial| [row(trial), vec![trial.key.clone()]].concat());
     let advice = TextTable::new(&["gain", "tps", "change", "to try it"], advice, 0..2);

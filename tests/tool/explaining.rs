@@ -1,10 +1,8 @@
 //! `pgcurve explain` against causes that are known.
 
-use serde_json::Value;
+use crate::Desk;
 
-use crate::{Desk, assert_within};
-
-fn explained(arguments: &str) -> (Desk, String) {
+pub fn explained(arguments: &str) -> (Desk, String) {
     let desk = Desk::new();
     let said = desk.succeed(&format!("explain {arguments} --runs 1"));
     (desk, said.replace('\n', " "))
@@ -95,71 +93,4 @@ fn in_the_studies_of_writes_it_is_the_clog_lock_and_the_disks() {
     assert_eq!(blamed(&desk), "CLogControlLock");
     let (desk, _) = explained("2007-lazy-xid --postgres 8.2 --set seconds=100");
     assert_eq!(blamed(&desk), "data-disks");
-}
-
-/// Each case is a study's base and its patch, at a load where the patch gains.
-#[test]
-#[cfg_attr(debug_assertions, ignore = "runs in the release build")]
-fn in_the_studies_freeing_a_patch_s_locks_gains_no_less_than_the_patch() {
-    let cases = [
-        (
-            "2011-isolation --clients 32 --set run_length=0.5",
-            "9.1",
-            "--postgres 9.2dev",
-            "LockMgrLock,SInvalReadLock",
-        ),
-        (
-            "2011-pgxact --clients 32 --set transactions=4000",
-            "2011-11-23",
-            "--set pgxact=on",
-            "ProcArrayLock",
-        ),
-        (
-            "2016-cached-snapshot --clients 64 --set transactions=1500",
-            "2016-03-01",
-            "--set cached_snapshot=on",
-            "ProcArrayLock",
-        ),
-        (
-            "2016-clog-group --clients 160 --set transactions=2500",
-            "2016-02-20",
-            "--set group_clog_update=on",
-            "CLogControlLock",
-        ),
-        (
-            "2016-update-95-96 --clients 64",
-            "9.5",
-            "--postgres 9.6",
-            "ProcArrayLock,CLogControlLock",
-        ),
-        (
-            "2020-snapshot-scalability --clients 200 --set transactions=4000",
-            "2020-03-01",
-            "--set dense_xids=on",
-            "ProcArrayLock",
-        ),
-        (
-            "2024-xeon-partition-join --clients 32 --protocol prepared --set partitions=10 --set run_length=0.1",
-            "2024-01-19",
-            "--set fast_path_groups=on",
-            "LockMgrLock",
-        ),
-    ];
-    for (study, release, patch, locks) in cases {
-        let (desk, _) = explained(&format!("{study} --postgres {release} --free {locks}"));
-        let json = desk.json();
-        let trials = json["explanations"][0]["rounds"][0]["trials"].as_array().unwrap();
-        let asked = |trial: &&Value| trial["description"].as_str().unwrap().ends_with("as asked");
-        let foretold = trials.iter().find(asked).unwrap()["gain"].as_f64().unwrap();
-        let same_release = if patch.contains("--postgres") {
-            String::new()
-        } else {
-            format!("--postgres {release}")
-        };
-        let tps = |json: Value| json["points"][0]["tps"].as_f64().unwrap();
-        let gain = tps(Desk::after(&format!("{study} {same_release} {patch} --runs 1")).json())
-            / tps(json)
-            - 1.0;
-        assert_within(study, gain, 0.0..=foretold);
-    }
 }

@@ -1,4 +1,4 @@
-//! The accuracy targets of the write studies. They are long, so only a release build runs them.
+//! The accuracy targets of the write studies.
 
 use crate::{Desk, assert_within, number, reference};
 

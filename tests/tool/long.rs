@@ -1,0 +1,4 @@
+//! Tests that take minutes even in a release build. `make test-long` runs them.
+
+mod foretold_gains;
+mod studies_of_writes;

@@ -184,7 +184,7 @@ impl Buffers {
             me.increase(buffer.pins, change).await;
             return buffer.header_lock.release(me).await;
         }
-        me.update(buffer.pins, |pins| pins.wrapping_add_signed(change)).await;
+        me.add_unless(buffer.pins, change, 0).await;
     }
 
     fn descriptor_of(&self, me: &Process, page: PageId, if_unused: Whereabouts) -> Buffer {

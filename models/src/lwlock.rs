@@ -62,7 +62,12 @@ pub enum Mode {
 
 impl Mode {
     fn is_grantable(self, state: u64) -> bool {
-        state & if self == Mode::Shared { EXCLUSIVE } else { HOLDERS } == 0
+        state & self.rivals() == 0
+    }
+
+    /// The bits of the state word that keep it out.
+    fn rivals(self) -> u64 {
+        if self == Mode::Shared { EXCLUSIVE } else { HOLDERS }
     }
 
     /// What one holder adds to the state word.

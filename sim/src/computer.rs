@@ -120,6 +120,7 @@ impl Computer {
         // A process's clock is ahead of the present while it works, and behind while it waits.
         let mut ledger = kernel.ledger.clone();
         for task in kernel.tasks.iter().filter(|task| task.group == group) {
+ledger.add(group, &task.spent);
             let (since, reason) = match task.state {
                 TaskState::Finished => continue,
                 TaskState::Asleep(reason) => (task.clock, reason),

@@ -9,7 +9,7 @@ use crate::computer::Computer;
 use crate::kernel::Kernel;
 use crate::ledger::Reason;
 use crate::machine::Costs;
-use crate::memory::{Operation, Request, Scan, Spin, Word};
+use crate::memory::{Kind, Operation, Request, Scan, Spin, Word};
 use crate::os::TaskId;
 use crate::time::Time;
 
@@ -42,15 +42,13 @@ impl Cpu {
     /// Runs private code that takes `reference_ns` on the reference core.
     #[inline]
     pub fn compute(&self, reference_ns: f64) {
-        self.kernel().work(self.id, Reason::CPU, reference_ns);
+        self.kernel().compute(self.id, reference_ns);
     }
 
     /// Runs a short loop, whose time follows the clock rate.
     #[inline]
     pub fn run_cycles(&self, cycles: f64) {
-        let mut kernel = self.kernel();
-        let ns = cycles * kernel.prices.cycle_ns * kernel.task(self.id).slowdown;
-        kernel.spend(self.id, Reason::CPU, Time::ns(ns));
+        self.kernel().run_cycles(self.id, cycles);
     }
 
     #[inline]
@@ -61,13 +59,13 @@ impl Cpu {
     /// Reads a variable.
     #[inline]
     pub fn load(&self, word: Word) -> Access<'_> {
-        self.access(word, Operation::Load)
+        self.access(word, Operation::LOAD)
     }
 
     /// Writes a variable.
     #[inline]
     pub fn store(&self, word: Word, value: u64) -> Access<'_> {
-        self.access(word, Operation::Store(value))
+        self.access(word, Operation::replacing(Kind::Store, value))
     }
 
     /// Waits until earlier stores have their lines. A store that others take as a signal needs it.
@@ -79,14 +77,14 @@ impl Cpu {
     /// Adds to a variable with one plain instruction, as code does under a lock.
     #[inline]
     pub fn increase(&self, word: Word, amount: i64) -> Access<'_> {
-        self.access(word, Operation::Increase(amount as u64))
+        self.access(word, Operation::adding(Kind::Increase, amount))
     }
 
     /// Changes a count or a link whose new value the code does not look at.
     #[inline]
     pub async fn modify(&self, word: Word) {
         if self.kernel().prices.run_ahead > Time::ZERO {
-            self.access(word, Operation::Touch).await;
+            self.access(word, Operation::adding(Kind::Touch, 1)).await;
         } else {
             let changes = self.load(word).await;
             self.store(word, changes + 1).await;
@@ -96,31 +94,31 @@ impl Cpu {
     /// Atomically replaces a value.
     #[inline]
     pub fn swap(&self, word: Word, value: u64) -> Access<'_> {
-        self.access(word, Operation::Swap(value))
+        self.access(word, Operation::replacing(Kind::Atomic, value))
     }
 
     /// Atomically adds to a variable.
     #[inline]
     pub fn fetch_add(&self, word: Word, amount: i64) -> Access<'_> {
-        self.access(word, Operation::FetchAdd(amount as u64))
+        self.access(word, Operation::adding(Kind::Atomic, amount))
     }
 
     /// Atomically sets bits.
     #[inline]
     pub fn fetch_or(&self, word: Word, bits: u64) -> Access<'_> {
-        self.access(word, Operation::FetchOr(bits))
+        self.access(word, Operation { kind: Kind::Atomic, keep: !bits, add: bits })
     }
 
     /// Atomically keeps only these bits.
     #[inline]
     pub fn fetch_and(&self, word: Word, bits: u64) -> Access<'_> {
-        self.access(word, Operation::FetchAnd(bits))
+        self.access(word, Operation { kind: Kind::Atomic, keep: bits, add: 0 })
     }
 
     /// Atomically replaces `expected` with `new`. It takes the line even when it fails.
     #[inline]
     pub fn compare_exchange(&self, word: Word, expected: u64, new: u64) -> Access<'_> {
-        self.access(word, Operation::CompareExchange { expected, new })
+        self.access(word, Operation::compare_exchange(expected, new))
     }
 
     /// Reads a variable, and swaps in what `change` makes of it until nobody has come between.
@@ -164,20 +162,27 @@ impl Cpu {
     /// Lets every process that is behind this one catch up. Call it before touching state that
     /// processes share outside simulated memory.
     #[inline]
-    pub async fn turn(&self) {
-        if !self.kernel().take_turn(self.id) {
-            self.kernel().schedule(self.id);
-            self.suspend().await;
-        }
+    pub fn turn(&self) -> impl Future<Output = ()> {
+        let mut has_waited = false;
+        poll_fn(move |_| {
+            if std::mem::replace(&mut has_waited, true) {
+                return Poll::Ready(());
+            }
+            let mut kernel = self.kernel();
+            if kernel.take_turn(self.id) {
+                return Poll::Ready(());
+            }
+            kernel.schedule(self.id);
+            Poll::Pending
+        })
     }
 
-    pub(crate) async fn system_call(&self, cost_ns: impl Fn(&Costs) -> f64) {
-        {
-            let mut kernel = self.kernel();
-            let cost_ns = cost_ns(&kernel.machine.costs);
-            kernel.work(self.id, Reason::KERNEL, cost_ns);
-        }
-        self.turn().await;
+    #[inline]
+    pub(crate) fn system_call(&self, cost_ns: impl Fn(&Costs) -> f64) -> impl Future<Output = ()> {
+        let mut kernel = self.kernel();
+        let cost_ns = cost_ns(&kernel.machine.costs);
+        kernel.work(self.id, Reason::KERNEL, cost_ns);
+        self.turn()
     }
 
     /// Returns to the executor until the kernel runs this process again.
@@ -208,6 +213,6 @@ impl Future for Access<'_> {
         if std::mem::replace(&mut self.started, true) {
             return Poll::Ready(kernel.task(cpu.id).result);
         }
-        kernel.access(cpu.id, self.request).map_or(Poll::Pending, Poll::Ready)
+        kernel.access(cpu.id, &self.request).map_or(Poll::Pending, Poll::Ready)
     }
 }

@@ -54,7 +54,7 @@ pub(crate) struct Kernel {
     pub disturbance: Option<Box<Disturbance>>,
     /// The names of the fields that cost nothing.
     pub waived: Vec<String>,
-    /// No disturbance and no waiver, so that a hit needs no second look.
+    /// No disturbance and no waiver, so that an access needs no second look.
     pub is_ordinary: bool,
     pub traffic: Counters,
     pub recorder: Option<Box<Recorder>>,
@@ -106,31 +106,34 @@ impl Kernel {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn task(&self, id: TaskId) -> &Task {
         &self.tasks[id.index()]
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn task_mut(&mut self, id: TaskId) -> &mut Task {
         &mut self.tasks[id.index()]
     }
 
-    /// The only place where a process's clock moves.
-    #[inline]
+    /// A process keeps the count of the built-in reasons itself, where it is at hand.
+    #[inline(always)]
     pub fn advance_to(&mut self, id: TaskId, reason: Reason, time: Time) {
         let task = &mut self.tasks[id.index()];
-        self.ledger.book(task.group, reason, task.clock, time);
-        task.clock = time;
+        if reason.is_built_in() {
+            task.advance_to(reason, time);
+        } else {
+            self.ledger.book(task.group, reason, std::mem::replace(&mut task.clock, time), time);
+        }
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn advance(&mut self, id: TaskId, reason: Reason, span: Time) {
         self.advance_to(id, reason, self.task(id).clock + span);
     }
 
     /// Runs code that takes `reference_ns` on the reference core.
-    #[inline]
+    #[inline(always)]
     pub fn work(&mut self, id: TaskId, reason: Reason, reference_ns: f64) {
         let task = self.task(id);
         let ns =
@@ -138,8 +141,19 @@ impl Kernel {
         self.spend(id, reason, Time::ns(ns));
     }
 
+    #[inline(never)]
+    pub fn compute(&mut self, id: TaskId, reference_ns: f64) {
+        self.work(id, Reason::CPU, reference_ns);
+    }
+
+    #[inline(never)]
+    pub fn run_cycles(&mut self, id: TaskId, cycles: f64) {
+        let ns = cycles * self.prices.cycle_ns * self.task(id).slowdown;
+        self.spend(id, Reason::CPU, Time::ns(ns));
+    }
+
     /// Time that the process's own code takes, unless its clock is stopped.
-    #[inline]
+    #[inline(always)]
     pub fn spend(&mut self, id: TaskId, reason: Reason, span: Time) {
         if self.task(id).clock_stops == 0 {
             self.advance(id, reason, span);
@@ -147,7 +161,7 @@ impl Kernel {
     }
 
     /// Moves the present up to the process's clock, unless an event comes first.
-    #[inline]
+    #[inline(always)]
     pub fn take_turn(&mut self, id: TaskId) -> bool {
         let clock = self.task(id).clock;
         let first = clock < self.events.next_time() && self.patience > 0;
@@ -159,7 +173,7 @@ impl Kernel {
     }
 
     /// Has the process go on when the present reaches its clock.
-    #[inline]
+    #[inline(always)]
     pub fn schedule(&mut self, id: TaskId) {
         let task = &mut self.tasks[id.index()];
         task.state = TaskState::Busy;
@@ -168,29 +182,31 @@ impl Kernel {
     }
 
     /// Folds one step into the run's fingerprint.
-    #[inline]
-    pub fn record(&mut self, id: TaskId, value: u64) {
-        let step = self.now.0 ^ u64::from(id.0).rotate_left(48) ^ value.rotate_left(24);
+    #[inline(always)]
+    pub fn record(&mut self, id: TaskId, at: Time, value: u64) {
+        let step = at.0 ^ u64::from(id.0).rotate_left(48) ^ value.rotate_left(24);
         self.fingerprint =
             (self.fingerprint.rotate_left(23) ^ step).wrapping_mul(0x9e37_79b9_7f4a_7c15);
     }
 
     /// Handles events until some process has code to run.
-    #[inline]
+    #[inline(never)]
     pub fn next_to_execute(&mut self) -> Option<TaskId> {
         while !self.halted && self.patience > 0 {
             let (time, event) = self.events.pop()?;
             self.now = time;
             self.patience -= 1;
-            if let Some(id) = self.handle(event) {
-                self.task_mut(id).state = TaskState::Executing;
+            let Some(id) = self.handle(event) else { continue };
+            self.task_mut(id).state = TaskState::Executing;
+            if let Some(result) = self.continue_retry(id, self.task(id).result) {
+                self.task_mut(id).result = result;
                 return Some(id);
             }
         }
         None
     }
 
-    #[inline]
+    #[inline(always)]
     fn handle(&mut self, event: Event) -> Option<TaskId> {
         match event {
             Event::Resume(id, ticket) | Event::Alarm(id, ticket) | Event::EndSpin(id, ticket)
@@ -207,16 +223,16 @@ impl Kernel {
         None
     }
 
-    #[inline]
+    #[inline(always)]
     fn resume(&mut self, id: TaskId) -> Option<TaskId> {
         match self.task_mut(id).request.take() {
-            Some(request) => self.task_mut(id).result = self.issue(id, request)?,
+            Some(request) => self.task_mut(id).result = self.issue(id, &request, self.now)?,
             None if self.task(id).exiting => {
                 self.task_mut(id).state = TaskState::Finished;
                 self.leave_cpu(id);
                 return None;
             }
-            None => self.record(id, 0),
+            None => self.record(id, self.now, 0),
         }
         Some(id)
     }

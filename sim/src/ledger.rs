@@ -6,7 +6,7 @@ use crate::time::Time;
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Reason(u16);
 
-const BUILT_IN: [&str; 6] = ["CPU", "CacheStall", "Spin", "RunQueue", "Waking", "Kernel"];
+pub(crate) const BUILT_IN: [&str; 6] = ["CPU", "CacheStall", "Spin", "RunQueue", "Waking", "Kernel"];
 
 impl Reason {
     /// Useful work.
@@ -21,6 +21,16 @@ impl Reason {
     pub const WAKING: Reason = Reason(4);
     /// System calls and context switches.
     pub const KERNEL: Reason = Reason(5);
+
+    #[inline]
+    pub(crate) fn is_built_in(self) -> bool {
+        self.index() < BUILT_IN.len()
+    }
+
+    #[inline]
+    pub(crate) fn index(self) -> usize {
+        self.0.into()
+    }
 }
 
 /// Processes whose time is added up together.
@@ -77,6 +87,12 @@ impl Ledger {
     pub fn book(&mut self, group: Group, reason: Reason, from: Time, to: Time) {
         let moved = to.0.wrapping_sub(from.0) as i64;
         self.totals[usize::from(reason.0) * GROUPS_MAX + usize::from(group.0)] += i128::from(moved);
+    }
+
+    /// Adds what a process has counted for the built-in reasons.
+    pub fn add(&mut self, group: Group, spent: &[i64]) {
+        let totals = self.totals.iter_mut().skip(usize::from(group.0)).step_by(GROUPS_MAX);
+        totals.zip(spent).for_each(|(total, &ps)| *total += i128::from(ps));
     }
 
     /// Seconds by the name of the reason.

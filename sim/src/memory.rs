@@ -1,13 +1,19 @@
 //! Shared memory: real values at real offsets, kept coherent one cache line at a time.
 
 mod access;
+mod arbitration;
 mod directory;
 mod layout;
+mod operation;
+mod retry;
 mod scan;
 mod spin;
 mod traffic;
 
-pub(crate) use access::{LineQueue, Operation, Request};
+pub(crate) use access::Request;
+pub(crate) use arbitration::LineQueue;
+pub(crate) use operation::{Kind, Operation};
+pub(crate) use retry::Retry;
 pub(crate) use directory::{Directory, LineId};
 pub(crate) use layout::Layout;
 pub use layout::{LINE_BYTES, Region, Word};

@@ -62,8 +62,7 @@ async fn leave_queue_or_sleep(lock: &LwLock, me: &Process, leaves: bool) {
 /// `LWLockAttemptLock`. It swaps even when the lock is taken, for the sake of the barrier.
 #[inline]
 pub(super) async fn attempt(lock: &LwLock, me: &Process, mode: Mode) -> bool {
-    let wanted = |state: u64| if mode.is_grantable(state) { state + mode.weight() } else { state };
-    mode.is_grantable(me.update(lock.state, wanted).await)
+    mode.is_grantable(me.add_unless(lock.state, mode.weight() as i64, mode.rivals()).await)
 }
 
 async fn queue_self(lock: &LwLock, me: &Process, wish: Wish) {

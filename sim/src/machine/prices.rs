@@ -29,6 +29,9 @@ pub(crate) struct Prices {
     pub pause: Time,
     pub spin_exit: Time,
     pub run_ahead: Time,
+    /// The part of a latency that counts when misses overlap.
+    pub store_share: f64,
+    pub scan_share: f64,
     pub clean_read: Transfer,
     pub broadcast: bool,
     pub migratory: bool,
@@ -54,6 +57,8 @@ impl Prices {
             pause: Time::ns(costs.pause_cycles * cycle_ns),
             spin_exit: Time::ns(costs.spin_exit_cycles * cycle_ns),
             run_ahead: Time::ns(costs.run_ahead_ns),
+store_share: 1.0 / costs.store_overlap,
+scan_share: 1.0 / costs.scan_overlap,
             clean_read: transfer(machine, costs.clean_read_ns, costs.near_occupancy),
             broadcast: machine.topology.coherence == Coherence::Broadcast,
             migratory: machine.topology.coherence == Coherence::Migratory,

@@ -26,6 +26,8 @@ pub(crate) struct Line {
     pub free_at: Time,
     /// The index of its queue, once it has needed one.
     pub queue: Option<u32>,
+    pub arbitration_due: bool,
+    pub has_spinners: bool,
     /// The core that received it last, and that core's shared cache.
     last_core: u16,
     pub last_cache: u16,
@@ -71,6 +73,8 @@ impl Directory {
         self.lines.push(Line {
             free_at: Time::ZERO,
             queue: None,
+arbitration_due: false,
+has_spinners: false,
             last_core: 0,
             last_cache: home_cache,
             home_cache,
@@ -84,18 +88,18 @@ impl Directory {
         LineId(self.lines.len() as u32 - 1)
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn line(&self, id: LineId) -> &Line {
         &self.lines[id.0 as usize]
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn line_mut(&mut self, id: LineId) -> &mut Line {
         &mut self.lines[id.0 as usize]
     }
 
     /// Whether the core can read, or write, without asking for the line.
-    #[inline]
+    #[inline(always)]
     pub fn hits(&self, id: LineId, seat: Seat, writes: bool) -> bool {
         let line = self.line(id);
         match line.state {
@@ -106,7 +110,7 @@ impl Directory {
     }
 
     /// Where a miss would find the line, unless that is in memory.
-    #[inline]
+    #[inline(always)]
     pub fn origin(&self, id: LineId, writes: bool) -> Option<Origin> {
         let line = self.line(id);
         // Nobody has written a line that is only being passed around.
@@ -121,7 +125,7 @@ impl Directory {
     }
 
     /// Moves the line to a core that misses it, and returns the price.
-    #[inline]
+    #[inline(always)]
     pub fn fetch(&mut self, id: LineId, seat: Seat, writes: bool, prices: &Prices) -> Transfer {
         let Line { state, last_core, last_cache, home_cache, changed, .. } = *self.line(id);
         let cache = usize::from(seat.cache);
@@ -167,6 +171,7 @@ impl Directory {
     }
 
     /// A write to a shared line waits for the farthest copy to be given up.
+    #[inline(always)]
     fn invalidation(&self, id: LineId, cache: usize, prices: &Prices) -> Transfer {
         if prices.broadcast {
             return prices.route(cache, prices.farthest_from(cache)).write;
@@ -188,19 +193,19 @@ impl Directory {
         slowest
     }
 
-    #[inline]
+    #[inline(always)]
     fn has_bit(&self, id: LineId, bit: usize) -> bool {
         self.sharers[id.0 as usize * self.stride + bit / 64] >> (bit % 64) & 1 == 1
     }
 
-    #[inline]
+    #[inline(always)]
     fn add_sharer(&mut self, id: LineId, core: u16, cache: u16) {
         let start = id.0 as usize * self.stride;
         self.sharers[start + usize::from(core / 64)] |= 1 << (core % 64);
         self.sharers[start + self.core_words + usize::from(cache / 64)] |= 1 << (cache % 64);
     }
 
-    #[inline]
+    #[inline(always)]
     fn clear_sharers(&mut self, id: LineId) {
         let start = id.0 as usize * self.stride;
         self.sharers[start..start + self.stride].fill(0);

@@ -108,15 +108,15 @@ impl Kernel {
         tally.missed_lines += 1;
         tally.missed_latency += latency;
         tally.longest_miss = tally.longest_miss.max(latency);
-        if let Some(queue) = state.queue {
-            self.disturb_spinners(queue, false, served);
+        if state.has_spinners {
+            self.disturb_spinners(line, false, served);
         }
         if let Some(origin) = origin {
             self.count_transfer(
                 word,
                 origin,
                 seat.cache,
-                latency.scaled(1.0 / self.machine.costs.scan_overlap),
+                latency.scaled(self.prices.scan_share),
             );
             tally.contested = if origin.contested & word.bit() == 0 { origin.contested } else { 0 };
         }
@@ -137,7 +137,7 @@ impl Kernel {
         let unchanged = Time::ns(unchanged_ns).since(in_loop);
         // The loop in turn runs a little ahead of each miss.
         let hidden = in_loop.min(self.prices.run_ahead * tally.missed_lines);
-        let missed = tally.missed_latency.scaled(1.0 / costs.scan_overlap).since(hidden);
+        let missed = tally.missed_latency.scaled(self.prices.scan_share).since(hidden);
         unchanged + missed.max(tally.longest_miss)
     }
 }

@@ -3,7 +3,7 @@
 //! A spinner whose attempts hit its own cache can learn nothing new, so it is parked on the line
 //! until another process touches that line or its attempts run out.
 
-use super::{Operation, Request, Word};
+use super::{Kind, LineId, Operation, Request, Word};
 use crate::kernel::{Event, Kernel};
 use crate::ledger::Reason;
 use crate::os::{TaskId, TaskState};
@@ -30,13 +30,13 @@ impl Spin {
     /// Reads `word` for as long as its bits under `mask` equal `busy`.
     pub fn reading(word: Word, mask: u64, busy: u64) -> Spin {
         let state = SpinState { mask, busy, attempts_left: u64::MAX };
-        Spin { request: Request { word, operation: Operation::Load }, state }
+        Spin { request: Request { word, operation: Operation::LOAD }, state }
     }
 
     /// Swaps `held` into `word` until it was something else. Every attempt takes the line.
     pub fn swapping(word: Word, held: u64) -> Spin {
         let state = SpinState { mask: u64::MAX, busy: held, attempts_left: u64::MAX };
-        Spin { request: Request { word, operation: Operation::Swap(held) }, state }
+        Spin { request: Request { word, operation: Operation::replacing(Kind::Atomic, held) }, state }
     }
 
     /// Gives up after this many failed attempts.
@@ -73,6 +73,7 @@ impl Kernel {
             self.events.push(last_attempt, event);
         }
         self.queue_of(request.word.line).spinners.push(id);
+self.directory.line_mut(request.word.line).has_spinners = true;
         None
     }
 
@@ -81,8 +82,8 @@ impl Kernel {
     }
 
     /// After an access that ends at `at`, resumes the spinners whose copy it took or changed.
-    pub(super) fn disturb_spinners(&mut self, queue: u32, written: bool, at: Time) {
-        let mut spinners = std::mem::take(&mut self.line_queues[queue as usize].spinners);
+    pub(super) fn disturb_spinners(&mut self, line: LineId, written: bool, at: Time) {
+        let mut spinners = std::mem::take(&mut self.queue_of(line).spinners);
         spinners.retain(|&id| {
             let needs_ownership = self.task(id).request.is_some_and(|r| r.operation.writes());
             let disturbed = written || needs_ownership;
@@ -92,7 +93,8 @@ impl Kernel {
             }
             !disturbed
         });
-        self.line_queues[queue as usize].spinners = spinners;
+        self.directory.line_mut(line).has_spinners = !spinners.is_empty();
+self.queue_of(line).spinners = spinners;
     }
 
     /// Takes a parked spinner off its line, as when its attempts or its time slice run out.

@@ -85,7 +85,7 @@ pub(crate) struct Origin {
 }
 
 impl Kernel {
-    #[inline]
+    #[inline(always)]
     pub(super) fn count_transfer(
         &mut self,
         word: Word,

@@ -1,9 +1,9 @@
 //! What the kernel knows of a process.
 
 use super::Tenancy;
-use crate::ledger::{Group, Reason};
+use crate::ledger::{BUILT_IN, Group, Reason};
 use crate::machine::Topology;
-use crate::memory::{Request, SpinState};
+use crate::memory::{Request, Retry, SpinState};
 use crate::time::Time;
 
 /// A process.
@@ -53,6 +53,8 @@ pub(crate) enum TaskState {
 
 pub(crate) struct Task {
     pub clock: Time,
+    /// Picoseconds for each built-in reason.
+    pub spent: [i64; BUILT_IN.len()],
     pub state: TaskState,
     /// Only an event that carries the present ticket counts, which is how events are cancelled.
     pub ticket: u32,
@@ -66,6 +68,7 @@ pub(crate) struct Task {
     pub stores_done_at: Time,
     pub request: Option<Request>,
     pub spin: Option<SpinState>,
+    pub retry: Option<Retry>,
     /// The value that its last access found.
     pub result: u64,
     /// Its code has returned.
@@ -89,6 +92,7 @@ impl Task {
         Task {
             clock,
             state: TaskState::Asleep(Reason::RUN_QUEUE),
+spent: Default::default(),
             ticket: 0,
             seat,
             group,
@@ -97,6 +101,7 @@ impl Task {
             stores_done_at: Time::ZERO,
             request: None,
             spin: None,
+retry: None,
             result: 0,
             exiting: false,
             pinned: false,
@@ -108,6 +113,19 @@ impl Task {
             correspondent: None,
             has_many_correspondents: false,
         }
+    }
+
+    /// Moves its clock for a built-in reason, which is backwards when a burst is shortened.
+    #[inline]
+    pub fn advance_to(&mut self, reason: Reason, time: Time) {
+        self.spent[reason.index()] += time.0.wrapping_sub(self.clock.0) as i64;
+        self.clock = time;
+    }
+
+    /// The same, but all that a spinner does counts as spinning.
+    #[inline]
+    pub fn advance_unless_spinning(&mut self, reason: Reason, time: Time) {
+        self.advance_to(if self.spin.is_some() { Reason::SPIN } else { reason }, time);
     }
 
     /// Cancels any event that is queued for it.

@@ -1,0 +1,60 @@
+//! The compare-and-exchange loop of lock words and pin counts. The kernel takes it from one access
+//! to the next, which is the same as the process doing so and much quicker to simulate.
+
+use std::future::poll_fn;
+use std::task::Poll;
+
+use super::{Operation, Request, Word};
+use crate::cpu::Cpu;
+use crate::kernel::Kernel;
+use crate::os::TaskId;
+
+#[derive(Clone, Copy)]
+pub(crate) struct Retry {
+    word: Word,
+    amount: i64,
+    unless: u64,
+    /// What the exchange in progress expects, once the load is over.
+    expected: Option<u64>,
+}
+
+impl Cpu {
+    /// An [`update`](Cpu::update) that adds `amount`, or nothing while a bit of `unless` is set.
+    #[inline]
+    pub fn add_unless(&self, word: Word, amount: i64, unless: u64) -> impl Future<Output = u64> {
+        let mut started = false;
+        poll_fn(move |_| {
+            let mut kernel = self.kernel();
+            if std::mem::replace(&mut started, true) {
+                return Poll::Ready(kernel.task(self.id).result);
+            }
+            let retry = Retry { word, amount, unless, expected: None };
+            kernel.start_retry(self.id, retry).map_or(Poll::Pending, Poll::Ready)
+        })
+    }
+}
+
+impl Kernel {
+    #[inline(never)]
+    fn start_retry(&mut self, id: TaskId, retry: Retry) -> Option<u64> {
+        self.task_mut(id).retry = Some(retry);
+        let seen = self.access(id, &Request { word: retry.word, operation: Operation::LOAD })?;
+        self.continue_retry(id, seen)
+    }
+
+    /// Goes on from an access that found `seen`. Returns the final value once there is no loop.
+    #[inline(always)]
+    pub(crate) fn continue_retry(&mut self, id: TaskId, mut seen: u64) -> Option<u64> {
+        while let Some(retry) = &mut self.task_mut(id).retry {
+            if retry.expected.replace(seen) == Some(seen) {
+                self.task_mut(id).retry = None;
+                break;
+            }
+            let amount = if seen & retry.unless == 0 { retry.amount } else { 0 };
+            let operation = Operation::compare_exchange(seen, seen.wrapping_add_signed(amount));
+            let word = retry.word;
+            seen = self.access(id, &Request { word, operation })?;
+        }
+        Some(seen)
+    }
+}

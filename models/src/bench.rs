@@ -33,6 +33,9 @@ pub(crate) struct Bench {
     pub simulation: Simulation,
     pub server: Rc<Server>,
     pub meter: Rc<Meter>,
+    pub terminals: Rc<Terminals>,
+    /// By number, the name and the task of each server process that was started.
+    pub processes: Vec<Option<(String, TaskId)>>,
     cpus: usize,
 }
 
@@ -69,11 +72,13 @@ impl Bench {
         )?);
         let mut bench = Bench {
             simulation,
+            processes: vec![None; server.procs.len()],
+            terminals: terminals.clone(),
             server,
             meter: Rc::new(Meter::new(workload.transactions.len())),
             cpus: machine.topology().online_counts()[2],
         };
-        bench.connect(settings, clients.into(), &terminals);
+        bench.connect(settings, clients.into());
         bench.simulation.spawn("terminals", Placement::Remote, |cpu| terminals.dispatch(cpu));
         if bench.server.aging.writes {
             bench.spawn("walwriter", clients as usize, wal::write_in_background);
@@ -91,13 +96,16 @@ impl Bench {
     where
         F: Future<Output = ()> + 'static,
     {
-        self.simulation.spawn(kind, Placement::Spread, |cpu| {
+        let task = self.simulation.spawn(kind, Placement::Spread, |cpu| {
             body(Process::new(cpu, self.server.clone(), number))
-        })
+        });
+        let name = if kind == BACKEND { format!("{kind} {number}") } else { kind.to_owned() };
+        self.processes[number] = Some((name, task));
+        task
     }
 
     /// Starts the backends, and deals them out to client threads as pgbench does.
-    fn connect(&mut self, settings: &Settings, clients: u64, terminals: &Rc<Terminals>) {
+    fn connect(&mut self, settings: &Settings, clients: u64) {
         let computer = self.simulation.computer().clone();
         let options = Options::new(settings);
         let remote = settings.choose(&CLIENT_LOCATION, [false, true]);
@@ -123,7 +131,7 @@ impl Bench {
             };
             let backends: Vec<TaskId> = connections.iter().map(serve).collect();
             let placement = if remote { Placement::Remote } else { Placement::Beside(backends[0]) };
-            let (terminals, meter) = (terminals.clone(), self.meter.clone());
+            let (terminals, meter) = (self.terminals.clone(), self.meter.clone());
             let work_ns = settings.number(&CLIENT_US) * 1e3;
             self.simulation.spawn("client", placement, |cpu| {
                 ClientThread { cpu, terminals, meter, connections, work_ns }.run()

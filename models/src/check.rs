@@ -116,8 +116,8 @@ pub fn check(
         idle_clients: 0,
         seed,
     };
-    let Bench { mut simulation, server, meter, .. } =
-        Bench::start(&experiment, Some(Checking { bug, transactions }))?;
+    let mut bench = Bench::start(&experiment, Some(Checking { bug, transactions }))?;
+    let (server, Bench { simulation, meter, .. }) = (bench.server.clone(), &mut bench);
     simulation.disturb(0.1 * random.uniform() * random.uniform(), Time::ms(1.0));
     simulation.set_patience(PATIENCE);
     simulation.spawn("signals", Placement::Remote, |cpu| {
@@ -126,7 +126,7 @@ pub fn check(
 
     let (computer, checker) =
         (simulation.computer().clone(), server.checker.as_ref().expect("the run is checked"));
-    meter.restart(transactions);
+    meter.halt_after(transactions);
     computer.halt_at(Time::seconds(TIME_LIMIT_S));
     let came_to_rest = simulation.run().is_ok() && meter.is_done() && {
         // The background processes finish what they were doing.
@@ -142,7 +142,7 @@ pub fn check(
     if came_to_rest {
         observer.at_rest(session::options::Options::new(&settings).is_serializable());
     } else {
-        observer.hung(&simulation.describe_processes());
+        observer.hung(&bench.who_waits_for_whom());
     }
     Ok(observer.shadow.violation.take())
 }

@@ -1,10 +1,10 @@
 //! One benchmark run: start the server and its clients, warm up, measure.
 
-use pgcurve_sim::{Machine, Simulation, Stuck, Time, Timeline, TopologyError, Traffic};
+use pgcurve_sim::{Machine, Stuck, Time, Timeline, TopologyError, Traffic};
 
 use crate::bench::{BACKEND, Bench};
 use crate::lwlock::LockCounts;
-use crate::meter::{DAYS_MAX, Meter, Responses, is_too_late};
+use crate::meter::{DAYS_MAX, Responses, is_too_late};
 use crate::settings::SettingKind::{Number, Whole};
 use crate::settings::{Setting, Settings, settings};
 use crate::workload::{Workload, WorkloadError};
@@ -28,6 +28,20 @@ settings! {
         "1",
         "Scales the measured part of a run, however its length is given.",
     );
+    PRECISION = Setting::new(
+        "precision",
+        Number(1e-4, 1.0),
+        "0.05",
+        "A run has settled when it knows its throughput to this share, with 95% confidence. Until \
+         then it doubles its length, up to `stretch_max`.",
+    );
+    STRETCH_MAX = Setting::new(
+        "stretch_max",
+        Whole(0, 1024),
+        "0",
+        "How many times its planned length a run may grow to. 0 is 8, or 1 where `transactions`, \
+         `seconds` or `run_length` gives the length.",
+    );
     WARM_UP = Setting::new(
         "warm_up",
         Number(0.01, 10.0),
@@ -40,6 +54,7 @@ settings! {
 const PATIENCE: u64 = 200_000_000;
 const PATIENCE_PER_CLIENT: u64 = 100_000;
 
+const DEFAULT_STRETCH_MAX: u64 = 8;
 const TIMELINE_TRANSACTIONS_MIN: u64 = 100;
 
 /// A run to simulate.
@@ -77,6 +92,10 @@ pub struct Measurement {
     pub traffic: Traffic,
     /// The share of the time that the CPUs, the data disks and the log device were busy.
     pub utilisation: Vec<(&'static str, f64)>,
+    /// How far the throughput of a far longer run may lie from this one's, with 95% confidence.
+    pub precision: f64,
+    /// Whether that is within the `precision` setting.
+    pub has_settled: bool,
     /// A hash of every step of the run.
     pub fingerprint: u64,
 }
@@ -114,16 +133,32 @@ pub enum RunError {
 impl Experiment<'_> {
     /// Simulates it.
     pub fn run(&self) -> Result<Measurement, RunError> {
-        let Bench { mut simulation, server, meter, .. } = self.warmed_up()?;
-        let computer = simulation.computer().clone();
+        let mut bench = self.start()?;
+        match self.measure(&mut bench) {
+            Err(RunError::Stuck(stuck)) => {
+                // Following the locks' holders is slow, so only a replay does it.
+                bench = self.start()?;
+                bench.server.is_watched.set(true);
+                _ = self.measure(&mut bench);
+                Err(Stuck { processes: bench.who_waits_for_whom(), ..stuck }.into())
+            }
+            outcome => outcome,
+        }
+    }
+
+    fn measure(&self, bench: &mut Bench) -> Result<Measurement, RunError> {
+        self.run_phase(bench, self.settings.number(&WARM_UP))?;
+        let (server, meter) = (bench.server.clone(), bench.meter.clone());
+        let computer = bench.simulation.computer().clone();
+        meter.restart(computer.now());
         computer.take_traffic();
         server.lwlocks.tranches.take_counts();
         let (start, spent_before) = (computer.now(), computer.time_spent(BACKEND));
         let busy_before = computer.busy_seconds();
-        self.run_phase(&mut simulation, &meter, 1.0)?;
+        let has_settled = self.run_until_settled(bench)?;
 
         let mut kinds = meter.responses();
-        let responses = kinds.pop().filter(|all| all.count > 0 && computer.now() > start);
+        let responses = kinds.pop().expect("the last is for all");
         let mut backend_seconds = computer.time_spent(BACKEND);
         backend_seconds
             .iter_mut()
@@ -131,14 +166,14 @@ impl Experiment<'_> {
             .for_each(|(spent, before)| spent.1 -= before.1);
         backend_seconds.retain(|spent| spent.1 > 0.0);
         let (seconds, busy) = ((computer.now() - start).as_seconds(), computer.busy_seconds());
-        Ok(Measurement {
+        let measurement = Measurement {
             seconds,
             utilisation: vec![
                 ("cpus", (busy.cpus - busy_before.cpus) / seconds),
                 ("data_disks", (busy.data_disks - busy_before.data_disks) / seconds),
                 ("log_device", (busy.log_device - busy_before.log_device) / seconds),
             ],
-            responses: responses.ok_or(RunError::TooShort)?,
+            responses,
             transactions: server
                 .workload
                 .transactions
@@ -149,35 +184,62 @@ impl Experiment<'_> {
             locks: server.lwlocks.tranches.take_counts(),
             backend_seconds,
             traffic: computer.take_traffic(),
-            fingerprint: simulation.fingerprint(),
-        })
+            precision: meter.precision(),
+            has_settled,
+            fingerprint: bench.simulation.fingerprint(),
+        };
+        // A few backends can be stuck while the rest carry on. They show once the rest are done.
+        if let running @ 1.. = bench.terminals.close() {
+            meter.halt_after(running);
+            bench.simulation.run()?;
+        }
+        let has_rate = measurement.responses.count > 0 && seconds > 0.0;
+        if has_rate { Ok(measurement) } else { Err(RunError::TooShort) }
+    }
+
+    fn run_until_settled(&self, bench: &mut Bench) -> Result<bool, RunError> {
+        let settings = self.settings;
+        let is_length_given = settings.whole(&TRANSACTIONS) > 0
+            || settings.number(&SECONDS) > 0.0
+            || settings.number(&RUN_LENGTH) != 1.0;
+        let stretch_max = match settings.whole(&STRETCH_MAX) {
+            0 if !is_length_given => DEFAULT_STRETCH_MAX,
+            given => given.max(1),
+        };
+        let mut stretch = 0;
+        while stretch < stretch_max {
+            let further = stretch.clamp(1, stretch_max - stretch);
+            self.run_phase(bench, further as f64)?;
+            stretch += further;
+            if bench.meter.precision() <= settings.number(&PRECISION) {
+                return Ok(true);
+            }
+        }
+        Ok(false)
     }
 
     /// Records the first few transactions of each client after the warm-up.
     pub fn timeline(&self) -> Result<Timeline, RunError> {
-        let Bench { mut simulation, server, meter, .. } = self.warmed_up()?;
+        let mut bench = self.start()?;
+        self.run_phase(&mut bench, self.settings.number(&WARM_UP))?;
+        let Bench { mut simulation, server, meter, .. } = bench;
         simulation.computer().start_timeline();
         server.is_watched.set(true);
-        meter.restart(TIMELINE_TRANSACTIONS_MIN.max(2 * u64::from(self.clients)));
+        meter.halt_after(TIMELINE_TRANSACTIONS_MIN.max(2 * u64::from(self.clients)));
         simulation.run()?;
         Ok(simulation.computer().take_timeline())
     }
 
-    fn warmed_up(&self) -> Result<Bench, RunError> {
+    fn start(&self) -> Result<Bench, RunError> {
         let machine = &self.settings.confine(self.machine)?;
         let mut bench = Bench::start(&Experiment { machine, ..*self }, None)?;
         bench.simulation.set_patience(PATIENCE + PATIENCE_PER_CLIENT * u64::from(self.clients));
-        self.run_phase(&mut bench.simulation, &bench.meter, self.settings.number(&WARM_UP))?;
         Ok(bench)
     }
 
-    /// Runs for a share of the measured length, which does not depend on the variant.
-    fn run_phase(
-        &self,
-        simulation: &mut Simulation,
-        meter: &Meter,
-        share: f64,
-    ) -> Result<(), RunError> {
+    /// Runs for a share of the planned length, which does not depend on the variant.
+    fn run_phase(&self, bench: &mut Bench, share: f64) -> Result<(), RunError> {
+        let Bench { simulation, meter, .. } = bench;
         let (seconds, share) =
             (self.settings.number(&SECONDS), share * self.settings.number(&RUN_LENGTH));
         let transactions = match self.settings.whole(&TRANSACTIONS) {
@@ -185,11 +247,11 @@ impl Experiment<'_> {
             given => given,
         };
         if seconds > 0.0 {
-            meter.restart(0);
+            meter.halt_after(0);
             let computer = simulation.computer();
             computer.halt_at(computer.now() + Time::seconds(seconds * share));
         } else {
-            meter.restart((transactions as f64 * share).ceil() as u64);
+            meter.halt_after((transactions as f64 * share).ceil() as u64);
         }
         simulation.run()?;
         if is_too_late(simulation.computer()) { Err(RunError::TooLong) } else { Ok(()) }

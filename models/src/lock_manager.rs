@@ -125,6 +125,11 @@ impl LockManager {
         }
     }
 
+    /// The lock that a backend sleeps on, and the others that hold it.
+    pub fn awaited_by(&self, backend: usize) -> Option<(Tag, Vec<usize>)> {
+        self.main_table.awaited_by(backend)
+    }
+
     /// `LockAcquire`.
     pub async fn acquire(
         &self,

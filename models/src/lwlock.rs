@@ -200,12 +200,13 @@ impl LwLock {
         self.note_taken(me, mode, true);
     }
 
-    #[inline]
+    #[inline(always)]
     async fn take(&self, me: &Process, mode: Mode) {
         me.run_cycles(BOOKKEEPING_CYCLES);
-        match me.server.lwlocks.generation {
-            Generation::Guarded => guarded::acquire(self, me, mode).await,
-            _ => atomic::acquire(self, me, mode).await,
+        if me.server.lwlocks.generation == Generation::Guarded {
+            guarded::acquire(self, me, mode).await;
+        } else if !mode.is_grantable(atomic::try_to_join(self, me, mode).await) {
+            Box::pin(atomic::acquire_contended(self, me, mode)).await;
         }
     }
 
@@ -245,10 +246,12 @@ impl LwLock {
         if me.load(self.state).await & EXCLUSIVE == 0 {
             return;
         }
+        me.note_wanted(self.state);
         match me.server.lwlocks.generation {
             Generation::Guarded => Box::pin(guarded::wait_until_free(self, me)).await,
             _ => Box::pin(atomic::wait_until_free(self, me)).await,
         }
+        me.note_wait_over(false);
     }
 
     #[inline]
@@ -269,12 +272,15 @@ impl LwLock {
         self.give_up(me, mode).await;
     }
 
-    #[inline]
+    #[inline(always)]
     async fn give_up(&self, me: &Process, mode: Mode) {
         me.run_cycles(BOOKKEEPING_CYCLES);
-        match me.server.lwlocks.generation {
-            Generation::Guarded => guarded::release(self, me, mode).await,
-            _ => atomic::release(self, me, mode).await,
+        if me.server.lwlocks.generation == Generation::Guarded {
+            guarded::release(self, me, mode).await;
+        } else if atomic::has_to_wake(
+            me.fetch_add(self.state, -(mode.weight() as i64)).await - mode.weight(),
+        ) {
+            Box::pin(atomic::wake_up(self, me)).await;
         }
     }
 

@@ -3,9 +3,10 @@
 use std::cell::{Cell, RefCell};
 
 use hdrhistogram::Histogram;
-use pgcurve_sim::Computer;
+use pgcurve_sim::{Computer, Time};
 
 use crate::connection::{Ending, Job};
+use crate::settling::Batches;
 
 const SIGNIFICANT_DIGITS: u8 = 3;
 /// Well short of the clock's range.
@@ -46,6 +47,7 @@ struct Tally {
 pub(crate) struct Meter {
     /// One for each kind of transaction, and a last one for all.
     tallies: RefCell<Vec<Tally>>,
+    batches: RefCell<Batches>,
     left: Cell<u64>,
 }
 
@@ -62,13 +64,23 @@ impl Meter {
                 };
                 kinds + 1
             ]),
+            batches: RefCell::new(Batches::starting_at(Time::ZERO)),
             left: Cell::new(0),
         }
     }
 
-    /// Forgets what was counted, and halts the computer after this many more transactions.
-    pub fn restart(&self, transactions: u64) {
+    /// Halts the computer after this many more transactions, or with 0 never.
+    pub fn halt_after(&self, transactions: u64) {
         self.left.set(transactions);
+    }
+
+    pub fn precision(&self) -> f64 {
+        self.batches.borrow().precision()
+    }
+
+    /// Forgets what was counted.
+    pub fn restart(&self, now: Time) {
+        self.batches.replace(Batches::starting_at(now));
         for tally in self.tallies.borrow_mut().iter_mut() {
             tally.histogram_ns.reset();
             (tally.total_ns, tally.rollbacks, tally.failures) = (0.0, 0, 0);
@@ -92,6 +104,9 @@ impl Meter {
             tally.histogram_ns.record(response_ns as u64).expect("the histogram grows to fit");
             tally.total_ns += response_ns;
             tally.rollbacks += u64::from(ending == Ending::RolledBack);
+        }
+        if ending != Ending::Failed {
+            self.batches.borrow_mut().count_one(computer.now());
         }
         if self.left.replace(self.left.get().saturating_sub(1)) == 1 || is_too_late(computer) {
             computer.halt();

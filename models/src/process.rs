@@ -1,6 +1,6 @@
 //! A server process, and its PGPROC.
 
-use std::cell::Cell;
+use std::cell::{Cell, RefCell};
 use std::ops::Deref;
 use std::rc::Rc;
 
@@ -11,6 +11,7 @@ use crate::server::Server;
 use crate::settings::{Setting, SettingKind::Whole, settings};
 use crate::shmem::Setup;
 use crate::spinlock::Backoff;
+use crate::waits::Claims;
 
 settings! {
     PGPROC_BYTES = Setting::new("pgproc_bytes", Whole(600, 65536), "608", "The size of a PGPROC.");
@@ -27,6 +28,7 @@ pub(crate) struct Proc {
     pub lw_wait_mode: Word,
     pub lw_next: Word,
     pub lw_previous: Word,
+    pub claims: RefCell<Claims>,
 }
 
 impl Proc {
@@ -36,6 +38,7 @@ impl Proc {
         let array = setup.allocate(stride * setup.processes as u64);
         let proc_at = |place: Region| Proc {
             place,
+            claims: RefCell::default(),
             semaphore: computer.semaphore(0),
             lw_waiting: computer.word(place.at(58), "PGPROC.lwWaiting"),
             lw_wait_mode: computer.word(place.at(59), "PGPROC.lwWaitMode"),

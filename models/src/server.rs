@@ -34,7 +34,8 @@ settings! {
 
 pub(crate) struct Server {
     pub spin_read_first: bool,
-    /// Locks need a closer look: some are waived or plugged in, or a timeline is being recorded.
+    /// Locks need a closer look: some are waived or plugged in, a timeline is being recorded, or
+    /// their holders are being followed.
     pub is_watched: Cell<bool>,
     pub scanner: Scanner,
     pub lwlocks: LwLocks,
@@ -74,7 +75,9 @@ impl Server {
         let group_heads = setup.allocate(8);
         Server {
             spin_read_first: spinlock::reads_first(setup),
-            is_watched: Cell::new(!setup.settings.waived.is_empty() || lwlocks.has_plugin()),
+            is_watched: Cell::new(
+                !setup.settings.waived.is_empty() || lwlocks.has_plugin() || checker.is_some(),
+            ),
             scanner: Scanner::new(setup.settings),
             proc_array: ProcArray::new(setup, &lwlocks, &procs, group_heads),
             snapshots: snapshot::algorithm(setup),

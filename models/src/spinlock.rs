@@ -40,13 +40,20 @@ impl SpinLock {
     /// Returns how often it slept, which LWLOCK_STATS counts as `spindelay`.
     #[inline]
     pub async fn acquire(self, me: &Process) -> u64 {
-        if me.server.is_watched.get() && me.computer().is_waived(self.0) {
-            Box::pin(me.stop_clock()).await;
+        let is_watched = me.server.is_watched.get();
+        if is_watched {
+            me.note_wanted(self.0);
+            if me.computer().is_waived(self.0) {
+                Box::pin(me.stop_clock()).await;
+            }
         }
         let sleeps = match me.swap(self.0, HELD).await {
             FREE => 0,
             _ => Box::pin(self.acquire_contended(me)).await,
         };
+        if is_watched {
+            me.note_wait_over(true);
+        }
         me.observe(|check| check.lock_taken(self.0, "a spinlock", Mode::Exclusive));
         sleeps
     }
@@ -71,8 +78,11 @@ impl SpinLock {
         me.observe(|check| check.lock_released(self.0));
         me.fence();
         me.store(self.0, FREE).await;
-        if me.server.is_watched.get() && me.computer().is_waived(self.0) {
-            me.restart_clock();
+        if me.server.is_watched.get() {
+            me.note_given_up(self.0);
+            if me.computer().is_waived(self.0) {
+                me.restart_clock();
+            }
         }
     }
 }

@@ -39,6 +39,7 @@ pub(crate) struct Terminals {
     free_connections: RefCell<VecDeque<Rc<Connection>>>,
     /// A checked run hands out only so many, and then comes to rest.
     jobs_left: Cell<u64>,
+    jobs_running: Cell<u64>,
 }
 
 impl Terminals {
@@ -73,14 +74,22 @@ impl Terminals {
             ready: RefCell::default(),
             free_connections: RefCell::default(),
             jobs_left: Cell::new(jobs),
+            jobs_running: Cell::new(0),
         };
         (0..count as u32).for_each(|terminal| terminals.prepare_next(terminal, None));
         Ok(terminals)
     }
 
+    /// Hands out no more jobs, and returns how many are still running.
+    pub fn close(&self) -> u64 {
+        self.jobs_left.set(0);
+        self.jobs_running.get()
+    }
+
     /// Draws a terminal's next transaction, and lets it think and key first.
     pub fn prepare_next(&self, number: u32, finished: Option<usize>) {
         let Terminal { random, next } = &mut self.terminals.borrow_mut()[number as usize];
+        self.jobs_running.update(|count| count - u64::from(finished.is_some()));
         let mut left = random.uniform() * self.total_weight;
         let chosen = self.transactions.iter().position(|transaction| {
             left -= transaction.weight;
@@ -121,7 +130,8 @@ impl Terminals {
         let job = self.ready.borrow_mut().pop_front().filter(|_| self.jobs_left.get() > 0);
         match job {
             Some(job) => {
-                self.jobs_left.set(self.jobs_left.get() - 1);
+                self.jobs_left.update(|count| count - 1);
+                self.jobs_running.update(|count| count + 1);
                 connection.job.set(job);
             }
             None => self.free_connections.borrow_mut().push_back(connection.clone()),

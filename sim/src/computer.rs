@@ -62,6 +62,11 @@ impl Computer {
         self.word(self.allocate(crate::LINE_BYTES, crate::LINE_BYTES), field)
     }
 
+    /// The name that a variable was declared with.
+    pub fn field_of(&self, word: Word) -> &'static str {
+        self.kernel().layout.fields[word.slot as usize]
+    }
+
     /// Reads a variable from outside the simulation.
     #[inline]
     pub fn peek(&self, word: Word) -> u64 {
@@ -120,7 +125,7 @@ impl Computer {
         // A process's clock is ahead of the present while it works, and behind while it waits.
         let mut ledger = kernel.ledger.clone();
         for task in kernel.tasks.iter().filter(|task| task.group == group) {
-ledger.add(group, &task.spent);
+            ledger.add(group, &task.spent);
             let (since, reason) = match task.state {
                 TaskState::Finished => continue,
                 TaskState::Asleep(reason) => (task.clock, reason),

@@ -1,14 +1,12 @@
 //! What a process can do.
 
 use std::cell::RefMut;
-use std::future::poll_fn;
 use std::pin::Pin;
 use std::task::{Context, Poll};
 
 use crate::computer::Computer;
 use crate::kernel::Kernel;
 use crate::ledger::Reason;
-use crate::machine::Costs;
 use crate::memory::{Kind, Operation, Request, Scan, Spin, Word};
 use crate::os::TaskId;
 use crate::time::Time;
@@ -150,7 +148,7 @@ impl Cpu {
 
     /// Gives up the CPU for a time.
     pub async fn sleep(&self, span: Time, reason: Reason) {
-        self.system_call(|costs| costs.syscall_ns).await;
+        self.enter_kernel().await;
         {
             let mut kernel = self.kernel();
             kernel.block(self.id, reason);
@@ -163,35 +161,19 @@ impl Cpu {
     /// processes share outside simulated memory.
     #[inline]
     pub fn turn(&self) -> impl Future<Output = ()> {
-        let mut has_waited = false;
-        poll_fn(move |_| {
-            if std::mem::replace(&mut has_waited, true) {
-                return Poll::Ready(());
-            }
-            let mut kernel = self.kernel();
-            if kernel.take_turn(self.id) {
-                return Poll::Ready(());
-            }
-            kernel.schedule(self.id);
-            Poll::Pending
-        })
+        self.step(Kernel::await_turn, drop)
     }
 
-    #[inline]
-    pub(crate) fn system_call(&self, cost_ns: impl Fn(&Costs) -> f64) -> impl Future<Output = ()> {
-        let mut kernel = self.kernel();
-        let cost_ns = cost_ns(&kernel.machine.costs);
-        kernel.work(self.id, Reason::KERNEL, cost_ns);
-        self.turn()
+    pub(crate) async fn enter_kernel(&self) {
+        let cost_ns = self.kernel().machine.costs.syscall_ns;
+        self.kernel().work_in_kernel(self.id, cost_ns);
+        self.turn().await;
     }
 
     /// Returns to the executor until the kernel runs this process again.
     #[inline]
-    pub(crate) fn suspend(&self) -> impl Future<Output = ()> + use<> {
-        let mut suspended = false;
-        poll_fn(move |_| {
-            if std::mem::replace(&mut suspended, true) { Poll::Ready(()) } else { Poll::Pending }
-        })
+    pub(crate) fn suspend(&self) -> impl Future<Output = ()> {
+        self.step(|_, _| None, drop)
     }
 }
 
@@ -211,8 +193,8 @@ impl Future for Access<'_> {
         let cpu = self.cpu;
         let mut kernel = cpu.kernel();
         if std::mem::replace(&mut self.started, true) {
-            return Poll::Ready(kernel.task(cpu.id).result);
+            return Poll::Ready(kernel.result);
         }
-        kernel.access(cpu.id, &self.request).map_or(Poll::Pending, Poll::Ready)
+        kernel.access(cpu.id, self.request).map_or(Poll::Pending, Poll::Ready)
     }
 }

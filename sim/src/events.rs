@@ -1,8 +1,8 @@
 //! The event queue: ordered by time, then by the order of scheduling.
 //!
 //! Events that are due soon lie on a wheel of buckets, about one to a bucket, so that neither a
-//! push nor a pop searches. Later ones wait in a heap. The buckets' width follows the typical gap
-//! between events, and never affects the order.
+//! push nor a pop searches. The others wait in a heap. The buckets narrow when they are crowded
+//! and widen when events fall beyond them, which never affects the order.
 
 use std::cmp::Reverse;
 use std::collections::BinaryHeap;
@@ -10,145 +10,175 @@ use std::collections::BinaryHeap;
 use crate::time::Time;
 
 const NONE: u32 = u32::MAX;
-const BUCKETS_MIN: usize = 4096;
-const BUCKETS_PER_EVENT: usize = 8;
+const BUCKETS: usize = 1 << 14;
+const BUCKET_LENGTH_MAX: u64 = 32;
+/// A way through the heap, and past 64 empty buckets, costs about so many steps along a bucket.
+const EMPTY_WORD_STEPS: u64 = 2;
+const HEAP_STEPS: u64 = 8;
+/// The width is thought over after so many steps.
+const STEPS_PER_REFIT: u64 = 1 << 14;
 
 #[derive(Clone, Copy)]
 struct Node<E> {
     time: Time,
+    sequence: u64,
     event: E,
     /// In its bucket, or among the free nodes.
     next: u32,
 }
 
 pub(crate) struct EventQueue<E> {
+    next_time: Time,
+    /// A node that was the earliest when it was pushed, and so was not linked anywhere.
+    soonest: u32,
+    scheduled: u64,
     nodes: Vec<Node<E>>,
     free: u32,
     /// The head of each bucket's sorted list, and a bit for each bucket that has one.
-    heads: Vec<u32>,
-    occupied: Vec<u64>,
-    on_wheel: usize,
+    heads: Box<[u32; BUCKETS]>,
+    occupied: [u64; BUCKETS / 64],
     /// A bucket spans two to this power of picoseconds.
     width: u32,
-    /// The number of the present's bucket, counted from the start of time.
-    present: u64,
+    /// The wheel starts at the latest time that was popped.
+    present: Time,
     first_on_wheel: Time,
-    /// Time, order of scheduling and node. They were scheduled before their equals on the wheel.
-    distant: BinaryHeap<Reverse<(Time, u64, u32)>>,
-    first_distant: Time,
-    scheduled: u64,
-    gaps: Gaps,
-}
-
-/// The gaps between the latest events.
-#[derive(Default)]
-struct Gaps {
-    last_time: Time,
-    count: usize,
-    bits: usize,
+    on_wheel: usize,
+    heap: BinaryHeap<Reverse<(Time, u64, u32)>>,
+    first_in_heap: Time,
+    /// What too wide and too narrow buckets have cost since the last refit.
+    steps_too_wide: u64,
+    steps_too_narrow: u64,
 }
 
 impl<E: Copy> EventQueue<E> {
     pub fn new() -> Self {
-        EventQueue::sized(BUCKETS_MIN, 16, Time::ZERO)
-    }
-
-    fn sized(buckets: usize, width: u32, now: Time) -> Self {
         EventQueue {
+            next_time: Time::NEVER,
+            soonest: NONE,
+            scheduled: 0,
             nodes: Vec::new(),
             free: NONE,
-            heads: vec![NONE; buckets],
-            occupied: vec![0; buckets / 64],
-            on_wheel: 0,
-            width,
-            present: now.0 >> width,
+            heads: Box::new([NONE; BUCKETS]),
+            occupied: [0; BUCKETS / 64],
+            width: 14,
+            present: Time::ZERO,
             first_on_wheel: Time::NEVER,
-            distant: BinaryHeap::new(),
-            first_distant: Time::NEVER,
-            scheduled: 0,
-            gaps: Gaps { last_time: now, ..Gaps::default() },
+            on_wheel: 0,
+            heap: BinaryHeap::new(),
+            first_in_heap: Time::NEVER,
+            steps_too_wide: 0,
+            steps_too_narrow: 0,
         }
     }
 
     #[inline(always)]
     pub fn next_time(&self) -> Time {
-        self.first_on_wheel.min(self.first_distant)
+        self.next_time
     }
 
     #[inline(always)]
     pub fn push(&mut self, time: Time, event: E) {
-        let number = time.0 >> self.width;
-        if number.wrapping_sub(self.present) >= self.heads.len() as u64 {
-            return self.push_distant(time, event);
+        self.scheduled += 1;
+        let (node, mut index) =
+            (Node { time, sequence: self.scheduled, event, next: NONE }, self.free);
+        match self.nodes.get_mut(index as usize) {
+            Some(slot) => self.free = std::mem::replace(slot, node).next,
+            None => {
+                index = self.nodes.len() as u32;
+                self.nodes.push(node);
+            }
         }
-        let bucket = number as usize & (self.heads.len() - 1);
-        let head = self.heads[bucket];
-        let node = self.store(Node { time, event, next: NONE });
-        if head == NONE {
-            self.heads[bucket] = node;
-            self.occupied[bucket / 64] |= 1 << (bucket % 64);
+        if time < self.next_time {
+            self.next_time = time;
+            let overtaken = std::mem::replace(&mut self.soonest, index);
+            if overtaken != NONE {
+                self.link_slowly(overtaken);
+            }
+            return;
+        }
+        let bucket = self.bucket_of(time);
+        if self.heads[bucket] == NONE && self.is_in_reach(time) {
+            self.heads[bucket] = index;
+            self.note_on_wheel(bucket, time);
         } else {
-            self.insert_in_order(bucket, node, time);
+            self.link_slowly(index);
         }
+    }
+
+    #[inline(always)]
+    fn bucket_of(&self, time: Time) -> usize {
+        (time.0 >> self.width) as usize % BUCKETS
+    }
+
+    #[inline(always)]
+    fn is_in_reach(&self, time: Time) -> bool {
+        time.0.wrapping_sub(self.present.0) >> self.width < BUCKETS as u64 - 1
+    }
+
+    #[inline(always)]
+    fn note_on_wheel(&mut self, bucket: usize, time: Time) {
+        self.occupied[bucket / 64] |= 1 << (bucket % 64);
         self.on_wheel += 1;
         self.first_on_wheel = self.first_on_wheel.min(time);
     }
 
-    #[inline]
-    fn insert_in_order(&mut self, bucket: usize, node: u32, time: Time) {
-        let (mut before, mut after) = (NONE, self.heads[bucket]);
-        while let Some(other) = self.nodes.get(after as usize).filter(|other| other.time <= time) {
-            (before, after) = (after, other.next);
-        }
-        self.nodes[node as usize].next = after;
-        *self.nodes.get_mut(before as usize).map_or(&mut self.heads[bucket], |n| &mut n.next) = node;
-    }
-
     #[inline(never)]
-    fn push_distant(&mut self, time: Time, event: E) {
-        let node = self.store(Node { time, event, next: NONE });
-        self.scheduled += 1;
-        self.distant.push(Reverse((time, self.scheduled, node)));
-        self.first_distant = self.first_distant.min(time);
+    fn link_slowly(&mut self, index: u32) {
+        let Node { time, sequence, .. } = self.nodes[index as usize];
+        if !self.is_in_reach(time) {
+            self.steps_too_narrow += HEAP_STEPS;
+        } else if self.insert_in_bucket(index, time, sequence) {
+            return;
+        }
+        self.heap.push(Reverse((time, sequence, index)));
+        self.first_in_heap = self.first_in_heap.min(time);
     }
 
+    /// Gives up on a long bucket, as when thousands of processes start at one instant.
     #[inline(always)]
-    fn store(&mut self, node: Node<E>) -> u32 {
-        let Some(slot) = self.nodes.get_mut(self.free as usize) else {
-            self.nodes.push(node);
-            return self.nodes.len() as u32 - 1;
-        };
-        std::mem::replace(&mut self.free, std::mem::replace(slot, node).next)
+    fn insert_in_bucket(&mut self, index: u32, time: Time, sequence: u64) -> bool {
+        let bucket = self.bucket_of(time);
+        let (mut before, mut after) = (NONE, self.heads[bucket]);
+        for _ in 0..BUCKET_LENGTH_MAX {
+            let other = self.nodes.get(after as usize);
+            self.steps_too_wide += u64::from(other.is_some_and(|other| other.time != time));
+            match other.filter(|other| (other.time, other.sequence) < (time, sequence)) {
+                Some(earlier) => (before, after) = (after, earlier.next),
+                None => {
+                    self.nodes[index as usize].next = after;
+                    let before = self.nodes.get_mut(before as usize);
+                    *before.map_or(&mut self.heads[bucket], |before| &mut before.next) = index;
+                    self.note_on_wheel(bucket, time);
+                    return true;
+                }
+            }
+        }
+        false
     }
 
     #[inline(always)]
     pub fn pop(&mut self) -> Option<(Time, E)> {
-        if self.gaps.count >= self.heads.len() {
-            self.refit();
-        }
-        let (time, event) = self.take_first()?;
-        let gap = time.since(std::mem::replace(&mut self.gaps.last_time, time));
-        self.gaps.count += usize::from(gap > Time::ZERO);
-        self.gaps.bits += (u64::BITS - gap.0.leading_zeros()) as usize;
-        Some((time, event))
-    }
-
-    #[inline(always)]
-    fn take_first(&mut self) -> Option<(Time, E)> {
-        let index = if self.first_on_wheel < self.first_distant {
+        let time = self.next_time;
+        let index = if self.soonest != NONE {
+            std::mem::replace(&mut self.soonest, NONE)
+        } else if time < self.first_in_heap {
             self.unlink_from_wheel()
         } else {
-            self.unlink_distant()?
+            self.unlink_from_either()?
         };
+        self.present = self.present.max(time);
+        if self.steps_too_wide + self.steps_too_narrow > STEPS_PER_REFIT {
+            self.refit();
+        }
+        self.next_time = self.first_on_wheel.min(self.first_in_heap);
         let node = &mut self.nodes[index as usize];
         node.next = std::mem::replace(&mut self.free, index);
-        self.present = self.present.max(node.time.0 >> self.width);
-        Some((node.time, node.event))
+        Some((time, node.event))
     }
 
     #[inline(always)]
     fn unlink_from_wheel(&mut self) -> u32 {
-        let bucket = (self.first_on_wheel.0 >> self.width) as usize & (self.heads.len() - 1);
+        let bucket = self.bucket_of(self.first_on_wheel);
         let index = self.heads[bucket];
         let next = self.nodes[index as usize].next;
         self.heads[bucket] = next;
@@ -156,41 +186,49 @@ impl<E: Copy> EventQueue<E> {
         self.on_wheel -= 1;
         self.first_on_wheel = match self.on_wheel {
             0 => Time::NEVER,
-            _ => self.nodes[self.heads[self.occupied_from(bucket)] as usize].time,
+            _ => {
+                let first = self.occupied_from(bucket);
+                self.nodes[self.heads[first] as usize].time
+            }
         };
         index
     }
 
     #[inline(always)]
-    fn occupied_from(&self, bucket: usize) -> usize {
+    fn occupied_from(&mut self, bucket: usize) -> usize {
         let mut word = bucket / 64;
         let mut bits = self.occupied[word] & u64::MAX << (bucket % 64);
         while bits == 0 {
-            word = (word + 1) & (self.occupied.len() - 1);
+            word = (word + 1) % self.occupied.len();
             bits = self.occupied[word];
+            self.steps_too_narrow += EMPTY_WORD_STEPS;
         }
         word * 64 + bits.trailing_zeros() as usize
     }
 
     #[inline(never)]
-    fn unlink_distant(&mut self) -> Option<u32> {
-        let Reverse((.., index)) = self.distant.pop()?;
-        self.first_distant = self.distant.peek().map_or(Time::NEVER, |first| first.0.0);
+    fn unlink_from_either(&mut self) -> Option<u32> {
+        let Reverse((time, sequence, index)) = *self.heap.peek()?;
+        let rival = self.nodes.get(self.heads[self.bucket_of(time)] as usize);
+        if rival.is_some_and(|rival| rival.time == time && rival.sequence < sequence) {
+            return Some(self.unlink_from_wheel());
+        }
+        self.heap.pop();
+        self.first_in_heap = self.heap.peek().map_or(Time::NEVER, |first| first.0.0);
         Some(index)
     }
 
     #[cold]
     fn refit(&mut self) {
-        let Gaps { last_time, count, bits } = self.gaps;
-        let width = (bits / count).min(63) as u32;
-        let buckets = (self.nodes.len() * BUCKETS_PER_EVENT).next_power_of_two().max(BUCKETS_MIN);
-        self.gaps = Gaps { last_time, ..Gaps::default() };
-        if width != self.width || buckets > self.heads.len() {
-            let mut old = std::mem::replace(self, EventQueue::sized(buckets, width, last_time));
-            while let Some((time, event)) = old.take_first() {
-                self.push(time, event);
-            }
+        let (crowded, short) = (self.steps_too_wide, self.steps_too_narrow);
+        let width = self.width + u32::from(short > 2 * crowded && self.width < 49)
+            - u32::from(crowded > 2 * short && self.width > 0);
+        if width != self.width {
+            let linked: Vec<u32> = (0..self.on_wheel).map(|_| self.unlink_from_wheel()).collect();
+            self.width = width;
+            linked.into_iter().for_each(|index| self.link_slowly(index));
         }
+        (self.steps_too_wide, self.steps_too_narrow) = (0, 0);
     }
 }
 

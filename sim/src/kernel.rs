@@ -58,6 +58,8 @@ pub(crate) struct Kernel {
     pub is_ordinary: bool,
     pub traffic: Counters,
     pub recorder: Option<Box<Recorder>>,
+    /// Of the step that the executing process waited for.
+    pub result: u64,
     pub fingerprint: u64,
     /// Counts down with each step. At zero the run is stuck.
     pub patience: u64,
@@ -99,6 +101,7 @@ impl Kernel {
             is_ordinary: true,
             traffic: Counters::new(topology),
             recorder: None,
+            result: 0,
             fingerprint: 0,
             patience: u64::MAX,
             patience_max: u64::MAX,
@@ -172,6 +175,14 @@ impl Kernel {
         first
     }
 
+    pub fn await_turn(&mut self, id: TaskId) -> Option<u64> {
+        if self.take_turn(id) {
+            return Some(0);
+        }
+        self.schedule(id);
+        None
+    }
+
     /// Has the process go on when the present reaches its clock.
     #[inline(always)]
     pub fn schedule(&mut self, id: TaskId) {
@@ -183,8 +194,8 @@ impl Kernel {
 
     /// Folds one step into the run's fingerprint.
     #[inline(always)]
-    pub fn record(&mut self, id: TaskId, at: Time, value: u64) {
-        let step = at.0 ^ u64::from(id.0).rotate_left(48) ^ value.rotate_left(24);
+    pub fn record(&mut self, id: TaskId, value: u64) {
+        let step = self.now.0 ^ u64::from(id.0).rotate_left(48) ^ value.rotate_left(24);
         self.fingerprint =
             (self.fingerprint.rotate_left(23) ^ step).wrapping_mul(0x9e37_79b9_7f4a_7c15);
     }
@@ -196,10 +207,9 @@ impl Kernel {
             let (time, event) = self.events.pop()?;
             self.now = time;
             self.patience -= 1;
-            let Some(id) = self.handle(event) else { continue };
-            self.task_mut(id).state = TaskState::Executing;
-            if let Some(result) = self.continue_retry(id, self.task(id).result) {
-                self.task_mut(id).result = result;
+            let Some((id, seen)) = self.handle(event) else { continue };
+            if let Some(result) = self.continue_retry(id, seen) {
+                self.result = result;
                 return Some(id);
             }
         }
@@ -207,12 +217,27 @@ impl Kernel {
     }
 
     #[inline(always)]
-    fn handle(&mut self, event: Event) -> Option<TaskId> {
+    fn handle(&mut self, event: Event) -> Option<(TaskId, u64)> {
         match event {
-            Event::Resume(id, ticket) | Event::Alarm(id, ticket) | Event::EndSpin(id, ticket)
+            Event::Resume(id, ticket) if ticket == self.task(id).ticket => self.resume(id),
+            Event::Arbitrate(line) => self.arbitrate(line),
+            _ => {
+                self.handle_in_kernel(event);
+                None
+            }
+        }
+    }
+
+    #[inline(never)]
+    fn handle_in_kernel(&mut self, event: Event) {
+        // Processes that do nothing but sleep could outlast the clock before the patience ends.
+        if self.now > Time::LATEST {
+            self.patience = 0;
+        }
+        match event {
+            Event::Alarm(id, ticket) | Event::EndSpin(id, ticket)
                 if ticket != self.task(id).ticket => {}
-            Event::Resume(id, _) => return self.resume(id),
-            Event::Arbitrate(line) => return self.arbitrate(line),
+            Event::Resume(..) | Event::Arbitrate(_) => {}
             Event::Alarm(id, _) => self.wake(id, Waker::Interrupt),
             Event::EndSpin(id, _) => self.unpark_spinner(id),
             Event::Tick(cpu) => self.tick(cpu as usize),
@@ -220,20 +245,24 @@ impl Kernel {
             Event::Deliver(socket, message) => _ = self.deliver(socket, message, Waker::Interrupt),
             Event::Halt => self.halted = true,
         }
-        None
     }
 
     #[inline(always)]
-    fn resume(&mut self, id: TaskId) -> Option<TaskId> {
-        match self.task_mut(id).request.take() {
-            Some(request) => self.task_mut(id).result = self.issue(id, &request, self.now)?,
-            None if self.task(id).exiting => {
-                self.task_mut(id).state = TaskState::Finished;
-                self.leave_cpu(id);
-                return None;
-            }
-            None => self.record(id, self.now, 0),
+    fn resume(&mut self, id: TaskId) -> Option<(TaskId, u64)> {
+        let task = self.task_mut(id);
+        task.state = TaskState::Executing;
+        if let Some(request) = task.request {
+            task.request = None;
+            return Some((id, self.issue(id, request)?));
         }
-        Some(id)
+        if task.exiting {
+            self.task_mut(id).state = TaskState::Finished;
+            self.leave_cpu(id);
+            return None;
+        }
+        self.record(id, 0);
+        let Some(call) = self.task(id).call else { return Some((id, 0)) };
+        self.task_mut(id).call = None;
+        Some((id, self.make_call(id, call)?))
     }
 }

@@ -6,7 +6,8 @@ use crate::time::Time;
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Reason(u16);
 
-pub(crate) const BUILT_IN: [&str; 6] = ["CPU", "CacheStall", "Spin", "RunQueue", "Waking", "Kernel"];
+pub(crate) const BUILT_IN: [&str; 6] =
+    ["CPU", "CacheStall", "Spin", "RunQueue", "Waking", "Kernel"];
 
 impl Reason {
     /// Useful work.

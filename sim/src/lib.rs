@@ -42,6 +42,7 @@ mod memory;
 mod os;
 mod random;
 mod simulation;
+mod step;
 mod storage;
 mod time;
 mod timeline;

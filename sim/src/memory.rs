@@ -12,11 +12,11 @@ mod traffic;
 
 pub(crate) use access::Request;
 pub(crate) use arbitration::LineQueue;
-pub(crate) use operation::{Kind, Operation};
-pub(crate) use retry::Retry;
 pub(crate) use directory::{Directory, LineId};
 pub(crate) use layout::Layout;
 pub use layout::{LINE_BYTES, Region, Word};
+pub(crate) use operation::{Kind, Operation};
+pub(crate) use retry::Retry;
 pub use scan::Scan;
 pub use spin::Spin;
 pub(crate) use spin::SpinState;

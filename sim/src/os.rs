@@ -1,6 +1,7 @@
 //! The operating system, after Linux's fair scheduler: run queues, time slices, wake placement,
 //! idle states, semaphores and sockets.
 
+mod call;
 mod idle;
 mod placement;
 mod pressure;
@@ -9,6 +10,7 @@ mod semaphore;
 mod socket;
 mod task;
 
+pub(crate) use call::Call;
 pub use placement::Placement;
 pub(crate) use placement::{CacheLoad, SocketLoad, Waker};
 pub(crate) use pressure::{Tenancy, Tenants};

@@ -1,5 +1,7 @@
 //! Seeded random streams.
 
+mod ziggurat;
+
 use rand_chacha::ChaCha8Rng;
 use rand_chacha::rand_core::{Rng, SeedableRng};
 
@@ -38,12 +40,6 @@ impl Stream {
     #[inline]
     pub fn chance(&mut self, probability: f64) -> bool {
         self.uniform() < probability
-    }
-
-    /// An exponentially distributed number with a mean of 1.
-    #[inline]
-    pub fn exponential(&mut self) -> f64 {
-        -libm::log(1.0 - self.uniform())
     }
 }
 

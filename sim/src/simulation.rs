@@ -1,5 +1,6 @@
 //! The executor: it starts processes and runs them in the order that the kernel gives.
 
+use std::collections::BTreeMap;
 use std::fmt;
 use std::pin::Pin;
 use std::task::{Context, Waker};
@@ -96,9 +97,9 @@ impl Simulation {
         self.computer.kernel().outcome()
     }
 
-    /// What each unfinished process is doing.
-    pub fn describe_processes(&self) -> Vec<String> {
-        self.computer.kernel().describe_all()
+    /// What a process is doing, such as `sleeps on Client:ClientRead`.
+    pub fn activity_of(&self, id: TaskId) -> String {
+        self.computer.kernel().describe(id)
     }
 
     /// A hash of every step so far: its time, its process and the value it saw.
@@ -144,27 +145,35 @@ impl Kernel {
     }
 
     fn describe_all(&self) -> Vec<String> {
-        (0..self.tasks.len()).filter_map(|index| self.describe(index)).collect()
+        let named = (0..).map(TaskId).zip(self.names());
+        let unfinished = named.filter(|(id, _)| self.task(*id).state != TaskState::Finished);
+        unfinished.map(|(id, name)| format!("{name} {}", self.describe(id))).collect()
     }
 
-    fn describe(&self, index: usize) -> Option<String> {
-        let task = &self.tasks[index];
-        let doing = match (task.state, task.request) {
-            (TaskState::Finished, _) => return None,
+    fn describe(&self, id: TaskId) -> String {
+        let task = self.task(id);
+        let verb = if task.spin.is_some() { "spins on" } else { "is at" };
+        match (task.state, task.request) {
+            (TaskState::Finished, _) => "has ended".to_owned(),
             (TaskState::Asleep(reason), _) => {
                 format!("sleeps on {}", self.ledger.reason_name(reason))
             }
             (_, Some(request)) => {
-                format!("is at {}", self.layout.fields[request.word.slot as usize])
+                format!("{verb} {}", self.layout.fields[request.word.slot as usize])
             }
             (_, None) => "runs".to_owned(),
-        };
-        Some(format!("{} {doing}", self.name_of(TaskId(index as u32))))
+        }
     }
 
-    pub(crate) fn name_of(&self, id: TaskId) -> String {
-        let group = self.task(id).group;
-        let number = self.tasks[..id.index()].iter().filter(|other| other.group == group).count();
-        format!("{} {number}", self.ledger.group_name(group))
+    /// Each process's kind, and its number among them.
+    pub(crate) fn names(&self) -> Vec<String> {
+        let mut counts: BTreeMap<&str, u32> = BTreeMap::new();
+        let name = |task: &Task| {
+            let kind = self.ledger.group_name(task.group);
+            let count = counts.entry(kind).or_default();
+            *count += 1;
+            format!("{kind} {}", *count - 1)
+        };
+        self.tasks.iter().map(name).collect()
     }
 }

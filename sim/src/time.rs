@@ -10,6 +10,8 @@ pub struct Time(pub(crate) u64);
 impl Time {
     /// The start of a run, or no time at all.
     pub const ZERO: Time = Time(0);
+    /// 100 days, which leaves room for any sleep before the count overflows.
+    pub(crate) const LATEST: Time = Time(100 * 86_400 * 1_000_000_000_000);
     pub(crate) const NEVER: Time = Time(u64::MAX);
 
     /// A span of nanoseconds.

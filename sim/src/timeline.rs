@@ -109,10 +109,7 @@ impl Computer {
     pub fn start_timeline(&self) {
         let mut kernel = self.kernel();
         let ids = || (0..kernel.tasks.len() as u32).map(TaskId);
-        let timeline = Timeline {
-            processes: ids().map(|id| kernel.name_of(id)).collect(),
-            ..Timeline::default()
-        };
+        let timeline = Timeline { processes: kernel.names(), ..Timeline::default() };
         let open = ids().map(|id| vec![(kernel.activity_of(id), kernel.now)]).collect();
         kernel.recorder = Some(Box::new(Recorder { timeline, open, full_at: None }));
     }

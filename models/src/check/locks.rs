@@ -143,11 +143,7 @@ impl Observer<'_> {
         }
     }
 
-    pub(super) fn hung(&mut self, processes: &[String]) {
-        let waits = |process: &&String| {
-            ["LWLock:", "Lock:", "IPC:", " is at "].iter().any(|sign| process.contains(sign))
-        };
-        let waiting: Vec<&str> = processes.iter().filter(waits).map(String::as_str).collect();
+    pub(super) fn hung(&mut self, waiting: &[String]) {
         let queued = self
             .shadow
             .locks

@@ -132,6 +132,18 @@ impl MainTable {
         true
     }
 
+    pub fn awaited_by(&self, backend: usize) -> Option<(Tag, Vec<usize>)> {
+        let tag = self.waits[backend].tag.get()?;
+        let holders = self.with_lock(tag, |lock| {
+            lock.holders
+                .iter()
+                .filter(|holder| holder.modes != 0)
+                .map(|holder| holder.backend)
+                .collect()
+        });
+        Some((tag, holders))
+    }
+
     /// Whether the holders of `tag` wait, in the end, for `backend`.
     fn would_deadlock(&self, backend: usize, tag: Tag) -> bool {
         let locks = self.locks.borrow();

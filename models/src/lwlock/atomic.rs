@@ -9,14 +9,7 @@ use crate::check::Bug;
 use crate::process::{NOBODY, Process};
 use crate::spinlock::Delay;
 
-#[inline]
-pub(super) async fn acquire(lock: &LwLock, me: &Process, mode: Mode) {
-    if !attempt(lock, me, mode).await {
-        Box::pin(acquire_contended(lock, me, mode)).await;
-    }
-}
-
-async fn acquire_contended(lock: &LwLock, me: &Process, mode: Mode) {
+pub(super) async fn acquire_contended(lock: &LwLock, me: &Process, mode: Mode) {
     let mut extra_posts = 0;
     loop {
         queue_self(lock, me, mode.into()).await;
@@ -59,10 +52,19 @@ async fn leave_queue_or_sleep(lock: &LwLock, me: &Process, leaves: bool) {
     me.repost(queue::sleep(lock, me).await).await;
 }
 
-/// `LWLockAttemptLock`. It swaps even when the lock is taken, for the sake of the barrier.
-#[inline]
+/// `LWLockAttemptLock`, which yields the state that it found. It swaps even when the lock is
+/// taken, for the sake of the barrier.
+#[inline(always)]
+pub(super) fn try_to_join<'a>(
+    lock: &LwLock,
+    me: &'a Process,
+    mode: Mode,
+) -> impl Future<Output = u64> + use<'a> {
+    me.add_unless(lock.state, mode.weight() as i64, mode.rivals())
+}
+
 pub(super) async fn attempt(lock: &LwLock, me: &Process, mode: Mode) -> bool {
-    mode.is_grantable(me.add_unless(lock.state, mode.weight() as i64, mode.rivals()).await)
+    mode.is_grantable(try_to_join(lock, me, mode).await)
 }
 
 async fn queue_self(lock: &LwLock, me: &Process, wish: Wish) {
@@ -111,16 +113,14 @@ async fn is_queued(lock: &LwLock, me: &Process) -> bool {
     waiter != NOBODY
 }
 
+/// Whether a release that leaves this state must wake the queue.
 #[inline]
-pub(super) async fn release(lock: &LwLock, me: &Process, mode: Mode) {
-    let state = me.fetch_add(lock.state, -(mode.weight() as i64)).await - mode.weight();
-    if state & (HOLDERS | HAS_WAITERS | RELEASE_OK) == HAS_WAITERS | RELEASE_OK {
-        Box::pin(wake_up(lock, me)).await;
-    }
+pub(super) fn has_to_wake(state: u64) -> bool {
+    state & (HOLDERS | HAS_WAITERS | RELEASE_OK) == HAS_WAITERS | RELEASE_OK
 }
 
 /// `LWLockWakeup`: one writer, or every reader in the queue.
-async fn wake_up(lock: &LwLock, me: &Process) {
+pub(super) async fn wake_up(lock: &LwLock, me: &Process) {
     let mut woken = Vec::new();
     let mut will_retry = false;
     lock_queue(lock, me).await;

@@ -1,4 +1,5 @@
-//! The slow way through an LWLock: for a waived lock, a plug-in's lock, or a timeline.
+//! The slow way through an LWLock: for a waived lock, a plug-in's lock, a timeline, or to learn
+//! who waits for whom.
 
 use super::{LwLock, Mode};
 use crate::plugin::Lock;
@@ -14,6 +15,7 @@ pub(super) async fn acquire(lock: &LwLock, me: &Process, mode: Mode) {
         }
         None => lock.take(me, mode).await,
     }
+    me.note_wait_over(true);
     lock.note_taken(me, mode, true);
     me.begin_mark(lock.tranche.name);
 }
@@ -25,12 +27,14 @@ pub(super) async fn take_if_free(lock: &LwLock, me: &Process, or_waits: bool) ->
         None => lock.attempt(me, or_waits).await,
     };
     if lock.note_taken(me, Mode::Exclusive, taken) {
+        me.note_wait_over(true);
         me.begin_mark(lock.tranche.name);
         return true;
     }
     if let Some(plugged) = lock.plugged.as_deref().filter(|_| or_waits) {
         pass_through(plugged, me).await;
     }
+    me.note_wait_over(false);
     end(lock, me);
     false
 }
@@ -43,6 +47,7 @@ pub(super) async fn pass_through(plugged: &dyn Lock, me: &Process) {
 
 pub(super) async fn release(lock: &LwLock, me: &Process, mode: Mode) {
     me.end_mark(lock.tranche.name);
+    me.note_given_up(lock.state);
     match &lock.plugged {
         Some(plugged) => plugged.release(me, mode).await,
         None => lock.give_up(me, mode).await,
@@ -51,6 +56,7 @@ pub(super) async fn release(lock: &LwLock, me: &Process, mode: Mode) {
 }
 
 async fn begin(lock: &LwLock, me: &Process) {
+    me.note_wanted(lock.state);
     if me.computer().is_waived(lock.state) {
         me.stop_clock().await;
     }

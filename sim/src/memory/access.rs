@@ -20,19 +20,34 @@ pub(crate) struct Request {
 
 impl Kernel {
     /// Returns the variable's old value, or nothing if the process has to wait for it.
+    #[inline(always)]
+    pub(crate) fn access(&mut self, id: TaskId, request: Request) -> Option<u64> {
+        let Request { word, operation: Operation { kind, keep, add } } = request;
+        self.access_with(id, word.packed(), kind, keep, add)
+    }
+
+    /// A request in parts stays in the host's registers.
     #[inline(never)]
-    pub(crate) fn access(&mut self, id: TaskId, request: &Request) -> Option<u64> {
-                if !self.is_ordinary && self.is_timeless(id, request.word) {
-            return self.complete(id, request, self.now, self.now);
+    fn access_with(
+        &mut self,
+        id: TaskId,
+        word: u64,
+        kind: Kind,
+        keep: u64,
+        add: u64,
+    ) -> Option<u64> {
+        let request =
+            Request { word: Word::unpacked(word), operation: Operation { kind, keep, add } };
+        if !self.is_ordinary && self.is_timeless(id, request.word) {
+            return self.complete(id, request, self.now);
         }
         if request.operation.is_atomic() {
             self.drain_stores(id);
         }
         if self.take_turn(id) {
-            return self.issue(id, request, self.now);
+            return self.issue(id, request);
         }
-        //AHEAD
-        self.task_mut(id).request = Some(*request);
+        self.task_mut(id).request = Some(request);
         self.schedule(id);
         None
     }
@@ -62,25 +77,26 @@ impl Kernel {
 
     /// Presents a request to its line.
     #[inline(always)]
-    pub(crate) fn issue(&mut self, id: TaskId, request: &Request, at: Time) -> Option<u64> {
+    pub(crate) fn issue(&mut self, id: TaskId, request: Request) -> Option<u64> {
         let line = request.word.line;
         if self.directory.hits(line, self.task(id).seat, request.operation.writes())
             || self.directory.line(line).is_waived
         {
-            self.charge_hit(id, request.operation, at);
-            return self.complete(id, request, at, self.task(id).clock);
+            self.charge_hit(id, request.operation);
+            return self.complete(id, request, self.task(id).clock);
         }
-        if self.directory.line(line).free_at <= at {
-            return self.grant(id, request, at);
+        self.task_mut(id).request = Some(request);
+        if self.directory.line(line).free_at <= self.now {
+            return self.grant(id);
         }
-        self.wait_for_line(id, request);
+        self.wait_for_line(id, line);
         None
     }
 
     /// The hardware threads of a core take turns at atomic operations.
     #[inline(always)]
-    fn charge_hit(&mut self, id: TaskId, operation: Operation, at: Time) {
-        let mut end = at + self.hit_cost(operation);
+    fn charge_hit(&mut self, id: TaskId, operation: Operation) {
+        let mut end = self.now + self.hit_cost(operation);
         if operation.is_atomic() {
             let core = usize::from(self.task(id).seat.core);
             end = end.max(self.atomics_done_at[core] + self.prices.atomic);
@@ -96,12 +112,14 @@ impl Kernel {
 
     /// Moves the line to a process that has missed it.
     #[inline(never)]
-    pub(super) fn grant(&mut self, id: TaskId, request: &Request, at: Time) -> Option<u64> {
+    pub(super) fn grant(&mut self, id: TaskId) -> Option<u64> {
+        let request = self.task_mut(id).request.take().expect("a miss has a request");
         let (seat, requested_at) = (self.task(id).seat, self.task(id).clock);
         let (line, writes) = (request.word.line, request.operation.writes());
         let origin = self.directory.origin(line, writes);
         let transfer = self.directory.fetch(line, seat, writes, &self.prices);
-        let after_waiting = if at > requested_at { at + transfer.transit } else { at };
+        let after_waiting =
+            if self.now > requested_at { self.now + transfer.transit } else { self.now };
         let arrival = after_waiting.max(requested_at + transfer.latency);
         self.directory.line_mut(line).free_at = arrival + transfer.tenure;
         if let Some(origin) = origin {
@@ -112,21 +130,21 @@ impl Kernel {
             Kind::Store => {
                 let share = transfer.latency.scaled(self.prices.store_share);
                 task.stores_done_at = arrival.max(task.stores_done_at + share);
-                at + self.prices.hit
+                self.now + self.prices.hit
             }
             Kind::Touch => {
                 task.stores_done_at = arrival.max(task.stores_done_at);
-                arrival.since(self.prices.run_ahead).max(at + self.prices.hit)
+                arrival.since(self.prices.run_ahead).max(self.now + self.prices.hit)
             }
             _ => arrival,
         };
         task.advance_unless_spinning(Reason::STALL, resumes);
-        self.complete(id, request, at, arrival)
+        self.complete(id, request, arrival)
     }
 
     #[inline(always)]
-    fn complete(&mut self, id: TaskId, request: &Request, at: Time, ends: Time) -> Option<u64> {
-        let Request { word, operation } = *request;
+    fn complete(&mut self, id: TaskId, request: Request, ends: Time) -> Option<u64> {
+        let Request { word, operation } = request;
         let value = &mut self.values[word.slot as usize];
         let old = std::mem::replace(value, operation.applied_to(*value));
         let line = self.directory.line_mut(word.line);
@@ -134,10 +152,14 @@ impl Kernel {
         line.changed |= operation.writes();
         line.written |= word.bit() * u32::from(operation.writes());
         let has_spinners = line.has_spinners;
-        self.record(id, at, old);
+        self.record(id, old);
         if has_spinners {
             self.disturb_spinners(word.line, operation.writes(), ends);
         }
-        if self.task(id).spin.is_some() { self.continue_spin(id, *request, old) } else { Some(old) }
+        if self.task(id).spin.is_none() {
+            return Some(old);
+        }
+        self.task_mut(id).request = Some(request);
+        self.continue_spin(id, old)
     }
 }

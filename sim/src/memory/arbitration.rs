@@ -1,6 +1,6 @@
 //! The queue at a busy line.
 
-use super::{LineId, Request};
+use super::LineId;
 use crate::kernel::{Event, Kernel};
 use crate::ledger::Reason;
 use crate::os::{TaskId, TaskState};
@@ -25,11 +25,10 @@ impl Kernel {
     }
 
     #[inline(never)]
-    pub(super) fn wait_for_line(&mut self, id: TaskId, request: &Request) {
-        let task = self.task_mut(id);
-        (task.state, task.request) = (TaskState::AwaitingLine, Some(*request));
-        self.queue_of(request.word.line).waiters.push(id);
-        self.arrange_arbitration(request.word.line);
+    pub(super) fn wait_for_line(&mut self, id: TaskId, line: LineId) {
+        self.task_mut(id).state = TaskState::AwaitingLine;
+        self.queue_of(line).waiters.push(id);
+        self.arrange_arbitration(line);
     }
 
     #[inline(always)]
@@ -40,26 +39,25 @@ impl Kernel {
         }
     }
 
-    /// Gives a line that has become free to one of its waiters. Returns that process if its
-    /// access is thereby over.
+    /// Gives a line that has become free to one of its waiters. Returns that process and its
+    /// result if its access is thereby over.
     #[inline(never)]
-    pub(crate) fn arbitrate(&mut self, line: LineId) -> Option<TaskId> {
+    pub(crate) fn arbitrate(&mut self, line: LineId) -> Option<(TaskId, u64)> {
         self.directory.line_mut(line).arbitration_due = false;
         if self.directory.line(line).free_at > self.now {
             self.arrange_arbitration(line);
             return None;
         }
         let (id, others_wait) = self.choose_waiter(line);
-        let request = self.task_mut(id).request.take().expect("a waiter has a request");
-        let old = self.grant(id, &request, self.now);
+        self.task_mut(id).state = TaskState::Executing;
+        let old = self.grant(id);
         if others_wait {
             self.share_with_siblings(id, line);
             if !self.queue_of(line).waiters.is_empty() {
                 self.arrange_arbitration(line);
             }
         }
-        self.task_mut(id).result = old?;
-        Some(id)
+        Some((id, old?))
     }
 
     /// Hardware retries requests instead of keeping them in order. Of two random waiters a writer

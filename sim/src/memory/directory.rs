@@ -73,8 +73,8 @@ impl Directory {
         self.lines.push(Line {
             free_at: Time::ZERO,
             queue: None,
-arbitration_due: false,
-has_spinners: false,
+            arbitration_due: false,
+            has_spinners: false,
             last_core: 0,
             last_cache: home_cache,
             home_cache,
@@ -178,19 +178,17 @@ has_spinners: false,
         }
         let start = id.0 as usize * self.stride;
         let cache_words = &self.sharers[start + self.core_words..start + self.stride];
-        let mut slowest = prices.route(cache, cache).write;
+        let mut farthest = (prices.route(cache, cache).write.latency, cache);
         for (index, &word) in cache_words.iter().enumerate() {
             let mut bits = word;
             while bits != 0 {
-                let transfer =
-                    prices.route(cache, index * 64 + bits.trailing_zeros() as usize).write;
-                if transfer.latency > slowest.latency {
-                    slowest = transfer;
-                }
+                let other = index * 64 + bits.trailing_zeros() as usize;
+                let latency = prices.route(cache, other).write.latency;
+                farthest = if latency > farthest.0 { (latency, other) } else { farthest };
                 bits &= bits - 1;
             }
         }
-        slowest
+        prices.route(cache, farthest.1).write
     }
 
     #[inline(always)]

@@ -15,6 +15,16 @@ pub struct Word {
 }
 
 impl Word {
+    #[inline(always)]
+    pub(crate) fn packed(self) -> u64 {
+        u64::from(self.slot) << 32 | u64::from(self.line.0)
+    }
+
+    #[inline(always)]
+    pub(crate) fn unpacked(bits: u64) -> Word {
+        Word { line: LineId(bits as u32), slot: (bits >> 32) as u32 }
+    }
+
     /// Tells it from the other variables of its line, with few collisions.
     #[inline]
     pub(crate) fn bit(self) -> u32 {

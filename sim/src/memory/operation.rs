@@ -2,6 +2,7 @@
 
 /// How the processor treats it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[repr(u64)]
 pub(crate) enum Kind {
     Load,
     Store,

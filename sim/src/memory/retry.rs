@@ -1,9 +1,6 @@
 //! The compare-and-exchange loop of lock words and pin counts. The kernel takes it from one access
 //! to the next, which is the same as the process doing so and much quicker to simulate.
 
-use std::future::poll_fn;
-use std::task::Poll;
-
 use super::{Operation, Request, Word};
 use crate::cpu::Cpu;
 use crate::kernel::Kernel;
@@ -22,23 +19,19 @@ impl Cpu {
     /// An [`update`](Cpu::update) that adds `amount`, or nothing while a bit of `unless` is set.
     #[inline]
     pub fn add_unless(&self, word: Word, amount: i64, unless: u64) -> impl Future<Output = u64> {
-        let mut started = false;
-        poll_fn(move |_| {
-            let mut kernel = self.kernel();
-            if std::mem::replace(&mut started, true) {
-                return Poll::Ready(kernel.task(self.id).result);
-            }
-            let retry = Retry { word, amount, unless, expected: None };
-            kernel.start_retry(self.id, retry).map_or(Poll::Pending, Poll::Ready)
-        })
+        self.step(
+            move |kernel, id| kernel.start_retry(id, word.packed(), amount, unless),
+            std::convert::identity,
+        )
     }
 }
 
 impl Kernel {
     #[inline(never)]
-    fn start_retry(&mut self, id: TaskId, retry: Retry) -> Option<u64> {
-        self.task_mut(id).retry = Some(retry);
-        let seen = self.access(id, &Request { word: retry.word, operation: Operation::LOAD })?;
+    fn start_retry(&mut self, id: TaskId, word: u64, amount: i64, unless: u64) -> Option<u64> {
+        let word = Word::unpacked(word);
+        self.task_mut(id).retry = Some(Retry { word, amount, unless, expected: None });
+        let seen = self.access(id, Request { word, operation: Operation::LOAD })?;
         self.continue_retry(id, seen)
     }
 
@@ -53,7 +46,7 @@ impl Kernel {
             let amount = if seen & retry.unless == 0 { retry.amount } else { 0 };
             let operation = Operation::compare_exchange(seen, seen.wrapping_add_signed(amount));
             let word = retry.word;
-            seen = self.access(id, &Request { word, operation })?;
+            seen = self.access(id, Request { word, operation })?;
         }
         Some(seen)
     }

@@ -1,11 +1,10 @@
 //! A run of independent loads, whose misses overlap.
 
-use std::future::poll_fn;
 use std::pin::Pin;
-use std::task::Poll;
+use std::task::{Context, Poll};
 
 use super::{LINE_BYTES, LineId, Word};
-use crate::cpu::Cpu;
+use crate::cpu::{Access, Cpu};
 use crate::kernel::Kernel;
 use crate::ledger::Reason;
 use crate::os::{Seat, TaskId};
@@ -36,6 +35,23 @@ struct Tally {
     contested: u32,
 }
 
+enum Load<'a> {
+    Found(u64),
+    Stepwise(Access<'a>),
+}
+
+impl Future for Load<'_> {
+    type Output = u64;
+
+    #[inline(always)]
+    fn poll(self: Pin<&mut Self>, context: &mut Context<'_>) -> Poll<u64> {
+        match self.get_mut() {
+            Load::Found(value) => Poll::Ready(*value),
+            Load::Stepwise(access) => Pin::new(access).poll(context),
+        }
+    }
+}
+
 impl<'a> Scan<'a> {
     pub(crate) fn new(cpu: &'a Cpu) -> Scan<'a> {
         let stepwise = cpu.kernel().disturbance.is_some();
@@ -45,11 +61,10 @@ impl<'a> Scan<'a> {
     /// Reads one variable.
     #[inline(always)]
     pub fn load(&mut self, word: Word) -> impl Future<Output = u64> + use<'a> {
-        let found = (!self.stepwise).then(|| self.load_at_once(word));
-        let mut access = self.cpu.load(word);
-        poll_fn(move |context| {
-            found.map_or_else(|| Pin::new(&mut access).poll(context), Poll::Ready)
-        })
+        match self.stepwise {
+            true => Load::Stepwise(self.cpu.load(word)),
+            false => Load::Found(self.load_at_once(word)),
+        }
     }
 
     #[inline(always)]
@@ -112,12 +127,7 @@ impl Kernel {
             self.disturb_spinners(line, false, served);
         }
         if let Some(origin) = origin {
-            self.count_transfer(
-                word,
-                origin,
-                seat.cache,
-                latency.scaled(self.prices.scan_share),
-            );
+            self.count_transfer(word, origin, seat.cache, latency.scaled(self.prices.scan_share));
             tally.contested = if origin.contested & word.bit() == 0 { origin.contested } else { 0 };
         }
     }

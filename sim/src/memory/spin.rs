@@ -36,7 +36,10 @@ impl Spin {
     /// Swaps `held` into `word` until it was something else. Every attempt takes the line.
     pub fn swapping(word: Word, held: u64) -> Spin {
         let state = SpinState { mask: u64::MAX, busy: held, attempts_left: u64::MAX };
-        Spin { request: Request { word, operation: Operation::replacing(Kind::Atomic, held) }, state }
+        Spin {
+            request: Request { word, operation: Operation::replacing(Kind::Atomic, held) },
+            state,
+        }
     }
 
     /// Gives up after this many failed attempts.
@@ -54,7 +57,8 @@ impl SpinState {
 
 impl Kernel {
     /// Ends the spin with the value seen, or parks the process after a failed attempt.
-    pub(super) fn continue_spin(&mut self, id: TaskId, request: Request, seen: u64) -> Option<u64> {
+    pub(super) fn continue_spin(&mut self, id: TaskId, seen: u64) -> Option<u64> {
+        let request = self.task_mut(id).request.take().expect("a spinner has a request");
         let period = self.spin_period(request);
         let task = self.task_mut(id);
         let spin = task.spin.as_mut().expect("only a spinner continues a spin");
@@ -73,7 +77,7 @@ impl Kernel {
             self.events.push(last_attempt, event);
         }
         self.queue_of(request.word.line).spinners.push(id);
-self.directory.line_mut(request.word.line).has_spinners = true;
+        self.directory.line_mut(request.word.line).has_spinners = true;
         None
     }
 
@@ -94,7 +98,7 @@ self.directory.line_mut(request.word.line).has_spinners = true;
             !disturbed
         });
         self.directory.line_mut(line).has_spinners = !spinners.is_empty();
-self.queue_of(line).spinners = spinners;
+        self.queue_of(line).spinners = spinners;
     }
 
     /// Takes a parked spinner off its line, as when its attempts or its time slice run out.

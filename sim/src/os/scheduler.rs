@@ -44,6 +44,7 @@ impl RunQueue {
 
 impl Kernel {
     /// Puts the executing process to sleep.
+    #[inline(always)]
     pub(crate) fn block(&mut self, id: TaskId, reason: Reason) {
         self.task_mut(id).state = TaskState::Asleep(reason);
         self.leave_cpu(id);
@@ -55,13 +56,16 @@ impl Kernel {
     }
 
     /// Takes the process off its CPU and runs the next.
+    #[inline(always)]
     pub(crate) fn leave_cpu(&mut self, id: TaskId) {
         self.task_mut(id).renew_ticket();
         self.note_state(id);
-        if self.task(id).remote {
-            return;
+        if !self.task(id).remote {
+            self.run_next(self.task(id).seat.cpu.into());
         }
-        let cpu = usize::from(self.task(id).seat.cpu);
+    }
+
+    fn run_next(&mut self, cpu: usize) {
         self.account_runtime(cpu);
         if self.cpus[cpu].waiting.is_empty() {
             self.pull_waiter_to(cpu);
@@ -77,14 +81,16 @@ impl Kernel {
     }
 
     /// Makes a sleeping process runnable.
+    #[inline(always)]
     pub(crate) fn wake(&mut self, id: TaskId, waker: Waker) {
         let TaskState::Asleep(reason) = self.task(id).state else {
             unreachable!("only a sleeper is woken")
         };
         self.advance_to(id, reason, self.now);
-        if self.task(id).remote {
-            return self.schedule(id);
-        }
+        if self.task(id).remote { self.schedule(id) } else { self.make_runnable(id, waker) }
+    }
+
+    fn make_runnable(&mut self, id: TaskId, waker: Waker) {
         let now = self.now;
         self.task_mut(id).renew_ticket();
         self.task_mut(id).state = TaskState::Runnable { queued_at: now };

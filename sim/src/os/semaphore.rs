@@ -2,8 +2,9 @@
 
 use std::collections::VecDeque;
 
-use super::{TaskId, TaskState, Waker};
+use super::{Call, TaskId, TaskState, Waker};
 use crate::cpu::Cpu;
+use crate::kernel::Kernel;
 use crate::ledger::Reason;
 use crate::time::Time;
 
@@ -19,50 +20,65 @@ pub(crate) struct SemaphoreState {
 
 impl Cpu {
     /// Takes one post, sleeping until there is one.
-    pub async fn wait(&self, semaphore: Semaphore, reason: Reason) {
-        self.take_post(semaphore, reason, None).await;
+    #[inline(always)]
+    pub fn wait(&self, semaphore: Semaphore, reason: Reason) -> impl Future<Output = ()> {
+        self.step(move |kernel, id| kernel.start_wait(id, semaphore, reason), drop)
     }
 
     /// The same, but gives up after `timeout`.
     pub async fn wait_at_most(&self, semaphore: Semaphore, timeout: Time, reason: Reason) {
-        self.take_post(semaphore, reason, Some(timeout)).await;
-        self.kernel().semaphores[semaphore.0 as usize].sleepers.retain(|&id| id != self.id);
-    }
-
-    async fn take_post(&self, semaphore: Semaphore, reason: Reason, timeout: Option<Time>) {
-        self.system_call(|costs| costs.syscall_ns).await;
-        {
-            let mut kernel = self.kernel();
-            let state = &mut kernel.semaphores[semaphore.0 as usize];
-            if state.count > 0 {
-                state.count -= 1;
-                return;
-            }
-            state.sleepers.push_back(self.id);
-            kernel.block(self.id, reason);
-            if let Some(timeout) = timeout {
-                kernel.set_alarm(self.id, timeout);
-            }
+        self.enter_kernel().await;
+        if !self.kernel().take_post(self.id, semaphore, reason) {
+            self.kernel().set_alarm(self.id, timeout);
+            self.suspend().await;
+            self.kernel().semaphores[semaphore.0 as usize].sleepers.retain(|&id| id != self.id);
         }
-        self.suspend().await;
     }
 
     /// Wakes the first sleeper, or leaves a post for the next to come.
-    pub async fn post(&self, semaphore: Semaphore) {
-        self.system_call(|costs| costs.syscall_ns).await;
-        let mut kernel = self.kernel();
-        let state = &mut kernel.semaphores[semaphore.0 as usize];
+    #[inline(always)]
+    pub fn post(&self, semaphore: Semaphore) -> impl Future<Output = ()> {
+        self.step(move |kernel, id| kernel.start_post(id, semaphore), drop)
+    }
+}
+
+impl Kernel {
+    #[inline(never)]
+    fn start_wait(&mut self, id: TaskId, semaphore: Semaphore, reason: Reason) -> Option<u64> {
+        self.start_call(id, Call::Wait(semaphore, reason), self.machine.costs.syscall_ns)
+    }
+
+    #[inline(never)]
+    fn start_post(&mut self, id: TaskId, semaphore: Semaphore) -> Option<u64> {
+        self.start_call(id, Call::Post(semaphore), self.machine.costs.syscall_ns)
+    }
+
+    #[inline(always)]
+    pub(super) fn take_post(&mut self, id: TaskId, semaphore: Semaphore, reason: Reason) -> bool {
+        let state = &mut self.semaphores[semaphore.0 as usize];
+        if state.count > 0 {
+            state.count -= 1;
+            return true;
+        }
+        state.sleepers.push_back(id);
+        self.block(id, reason);
+        false
+    }
+
+    #[inline(always)]
+    pub(super) fn post(&mut self, id: TaskId, semaphore: Semaphore) {
+        let state = &mut self.semaphores[semaphore.0 as usize];
         let Some(sleeper) = state.sleepers.pop_front() else {
             state.count += 1;
             return;
         };
-        if !matches!(kernel.task(sleeper).state, TaskState::Asleep(_)) {
-            // Its timeout has woken it already.
-            return;
+        // Its timeout may have woken it already.
+        if matches!(self.task(sleeper).state, TaskState::Asleep(_)) {
+            self.wake(
+                sleeper,
+                if self.task(id).remote { Waker::Interrupt } else { Waker::Process(id) },
+            );
+            self.work_in_kernel(id, self.machine.costs.wake_call_ns);
         }
-        let remote = kernel.task(self.id).remote;
-        kernel.wake(sleeper, if remote { Waker::Interrupt } else { Waker::Process(self.id) });
-        let cost_ns = kernel.machine.costs.wake_call_ns;
-        kernel.work(self.id, Reason::KERNEL, cost_ns);
     }
 }

@@ -2,7 +2,7 @@
 
 use std::collections::VecDeque;
 
-use super::{TaskId, Waker};
+use super::{Call, TaskId, Waker};
 use crate::cpu::Cpu;
 use crate::kernel::{Event, Kernel};
 use crate::ledger::Reason;
@@ -23,25 +23,23 @@ pub(crate) struct SocketState {
 
 impl Cpu {
     /// Sends a message. It never blocks.
-    pub async fn send(&self, socket: Socket, message: u32) {
-        self.system_call(|costs| costs.socket_ns).await;
-        self.kernel().send(self.id, socket, message);
+    pub fn send(&self, socket: Socket, message: u32) -> impl Future<Output = ()> {
+        let call = Call::Send(socket, message);
+        self.step(
+            move |kernel, id| kernel.start_call(id, call, kernel.machine.costs.socket_ns),
+            drop,
+        )
     }
 
     /// Takes the oldest message, sleeping until there is one.
-    pub async fn receive(&self, socket: Socket, reason: Reason) -> u32 {
-        loop {
-            self.turn().await;
-            if let Some(message) = self.kernel().receive_or_block(self.id, socket, reason) {
-                return message;
-            }
-            self.suspend().await;
-        }
+    pub fn receive(&self, socket: Socket, reason: Reason) -> impl Future<Output = u32> {
+        let call = Call::Receive(socket, reason);
+        self.step(move |kernel, id| kernel.start_call(id, call, 0.0), |message| message as u32)
     }
 }
 
 impl Kernel {
-    fn send(&mut self, sender: TaskId, socket: Socket, message: u32) {
+    pub(super) fn send(&mut self, sender: TaskId, socket: Socket, message: u32) {
         let state = &self.sockets[socket.0 as usize];
         if state.networked {
             let arrival = self.now + Time::us(self.machine.costs.network_us);
@@ -52,7 +50,7 @@ impl Kernel {
             None => Waker::Interrupt,
         };
         if self.deliver(socket, message, waker) {
-            self.work(sender, Reason::KERNEL, self.machine.costs.wake_call_ns);
+            self.work_in_kernel(sender, self.machine.costs.wake_call_ns);
         }
     }
 
@@ -80,13 +78,17 @@ impl Kernel {
         sleeper.is_some()
     }
 
-    fn receive_or_block(&mut self, id: TaskId, socket: Socket, reason: Reason) -> Option<u32> {
+    /// A reader that has to sleep makes the call again when it next runs.
+    pub(super) fn receive(&mut self, id: TaskId, socket: Socket, reason: Reason) -> Option<u32> {
         let state = &mut self.sockets[socket.0 as usize];
         let message = state.messages.pop_front();
         (state.reader, state.reader_asleep) = (Some(id), message.is_none());
         match message {
-            Some(_) => self.work(id, Reason::KERNEL, self.machine.costs.socket_ns),
-            None => self.block(id, reason),
+            Some(_) => self.work_in_kernel(id, self.machine.costs.socket_ns),
+            None => {
+                self.task_mut(id).call = Some(Call::Receive(socket, reason));
+                self.block(id, reason);
+            }
         }
         message
     }

@@ -1,6 +1,6 @@
 //! What the kernel knows of a process.
 
-use super::Tenancy;
+use super::{Call, Tenancy};
 use crate::ledger::{BUILT_IN, Group, Reason};
 use crate::machine::Topology;
 use crate::memory::{Request, Retry, SpinState};
@@ -51,31 +51,32 @@ pub(crate) enum TaskState {
     Finished,
 }
 
+/// The fields that every step needs come first, and so share the host's cache lines.
+#[repr(C, align(64))]
 pub(crate) struct Task {
     pub clock: Time,
-    /// Picoseconds for each built-in reason.
-    pub spent: [i64; BUILT_IN.len()],
-    pub state: TaskState,
-    /// Only an event that carries the present ticket counts, which is how events are cancelled.
-    pub ticket: u32,
-    pub seat: Seat,
-    pub group: Group,
     /// How much longer work takes because the core's other threads are busy.
     pub slowdown: f64,
+    pub state: TaskState,
+    pub seat: Seat,
+    /// Only an event that carries the present ticket counts, which is how events are cancelled.
+    pub ticket: u32,
     /// While above zero, its work takes no time.
     pub clock_stops: u32,
+    pub call: Option<Call>,
+    pub group: Group,
+    /// Its code has returned.
+    pub exiting: bool,
+    /// It runs on another machine, and takes none of this one's CPUs.
+    pub remote: bool,
     /// When its buffered stores will all have their lines.
     pub stores_done_at: Time,
     pub request: Option<Request>,
-    pub spin: Option<SpinState>,
+    /// Picoseconds for each built-in reason.
+    pub spent: [i64; BUILT_IN.len()],
     pub retry: Option<Retry>,
-    /// The value that its last access found.
-    pub result: u64,
-    /// Its code has returned.
-    pub exiting: bool,
+    pub spin: Option<SpinState>,
     pub pinned: bool,
-    /// It runs on another machine, and takes none of this one's CPUs.
-    pub remote: bool,
     /// The core whose private caches hold its data.
     pub warm_core: u16,
     pub on_core: Option<Tenancy>,
@@ -92,7 +93,7 @@ impl Task {
         Task {
             clock,
             state: TaskState::Asleep(Reason::RUN_QUEUE),
-spent: Default::default(),
+            spent: Default::default(),
             ticket: 0,
             seat,
             group,
@@ -100,9 +101,9 @@ spent: Default::default(),
             clock_stops: 0,
             stores_done_at: Time::ZERO,
             request: None,
+            call: None,
             spin: None,
-retry: None,
-            result: 0,
+            retry: None,
             exiting: false,
             pinned: false,
             remote: false,

@@ -2,9 +2,10 @@ BUILD := cargo build --release --locked
 PGCURVE := target/release/pgcurve
 VALIDATED := $(shell sed -n 's/^- \*\*\([^*]*\)\*\*:.*/\1/p' docs/validation.md)
 STUDIES := $(filter-out $(VALIDATED),$(basename $(notdir $(wildcard scenarios/studies/*.ron))))
+TOOLS := target/python
 REPORTS := $(addprefix reports/,$(STUDIES))
 
-.PHONY: run build test test-long lint real reports validation $(REPORTS)
+.PHONY: run build test test-long lint lint-bench bench real fuzz reports validation $(REPORTS)
 
 run: build
 	$(PGCURVE) run 2011-isolation
@@ -22,10 +23,36 @@ test-long:
 
 lint:
 	cargo fmt --all --check
+	rustfmt --edition 2024 --check fuzz/readers.rs
 	cargo clippy --workspace --all-targets --locked -- -D warnings
 
+# What only `make bench` builds and runs.
+lint-bench: $(TOOLS)
+	cargo fmt --manifest-path bench/lock/Cargo.toml --check
+	cargo clippy --manifest-path bench/lock/Cargo.toml --target-dir target --locked -- -D warnings
+	$(CXX) -Wall -Wextra -Wpedantic -Werror -fsyntax-only bench/lock/in_systemc.cpp
+	cd bench && ../$(TOOLS)/bin/ruff check --no-cache && ../$(TOOLS)/bin/ruff format --no-cache --check
+	cd bench && ../$(TOOLS)/bin/mypy --cache-dir ../target/mypy .
+
+$(TOOLS): bench/requirements.txt
+	python3 -m venv $@
+	$@/bin/pip install --quiet --disable-pip-version-check --requirement $<
+	touch $@
+
+bench: build $(TOOLS)
+	$(BUILD) --manifest-path bench/lock/Cargo.toml --target-dir target/bench
+	$(CXX) -O2 bench/lock/in_systemc.cpp -lsystemc -o target/bench/in_systemc
+	$(TOOLS)/bin/python -B bench/engine.py
+	scripts/with_cluster.sh $(TOOLS)/bin/python -B bench/server.py
+	$(TOOLS)/bin/python -B bench/growth.py
+
+fuzz:
+	mkdir -p target/corpus
+	cargo fuzz run --sanitizer none --target-dir target/fuzz readers target/corpus fuzz/seeds \
+	    scenarios/machines scenarios/workloads scenarios/studies -- -max_total_time=$(or $(DURATION),300) -max_len=3000 -timeout=10
+
 real: build
-	scripts/real.sh $(PGCURVE) target/real
+	scripts/with_cluster.sh scripts/real.sh $(PGCURVE) target/real
 
 reports: validation $(REPORTS)
 

@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 use std::sync::{Mutex, PoisonError};
 
 use crate::input::Kind;
+use crate::results::PointResult;
 use crate::scenario::{Calibration, Options, RUN_LENGTH_KEYS, Role, Scenario, Variant};
 
 /// Settings that model a patch whose source is lost, with the value at which they are off.
@@ -18,8 +19,11 @@ pub fn of(scenario: &Scenario) -> Vec<String> {
             Some(calibration) => Some(beyond_calibration(scenario, calibration)),
             None => extrapolation(scenario, variant, &validated_on(&variant.sheet.name)),
         };
-        for caveat in
-            beyond.into_iter().chain(reconstructions(variant)).chain(twin(scenario, variant))
+        for caveat in beyond
+            .into_iter()
+            .chain(reconstructions(variant))
+            .chain(twin(scenario, variant))
+            .chain(overridden(variant))
         {
             if !caveats.contains(&caveat) {
                 caveats.push(caveat);
@@ -27,6 +31,17 @@ pub fn of(scenario: &Scenario) -> Vec<String> {
         }
     }
     caveats
+}
+
+pub fn unsettled(points: &[PointResult]) -> Option<String> {
+    let unsettled = || points.iter().filter(|point| !point.settled);
+    let worst = unsettled().map(|point| point.precision).reduce(f64::max)?;
+    Some(format!(
+        "Not settled: at {} of {} points a run is uncertain by up to {:.0}%. A higher stretch_max lets it go on.",
+        unsettled().count(),
+        points.len(),
+        (worst * 100.0).ceil()
+    ))
 }
 
 /// The built-in variants that were measured on a machine of this name.
@@ -108,6 +123,13 @@ fn differences(one: &Variant, other: &Variant) -> Vec<String> {
         theirs[key] != *value && !RUN_LENGTH_KEYS.contains(&key.as_str())
     };
     one.settings_by_key().into_iter().filter(differs).map(|(key, _)| key).collect()
+}
+
+fn overridden(variant: &Variant) -> Option<String> {
+    let changed = variant.changed_settings();
+    let (setting, _) = changed.iter().find(|(setting, _)| setting.key.starts_with("pgxact"))?;
+    let is_dense = variant.settings_by_key()["dense_xids"] == "on";
+    is_dense.then(|| format!("Note: {} does nothing while dense_xids is on.", setting.key))
 }
 
 /// A forgotten key leaves two variants that differ only in name.

@@ -2,17 +2,20 @@
 
 mod calibrate;
 mod check;
+mod examples;
 mod explain;
 mod init;
 mod list;
 mod machine;
+mod manual;
+mod merge;
 mod run;
 mod validate;
 
 use std::io;
 use std::process::ExitCode;
 
-use clap::{Parser, Subcommand};
+use clap::{CommandFactory, Parser, Subcommand};
 use pgcurve_models::RunError;
 use pgcurve_models::plugin::{self, Plugin};
 
@@ -20,18 +23,12 @@ use crate::input::InputError;
 use crate::sweep::SweepError;
 use crate::terminal;
 
-const EXAMPLES: &str = "Examples:
-  pgcurve run 2011-isolation                    replay a published study
-  pgcurve run --postgres 9.1,9.2 --clients 1,40,80   compare two releases
-  pgcurve explain --postgres 9.1 --clients 1,20,40   ask what stops it
-  pgcurve init mine.ron && pgcurve run mine.ron  start a scenario of your own
-  pgcurve machine import --out mine.ron          describe this computer
-  pgcurve calibrate --machine mine.ron --measured pgbench.log --out fitted.ron
-  pgcurve check --plant stale-group-link         watch the checker find a historic bug";
-
 /// Predicts PostgreSQL's scaling curves on a simulated NUMA machine
+///
+/// It replays PostgreSQL's snapshot, CLOG and lock algorithms, cache line by cache line. The same
+/// seed always gives the same curve.
 #[derive(Parser)]
-#[command(name = "pgcurve", version, after_help = EXAMPLES)]
+#[command(name = "pgcurve", version, after_help = examples::WHOLE)]
 struct Cli {
     #[command(subcommand)]
     command: Command,
@@ -40,22 +37,38 @@ struct Cli {
 #[derive(Subcommand)]
 enum Command {
     /// Simulate a scenario, and write its tables and plots
+    #[command(after_help = examples::RUN)]
     Run(Box<run::Arguments>),
     /// Say where scaling stops and why, by making one thing after another free
+    #[command(after_help = examples::EXPLAIN)]
     Explain(Box<explain::Arguments>),
     /// Test the algorithms for correctness, over many seeds with random stalls
+    #[command(after_help = examples::CHECK)]
     Check(Box<check::Arguments>),
     /// Fit a few costs to your own measurements, and write a scenario that predicts from them
+    #[command(after_help = examples::CALIBRATE)]
     Calibrate(Box<calibrate::Arguments>),
     /// Run the published studies, and report the error
+    #[command(after_help = examples::VALIDATE)]
     Validate(validate::Arguments),
     /// Import or show a machine
-    #[command(subcommand)]
+    #[command(subcommand, after_help = examples::MACHINE)]
     Machine(machine::Command),
+    /// Put the shards of a sweep together, into the files that one run would write
+    #[command(after_help = examples::MERGE)]
+    Merge(merge::Arguments),
     /// Write a commented scenario file to start from
+    #[command(after_help = examples::INIT)]
     Init(init::Arguments),
     /// List what is built in, one a line, the name first
+    #[command(after_help = examples::LIST)]
     List(list::Arguments),
+    /// Print a completion script for a shell
+    #[command(after_help = examples::COMPLETIONS)]
+    Completions(manual::Arguments),
+    /// Print the manual page
+    #[command(after_help = examples::MAN)]
+    Man,
 }
 
 #[derive(Debug, thiserror::Error)]
@@ -92,6 +105,9 @@ pub fn main_with(plugins: &[&'static Plugin]) -> ExitCode {
         Command::Calibrate(arguments) => calibrate::calibrate(&arguments),
         Command::Validate(arguments) => validate::validate(&arguments),
         Command::Machine(command) => machine::machine(&command),
+        Command::Merge(arguments) => merge::merge(&arguments),
+        Command::Completions(arguments) => manual::completions(&arguments, Cli::command()),
+        Command::Man => manual::man(Cli::command()),
         Command::Init(arguments) => init::init(&arguments),
         Command::List(arguments) => list::list(&arguments),
     };

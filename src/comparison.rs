@@ -2,8 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::results::PointResult;
-use crate::scenario::Scenario;
+use crate::results::{PointResult, ScenarioRecord};
 use crate::statistics::paired_gain;
 
 /// Code layout alone moves a real server by more than this.
@@ -41,7 +40,7 @@ pub enum Verdict {
 }
 
 /// A variant that names no base is compared with the first.
-pub fn of(scenario: &Scenario, points: &[PointResult]) -> Vec<Comparison> {
+pub fn of(scenario: &ScenarioRecord, points: &[PointResult]) -> Vec<Comparison> {
     let compare = |variant: &str, base: &str| {
         let [own, bases] =
             [variant, base].map(|name| points.iter().filter(move |p| p.variant == name));

@@ -17,6 +17,8 @@ mod caveats;
 mod cli;
 mod comparison;
 mod explanation;
+#[cfg(any(test, fuzzing))]
+pub mod fuzzing;
 mod import;
 mod input;
 mod linear;
@@ -27,6 +29,7 @@ mod microbenchmarks;
 mod output;
 mod results;
 mod scenario;
+mod shards;
 mod statistics;
 mod sweep;
 mod terminal;

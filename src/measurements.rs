@@ -3,8 +3,6 @@
 mod pgbench;
 mod sheet;
 
-use std::path::Path;
-
 use crate::input::{InputError, Source};
 
 /// One run on a real server.
@@ -41,11 +39,10 @@ pub struct Measurements {
     pub skipped: Vec<String>,
 }
 
-pub fn read(path: &Path) -> Result<Measurements, InputError> {
-    let source = Source::read(path)?;
-    match sheet::read(&source)? {
+pub fn read(source: &Source) -> Result<Measurements, InputError> {
+    match sheet::read(source)? {
         Some(found) => Ok(found),
-        None if pgbench::is_output(&source) => pgbench::read(&source),
+        None if pgbench::is_output(source) => pgbench::read(source),
         None => {
             Err(InputError::new("this is neither pgbench's output nor a table of measurements")
                 .within(&source.name)

@@ -14,7 +14,7 @@ use std::path::Path;
 
 use atomic_write_file::AtomicWriteFile;
 
-pub use summary::{explanations, summary};
+pub use summary::{explanations, summary, throughput_table};
 pub use text_table::TextTable;
 pub use trace::trace;
 

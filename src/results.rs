@@ -32,6 +32,14 @@ pub struct Results {
     pub explanations: Vec<Explanation>,
 }
 
+/// All of the results that is known before the first run.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Basis {
+    pgcurve_version: String,
+    scenario: ScenarioRecord,
+    caveats: Vec<String>,
+}
+
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct ScenarioRecord {
     pub name: String,
@@ -51,6 +59,7 @@ pub struct ScenarioRecord {
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct VariantRecord {
     pub name: String,
+    pub base: Option<String>,
     pub postgres: String,
     pub settings: BTreeMap<String, String>,
     pub machine: MachineSheet,
@@ -67,6 +76,10 @@ pub struct PointResult {
     pub tps: f64,
     pub tps_low: f64,
     pub tps_high: f64,
+    /// How well the median run knows its own throughput. 0.01 is 1% either way.
+    pub precision: f64,
+    /// Most of its runs reached the precision that was asked for.
+    pub settled: bool,
     /// In a calibrated scenario, where the real server should lie.
     pub range: Option<(f64, f64)>,
     pub swept: Option<Swept>,
@@ -124,20 +137,29 @@ pub struct RunRecord {
     pub seconds: f64,
     pub transactions: u64,
     pub tps: f64,
+    pub precision: f64,
 }
 
-impl Results {
-    /// `measurements` holds the runs of each of the scenario's points.
-    pub fn new(scenario: &Scenario, measurements: &[Vec<Measurement>]) -> Results {
-        let points = scenario.points().into_iter().zip(measurements);
-        let points: Vec<PointResult> =
-            points.map(|(point, runs)| PointResult::new(scenario, point, runs)).collect();
-        Results {
-            format: FORMAT,
+impl Basis {
+    pub fn new(scenario: &Scenario) -> Basis {
+        Basis {
             pgcurve_version: env!("CARGO_PKG_VERSION").to_owned(),
             scenario: ScenarioRecord::new(scenario),
             caveats: caveats::of(scenario),
-            comparisons: comparison::of(scenario, &points),
+        }
+    }
+}
+
+impl Results {
+    pub fn new(basis: Basis, points: Vec<PointResult>) -> Results {
+        let Basis { pgcurve_version, scenario, mut caveats } = basis;
+        caveats.extend(caveats::unsettled(&points));
+        Results {
+            format: FORMAT,
+            pgcurve_version,
+            comparisons: comparison::of(&scenario, &points),
+            scenario,
+            caveats,
             explanations: Vec::new(),
             points,
         }
@@ -151,16 +173,22 @@ impl Results {
     }
 }
 
-impl ScenarioRecord {
-    fn new(scenario: &Scenario) -> ScenarioRecord {
-        let record = |variant: &Variant| VariantRecord {
+impl VariantRecord {
+    pub fn new(variant: &Variant) -> VariantRecord {
+        VariantRecord {
             name: variant.name.clone(),
+            base: variant.base.clone(),
             postgres: variant.postgres.clone(),
             settings: variant.settings_by_key(),
             machine: variant.sheet.clone(),
             workload_name: variant.workload_name.clone(),
             workload: variant.workload.clone(),
-        };
+        }
+    }
+}
+
+impl ScenarioRecord {
+    fn new(scenario: &Scenario) -> ScenarioRecord {
         ScenarioRecord {
             name: scenario.name.clone(),
             title: scenario.title.clone(),
@@ -170,7 +198,7 @@ impl ScenarioRecord {
             idle_clients: scenario.idle_clients.clone(),
             seed: scenario.seed.to_string(),
             runs: scenario.runs,
-            variants: scenario.variants.iter().map(record).collect(),
+            variants: scenario.variants.iter().map(VariantRecord::new).collect(),
             sweep: scenario.sweep.clone(),
             calibration: scenario.calibration.clone(),
         }
@@ -178,7 +206,7 @@ impl ScenarioRecord {
 }
 
 impl PointResult {
-    fn new(scenario: &Scenario, point: Point, runs: &[Measurement]) -> PointResult {
+    pub fn new(scenario: &Scenario, point: Point, runs: &[Measurement]) -> PointResult {
         let Point { variant, clients, idle_clients } = point;
         let (runs, alternatives) = runs.split_at(scenario.runs as usize);
         let transactions = runs.iter().map(|run| run.responses.count).sum::<u64>() as f64;
@@ -198,6 +226,7 @@ impl PointResult {
             seconds: measurement.seconds,
             transactions: measurement.responses.count,
             tps: measurement.tps(),
+            precision: measurement.precision,
         };
         let typical_use = |(index, (resource, _)): (usize, &(&str, f64))| {
             ((*resource).to_owned(), median(runs.iter().map(|run| run.utilisation[index].1)))
@@ -219,6 +248,8 @@ impl PointResult {
             tps: median(rates()),
             tps_low: rates().fold(f64::INFINITY, f64::min),
             tps_high: rates().fold(0.0, f64::max),
+            precision: median(runs.iter().map(|run| run.precision)),
+            settled: 2 * runs.iter().filter(|run| run.has_settled).count() > runs.len(),
             latency: Latency::of(runs.iter().map(|run| &run.responses)),
             notpm: variant.workload.notpm_of.as_ref().map(|name| {
                 let per_minute = |run: &Measurement| {

@@ -22,7 +22,8 @@ use crate::machine_file::MachineSheet;
 pub const CLIENTS_MAX: u32 = 50_000;
 pub const IDLE_CLIENTS_MAX: u32 = 250_000;
 /// The settings that say for how long to simulate, not what.
-pub const RUN_LENGTH_KEYS: [&str; 4] = ["transactions", "seconds", "run_length", "warm_up"];
+pub const RUN_LENGTH_KEYS: [&str; 6] =
+    ["transactions", "seconds", "run_length", "warm_up", "precision", "stretch_max"];
 
 /// A scenario with every name looked up and every value checked.
 #[derive(Clone, Debug)]

@@ -1,15 +1,20 @@
 //! Runs every point of a scenario, in parallel. The order of the results never depends on it.
 
-use std::collections::BTreeMap;
-use std::io::IsTerminal;
-use std::sync::atomic::{AtomicUsize, Ordering};
+mod journal;
+mod progress;
 
-use indicatif::{ProgressBar, ProgressDrawTarget, ProgressStyle};
+use std::cmp::Reverse;
+use std::collections::BTreeMap;
+use std::sync::{Mutex, OnceLock, PoisonError};
+
 use pgcurve_models::{Experiment, Measurement, RunError};
 use pgcurve_sim::{Timeline, mix};
 use rayon::prelude::*;
 
-use crate::results::Results;
+pub use journal::Journal;
+pub use progress::Progress;
+
+use crate::results::{Basis, PointResult, Results};
 use crate::scenario::{Scenario, Variant};
 use crate::terminal;
 
@@ -69,6 +74,15 @@ impl<'a> Point<'a> {
             .map_err(|cause| self.failed(scenario, run, cause))
     }
 
+    /// Its runs come first, and then the first again with each of a calibration's alternatives.
+    fn simulate(self, scenario: &Scenario, index: u32) -> Result<Measurement, SweepError> {
+        let Some(alternative) = index.checked_sub(scenario.runs) else {
+            return self.run(scenario, index);
+        };
+        let variant = &self.variant.scaled(&scenario.alternatives()[alternative as usize]);
+        Point { variant, ..self }.run(scenario, 0)
+    }
+
     fn failed(self, scenario: &Scenario, run: u32, cause: RunError) -> SweepError {
         SweepError {
             variant: self.variant.name.clone(),
@@ -93,37 +107,59 @@ impl<'a> Point<'a> {
     }
 }
 
-/// Simulates a scenario, and shows the progress.
-pub fn simulate(scenario: &Scenario) -> Result<Results, SweepError> {
-    let total = scenario.points().len() * scenario.simulations_of_a_point() as usize;
-    Ok(Results::new(scenario, &measure(scenario, &Progress::new(total))?))
+/// Simulates a whole scenario.
+pub fn simulate(scenario: &Scenario, journal: &Journal) -> Result<Results, SweepError> {
+    Ok(Results::new(Basis::new(scenario), measure(scenario, &scenario.points(), journal)?))
 }
 
-/// The runs of each of [`Scenario::points`], and after them the first run again with each of a
-/// calibration's alternatives. It uses the threads of the current rayon pool.
+/// Simulates those of the points that the journal lacks, on the threads of the current rayon pool.
 pub fn measure(
     scenario: &Scenario,
-    progress: &Progress,
-) -> Result<Vec<Vec<Measurement>>, SweepError> {
-    let measure_run = |point: Point, index: u32| {
-        let alternative =
-            index.checked_sub(scenario.runs).map(|index| &scenario.alternatives()[index as usize]);
-        let variant = alternative.map(|factors| point.variant.scaled(factors));
-        let run = if alternative.is_some() { 0 } else { index };
-        let point = Point { variant: variant.as_ref().unwrap_or(point.variant), ..point };
-        let measurement = point.run(scenario, run);
+    points: &[Point],
+    journal: &Journal,
+) -> Result<Vec<PointResult>, SweepError> {
+    let from_journal =
+        |&point: &Point| journal.find(scenario, point).map_or_else(OnceLock::new, OnceLock::from);
+    let results: Vec<OnceLock<PointResult>> = points.iter().map(from_journal).collect();
+    let mut open: Vec<usize> =
+        (0..points.len()).filter(|&at| results[at].get().is_none()).collect();
+    if let finished @ 1.. = points.len() - open.len() {
+        terminal::tell(&format!("resuming: {finished} of {} points had finished", points.len()));
+    }
+    // With the longest first, no thread is left alone with one at the end.
+    open.sort_by_key(|&at| Reverse(points[at].clients));
+    let simulations = scenario.simulations_of_a_point();
+    let progress = Progress::new(open.len() * simulations as usize);
+    let runs: Vec<Mutex<BTreeMap<u32, Measurement>>> =
+        points.iter().map(|_| Mutex::default()).collect();
+    let simulate = |at: usize, index: u32| {
+        let measurement = points[at].simulate(scenario, index)?;
         progress.step();
-        measurement
+        let mut runs = runs[at].lock().unwrap_or_else(PoisonError::into_inner);
+        runs.insert(index, measurement);
+        if runs.len() == simulations as usize {
+            let runs: Vec<Measurement> = std::mem::take(&mut *runs).into_values().collect();
+            let result = results[at].get_or_init(|| PointResult::new(scenario, points[at], &runs));
+            journal.keep(scenario, points[at], result);
+        }
+        Ok(())
     };
-    let runs_of = |point: Point| -> Vec<Result<Measurement, SweepError>> {
-        (0..scenario.simulations_of_a_point())
-            .into_par_iter()
-            .with_max_len(1)
-            .map(|run| measure_run(point, run))
-            .collect()
-    };
-    let outcomes: Vec<_> = scenario.points().into_par_iter().with_max_len(1).map(runs_of).collect();
-    outcomes.into_iter().map(|runs| runs.into_iter().collect()).collect()
+    let tasks = open.iter().flat_map(|&at| (0..simulations).map(move |index| (at, index)));
+    in_order_until_failure(tasks, |(at, index)| simulate(at, index))?;
+    Ok(results.into_iter().filter_map(OnceLock::into_inner).collect())
+}
+
+/// Starts the tasks in order, and none after a failure. The failure that it returns is the
+/// earliest in that order, and so the same for any number of threads.
+fn in_order_until_failure<T: Send>(
+    tasks: impl Iterator<Item = T> + Send,
+    work: impl Fn(T) -> Result<(), SweepError> + Sync,
+) -> Result<(), SweepError> {
+    let has_failed = OnceLock::new();
+    let started = tasks.enumerate().take_while(|_| has_failed.get().is_none()).par_bridge();
+    let failures = started.filter_map(|(order, task)| Some((order, work(task).err()?)));
+    let first = failures.inspect(|_| _ = has_failed.set(())).min_by_key(|failure| failure.0);
+    first.map_or(Ok(()), |failure| Err(failure.1))
 }
 
 /// The start of each variant's first run at its highest load.
@@ -144,40 +180,4 @@ pub fn timelines(scenario: &Scenario) -> Result<Vec<(&str, Timeline)>, SweepErro
         ))
     });
     named.collect()
-}
-
-/// A bar on a terminal, and a line for each quarter in a log.
-pub struct Progress {
-    bar: ProgressBar,
-    logs: bool,
-    done: AtomicUsize,
-    total: usize,
-}
-
-impl Progress {
-    pub fn new(total: usize) -> Progress {
-        let style = ProgressStyle::with_template("{bar:40} {pos}/{len} runs, {elapsed}");
-        let bar = ProgressBar::with_draw_target(Some(total as u64), ProgressDrawTarget::stderr())
-            .with_style(style.expect("the template is valid"));
-        Progress { bar, logs: !std::io::stderr().is_terminal(), done: AtomicUsize::new(0), total }
-    }
-
-    /// For work whose caller tells of the progress.
-    pub fn hidden() -> Progress {
-        Progress { bar: ProgressBar::hidden(), logs: false, done: AtomicUsize::new(0), total: 1 }
-    }
-
-    pub fn step(&self) {
-        self.bar.inc(1);
-        let done = self.done.fetch_add(1, Ordering::Relaxed) + 1;
-        if self.logs && done * 4 / self.total > (done - 1) * 4 / self.total {
-            terminal::tell(&format!("{done} of {} runs done", self.total));
-        }
-    }
-}
-
-impl Drop for Progress {
-    fn drop(&mut self) {
-        self.bar.finish_and_clear();
-    }
 }

@@ -12,7 +12,7 @@ use crate::time::Time;
 const NONE: u32 = u32::MAX;
 const BUCKETS: usize = 1 << 14;
 const BUCKET_LENGTH_MAX: u64 = 32;
-/// A way through the heap, and past 64 empty buckets, costs about so many steps along a bucket.
+/// Passing 64 empty buckets, and a way through the heap, cost about so many steps along a bucket.
 const EMPTY_WORD_STEPS: u64 = 2;
 const HEAP_STEPS: u64 = 8;
 /// The width is thought over after so many steps.

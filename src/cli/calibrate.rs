@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use super::Failure;
 use super::run::{Jobs, cannot_write, check_output_file};
 use crate::calibration::{self, Fit, Unknown};
-use crate::input::InputError;
+use crate::input::{InputError, Source};
 use crate::measurements::Sample;
 use crate::scenario::Options;
 use crate::{measurements, output, terminal};
@@ -73,7 +73,7 @@ pub fn calibrate(arguments: &Arguments) -> Result<(), Failure> {
 fn read_all(paths: &[PathBuf], option: &str) -> Result<Vec<Sample>, InputError> {
     let mut samples = Vec::new();
     for path in paths {
-        let found = measurements::read(path)?;
+        let found = measurements::read(&Source::read(path)?)?;
         found
             .skipped
             .iter()

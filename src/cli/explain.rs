@@ -33,8 +33,9 @@ pub fn explain(arguments: &Arguments) -> Result<(), Failure> {
     let keeps_length =
         options.set.iter().any(|pair| RUN_LENGTH_KEYS.iter().any(|key| pair.starts_with(key)));
     let explainer = Explainer { scenario: &scenario, runs, keeps_length, asked: free };
+    let journal = sweep::Journal::within(out);
     let results = arguments.jobs.pool()?.install(|| {
-        let mut results = sweep::simulate(&scenario)?;
+        let mut results = sweep::simulate(&scenario, &journal)?;
         check_names(free, &results)?;
         for variant in &scenario.variants {
             terminal::tell(&format!("experimenting on {}", variant.name));
@@ -48,6 +49,7 @@ pub fn explain(arguments: &Arguments) -> Result<(), Failure> {
     let written = output::write_results(&results, &command, out).map_err(cannot_write(out));
     terminal::print(&output::explanations(&results))?;
     written?;
+    journal.clear();
     terminal::tell(&format!("\nThe report is {}.", out.join("report.html").display()));
     Ok(())
 }

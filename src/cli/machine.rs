@@ -4,8 +4,8 @@ use std::path::PathBuf;
 
 use serde::Serialize;
 
-use super::Failure;
 use super::run::{cannot_write, check_output_file};
+use super::{Failure, examples};
 use crate::import::{self, Facts};
 use crate::input::{Kind, Source};
 use crate::machine_file::{Counts, MachineSheet};
@@ -15,6 +15,7 @@ use crate::terminal;
 #[derive(clap::Subcommand)]
 pub enum Command {
     /// Write a machine file from lscpu, numactl --hardware or a core-to-core latency CSV
+    #[command(after_help = examples::MACHINE)]
     Import {
         /// Files about one machine [default: this computer]
         files: Vec<PathBuf>,
@@ -23,7 +24,9 @@ pub enum Command {
         out: PathBuf,
     },
     /// Print a machine's shape, and each cost with its origin
+    #[command(after_help = examples::MACHINE)]
     Show {
+        /// A machine file, or a name from `pgcurve list machines`
         #[arg(value_name = "NAME|FILE")]
         machine: String,
         /// As JSON

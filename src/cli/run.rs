@@ -5,7 +5,10 @@ use std::path::{Path, PathBuf};
 
 use super::Failure;
 use crate::input::InputError;
+use crate::results::{Basis, Results};
 use crate::scenario::{Options, Scenario};
+use crate::shards::{Part, Shard};
+use crate::sweep::Journal;
 use crate::{output, sweep, terminal};
 
 #[derive(clap::Args)]
@@ -17,7 +20,10 @@ pub struct Arguments {
     /// Also write trace.json, a short timeline of each variant at its highest load, for ui.perfetto.dev
     #[arg(long)]
     trace: bool,
-    /// The folder for tables and plots
+    /// Only every N-th point, from the I-th, for `pgcurve merge` to put together
+    #[arg(long, value_name = "I/N", conflicts_with = "trace")]
+    shard: Option<Shard>,
+    /// The folder for tables and plots; a stopped run resumes from it
     #[arg(long, value_name = "DIR", default_value = "results")]
     out: PathBuf,
 }
@@ -66,22 +72,56 @@ pub fn cannot_write(path: &Path) -> impl FnOnce(io::Error) -> io::Error {
 }
 
 pub fn run(arguments: &Arguments) -> Result<(), Failure> {
-    let scenario = Scenario::load(&arguments.options)?;
-    make_folder(&arguments.out)?;
-    let results = arguments.jobs.pool()?.install(|| sweep::simulate(&scenario))?;
-    let written =
-        output::write_results(&results, &arguments.options.command("run"), &arguments.out);
-    terminal::print(&output::summary(&results))?;
-    written.map_err(cannot_write(&arguments.out))?;
-    if arguments.trace {
-        let timelines = arguments.jobs.pool()?.install(|| sweep::timelines(&scenario))?;
-        let trace = output::trace(&timelines).map_err(io::Error::from)?;
-        output::write_all(&[("trace.json", trace)], &arguments.out)
-            .map_err(cannot_write(&arguments.out))?;
+    let Arguments { options, jobs, out, .. } = arguments;
+    let scenario = Scenario::load(options)?;
+    make_folder(out)?;
+    let (pool, journal, command) = (jobs.pool()?, Journal::within(out), options.command("run"));
+    if let Some(shard) = arguments.shard {
+        let points = shard.share_of(scenario.points());
+        let points = pool.install(|| sweep::measure(&scenario, &points, &journal))?;
+        publish_part(Part { shard, command, basis: Basis::new(&scenario), points }, out)?;
+        journal.clear();
+        return Ok(());
     }
+    publish(&pool.install(|| sweep::simulate(&scenario, &journal))?, &command, out)?;
+    if arguments.trace {
+        let timelines = pool.install(|| sweep::timelines(&scenario))?;
+        let trace = output::trace(&timelines).map_err(io::Error::from)?;
+        output::write_all(&[("trace.json", trace)], out).map_err(cannot_write(out))?;
+    }
+    journal.clear();
+    tell_of_report(out);
+    Ok(())
+}
+
+/// The table is printed even if the files cannot be written.
+pub fn publish(results: &Results, command: &str, out: &Path) -> io::Result<()> {
+    let written = output::write_results(results, command, out).map_err(cannot_write(out));
+    terminal::print(&output::summary(results))?;
+    written
+}
+
+pub fn tell_of_report(out: &Path) {
+    let report = out.join("report.html");
     terminal::tell(&format!(
         "\nThe report is {}, beside the plots and the tables.",
-        arguments.out.join("report.html").display()
+        report.display()
+    ));
+}
+
+fn publish_part(part: Part, out: &Path) -> io::Result<()> {
+    let (shard, name, json) = (part.shard, part.shard.file_name(), part.to_json()?);
+    let own = Results::new(part.basis, part.points);
+    let files = [
+        (name.as_str(), json),
+        ("results.csv", output::tables::results_csv(&own)?),
+        ("locks.csv", output::tables::locks_csv(&own)?),
+    ];
+    output::write_all(&files, out).map_err(cannot_write(out))?;
+    terminal::print(&output::throughput_table(&own, own.scenario.idle_clients != [0]).to_string())?;
+    terminal::tell(&format!(
+        "\nShard {shard} is {}. `pgcurve merge` puts the shards together.",
+        out.join(name).display()
     ));
     Ok(())
 }

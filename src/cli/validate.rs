@@ -5,15 +5,14 @@ use std::path::PathBuf;
 use super::Failure;
 use super::run::{Jobs, cannot_write, make_folder};
 use crate::input::{InputError, Source};
-use crate::results::Results;
 use crate::scenario::{Options, Scenario};
-use crate::sweep::{self, Progress};
+use crate::sweep::{self, Journal};
 use crate::terminal;
 use crate::validation::{Gain, Plan, Ratio, Study, Table, Validation};
 
 #[derive(clap::Args)]
 pub struct Arguments {
-    /// One built-in study, or a scenario file with measured points [default: all, in some 20 minutes of two CPUs]
+    /// One built-in study, or a scenario file with measured points [default: all, in some 10 minutes of two CPUs]
     study: Option<String>,
     /// Only four small studies, with one run a point
     #[arg(long, conflicts_with = "study")]
@@ -47,6 +46,7 @@ pub fn validate(arguments: &Arguments) -> Result<(), Failure> {
     };
     let scenarios: Vec<Scenario> = names.iter().map(load).collect::<Result<_, _>>()?;
     make_folder(&arguments.out)?;
+    let journal = Journal::within(&arguments.out);
     let mut validation = Validation {
         is_whole: arguments.study.is_none() && !arguments.quick,
         ..Validation::default()
@@ -58,15 +58,23 @@ pub fn validate(arguments: &Arguments) -> Result<(), Failure> {
             } else {
                 &mut validation.others
             };
-            set.push(study(name, scenario, "")?);
+            set.push(study(name, scenario, "", &journal)?);
         }
         if validation.is_whole {
             for name in &plan.headline {
                 let Some(scenario) = plan.unfitted(name)? else { continue };
-                validation.unfitted.push(study(name, scenario, ", on an imported machine")?);
+                validation.unfitted.push(study(
+                    name,
+                    scenario,
+                    ", on an imported machine",
+                    &journal,
+                )?);
             }
-            validation.gains =
-                plan.ratios.iter().map(|ratio| gain(ratio, &source)).collect::<Result<_, _>>()?;
+            validation.gains = plan
+                .ratios
+                .iter()
+                .map(|ratio| gain(ratio, &source, &journal))
+                .collect::<Result<_, _>>()?;
         }
         Ok::<(), Failure>(())
     })?;
@@ -75,6 +83,7 @@ pub fn validate(arguments: &Arguments) -> Result<(), Failure> {
         &validation.tables().iter().map(Table::text).collect::<Vec<String>>().join("\n\n"),
     )?;
     written?;
+    journal.clear();
     terminal::tell(&format!(
         "\nThe page is {}, beside the plot and the points.",
         arguments.out.join("validation.md").display()
@@ -82,15 +91,20 @@ pub fn validate(arguments: &Arguments) -> Result<(), Failure> {
     if validation.meets_targets() { Ok(()) } else { Err(Failure::Validation) }
 }
 
-fn study(name: &str, scenario: Scenario, remark: &str) -> Result<Study, Failure> {
+fn study(
+    name: &str,
+    scenario: Scenario,
+    remark: &str,
+    journal: &Journal,
+) -> Result<Study, Failure> {
     terminal::tell(&format!("{name}{remark}"));
-    Ok(Study { given_as: name.to_owned(), results: sweep::simulate(&scenario)?, scenario })
+    Ok(Study { given_as: name.to_owned(), results: sweep::simulate(&scenario, journal)?, scenario })
 }
 
-fn gain<'a>(ratio: &'a Ratio, source: &Source) -> Result<Gain<'a>, Failure> {
+fn gain<'a>(ratio: &'a Ratio, source: &Source, journal: &Journal) -> Result<Gain<'a>, Failure> {
     terminal::tell(&ratio.change);
     let scenario = Scenario::resolve(&ratio.scenario, source, &Options::default())?;
-    let results = Results::new(&scenario, &sweep::measure(&scenario, &Progress::hidden())?);
+    let results = sweep::simulate(&scenario, journal)?;
     Ok(Gain {
         ratio,
         clients: scenario.clients[0],

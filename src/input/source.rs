@@ -31,18 +31,27 @@ impl Source {
 
     /// Reads UTF-8, or UTF-16 with a byte-order mark.
     pub fn read(path: &Path) -> Result<Source, InputError> {
+        Source::read_at_most(path, FILE_BYTES_MAX)
+    }
+
+    pub fn read_at_most(path: &Path, bytes_max: u64) -> Result<Source, InputError> {
         let name = path.display().to_string();
         let mut bytes = Vec::new();
         File::open(path)
-            .and_then(|file| file.take(FILE_BYTES_MAX + 1).read_to_end(&mut bytes))
+            .and_then(|file| file.take(bytes_max + 1).read_to_end(&mut bytes))
             .map_err(|error| InputError::new(format!("cannot read {name}: {error}")))?;
-        if bytes.len() as u64 > FILE_BYTES_MAX {
+        if bytes.len() as u64 > bytes_max {
             return Err(InputError::new(format!(
                 "{name} is over the limit of {} MB",
-                FILE_BYTES_MAX >> 20
+                bytes_max >> 20
             )));
         }
-        let (text, _, malformed) = encoding_rs::UTF_8.decode(&bytes);
+        Source::decode(path, &bytes)
+    }
+
+    pub fn decode(path: &Path, bytes: &[u8]) -> Result<Source, InputError> {
+        let (name, (text, _, malformed)) =
+            (path.display().to_string(), encoding_rs::UTF_8.decode(bytes));
         let text = text.replace("\r\n", "\n").replace('\r', "\n");
         let source = Source { name, text, folder: Some(path.parent().unwrap_or(path).to_owned()) };
         match source.text.find(|c| c == '\0' || (malformed && c == char::REPLACEMENT_CHARACTER)) {
@@ -176,6 +185,10 @@ impl Source {
                     error.span.start,
                 )
             }
+            Error::ExceededRecursionLimit => (
+                InputError::new(format!("this is nested more than {NESTING_MAX} deep")),
+                error.span.end,
+            ),
             Error::Message(message) => (InputError::new(message), error.span.end),
             code => (InputError::new(code.to_string()), error.span.end),
         };

@@ -164,7 +164,8 @@ mod tests {
             return eprintln!("skipped: the sample logs are absent");
         };
         for row in expected.into_records().map(Result::unwrap) {
-            let found = crate::measurements::read(&folder.join(&row[0])).unwrap();
+            let found =
+                crate::measurements::read(&Source::read(&folder.join(&row[0])).unwrap()).unwrap();
             let sample = found.samples.get(row[1].parse::<usize>().unwrap() - 1);
             assert_eq!(sample.map(|sample| sample.tps), row[6].parse().ok(), "{row:?}");
             let Some(Sample { clients, threads, conditions, .. }) = sample.cloned() else {

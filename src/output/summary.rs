@@ -22,7 +22,7 @@ pub fn summary(results: &Results) -> String {
     parts.join("\n\n").replace(|c: char| c.is_control() && c != '\n', " ")
 }
 
-pub(super) fn throughput_table(results: &Results, has_idle: bool) -> TextTable {
+pub fn throughput_table(results: &Results, has_idle: bool) -> TextTable {
     let has_measured = results.points.iter().any(|point| point.measured.is_some());
     let has_notpm = results.points.iter().any(|point| point.notpm.is_some());
     let mut header = vec!["variant", "clients"];
@@ -34,6 +34,8 @@ pub(super) fn throughput_table(results: &Results, has_idle: bool) -> TextTable {
     };
     header.extend(["tps", ends[0], ends[1], "latency ms", "busiest"]);
     header.extend(has_notpm.then_some("NOTPM"));
+    let has_unsettled = results.points.iter().any(|point| !point.settled);
+    header.extend(has_unsettled.then_some("not settled"));
     if has_measured {
         header.extend(["measured", "error", ""]);
     }
@@ -48,6 +50,8 @@ pub(super) fn throughput_table(results: &Results, has_idle: bool) -> TextTable {
             format!("{} {:3.0}%", resource.replace('_', " "), busy * 100.0)
         }));
         row.extend(has_notpm.then(|| point.notpm.map(grouped).unwrap_or_default()));
+        let doubt = (!point.settled).then(|| format!("±{:.0}%", (point.precision * 100.0).ceil()));
+        row.extend(has_unsettled.then(|| doubt.unwrap_or_default()));
         if let Some((measured, error)) = point.measured.as_ref().zip(point.error()) {
             let mark = if measured.role == Role::Fitted { "fitted" } else { "" };
             row.extend([grouped(measured.tps), signed_percent(error), mark.to_owned()]);

@@ -8,7 +8,7 @@ pub fn results_csv(results: &Results) -> io::Result<Vec<u8>> {
     let header = "variant,clients,idle_clients,tps,tps_low,tps_high,\
                   latency_mean_ms,latency_p50_ms,latency_p90_ms,latency_p99_ms,notpm,\
                   measured_tps,role,cpus_busy,data_disks_busy,log_device_busy,\
-                  range_low,range_high,swept_setting,swept_value";
+                  range_low,range_high,swept_setting,swept_value,precision_percent,settled";
     let row = |point: &PointResult| {
         let (latency, measured) = (&point.latency, point.measured.as_ref());
         let mut row = key(&point.variant, point.clients, point.idle_clients);
@@ -28,7 +28,9 @@ pub fn results_csv(results: &Results) -> io::Result<Vec<u8>> {
             [low, high].map(|tps| format!("{tps:.2}"))
         }));
         row.push(results.scenario.sweep.clone().unwrap_or_default());
-        row.push(point.swept.as_ref().map(|swept| swept.value.clone()).unwrap_or_default());
+        row.push(point.swept.as_ref().map(|swept| as_text(&swept.value)).unwrap_or_default());
+        row.push(format!("{:.2}", point.precision * 100.0));
+        row.push(if point.settled { "yes" } else { "no" }.to_owned());
         row
     };
     csv_of(header, results.points.iter().map(row))

@@ -36,11 +36,16 @@ impl Variant {
             return Ok(());
         }
         let setting = setting(key)?;
-        self.settings.set(setting, &value.text).map_err(|_| match setting.kind {
-            SettingKind::Choice(words) => {
-                InputError::unknown(key, &value.text, words.iter().copied())
+        // With no standby, every level but `off` waits for the local flush alone.
+        let is_level = key == "synchronous_commit"
+            && ["local", "remote_write", "remote_apply"].contains(&value.text.as_str());
+        self.settings.set(setting, if is_level { "on" } else { &value.text }).map_err(|_| {
+            match setting.kind {
+                SettingKind::Choice(words) => {
+                    InputError::unknown(key, &value.text, words.iter().copied())
+                }
+                kind => value.is_not(key, &kind.to_string()),
             }
-            kind => value.is_not(key, &kind.to_string()),
         })?;
         // Of the two ways to give a run's length, the later one counts.
         if key == "transactions" && value.text != "0" {

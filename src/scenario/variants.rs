@@ -3,6 +3,8 @@
 //! A variant starts from its release. The scenario's choices apply next, then the variant's own,
 //! then the command line's, and last the swept setting.
 
+use std::collections::BTreeSet;
+
 use pgcurve_models::{RELEASES, Settings, Workload, WorkloadError};
 
 use super::file::{Layer, MeasuredFile, VariantFile};
@@ -121,11 +123,7 @@ impl Resolver<'_> {
             }
             variant.base = Some(base.text.clone());
         }
-        let mut measured = Vec::new();
-        for point in &file.measured {
-            measured.push(self.measured(point)?);
-            self.source.check(&point.clients, self.check_last_point(&measured))?;
-        }
+        let measured = self.all_measured(&file.measured)?;
         // Published points belong to the scenario as written.
         if !self.overrides.changes_the_model() {
             variant.measured = measured;
@@ -180,23 +178,31 @@ impl Resolver<'_> {
         self.source.check(name, kind.open(&name.text, folder))
     }
 
-    fn check_last_point(&self, points: &[Measured]) -> Result<(), InputError> {
-        let Some((point, earlier)) = points.split_last() else { return Ok(()) };
+    fn all_measured(&self, files: &[MeasuredFile]) -> Result<Vec<Measured>, InputError> {
+        if files.is_empty() {
+            return Ok(Vec::new());
+        }
         let clients = self.counts("clients", &[], &self.file.clients, CLIENTS)?.unwrap_or_default();
         let idle = self.counts("idle", &[], &self.file.idle, IDLE_CLIENTS)?.unwrap_or(vec![0]);
-        let load = |point: &Measured| (point.clients, point.idle_clients);
-        let fault = if !clients.contains(&point.clients) || !idle.contains(&point.idle_clients) {
-            "this measured point is not simulated: add its counts to `clients` and `idle`"
-        } else if earlier.iter().any(|other| load(other) == load(point)) {
-            "this point is measured twice: give the median as `tps`, with `low` and `high`"
-        } else if point.tps_low.is_some_and(|low| low > point.tps)
-            || point.tps_high.is_some_and(|high| high < point.tps)
-        {
-            "`tps` must lie between `low` and `high`"
-        } else {
-            return Ok(());
+        let mut loads = BTreeSet::new();
+        let checked = |file: &MeasuredFile| {
+            let point = self.measured(file)?;
+            let fault = if clients.binary_search(&point.clients).is_err()
+                || idle.binary_search(&point.idle_clients).is_err()
+            {
+                "this measured point is not simulated: add its counts to `clients` and `idle`"
+            } else if !loads.insert((point.clients, point.idle_clients)) {
+                "this point is measured twice: give the median as `tps`, with `low` and `high`"
+            } else if point.tps_low.is_some_and(|low| low > point.tps)
+                || point.tps_high.is_some_and(|high| high < point.tps)
+            {
+                "`tps` must lie between `low` and `high`"
+            } else {
+                return Ok(point);
+            };
+            Err(self.source.blame(&file.clients, InputError::new(fault)))
         };
-        Err(InputError::new(fault))
+        files.iter().map(checked).collect()
     }
 
     fn measured(&self, point: &MeasuredFile) -> Result<Measured, InputError> {

@@ -114,17 +114,25 @@ fn names_stay_text_in_plots_and_spreadsheets() {
     assert!(
         svg.contains("&lt;script&gt;") && svg.contains("a &amp; b") && !svg.contains("<script")
     );
-    for table in ["results.csv", "locks.csv", "comparison.csv"] {
+    assert!(!desk.read("results/report.html").contains("<script"));
+    for table in ["results.csv", "locks.csv", "comparison.csv", "time.csv", "transactions.csv"] {
         assert_eq!(desk.table(table).last().unwrap()["variant"], "'=1+1");
     }
 }
 
 #[test]
 fn a_closed_pipe_is_no_error() {
-    let (reader, writer) = std::io::pipe().unwrap();
-    drop(reader);
-    let mut command = std::process::Command::new(env!("CARGO_BIN_EXE_pgcurve"));
-    assert!(command.args(["list", "settings"]).stdout(writer).status().unwrap().success());
+    let (desk, run) = (Desk::new(), format!("run --clients 1 {QUICK}"));
+    for arguments in ["list settings", "--help", "man", "completions bash", &run] {
+        let (reader, writer) = std::io::pipe().unwrap();
+        drop(reader);
+        let mut command = std::process::Command::new(env!("CARGO_BIN_EXE_pgcurve"));
+        command.args(arguments.split_whitespace()).current_dir(desk.path(""));
+        assert!(
+            command.stdout(writer.try_clone().unwrap()).stderr(writer).status().unwrap().success()
+        );
+    }
+    assert_eq!(desk.table("results.csv").len(), 1);
 }
 
 #[test]
@@ -149,4 +157,14 @@ fn settings_that_no_study_had_and_variants_that_do_not_differ_are_pointed_out() 
         desk.succeed(&format!("run mine.ron --clients 1 {QUICK}"))
             .contains("9.1 and 9.6 are the same")
     );
+}
+
+#[test]
+fn a_setting_is_taken_as_postgresql_spells_it_and_one_that_does_nothing_is_pointed_out() {
+    let desk = Desk::new();
+    let run = |setting: &str| {
+        desk.succeed(&format!("run --workload tpcb-like --clients 1 {QUICK} --set {setting}"))
+    };
+    assert_eq!(run("synchronous_commit=local"), run("synchronous_commit=on"));
+    assert!(run("pgxact=off").contains("pgxact does nothing while dense_xids is on"));
 }

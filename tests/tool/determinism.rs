@@ -49,11 +49,11 @@ fn fingerprints_are_pinned() {
     assert_eq!(
         fingerprints,
         [
-            "c7c20495cd81a849",
-            "53226e071b7d9ea0",
+            "a843251470e1e20c",
+            "5d0dccb8da737858",
             "8d5cedf82b192532",
-            "2e135dbdf68a7c58",
-            "d254ee73fd51cc2f"
+            "daa77c448c8e0835",
+            "97ffbbb7d7f85914"
         ]
     );
 }

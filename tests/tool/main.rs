@@ -7,9 +7,13 @@ mod commands;
 mod determinism;
 mod explaining;
 mod importing;
+mod limits;
 mod lock_counts;
 mod long;
+mod manual;
 mod reporting;
+mod resuming;
+mod sharding;
 mod studies_2011;
 mod studies_validated;
 mod workloads;
@@ -17,6 +21,7 @@ mod write_path;
 
 use std::collections::BTreeMap;
 use std::path::PathBuf;
+use std::process::Command;
 
 use tempfile::TempDir;
 
@@ -57,12 +62,22 @@ impl Desk {
     }
 
     fn pgcurve(&self, arguments: &str) -> Outcome {
-        let mut command = assert_cmd::cargo::cargo_bin_cmd!("pgcurve");
+        self.outcome_of(Command::new(env!("CARGO_BIN_EXE_pgcurve")), arguments)
+    }
+
+    /// Runs it in a shell, after a line such as `ulimit -t 5`.
+    fn pgcurve_after(&self, line: &str, arguments: &str) -> Outcome {
+        let mut shell = Command::new("sh");
+        shell.args(["-c", &format!("{line}; exec \"$0\" \"$@\""), env!("CARGO_BIN_EXE_pgcurve")]);
+        self.outcome_of(shell, arguments)
+    }
+
+    fn outcome_of(&self, mut command: Command, arguments: &str) -> Outcome {
         let output =
             command.args(arguments.split_whitespace()).current_dir(self.0.path()).output().unwrap();
         let text = |bytes| String::from_utf8(bytes).unwrap();
         Outcome {
-            status: output.status.code().unwrap(),
+            status: output.status.code().unwrap_or(-1),
             stdout: text(output.stdout),
             stderr: text(output.stderr),
         }
@@ -83,6 +98,7 @@ impl Desk {
     fn files(&self, folder: &str) -> BTreeMap<String, Vec<u8>> {
         let entries = self.path(folder).read_dir().unwrap().flatten();
         entries
+            .filter(|entry| entry.path().is_file())
             .map(|entry| {
                 (entry.file_name().into_string().unwrap(), std::fs::read(entry.path()).unwrap())
             })

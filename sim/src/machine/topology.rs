@@ -169,6 +169,10 @@ impl Topology {
     /// The length of the shortest route between each pair of nodes.
     pub(super) fn hops(&self) -> Result<Vec<Vec<u32>>, TopologyError> {
         self.check_counts()?;
+        if self.links.is_empty() {
+            let from = |from: usize| (0..self.nodes()).map(|to| u32::from(from != to)).collect();
+            return Ok((0..self.nodes()).map(from).collect());
+        }
         let graph = self.graph()?;
         let routes_from = |from: NodeIndex| {
             let reached = dijkstra(&graph, from, None, |_| 1u32);
@@ -209,9 +213,7 @@ impl Topology {
         let mut graph = UnGraph::default();
         let nodes: Vec<NodeIndex> = (0..=last).map(|_| graph.add_node(())).collect();
         let pairs = (0..=last).flat_map(|a| (0..a).map(move |b| (a, b)));
-        let implied = pairs.filter(|(a, b)| {
-            self.links.is_empty() || a / self.nodes_per_socket == b / self.nodes_per_socket
-        });
+        let implied = pairs.filter(|(a, b)| a / self.nodes_per_socket == b / self.nodes_per_socket);
         for (a, b) in implied.chain(self.links.iter().copied()) {
             graph.add_edge(nodes[a], nodes[b], ());
         }

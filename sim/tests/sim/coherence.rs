@@ -9,7 +9,7 @@ fn chain() -> Topology {
 }
 
 /// The time that the last of some accesses takes. Each is `(cpu, atomic)`, and they do not overlap.
-fn last_access_ns(topology: Topology, accesses: &[(usize, bool)]) -> f64 {
+pub fn last_access_ns(topology: Topology, accesses: &[(usize, bool)]) -> f64 {
     let mut simulation = simulation(topology, plain_costs());
     let word = simulation.computer().padded_word("word");
     let mut took = 0.0;

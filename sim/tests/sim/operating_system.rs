@@ -170,7 +170,7 @@ fn a_deadlock_says_what_each_process_waits_for() {
     start(&mut simulation, Spread, async move |cpu| _ = cpu.spin(Spin::reading(flag, 1, 0)).await);
     let stuck = simulation.run().unwrap_err();
     assert!(!stuck.livelock);
-    assert_eq!(stuck.processes, ["process 0 sleeps on a lost post", "process 1 is at flag"]);
+    assert_eq!(stuck.processes, ["process 0 sleeps on a lost post", "process 1 spins on flag"]);
 }
 
 #[test]

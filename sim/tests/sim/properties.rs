@@ -1,8 +1,13 @@
 //! What must hold for any machine and any crowd of processes.
 
-use pgcurve_sim::{Costs, Machine, Placement, Simulation, Spin, Stream, Time, Topology};
+use std::collections::BTreeSet;
+
+use pgcurve_sim::{Activity, Costs, Machine, Placement, Simulation, Spin, Stream, Time, Topology};
 use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
+
+use crate::coherence::last_access_ns;
+use crate::{plain_costs, simulation, start};
 
 const ROUNDS: u64 = 40;
 
@@ -63,6 +68,63 @@ proptest! {
         prop_assert_eq!(counters.map(|counter| computer.peek(counter)), [processes * ROUNDS; 2]);
         let booked: f64 = computer.time_spent("process").iter().map(|part| part.1).sum();
         prop_assert!((booked - processes as f64).abs() < 1e-9);
+    }
+
+    #[test]
+    fn no_cpu_runs_two_processes_at_once(topology in topologies(), processes in 1..30u64, seed: u64) {
+        let (mut simulation, _) = crowd(topology, processes, seed);
+        simulation.computer().start_timeline();
+        simulation.run().unwrap();
+        let spans = simulation.computer().take_timeline().spans;
+        let on_cpu = |span: &pgcurve_sim::Span| match span.activity {
+            Activity::Running(cpu) => Some((cpu, span.start, span.end)),
+            _ => None,
+        };
+        let mut turns: Vec<_> = spans.iter().filter_map(on_cpu).collect();
+        turns.sort();
+        prop_assert!(turns.len() >= processes as usize);
+        prop_assert!(turns.windows(2).all(|pair| pair[0].0 != pair[1].0 || pair[0].2 <= pair[1].1));
+    }
+
+    #[test]
+    fn an_access_hits_exactly_when_the_protocol_has_left_its_core_a_copy(
+        topology in topologies(),
+        accesses in prop::collection::vec((0..100usize, prop::bool::weighted(0.3)), 1..12),
+    ) {
+        let accesses: Vec<_> = accesses.iter().map(|&(cpu, writes)| (cpu % topology.cpus(), writes)).collect();
+        let mut copies = BTreeSet::new();
+        for (done, &(cpu, writes)) in accesses.iter().enumerate() {
+            let core = cpu / topology.threads_per_core;
+            let hits = copies.contains(&core) && (!writes || copies.len() == 1);
+            let took_ns = last_access_ns(topology.clone(), &accesses[..=done]);
+            prop_assert_eq!(took_ns < plain_costs().atomic_cycles + 1.0, hits);
+            copies.retain(|_| !writes);
+            copies.insert(core);
+        }
+    }
+
+    #[test]
+    fn the_kernels_retry_loop_is_the_processes_own(topology in topologies(), processes in 1..20u64, seed: u64) {
+        let run = |in_kernel: bool| {
+            let mut simulation = simulation(topology.clone(), Costs::default());
+            let word = simulation.computer().padded_word("count");
+            for index in 0..processes {
+                let mut random = Stream::new(seed, "process", index);
+                start(&mut simulation, Placement::Spread, async move |cpu| {
+                    for _ in 0..ROUNDS {
+                        cpu.compute(100.0 * random.exponential());
+                        let unless = random.below(8);
+                        match in_kernel {
+                            true => cpu.add_unless(word, 3, unless).await,
+                            false => cpu.update(word, |old| if old & unless == 0 { old + 3 } else { old }).await,
+                        };
+                    }
+                });
+            }
+            simulation.run().unwrap();
+            simulation.fingerprint()
+        };
+        prop_assert_eq!(run(true), run(false));
     }
 
     #[test]

@@ -1,0 +1,69 @@
+"""Running a program for its cost, and printing a ratio beside its target."""
+
+import os
+import statistics
+import subprocess
+import time
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+BUILT = Path(__file__).resolve().parent.parent / "target"
+SCRATCH = BUILT / "bench" / "scratch"
+ROUNDS = int(os.environ.get("ROUNDS", "5"))
+
+
+@dataclass(frozen=True)
+class Cost:
+    output: str
+    cpu_s: float
+    wall_s: float
+    peak_mib: float
+
+
+def cost_of(*command: object) -> Cost:
+    words = [str(word) for word in command]
+    quiet = os.environ | {"SC_COPYRIGHT_MESSAGE": "DISABLE"}
+    start = time.monotonic()
+    with subprocess.Popen(
+        words, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True, env=quiet
+    ) as process:
+        assert process.stdout
+        output = process.stdout.read()
+        _, status, usage = os.wait4(process.pid, 0)
+    if status != 0:
+        raise SystemExit(f"{' '.join(words)} failed:\n{output}")
+    cpu_s = usage.ru_utime + usage.ru_stime
+    return Cost(output, cpu_s, time.monotonic() - start, usage.ru_maxrss / 1024)
+
+
+def pgcurve(*options: object) -> Cost:
+    return cost_of(BUILT / "release" / "pgcurve", "run", *options, "--out", SCRATCH)
+
+
+def simulate(transactions: int, *options: object) -> tuple[float, Cost]:
+    """One run of one point: CPU seconds for each transaction, start and report included."""
+    warm_up = 0.25
+    length = ("--set", f"transactions={transactions}", "--set", f"warm_up={warm_up}")
+    cost = pgcurve("--runs", 1, "--jobs", 1, "--protocol", "prepared", *length, *options)
+    return cost.cpu_s / (transactions * (1 + warm_up)), cost
+
+
+def pin_to_one_core() -> None:
+    os.sched_setaffinity(0, {max(os.sched_getaffinity(0))})
+
+
+def report(
+    what: str,
+    ratios: Sequence[float],
+    detail: str,
+    at_least: float | None = None,
+    at_most: float | None = None,
+) -> None:
+    """Each ratio is of runs made one after the other, so a change in the host's pace cancels."""
+    ratio = statistics.median(ratios)
+    is_met = (at_least is None or ratio >= at_least) and (at_most is None or ratio <= at_most)
+    target = f"at most {at_most}" if at_least is None else f"at least {at_least}"
+    spread = f"({min(ratios):.3g} to {max(ratios):.3g})" if len(ratios) > 1 else ""
+    verdict = "met" if is_met else "MISSED"
+    print(f"{what:46} {ratio:6.3g} {spread:17} {target:13} {verdict:7} {detail}", flush=True)

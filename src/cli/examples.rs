@@ -1,0 +1,57 @@
+//! The examples that close each command's help.
+
+pub const WHOLE: &str = "Examples:
+  pgcurve run 2011-isolation                  # replay a published study
+  pgcurve run --postgres 9.5,9.6              # compare two releases
+  pgcurve explain --postgres 9.1              # ask what stops the scaling
+  pgcurve init mine.ron                       # start a scenario of your own
+  pgcurve run --help                          # each command has examples";
+
+pub const RUN: &str = "Examples:
+  pgcurve run 2011-isolation
+  pgcurve run --postgres 13,14 --clients 8 --idle 0,1000,10000
+  pgcurve run --workload tpcb-like --sweep clog_buffers=16,64,256
+  pgcurve run mine.ron --set precision=0.01 --runs 10
+  pgcurve run mine.ron --shard 2/8 --out shards/2";
+
+pub const EXPLAIN: &str = "Examples:
+  pgcurve explain --postgres 9.1 --clients 1,20,40
+  pgcurve explain --workload tpcb-like --free ProcArrayLock,XidGenLock";
+
+pub const CHECK: &str = "Examples:
+  pgcurve check mine.ron --workload stress
+  pgcurve check --plant stale-group-link      # find a historic bug";
+
+pub const CALIBRATE: &str = "Examples:
+  pgcurve calibrate --machine box.ron --measured runs.log --out fitted.ron
+  pgcurve calibrate --machine box.ron --measured runs.csv --out fitted.ron";
+
+pub const VALIDATE: &str = "Examples:
+  pgcurve validate --quick
+  pgcurve validate 2016-select-95-96";
+
+pub const MACHINE: &str = "Examples:
+  pgcurve machine import --out box.ron        # this computer
+  pgcurve machine import lscpu.txt numactl.txt --out box.ron
+  pgcurve machine show epyc-96";
+
+pub const MERGE: &str = "Examples:
+  pgcurve run mine.ron --shard 1/2 --out shards/1
+  pgcurve run mine.ron --shard 2/2 --out shards/2
+  pgcurve merge shards/* --out results";
+
+pub const INIT: &str = "Examples:
+  pgcurve init mine.ron
+  pgcurve init mine.ron --from pool-size";
+
+pub const LIST: &str = "Examples:
+  pgcurve list machines
+  pgcurve list settings | grep -i clog";
+
+pub const COMPLETIONS: &str = "Examples:
+  source <(pgcurve completions bash)
+  pgcurve completions fish > ~/.config/fish/completions/pgcurve.fish";
+
+pub const MAN: &str = "Examples:
+  pgcurve man | man -l -
+  pgcurve man > ~/.local/share/man/man1/pgcurve.1";

@@ -1,0 +1,82 @@
+//! One way into every reader of users' files, for `make fuzz` and for the tests.
+
+use std::path::Path;
+
+use crate::import::{self, Facts};
+use crate::input::Source;
+use crate::machine_file::MachineSheet;
+use crate::measurements;
+use crate::scenario::{Options, Scenario, read_workload};
+use crate::shards::Part;
+
+/// Returns how many readers took the bytes. None may panic.
+pub fn read_as_every_kind(bytes: &[u8]) -> usize {
+    let Ok(source) = Source::decode(Path::new("input"), bytes) else { return 0 };
+    let scenario =
+        source.parse().and_then(|file| Scenario::resolve(&file, &source, &Options::default()));
+    let imported =
+        Facts::read(std::slice::from_ref(&source)).and_then(|facts| import::machine(&facts, None));
+    let errors = [
+        scenario.err(),
+        imported.err(),
+        MachineSheet::read(&source).err(),
+        read_workload(&source).err(),
+        measurements::read(&source).err(),
+        Part::read(&source).err(),
+    ];
+    errors.iter().filter(|error| error.is_none()).count()
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+    use proptest::sample::{Index, select};
+    use proptest::test_runner::RngSeed;
+
+    use super::*;
+
+    const SPLICES: [&str; 12] =
+        ["", "0", "-1", "99999999999", "1e308", "NaN", ",", "\n", "\"", "(", "é", "0-9999"];
+
+    fn files_in(folder: &str) -> Vec<Vec<u8>> {
+        let entries = Path::new(env!("CARGO_MANIFEST_DIR")).join(folder).read_dir().unwrap();
+        let mut files: Vec<_> =
+            entries.flatten().map(|entry| std::fs::read(entry.path()).unwrap()).collect();
+        files.sort();
+        files
+    }
+
+    fn seeds() -> Vec<Vec<u8>> {
+        let built_in = [
+            include_str!("../scenarios/starter.ron"),
+            include_str!("../scenarios/machines/opteron-32.ron"),
+            include_str!("../scenarios/workloads/stress.ron"),
+        ];
+        [files_in("fuzz/seeds"), built_in.map(Vec::from).to_vec()].concat()
+    }
+
+    #[test]
+    fn each_seed_is_taken_by_one_reader() {
+        for seed in seeds() {
+            assert_eq!(read_as_every_kind(&seed), 1, "{}", String::from_utf8_lossy(&seed));
+        }
+    }
+
+    proptest! {
+        #![proptest_config(ProptestConfig {
+            cases: 2000, rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..ProptestConfig::default()
+        })]
+
+        #[test]
+        fn a_damaged_file_makes_no_reader_panic_or_mistake_its_kind(
+            mut bytes in select(seeds()),
+            splices in prop::collection::vec((any::<Index>(), 0..4usize, select(&SPLICES[..])), 1..4),
+        ) {
+            for (place, length, text) in splices {
+                let start = place.index(bytes.len());
+                bytes.splice(start..bytes.len().min(start + length), text.bytes());
+            }
+            prop_assert!(read_as_every_kind(&bytes) <= 1);
+        }
+    }
+}

@@ -1,0 +1,216 @@
+//! Parts of a sweep that run apart, and the files from which `merge` puts them together.
+
+use std::collections::BTreeMap;
+use std::path::{Path, PathBuf};
+use std::str::FromStr;
+use std::{fmt, io};
+
+use pgcurve_sim::mix;
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+use crate::input::{InputError, Source};
+use crate::results::{Basis, PointResult, Results};
+
+const FORMAT: u64 = 1;
+const SHARDS_MAX: usize = 100_000;
+const FILE_BYTES_MAX: u64 = 1 << 30;
+const NAMED_MAX: usize = 20;
+
+/// Every `count`-th point, from the `number`-th.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Shard {
+    number: usize,
+    count: usize,
+}
+
+impl Shard {
+    pub fn share_of<T>(self, points: Vec<T>) -> Vec<T> {
+        points.into_iter().skip(self.number - 1).step_by(self.count).collect()
+    }
+
+    pub fn file_name(self) -> String {
+        format!("shard-{}-of-{}.json", self.number, self.count)
+    }
+}
+
+impl FromStr for Shard {
+    type Err = String;
+
+    fn from_str(text: &str) -> Result<Shard, String> {
+        let whole = |part: &str| part.trim().parse().ok();
+        let parts =
+            text.split_once('/').and_then(|(number, count)| whole(number).zip(whole(count)));
+        match parts {
+            Some((number @ 1.., count @ ..=SHARDS_MAX)) if number <= count => {
+                Ok(Shard { number, count })
+            }
+            _ => Err(format!(
+                "expected I/N, such as 2/8, with I from 1 to N and N up to {SHARDS_MAX}"
+            )),
+        }
+    }
+}
+
+impl fmt::Display for Shard {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}/{}", self.number, self.count)
+    }
+}
+
+/// What one shard found.
+#[derive(Serialize, Deserialize)]
+pub struct Part {
+    pub shard: Shard,
+    /// What runs the whole sweep.
+    pub command: String,
+    pub basis: Basis,
+    pub points: Vec<PointResult>,
+}
+
+#[derive(Serialize, Deserialize)]
+struct Envelope {
+    format: u64,
+    checksum: String,
+    part: Value,
+}
+
+fn checksum(part: &Value) -> String {
+    format!("{:016x}", part.to_string().bytes().fold(0, |sum, byte| mix(sum, byte.into())))
+}
+
+impl Part {
+    pub fn to_json(&self) -> io::Result<Vec<u8>> {
+        let part = serde_json::to_value(self)?;
+        Ok(serde_json::to_vec(&Envelope { format: FORMAT, checksum: checksum(&part), part })?)
+    }
+
+    pub fn read(source: &Source) -> Result<Part, InputError> {
+        let damaged = |cause: &dyn fmt::Display| {
+            let error = InputError::new(format!("this shard is damaged: {cause}"));
+            error.within(&source.name).help("run it again")
+        };
+        let envelope: Envelope =
+            serde_json::from_str(&source.text).map_err(|error| damaged(&error))?;
+        if envelope.format > FORMAT {
+            let error =
+                InputError::new(format!("format {} is newer than this pgcurve", envelope.format));
+            return Err(error.within(&source.name));
+        }
+        if envelope.checksum != checksum(&envelope.part) {
+            return Err(damaged(&"it was changed after it was written"));
+        }
+        serde_json::from_value(envelope.part).map_err(|error| damaged(&error))
+    }
+}
+
+/// The results and the command of the sweep whose shards lie in these folders.
+pub fn merge(folders: &[PathBuf]) -> Result<(Results, String), InputError> {
+    let mut parts: Vec<(String, Part)> = Vec::new();
+    for folder in folders {
+        for path in files_in(folder)? {
+            let source = Source::read_at_most(&path, FILE_BYTES_MAX)?;
+            let part = Part::read(&source)?;
+            parts.push((source.name, part));
+        }
+    }
+    refuse_foreign(&parts)?;
+    let count = parts[0].1.shard.count;
+    let mut by_number: BTreeMap<usize, (String, Part)> = BTreeMap::new();
+    for (name, part) in parts {
+        let shard = part.shard;
+        if let Some((earlier, _)) = by_number.insert(shard.number, (name.clone(), part)) {
+            return Err(InputError::new(format!(
+                "shard {shard} is repeated: {earlier} and {name}"
+            )));
+        }
+    }
+    refuse_missing((1..=count).filter(|number| !by_number.contains_key(number)), count)?;
+    let (command, basis) = (by_number[&1].1.command.clone(), by_number[&1].1.basis.clone());
+    let mut shares: Vec<_> =
+        by_number.into_values().map(|(_, part)| part.points.into_iter()).collect();
+    let points = (0..count).cycle().map_while(|turn| shares[turn].next()).collect();
+    Ok((Results::new(basis, points), command))
+}
+
+fn files_in(folder: &Path) -> Result<Vec<PathBuf>, InputError> {
+    let name = folder.display();
+    let entries = folder
+        .read_dir()
+        .map_err(|error| InputError::new(format!("cannot read the folder {name}: {error}")))?;
+    let is_shard = |entry: &std::fs::DirEntry| {
+        entry
+            .file_name()
+            .to_str()
+            .is_some_and(|name| name.starts_with("shard-") && name.ends_with(".json"))
+    };
+    let mut files: Vec<PathBuf> =
+        entries.flatten().filter(is_shard).map(|entry| entry.path()).collect();
+    files.sort();
+    if files.is_empty() {
+        return Err(InputError::new(format!("{name} holds no finished shard"))
+            .help("`pgcurve run --shard I/N` writes one, and resumes if it was stopped"));
+    }
+    Ok(files)
+}
+
+/// The sweep that most shards belong to is taken to be the one that was meant.
+fn refuse_foreign(parts: &[(String, Part)]) -> Result<(), InputError> {
+    let mut sweeps: Vec<(&String, &Part, usize)> = Vec::new();
+    for (name, part) in parts {
+        match sweeps
+            .iter_mut()
+            .find(|sweep| (sweep.1.shard.count, &sweep.1.basis) == (part.shard.count, &part.basis))
+        {
+            Some(sweep) => sweep.2 += 1,
+            None => sweeps.push((name, part, 1)),
+        }
+    }
+    sweeps.sort_by_key(|sweep| std::cmp::Reverse(sweep.2));
+    let [(usual_name, usual, _), (name, part, _), ..] = sweeps[..] else { return Ok(()) };
+    let [ours, theirs] =
+        [usual, part].map(|part| serde_json::to_value(&part.basis).unwrap_or_default());
+    let what = match first_difference(&ours, &theirs) {
+        Some(key) => format!("`{key}`"),
+        None => "the number of shards".to_owned(),
+    };
+    Err(InputError::new(format!(
+        "shard {} in {name} is foreign: it differs from {usual_name} in {what}",
+        part.shard
+    )))
+}
+
+/// The innermost key under which two values differ.
+fn first_difference(one: &Value, other: &Value) -> Option<String> {
+    match (one, other) {
+        (Value::Object(one), Value::Object(other)) => {
+            // A title, a note or a cost's origin follows from what else was changed.
+            let mut differing = one.iter().filter(|(key, value)| other.get(*key) != Some(value));
+            let is_cause = |(key, _): &(&String, &Value)| {
+                !["caveats", "title", "notes", "source", "value", "origin"].contains(&key.as_str())
+            };
+            let (key, value) = differing.find(is_cause)?;
+            let inner = other.get(key).and_then(|theirs| first_difference(value, theirs));
+            Some(inner.unwrap_or_else(|| key.clone()))
+        }
+        (Value::Array(one), Value::Array(other)) => {
+            one.iter().zip(other).find_map(|(one, other)| first_difference(one, other))
+        }
+        _ => None,
+    }
+}
+
+fn refuse_missing(numbers: impl Iterator<Item = usize>, count: usize) -> Result<(), InputError> {
+    let mut names: Vec<String> =
+        numbers.map(|number| Shard { number, count }.to_string()).collect();
+    let message = match names.len() {
+        0 => return Ok(()),
+        1 => format!("shard {} is missing", names[0]),
+        missing => {
+            names.truncate(NAMED_MAX);
+            let more = if missing > NAMED_MAX { ", ..." } else { "" };
+            format!("{missing} shards are missing: {}{more}", names.join(", "))
+        }
+    };
+    Err(InputError::new(message))
+}

@@ -1,0 +1,85 @@
+//! A run that is killed or cannot write loses nothing, and the same command finishes it.
+
+use std::process::{Command, Stdio};
+use std::time::Duration;
+
+use crate::Desk;
+
+const QUICK: &str = "--machine laptop-4 --clients 1 --runs 1 --set transactions=50";
+const SWEEP: &str = "run --machine laptop-4 --postgres 9.1,9.6,13,18 --clients 1,2,3,4 --runs 2 \
+                     --set transactions=3000 --jobs 1";
+
+fn finished_points(desk: &Desk) -> usize {
+    desk.path("results/.unfinished").read_dir().map_or(0, Iterator::count)
+}
+
+fn kill_after_two_points(desk: &Desk) {
+    let mut command = Command::new(env!("CARGO_BIN_EXE_pgcurve"));
+    command.args(SWEEP.split_whitespace()).current_dir(desk.path("")).stderr(Stdio::null());
+    let mut child = command.spawn().unwrap();
+    while finished_points(desk) < 2 {
+        assert!(child.try_wait().unwrap().is_none(), "it ended before it could be killed");
+        std::thread::sleep(Duration::from_millis(1));
+    }
+    child.kill().unwrap();
+    child.wait().unwrap();
+}
+
+#[test]
+fn a_killed_run_leaves_earlier_results_and_resumes_to_the_same_bytes() {
+    let desk = Desk::after(QUICK);
+    let earlier = desk.files("results");
+    kill_after_two_points(&desk);
+    assert!(desk.files("results") == earlier);
+
+    let other_seed = desk.pgcurve(&format!("{SWEEP} --seed 2"));
+    assert!(other_seed.status == 0 && !other_seed.stderr.contains("resuming"));
+    let resumed = desk.pgcurve(SWEEP).stderr;
+    assert!(
+        resumed.contains("of 16 points had finished") && !resumed.contains("of 32 runs"),
+        "{resumed}"
+    );
+    desk.succeed(&format!("{SWEEP} --out whole"));
+    assert!(desk.files("results") == desk.files("whole"));
+}
+
+#[cfg(unix)]
+#[test]
+fn a_run_that_cannot_write_its_files_keeps_the_old_ones_and_its_points() {
+    let desk = Desk::after(QUICK);
+    let earlier = desk.files("results");
+    // A cap on a file's size fails a write as a full disk does. A point fits, and the report does not.
+    let full = desk.pgcurve_after("trap '' XFSZ; ulimit -f 32", &format!("run {QUICK} --seed 2"));
+    assert!(full.status == 1 && full.stderr.contains("cannot write to results"), "{}", full.stderr);
+    assert!(desk.files("results") == earlier);
+    assert!(
+        desk.pgcurve(&format!("run {QUICK} --seed 2"))
+            .stderr
+            .contains("1 of 1 points had finished")
+    );
+    assert!(desk.files("results") != earlier && !desk.path("results/.unfinished").exists());
+}
+
+#[test]
+fn a_noisy_point_runs_on_until_it_settles_or_else_says_so() {
+    let run = |settings: &str| {
+        let desk = Desk::new();
+        let load =
+            "--machine laptop-4 --workload stress --clients 4 --runs 1 --set transactions=200";
+        let printed = desk.succeed(&format!("run {load} {settings}"));
+        let row = desk.row("results.csv", "18", 4);
+        let length = desk.json()["points"][0]["runs"][0]["transactions"].as_u64().unwrap();
+        assert_eq!(printed.contains("Not settled"), row["settled"] == "no");
+        (row["settled"] == "yes", crate::number(&row, "precision_percent"), length)
+    };
+    assert!(matches!(run("--set precision=0.001"), (false, 0.1.., ..=200)));
+    assert!(matches!(run("--set precision=0.001 --set stretch_max=3"), (false, 0.1.., 401..=600)));
+    let (rough, fine) = (
+        run("--set precision=0.9 --set stretch_max=256"),
+        run("--set precision=0.04 --set stretch_max=256"),
+    );
+    assert!(
+        matches!((rough, fine), ((true, _, ..=200), (true, ..=4.0, 201..))),
+        "{rough:?} {fine:?}"
+    );
+}

@@ -43,7 +43,7 @@ def main() -> None:
     for workload in ("select-only", "tpcb-like"):
         load = ("--machine", machine(32, 32), "--clients", 10_000, "--scale", 10_000)
         peak = simulate(20_000, "--workload", workload, *load)[1].peak_mib
-        what = f"GiB for 1,024 CPUs, 10,000 clients, {workload}"
+        what = f"GiB at 1,024 CPUs, 10,000 clients, {workload}"
         report(what, [peak / 1024], f"{peak:.0f} MiB", at_most=1)
     load = ("--workload", "tpcb-like", "--clients", 8, "--scale", 1000)
     long, short = (simulate(count, *load)[1].peak_mib for count in (500_000, 50_000))

@@ -66,4 +66,4 @@ def report(
     target = f"at most {at_most}" if at_least is None else f"at least {at_least}"
     spread = f"({min(ratios):.3g} to {max(ratios):.3g})" if len(ratios) > 1 else ""
     verdict = "met" if is_met else "MISSED"
-    print(f"{what:46} {ratio:6.3g} {spread:17} {target:13} {verdict:7} {detail}", flush=True)
+    print(f"{what:47} {ratio:6.3g} {spread:18} {target:13} {verdict:7} {detail}", flush=True)

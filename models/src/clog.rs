@@ -96,6 +96,7 @@ impl Clog {
             lock: MainLock::ClogControl,
             entries_per_page: setup.size(32_768, 8),
             entries_per_line: 256,
+            entry_bits: 2,
             buffers: buffers_for(setup, size),
             aged_value: Status::Committed as u64,
             durable: true,

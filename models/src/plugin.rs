@@ -23,7 +23,7 @@ pub use crate::proc_array::Xid;
 pub use crate::process::Process;
 pub use crate::settings::{Setting, SettingKind};
 pub use crate::shmem::Setup;
-pub use crate::snapshot::{Snapshot, SnapshotAlgorithm};
+pub use crate::snapshot::{Snapshot, SnapshotAlgorithm, XidList};
 
 /// The work of one call of an algorithm: `Box::pin(async move { .. })`.
 pub type Step<'a, T = ()> = Pin<Box<dyn Future<Output = T> + 'a>>;

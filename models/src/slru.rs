@@ -69,6 +69,8 @@ pub(crate) struct SlruKind {
     pub lock: MainLock,
     pub entries_per_page: u64,
     pub entries_per_line: u64,
+    /// What an entry takes on the host, where an xid has 64.
+    pub entry_bits: u64,
     pub buffers: u64,
     /// The entry of every xid from before the run.
     pub aged_value: u64,
@@ -162,7 +164,7 @@ impl Slru {
                 .map(slot)
                 .collect(),
             newest_page: Cell::new((first_xid - 1) / kind.entries_per_page),
-            files: RefCell::new(Files::new(first_xid, kind.aged_value)),
+            files: RefCell::new(Files::new(first_xid, &kind)),
             access_ns: setup.settings.number(&SLRU_ACCESS_NS),
             io_ns: setup.settings.number(&SLRU_IO_US) * 1e3,
             syncs: kind.durable && !setup.settings.on(&SLRU_DEFERRED_FSYNC),
@@ -248,7 +250,7 @@ impl Slru {
         let slot = self.load(me, self.page_of(on_page), lsn == 0).await;
         for &(xid, value) in entries {
             me.modify(self.line_of(slot, xid)).await;
-            slot.page.borrow_mut().set(xid, value, lsn);
+            self.files.borrow().set(&mut slot.page.borrow_mut(), xid, value, lsn);
         }
         if lsn != 0 {
             me.modify(slot.group_lsns).await;

@@ -4,6 +4,7 @@ mod cached;
 mod reused;
 mod scan;
 mod scanned;
+mod xid_list;
 
 use crate::check::Bug;
 use crate::lwlock::Mode;
@@ -15,6 +16,7 @@ use crate::shmem::Setup;
 use cached::CACHED_SNAPSHOT;
 pub(crate) use reused::SNAPSHOT_REUSE;
 pub(crate) use scan::{Scanner, Xmins};
+pub use xid_list::XidList;
 
 pub(crate) static SETTINGS: &[&[&Setting]] =
     &[scan::SETTINGS, scanned::SETTINGS, cached::SETTINGS, reused::SETTINGS];
@@ -27,9 +29,9 @@ pub struct Snapshot {
     /// No xid from this one up had ended.
     pub xmax: Xid,
     /// The xids between those two that had not ended, for an algorithm that lists them.
-    pub running: Vec<Xid>,
+    pub running: XidList,
     /// Their subxids.
-    pub running_subxids: Vec<Xid>,
+    pub running_subxids: XidList,
     /// Some subxids are not listed, and pg_subtrans must be asked for their parents.
     pub overflowed: bool,
     /// `RecentGlobalXmin`: no snapshot in use needs what ended before this.
@@ -41,11 +43,15 @@ pub struct Snapshot {
 }
 
 impl Snapshot {
+    pub(crate) fn xids_listed(&self) -> usize {
+        self.running.iter().len() + self.running_subxids.iter().len()
+    }
+
     /// Whether an xid counts as running. After an overflow, only a top-level xid can be asked.
     pub(crate) fn counts_as_running(&self, xid: Xid) -> bool {
         xid >= self.xmax
             || xid >= self.xmin
-                && (self.running.contains(&xid) || self.running_subxids.contains(&xid))
+                && (self.running.contains(xid) || self.running_subxids.contains(xid))
     }
 }
 

@@ -52,6 +52,7 @@ impl Xids {
             lock: MainLock::SubtransControl,
             entries_per_page: setup.size(2048, 8),
             entries_per_line: 16,
+            entry_bits: 64,
             buffers: buffers_for(setup, &SUBTRANSACTION_BUFFERS),
             aged_value: NO_XID,
             durable: false,

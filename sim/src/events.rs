@@ -2,7 +2,7 @@
 //!
 //! Events that are due soon lie on a wheel of buckets, about one to a bucket, so that neither a
 //! push nor a pop searches. The others wait in a heap. The buckets narrow when they are crowded
-//! and widen when events fall beyond them, which never affects the order.
+//! and widen when they are sparse or events fall beyond them, which never affects the order.
 
 use std::cmp::Reverse;
 use std::collections::BinaryHeap;
@@ -29,17 +29,18 @@ struct Node<E> {
 
 pub(crate) struct EventQueue<E> {
     next_time: Time,
-    /// A node that was the earliest when it was pushed, and so was not linked anywhere.
-    soonest: u32,
+    /// An event that was the earliest when it was pushed, and so was not linked anywhere.
+    soonest: Option<Node<E>>,
     scheduled: u64,
     nodes: Vec<Node<E>>,
+    /// The first free node. Their list ends just past the last node.
     free: u32,
     /// The head of each bucket's sorted list, and a bit for each bucket that has one.
     heads: Box<[u32; BUCKETS]>,
     occupied: [u64; BUCKETS / 64],
     /// A bucket spans two to this power of picoseconds.
     width: u32,
-    /// The wheel starts at the latest time that was popped.
+    /// The wheel starts here, at or before the present.
     present: Time,
     first_on_wheel: Time,
     on_wheel: usize,
@@ -54,10 +55,10 @@ impl<E: Copy> EventQueue<E> {
     pub fn new() -> Self {
         EventQueue {
             next_time: Time::NEVER,
-            soonest: NONE,
+            soonest: None,
             scheduled: 0,
             nodes: Vec::new(),
-            free: NONE,
+            free: 0,
             heads: Box::new([NONE; BUCKETS]),
             occupied: [0; BUCKETS / 64],
             width: 14,
@@ -79,23 +80,31 @@ impl<E: Copy> EventQueue<E> {
     #[inline(always)]
     pub fn push(&mut self, time: Time, event: E) {
         self.scheduled += 1;
-        let (node, mut index) =
-            (Node { time, sequence: self.scheduled, event, next: NONE }, self.free);
-        match self.nodes.get_mut(index as usize) {
-            Some(slot) => self.free = std::mem::replace(slot, node).next,
-            None => {
-                index = self.nodes.len() as u32;
-                self.nodes.push(node);
-            }
+        let node = Node { time, sequence: self.scheduled, event, next: NONE };
+        if time >= self.next_time {
+            return self.link(node);
         }
-        if time < self.next_time {
-            self.next_time = time;
-            let overtaken = std::mem::replace(&mut self.soonest, index);
-            if overtaken != NONE {
-                self.link_slowly(overtaken);
-            }
-            return;
+        self.next_time = time;
+        if self.soonest.is_some() {
+            self.link_soonest();
         }
+        self.soonest = Some(node);
+    }
+
+    #[inline(never)]
+    fn link_soonest(&mut self) {
+        if let Some(node) = self.soonest.take() {
+            self.link(node);
+        }
+    }
+
+    #[inline(always)]
+    fn link(&mut self, node: Node<E>) {
+        let (time, index) = (node.time, self.free);
+        if index as usize == self.nodes.len() {
+            self.nodes.push(Node { next: index + 1, ..node });
+        }
+        self.free = std::mem::replace(&mut self.nodes[index as usize], node).next;
         let bucket = self.bucket_of(time);
         if self.heads[bucket] == NONE && self.is_in_reach(time) {
             self.heads[bucket] = index;
@@ -159,9 +168,12 @@ impl<E: Copy> EventQueue<E> {
     #[inline(always)]
     pub fn pop(&mut self) -> Option<(Time, E)> {
         let time = self.next_time;
-        let index = if self.soonest != NONE {
-            std::mem::replace(&mut self.soonest, NONE)
-        } else if time < self.first_in_heap {
+        if let Some(Node { event, .. }) = self.soonest {
+            self.soonest = None;
+            self.next_time = self.first_on_wheel.min(self.first_in_heap);
+            return Some((time, event));
+        }
+        let index = if time < self.first_in_heap {
             self.unlink_from_wheel()
         } else {
             self.unlink_from_either()?

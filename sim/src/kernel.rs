@@ -203,12 +203,38 @@ impl Kernel {
     /// Handles events until some process has code to run.
     #[inline(never)]
     pub fn next_to_execute(&mut self) -> Option<TaskId> {
-        while !self.halted && self.patience > 0 {
+        while self.patience > 0 {
             let (time, event) = self.events.pop()?;
-            self.now = time;
-            self.patience -= 1;
-            let Some((id, seen)) = self.handle(event) else { continue };
-            if let Some(result) = self.continue_retry(id, seen) {
+            (self.now, self.patience) = (time, self.patience - 1);
+            let (id, seen) = match event {
+                Event::Resume(id, ticket) => {
+                    let task = self.task_mut(id);
+                    if ticket != task.ticket {
+                        continue;
+                    }
+                    task.state = TaskState::Executing;
+                    let Some(request) = task.request else {
+                        let Some(result) = self.finish_call(id) else { continue };
+                        self.result = result;
+                        return Some(id);
+                    };
+                    task.request = None;
+                    (id, self.issue(id, request))
+                }
+                Event::Arbitrate(line) => {
+                    let Some(granted) = self.arbitrate(line) else { continue };
+                    granted
+                }
+                Event::Halt => {
+                    self.halted = true;
+                    break;
+                }
+                _ => {
+                    self.handle(event);
+                    continue;
+                }
+            };
+            if let Some(result) = seen.and_then(|seen| self.continue_retry(id, seen)) {
                 self.result = result;
                 return Some(id);
             }
@@ -216,53 +242,21 @@ impl Kernel {
         None
     }
 
-    #[inline(always)]
-    fn handle(&mut self, event: Event) -> Option<(TaskId, u64)> {
-        match event {
-            Event::Resume(id, ticket) if ticket == self.task(id).ticket => self.resume(id),
-            Event::Arbitrate(line) => self.arbitrate(line),
-            _ => {
-                self.handle_in_kernel(event);
-                None
-            }
-        }
-    }
-
     #[inline(never)]
-    fn handle_in_kernel(&mut self, event: Event) {
+    fn handle(&mut self, event: Event) {
         // Processes that do nothing but sleep could outlast the clock before the patience ends.
         if self.now > Time::LATEST {
             self.patience = 0;
         }
         match event {
-            Event::Alarm(id, ticket) | Event::EndSpin(id, ticket)
-                if ticket != self.task(id).ticket => {}
-            Event::Resume(..) | Event::Arbitrate(_) => {}
-            Event::Alarm(id, _) => self.wake(id, Waker::Interrupt),
-            Event::EndSpin(id, _) => self.unpark_spinner(id),
+            Event::Alarm(id, ticket) if ticket == self.task(id).ticket => {
+                self.wake(id, Waker::Interrupt)
+            }
+            Event::EndSpin(id, ticket) if ticket == self.task(id).ticket => self.unpark_spinner(id),
             Event::Tick(cpu) => self.tick(cpu as usize),
             Event::Preempt(cpu) => self.preempt(cpu as usize),
             Event::Deliver(socket, message) => _ = self.deliver(socket, message, Waker::Interrupt),
-            Event::Halt => self.halted = true,
+            _ => {}
         }
-    }
-
-    #[inline(always)]
-    fn resume(&mut self, id: TaskId) -> Option<(TaskId, u64)> {
-        let task = self.task_mut(id);
-        task.state = TaskState::Executing;
-        if let Some(request) = task.request {
-            task.request = None;
-            return Some((id, self.issue(id, request)?));
-        }
-        if task.exiting {
-            self.task_mut(id).state = TaskState::Finished;
-            self.leave_cpu(id);
-            return None;
-        }
-        self.record(id, 0);
-        let Some(call) = self.task(id).call else { return Some((id, 0)) };
-        self.task_mut(id).call = None;
-        Some((id, self.make_call(id, call)?))
     }
 }

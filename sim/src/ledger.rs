@@ -4,7 +4,7 @@ use crate::time::Time;
 
 /// Why a process's clock advanced. [`crate::Computer::reason`] names further ones.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Reason(u16);
+pub struct Reason(u32);
 
 pub(crate) const BUILT_IN: [&str; 6] =
     ["CPU", "CacheStall", "Spin", "RunQueue", "Waking", "Kernel"];
@@ -30,7 +30,7 @@ impl Reason {
 
     #[inline]
     pub(crate) fn index(self) -> usize {
-        self.0.into()
+        self.0 as usize
     }
 }
 
@@ -63,7 +63,7 @@ impl Ledger {
             self.totals.resize(self.reasons.len() * GROUPS_MAX, 0);
             self.reasons.len() - 1
         });
-        Reason(index as u16)
+        Reason(index as u32)
     }
 
     pub fn group(&mut self, name: &'static str) -> Group {
@@ -76,7 +76,7 @@ impl Ledger {
     }
 
     pub fn reason_name(&self, reason: Reason) -> &str {
-        &self.reasons[usize::from(reason.0)]
+        &self.reasons[reason.index()]
     }
 
     pub fn group_name(&self, group: Group) -> &'static str {
@@ -87,7 +87,7 @@ impl Ledger {
     #[inline]
     pub fn book(&mut self, group: Group, reason: Reason, from: Time, to: Time) {
         let moved = to.0.wrapping_sub(from.0) as i64;
-        self.totals[usize::from(reason.0) * GROUPS_MAX + usize::from(group.0)] += i128::from(moved);
+        self.totals[reason.index() * GROUPS_MAX + usize::from(group.0)] += i128::from(moved);
     }
 
     /// Adds what a process has counted for the built-in reasons.

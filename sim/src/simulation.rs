@@ -129,7 +129,7 @@ impl Kernel {
 
     /// The process keeps its CPU until its last burst of work is over.
     fn schedule_exit(&mut self, id: TaskId) {
-        self.task_mut(id).exiting = true;
+        self.task_mut(id).call = Some(os::Call::Exit);
         self.schedule(id);
     }
 

@@ -17,7 +17,15 @@ impl Time {
     /// A span of nanoseconds.
     #[inline]
     pub fn ns(ns: f64) -> Time {
-        Time(((ns * 1e3 + 0.5) as i64).max(0) as u64)
+        // Added to this, a number is rounded into the low bits, which is quicker than a conversion.
+        const SHIFT: f64 = (1u64 << 52) as f64;
+        let whole = (ns * 1e3 + SHIFT).to_bits().wrapping_sub(SHIFT.to_bits());
+        if whole < 1 << 52 { Time(whole) } else { Time::out_of_the_ordinary(ns) }
+    }
+
+    #[cold]
+    fn out_of_the_ordinary(ns: f64) -> Time {
+        Time(((ns * 1e3) as i64).max(0) as u64)
     }
 
     /// A span of microseconds.

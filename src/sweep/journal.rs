@@ -12,6 +12,8 @@ use crate::{output, terminal};
 
 pub struct Journal {
     folder: PathBuf,
+    /// Has been fed this build's marks: a plug-in's author changes the code under the same version.
+    hasher: DefaultHasher,
     /// Several commands may share the folder, so each clears away only its own files.
     own_files: Mutex<Vec<PathBuf>>,
     warning: Once,
@@ -19,7 +21,12 @@ pub struct Journal {
 
 impl Journal {
     pub fn within(out: &Path) -> Journal {
+        let mut hasher = DefaultHasher::new();
+        let program = std::env::current_exe().and_then(fs::metadata).ok();
+        let marks = program.map(|program| (program.len(), program.modified().ok()));
+        (env!("CARGO_PKG_VERSION"), marks).hash(&mut hasher);
         Journal {
+            hasher,
             folder: out.join(".unfinished"),
             own_files: Mutex::default(),
             warning: Once::new(),
@@ -57,17 +64,15 @@ impl Journal {
         _ = fs::remove_dir(self.folder);
     }
 
-    /// The name covers all that a point depends on, down to the build: a plug-in's author changes
-    /// the code under the same version.
+    /// The name covers all that a point depends on.
     fn path_of(&self, scenario: &Scenario, point: Point) -> io::Result<PathBuf> {
         let Point { variant, clients, idle_clients } = point;
-        let program = std::env::current_exe()?.metadata()?;
         let inputs = (
             (VariantRecord::new(variant), &variant.measured, &variant.swept),
             (clients, idle_clients, scenario.seed, scenario.runs, &scenario.calibration),
         );
-        let mut hasher = DefaultHasher::new();
-        (program.len(), program.modified()?, serde_json::to_vec(&inputs)?).hash(&mut hasher);
+        let mut hasher = self.hasher.clone();
+        serde_json::to_vec(&inputs)?.hash(&mut hasher);
         Ok(self.folder.join(format!("{:016x}.json", hasher.finish())))
     }
 }

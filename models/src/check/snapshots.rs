@@ -75,7 +75,7 @@ impl Observer<'_> {
 
     fn check_shape(&mut self, snapshot: &Snapshot) {
         let (me, last) = (self.me, &self.shadow.snapshots.held[self.me]);
-        let mut listed = snapshot.running.clone();
+        let mut listed: Vec<Xid> = snapshot.running.iter().collect();
         listed.sort_unstable();
         let in_bounds = listed.is_sorted_by(|a, b| a < b)
             && listed.iter().all(|xid| (snapshot.xmin..snapshot.xmax).contains(xid))

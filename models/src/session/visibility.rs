@@ -113,10 +113,7 @@ impl Session<'_> {
             if snapshot.overflowed {
                 xid = Box::pin(me.server.xids.top_parent(me, xid, snapshot.xmin)).await;
             }
-            me.run_cycles(
-                (snapshot.running.len() + snapshot.running_subxids.len()) as f64
-                    * SEARCH_CYCLES_PER_XID,
-            );
+            me.run_cycles(snapshot.xids_listed() as f64 * SEARCH_CYCLES_PER_XID);
         }
         snapshot.counts_as_running(xid)
     }

@@ -37,7 +37,7 @@ impl Slru {
         slot.page.replace(Page::default());
         slot.dirty.set(true);
         self.newest_page.set(page);
-        self.files.borrow_mut().forget_old_pages(page, self.kind.entries_per_page);
+        self.files.borrow_mut().forget_old_pages(page);
         self.touch(me, slot).await;
     }
 

@@ -43,8 +43,7 @@ impl Cached {
     }
 
     fn lines_of(&self, snapshot: &Snapshot) -> impl Iterator<Item = Word> + use<'_> {
-        let xids = snapshot.running.len() + snapshot.running_subxids.len();
-        self.xid_lines.iter().copied().take(xids.div_ceil(XIDS_PER_LINE))
+        self.xid_lines.iter().copied().take(snapshot.xids_listed().div_ceil(XIDS_PER_LINE))
     }
 
     async fn copy_out(&self, me: &Process, snapshot: &mut Snapshot) {

@@ -94,7 +94,9 @@ impl Scanner {
             snapshot.overflowed |= state & OVERFLOWED != 0;
             if state != 0 && !snapshot.overflowed {
                 scan.load(entry.subxid_line).await;
-                snapshot.running_subxids.extend(entry.subxids.borrow().iter().take(state as usize));
+                for &subxid in entry.subxids.borrow().iter().take(state as usize) {
+                    snapshot.running_subxids.push(subxid);
+                }
             }
         }
         scan.pass_quiet_lines(array.idle_lines);

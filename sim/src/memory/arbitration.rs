@@ -39,10 +39,10 @@ impl Kernel {
         }
     }
 
-    /// Gives a line that has become free to one of its waiters. Returns that process and its
+    /// Gives a line that has become free to one of its waiters. Returns that process, and its
     /// result if its access is thereby over.
     #[inline(never)]
-    pub(crate) fn arbitrate(&mut self, line: LineId) -> Option<(TaskId, u64)> {
+    pub(crate) fn arbitrate(&mut self, line: LineId) -> Option<(TaskId, Option<u64>)> {
         self.directory.line_mut(line).arbitration_due = false;
         if self.directory.line(line).free_at > self.now {
             self.arrange_arbitration(line);
@@ -57,7 +57,7 @@ impl Kernel {
                 self.arrange_arbitration(line);
             }
         }
-        Some((id, old?))
+        Some((id, old))
     }
 
     /// Hardware retries requests instead of keeping them in order. Of two random waiters a writer

@@ -1,7 +1,7 @@
 //! System calls. The kernel makes one when the present reaches the caller, and runs the caller's
 //! code again only once the call is over.
 
-use super::{Semaphore, Socket, TaskId};
+use super::{Semaphore, Socket, TaskId, TaskState};
 use crate::kernel::Kernel;
 use crate::ledger::Reason;
 
@@ -11,6 +11,7 @@ pub(crate) enum Call {
     Post(Semaphore),
     Send(Socket, u32),
     Receive(Socket, Reason),
+    Exit,
 }
 
 impl Kernel {
@@ -25,15 +26,29 @@ impl Kernel {
         None
     }
 
+    /// Makes the call, if any, for which the process was waiting its turn.
+    #[inline(always)]
+    pub(crate) fn finish_call(&mut self, id: TaskId) -> Option<u64> {
+        self.record(id, 0);
+        let Some(call) = self.task(id).call else { return Some(0) };
+        self.task_mut(id).call = None;
+        self.make_call(id, call)
+    }
+
     /// Returns its result, unless the caller has to sleep.
     #[inline(always)]
-    pub(crate) fn make_call(&mut self, id: TaskId, call: Call) -> Option<u64> {
+    fn make_call(&mut self, id: TaskId, call: Call) -> Option<u64> {
         match call {
             Call::Wait(semaphore, reason) => {
                 return self.take_post(id, semaphore, reason).then_some(0);
             }
             Call::Receive(socket, reason) => {
                 return self.receive(id, socket, reason).map(u64::from);
+            }
+            Call::Exit => {
+                self.task_mut(id).state = TaskState::Finished;
+                self.leave_cpu(id);
+                return None;
             }
             Call::Post(semaphore) => self.post(id, semaphore),
             Call::Send(socket, message) => self.send(id, socket, message),

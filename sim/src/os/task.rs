@@ -65,8 +65,7 @@ pub(crate) struct Task {
     pub clock_stops: u32,
     pub call: Option<Call>,
     pub group: Group,
-    /// Its code has returned.
-    pub exiting: bool,
+    pub pinned: bool,
     /// It runs on another machine, and takes none of this one's CPUs.
     pub remote: bool,
     /// When its buffered stores will all have their lines.
@@ -76,7 +75,6 @@ pub(crate) struct Task {
     pub spent: [i64; BUILT_IN.len()],
     pub retry: Option<Retry>,
     pub spin: Option<SpinState>,
-    pub pinned: bool,
     /// The core whose private caches hold its data.
     pub warm_core: u16,
     pub on_core: Option<Tenancy>,
@@ -104,7 +102,6 @@ impl Task {
             call: None,
             spin: None,
             retry: None,
-            exiting: false,
             pinned: false,
             remote: false,
             warm_core: seat.core,

@@ -6,7 +6,9 @@
 
 use std::sync::LazyLock;
 
-use super::{Stream, unit_interval};
+use rand_chacha::rand_core::Rng;
+
+use super::Stream;
 
 const LAYERS: usize = 256;
 /// Where the tail begins if 256 layers are to end at the top.
@@ -23,13 +25,15 @@ static WIDTHS: LazyLock<[f64; LAYERS + 1]> = LazyLock::new(|| {
     widths
 });
 
+static HEIGHTS: LazyLock<[f64; LAYERS + 1]> = LazyLock::new(|| WIDTHS.map(|x| libm::exp(-x)));
+
 impl Stream {
     /// An exponentially distributed number with a mean of 1.
     #[inline(always)]
     pub fn exponential(&mut self) -> f64 {
-        let (bits, widths) = (self.bits(), &*WIDTHS);
+        let (bits, widths) = (self.0.next_u32(), &*WIDTHS);
         let layer = bits as usize % LAYERS;
-        let place = unit_interval(bits) * widths[layer];
+        let place = f64::from(bits >> 8) / f64::from(1 << 24) * widths[layer];
         if place < widths[layer + 1] { place } else { self.near_the_edge(layer, place) }
     }
 
@@ -39,7 +43,7 @@ impl Stream {
         if layer == 0 {
             return TAIL_START + self.exponential();
         }
-        let [floor, ceiling] = [layer, layer + 1].map(|layer| libm::exp(-WIDTHS[layer]));
+        let [floor, ceiling] = [HEIGHTS[layer], HEIGHTS[layer + 1]];
         let is_under = floor + (ceiling - floor) * self.uniform() < libm::exp(-place);
         if is_under { place } else { self.exponential() }
     }
@@ -51,9 +55,7 @@ mod tests {
 
     #[test]
     fn the_top_layer_is_as_large_as_the_others() {
-        let area = |layer: usize| {
-            WIDTHS[layer] * (libm::exp(-WIDTHS[layer + 1]) - libm::exp(-WIDTHS[layer]))
-        };
+        let area = |layer: usize| WIDTHS[layer] * (HEIGHTS[layer + 1] - HEIGHTS[layer]);
         assert!((area(LAYERS - 1) / area(1) - 1.0).abs() < 1e-9);
     }
 

@@ -21,7 +21,7 @@ fn cells(line: &str, separator: Option<char>) -> Vec<String> {
 pub(super) fn read(source: &Source) -> Result<Option<Facts>, InputError> {
     let header_at = |(place, line): (usize, &str)| {
         let separator = [';', ','].into_iter().find(|&mark| line.contains(mark));
-        let header = cells(line.trim_start_matches(['#', '>', ' ', '\t']), separator);
+        let header = cells(line.trim_start_matches(['#', '"', '>', ' ', '\t']), separator);
         let is_header = header.iter().all(|name| !name.contains(' '))
             && ["cpu", "core"].iter().all(|name| header.iter().any(|cell| cell == name));
         is_header.then_some((place, header, separator))
@@ -45,7 +45,10 @@ pub(super) fn read(source: &Source) -> Result<Option<Facts>, InputError> {
         };
         // An offline CPU's row has a single dash for all its caches, which shifts the later cells.
         let is_offline = row.iter().any(|cell| OFFLINE.contains(&cell.as_str()));
-        if !row[0].starts_with(|c: char| c.is_ascii_digit()) || is_offline {
+        let is_number = |cell: &&String| cell.starts_with(|c: char| c.is_ascii_digit());
+        // A row whose first cell is spoilt must not pass for text around the table.
+        let is_row = is_number(&&row[0]) || 2 * row.iter().filter(is_number).count() > header.len();
+        if !is_row || is_offline {
             continue;
         }
         if row.len() < header.len()
@@ -55,7 +58,10 @@ pub(super) fn read(source: &Source) -> Result<Option<Facts>, InputError> {
                 source.blame_line(line, InputError::new("the row has fewer cells than the header"))
             );
         }
-        let (Some(number), Some(core)) = (id("cpu")?, id("core")?) else { continue };
+        let no_number = || source.blame_line(line, InputError::new("the row has no CPU number"));
+        let (number, Some(core)) = (id("cpu")?.ok_or_else(no_number)?, id("core")?) else {
+            continue;
+        };
         let cpu = Cpu { socket: id("socket")?, core, node: id("node")?, cache: id("l3")? };
         if cpus.insert(number, cpu).is_some_and(|earlier| earlier != cpu) {
             return Err(source.blame_line(

@@ -52,7 +52,7 @@ impl Source {
     pub fn decode(path: &Path, bytes: &[u8]) -> Result<Source, InputError> {
         let (name, (text, _, malformed)) =
             (path.display().to_string(), encoding_rs::UTF_8.decode(bytes));
-        let text = text.replace("\r\n", "\n").replace('\r', "\n");
+        let text = without_colours(&text).replace("\r\n", "\n").replace('\r', "\n");
         let source = Source { name, text, folder: Some(path.parent().unwrap_or(path).to_owned()) };
         match source.text.find(|c| c == '\0' || (malformed && c == char::REPLACEMENT_CHARACTER)) {
             None => Ok(source),
@@ -194,4 +194,15 @@ impl Source {
         };
         explained.at(&self.name, &self.text, place.line, place.col)
     }
+}
+
+/// Output that was saved from a terminal may still have them.
+fn without_colours(text: &str) -> String {
+    let mut parts = text.split("\x1b[");
+    let first = parts.next();
+    let plain = parts.map(|part| {
+        let after_numbers = part.trim_start_matches(|c: char| c.is_ascii_digit() || c == ';');
+        after_numbers.strip_prefix(['m', 'K']).unwrap_or(part)
+    });
+    first.into_iter().chain(plain).collect()
 }

@@ -33,7 +33,13 @@ pub fn rows(source: &Source, separator: u8) -> Vec<Row> {
         Row { line: line as usize + blank, cells: cells.collect() }
     };
     let rows = builder.from_reader(text).into_records().flatten().map(row);
-    rows.filter(|row| !row.cell(0).starts_with('#')).collect()
+    rows.filter(|row| !is_comment(row.cell(0))).collect()
+}
+
+/// A spreadsheet's error, such as `#DIV/0!`, starts like one.
+fn is_comment(cell: &str) -> bool {
+    let is_error = !cell.contains(' ') && (cell.ends_with(['!', '?']) || cell == "#N/A");
+    cell.starts_with('#') && !is_error || cell.starts_with("```")
 }
 
 /// Reads the numbers of one column, or of one matrix.

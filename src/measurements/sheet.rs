@@ -19,6 +19,8 @@ const COLUMNS: [(&str, &[&str]); 10] = [
     ("scale", &["scalingfactor", "scalefactor"]),
 ];
 
+const SUMS: [&str; 5] = ["total", "totals", "grand total", "sum", "average"];
+
 fn column_named(heading: &str) -> Option<&'static str> {
     let plain: String =
         heading.to_lowercase().chars().filter(char::is_ascii_alphanumeric).collect();
@@ -70,6 +72,14 @@ pub(super) fn read(source: &Source) -> Result<Option<Measurements>, InputError> 
     let mut found = Measurements::default();
     let is_ruled = |row: &Row| row.cells.iter().all(|cell| cell.chars().all(|c| "-:+".contains(c)));
     for row in rows.iter().filter(|row| row.cells != rows[0].cells && !is_ruled(row)) {
+        if row
+            .cells
+            .iter()
+            .any(|cell| SUMS.contains(&cell.trim_end_matches(':').to_lowercase().as_str()))
+        {
+            found.skip(source, row.line, "the row sums up the others");
+            continue;
+        }
         match sheet.sample(row).map_err(|error| source.blame_line(row.line, error))? {
             Some(sample) => found.samples.push(sample),
             None => found.skip(source, row.line, "the row has no tps"),
@@ -114,5 +124,18 @@ impl Sheet<'_> {
             tps_high: tps("tps_high")?,
             is_held_out: false,
         }))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_row_of_totals_is_left_out_with_a_warning() {
+        let source = Source::built_in("runs", "variant,clients,tps\na,1,10\na,8,70\nTotal,9,80\n");
+        let found = read(&source).unwrap().unwrap();
+        assert_eq!(found.samples.iter().map(|sample| sample.clients).collect::<Vec<_>>(), [1, 8]);
+        assert_eq!(found.skipped, ["runs:4: the row sums up the others"]);
     }
 }

@@ -11,7 +11,7 @@ use serde::{Deserialize, Serialize};
 pub use causes::check_names;
 
 use crate::input::Scalar;
-use crate::results::Results;
+use crate::results::{Results, RunRecord};
 use crate::scenario::{Scenario, Variant};
 use crate::sweep::{Point, SweepError};
 use causes::{Cause, Nature};
@@ -158,10 +158,18 @@ impl Explainer<'_> {
     fn shortened(&self, variant: &Variant, results: &Results) -> Variant {
         let last = results.points.iter().rfind(|point| point.variant == variant.name);
         let enough = TRANSACTIONS + TRANSACTIONS_PER_CLIENT * f64::from(self.load().0);
-        let share = last.map_or(1.0, |point| enough / point.runs[0].transactions as f64);
-        let keeps_length = self.keeps_length || variant.settings_by_key()["seconds"] != "0";
-        variant
-            .scaled([(&"run_length".to_owned(), &if keeps_length { 1.0 } else { share.min(1.0) })])
+        if self.keeps_length || variant.settings_by_key()["seconds"] != "0" {
+            return variant.clone();
+        }
+        // A point that had to be stretched is noisy, so its experiments are stretched alike.
+        let share = |run: &RunRecord| {
+            let stretch = run.stretch as f64;
+            stretch * (enough * stretch / run.transactions as f64).min(1.0)
+        };
+        let share = last.map_or(1.0, |point| share(&point.runs[0]));
+        let mut shortened = variant.scaled([(&"run_length".to_owned(), &share)]);
+        shortened.set("stretch_max", &Scalar::new("1")).expect("the value is in range");
+        shortened
     }
 
     fn load(&self) -> (u32, u32) {

@@ -36,7 +36,12 @@ pub fn write_results(results: &Results, command: &str, folder: &Path) -> io::Res
         ("scaling.svg", chart.svg()?),
         ("scaling.png", chart.png()?),
     ];
-    write_all(&files, folder)
+    write_all(&files, folder)?;
+    // An earlier timeline would pass for one of these results.
+    match std::fs::remove_file(folder.join("trace.json")) {
+        Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(()),
+        outcome => outcome,
+    }
 }
 
 /// All are complete on disk before the first replaces an older one.

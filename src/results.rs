@@ -65,6 +65,7 @@ pub struct VariantRecord {
     pub machine: MachineSheet,
     pub workload_name: String,
     pub workload: Workload,
+    pub measured: Vec<Measured>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -78,7 +79,7 @@ pub struct PointResult {
     pub tps_high: f64,
     /// How well the median run knows its own throughput. 0.01 is 1% either way.
     pub precision: f64,
-    /// Most of its runs reached the precision that was asked for.
+    /// That is the precision that was asked for, or better.
     pub settled: bool,
     /// In a calibrated scenario, where the real server should lie.
     pub range: Option<(f64, f64)>,
@@ -138,6 +139,8 @@ pub struct RunRecord {
     pub transactions: u64,
     pub tps: f64,
     pub precision: f64,
+    /// Its length, over the planned one.
+    pub stretch: u64,
 }
 
 impl Basis {
@@ -183,6 +186,7 @@ impl VariantRecord {
             machine: variant.sheet.clone(),
             workload_name: variant.workload_name.clone(),
             workload: variant.workload.clone(),
+            measured: variant.measured.clone(),
         }
     }
 }
@@ -227,10 +231,14 @@ impl PointResult {
             transactions: measurement.responses.count,
             tps: measurement.tps(),
             precision: measurement.precision,
+            stretch: measurement.stretch,
         };
         let typical_use = |(index, (resource, _)): (usize, &(&str, f64))| {
             ((*resource).to_owned(), median(runs.iter().map(|run| run.utilisation[index].1)))
         };
+        let mut by_precision: Vec<&Measurement> = runs.iter().collect();
+        by_precision.sort_by(|a, b| a.precision.total_cmp(&b.precision));
+        let typical_run = by_precision[runs.len() / 2];
         let rates = || runs.iter().map(Measurement::tps);
         let is_here = |m: &&Measured| (m.clients, m.idle_clients) == (clients, idle_clients);
         let measured = variant.measured.iter().find(is_here).cloned();
@@ -248,8 +256,8 @@ impl PointResult {
             tps: median(rates()),
             tps_low: rates().fold(f64::INFINITY, f64::min),
             tps_high: rates().fold(0.0, f64::max),
-            precision: median(runs.iter().map(|run| run.precision)),
-            settled: 2 * runs.iter().filter(|run| run.has_settled).count() > runs.len(),
+            precision: typical_run.precision,
+            settled: typical_run.has_settled,
             latency: Latency::of(runs.iter().map(|run| &run.responses)),
             notpm: variant.workload.notpm_of.as_ref().map(|name| {
                 let per_minute = |run: &Measurement| {

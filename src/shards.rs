@@ -16,6 +16,7 @@ const FORMAT: u64 = 1;
 const SHARDS_MAX: usize = 100_000;
 const FILE_BYTES_MAX: u64 = 1 << 30;
 const NAMED_MAX: usize = 20;
+const DIFFERENCES_MAX: usize = 6;
 
 /// Every `count`-th point, from the `number`-th.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -133,7 +134,11 @@ pub fn merge(folders: &[PathBuf]) -> Result<(Results, String), InputError> {
     Ok((Results::new(basis, points), command))
 }
 
-fn files_in(folder: &Path) -> Result<Vec<PathBuf>, InputError> {
+/// A shard's file stands for itself.
+pub fn files_in(folder: &Path) -> Result<Vec<PathBuf>, InputError> {
+    if folder.is_file() {
+        return Ok(vec![folder.to_owned()]);
+    }
     let name = folder.display();
     let entries = folder
         .read_dir()
@@ -149,6 +154,7 @@ fn files_in(folder: &Path) -> Result<Vec<PathBuf>, InputError> {
     files.sort();
     if files.is_empty() {
         return Err(InputError::new(format!("{name} holds no finished shard"))
+            .help(format!("if they are in folders under it, give {}", folder.join("*").display()))
             .help("`pgcurve run --shard I/N` writes one, and resumes if it was stopped"));
     }
     Ok(files)
@@ -170,33 +176,34 @@ fn refuse_foreign(parts: &[(String, Part)]) -> Result<(), InputError> {
     let [(usual_name, usual, _), (name, part, _), ..] = sweeps[..] else { return Ok(()) };
     let [ours, theirs] =
         [usual, part].map(|part| serde_json::to_value(&part.basis).unwrap_or_default());
-    let what = match first_difference(&ours, &theirs) {
-        Some(key) => format!("`{key}`"),
-        None => "the number of shards".to_owned(),
-    };
+    let mut keys = Vec::new();
+    keys.extend((usual.shard.count != part.shard.count).then(|| "the number of shards".to_owned()));
+    add_differences(&ours, &theirs, "", &mut keys);
+    keys.sort_by_key(|key| key.matches('.').count());
+    let what: Vec<&str> =
+        keys.iter().map(|key| key.trim_start_matches("scenario.")).take(DIFFERENCES_MAX).collect();
     Err(InputError::new(format!(
-        "shard {} in {name} is foreign: it differs from {usual_name} in {what}",
-        part.shard
+        "shard {} in {name} is foreign: it differs from {usual_name} in {}",
+        part.shard,
+        what.join(", ")
     )))
 }
 
-/// The innermost key under which two values differ.
-fn first_difference(one: &Value, other: &Value) -> Option<String> {
+/// Adds the path of each key under which two values differ, once.
+fn add_differences(one: &Value, other: &Value, path: &str, paths: &mut Vec<String>) {
     match (one, other) {
-        (Value::Object(one), Value::Object(other)) => {
-            // A title, a note or a cost's origin follows from what else was changed.
-            let mut differing = one.iter().filter(|(key, value)| other.get(*key) != Some(value));
-            let is_cause = |(key, _): &(&String, &Value)| {
-                !["caveats", "title", "notes", "source", "value", "origin"].contains(&key.as_str())
-            };
-            let (key, value) = differing.find(is_cause)?;
-            let inner = other.get(key).and_then(|theirs| first_difference(value, theirs));
-            Some(inner.unwrap_or_else(|| key.clone()))
+        (Value::Object(one), Value::Object(other)) if one.len() == other.len() => {
+            for (key, value) in one {
+                let (theirs, path) =
+                    (other.get(key).unwrap_or(&Value::Null), format!("{path}.{key}"));
+                add_differences(value, theirs, path.trim_start_matches('.'), paths);
+            }
         }
-        (Value::Array(one), Value::Array(other)) => {
-            one.iter().zip(other).find_map(|(one, other)| first_difference(one, other))
+        (Value::Array(one), Value::Array(other)) if one.len() == other.len() => {
+            one.iter().zip(other).for_each(|(one, other)| add_differences(one, other, path, paths));
         }
-        _ => None,
+        _ if one == other || paths.iter().any(|known| known == path) => {}
+        _ => paths.push(path.to_owned()),
     }
 }
 

@@ -30,17 +30,17 @@ settings! {
     );
     PRECISION = Setting::new(
         "precision",
-        Number(1e-4, 1.0),
-        "0.05",
-        "A run has settled when it knows its throughput to this share, with 95% confidence. Until \
-         then it doubles its length, up to `stretch_max`.",
+        Number(0.0, 0.9),
+        "0",
+        "A run doubles its length until it knows its throughput to this share, with 95% \
+         confidence. 0 is 0.05.",
     );
     STRETCH_MAX = Setting::new(
         "stretch_max",
         Whole(0, 1024),
         "0",
-        "How many times its planned length a run may grow to. 0 is 8, or 1 where `transactions`, \
-         `seconds` or `run_length` gives the length.",
+        "The most that a run may grow to, in planned lengths. 0 is 8, or 1 if `transactions` or \
+         `seconds` is given and `precision` is not.",
     );
     WARM_UP = Setting::new(
         "warm_up",
@@ -54,6 +54,7 @@ settings! {
 const PATIENCE: u64 = 200_000_000;
 const PATIENCE_PER_CLIENT: u64 = 100_000;
 
+const DEFAULT_PRECISION: f64 = 0.05;
 const DEFAULT_STRETCH_MAX: u64 = 8;
 const TIMELINE_TRANSACTIONS_MIN: u64 = 100;
 
@@ -96,6 +97,8 @@ pub struct Measurement {
     pub precision: f64,
     /// Whether that is within the `precision` setting.
     pub has_settled: bool,
+    /// Its length, over the planned one.
+    pub stretch: u64,
     /// A hash of every step of the run.
     pub fingerprint: u64,
 }
@@ -155,7 +158,7 @@ impl Experiment<'_> {
         server.lwlocks.tranches.take_counts();
         let (start, spent_before) = (computer.now(), computer.time_spent(BACKEND));
         let busy_before = computer.busy_seconds();
-        let has_settled = self.run_until_settled(bench)?;
+        let (stretch, has_settled) = self.run_until_settled(bench)?;
 
         let mut kinds = meter.responses();
         let responses = kinds.pop().expect("the last is for all");
@@ -186,6 +189,7 @@ impl Experiment<'_> {
             traffic: computer.take_traffic(),
             precision: meter.precision(),
             has_settled,
+            stretch,
             fingerprint: bench.simulation.fingerprint(),
         };
         // A few backends can be stuck while the rest carry on. They show once the rest are done.
@@ -197,25 +201,26 @@ impl Experiment<'_> {
         if has_rate { Ok(measurement) } else { Err(RunError::TooShort) }
     }
 
-    fn run_until_settled(&self, bench: &mut Bench) -> Result<bool, RunError> {
+    /// Returns how many planned lengths it ran for, and whether that was enough.
+    fn run_until_settled(&self, bench: &mut Bench) -> Result<(u64, bool), RunError> {
         let settings = self.settings;
-        let is_length_given = settings.whole(&TRANSACTIONS) > 0
-            || settings.number(&SECONDS) > 0.0
-            || settings.number(&RUN_LENGTH) != 1.0;
+        let precision = Some(settings.number(&PRECISION)).filter(|&given| given > 0.0);
+        let is_length_given = settings.whole(&TRANSACTIONS) > 0 || settings.number(&SECONDS) > 0.0;
         let stretch_max = match settings.whole(&STRETCH_MAX) {
-            0 if !is_length_given => DEFAULT_STRETCH_MAX,
+            0 if precision.is_some() || !is_length_given => DEFAULT_STRETCH_MAX,
             given => given.max(1),
         };
         let mut stretch = 0;
-        while stretch < stretch_max {
+        loop {
             let further = stretch.clamp(1, stretch_max - stretch);
             self.run_phase(bench, further as f64)?;
             stretch += further;
-            if bench.meter.precision() <= settings.number(&PRECISION) {
-                return Ok(true);
+            let has_settled = bench.meter.precision() <= precision.unwrap_or(DEFAULT_PRECISION);
+            let days = bench.simulation.computer().now().as_seconds() / 86_400.0;
+            if has_settled || stretch == stretch_max || days > DAYS_MAX / 3.0 {
+                return Ok((stretch, has_settled));
             }
         }
-        Ok(false)
     }
 
     /// Records the first few transactions of each client after the warm-up.

@@ -30,8 +30,8 @@ pub fn explain(arguments: &Arguments) -> Result<(), Failure> {
     let scenario = Scenario::load(options)?;
     make_folder(out)?;
     let runs = if options.runs.is_some() { scenario.runs } else { scenario.runs.min(RUNS) };
-    let keeps_length =
-        options.set.iter().any(|pair| RUN_LENGTH_KEYS.iter().any(|key| pair.starts_with(key)));
+    let is_length = |pair: &String| RUN_LENGTH_KEYS.iter().any(|key| pair.starts_with(key));
+    let keeps_length = options.set.iter().any(is_length);
     let explainer = Explainer { scenario: &scenario, runs, keeps_length, asked: free };
     let journal = sweep::Journal::within(out);
     let results = arguments.jobs.pool()?.install(|| {

@@ -8,7 +8,7 @@ use crate::shards;
 
 #[derive(clap::Args)]
 pub struct Arguments {
-    /// The folders that `run --shard` wrote to
+    /// The folders that `run --shard` wrote to, or the shards' files
     #[arg(value_name = "DIR", required = true)]
     folders: Vec<PathBuf>,
     /// The folder for tables and plots

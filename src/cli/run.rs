@@ -7,7 +7,7 @@ use super::Failure;
 use crate::input::InputError;
 use crate::results::{Basis, Results};
 use crate::scenario::{Options, Scenario};
-use crate::shards::{Part, Shard};
+use crate::shards::{self, Part, Shard};
 use crate::sweep::Journal;
 use crate::{output, sweep, terminal};
 
@@ -117,7 +117,11 @@ fn publish_part(part: Part, out: &Path) -> io::Result<()> {
         ("results.csv", output::tables::results_csv(&own)?),
         ("locks.csv", output::tables::locks_csv(&own)?),
     ];
-    output::write_all(&files, out).map_err(cannot_write(out))?;
+    // The tables of a whole run, or of another shard, are not this one's to replace.
+    let is_shared = out.join("results.json").exists()
+        || shards::files_in(out).is_ok_and(|found| found != [out.join(&name)]);
+    output::write_all(if is_shared { &files[..1] } else { &files }, out)
+        .map_err(cannot_write(out))?;
     terminal::print(&output::throughput_table(&own, own.scenario.idle_clients != [0]).to_string())?;
     terminal::tell(&format!(
         "\nShard {shard} is {}. `pgcurve merge` puts the shards together.",

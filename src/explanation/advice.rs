@@ -73,9 +73,13 @@ pub(super) fn changes(start: &Outcome, (clients, _): (u32, u32)) -> Vec<Change> 
     pools.dedup();
     pools
         .retain(|&size| size > 0 && size < clients as usize && !is("pool_size", &size.to_string()));
-    let pools = pools
-        .into_iter()
-        .map(|size| setting("pool_size", size, format!("share a pool of {size} connections")));
+    let pools = pools.into_iter().map(|size| {
+        setting(
+            "pool_size",
+            size,
+            format!("share a pool of {size} connection{}", if size == 1 { "" } else { "s" }),
+        )
+    });
     candidates
         .into_iter()
         .filter(|(applies, _)| *applies)

@@ -164,7 +164,11 @@ pub(super) fn experiment_tables(why: &Explanation) -> Vec<(String, TextTable)> {
         let earlier: Vec<&str> =
             why.rounds[..place].iter().map(|round| round.blamed().key.as_str()).collect();
         let heading = if place == 0 {
-            "With one thing made free:".to_owned()
+            let Trial { tps, gain, .. } = round.blamed();
+            format!(
+                "With one thing made free, from {} tps in the experiments' own runs:",
+                grouped(tps / (1.0 + gain))
+            )
         } else {
             format!("Made free as well as {}:", earlier.join(" and "))
         };

@@ -12,7 +12,7 @@ pub fn results_csv(results: &Results) -> io::Result<Vec<u8>> {
     let row = |point: &PointResult| {
         let (latency, measured) = (&point.latency, point.measured.as_ref());
         let mut row = key(&point.variant, point.clients, point.idle_clients);
-        row.extend([point.tps, point.tps_low, point.tps_high].map(|tps| format!("{tps:.2}")));
+        row.extend([point.tps, point.tps_low, point.tps_high].map(rate));
         row.extend(
             [latency.mean_ms, latency.p50_ms, latency.p90_ms, latency.p99_ms]
                 .map(|ms| format!("{ms:.4}")),
@@ -24,9 +24,7 @@ pub fn results_csv(results: &Results) -> io::Result<Vec<u8>> {
             ["cpus", "data_disks", "log_device"]
                 .map(|resource| format!("{:.4}", point.utilisation[resource])),
         );
-        row.extend(point.range.map_or_else(Default::default, |(low, high)| {
-            [low, high].map(|tps| format!("{tps:.2}"))
-        }));
+        row.extend(point.range.map_or_else(Default::default, |(low, high)| [low, high].map(rate)));
         row.push(results.scenario.sweep.clone().unwrap_or_default());
         row.push(point.swept.as_ref().map(|swept| as_text(&swept.value)).unwrap_or_default());
         row.push(format!("{:.2}", point.precision * 100.0));
@@ -132,6 +130,10 @@ pub fn comparison_csv(results: &Results) -> io::Result<Vec<u8>> {
         "variant,clients,idle_clients,base,gain_percent,gain_low_percent,gain_high_percent,verdict",
         rows,
     )
+}
+
+fn rate(tps: f64) -> String {
+    format!("{tps:.*}", if tps < 10.0 { 6 } else { 2 })
 }
 
 fn key(variant: &str, clients: u32, idle_clients: u32) -> Vec<String> {

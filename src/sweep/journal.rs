@@ -68,7 +68,7 @@ impl Journal {
     fn path_of(&self, scenario: &Scenario, point: Point) -> io::Result<PathBuf> {
         let Point { variant, clients, idle_clients } = point;
         let inputs = (
-            (VariantRecord::new(variant), &variant.measured, &variant.swept),
+            (VariantRecord::new(variant), &variant.swept),
             (clients, idle_clients, scenario.seed, scenario.runs, &scenario.calibration),
         );
         let mut hasher = self.hasher.clone();

@@ -168,3 +168,12 @@ fn a_setting_is_taken_as_postgresql_spells_it_and_one_that_does_nothing_is_point
     assert_eq!(run("synchronous_commit=local"), run("synchronous_commit=on"));
     assert!(run("pgxact=off").contains("pgxact does nothing while dense_xids is on"));
 }
+
+#[test]
+fn new_results_take_an_old_timeline_away_and_a_slow_rate_keeps_its_digits() {
+    let desk = Desk::after(&format!("--clients 1 {QUICK} --trace"));
+    assert!(desk.path("results/trace.json").exists());
+    desk.succeed("run --clients 1 --runs 1 --set rate=0.001 --set precision=0.001");
+    assert!(!desk.path("results/trace.json").exists());
+    crate::assert_within("tps", desk.tps("18", 1), 0.0009..=0.0011);
+}

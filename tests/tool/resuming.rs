@@ -72,7 +72,8 @@ fn a_noisy_point_runs_on_until_it_settles_or_else_says_so() {
         assert_eq!(printed.contains("Not settled"), row["settled"] == "no");
         (row["settled"] == "yes", crate::number(&row, "precision_percent"), length)
     };
-    assert!(matches!(run("--set precision=0.001"), (false, 0.1.., ..=200)));
+    assert!(matches!(run(""), (false, 5.0.., ..=200)));
+    assert!(matches!(run("--set precision=0.001"), (false, 0.1.., 801..=1600)));
     assert!(matches!(run("--set precision=0.001 --set stretch_max=3"), (false, 0.1.., 401..=600)));
     let (rough, fine) = (
         run("--set precision=0.9 --set stretch_max=256"),

@@ -35,6 +35,10 @@ fn shards_may_share_a_folder_and_outnumber_the_points() {
     desk.succeed(&format!("{run} --out whole"));
     desk.succeed("merge all --out merged");
     assert!(desk.files("merged") == desk.files("whole"));
+
+    desk.succeed(&format!("{run} --shard 1/3 --out whole"));
+    assert_eq!(desk.read("whole/results.csv"), desk.read("merged/results.csv"));
+    desk.succeed("merge whole all/shard-2-of-3.json all/shard-3-of-3.json --out merged");
 }
 
 #[test]
@@ -54,9 +58,9 @@ fn missing_repeated_foreign_and_damaged_shards_are_refused_by_name() {
         ("s1 s2 s3 copy", "shard 3/3 is repeated: s3/shard-3-of-3.json and copy/"),
         (
             "seeded s1 s2",
-            "in seeded/shard-3-of-3.json is foreign: it differs from s1/shard-1-of-3.json in `seed`",
+            "in seeded/shard-3-of-3.json is foreign: it differs from s1/shard-1-of-3.json in seed",
         ),
-        ("s1 s2 slower", "`one_hop_ns`"),
+        ("s1 s2 slower", "variants.machine.costs.one_hop_ns.value"),
         ("s1 s2 quarter", "shard 3/4 in quarter/shard-3-of-4.json is foreign"),
         ("s1 s2 cut", "--> cut/shard-3-of-3.json"),
         ("s1 s2 edited", "changed after it was written"),
@@ -71,4 +75,15 @@ fn missing_repeated_foreign_and_damaged_shards_are_refused_by_name() {
     for shard in ["0/3", "4/3", "1/0", "2", "a/b"] {
         assert_eq!(desk.pgcurve(&format!("{SWEEP} --shard {shard}")).status, 2);
     }
+}
+
+#[test]
+fn a_shard_with_other_measured_points_is_foreign() {
+    let desk = Desk::new();
+    for number in [1, 2] {
+        let variant = format!("(name: \"a\", measured: [(clients: 1, tps: {number}000)])");
+        desk.write("mine.ron", format!("(format: 1, clients: [1, 2], variants: [{variant}])"));
+        desk.succeed(&format!("run mine.ron --set transactions=20 --shard {number}/2"));
+    }
+    assert!(desk.pgcurve("merge results").stderr.contains("in variants.measured.tps"));
 }

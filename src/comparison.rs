@@ -74,7 +74,7 @@ impl Comparison {
 impl Gain {
     fn new(own: &PointResult, base: &PointResult) -> Gain {
         let ratios: Vec<f64> =
-            own.runs.iter().zip(&base.runs).map(|(own, base)| own.tps / base.tps).collect();
+            own.runs.iter().zip(&base.runs).map(|(own, base)| own.tps_over(base)).collect();
         let (gain, interval) = paired_gain(&ratios);
         let verdict = match interval {
             None => Verdict::TooFewRuns,

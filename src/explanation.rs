@@ -11,7 +11,7 @@ use serde::{Deserialize, Serialize};
 pub use causes::check_names;
 
 use crate::input::Scalar;
-use crate::results::{Results, RunRecord};
+use crate::results::Results;
 use crate::scenario::{Scenario, Variant};
 use crate::sweep::{Point, SweepError};
 use causes::{Cause, Nature};
@@ -154,22 +154,20 @@ impl Explainer<'_> {
     }
 
     /// An experiment looks for large gains, which a short run shows. A run that is given in
-    /// seconds has slow things to wait for.
+    /// seconds has slow things to wait for, and keeps its count of transactions. In as many seconds
+    /// an experiment might do a hundred times the work.
     fn shortened(&self, variant: &Variant, results: &Results) -> Variant {
         let last = results.points.iter().rfind(|point| point.variant == variant.name);
+        let run = &last.expect("every variant has points").runs[0];
+        let is_timed = variant.settings_by_key()["seconds"] != "0";
         let enough = TRANSACTIONS + TRANSACTIONS_PER_CLIENT * f64::from(self.load().0);
-        if self.keeps_length || variant.settings_by_key()["seconds"] != "0" {
-            return variant.clone();
-        }
         // A point that had to be stretched is noisy, so its experiments are stretched alike.
-        let share = |run: &RunRecord| {
-            let stretch = run.stretch as f64;
-            stretch * (enough * stretch / run.transactions as f64).min(1.0)
-        };
-        let share = last.map_or(1.0, |point| share(&point.runs[0]));
-        let mut shortened = variant.scaled([(&"run_length".to_owned(), &share)]);
-        shortened.set("stretch_max", &Scalar::new("1")).expect("the value is in range");
-        shortened
+        let most =
+            if self.keeps_length || is_timed { u64::MAX } else { enough as u64 * run.stretch() };
+        let length =
+            [("transactions", run.transactions.min(most)), ("run_length", 1), ("stretch_max", 1)];
+        let set = length.map(|(key, value)| (key, value.to_string())).to_vec();
+        Change { set, ..Change::default() }.applied_to(variant)
     }
 
     fn load(&self) -> (u32, u32) {

@@ -139,8 +139,20 @@ pub struct RunRecord {
     pub transactions: u64,
     pub tps: f64,
     pub precision: f64,
-    /// Its length, over the planned one.
-    pub stretch: u64,
+    /// Each length that it reached, in planned lengths, with the throughput up to there.
+    pub stages: Vec<(u64, f64)>,
+}
+
+impl RunRecord {
+    pub fn stretch(&self) -> u64 {
+        self.stages.last().map_or(1, |stage| stage.0)
+    }
+
+    /// Over the longest length that both reached, so that both did the same work.
+    pub fn tps_over(&self, base: &RunRecord) -> f64 {
+        let shared = self.stages.iter().zip(&base.stages).rfind(|(own, base)| own.0 == base.0);
+        shared.map_or(self.tps / base.tps, |(own, base)| own.1 / base.1)
+    }
 }
 
 impl Basis {
@@ -231,7 +243,7 @@ impl PointResult {
             transactions: measurement.responses.count,
             tps: measurement.tps(),
             precision: measurement.precision,
-            stretch: measurement.stretch,
+            stages: measurement.stages.clone(),
         };
         let typical_use = |(index, (resource, _)): (usize, &(&str, f64))| {
             ((*resource).to_owned(), median(runs.iter().map(|run| run.utilisation[index].1)))

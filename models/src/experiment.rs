@@ -97,8 +97,8 @@ pub struct Measurement {
     pub precision: f64,
     /// Whether that is within the `precision` setting.
     pub has_settled: bool,
-    /// Its length, over the planned one.
-    pub stretch: u64,
+    /// Each length that it reached, in planned lengths, with the throughput up to there.
+    pub stages: Vec<(u64, f64)>,
     /// A hash of every step of the run.
     pub fingerprint: u64,
 }
@@ -158,7 +158,7 @@ impl Experiment<'_> {
         server.lwlocks.tranches.take_counts();
         let (start, spent_before) = (computer.now(), computer.time_spent(BACKEND));
         let busy_before = computer.busy_seconds();
-        let (stretch, has_settled) = self.run_until_settled(bench)?;
+        let (stages, has_settled) = self.run_until_settled(bench)?;
 
         let mut kinds = meter.responses();
         let responses = kinds.pop().expect("the last is for all");
@@ -189,7 +189,7 @@ impl Experiment<'_> {
             traffic: computer.take_traffic(),
             precision: meter.precision(),
             has_settled,
-            stretch,
+            stages,
             fingerprint: bench.simulation.fingerprint(),
         };
         // A few backends can be stuck while the rest carry on. They show once the rest are done.
@@ -201,8 +201,8 @@ impl Experiment<'_> {
         if has_rate { Ok(measurement) } else { Err(RunError::TooShort) }
     }
 
-    /// Returns how many planned lengths it ran for, and whether that was enough.
-    fn run_until_settled(&self, bench: &mut Bench) -> Result<(u64, bool), RunError> {
+    /// Returns the stages, and whether the last was enough.
+    fn run_until_settled(&self, bench: &mut Bench) -> Result<(Vec<(u64, f64)>, bool), RunError> {
         let settings = self.settings;
         let precision = Some(settings.number(&PRECISION)).filter(|&given| given > 0.0);
         let is_length_given = settings.whole(&TRANSACTIONS) > 0 || settings.number(&SECONDS) > 0.0;
@@ -210,15 +210,20 @@ impl Experiment<'_> {
             0 if precision.is_some() || !is_length_given => DEFAULT_STRETCH_MAX,
             given => given.max(1),
         };
-        let mut stretch = 0;
+        let computer = bench.simulation.computer().clone();
+        let (start, mut stretch, mut stages) = (computer.now(), 0, Vec::new());
         loop {
             let further = stretch.clamp(1, stretch_max - stretch);
             self.run_phase(bench, further as f64)?;
             stretch += further;
+            stages.push((
+                stretch,
+                bench.meter.count() as f64 / (computer.now() - start).as_seconds(),
+            ));
             let has_settled = bench.meter.precision() <= precision.unwrap_or(DEFAULT_PRECISION);
-            let days = bench.simulation.computer().now().as_seconds() / 86_400.0;
+            let days = computer.now().as_seconds() / 86_400.0;
             if has_settled || stretch == stretch_max || days > DAYS_MAX / 3.0 {
-                return Ok((stretch, has_settled));
+                return Ok((stages, has_settled));
             }
         }
     }

@@ -74,6 +74,10 @@ impl Meter {
         self.left.set(transactions);
     }
 
+    pub fn count(&self) -> u64 {
+        self.tallies.borrow().last().map_or(0, |all| all.histogram_ns.len())
+    }
+
     pub fn precision(&self) -> f64 {
         self.batches.borrow().precision()
     }

@@ -13,6 +13,7 @@ mod long;
 mod manual;
 mod reporting;
 mod resuming;
+mod settling;
 mod sharding;
 mod studies_2011;
 mod studies_validated;

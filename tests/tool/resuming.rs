@@ -59,28 +59,3 @@ fn a_run_that_cannot_write_its_files_keeps_the_old_ones_and_its_points() {
     );
     assert!(desk.files("results") != earlier && !desk.path("results/.unfinished").exists());
 }
-
-#[test]
-fn a_noisy_point_runs_on_until_it_settles_or_else_says_so() {
-    let run = |settings: &str| {
-        let desk = Desk::new();
-        let load =
-            "--machine laptop-4 --workload stress --clients 4 --runs 1 --set transactions=200";
-        let printed = desk.succeed(&format!("run {load} {settings}"));
-        let row = desk.row("results.csv", "18", 4);
-        let length = desk.json()["points"][0]["runs"][0]["transactions"].as_u64().unwrap();
-        assert_eq!(printed.contains("Not settled"), row["settled"] == "no");
-        (row["settled"] == "yes", crate::number(&row, "precision_percent"), length)
-    };
-    assert!(matches!(run(""), (false, 5.0.., ..=200)));
-    assert!(matches!(run("--set precision=0.001"), (false, 0.1.., 801..=1600)));
-    assert!(matches!(run("--set precision=0.001 --set stretch_max=3"), (false, 0.1.., 401..=600)));
-    let (rough, fine) = (
-        run("--set precision=0.9 --set stretch_max=256"),
-        run("--set precision=0.04 --set stretch_max=256"),
-    );
-    assert!(
-        matches!((rough, fine), ((true, _, ..=200), (true, ..=4.0, 201..))),
-        "{rough:?} {fine:?}"
-    );
-}

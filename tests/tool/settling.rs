@@ -1,0 +1,39 @@
+//! A run grows until it reaches the precision that was asked for.
+
+use crate::Desk;
+
+#[test]
+fn a_noisy_point_runs_on_until_it_settles_or_else_says_so() {
+    let run = |settings: &str| {
+        let desk = Desk::new();
+        let load =
+            "--machine laptop-4 --workload stress --clients 4 --runs 1 --set transactions=200";
+        let printed = desk.succeed(&format!("run {load} {settings}"));
+        let row = desk.row("results.csv", "18", 4);
+        let length = desk.json()["points"][0]["runs"][0]["transactions"].as_u64().unwrap();
+        assert_eq!(printed.contains("Not settled"), row["settled"] == "no");
+        (row["settled"] == "yes", crate::number(&row, "precision_percent"), length)
+    };
+    assert!(matches!(run(""), (false, 5.0.., ..=200)));
+    assert!(matches!(run("--set precision=0.001"), (false, 0.1.., 801..=1600)));
+    assert!(matches!(run("--set precision=0.001 --set stretch_max=3"), (false, 0.1.., 401..=600)));
+    let (rough, fine) = (
+        run("--set precision=0.9 --set stretch_max=256"),
+        run("--set precision=0.04 --set stretch_max=256"),
+    );
+    assert!(
+        matches!((rough, fine), ((true, _, ..=200), (true, ..=4.0, 201..))),
+        "{rough:?} {fine:?}"
+    );
+}
+
+#[test]
+fn variants_that_settle_at_different_lengths_are_compared_over_the_same_work() {
+    let desk = Desk::new();
+    let variants =
+        r#"[(name: "short"), (name: "long", set: { precision: 0.001, stretch_max: 4 })]"#;
+    desk.write("mine.ron", format!("(format: 1, workload: \"stress\", variants: {variants})"));
+    desk.succeed("run mine.ron --machine laptop-4 --clients 2 --set transactions=100");
+    assert_ne!(desk.tps("short", 2), desk.tps("long", 2));
+    assert_eq!(desk.row("comparison.csv", "long", 2)["gain_percent"], "0.000");
+}

@@ -48,7 +48,7 @@ bench: build $(TOOLS)
 
 fuzz:
 	mkdir -p target/corpus
-	cargo fuzz run --sanitizer none --target-dir target/fuzz readers target/corpus fuzz/seeds \
+	cargo fuzz run --sanitizer none --target-dir target/fuzz readers target/corpus tests/seeds \
 	    scenarios/machines scenarios/workloads scenarios/studies -- -max_total_time=$(or $(DURATION),300) -max_len=3000 -timeout=10
 
 real: build

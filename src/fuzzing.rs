@@ -52,7 +52,7 @@ mod tests {
             include_str!("../scenarios/machines/opteron-32.ron"),
             include_str!("../scenarios/workloads/stress.ron"),
         ];
-        [files_in("fuzz/seeds"), built_in.map(Vec::from).to_vec()].concat()
+        [files_in("tests/seeds"), built_in.map(Vec::from).to_vec()].concat()
     }
 
     #[test]

@@ -161,8 +161,8 @@ fn this_computer_can_be_imported_and_run() {
 
 #[test]
 fn a_spoilt_row_is_refused_and_colours_are_ignored() {
-    let table = include_str!("../../fuzz/seeds/lscpu-p.txt");
-    let matrix = include_str!("../../fuzz/seeds/latency.csv");
+    let table = include_str!("../seeds/lscpu-p.txt");
+    let matrix = include_str!("../seeds/latency.csv");
     let spoilt = ["", "n/a", "１"].map(|cell| table.replace("\n1,", &format!("\n{cell},")));
     for text in spoilt.into_iter().chain([matrix.replace("120.25", "#DIV/0!")]) {
         let desk = Desk::new();
@@ -170,7 +170,7 @@ fn a_spoilt_row_is_refused_and_colours_are_ignored() {
         let outcome = desk.pgcurve("machine import in.txt --out box.ron");
         assert!(outcome.status == 2 && outcome.stderr.contains("in.txt:3:"), "{}", outcome.stderr);
     }
-    let summary = include_str!("../../fuzz/seeds/lscpu.txt");
+    let summary = include_str!("../seeds/lscpu.txt");
     let coloured = summary.replace("Model name", "\x1b[01;31m\x1b[KModel name\x1b[m");
     assert_eq!(imported(&[&coloured]), imported(&[summary]));
     assert_eq!(imported(&[&format!("```\n{matrix}```\n")]), imported(&[matrix]));

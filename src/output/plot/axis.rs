@@ -2,8 +2,9 @@
 
 use crate::output::numbers::grouped;
 
-/// Ticks closer than this share of the axis would have their labels collide.
+/// In shares of the axis: the least gap between ticks, and the room that a label's character needs.
 const TICK_GAP_MIN: f64 = 0.055;
+const CHARACTER_WIDTH: f64 = 0.016;
 /// A sweep whose second count is below this share of its last is crowded on a linear axis.
 const LINEAR_SHARE_MIN: f64 = 0.03;
 
@@ -87,7 +88,8 @@ impl Axis {
         }
         let mut last_tick = f64::INFINITY;
         for count in counts.iter().rev().copied() {
-            if last_tick - axis.share(count) >= TICK_GAP_MIN {
+            let width = axis.ticks.last().map_or(0, |tick| tick.1.len()) as f64 * CHARACTER_WIDTH;
+            if last_tick - axis.share(count) >= TICK_GAP_MIN.max(width) {
                 last_tick = axis.share(count);
                 axis.ticks.push((count, grouped(count)));
             }

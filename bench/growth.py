@@ -45,8 +45,8 @@ def main() -> None:
         peak = simulate(20_000, "--workload", workload, *load)[1].peak_mib
         what = f"GiB at 1,024 CPUs, 10,000 clients, {workload}"
         report(what, [peak / 1024], f"{peak:.0f} MiB", at_most=1)
-    load = ("--workload", "tpcb-like", "--clients", 8, "--scale", 1000)
-    long, short = (simulate(count, *load)[1].peak_mib for count in (500_000, 50_000))
+    writes = ("--workload", "tpcb-like", "--clients", 8, "--scale", 1000)
+    long, short = (simulate(count, *writes)[1].peak_mib for count in (500_000, 50_000))
     what = "Memory of a run ten times as long"
     report(what, [long / short], f"{long:.1f} and {short:.1f} MiB", at_most=1.1)
     times = [[pgcurve("2011-isolation", "--jobs", n).wall_s for n in (1, 2)] for _ in range(ROUNDS)]

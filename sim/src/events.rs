@@ -12,10 +12,9 @@ use crate::time::Time;
 const NONE: u32 = u32::MAX;
 const BUCKETS: usize = 1 << 14;
 const BUCKET_LENGTH_MAX: u64 = 32;
-/// Passing 64 empty buckets, and a way through the heap, cost about so many steps along a bucket.
-const EMPTY_WORD_STEPS: u64 = 2;
+/// A way through the heap costs about so many steps along a bucket, or past 64 empty ones.
 const HEAP_STEPS: u64 = 8;
-/// The width is thought over after so many steps.
+/// The width is thought over after so many steps of either kind. It is a power of two.
 const STEPS_PER_REFIT: u64 = 1 << 14;
 
 #[derive(Clone, Copy)]
@@ -179,7 +178,7 @@ impl<E: Copy> EventQueue<E> {
             self.unlink_from_either()?
         };
         self.present = self.present.max(time);
-        if self.steps_too_wide + self.steps_too_narrow > STEPS_PER_REFIT {
+        if self.steps_too_wide | self.steps_too_narrow >= STEPS_PER_REFIT {
             self.refit();
         }
         self.next_time = self.first_on_wheel.min(self.first_in_heap);
@@ -213,7 +212,7 @@ impl<E: Copy> EventQueue<E> {
         while bits == 0 {
             word = (word + 1) % self.occupied.len();
             bits = self.occupied[word];
-            self.steps_too_narrow += EMPTY_WORD_STEPS;
+            self.steps_too_narrow += 1;
         }
         word * 64 + bits.trailing_zeros() as usize
     }

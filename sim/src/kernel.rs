@@ -1,4 +1,7 @@
 //! The state of a simulated computer, its clock, and what each event does.
+//!
+//! On the hot paths, the function that a process enters is kept out of line and all that it calls
+//! is inlined. Only behind a `&mut self` argument can the compiler drop repeated bounds checks.
 
 use crate::disturbance::Disturbance;
 use crate::events::EventQueue;
@@ -144,7 +147,7 @@ impl Kernel {
         self.spend(id, reason, Time::ns(ns));
     }
 
-    #[inline(never)]
+    #[inline]
     pub fn compute(&mut self, id: TaskId, reference_ns: f64) {
         self.work(id, Reason::CPU, reference_ns);
     }
@@ -242,6 +245,7 @@ impl Kernel {
         None
     }
 
+    /// The rarer events. One whose ticket is out of date does nothing.
     #[inline(never)]
     fn handle(&mut self, event: Event) {
         // Processes that do nothing but sleep could outlast the clock before the patience ends.

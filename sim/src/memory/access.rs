@@ -38,7 +38,7 @@ impl Kernel {
     ) -> Option<u64> {
         let request =
             Request { word: Word::unpacked(word), operation: Operation { kind, keep, add } };
-        if !self.is_ordinary && self.is_timeless(id, request.word) {
+        if !self.is_ordinary && self.take_timeless_turn(id, request.word) {
             return self.complete(id, request, self.now);
         }
         if request.operation.is_atomic() {
@@ -54,7 +54,7 @@ impl Kernel {
 
     /// Disturbs the process, and takes the turn of one whose clock is stopped.
     #[cold]
-    fn is_timeless(&mut self, id: TaskId, word: Word) -> bool {
+    fn take_timeless_turn(&mut self, id: TaskId, word: Word) -> bool {
         self.disturb(id, word);
         let task = self.task(id);
         let is_timeless = task.clock_stops > 0

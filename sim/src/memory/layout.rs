@@ -15,6 +15,7 @@ pub struct Word {
 }
 
 impl Word {
+    /// As one argument, which the compiler would not make of two fields.
     #[inline(always)]
     pub(crate) fn packed(self) -> u64 {
         u64::from(self.slot) << 32 | u64::from(self.line.0)

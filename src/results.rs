@@ -204,6 +204,10 @@ impl VariantRecord {
 }
 
 impl ScenarioRecord {
+    pub fn has_idle(&self) -> bool {
+        self.idle_clients != [0]
+    }
+
     fn new(scenario: &Scenario) -> ScenarioRecord {
         ScenarioRecord {
             name: scenario.name.clone(),

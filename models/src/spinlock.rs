@@ -42,10 +42,7 @@ impl SpinLock {
     pub async fn acquire(self, me: &Process) -> u64 {
         let is_watched = me.server.is_watched.get();
         if is_watched {
-            me.note_wanted(self.0);
-            if me.computer().is_waived(self.0) {
-                Box::pin(me.stop_clock()).await;
-            }
+            Box::pin(me.approach(self.0)).await;
         }
         let sleeps = match me.swap(self.0, HELD).await {
             FREE => 0,
@@ -80,9 +77,7 @@ impl SpinLock {
         me.store(self.0, FREE).await;
         if me.server.is_watched.get() {
             me.note_given_up(self.0);
-            if me.computer().is_waived(self.0) {
-                me.restart_clock();
-            }
+            me.depart(self.0);
         }
     }
 }

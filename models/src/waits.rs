@@ -22,6 +22,21 @@ impl Process {
         &self.proc().claims
     }
 
+    /// The first step toward a watched lock. Under a waived one, the clock stands still.
+    pub(crate) async fn approach(&self, lock: Word) {
+        self.note_wanted(lock);
+        if self.computer().is_waived(lock) {
+            self.stop_clock().await;
+        }
+    }
+
+    /// The last step away from it, whether it was held or not.
+    pub(crate) fn depart(&self, lock: Word) {
+        if self.computer().is_waived(lock) {
+            self.restart_clock();
+        }
+    }
+
     pub(crate) fn note_wanted(&self, lock: Word) {
         self.claims().borrow_mut().wanted.push(lock);
     }

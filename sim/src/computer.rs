@@ -64,7 +64,7 @@ impl Computer {
 
     /// The name that a variable was declared with.
     pub fn field_of(&self, word: Word) -> &'static str {
-        self.kernel().layout.fields[word.slot as usize]
+        self.kernel().layout.field_of(word)
     }
 
     /// Reads a variable from outside the simulation.

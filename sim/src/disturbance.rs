@@ -26,7 +26,7 @@ impl Kernel {
     #[cold]
     pub(crate) fn disturb(&mut self, id: TaskId, word: Word) {
         let Some(disturbance) = &mut self.disturbance else { return };
-        let field = self.layout.fields[word.slot as usize].bytes();
+        let field = self.layout.field_of(word).bytes();
         let is_singled_out = field.fold(self.seed, |hash, byte| mix(hash, byte.into()))
             % FIELDS_PER_SINGLED_OUT
             == 0;

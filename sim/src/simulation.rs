@@ -159,7 +159,7 @@ impl Kernel {
                 format!("sleeps on {}", self.ledger.reason_name(reason))
             }
             (_, Some(request)) => {
-                format!("{verb} {}", self.layout.fields[request.word.slot as usize])
+                format!("{verb} {}", self.layout.field_of(request.word))
             }
             (_, None) => "runs".to_owned(),
         }

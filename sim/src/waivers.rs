@@ -18,7 +18,7 @@ impl Computer {
     /// Whether this variable was made free.
     pub fn is_waived(&self, word: Word) -> bool {
         let kernel = self.kernel();
-        kernel.waived.iter().any(|field| field == kernel.layout.fields[word.slot as usize])
+        kernel.waived.iter().any(|field| field == kernel.layout.field_of(word))
     }
 }
 

@@ -122,7 +122,7 @@ fn publish_part(part: Part, out: &Path) -> io::Result<()> {
         || shards::files_in(out).is_ok_and(|found| found != [out.join(&name)]);
     output::write_all(if is_shared { &files[..1] } else { &files }, out)
         .map_err(cannot_write(out))?;
-    terminal::print(&output::throughput_table(&own, own.scenario.idle_clients != [0]).to_string())?;
+    terminal::print(&output::throughput_table(&own, own.scenario.has_idle()).to_string())?;
     terminal::tell(&format!(
         "\nShard {shard} is {}. `pgcurve merge` puts the shards together.",
         out.join(name).display()

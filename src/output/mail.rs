@@ -35,7 +35,7 @@ pub fn mail(results: &Results, command: &str) -> String {
 }
 
 fn table(curve: &[PointResult], results: &Results) -> String {
-    let (name, has_idle) = (&curve[0].variant, results.scenario.idle_clients != [0]);
+    let (name, has_idle) = (&curve[0].variant, results.scenario.has_idle());
     let comparison = results.comparisons.iter().find(|comparison| &comparison.variant == name);
     let line = |[clients, idle, tps, latency, gain]: [&str; 5]| {
         let idle = if has_idle { format!("{idle:>8}") } else { String::new() };

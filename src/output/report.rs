@@ -33,7 +33,7 @@ struct Report<'a> {
 }
 
 pub fn report(results: &Results, chart: &Chart, command: &str) -> io::Result<Vec<u8>> {
-    let has_idle = results.scenario.idle_clients != [0];
+    let has_idle = results.scenario.has_idle();
     let curves = || results.points.chunk_by(|a, b| a.variant == b.variant);
     let keys = bars::keys(results);
     let report = Report {

@@ -10,7 +10,7 @@ use crate::statistics::median;
 
 pub fn summary(results: &Results) -> String {
     let scenario = &results.scenario;
-    let has_idle = scenario.idle_clients != [0];
+    let has_idle = scenario.has_idle();
     let mut parts = vec![scenario.title.clone(), throughput_table(results, has_idle).to_string()];
     parts.extend(accuracy(results));
     parts.extend(transaction_table(results, has_idle).map(|table| table.to_string()));

@@ -6,7 +6,7 @@ use crate::plugin::Lock;
 use crate::process::Process;
 
 pub(super) async fn acquire(lock: &LwLock, me: &Process, mode: Mode) {
-    begin(lock, me).await;
+    me.approach(lock.state).await;
     match &lock.plugged {
         Some(plugged) => {
             let sleeps = plugged.acquire(me, mode).await;
@@ -21,7 +21,7 @@ pub(super) async fn acquire(lock: &LwLock, me: &Process, mode: Mode) {
 }
 
 pub(super) async fn take_if_free(lock: &LwLock, me: &Process, or_waits: bool) -> bool {
-    begin(lock, me).await;
+    me.approach(lock.state).await;
     let taken = match &lock.plugged {
         Some(plugged) => plugged.try_acquire(me).await,
         None => lock.attempt(me, or_waits).await,
@@ -35,7 +35,7 @@ pub(super) async fn take_if_free(lock: &LwLock, me: &Process, or_waits: bool) ->
         pass_through(plugged, me).await;
     }
     me.note_wait_over(false);
-    end(lock, me);
+    me.depart(lock.state);
     false
 }
 
@@ -52,18 +52,5 @@ pub(super) async fn release(lock: &LwLock, me: &Process, mode: Mode) {
         Some(plugged) => plugged.release(me, mode).await,
         None => lock.give_up(me, mode).await,
     }
-    end(lock, me);
-}
-
-async fn begin(lock: &LwLock, me: &Process) {
-    me.note_wanted(lock.state);
-    if me.computer().is_waived(lock.state) {
-        me.stop_clock().await;
-    }
-}
-
-fn end(lock: &LwLock, me: &Process) {
-    if me.computer().is_waived(lock.state) {
-        me.restart_clock();
-    }
+    me.depart(lock.state);
 }

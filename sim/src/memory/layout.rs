@@ -65,6 +65,10 @@ impl Layout {
         Region { address, bytes }
     }
 
+    pub fn field_of(&self, word: Word) -> &'static str {
+        self.fields[word.slot as usize]
+    }
+
     /// Declares a variable, calling `new_line` if it is the first in its line.
     pub fn declare(
         &mut self,

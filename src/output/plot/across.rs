@@ -52,7 +52,7 @@ impl Across {
         if scenario.sweep.is_some() && scenario.clients.len() > 1 {
             name += &format!(", {}", clients(point.clients, ""));
         }
-        if !matches!(self, Across::IdleConnections) && scenario.idle_clients != [0] {
+        if !matches!(self, Across::IdleConnections) && scenario.has_idle() {
             name += &format!(", {} idle", point.idle_clients);
         }
         name

@@ -11,6 +11,8 @@ use crate::scenario::{Calibration, Options, RUN_LENGTH_KEYS, Role, Scenario, Var
 const RECONSTRUCTIONS: [(&str, &str); 3] =
     [("cached_snapshot", "off"), ("recent_global_xmin", "in-lock"), ("pgxact_stride", "12")];
 
+const SPINNING: [&str; 2] = ["Spin", "Timeout:SpinDelay"];
+
 /// Each caveat once, in the order of the variants.
 pub fn of(scenario: &Scenario) -> Vec<String> {
     let mut caveats = Vec::new();
@@ -42,6 +44,21 @@ pub fn unsettled(points: &[PointResult]) -> Option<String> {
         points.len(),
         (worst * 100.0).ceil()
     ))
+}
+
+/// Real servers have come through such a collapse far better than the model does.
+pub fn spinning(points: &[PointResult]) -> Option<String> {
+    let is_mostly_spinning = |point: &&PointResult| {
+        let spun = SPINNING.iter().filter_map(|part| point.backend_us.get(*part));
+        spun.sum::<f64>() > point.backend_us.values().sum::<f64>() / 2.0
+    };
+    let count = points.iter().filter(is_mostly_spinning).count();
+    (count > 0).then(|| {
+        format!(
+            "Collapse: at {count} of {} points the backends mostly wait for spinlocks. Do not trust how far throughput falls there.",
+            points.len()
+        )
+    })
 }
 
 /// The built-in variants that were measured on a machine of this name.

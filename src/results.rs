@@ -169,6 +169,7 @@ impl Results {
     pub fn new(basis: Basis, points: Vec<PointResult>) -> Results {
         let Basis { pgcurve_version, scenario, mut caveats } = basis;
         caveats.extend(caveats::unsettled(&points));
+        caveats.extend(caveats::spinning(&points));
         Results {
             format: FORMAT,
             pgcurve_version,

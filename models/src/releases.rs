@@ -1,4 +1,5 @@
-//! PostgreSQL's history as dated changes of settings. A release is the tree of its feature freeze.
+//! PostgreSQL's history as dated changes of settings. A release is the tree of its feature freeze,
+//! with what its minor releases have gained since.
 
 use crate::buffers::{
     ATOMIC_CLOCK_SWEEP, ATOMIC_PIN, BUFFER_MAPPING_PARTITIONS, CONTENT_LOCK_IN_DESCRIPTOR,
@@ -32,7 +33,7 @@ use crate::xids::{LAZY_XID, MULTIXACT_HORIZON, SUBTRANSACTION_BUFFERS};
 pub struct Release {
     /// What users call it.
     pub name: &'static str,
-    /// It has every modelled change up to this day, and none after.
+    /// It has every modelled change up to this day, and later ones only if they were back-patched.
     pub date: &'static str,
     /// What is new in it, of the things modelled.
     pub news: &'static str,
@@ -64,12 +65,12 @@ pub static RELEASES: &[Release] = &[
     release(
         "12",
         "2019-06-01",
-        "index locks kept to the transaction's end, pruned partitions not locked",
+        "index locks kept, pruned partitions not locked; since 12.18, quick exits from LWLock queues",
     ),
     release("13", "2020-06-01", "no change"),
     release("14", "2021-06-01", "dense xid arrays, snapshot reuse"),
     release("15", "2022-06-01", "no change"),
-    release("16", "2023-06-01", "leaving an LWLock's queue takes constant time"),
+    release("16", "2023-06-01", "no change that was not back-patched"),
     release("17", "2024-06-01", "SLRU banks"),
     release("18", "2025-06-01", "more fast-path slots"),
 ];
@@ -135,15 +136,20 @@ static HISTORY: &[(&str, &Setting, &str)] = &[
     ("2025-01-10", &SPIN_READ_FIRST_ON_ARM, "on"),
 ];
 
+/// The oldest release whose minor releases got a later change: this one in January 2024.
+static BACK_PATCHED: &[(&str, &Setting, &str)] = &[("12", &DEQUEUE_BY_FLAG, "on")];
+
 impl Settings {
     /// The settings of a release, or of the development tree at the end of a day: `2016-03-01`.
     pub fn of_release(name: &str) -> Option<Settings> {
-        let named =
-            RELEASES.iter().find(|release| release.name == name).map(|release| release.date);
+        let date_of = |name: &str| RELEASES.iter().find(|r| r.name == name).map(|r| r.date);
+        let named = date_of(name);
         let modelled = RELEASES[0].date..=RELEASES[RELEASES.len() - 1].date;
         let date = named.or((is_date(name) && modelled.contains(&name)).then_some(name))?;
         let mut settings = Settings::default();
-        for (_, setting, value) in HISTORY.iter().filter(|change| change.0 <= date) {
+        let committed = HISTORY.iter().filter(|change| change.0 <= date);
+        let back_patched = BACK_PATCHED.iter().filter(|change| date_of(change.0) <= named);
+        for (_, setting, value) in committed.chain(back_patched) {
             settings.set(setting, value).expect("history holds valid values");
         }
         Some(settings)
@@ -177,6 +183,13 @@ mod tests {
             assert!(is_date(date));
             assert_eq!(Settings::default().set(setting, value), Ok(()), "{}", setting.key);
         }
+    }
+
+    #[test]
+    fn a_back_patch_reaches_the_named_releases_but_not_the_trees_of_their_time() {
+        let has_it = |name| Settings::of_release(name).unwrap().on(&DEQUEUE_BY_FLAG);
+        assert_eq!(["11", "12", "15", "16"].map(has_it), [false, true, true, true]);
+        assert_eq!(["2020-06-01", "2022-11-20"].map(has_it), [false, true]);
     }
 
     #[test]

@@ -94,6 +94,8 @@ impl Kernel {
 impl Cpu {
     /// Sleeps until a request is done.
     pub async fn perform(&self, io: Io, reason: Reason) {
+        let cost_ns = self.kernel().machine.costs.io_call_us * 1e3;
+        self.kernel().work_in_kernel(self.id, cost_ns);
         self.turn().await;
         let done = self.kernel().submit(io);
         self.sleep(done.since(self.now()), reason).await;

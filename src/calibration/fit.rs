@@ -13,12 +13,13 @@ use crate::scenario::{Calibration, Measured, Role, Scenario, Variant};
 use crate::sweep::{Point, SweepError};
 
 /// The costs fitted by default, and the factor by which each is uncertain beforehand.
-const USUAL: [(&str, f64); 6] = [
+const USUAL: [(&str, f64); 7] = [
     ("core_speed", 3.0),
     ("light_idle_exit_us", 3.0),
     ("crowding", 1.6),
     ("far_occupancy", 1.5),
     ("page_walk_ns", 3.0),
+    ("io_call_us", 2.5),
     ("log_flush_us", 8.0),
 ];
 const OTHER_DOUBT: f64 = 3.0;

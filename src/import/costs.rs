@@ -27,8 +27,9 @@ const WEIGHTY: [&str; 9] = [
 const VIRTUAL_WAKE_US: f64 = 7.5;
 
 /// Such a guest shares its cache with strangers, so its nested page tables are mostly in memory.
+/// Its disks are emulated.
 const SMALL_GUEST_CPUS: usize = 8;
-const SMALL_GUEST_WALK_NS: f64 = 200.0;
+const SMALL_GUEST_COSTS: [(&str, f64); 2] = [("page_walk_ns", 70.0), ("io_call_us", 45.0)];
 
 struct Figure {
     key: &'static str,
@@ -137,12 +138,9 @@ impl Figures {
             );
         }
         if facts.is_virtual == Some(true) && shape.counts.cpus <= SMALL_GUEST_CPUS {
-            figures.add(
-                "page_walk_ns",
-                false,
-                SMALL_GUEST_WALK_NS,
-                "that of milan-2, another small guest",
-            );
+            for (key, value) in SMALL_GUEST_COSTS {
+                figures.add(key, false, value, "that of milan-2, another small guest");
+            }
         } else if base.page_walk_ns > 0.0 {
             figures.add("page_walk_ns", false, Costs::default().page_walk_ns, "the default");
         }

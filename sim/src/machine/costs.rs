@@ -194,6 +194,9 @@ costs! {
     ram_gb: 512.0 in 0.01..=1e6,
         "Memory for the database's buffers and the kernel's page cache together.",
         "assumed";
+    io_call_us: 8.0 in 0.0..=1e6,
+        "The kernel's work for a flush or a read that reaches a device, on the reference core.",
+        "assumed: the file system, the driver and an interrupt";
     log_flush_us: 100.0 in 0.0..=1e7,
         "Making a small write to the log device durable.",
         "assumed: a server SSD with a protected cache";

@@ -3,6 +3,9 @@
 //! Each process has a small working set that every turn on a CPU needs. Between two of its turns
 //! the other processes of its core, and of its shared cache, push theirs through. It may also have
 //! a larger heap, which competes for the shared cache. What does not fit is fetched again.
+//!
+//! The TLB has no such threshold. Visits to shared buffers keep it full, so each page that another
+//! process brings in displaces an entry at random.
 
 use super::TaskId;
 use crate::cpu::Cpu;
@@ -59,8 +62,9 @@ impl Kernel {
         let (size_kb, pages) = (costs.working_set_kb, costs.working_set_pages);
         let line_ns = lost(costs.private_cache_kb, on_core * size_kb) * costs.clean_read_ns
             + lost(costs.shared_cache_mb * 1024.0, on_cache * size_kb) * costs.memory_ns;
-        size_kb * LINES_PER_KB * line_ns / costs.stream_overlap
-            + pages * lost(costs.tlb_entries, on_core * pages) * costs.page_walk_ns
+        let foreign_pages = (on_core - 1.0).max(0.0) * pages;
+        let lost_pages = pages * -libm::expm1(-foreign_pages / costs.tlb_entries);
+        size_kb * LINES_PER_KB * line_ns / costs.stream_overlap + lost_pages * costs.page_walk_ns
     }
 }
 

@@ -111,7 +111,7 @@ fn heaps_that_outgrow_the_shared_cache_are_fetched_from_memory() {
 }
 
 #[test]
-fn processes_that_share_a_core_lose_what_its_tlb_cannot_hold() {
+fn processes_that_share_a_core_displace_each_others_pages_at_random() {
     let refill_ns = |processes: u32| {
         let mut costs = plain_costs();
         (costs.tlb_entries, costs.working_set_pages, costs.page_walk_ns) = (400.0, 100.0, 10.0);
@@ -127,6 +127,9 @@ fn processes_that_share_a_core_lose_what_its_tlb_cannot_hold() {
         let spent = simulation.computer().time_spent("process");
         spent.iter().find(|spent| spent.0 == "Waking").unwrap().1 * 1e9 / f64::from(200 * processes)
     };
-    assert_eq!(refill_ns(4), 0.0);
-    assert_near(refill_ns(8), 0.5 * 100.0 * 10.0, 0.02);
+    assert_eq!(refill_ns(1), 0.0);
+    // A page outlives each foreign one with a chance of 399 in 400.
+    for (processes, lost_pages) in [(2, 22.1), (5, 63.3), (20, 99.1)] {
+        assert_near(refill_ns(processes), lost_pages * 10.0, 0.02);
+    }
 }

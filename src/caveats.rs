@@ -11,7 +11,8 @@ use crate::scenario::{Calibration, Options, RUN_LENGTH_KEYS, Role, Scenario, Var
 const RECONSTRUCTIONS: [(&str, &str); 3] =
     [("cached_snapshot", "off"), ("recent_global_xmin", "in-lock"), ("pgxact_stride", "12")];
 
-const SPINNING: [&str; 2] = ["Spin", "Timeout:SpinDelay"];
+/// The parts of a backend's time that go to waiting for spinlocks.
+pub const SPINNING: [&str; 2] = ["Spin", "Timeout:SpinDelay"];
 
 /// Each caveat once, in the order of the variants.
 pub fn of(scenario: &Scenario) -> Vec<String> {

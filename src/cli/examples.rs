@@ -16,7 +16,9 @@ pub const RUN: &str = "Examples:
 
 pub const EXPLAIN: &str = "Examples:
   pgcurve explain --postgres 9.1 --clients 1,20,40
-  pgcurve explain --workload tpcb-like --free ProcArrayLock,XidGenLock";
+  pgcurve explain --workload tpcb-like --free ProcArrayLock,XidGenLock
+
+Each experiment is two short runs, unless --runs or a length is given.";
 
 pub const CHECK: &str = "Examples:
   pgcurve check mine.ron --workload stress

@@ -3,6 +3,7 @@
 use pgcurve_models::{Measurement, ROW_LOCKS, SNAPSHOT_SCAN, wait_event_of};
 
 use super::{Change, Outcome};
+use crate::caveats::SPINNING;
 use crate::input::InputError;
 use crate::results::Results;
 
@@ -134,7 +135,7 @@ pub(super) fn suspects(outcome: &Outcome) -> Vec<Cause> {
 
 fn locks_and_lines(run: &Measurement) -> Vec<Cause> {
     // Stalls and spinning are dealt out to the lines by how long their transfers took.
-    let stalled = share_of(run, &["CacheStall", "Spin", "Timeout:SpinDelay"]);
+    let stalled = share_of(run, &["CacheStall"]) + share_of(run, &SPINNING);
     let all_lines: f64 =
         run.traffic.lines.iter().map(|line| line.seconds).sum::<f64>().max(f64::MIN_POSITIVE);
     let lock = |name: &'static str| {

@@ -37,3 +37,13 @@ fn variants_that_settle_at_different_lengths_are_compared_over_the_same_work() {
     assert_ne!(desk.tps("short", 2), desk.tps("long", 2));
     assert_eq!(desk.row("comparison.csv", "long", 2)["gain_percent"], "0.000");
 }
+
+#[test]
+fn a_collapse_into_spinning_is_marked_as_not_to_be_trusted() {
+    let run = |release: &str| {
+        let load = "--machine broadwell-44 --workload star-join --clients 1,64 --runs 1";
+        Desk::new().succeed(&format!("run {load} --set transactions=100 --postgres {release}"))
+    };
+    assert!(run("9.1").contains("Collapse: at 1 of 2 points"));
+    assert!(!run("18").contains("Collapse"));
+}

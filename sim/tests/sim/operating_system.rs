@@ -142,6 +142,21 @@ fn disks_serve_as_many_at_once_as_their_depth() {
 }
 
 #[test]
+fn a_request_to_a_device_costs_its_process_time_in_the_kernel() {
+    let mut costs = plain_costs();
+    costs.io_call_us = 40.0;
+    let mut simulation = simulation(Topology::flat(1, 1), costs);
+    let reading = simulation.computer().reason("reading");
+    start(&mut simulation, Spread, async move |cpu| {
+        for _ in 0..100 {
+            cpu.perform(Io::Read, reading).await;
+        }
+    });
+    simulation.run().unwrap();
+    assert_near(simulation.computer().busy_seconds().cpus, 100.0 * 40e-6, 0.001);
+}
+
+#[test]
 fn a_wait_ends_at_its_timeout_or_at_a_post() {
     for (post_at_ns, expected_ns) in [(300.0, 300.0), (5000.0, 1000.0)] {
         let mut simulation = simulation(Topology::flat(1, 2), plain_costs());

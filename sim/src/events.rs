@@ -100,10 +100,10 @@ impl<E: Copy> EventQueue<E> {
     #[inline(always)]
     fn link(&mut self, node: Node<E>) {
         let (time, index) = (node.time, self.free);
-        if index as usize == self.nodes.len() {
-            self.nodes.push(Node { next: index + 1, ..node });
-        }
-        self.free = std::mem::replace(&mut self.nodes[index as usize], node).next;
+        self.free = match self.nodes.get_mut(index as usize) {
+            Some(free) => std::mem::replace(free, node).next,
+            None => self.add_node(node),
+        };
         let bucket = self.bucket_of(time);
         if self.heads[bucket] == NONE && self.is_in_reach(time) {
             self.heads[bucket] = index;
@@ -111,6 +111,12 @@ impl<E: Copy> EventQueue<E> {
         } else {
             self.link_slowly(index);
         }
+    }
+
+    #[cold]
+    fn add_node(&mut self, node: Node<E>) -> u32 {
+        self.nodes.push(node);
+        self.nodes.len() as u32
     }
 
     #[inline(always)]
@@ -206,15 +212,17 @@ impl<E: Copy> EventQueue<E> {
     }
 
     #[inline(always)]
-    fn occupied_from(&mut self, bucket: usize) -> usize {
-        let mut word = bucket / 64;
-        let mut bits = self.occupied[word] & u64::MAX << (bucket % 64);
-        while bits == 0 {
-            word = (word + 1) % self.occupied.len();
-            bits = self.occupied[word];
+    fn occupied_from(&mut self, mut bucket: usize) -> usize {
+        loop {
+            // Sixty-four buckets wherever a word ends, because the host could not predict that.
+            let word = |ahead| u128::from(self.occupied[(bucket + ahead) % BUCKETS / 64]);
+            let bits = ((word(64) << 64 | word(0)) >> (bucket % 64)) as u64;
+            if bits != 0 {
+                return (bucket + bits.trailing_zeros() as usize) % BUCKETS;
+            }
+            bucket += 64;
             self.steps_too_narrow += 1;
         }
-        word * 64 + bits.trailing_zeros() as usize
     }
 
     #[inline(never)]

@@ -1,6 +1,6 @@
 //! The state of a simulated computer, its clock, and what each event does.
 //!
-//! On the hot paths, the function that a process enters is kept out of line and all that it calls
+//! For memory accesses, the function that a process enters is kept out of line and all that it calls
 //! is inlined. Only behind a `&mut self` argument can the compiler drop repeated bounds checks.
 
 use crate::disturbance::Disturbance;
@@ -204,7 +204,7 @@ impl Kernel {
     }
 
     /// Handles events until some process has code to run.
-    #[inline(never)]
+    #[inline(always)]
     pub fn next_to_execute(&mut self) -> Option<TaskId> {
         while self.patience > 0 {
             let (time, event) = self.events.pop()?;

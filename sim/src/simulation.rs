@@ -86,6 +86,7 @@ impl Simulation {
     }
 
     /// Runs until it is halted or every process has finished. A halted run can be run further.
+    #[inline(never)]
     pub fn run(&mut self) -> Result<(), Stuck> {
         let mut context = Context::from_waker(Waker::noop());
         loop {

@@ -29,9 +29,9 @@ impl Kernel {
     /// Makes the call, if any, for which the process was waiting its turn.
     #[inline(always)]
     pub(crate) fn finish_call(&mut self, id: TaskId) -> Option<u64> {
+        let call = self.task_mut(id).call.take();
         self.record(id, 0);
-        let Some(call) = self.task(id).call else { return Some(0) };
-        self.task_mut(id).call = None;
+        let Some(call) = call else { return Some(0) };
         self.make_call(id, call)
     }
 

@@ -58,9 +58,11 @@ impl Kernel {
     /// Takes the process off its CPU and runs the next.
     #[inline(always)]
     pub(crate) fn leave_cpu(&mut self, id: TaskId) {
-        self.task_mut(id).renew_ticket();
+        let task = self.task_mut(id);
+        task.renew_ticket();
+        let remote = task.remote;
         self.note_state(id);
-        if !self.task(id).remote {
+        if !remote {
             self.run_next(self.task(id).seat.cpu.into());
         }
     }
@@ -86,8 +88,9 @@ impl Kernel {
         let TaskState::Asleep(reason) = self.task(id).state else {
             unreachable!("only a sleeper is woken")
         };
+        let remote = self.task(id).remote;
         self.advance_to(id, reason, self.now);
-        if self.task(id).remote { self.schedule(id) } else { self.make_runnable(id, waker) }
+        if remote { self.schedule(id) } else { self.make_runnable(id, waker) }
     }
 
     fn make_runnable(&mut self, id: TaskId, waker: Waker) {

@@ -43,12 +43,12 @@ impl Cpu {
 }
 
 impl Kernel {
-    #[inline(never)]
+    #[inline(always)]
     fn start_wait(&mut self, id: TaskId, semaphore: Semaphore, reason: Reason) -> Option<u64> {
         self.start_call(id, Call::Wait(semaphore, reason), self.machine.costs.syscall_ns)
     }
 
-    #[inline(never)]
+    #[inline(always)]
     fn start_post(&mut self, id: TaskId, semaphore: Semaphore) -> Option<u64> {
         self.start_call(id, Call::Post(semaphore), self.machine.costs.syscall_ns)
     }

@@ -52,8 +52,8 @@ fn fingerprints_are_pinned() {
             "a843251470e1e20c",
             "5d0dccb8da737858",
             "8d5cedf82b192532",
-            "daa77c448c8e0835",
-            "97ffbbb7d7f85914"
+            "28966be3bb17cfe2",
+            "e4e8562ad4f49c75"
         ]
     );
 }

@@ -22,7 +22,7 @@ fn plain_costs() -> Costs {
     (costs.syscall_ns, costs.switch_ns, costs.wake_call_ns, costs.socket_ns) = (0.0, 0.0, 0.0, 0.0);
     (costs.migration_ns, costs.light_idle_exit_us, costs.idle_exit_us, costs.deep_idle_exit_us) =
         (0.0, 0.0, 0.0, 0.0);
-    costs.io_call_us = 0.0;
+    (costs.io_call_us, costs.page_walk_ns) = (0.0, 0.0);
     costs
 }
 

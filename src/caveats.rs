@@ -14,6 +14,9 @@ const RECONSTRUCTIONS: [(&str, &str); 3] =
 /// The parts of a backend's time that go to waiting for spinlocks.
 pub const SPINNING: [&str; 2] = ["Spin", "Timeout:SpinDelay"];
 
+/// Begins a caveat that casts no doubt on the figures.
+pub const NOTE: &str = "Note:";
+
 /// Each caveat once, in the order of the variants.
 pub fn of(scenario: &Scenario) -> Vec<String> {
     let mut caveats = Vec::new();
@@ -147,13 +150,13 @@ fn overridden(variant: &Variant) -> Option<String> {
     let changed = variant.changed_settings();
     let (setting, _) = changed.iter().find(|(setting, _)| setting.key.starts_with("pgxact"))?;
     let is_dense = variant.settings_by_key()["dense_xids"] == "on";
-    is_dense.then(|| format!("Note: {} does nothing while dense_xids is on.", setting.key))
+    is_dense.then(|| format!("{NOTE} {} does nothing while dense_xids is on.", setting.key))
 }
 
 /// A forgotten key leaves two variants that differ only in name.
 fn twin(scenario: &Scenario, variant: &Variant) -> Option<String> {
     let mut earlier = scenario.variants.iter().take_while(|other| other.name != variant.name);
     earlier.find(|other| other.is_same_model(variant)).map(|twin| {
-        format!("Note: {} and {} are the same in all that is modelled.", twin.name, variant.name)
+        format!("{NOTE} {} and {} are the same in all that is modelled.", twin.name, variant.name)
     })
 }

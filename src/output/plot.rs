@@ -10,6 +10,7 @@ use std::io;
 use plotters::prelude::{BitMapBackend, IntoDrawingArea, SVGBackend};
 
 use super::summary::accuracy;
+use crate::caveats::NOTE;
 use crate::results::{PointResult, Results};
 use crate::scenario::Measured;
 use across::Across;
@@ -65,7 +66,10 @@ impl Chart {
         let x = across.axis(results, &y);
         let source = scenario.source.iter().map(|source| format!("Measured by {source}."));
         let credit: Vec<String> = source.chain(accuracy(results)).collect();
-        let footnotes = [credit.join(" "), results.caveats.join(" ")];
+        // Where room runs out, a warning matters more than a note.
+        let mut caveats = results.caveats.clone();
+        caveats.sort_by_key(|caveat| caveat.starts_with(NOTE));
+        let footnotes = [credit.join(" "), caveats.join(" ")];
         Chart {
             title: scenario.title.clone(),
             subtitle: subtitle(results),

@@ -49,6 +49,7 @@ const PLOT_LEFT: f64 = 150.0;
 const PLOT_TOP: f64 = 142.0;
 const LABEL_SIZE: f64 = 22.0;
 const FOOTNOTE_SIZE: f64 = 18.0;
+const FOOTNOTE_LINES_MAX: usize = 5;
 const LEGEND_WIDTH_MAX: f64 = 330.0;
 const MARKER_RADIUS: f64 = 7.0;
 
@@ -68,8 +69,7 @@ pub(super) fn draw<B: DrawingBackend>(
     });
     let names = chart.series.iter().map(|series| text_width(&series.name, LABEL_SIZE));
     let legend_width = names.fold(170.0, f64::max).min(LEGEND_WIDTH_MAX) + 70.0;
-    let footnotes: Vec<String> =
-        chart.footnotes.iter().flat_map(|note| wrapped(note)).take(4).collect();
+    let footnotes = footnote_lines(&chart.footnotes);
     let right = f64::from(SIZE.0) - MARGIN - legend_width;
     let bottom = f64::from(SIZE.1) - 92.0 - footnotes.len() as f64 * FOOTNOTE_SIZE * 1.15;
     let canvas = Canvas { area, scale, chart, right, bottom };
@@ -91,6 +91,15 @@ fn text_width(text: &str, size: f64) -> f64 {
         .into_font()
         .box_size(text)
         .map_or(0.0, |(width, _)| f64::from(width) * 1.02)
+}
+
+fn footnote_lines(notes: &[String]) -> Vec<String> {
+    let mut lines: Vec<String> = notes.iter().flat_map(|note| wrapped(note)).collect();
+    if lines.len() > FOOTNOTE_LINES_MAX {
+        lines.truncate(FOOTNOTE_LINES_MAX - 1);
+        lines.push("… The report has the rest.".to_owned());
+    }
+    lines
 }
 
 fn wrapped(note: &str) -> Vec<String> {

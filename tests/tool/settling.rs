@@ -52,7 +52,7 @@ fn a_collapse_into_spinning_is_marked_as_not_to_be_trusted() {
 fn notes_do_not_crowd_a_warning_out_of_the_plot() {
     let desk = Desk::new();
     let twins: String = (1..=14).map(|n| format!("(name: \"twin number {n}\"),")).collect();
-    desk.write("twins.ron", &format!("Scenario(format: 1, variants: [{twins}])"));
+    desk.write("twins.ron", format!("Scenario(format: 1, variants: [{twins}])"));
     desk.succeed("run twins.ron --clients 1 --runs 1 --set transactions=1");
     let plot = desk.read("results/scaling.svg");
     assert!(plot.contains("Not settled") && plot.contains("The report has the rest"), "{plot}");

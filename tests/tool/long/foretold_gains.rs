@@ -46,28 +46,32 @@ fn in_the_studies_freeing_a_patch_s_locks_gains_no_less_than_the_patch() {
             "--set dense_xids=on",
             "ProcArrayLock",
         ),
-        (
-            "2024-xeon-partition-join --clients 32 --protocol prepared --set partitions=10 --set run_length=0.1",
-            "2024-01-19",
-            "--set fast_path_groups=on",
-            "LockMgrLock",
-        ),
     ];
     for (study, release, patch, locks) in cases {
-        let (desk, _) = explained(&format!("{study} --postgres {release} --free {locks}"));
-        let json = desk.json();
-        let trials = json["explanations"][0]["rounds"][0]["trials"].as_array().unwrap();
-        let asked = |trial: &&Value| trial["description"].as_str().unwrap().ends_with("as asked");
-        let foretold = trials.iter().find(asked).unwrap()["gain"].as_f64().unwrap();
-        let same_release = if patch.contains("--postgres") {
-            String::new()
-        } else {
-            format!("--postgres {release}")
-        };
-        let tps = |json: Value| json["points"][0]["tps"].as_f64().unwrap();
-        let gain = tps(Desk::after(&format!("{study} {same_release} {patch} --runs 1")).json())
-            / tps(json)
-            - 1.0;
+        let (gain, foretold) = gains(study, release, patch, locks);
         assert_within(study, gain, 0.0..=foretold);
     }
+}
+
+/// The patch takes next to all work out of the lock, so the two tie within the scatter of runs.
+#[test]
+#[cfg_attr(debug_assertions, ignore = "runs in the release build")]
+fn the_larger_fast_path_gains_as_much_as_a_free_lock_manager() {
+    let study = "2024-xeon-partition-join --clients 32 --protocol prepared --set partitions=10 --set run_length=0.1";
+    let (gain, foretold) = gains(study, "2024-01-19", "--set fast_path_groups=on", "LockMgrLock");
+    assert_within(study, (1.0 + gain) / (1.0 + foretold), 0.98..=1.005);
+}
+
+/// The patch's gain, and the one that `explain` foretells for its locks.
+fn gains(study: &str, release: &str, patch: &str, locks: &str) -> (f64, f64) {
+    let (desk, _) = explained(&format!("{study} --postgres {release} --free {locks}"));
+    let json = desk.json();
+    let trials = json["explanations"][0]["rounds"][0]["trials"].as_array().unwrap();
+    let asked = |trial: &&Value| trial["description"].as_str().unwrap().ends_with("as asked");
+    let foretold = trials.iter().find(asked).unwrap()["gain"].as_f64().unwrap();
+    let same_release =
+        if patch.contains("--postgres") { String::new() } else { format!("--postgres {release}") };
+    let patched = Desk::after(&format!("{study} {same_release} {patch} --runs 1")).json();
+    let tps = |json: &Value| json["points"][0]["tps"].as_f64().unwrap();
+    (tps(&patched) / tps(&json) - 1.0, foretold)
 }

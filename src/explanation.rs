@@ -2,6 +2,7 @@
 
 mod advice;
 mod causes;
+mod rounds;
 mod wording;
 
 use pgcurve_models::Measurement;
@@ -14,18 +15,11 @@ use crate::input::Scalar;
 use crate::results::Results;
 use crate::scenario::{Scenario, Variant};
 use crate::sweep::{Point, SweepError};
-use causes::{Cause, Nature};
+use causes::Cause;
 
 const ROUNDS_MAX: usize = 3;
 const TRANSACTIONS: f64 = 1500.0;
 const TRANSACTIONS_PER_CLIENT: f64 = 20.0;
-/// Contention counts as the bottleneck from this gain on, whatever faster cores would give.
-const GAIN_MIN: f64 = 0.12;
-/// No smaller gain is taken for real.
-const NOISE: f64 = 0.03;
-/// Freeing a lock frees all that is done under it. So of the causes that give about as much as the
-/// best, the one that backends wait for directly is to blame.
-const NEARLY: f64 = 0.8;
 
 /// What limits one variant at its highest load.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -56,6 +50,9 @@ pub struct Trial {
     pub tps: f64,
     /// Over the round's start. 0.1 is 10% faster.
     pub gain: f64,
+    /// For a lock that is freed together with what its queue hides.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub gain_of_first_alone: Option<f64>,
 }
 
 /// One difference from a variant.
@@ -116,22 +113,12 @@ impl Explainer<'_> {
             };
             causes.retain(is_new);
             causes.extend(causes::asked(self.asked).filter(|_| rounds.is_empty()));
-            let changes: Vec<&Change> = causes.iter().map(|cause| &cause.change).collect();
-            let mut tried: Vec<(&Cause, (Trial, Outcome))> =
-                causes.iter().zip(self.try_each(base, &changes)?).collect();
-            tried.sort_by(|a, b| b.1.0.gain.total_cmp(&a.1.0.gain));
-            let bottleneck = bottleneck(
-                &tried.iter().map(|(cause, (trial, _))| (*cause, trial.gain)).collect::<Vec<_>>(),
-            );
-            rounds.push(Round {
-                trials: tried.iter().map(|(_, (trial, _))| trial.clone()).collect(),
-                bottleneck,
-            });
-            let (cause, (_, outcome)) = tried.swap_remove(bottleneck);
-            if cause.nature == Nature::Cpu {
+            let (round, outcome) = self.round(base, causes)?;
+            rounds.push(round);
+            freed = outcome;
+            if freed.is_none() {
                 break;
             }
-            freed = Some(outcome);
         }
         let changes = advice::changes(&start, self.load());
         let mut advice: Vec<Trial> = self
@@ -192,28 +179,9 @@ impl Explainer<'_> {
             let outcome = self.outcome(change.applied_to(&base.variant))?;
             let (key, description, tps) =
                 (change.key.clone(), change.description.clone(), outcome.tps());
-            Ok((Trial { key, description, tps, gain: tps / base.tps() - 1.0 }, outcome))
+            let gain = tps / base.tps() - 1.0;
+            Ok((Trial { key, description, tps, gain, gain_of_first_alone: None }, outcome))
         };
         changes.par_iter().with_max_len(1).map(try_one).collect::<Vec<_>>().into_iter().collect()
     }
-}
-
-/// The place of the cause to blame, among causes with their gains, best first.
-fn bottleneck(tried: &[(&Cause, f64)]) -> usize {
-    let cpu = tried
-        .iter()
-        .position(|(cause, _)| cause.nature == Nature::Cpu)
-        .expect("the CPU is always tried");
-    let outweighs_cpu = |place: usize| tried[place].1 > tried[cpu].1.max(NOISE);
-    let of_nature =
-        |nature: Nature| (0..tried.len()).filter(move |&place| tried[place].0.nature == nature);
-    let contended = || {
-        of_nature(Nature::Contention)
-            .filter(|&place| tried[place].1 >= GAIN_MIN || outweighs_cpu(place))
-    };
-    let Some(best) = contended().next() else {
-        return of_nature(Nature::Overhead).find(|&place| outweighs_cpu(place)).unwrap_or(cpu);
-    };
-    let rivals = contended().filter(|&place| tried[place].1 >= NEARLY * tried[best].1);
-    rivals.rev().max_by(|&a, &b| tried[a].0.weight.total_cmp(&tried[b].0.weight)).unwrap_or(best)
 }

@@ -52,6 +52,17 @@ pub(super) struct Cause {
     pub weight: f64,
 }
 
+impl Cause {
+    /// This lock, freed together with another lock or line.
+    pub fn and(&self, behind: &Cause) -> Cause {
+        let (first, second) = (&self.change, &behind.change);
+        let names: Vec<&str> =
+            first.waived.iter().chain(&second.waived).map(String::as_str).collect();
+        let description = format!("{}, and behind it {}", first.description, second.description);
+        waiving(&names, description, self.nature, self.weight + behind.weight)
+    }
+}
+
 fn waiving(names: &[&str], description: String, nature: Nature, weight: f64) -> Cause {
     let waived = names.iter().map(|&name| name.to_owned()).collect();
     Cause {
@@ -133,26 +144,25 @@ pub(super) fn suspects(outcome: &Outcome) -> Vec<Cause> {
     causes
 }
 
-fn locks_and_lines(run: &Measurement) -> Vec<Cause> {
-    // Stalls and spinning are dealt out to the lines by how long their transfers took.
-    let stalled = share_of(run, &["CacheStall"]) + share_of(run, &SPINNING);
-    let all_lines: f64 =
-        run.traffic.lines.iter().map(|line| line.seconds).sum::<f64>().max(f64::MIN_POSITIVE);
+pub(super) fn locks_and_lines(run: &Measurement) -> Vec<Cause> {
+    locks(run).chain(lines(run)).collect()
+}
+
+/// Heaviest first.
+pub(super) fn locks(run: &Measurement) -> impl Iterator<Item = Cause> {
     let lock = |name: &'static str| {
         let known = LOCKS.iter().find(|known| known.0 == name);
-        let own_lines: f64 = run
-            .traffic
-            .lines
-            .iter()
-            .filter(|line| line.fields.contains(&name))
-            .map(|line| line.seconds)
-            .sum();
+        let own_lines = run.traffic.lines.iter().filter(|line| line.fields.contains(&name));
         let weight = share_of(run, &[&wait_event_of(name), known.map_or("", |known| known.2)])
-            + stalled * own_lines / all_lines;
+            + share_of_transfers(run, own_lines.map(|line| line.seconds).sum());
         let description = known
             .map_or_else(|| format!("the lock {name}"), |known| format!("{} ({name})", known.1));
         waiving(&[name], description, Nature::Contention, weight)
     };
+    heaviest(run.locks.iter().map(|(name, _)| lock(name)).collect(), LOCKS_MAX)
+}
+
+fn lines(run: &Measurement) -> impl Iterator<Item = Cause> {
     let plain_lines = run
         .traffic
         .lines
@@ -163,16 +173,22 @@ fn locks_and_lines(run: &Measurement) -> Vec<Cause> {
             &line.fields,
             format!("the cache lines of {}", line.fields.join(", ")),
             Nature::Contention,
-            stalled * line.seconds / all_lines,
+            share_of_transfers(run, line.seconds),
         )
     });
-    let heaviest = |mut causes: Vec<Cause>, count: usize| {
-        causes.sort_by(|a, b| b.weight.total_cmp(&a.weight));
-        causes.into_iter().filter(|cause| cause.weight >= SHARE_MIN).take(count)
-    };
-    heaviest(run.locks.iter().map(|(name, _)| lock(name)).collect(), LOCKS_MAX)
-        .chain(heaviest(lines.collect(), LINES_MAX))
-        .collect()
+    heaviest(lines.collect(), LINES_MAX)
+}
+
+/// Stalls and spinning are dealt out to the lines by how long their transfers took.
+fn share_of_transfers(run: &Measurement, seconds: f64) -> f64 {
+    let stalled = share_of(run, &["CacheStall"]) + share_of(run, &SPINNING);
+    let all_lines: f64 = run.traffic.lines.iter().map(|line| line.seconds).sum();
+    stalled * seconds / all_lines.max(f64::MIN_POSITIVE)
+}
+
+fn heaviest(mut causes: Vec<Cause>, count: usize) -> impl Iterator<Item = Cause> {
+    causes.sort_by(|a, b| b.weight.total_cmp(&a.weight));
+    causes.into_iter().filter(|cause| cause.weight >= SHARE_MIN).take(count)
 }
 
 fn resources(outcome: &Outcome) -> Vec<Cause> {

@@ -64,13 +64,12 @@ fn clients(point: &PointResult) -> String {
 fn gives(trial: &Trial) -> String {
     match trial.gain {
         1.0.. => format!("{} tps, {:.1} times as much", rounded(trial.tps), trial.gain + 1.0),
-        gain => format!(
-            "{} tps, {:.0}% {}",
-            rounded(trial.tps),
-            gain.abs() * 100.0,
-            if gain < 0.0 { "less" } else { "more" }
-        ),
+        gain => format!("{} tps, {}", rounded(trial.tps), more_or_less(gain)),
     }
+}
+
+fn more_or_less(gain: f64) -> String {
+    format!("{:.0}% {}", gain.abs() * 100.0, if gain < 0.0 { "less" } else { "more" })
 }
 
 fn shape(curve: &[&PointResult]) -> String {
@@ -100,6 +99,14 @@ fn shape(curve: &[&PointResult]) -> String {
 
 fn first(blamed: &Trial, point: &PointResult) -> String {
     let (load, busy) = (clients(point), point.utilisation["cpus"]);
+    if let Some(alone) = blamed.gain_of_first_alone {
+        return format!(
+            "At {load} the bottleneck is {}. Without both there would be {}. Freeing the first alone moves the load to the second, and gives {}.",
+            blamed.description,
+            gives(blamed),
+            more_or_less(alone)
+        );
+    }
     if blamed.key != CPU {
         return format!(
             "At {load} the bottleneck is {}. Without that cost there would be {}.",

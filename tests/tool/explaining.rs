@@ -34,6 +34,19 @@ fn on_9_1_it_is_the_lock_manager_and_an_upgrade_helps_most() {
 }
 
 #[test]
+fn a_lock_that_hides_a_worse_one_is_blamed_with_it() {
+    let (desk, said) =
+        explained("--machine westmere-80 --postgres 9.1 --clients 40 --set transactions=2000");
+    // In 9.1 these two share a cache line, which freeing either one frees.
+    let pairs = ["LockMgrLock+ProcArrayLock", "LockMgrLock+SInvalReadLock"];
+    assert!(pairs.contains(&blamed(&desk).as_str()), "{said}");
+    let pair = &desk.json()["explanations"][0]["rounds"][0]["trials"][0];
+    assert!(pair["gain"].as_f64().unwrap() > 1.0, "{pair}");
+    assert!(pair["gain_of_first_alone"].as_f64().unwrap() < 0.0, "{pair}");
+    assert!(said.contains("Freeing the first alone moves the load"), "{said}");
+}
+
+#[test]
 fn under_serializable_it_is_a_lock_of_ssi() {
     let (desk, _) = explained(
         "--machine opteron-32 --postgres 9.2dev --isolation serializable --clients 32 --set run_length=0.2",

@@ -214,7 +214,7 @@ impl<E: Copy> EventQueue<E> {
     #[inline(always)]
     fn occupied_from(&mut self, mut bucket: usize) -> usize {
         loop {
-            // Sixty-four buckets wherever a word ends, because the host could not predict that.
+            // Always 64 buckets, across two words: a branch at a word's end is often mispredicted.
             let word = |ahead| u128::from(self.occupied[(bucket + ahead) % BUCKETS / 64]);
             let bits = ((word(64) << 64 | word(0)) >> (bucket % 64)) as u64;
             if bits != 0 {

@@ -186,7 +186,7 @@ fn share_of_transfers(run: &Measurement, seconds: f64) -> f64 {
     stalled * seconds / all_lines.max(f64::MIN_POSITIVE)
 }
 
-fn heaviest(mut causes: Vec<Cause>, count: usize) -> impl Iterator<Item = Cause> {
+pub(super) fn heaviest(mut causes: Vec<Cause>, count: usize) -> impl Iterator<Item = Cause> {
     causes.sort_by(|a, b| b.weight.total_cmp(&a.weight));
     causes.into_iter().filter(|cause| cause.weight >= SHARE_MIN).take(count)
 }

@@ -71,8 +71,8 @@ impl Explainer<'_> {
         };
         hidden
             .retain(|cause| cause.change.key != front.trial.key && !gains_alone(&cause.change.key));
-        hidden.sort_by(|a, b| b.weight.total_cmp(&a.weight));
-        let pairs = hidden.iter().take(HIDDEN_SUSPECTS_MAX).map(|behind| front.cause.and(behind));
+        let pairs =
+            causes::heaviest(hidden, HIDDEN_SUSPECTS_MAX).map(|behind| front.cause.and(&behind));
         let best_alone = tried
             .iter()
             .filter(|tried| tried.cause.nature == Nature::Contention)

@@ -1,11 +1,12 @@
 BUILD := cargo build --release --locked
+TEST := cargo test --workspace --locked
 PGCURVE := target/release/pgcurve
 VALIDATED := $(shell sed -n 's/^- \*\*\([^*]*\)\*\*:.*/\1/p' docs/validation.md)
 STUDIES := $(filter-out $(VALIDATED),$(basename $(notdir $(wildcard scenarios/studies/*.ron))))
 TOOLS := target/python
 REPORTS := $(addprefix reports/,$(STUDIES))
 
-.PHONY: run build test test-long lint lint-bench bench real fuzz reports validation $(REPORTS)
+.PHONY: run build test test-long pins lint lint-bench bench real fuzz reports validation $(REPORTS)
 
 run: build
 	$(PGCURVE) run 2011-isolation
@@ -13,13 +14,19 @@ run: build
 build:
 	$(BUILD)
 
-# The release build adds the studies, and shows that it gives the same bytes as the debug one.
+# Tests that need the published tables, or a browser, are ignored where those are absent.
 test:
-	cargo test --workspace --locked
-	cargo test --release --locked --test tool -- studies determinism --skip long::
+	$(TEST)
+	$(if $(wildcard ../shared/measurements),$(TEST) --tests -- --ignored --skip long:: --skip in_a_browser)
+	$(if $(shell command -v chromium),$(TEST) --tests -- --ignored in_a_browser)
 
 test-long:
-	cargo test --release --locked --test tool -- long::
+	$(TEST) --tests -- --ignored long::
+
+# After a deliberate change to the model. It shows what has changed by failing once.
+pins:
+	WRITE_FINGERPRINTS_TO=$(CURDIR)/target/fingerprints.txt cargo test --release --locked --test tool fingerprints || \
+	    cp target/fingerprints.txt tests/fingerprints.txt
 
 lint:
 	cargo fmt --all --check

@@ -1,6 +1,6 @@
 //! The built-in machines against published microbenchmarks, with no database on top.
 //!
-//! `cargo test --lib microbenchmarks -- --nocapture` prints every point.
+//! `cargo test --lib microbenchmarks -- --ignored --nocapture` prints every point.
 
 mod locks;
 
@@ -24,15 +24,11 @@ fn machine(name: &str) -> Machine {
     sheet.machine().unwrap()
 }
 
-/// The rows of a published table, or nothing where the reference data is not at hand.
-fn published<Row: DeserializeOwned>(file: &str) -> Option<Vec<Row>> {
+/// The rows of a published table.
+fn published<Row: DeserializeOwned>(file: &str) -> Vec<Row> {
     let path =
         Path::new(env!("CARGO_MANIFEST_DIR")).join("../shared/hardware/microbench").join(file);
-    let Ok(mut reader) = csv::Reader::from_path(&path) else {
-        eprintln!("skipped: {} is absent", path.display());
-        return None;
-    };
-    Some(reader.deserialize().map(Result::unwrap).collect())
+    csv::Reader::from_path(path).unwrap().deserialize().map(Result::unwrap).collect()
 }
 
 /// Rounds a second, over all threads, once they have all started.
@@ -100,8 +96,9 @@ fn fit_section_cycles(machine: &Machine, row: &LockRow) -> f64 {
 }
 
 #[test]
+#[ignore = "needs the published tables"]
 fn spinlocks_follow_the_measured_curves() {
-    let Some(mut rows) = published::<LockRow>("spinlocks.csv") else { return };
+    let mut rows = published::<LockRow>("spinlocks.csv");
     rows.retain(|row| row.backoff == "none" && row.lock != "clh");
     let machines = [
         ("opteron48", "opteron-48", &[("mcs", 6), ("tas", 48)][..]),
@@ -154,6 +151,7 @@ fn spinlocks_follow_the_measured_curves() {
 }
 
 #[test]
+#[ignore = "needs the published tables"]
 fn a_hot_line_is_served_faster_than_one_transfer() {
     #[derive(Deserialize)]
     struct Row {
@@ -161,7 +159,7 @@ fn a_hot_line_is_served_faster_than_one_transfer() {
         threads: usize,
         line_ns_per_op: f64,
     }
-    let Some(rows) = published::<Row>("atomic-increment.csv") else { return };
+    let rows = published::<Row>("atomic-increment.csv");
     let machine = machine("skylake-224");
     let mut ratios = Vec::new();
     for row in rows.iter().filter(|row| row.machine == "xeon8176x8") {
@@ -183,6 +181,7 @@ fn a_hot_line_is_served_faster_than_one_transfer() {
 }
 
 #[test]
+#[ignore = "needs the published tables"]
 fn one_word_caps_a_read_lock() {
     #[derive(Deserialize)]
     struct Row {
@@ -190,7 +189,7 @@ fn one_word_caps_a_read_lock() {
         threads: usize,
         median_acq_per_s: f64,
     }
-    let Some(rows) = published::<Row>("rwlock-read.csv") else { return };
+    let rows = published::<Row>("rwlock-read.csv");
     let machine = machine("skylake-224");
     let rows: Vec<_> = rows.iter().filter(|row| row.hold_us == 0.0).collect();
     // The row for one thread gives the time spent outside the two atomic operations.

@@ -157,12 +157,11 @@ mod tests {
     }
 
     #[test]
+    #[ignore = "needs the published tables"]
     fn every_sample_log_gives_its_expected_runs() {
         let folder =
             std::path::Path::new(env!("CARGO_MANIFEST_DIR")).join("../shared/samples/pgbench");
-        let Ok(expected) = csv::Reader::from_path(folder.join("expected.csv")) else {
-            return eprintln!("skipped: the sample logs are absent");
-        };
+        let expected = csv::Reader::from_path(folder.join("expected.csv")).unwrap();
         for row in expected.into_records().map(Result::unwrap) {
             let found =
                 crate::measurements::read(&Source::read(&folder.join(&row[0])).unwrap()).unwrap();

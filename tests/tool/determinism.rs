@@ -1,4 +1,4 @@
-//! The same seed gives the same bytes. CI runs these in a debug and in a release build.
+//! The same seed gives the same bytes.
 
 use crate::{Desk, assert_within, number};
 
@@ -30,30 +30,4 @@ fn another_seed_gives_other_bytes_and_nearly_the_same_curve() {
         assert_ne!(first["tps"], second["tps"]);
         assert_within("the other seed", number(first, "tps") / number(second, "tps"), 0.97..=1.03);
     }
-}
-
-/// A deliberate change to the model changes these. Run `make reports` with it.
-#[test]
-fn fingerprints_are_pinned() {
-    let runs = [
-        "--machine opteron-32 --postgres 9.1 --isolation serializable",
-        "--machine opteron-48 --postgres 9.2dev --protocol extended",
-        "--machine westmere-80 --postgres 9.6 --protocol prepared --threads 4",
-        "--machine westmere-64 --postgres 18 --workload tpcb-like --scale 1000",
-        "--machine sata-raid-4 --postgres 8.2 --workload stress",
-    ];
-    let fingerprints = runs.map(|options| {
-        let desk = Desk::after(&format!("{options} --clients 48 --runs 1 --set transactions=2000"));
-        desk.json()["points"][0]["runs"][0]["fingerprint"].as_str().unwrap().to_owned()
-    });
-    assert_eq!(
-        fingerprints,
-        [
-            "a843251470e1e20c",
-            "5d0dccb8da737858",
-            "8d5cedf82b192532",
-            "28966be3bb17cfe2",
-            "e4e8562ad4f49c75"
-        ]
-    );
 }

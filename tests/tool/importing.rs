@@ -42,11 +42,10 @@ fn matrix(sockets: usize, cell: impl Fn(usize, usize, f64) -> String, separator:
 }
 
 #[test]
+#[ignore = "needs the published tables"]
 fn every_sample_has_its_published_counts() {
     let folder = PathBuf::from(env!("CARGO_MANIFEST_DIR")).join("../shared/hardware/samples");
-    let Ok(answers) = std::fs::read_to_string(folder.join("SOURCES.md")) else {
-        return eprintln!("skipped: the sample machines are absent");
-    };
+    let answers = std::fs::read_to_string(folder.join("SOURCES.md")).unwrap();
     let mut tried = 0;
     for cells in answers.lines().map(|line| line.split('|').map(str::trim).collect::<Vec<_>>()) {
         let (path, expected) = match cells[..] {

@@ -42,7 +42,7 @@ fn options_for(row: &Row) -> String {
 }
 
 fn compare(table: &str, with_conditional: bool, tolerance: f64) {
-    let Some(counted) = reference(table) else { return };
+    let counted = reference(table);
     let mut cases: BTreeMap<String, Vec<&Row>> = BTreeMap::new();
     for row in counted.iter().filter(|row| !with_conditional || row["workload"] != "select-only") {
         cases.entry(options_for(row)).or_default().push(row);
@@ -83,11 +83,13 @@ fn compare(table: &str, with_conditional: bool, tolerance: f64) {
 }
 
 #[test]
+#[ignore = "needs the published tables"]
 fn locks_are_counted_as_lwlock_stats_counts_them() {
     compare("lock-counts/data.csv", false, 0.10);
 }
 
 #[test]
+#[ignore = "needs the published tables"]
 fn conditional_acquisitions_agree_too() {
     // The model clears a visibility map bit that the oldest counted servers had never set.
     compare("lock-counts/with-conditional.csv", true, 0.11);

@@ -6,11 +6,14 @@ mod checking;
 mod commands;
 mod determinism;
 mod explaining;
+mod fingerprints;
 mod importing;
 mod limits;
 mod lock_counts;
 mod long;
 mod manual;
+mod released_files;
+mod released_programs;
 mod reporting;
 mod resuming;
 mod settling;
@@ -46,6 +49,15 @@ impl Desk {
     fn after(arguments: &str) -> Desk {
         let desk = Desk::new();
         desk.succeed(&format!("run {arguments}"));
+        desk
+    }
+
+    /// A desk with all that lies in a folder of the repository.
+    fn with_copy_of(folder: &str) -> Desk {
+        let desk = Desk::new();
+        let mut copy = Command::new("cp");
+        copy.arg("-R").arg(in_repository(folder).join(".")).arg(desk.0.path());
+        assert!(copy.status().unwrap().success());
         desk
     }
 
@@ -92,7 +104,7 @@ impl Desk {
     }
 
     fn table(&self, name: &str) -> Vec<Row> {
-        rows(self.path("results").join(name)).unwrap()
+        rows(self.path("results").join(name))
     }
 
     /// Every file of a folder, by name.
@@ -136,17 +148,20 @@ impl Desk {
     }
 }
 
-fn rows(path: PathBuf) -> Option<Vec<Row>> {
-    Some(csv::Reader::from_path(path).ok()?.deserialize().map(Result::unwrap).collect())
+fn in_repository(path: &str) -> PathBuf {
+    PathBuf::from(env!("CARGO_MANIFEST_DIR")).join(path)
 }
 
-/// A table of the reference data, or nothing where that is not at hand.
-fn reference(name: &str) -> Option<Vec<Row>> {
-    let path = PathBuf::from(env!("CARGO_MANIFEST_DIR")).join("../shared/measurements").join(name);
-    rows(path).or_else(|| {
-        eprintln!("skipped: the reference table {name} is absent");
-        None
-    })
+#[track_caller]
+fn rows(path: PathBuf) -> Vec<Row> {
+    csv::Reader::from_path(path).unwrap().deserialize().map(Result::unwrap).collect()
+}
+
+/// A published table. A test that reads one is marked `#[ignore]`, and `make test` includes it
+/// where the tables are at hand.
+#[track_caller]
+fn reference(name: &str) -> Vec<Row> {
+    rows(in_repository("../shared/measurements").join(name))
 }
 
 fn number(row: &Row, column: &str) -> f64 {

@@ -2,19 +2,13 @@
 
 use crate::Desk;
 
-const COMMANDS: [&str; 11] = [
-    "run",
-    "explain",
-    "check",
-    "calibrate",
-    "validate",
-    "machine",
-    "merge",
-    "init",
-    "list",
-    "completions",
-    "man",
-];
+/// As `--help` lists them.
+fn commands(desk: &Desk) -> Vec<String> {
+    let help = desk.succeed("--help");
+    let listing = help.split("\n\n").find_map(|part| part.strip_prefix("Commands:\n")).unwrap();
+    let names = listing.lines().filter_map(|line| line.strip_prefix("  ")?.split(' ').next());
+    names.filter(|name| !["", "help"].contains(name)).map(str::to_owned).collect()
+}
 
 #[test]
 fn every_command_has_examples_a_part_of_the_manual_page_and_completions() {
@@ -22,7 +16,9 @@ fn every_command_has_examples_a_part_of_the_manual_page_and_completions() {
     let page = desk.succeed("man");
     let scripts =
         ["bash", "zsh", "fish"].map(|shell| desk.succeed(&format!("completions {shell}")));
-    for command in COMMANDS {
+    let commands = commands(&desk);
+    assert!(commands.iter().any(|command| command == "run"), "{commands:?}");
+    for command in &commands {
         let help = desk.succeed(&format!("{command} --help"));
         let (_, examples) = help.split_once("Examples:").unwrap();
         assert!(examples.contains(&format!("pgcurve {command}")));

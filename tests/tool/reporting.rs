@@ -24,7 +24,7 @@ const PROBE: &str = r#"<iframe src="results/report.html" width="360"></iframe><i
     fetched: frame.contentWindow.performance.getEntriesByType("resource").length, scripts: page.scripts.length };
 })) }</script>"#;
 
-fn chromium(desk: &Desk, arguments: &[&str]) -> Option<String> {
+fn chromium(desk: &Desk, arguments: &[&str]) -> String {
     let is_root = Command::new("id").arg("-u").output().is_ok_and(|id| id.stdout == b"0\n");
     let quiet = "--headless --disable-gpu --disable-quic --no-first-run --disable-background-networking --disable-component-update --disable-sync";
     let mut command = Command::new("chromium");
@@ -32,26 +32,21 @@ fn chromium(desk: &Desk, arguments: &[&str]) -> Option<String> {
         .args(quiet.split(' '))
         .args(is_root.then_some("--no-sandbox"))
         .arg("--user-data-dir=profile");
-    let Ok(output) = command.args(arguments).current_dir(desk.path("")).output() else {
-        eprintln!("skipped: chromium is not installed");
-        return None;
-    };
-    Some(String::from_utf8(output.stdout).unwrap())
+    String::from_utf8(command.args(arguments).current_dir(desk.path("")).output().unwrap().stdout)
+        .unwrap()
 }
 
 #[test]
-fn the_report_fits_a_narrow_window_shows_its_values_and_prints() {
+#[ignore = "needs Chromium"]
+fn in_a_browser_the_report_fits_a_narrow_window_shows_its_values_and_prints() {
     let desk = Desk::new();
     desk.write("s.ron", r#"(format: 1, machine: "opteron-32", clients: [1, 8, 32], set: { transactions: 300 }, variants: [
         (name: "<script>alert(1)</script>", postgres: "9.1", measured: [(clients: 8, tps: 30000)]), (name: "=1+1")])"#);
     desk.succeed("explain s.ron --runs 1");
     desk.write("probe.html", PROBE);
     let page = |name: &str| format!("file://{}", desk.path(name).display());
-    let Some(dom) =
-        chromium(&desk, &["--allow-file-access-from-files", "--dump-dom", &page("probe.html")])
-    else {
-        return;
-    };
+    let dom =
+        chromium(&desk, &["--allow-file-access-from-files", "--dump-dom", &page("probe.html")]);
     let found: Vec<BTreeMap<String, i64>> =
         serde_json::from_str(&dom[dom.find("[{").unwrap()..dom.find("</title>").unwrap()]).unwrap();
     for frame in found {

@@ -19,7 +19,6 @@ fn ratio(numerator: (&str, u32), denominator: (&str, u32)) -> f64 {
 }
 
 #[test]
-#[cfg_attr(debug_assertions, ignore = "runs in the release build")]
 fn the_points_that_were_not_fitted_are_predicted_well() {
     let with_role =
         |role: &'static str| RESULTS.iter().flatten().filter(move |row| row["role"] == role);
@@ -36,7 +35,6 @@ fn the_points_that_were_not_fitted_are_predicted_well() {
 }
 
 #[test]
-#[cfg_attr(debug_assertions, ignore = "runs in the release build")]
 fn the_isolation_curves_have_their_shapes() {
     let (old, new) = ("9.1 read-committed", "9.2dev read-committed");
     assert_within("9.1, 32 over 16", ratio((old, 32), (old, 16)), 0.0..=0.98);
@@ -59,7 +57,6 @@ fn the_isolation_curves_have_their_shapes() {
 }
 
 #[test]
-#[cfg_attr(debug_assertions, ignore = "runs in the release build")]
 fn pgxact_gains_a_little_and_recentglobalxmin_next_to_nothing() {
     for clients in [32, 80] {
         assert_within("pgxact", ratio(("pgxact", clients), ("master", clients)), 1.01..=1.08);
@@ -72,11 +69,10 @@ fn pgxact_gains_a_little_and_recentglobalxmin_next_to_nothing() {
 }
 
 #[test]
-#[cfg_attr(debug_assertions, ignore = "runs in the release build")]
+#[ignore = "needs the published tables"]
 fn the_quoted_points_are_the_published_ones() {
     for study in ["2011-isolation", "2011-pgxact"] {
-        let Some(published) = reference(&format!("{study}/data.csv")) else { return };
-        for point in published {
+        for point in reference(&format!("{study}/data.csv")) {
             let quoted = row(&point["variant"], point["clients"].parse().unwrap());
             assert_eq!(quoted["measured_tps"], point["tps"]);
         }

@@ -3,11 +3,10 @@
 use crate::{Desk, assert_within, median, number, reference, rows};
 
 #[test]
-#[cfg_attr(debug_assertions, ignore = "runs in the release build")]
 fn the_quick_part_meets_the_headline_targets() {
     let desk = Desk::new();
     desk.succeed("validate --quick");
-    let points = rows(desk.path("validation/validation.csv")).unwrap();
+    let points = rows(desk.path("validation/validation.csv"));
     let predicted = points.iter().filter(|row| row["role"] == "predicted");
     let errors: Vec<f64> = predicted
         .map(|row| (number(row, "simulated") / number(row, "measured") - 1.0).abs())
@@ -35,12 +34,11 @@ fn a_study_that_is_far_off_fails() {
 }
 
 #[test]
+#[ignore = "needs the published tables"]
 fn the_published_table_quotes_every_headline_point_as_it_was_measured() {
-    let table = rows(concat!(env!("CARGO_MANIFEST_DIR"), "/docs/validation.csv").into()).unwrap();
+    let table = rows(crate::in_repository("docs/validation.csv"));
     for points in table.chunk_by(|a, b| a["study"] == b["study"]) {
-        let Some(published) = reference(&format!("{}/data.csv", points[0]["study"])) else {
-            return;
-        };
+        let published = reference(&format!("{}/data.csv", points[0]["study"]));
         assert!(points[0]["set"] != "headline" || points.len() == published.len());
         for point in points {
             let same = |row: &&crate::Row| {

@@ -7,7 +7,7 @@ use crate::{Desk, assert_within};
 
 /// Each case is a study's base and its patch, at a load where the patch gains.
 #[test]
-#[cfg_attr(debug_assertions, ignore = "runs in the release build")]
+#[ignore = "takes minutes: see `make test-long`"]
 fn in_the_studies_freeing_a_patch_s_locks_gains_no_less_than_the_patch() {
     let cases = [
         (
@@ -55,7 +55,7 @@ fn in_the_studies_freeing_a_patch_s_locks_gains_no_less_than_the_patch() {
 
 /// The patch takes next to all work out of the lock, so the two tie within the scatter of runs.
 #[test]
-#[cfg_attr(debug_assertions, ignore = "runs in the release build")]
+#[ignore = "takes minutes: see `make test-long`"]
 fn the_larger_fast_path_gains_as_much_as_a_free_lock_manager() {
     let study = "2024-xeon-partition-join --clients 32 --protocol prepared --set partitions=10 --set run_length=0.1";
     let (gain, foretold) = gains(study, "2024-01-19", "--set fast_path_groups=on", "LockMgrLock");

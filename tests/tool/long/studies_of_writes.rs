@@ -11,7 +11,7 @@ fn per_second(desk: &Desk, patch: &str, clients: u32, lock: &str, counter: &str)
 }
 
 #[test]
-#[cfg_attr(debug_assertions, ignore = "runs in the release build")]
+#[ignore = "takes minutes: see `make test-long`"]
 fn a_cached_snapshot_moves_the_blocking_to_clog() {
     let desk = Desk::after("2016-cached-snapshot --clients 64");
     let ratio = |lock, counter| per_second(&desk, "cached-snapshot", 64, lock, counter);
@@ -27,7 +27,7 @@ fn a_cached_snapshot_moves_the_blocking_to_clog() {
 }
 
 #[test]
-#[cfg_attr(debug_assertions, ignore = "runs in the release build")]
+#[ignore = "takes minutes: see `make test-long`"]
 fn the_group_clog_update_gains_at_many_clients() {
     let desk = Desk::after("2016-clog-group --clients 1,128 --runs 3");
     assert_within("the fitted point", desk.tps("master", 1) / 964.0, 0.98..=1.02);
@@ -39,7 +39,7 @@ fn the_group_clog_update_gains_at_many_clients() {
 }
 
 #[test]
-#[cfg_attr(debug_assertions, ignore = "runs in the release build")]
+#[ignore = "takes minutes: see `make test-long`"]
 fn the_group_clog_update_costs_nothing_at_one_client() {
     for machine in ["laptop-4", "opteron-32", "westmere-64"] {
         let desk = Desk::after(&format!("2016-clog-group --machine {machine} --clients 1"));
@@ -48,7 +48,7 @@ fn the_group_clog_update_costs_nothing_at_one_client() {
 }
 
 #[test]
-#[cfg_attr(debug_assertions, ignore = "runs in the release build")]
+#[ignore = "takes minutes: see `make test-long`"]
 fn the_group_clog_update_relieves_its_lock() {
     let desk = Desk::after("2015-clog-group-locks --clients 128 --runs 3");
     let ratio = |counter| per_second(&desk, "group-update", 128, "CLogControlLock", counter);
@@ -58,7 +58,7 @@ fn the_group_clog_update_relieves_its_lock() {
 }
 
 #[test]
-#[cfg_attr(debug_assertions, ignore = "runs in the release build")]
+#[ignore = "takes minutes: see `make test-long`"]
 fn lazy_xids_make_no_difference_when_the_disks_set_the_pace() {
     let desk = Desk::after("2007-lazy-xid");
     let before = desk.row("results.csv", "before", 50);
@@ -71,7 +71,7 @@ fn lazy_xids_make_no_difference_when_the_disks_set_the_pace() {
         assert_within(end, number(&verdict, end), -2.0..=2.0);
     }
 
-    let Some(published) = reference("2007-lazy-xid/transactions.csv") else { return };
+    let published = reference("2007-lazy-xid/transactions.csv");
     let simulated = desk.table("transactions.csv");
     for real in &published {
         let same = |row: &&crate::Row| {

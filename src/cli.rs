@@ -19,9 +19,9 @@ use clap::{CommandFactory, Parser, Subcommand};
 use pgcurve_models::RunError;
 use pgcurve_models::plugin::{self, Plugin};
 
+use crate::base::terminal;
 use crate::input::InputError;
 use crate::sweep::SweepError;
-use crate::terminal;
 
 /// Predicts PostgreSQL's scaling curves on a simulated NUMA machine
 ///
@@ -104,7 +104,7 @@ pub fn main_with(plugins: &[&'static Plugin]) -> ExitCode {
         Command::Check(arguments) => check::check(&arguments),
         Command::Calibrate(arguments) => calibrate::calibrate(&arguments),
         Command::Validate(arguments) => validate::validate(&arguments),
-        Command::Machine(command) => machine::machine(&command),
+        Command::Machine(command) => machine::run(&command),
         Command::Merge(arguments) => merge::merge(&arguments),
         Command::Completions(arguments) => manual::completions(&arguments, Cli::command()),
         Command::Man => manual::man(Cli::command()),

@@ -2,12 +2,12 @@
 
 use std::path::Path;
 
-use crate::import::{self, Facts};
+use crate::import::machine::Facts;
+use crate::import::{machine, measurements};
 use crate::input::Source;
-use crate::machine_file::MachineSheet;
-use crate::measurements;
+use crate::machines::machine_file::MachineSheet;
 use crate::scenario::{Options, Scenario, read_workload};
-use crate::shards::Part;
+use crate::sweep::shards::Part;
 
 /// Returns how many readers took the bytes. None may panic.
 pub fn read_as_every_kind(bytes: &[u8]) -> usize {
@@ -15,7 +15,7 @@ pub fn read_as_every_kind(bytes: &[u8]) -> usize {
     let scenario =
         source.parse().and_then(|file| Scenario::resolve(&file, &source, &Options::default()));
     let imported =
-        Facts::read(std::slice::from_ref(&source)).and_then(|facts| import::machine(&facts, None));
+        Facts::read(std::slice::from_ref(&source)).and_then(|facts| machine::import(&facts, None));
     let errors = [
         scenario.err(),
         imported.err(),

@@ -2,11 +2,13 @@
 
 mod catalogue;
 mod error;
+mod retired;
 mod scalar;
 mod source;
 pub mod table;
 
 pub use catalogue::Kind;
 pub use error::InputError;
+pub use retired::Retired;
 pub use scalar::{Entries, Scalar};
 pub use source::Source;

@@ -12,28 +12,20 @@
 //! }
 //! ```
 
-mod calibration;
-mod caveats;
+mod base;
 mod cli;
-mod comparison;
-mod explanation;
+mod fit;
 #[cfg(any(test, fuzzing))]
 pub mod fuzzing;
 mod import;
 mod input;
-mod linear;
-mod machine_file;
-mod measurements;
-#[cfg(test)]
-mod microbenchmarks;
+mod machines;
 mod output;
+mod questions;
 mod results;
 mod scenario;
-mod shards;
-mod statistics;
 mod sweep;
-mod terminal;
-mod validation;
+mod verdicts;
 
 pub use cli::{main, main_with};
 pub use pgcurve_models::plugin;

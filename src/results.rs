@@ -1,23 +1,20 @@
 //! What a sweep found. This is the content of results.json, and every other output is made from it.
 
+pub mod comparison;
+pub mod explanation;
 mod traffic;
 
 use std::collections::BTreeMap;
 
-use pgcurve_models::{LockCounts, Measurement, Responses, Workload};
+use pgcurve_models::Workload;
 use serde::{Deserialize, Serialize};
 
 pub use traffic::HotLine;
 
-use crate::caveats;
-use crate::comparison::{self, Comparison};
-use crate::explanation::Explanation;
-use crate::machine_file::MachineSheet;
+use crate::machines::machine_file::MachineSheet;
 use crate::scenario::{Calibration, Measured, Role, Scenario, Swept, Variant};
-use crate::statistics::median;
-use crate::sweep::Point;
-
-const FORMAT: u32 = 1;
+use comparison::Comparison;
+use explanation::Explanation;
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Results {
@@ -35,9 +32,9 @@ pub struct Results {
 /// All of the results that is known before the first run.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Basis {
-    pgcurve_version: String,
-    scenario: ScenarioRecord,
-    caveats: Vec<String>,
+    pub pgcurve_version: String,
+    pub scenario: ScenarioRecord,
+    pub caveats: Vec<String>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -155,32 +152,7 @@ impl RunRecord {
     }
 }
 
-impl Basis {
-    pub fn new(scenario: &Scenario) -> Basis {
-        Basis {
-            pgcurve_version: env!("CARGO_PKG_VERSION").to_owned(),
-            scenario: ScenarioRecord::new(scenario),
-            caveats: caveats::of(scenario),
-        }
-    }
-}
-
 impl Results {
-    pub fn new(basis: Basis, points: Vec<PointResult>) -> Results {
-        let Basis { pgcurve_version, scenario, mut caveats } = basis;
-        caveats.extend(caveats::unsettled(&points));
-        caveats.extend(caveats::spinning(&points));
-        Results {
-            format: FORMAT,
-            pgcurve_version,
-            comparisons: comparison::of(&scenario, &points),
-            scenario,
-            caveats,
-            explanations: Vec::new(),
-            points,
-        }
-    }
-
     /// The sizes of the errors at the published points of one role.
     pub fn errors(&self, role: Role) -> Vec<f64> {
         let has_role =
@@ -209,7 +181,7 @@ impl ScenarioRecord {
         self.idle_clients != [0]
     }
 
-    fn new(scenario: &Scenario) -> ScenarioRecord {
+    pub fn new(scenario: &Scenario) -> ScenarioRecord {
         ScenarioRecord {
             name: scenario.name.clone(),
             title: scenario.title.clone(),
@@ -227,79 +199,6 @@ impl ScenarioRecord {
 }
 
 impl PointResult {
-    pub fn new(scenario: &Scenario, point: Point, runs: &[Measurement]) -> PointResult {
-        let Point { variant, clients, idle_clients } = point;
-        let (runs, alternatives) = runs.split_at(scenario.runs as usize);
-        let transactions = runs.iter().map(|run| run.responses.count).sum::<u64>() as f64;
-        let mut locks: BTreeMap<String, LockRates> = BTreeMap::new();
-        let mut backend_us: BTreeMap<String, f64> = BTreeMap::new();
-        for run in runs {
-            for (name, counts) in &run.locks {
-                locks.entry((*name).to_owned()).or_default().add(counts, transactions);
-            }
-            for (reason, seconds) in &run.backend_seconds {
-                *backend_us.entry(reason.clone()).or_default() += seconds * 1e6 / transactions;
-            }
-        }
-        let record = |(run, measurement): (u32, &Measurement)| RunRecord {
-            seed: scenario.seed_of_run(run).to_string(),
-            fingerprint: format!("{:016x}", measurement.fingerprint),
-            seconds: measurement.seconds,
-            transactions: measurement.responses.count,
-            tps: measurement.tps(),
-            precision: measurement.precision,
-            stages: measurement.stages.clone(),
-        };
-        let typical_use = |(index, (resource, _)): (usize, &(&str, f64))| {
-            ((*resource).to_owned(), median(runs.iter().map(|run| run.utilisation[index].1)))
-        };
-        let mut by_precision: Vec<&Measurement> = runs.iter().collect();
-        by_precision.sort_by(|a, b| a.precision.total_cmp(&b.precision));
-        let typical_run = by_precision[runs.len() / 2];
-        let rates = || runs.iter().map(Measurement::tps);
-        let is_here = |m: &&Measured| (m.clients, m.idle_clients) == (clients, idle_clients);
-        let measured = variant.measured.iter().find(is_here).cloned();
-        let range = |calibration: &Calibration| {
-            let shifts = alternatives.iter().map(|other| other.tps() / runs[0].tps());
-            let was_fitted = measured.as_ref().is_some_and(|m| m.role == Role::Fitted);
-            calibration.range(median(rates()), shifts, was_fitted)
-        };
-        PointResult {
-            range: scenario.calibration.as_ref().map(range),
-            swept: variant.swept.clone(),
-            variant: variant.name.clone(),
-            clients,
-            idle_clients,
-            tps: median(rates()),
-            tps_low: rates().fold(f64::INFINITY, f64::min),
-            tps_high: rates().fold(0.0, f64::max),
-            precision: typical_run.precision,
-            settled: typical_run.has_settled,
-            latency: Latency::of(runs.iter().map(|run| &run.responses)),
-            notpm: variant.workload.notpm_of.as_ref().map(|name| {
-                let per_minute = |run: &Measurement| {
-                    let counts = run
-                        .transactions
-                        .iter()
-                        .filter(|kind| &kind.0 == name)
-                        .map(|(_, kind)| kind.count - kind.rollbacks);
-                    counts.sum::<u64>() as f64 / run.seconds * 60.0
-                };
-                median(runs.iter().map(per_minute))
-            }),
-            utilisation: runs[0].utilisation.iter().enumerate().map(typical_use).collect(),
-            transactions: (0..runs[0].transactions.len())
-                .map(|kind| TransactionResult::new(runs, kind))
-                .collect(),
-            measured,
-            locks,
-            backend_us,
-            hot_lines: HotLine::hottest(runs, transactions),
-            traffic: traffic::between(runs, transactions),
-            runs: (0..).zip(runs).map(record).collect(),
-        }
-    }
-
     /// Each activity of the backends, with its microseconds a transaction and its share.
     pub fn time_shares(&self) -> impl Iterator<Item = (&str, f64, f64)> {
         let whole: f64 = self.backend_us.values().sum();
@@ -314,45 +213,5 @@ impl PointResult {
     /// How far the simulation is from the published point. 0.1 is 10% too high.
     pub fn error(&self) -> Option<f64> {
         self.measured.as_ref().map(|measured| self.tps / measured.tps - 1.0)
-    }
-}
-
-impl TransactionResult {
-    fn new(runs: &[Measurement], kind: usize) -> TransactionResult {
-        let own = || runs.iter().map(|run| &run.transactions[kind].1);
-        let total = |count: fn(&Responses) -> u64| own().map(count).sum::<u64>() as f64;
-        let begun = total(|kind| kind.count + kind.failures);
-        let all_begun: u64 =
-            runs.iter().map(|run| run.responses.count + run.responses.failures).sum();
-        TransactionResult {
-            name: runs[0].transactions[kind].0.clone(),
-            share: begun / all_begun as f64,
-            rollback_share: total(|kind| kind.rollbacks) / begun.max(1.0),
-            failure_share: total(|kind| kind.failures) / begun.max(1.0),
-            latency: Latency::of(own()),
-        }
-    }
-}
-
-impl Latency {
-    fn of<'a>(runs: impl Iterator<Item = &'a Responses> + Clone) -> Latency {
-        let typical = |figure: fn(&Responses) -> f64| median(runs.clone().map(figure));
-        Latency {
-            mean_ms: typical(|run| run.mean_ms),
-            p50_ms: typical(|run| run.p50_ms),
-            p90_ms: typical(|run| run.p90_ms),
-            p99_ms: typical(|run| run.p99_ms),
-        }
-    }
-}
-
-impl LockRates {
-    fn add(&mut self, counts: &LockCounts, transactions: f64) {
-        self.shacq += counts.shacq as f64 / transactions;
-        self.exacq += counts.exacq as f64 / transactions;
-        self.blk += counts.blk as f64 / transactions;
-        self.spindelay += counts.spindelay as f64 / transactions;
-        self.dequeue_self += counts.dequeue_self as f64 / transactions;
-        self.conditional += counts.conditional as f64 / transactions;
     }
 }

@@ -3,27 +3,34 @@
 mod adjust;
 mod file;
 mod options;
+pub mod range;
 mod resolve;
 mod variants;
 
 use std::collections::BTreeMap;
 use std::path::PathBuf;
 
+use pgcurve_models::tool::{PRECISION, RUN_LENGTH, SECONDS, STRETCH_MAX, TRANSACTIONS, WARM_UP};
 use pgcurve_models::{Extra, Settings, Workload, all_settings};
 use pgcurve_sim::{Machine, Topology};
 use serde::{Deserialize, Serialize};
 
-pub use file::ScenarioFile;
+pub use file::{SHORTHANDS, ScenarioFile};
 pub use options::{Options, program};
 pub use variants::read_workload;
 
-use crate::machine_file::MachineSheet;
+use crate::input::Retired;
+use crate::machines::machine_file::MachineSheet;
 
 pub const CLIENTS_MAX: u32 = 50_000;
 pub const IDLE_CLIENTS_MAX: u32 = 250_000;
-/// The settings that say for how long to simulate, not what.
-pub const RUN_LENGTH_KEYS: [&str; 6] =
-    ["transactions", "seconds", "run_length", "warm_up", "precision", "stretch_max"];
+
+/// Whether a setting says for how long to simulate, not what.
+pub fn is_run_length(key: &str) -> bool {
+    [&TRANSACTIONS, &SECONDS, &RUN_LENGTH, &WARM_UP, &PRECISION, &STRETCH_MAX]
+        .iter()
+        .any(|setting| setting.key == key)
+}
 
 /// A scenario with every name looked up and every value checked.
 #[derive(Clone, Debug)]
@@ -80,6 +87,8 @@ pub struct Variant {
     pub workload_path: Option<PathBuf>,
     /// Of the workload's extras, those that the scenario added.
     pub added_extras: Vec<Extra>,
+    /// The keys that it was given and that the model no longer has.
+    pub retired: Vec<Retired>,
 }
 
 /// A published point.

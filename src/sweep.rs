@@ -2,6 +2,8 @@
 
 mod journal;
 mod progress;
+pub mod shards;
+mod summing;
 
 use std::cmp::Reverse;
 use std::collections::BTreeMap;
@@ -14,9 +16,9 @@ use rayon::prelude::*;
 pub use journal::Journal;
 pub use progress::Progress;
 
+use crate::base::terminal;
 use crate::results::{Basis, PointResult, Results};
 use crate::scenario::{Scenario, Variant};
-use crate::terminal;
 
 /// One variant at one load.
 #[derive(Clone, Copy)]

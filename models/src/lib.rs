@@ -20,88 +20,35 @@
 //! # Ok::<(), Box<dyn std::error::Error>>(())
 //! ```
 
-mod aging;
-mod bench;
-mod buffers;
+mod access;
+mod backend;
+mod base;
+mod catalogue;
 mod check;
-mod checkpoints;
-mod client;
-mod clog;
-mod confinement;
-mod connection;
-mod experiment;
-mod extras;
-mod group;
-mod heap;
-mod lock_manager;
-mod lwlock;
-mod meter;
+mod clients;
+mod features;
+mod locks;
 pub mod plugin;
-mod proc_array;
 mod process;
-mod releases;
+mod run;
 mod server;
-mod session;
-mod settings;
-mod settling;
-mod shared_hash;
-mod shmem;
-mod sinval;
-mod slru;
-mod snapshot;
-mod spinlock;
-mod ssi;
-mod tables;
-mod terminals;
-mod waits;
+mod storage;
+mod sync;
+#[doc(hidden)]
+pub mod tool;
 mod wal;
 mod workload;
-mod xids;
+mod xact;
 
-pub use check::{Bug, Violation, check};
-pub use experiment::{Experiment, Measurement, RunError};
-pub use lwlock::{LockCounts, wait_event_of};
-pub use meter::Responses;
-pub use releases::{RELEASES, Release};
-pub use settings::{InvalidValue, ROW_LOCKS, SNAPSHOT_SCAN, Setting, SettingKind, Settings};
+pub use base::bugs::Bug;
+pub use base::settings::{InvalidValue, Setting, SettingKind, Settings};
+pub use catalogue::releases::{RELEASES, Release};
+pub use catalogue::{all_settings, wait_event_of};
+pub use check::{Violation, check};
+pub use clients::meter::Responses;
+pub use run::experiment::Experiment;
+pub use run::measuring::{Measurement, RunError};
+pub use storage::tables::ROW_LOCKS;
+pub use sync::lwlock::LockCounts;
 pub use workload::{Extra, Workload, WorkloadError};
-
-/// Every setting, under the heading of its part of the model.
-pub fn all_settings() -> Vec<(&'static str, &'static Setting)> {
-    let parts: &[(&str, &[&[&Setting]])] = &[
-        ("Run", &[experiment::SETTINGS, confinement::SETTINGS]),
-        (
-            "Clients and statements",
-            &[
-                client::SETTINGS,
-                terminals::SETTINGS,
-                tables::SETTINGS,
-                workload::OVERRIDES,
-                session::options::SETTINGS,
-            ],
-        ),
-        (
-            "Shared memory",
-            &[server::SETTINGS, shmem::SETTINGS, process::SETTINGS, shared_hash::SETTINGS],
-        ),
-        ("Spinlocks and LWLocks", &[spinlock::SETTINGS, lwlock::SETTINGS]),
-        ("Snapshots", &[proc_array::SETTINGS]),
-        ("Snapshots", snapshot::SETTINGS),
-        ("Heavyweight locks", lock_manager::SETTINGS),
-        ("Heavyweight locks", &[sinval::SETTINGS, ssi::SETTINGS]),
-        ("Xids and CLOG", &[xids::SETTINGS, clog::SETTINGS, slru::SETTINGS]),
-        (
-            "Buffers and WAL",
-            &[buffers::SETTINGS, buffers::MISS_SETTINGS, wal::SETTINGS, checkpoints::SETTINGS],
-        ),
-    ];
-    let under_heading = |&(heading, modules): &(&'static str, &[&[&'static Setting]])| {
-        modules.concat().into_iter().map(move |setting| (heading, setting))
-    };
-    let of_plugins = plugin::registered().into_iter().flat_map(plugin::Plugin::all_settings);
-    parts
-        .iter()
-        .flat_map(under_heading)
-        .chain(of_plugins.map(|setting| ("Plug-ins", setting)))
-        .collect()
-}
+pub use xact::snapshot::scan::SNAPSHOT_SCAN;

@@ -1,86 +1,118 @@
-//! A server process, and its PGPROC.
+//! A server process, and the shared memory that it starts from. It knows no mechanism.
 
-use std::cell::{Cell, RefCell};
+pub(crate) mod backoff;
+pub(crate) mod claims;
+pub(crate) mod pgproc;
+#[cfg(test)]
+pub(crate) mod rig;
+pub(crate) mod roster;
+pub(crate) mod shmem;
+
+use std::any::Any;
+use std::cell::{Cell, RefMut};
 use std::ops::Deref;
 use std::rc::Rc;
 
-use pgcurve_sim::{Cpu, Reason, Region, Semaphore, Word};
+use pgcurve_sim::{Cpu, Reason, Word};
 
-use crate::check::{Bug, Observer};
-use crate::server::Server;
-use crate::settings::{Setting, SettingKind::Whole, settings};
-use crate::shmem::Setup;
-use crate::spinlock::Backoff;
-use crate::waits::Claims;
+use crate::base::bugs::Bug;
+use crate::base::mechanism::Mechanism;
+use backoff::Backoff;
+use claims::Claims;
+use pgproc::{Proc, Procs};
 
-settings! {
-    PGPROC_BYTES = Setting::new("pgproc_bytes", Whole(600, 65536), "608", "The size of a PGPROC.");
-}
+pub(crate) static MECHANISMS: &[&Mechanism] =
+    &[&shmem::MECHANISM, &pgproc::MECHANISM, &backoff::MECHANISM];
 
-/// Ends a list of processes. A link holds a process's number plus one.
-pub(crate) const NOBODY: u64 = 0;
+/// What watches a checked run.
+pub(crate) trait Observer {
+    /// Something has just happened. Each mechanism has its own type of event.
+    fn see(&self, process: usize, event: &dyn Any);
 
-/// The parts of a PGPROC that sleeping needs. Other mechanisms declare theirs in `place`.
-pub(crate) struct Proc {
-    pub place: Region,
-    pub semaphore: Semaphore,
-    pub lw_waiting: Word,
-    pub lw_wait_mode: Word,
-    pub lw_next: Word,
-    pub lw_previous: Word,
-    pub claims: RefCell<Claims>,
-}
-
-impl Proc {
-    /// The offsets are those of 9.1.
-    pub fn allocate_all(setup: &Setup) -> Vec<Proc> {
-        let (computer, stride) = (setup.computer, setup.settings.whole(&PGPROC_BYTES));
-        let array = setup.allocate(stride * setup.processes as u64);
-        let proc_at = |place: Region| Proc {
-            place,
-            claims: RefCell::default(),
-            semaphore: computer.semaphore(0),
-            lw_waiting: computer.word(place.at(58), "PGPROC.lwWaiting"),
-            lw_wait_mode: computer.word(place.at(59), "PGPROC.lwWaitMode"),
-            lw_next: computer.word(place.at(64), "PGPROC.lwWaitLink"),
-            lw_previous: computer.word(place.at(68), "PGPROC.lwWaitLink.prev"),
-        };
-        (0..setup.processes as u64).map(|number| proc_at(array.at(number * stride))).collect()
-    }
+    /// Whether an operation that can fail does so now.
+    fn injects_error(&self) -> bool;
 }
 
 /// A backend or a background process, as the algorithms see it. It dereferences to its CPU.
 pub struct Process {
     cpu: Cpu,
-    pub(crate) server: Rc<Server>,
     pub(crate) number: usize,
+    pub(crate) procs: Rc<Procs>,
+    observer: Option<Rc<dyn Observer>>,
+    /// The server, for the methods that plug-ins call.
+    pub(crate) services: Rc<dyn Any>,
     pub(crate) backoff: Backoff,
     /// How often it has slept on an LWLock.
     pub(crate) lock_sleeps: Cell<u64>,
 }
 
 impl Process {
-    pub(crate) fn new(cpu: Cpu, server: Rc<Server>, number: usize) -> Process {
-        let backoff = Backoff::new(cpu.computer(), number);
-        Process { cpu, server, number, backoff, lock_sleeps: Cell::new(0) }
+    pub(crate) fn new(
+        cpu: Cpu,
+        number: usize,
+        procs: Rc<Procs>,
+        observer: Option<Rc<dyn Observer>>,
+        services: Rc<dyn Any>,
+    ) -> Process {
+        let backoff = Backoff::new(cpu.computer(), number, procs.spin_read_first);
+        Process { cpu, number, procs, observer, services, backoff, lock_sleeps: Cell::new(0) }
     }
 
-    /// Tells the checker of something that has just happened. It is free when checking is off.
+    /// Its number.
+    pub fn number(&self) -> usize {
+        self.number
+    }
+
+    /// Tells the checker of something that has just happened. The event is built only for it.
     #[inline]
-    pub(crate) fn observe(&self, event: impl FnOnce(&mut Observer)) {
-        if let Some(checker) = &self.server.checker {
-            checker.observe(self, event);
+    pub(crate) fn observe<Event: Any>(&self, event: impl FnOnce() -> Event) {
+        if let Some(observer) = &self.observer {
+            observer.see(self.number, &event());
         }
+    }
+
+    /// Whether an operation that can fail does so now. It never does in a timed run.
+    pub(crate) fn meets_error(&self) -> bool {
+        self.observer.as_ref().is_some_and(|observer| observer.injects_error())
     }
 
     /// Whether this bug has been planted.
     #[inline]
     pub(crate) fn has(&self, bug: Bug) -> bool {
-        self.server.bug == Some(bug)
+        self.procs.bug == Some(bug)
+    }
+
+    #[inline]
+    pub(crate) fn is_watched(&self) -> bool {
+        self.procs.is_watched.get()
     }
 
     pub(crate) fn proc(&self) -> &Proc {
-        &self.server.procs[self.number]
+        &self.procs.all[self.number]
+    }
+
+    pub(crate) fn claims(&self) -> RefMut<'_, Claims> {
+        self.proc().claims.borrow_mut()
+    }
+
+    /// The reason for this wait event, on which it sleeps when it has nothing to do.
+    pub(crate) fn idles_on(&self, wait_event: &str) -> Reason {
+        *self.claims().idle_reason.insert(self.computer().reason(wait_event))
+    }
+
+    /// The first step toward a watched lock. Under a waived one, the clock stands still.
+    pub(crate) async fn approach(&self, lock: Word) {
+        self.claims().want(lock);
+        if self.computer().is_waived(lock) {
+            self.stop_clock().await;
+        }
+    }
+
+    /// The last step away from it, whether it was held or not.
+    pub(crate) fn depart(&self, lock: Word) {
+        if self.computer().is_waived(lock) {
+            self.restart_clock();
+        }
     }
 
     /// What a link to this process holds.
@@ -89,7 +121,7 @@ impl Process {
     }
 
     pub(crate) fn linked(&self, link: u64) -> &Proc {
-        &self.server.procs[link as usize - 1]
+        &self.procs.all[link as usize - 1]
     }
 
     /// Sleeps on the process's semaphore until `flag` is clear. Returns the posts that were meant

@@ -11,12 +11,15 @@ use pgcurve_sim::{Computer, LINE_BYTES, Reason, Semaphore, Time, Word};
 
 pub(crate) use writer::write_in_background;
 
-use crate::lwlock::{LwLock, LwLocks, MainLock, Mode::Exclusive};
+use crate::base::ids::Mode::Exclusive;
+use crate::base::ids::{Lsn, PAGE_BYTES};
+use crate::base::mechanism::{Change, Condition, LockInfo, Mechanism, Remedy, Suspect, Worker};
+use crate::base::settings::SettingKind::{Duration, Switch, Whole};
+use crate::base::settings::{Setting, settings};
 use crate::process::Process;
-use crate::settings::SettingKind::{Duration, Switch, Whole};
-use crate::settings::{Setting, settings};
-use crate::shmem::Setup;
-use crate::spinlock::SpinLock;
+use crate::process::shmem::Setup;
+use crate::sync::lwlock::{LwLock, LwLocks};
+use crate::sync::spinlock::SpinLock;
 
 settings! {
     SYNCHRONOUS_COMMIT = Setting::new("synchronous_commit", Switch, "on", "A commit waits until its record is flushed.");
@@ -40,16 +43,74 @@ settings! {
         "wal_writer_wakeup",
         "An asynchronous commit wakes the WAL writer when a whole page is waiting.",
     );
+    WAL_RECORD_NS = Setting::cost(
+        "wal_record_ns",
+        "100",
+        (40.0, 400.0),
+        "Assembling a WAL record, on the reference core. Assumed.",
+    );
+    WAL_CHECKSUM_NS_PER_BYTE = Setting::cost(
+        "wal_checksum_ns_per_byte",
+        "0.15",
+        (0.05, 1.0),
+        "A record's checksum, on the reference core. Assumed.",
+    );
+    WAL_COPY_NS_PER_BYTE = Setting::cost(
+        "wal_copy_ns_per_byte",
+        "0.05",
+        (0.02, 0.3),
+        "Copying a record to the WAL buffers, on the reference core. Assumed.",
+    );
+    WAL_WRITE_NS = Setting::cost(
+        "wal_write_ns",
+        "2000",
+        (700.0, 8000.0),
+        "The system call that writes WAL, on the reference core. Assumed.",
+    );
+    WAL_WRITE_NS_PER_BYTE = Setting::cost(
+        "wal_write_ns_per_byte",
+        "0.15",
+        (0.05, 1.0),
+        "The kernel's copy of what it writes, on the reference core. Assumed.",
+    );
 }
 
-/// A position in the log, in bytes.
-pub(crate) type Lsn = u64;
+static INSERT_LOCK: LockInfo =
+    LockInfo::new("WALInsertLock", "WALInsert").guarding("WAL insertion").in_main_array(7);
+static WRITE_LOCK: LockInfo =
+    LockInfo::new("WALWriteLock", "WALWrite").guarding("the queue to flush WAL").in_main_array(8);
+pub(crate) static WAL_WRITER: Worker = Worker { name: "walwriter" };
+const WAL_SYNC: &str = "IO:WALSync";
+/// The wait event of a process that makes a page of an SLRU durable.
+pub(crate) const SLRU_SYNC: &str = "IO:SLRUSync";
 
-const PAGE_BYTES: u64 = 8192;
-/// On the reference core: assembling a record, its checksum, and copying it to the buffers.
-const RECORD_NS: f64 = 100.0;
-const CHECKSUM_NS_PER_BYTE: f64 = 0.15;
-const COPY_NS_PER_BYTE: f64 = 0.05;
+pub(crate) static MECHANISM: Mechanism = Mechanism::new("Buffers and WAL", SETTINGS)
+    .history(&[
+        ("2007-08-13", &SYNCHRONOUS_COMMIT, "off"), // The tree's default, for four weeks.
+        ("2007-09-10", &SYNCHRONOUS_COMMIT, "on"),
+        ("2011-11-13", &WAL_WRITER_WAKEUP, "on"),
+        ("2012-01-30", &GROUP_FLUSH, "on"),
+        ("2013-07-08", &WAL_INSERT_LOCKS, "8"),
+    ])
+    .locks(&[&INSERT_LOCK, &WRITE_LOCK])
+    .workers(&[&WAL_WRITER])
+    .suspects(&[Suspect::contention(
+        "log-device",
+        Remedy::new(
+            "the disk that holds the WAL",
+            &[Change::Cost("log_flush_us", |_| 0.0), Change::Cost("log_mb_per_s", |_| 1e6)],
+        )
+        .on_events(&[WAL_SYNC, SLRU_SYNC])
+        .on_locks(&[&WRITE_LOCK]),
+    )])
+    .remedies(&[Remedy::new(
+        "commit asynchronously, which can lose the last commits in a crash",
+        &[Change::Set(&SYNCHRONOUS_COMMIT, "off")],
+    )
+    .given(&[Condition::Is(&SYNCHRONOUS_COMMIT, "on")])
+    .on_events(&[WAL_SYNC])
+    .on_locks(&[&WRITE_LOCK])]);
+
 /// Records land in so many modelled lines, one after the other.
 const BUFFER_LINES: u64 = 64;
 
@@ -73,39 +134,49 @@ pub(crate) struct Wal {
     wakes_writer: bool,
     group_flush: bool,
     fsync: bool,
+    record_ns: f64,
+    checksum_ns_per_byte: f64,
+    copy_ns_per_byte: f64,
+    write_ns: f64,
+    write_ns_per_byte: f64,
     syncing: Reason,
 }
 
 impl Wal {
     pub fn new(setup: &Setup, lwlocks: &LwLocks) -> Wal {
         let (computer, settings) = (setup.computer, setup.settings);
-        let padded = |_| lwlocks.at(computer, computer.allocate(128, 128), "WALInsertLock");
+        let padded = |_| lwlocks.at(computer.allocate(128, 128), &INSERT_LOCK);
         let insert_locks: Vec<LwLock> = match settings.whole(&WAL_INSERT_LOCKS) {
-            1 => vec![lwlocks.main(computer, MainLock::WalInsert, "WALInsertLock")],
+            1 => vec![lwlocks.main(&INSERT_LOCK)],
             count => (0..count).map(padded).collect(),
         };
         let [insertion, info] = [(); 2].map(|()| computer.allocate(LINE_BYTES, 2 * LINE_BYTES));
         Wal {
-            favourite: (0..setup.processes)
+            favourite: (0..setup.roster.len())
                 .map(|number| Cell::new(number % insert_locks.len()))
                 .collect(),
             insert_locks,
             position_lock: SpinLock::new(computer, insertion, "XLogCtl.insertpos_lck"),
             inserted: computer.word(insertion.at(8), "XLogCtl.CurrBytePos"),
             buffer_lines: (0..BUFFER_LINES).map(|_| computer.padded_word("WAL buffer")).collect(),
-            write_lock: lwlocks.main(computer, MainLock::WalWrite, "WALWriteLock"),
+            write_lock: lwlocks.main(&WRITE_LOCK),
             info_lock: SpinLock::new(computer, info, "XLogCtl.info_lck"),
             write_request: computer.word(info.at(8), "XLogCtl.LogwrtRqst"),
             latest_async_commit: computer.word(info.at(16), "XLogCtl.asyncXactLSN"),
             flushed: computer.word(info.at(24), "XLogCtl.LogwrtResult"),
-            known_flushed: vec![Cell::new(0); setup.processes],
+            known_flushed: vec![Cell::new(0); setup.roster.len()],
             writer_latch: computer.semaphore(0),
             writer_latch_set: computer.padded_word("walwriter's latch"),
             writer_delay: Time::seconds(settings.number(&WAL_WRITER_DELAY)),
             wakes_writer: settings.on(&WAL_WRITER_WAKEUP),
             group_flush: settings.on(&GROUP_FLUSH),
             fsync: settings.on(&FSYNC),
-            syncing: computer.reason("IO:WALSync"),
+            record_ns: settings.number(&WAL_RECORD_NS),
+            checksum_ns_per_byte: settings.number(&WAL_CHECKSUM_NS_PER_BYTE),
+            copy_ns_per_byte: settings.number(&WAL_COPY_NS_PER_BYTE),
+            write_ns: settings.number(&WAL_WRITE_NS),
+            write_ns_per_byte: settings.number(&WAL_WRITE_NS_PER_BYTE),
+            syncing: computer.reason(WAL_SYNC),
         }
     }
 
@@ -119,7 +190,7 @@ impl Wal {
 
     /// `XLogInsert`. Returns the record's end.
     pub async fn insert(&self, me: &Process, bytes: u64) -> Lsn {
-        me.compute(RECORD_NS + bytes as f64 * CHECKSUM_NS_PER_BYTE);
+        me.compute(self.record_ns + bytes as f64 * self.checksum_ns_per_byte);
         let favourite = &self.favourite[me.number];
         let (lock, sleeps) = (&self.insert_locks[favourite.get()], me.lock_sleeps.get());
         lock.acquire(me, Exclusive).await;
@@ -132,7 +203,7 @@ impl Wal {
         for position in [start, end] {
             me.store(self.buffer_lines[(position / LINE_BYTES % BUFFER_LINES) as usize], end).await;
         }
-        me.compute(bytes as f64 * COPY_NS_PER_BYTE);
+        me.compute(bytes as f64 * self.copy_ns_per_byte);
         lock.release(me, Exclusive).await;
         if start / PAGE_BYTES != end / PAGE_BYTES {
             self.exchange_positions(me, self.write_request, end).await;
@@ -161,5 +232,37 @@ impl Wal {
         self.info_lock.release(me).await;
         self.known_flushed[me.number].set(flushed);
         flushed
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::rc::Rc;
+
+    use super::*;
+    use crate::process::rig::Rig;
+
+    /// Eight processes commit 50 records each.
+    fn flushes(insert_locks: &str, group_flush: &str) -> f64 {
+        let rig = Rig::new(8, &[(&WAL_INSERT_LOCKS, insert_locks), (&GROUP_FLUSH, group_flush)]);
+        let wal = Rc::new(Wal::new(&rig.setup(), &LwLocks::new(&rig.setup(), None)));
+        let (procs, log) = (rig.procs(), wal.clone());
+        let computer = rig.run(procs, async move |me| {
+            for _ in 0..50 {
+                let end = log.insert(me, 100).await;
+                log.flush(me, end).await;
+                assert!(end % 100 == 0 && log.peek_flushed(me.computer()) >= end);
+            }
+        });
+        assert_eq!(wal.peek_end(&computer), 8 * 50 * 100);
+        computer.busy_seconds().log_device / 100e-6
+    }
+
+    #[test]
+    fn records_never_overlap_and_a_group_shares_its_flushes() {
+        // A record waits for the flush in progress at most, and then goes with the next.
+        let most = 2.2 * 50.0;
+        assert!(flushes("1", "on") < most && flushes("4", "on") < most);
+        assert!(flushes("1", "off") > most);
     }
 }

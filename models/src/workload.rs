@@ -1,12 +1,17 @@
 //! Workloads as data: tables, and transactions made of statements made of steps.
 
-mod overrides;
+pub(crate) mod connection;
+pub(crate) mod overrides;
+pub(crate) mod scale;
 mod validation;
 
 use serde::{Deserialize, Serialize};
 
-pub(crate) use overrides::{RATE, SETTINGS as OVERRIDES};
 pub use validation::WorkloadError;
+
+use crate::base::mechanism::Mechanism;
+
+pub(crate) static MECHANISMS: &[&Mechanism] = &[&scale::MECHANISM, &overrides::MECHANISM];
 
 /// What the clients do. It is read from a workload file.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]

@@ -1,21 +1,35 @@
 //! The state of a simulated computer, its clock, and what each event does.
 //!
+//! It is one state under one `RefCell`, so the files of this folder may call each other.
+//!
 //! For memory accesses, the function that a process enters is kept out of line and all that it calls
 //! is inlined. Only behind a `&mut self` argument can the compiler drop repeated bounds checks.
 
-use crate::disturbance::Disturbance;
-use crate::events::EventQueue;
-use crate::ledger::{Ledger, Reason};
+pub(crate) mod computer;
+pub(crate) mod cpu;
+pub(crate) mod lines;
+pub(crate) mod os;
+pub(crate) mod probes;
+pub(crate) mod step;
+
+use crate::base::events::EventQueue;
+use crate::base::ledger::{Ledger, Reason};
+use crate::base::random::Stream;
+use crate::base::time::Time;
+use crate::devices::storage::Storage;
 use crate::machine::{Machine, Prices};
-use crate::memory::{Counters, Directory, Layout, LineId, LineQueue};
-use crate::os::{
-    CacheLoad, RunQueue, SemaphoreState, Socket, SocketLoad, SocketState, Task, TaskId, TaskState,
-    Tenants, Waker,
-};
-use crate::random::Stream;
-use crate::storage::Storage;
-use crate::time::Time;
-use crate::timeline::Recorder;
+use crate::memory::directory::Directory;
+use crate::memory::layout::{Layout, LineId};
+use crate::memory::traffic::Counters;
+use lines::arbitration::LineQueue;
+use os::placement::{CacheLoad, SocketLoad, Waker};
+use os::pressure::Tenants;
+use os::scheduler::RunQueue;
+use os::semaphore::SemaphoreState;
+use os::socket::{FarEnd, Socket, SocketState};
+use os::task::{Task, TaskId, TaskState};
+use probes::disturbance::Disturbance;
+use probes::timeline::Recorder;
 
 /// An event for a process carries the ticket that the process had when it was scheduled.
 #[derive(Clone, Copy, Debug)]
@@ -27,6 +41,8 @@ pub(crate) enum Event {
     Tick(u32),
     Preempt(u32),
     Deliver(Socket, u32),
+    /// Lets the other computers catch up.
+    Pause,
     Halt,
 }
 
@@ -67,6 +83,12 @@ pub(crate) struct Kernel {
     /// Counts down with each step. At zero the run is stuck.
     pub patience: u64,
     pub patience_max: u64,
+    /// Since the other computers were last told.
+    pub has_progressed: bool,
+    /// Messages for other computers, each with when it was sent.
+    pub outbox: Vec<(FarEnd, Time, u32)>,
+    /// A pause at any other time was left over by a halt.
+    pauses_at: Time,
     pub halted: bool,
 }
 
@@ -108,6 +130,9 @@ impl Kernel {
             fingerprint: 0,
             patience: u64::MAX,
             patience_max: u64::MAX,
+            has_progressed: false,
+            outbox: Vec::new(),
+            pauses_at: Time::NEVER,
             halted: false,
         }
     }
@@ -203,6 +228,11 @@ impl Kernel {
             (self.fingerprint.rotate_left(23) ^ step).wrapping_mul(0x9e37_79b9_7f4a_7c15);
     }
 
+    pub fn pause_at(&mut self, time: Time) {
+        self.pauses_at = time;
+        self.events.push(time, Event::Pause);
+    }
+
     /// Handles events until some process has code to run.
     #[inline(always)]
     pub fn next_to_execute(&mut self) -> Option<TaskId> {
@@ -228,6 +258,7 @@ impl Kernel {
                     let Some(granted) = self.arbitrate(line) else { continue };
                     granted
                 }
+                Event::Pause if time == self.pauses_at => break,
                 Event::Halt => {
                     self.halted = true;
                     break;

@@ -31,33 +31,29 @@
 //! - Private work only moves the process's own clock. It can still be interrupted or slowed down,
 //!   because the process does nothing more until the present has caught up with it.
 
-mod computer;
-mod cpu;
-mod disturbance;
-mod events;
+mod base;
+mod devices;
 mod kernel;
-mod ledger;
 mod machine;
 mod memory;
-mod os;
-mod random;
 mod simulation;
-mod step;
-mod storage;
-mod time;
-mod timeline;
-mod waivers;
 
-pub use computer::Computer;
-pub use cpu::{Access, Cpu};
-pub use ledger::Reason;
+pub use base::ledger::Reason;
+pub use base::random::{Stream, mix, unit_interval};
+pub use base::time::Time;
+pub use devices::storage::{BusySeconds, Io};
+pub use kernel::computer::Computer;
+pub use kernel::cpu::{Access, Cpu};
+pub use kernel::lines::scan::Scan;
+pub use kernel::lines::spin::Spin;
+pub use kernel::os::placement::Placement;
+pub use kernel::os::semaphore::Semaphore;
+pub use kernel::os::socket::Socket;
+pub use kernel::os::task::TaskId;
+pub use kernel::probes::timeline::{Activity, Span, Timeline};
 pub use machine::{
     Architecture, Coherence, Confinement, CostInfo, Costs, Machine, Topology, TopologyError,
 };
-pub use memory::{LINE_BYTES, LineTraffic, Region, Scan, Spin, Traffic, Word};
-pub use os::{Placement, Semaphore, Socket, TaskId};
-pub use random::{Stream, mix, unit_interval};
+pub use memory::layout::{LINE_BYTES, Region, Word};
+pub use memory::traffic::{LineTraffic, Traffic};
 pub use simulation::{Simulation, Stuck};
-pub use storage::{BusySeconds, Io};
-pub use time::Time;
-pub use timeline::{Activity, Span, Timeline};

@@ -3,11 +3,13 @@
 mod confinement;
 mod costs;
 mod prices;
+mod seat;
 mod topology;
 
 pub use confinement::Confinement;
 pub use costs::{CostInfo, Costs};
 pub(crate) use prices::{Prices, Transfer};
+pub(crate) use seat::Seat;
 pub use topology::{Architecture, Coherence, Topology, TopologyError};
 
 /// A computer to simulate.

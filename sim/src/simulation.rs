@@ -1,20 +1,33 @@
-//! The executor: it starts processes and runs them in the order that the kernel gives.
+//! The executor: it starts processes and runs them in the order that their kernel gives.
+//!
+//! Each computer has a kernel and a queue of its own, and only messages cross between them. The one
+//! that is furthest behind runs up to the first instant at which a message could reach it.
 
-use std::collections::BTreeMap;
 use std::fmt;
 use std::pin::Pin;
 use std::task::{Context, Waker};
 
-use crate::computer::Computer;
-use crate::cpu::Cpu;
-use crate::disturbance::Disturbance;
-use crate::kernel::Kernel;
+use crate::base::random::mix;
+use crate::base::time::Time;
+use crate::kernel::computer::Computer;
+use crate::kernel::cpu::Cpu;
+use crate::kernel::os::placement::Placement;
+use crate::kernel::os::socket::{FarEnd, Socket};
+use crate::kernel::os::task::TaskId;
+use crate::kernel::probes::disturbance::Disturbance;
 use crate::machine::Machine;
-use crate::os::{self, Placement, Seat, Task, TaskId, TaskState};
-use crate::time::Time;
 
-/// One run of some processes on one machine.
+/// However slow the links are, no computer gets further ahead of the others than twice this.
+const STRIDE_MAX_US: f64 = 100.0;
+
+/// One run of some processes on one machine, or on several.
 pub struct Simulation {
+    hosts: Vec<Host>,
+    /// No message between computers is quicker.
+    least_latency: Time,
+}
+
+struct Host {
     computer: Computer,
     processes: Vec<Pin<Box<dyn Future<Output = ()>>>>,
 }
@@ -47,15 +60,38 @@ impl fmt::Display for Stuck {
 impl Simulation {
     /// An empty computer. The same machine, seed and processes always give the same run.
     pub fn new(machine: &Machine, seed: u64) -> Simulation {
-        Simulation { computer: Computer::new(machine, seed), processes: Vec::new() }
+        let first = Host { computer: Computer::new(machine, seed), processes: Vec::new() };
+        Simulation { hosts: vec![first], least_latency: Time::us(STRIDE_MAX_US) }
     }
 
-    /// The computer, for setting up and looking into.
+    /// The first computer, for setting up and looking into.
     pub fn computer(&self) -> &Computer {
-        &self.computer
+        &self.hosts[0].computer
     }
 
-    /// Starts a process. Time is added up by `kind`.
+    /// Adds an empty computer, with a seed that derives from the first one's.
+    pub fn add_computer(&mut self, machine: &Machine) -> Computer {
+        let computer = Computer::new(machine, mix(self.computer().seed(), self.hosts.len() as u64));
+        computer.kernel().now = self.computer().now();
+        computer.set_patience(self.computer().kernel().patience_max);
+        self.hosts.push(Host { computer: computer.clone(), processes: Vec::new() });
+        computer
+    }
+
+    /// Makes a socket on `from` whose messages reach `inbox` on `to` after `latency`, which must be
+    /// above zero.
+    pub fn link(&mut self, from: &Computer, to: &Computer, inbox: Socket, latency: Time) -> Socket {
+        assert!(latency > Time::ZERO, "a message between computers takes time");
+        self.least_latency = self.least_latency.min(latency);
+        from.socket_to(FarEnd { computer: self.number_of(to), inbox, latency })
+    }
+
+    fn number_of(&self, computer: &Computer) -> usize {
+        let number = self.hosts.iter().position(|host| host.computer.is(computer));
+        number.expect("the computer belongs to this simulation")
+    }
+
+    /// Starts a process on the first computer. Time is added up by `kind`.
     pub fn spawn<F>(
         &mut self,
         kind: &'static str,
@@ -65,29 +101,125 @@ impl Simulation {
     where
         F: Future<Output = ()> + 'static,
     {
-        let id = self.computer.kernel().add_task(kind, placement);
-        self.processes.push(Box::pin(body(Cpu { computer: self.computer.clone(), id })));
+        self.spawn_on(&self.computer().clone(), kind, placement, body)
+    }
+
+    /// The same on any computer. Its id, like a word or a socket, means something only there.
+    pub fn spawn_on<F>(
+        &mut self,
+        computer: &Computer,
+        kind: &'static str,
+        placement: Placement,
+        body: impl FnOnce(Cpu) -> F,
+    ) -> TaskId
+    where
+        F: Future<Output = ()> + 'static,
+    {
+        let (number, id) = (self.number_of(computer), computer.kernel().add_task(kind, placement));
+        self.hosts[number].processes.push(Box::pin(body(Cpu { computer: computer.clone(), id })));
         id
     }
 
     /// Calls the run stuck after this many steps without [`Computer::note_progress`].
     pub fn set_patience(&mut self, steps: u64) {
-        self.computer.kernel().patience_max = steps;
-        self.computer.note_progress();
+        self.computers().for_each(|computer| computer.set_patience(steps));
     }
 
-    /// Stalls each access with the given probability, for up to `longest`, and makes scans go
-    /// step by step.
+    /// Stalls each access with the given probability, for up to `longest`, and makes every shortcut
+    /// go step by step.
     pub fn disturb(&mut self, probability: f64, longest: Time) {
-        let random = self.computer.stream("disturbance", 0);
-        let mut kernel = self.computer.kernel();
-        kernel.disturbance = Some(Box::new(Disturbance { random, probability, longest }));
-        kernel.is_ordinary = false;
+        for computer in self.computers() {
+            let random = computer.stream("disturbance", 0);
+            let mut kernel = computer.kernel();
+            kernel.disturbance = Some(Box::new(Disturbance { random, probability, longest }));
+            kernel.is_ordinary = false;
+        }
+    }
+
+    fn computers(&self) -> impl Iterator<Item = &Computer> {
+        self.hosts.iter().map(|host| &host.computer)
     }
 
     /// Runs until it is halted or every process has finished. A halted run can be run further.
-    #[inline(never)]
+    /// When one computer halts, the others stop within a message's latency after it.
     pub fn run(&mut self) -> Result<(), Stuck> {
+        let was_halted = match &mut self.hosts[..] {
+            [only] => only.run(),
+            _ => self.run_in_turns(),
+        };
+        let processes = if was_halted { Vec::new() } else { self.describe_all() };
+        if processes.is_empty() {
+            return Ok(());
+        }
+        let time = self.computers().map(Computer::now).fold(Time::ZERO, Time::max);
+        Err(Stuck { livelock: self.has_lost_patience(), time, processes })
+    }
+
+    /// Returns whether a computer was halted.
+    fn run_in_turns(&mut self) -> bool {
+        let mut halted_at = Time::NEVER;
+        while !self.has_lost_patience() {
+            let next =
+                |number: usize| (self.hosts[number].computer.kernel().events.next_time(), number);
+            let (start, behind) =
+                (0..self.hosts.len()).map(next).min().expect("there is a computer");
+            if start >= halted_at {
+                break;
+            }
+            // Even a computer with nothing to do can answer this one's next message.
+            let others = (0..self.hosts.len()).filter(|&other| other != behind);
+            let first_sending =
+                others.map(|other| next(other).0).fold(start + self.least_latency, Time::min);
+            let host = &mut self.hosts[behind];
+            host.computer.kernel().pause_at(halted_at.min(first_sending + self.least_latency));
+            if host.run() {
+                halted_at = halted_at.min(host.computer.now());
+            }
+            self.spread_news_of(behind);
+        }
+        halted_at != Time::NEVER
+    }
+
+    fn spread_news_of(&self, number: usize) {
+        let sender = &self.hosts[number].computer;
+        let sent = std::mem::take(&mut sender.kernel().outbox);
+        for (far_end, sent_at, message) in sent {
+            self.hosts[far_end.computer].computer.kernel().deliver_at(
+                sent_at + far_end.latency,
+                far_end.inbox,
+                message,
+            );
+        }
+        if sender.kernel().has_progressed {
+            self.computers().for_each(Computer::note_progress);
+            self.computers().for_each(|computer| computer.kernel().has_progressed = false);
+        }
+    }
+
+    fn has_lost_patience(&self) -> bool {
+        self.computers().any(|computer| computer.kernel().patience == 0)
+    }
+
+    fn describe_all(&self) -> Vec<String> {
+        self.computers().flat_map(|computer| computer.kernel().describe_all()).collect()
+    }
+
+    /// What a process of the first computer is doing, such as `sleeps on Client:ClientRead`.
+    pub fn activity_of(&self, id: TaskId) -> String {
+        self.computer().kernel().describe(id)
+    }
+
+    /// A hash of every step so far: its time, its process and the value it saw.
+    pub fn fingerprint(&self) -> u64 {
+        let each = self.computers().map(|computer| computer.kernel().fingerprint);
+        each.reduce(mix).expect("there is a computer")
+    }
+}
+
+impl Host {
+    /// Runs until its kernel stops. Returns whether that was halted.
+    #[inline(never)]
+    fn run(&mut self) -> bool {
         let mut context = Context::from_waker(Waker::noop());
         loop {
             let Some(id) = self.computer.kernel().next_to_execute() else { break };
@@ -95,86 +227,6 @@ impl Simulation {
                 self.computer.kernel().schedule_exit(id);
             }
         }
-        self.computer.kernel().outcome()
-    }
-
-    /// What a process is doing, such as `sleeps on Client:ClientRead`.
-    pub fn activity_of(&self, id: TaskId) -> String {
-        self.computer.kernel().describe(id)
-    }
-
-    /// A hash of every step so far: its time, its process and the value it saw.
-    pub fn fingerprint(&self) -> u64 {
-        self.computer.kernel().fingerprint
-    }
-}
-
-impl Kernel {
-    fn add_task(&mut self, kind: &'static str, placement: Placement) -> TaskId {
-        let cpu = match placement {
-            Placement::Spread => self.next_spread_cpu(),
-            Placement::Beside(other) => usize::from(self.task(other).seat.cpu),
-            Placement::Pinned(cpu) => cpu,
-            Placement::Remote => 0,
-        };
-        assert!(cpu < self.cpus.len(), "the machine has no CPU {cpu}");
-        let seat = Seat::of(cpu, &self.machine.topology);
-        let mut task = Task::new(self.ledger.group(kind), seat, self.now);
-        task.pinned = matches!(placement, Placement::Pinned(_));
-        task.remote = matches!(placement, Placement::Remote);
-        let id = TaskId(self.tasks.len() as u32);
-        self.tasks.push(task);
-        self.wake(id, os::Waker::Interrupt);
-        id
-    }
-
-    /// The process keeps its CPU until its last burst of work is over.
-    fn schedule_exit(&mut self, id: TaskId) {
-        self.task_mut(id).call = Some(os::Call::Exit);
-        self.schedule(id);
-    }
-
-    fn outcome(&mut self) -> Result<(), Stuck> {
-        if std::mem::take(&mut self.halted) {
-            return Ok(());
-        }
-        let processes = self.describe_all();
-        if processes.is_empty() {
-            return Ok(());
-        }
-        Err(Stuck { livelock: self.patience == 0, time: self.now, processes })
-    }
-
-    fn describe_all(&self) -> Vec<String> {
-        let named = (0..).map(TaskId).zip(self.names());
-        let unfinished = named.filter(|(id, _)| self.task(*id).state != TaskState::Finished);
-        unfinished.map(|(id, name)| format!("{name} {}", self.describe(id))).collect()
-    }
-
-    fn describe(&self, id: TaskId) -> String {
-        let task = self.task(id);
-        let verb = if task.spin.is_some() { "spins on" } else { "is at" };
-        match (task.state, task.request) {
-            (TaskState::Finished, _) => "has ended".to_owned(),
-            (TaskState::Asleep(reason), _) => {
-                format!("sleeps on {}", self.ledger.reason_name(reason))
-            }
-            (_, Some(request)) => {
-                format!("{verb} {}", self.layout.field_of(request.word))
-            }
-            (_, None) => "runs".to_owned(),
-        }
-    }
-
-    /// Each process's kind, and its number among them.
-    pub(crate) fn names(&self) -> Vec<String> {
-        let mut counts: BTreeMap<&str, u32> = BTreeMap::new();
-        let name = |task: &Task| {
-            let kind = self.ledger.group_name(task.group);
-            let count = counts.entry(kind).or_default();
-            *count += 1;
-            format!("{kind} {}", *count - 1)
-        };
-        self.tasks.iter().map(name).collect()
+        std::mem::take(&mut self.computer.kernel().halted)
     }
 }

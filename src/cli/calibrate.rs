@@ -4,11 +4,13 @@ use std::path::{Path, PathBuf};
 
 use super::Failure;
 use super::run::{Jobs, cannot_write, check_output_file};
-use crate::calibration::{self, Fit, Unknown};
+use crate::base::{files, terminal};
+use crate::fit::{Fit, Unknown};
+use crate::import::measurements;
+use crate::import::measurements::Sample;
 use crate::input::{InputError, Source};
-use crate::measurements::Sample;
+use crate::questions::calibration;
 use crate::scenario::Options;
-use crate::{measurements, output, terminal};
 
 #[derive(clap::Args)]
 pub struct Arguments {
@@ -63,7 +65,7 @@ pub fn calibrate(arguments: &Arguments) -> Result<(), Failure> {
     };
     let fit = arguments.jobs.pool()?.install(|| Fit::new(&scenario, unknowns, on_round))?;
     let text = calibration::scenario_text(&scenario, &fit, out.parent().unwrap_or(out));
-    let written = output::write_one(out, &text).map_err(cannot_write(out));
+    let written = files::write_one(out, &text).map_err(cannot_write(out));
     terminal::print(&calibration::report(&scenario, &fit))?;
     written?;
     terminal::tell(&format!("\nWrote {0}. To predict from it: pgcurve run {0}", out.display()));

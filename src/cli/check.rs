@@ -5,11 +5,11 @@ use rayon::prelude::*;
 
 use super::Failure;
 use super::run::Jobs;
+use crate::base::numbers::grouped;
+use crate::base::terminal;
 use crate::input::InputError;
-use crate::output::numbers::grouped;
 use crate::scenario::{Options, Scenario, Variant, program};
 use crate::sweep::Progress;
-use crate::terminal;
 
 /// Small variants that between them reach every mechanism.
 const MECHANISMS: &str = include_str!("../../scenarios/mechanisms.ron");

@@ -4,9 +4,10 @@ use std::path::PathBuf;
 
 use super::Failure;
 use super::run::{Jobs, cannot_write, make_folder};
-use crate::explanation::{Explainer, check_names};
-use crate::scenario::{Options, RUN_LENGTH_KEYS, Scenario};
-use crate::{output, sweep, terminal};
+use crate::base::terminal;
+use crate::questions::explanation::{Explainer, check_names};
+use crate::scenario::{Options, Scenario, is_run_length};
+use crate::{output, sweep};
 
 /// An experiment looks for large gains, which need few runs.
 const RUNS: u32 = 2;
@@ -30,7 +31,8 @@ pub fn explain(arguments: &Arguments) -> Result<(), Failure> {
     let scenario = Scenario::load(options)?;
     make_folder(out)?;
     let runs = if options.runs.is_some() { scenario.runs } else { scenario.runs.min(RUNS) };
-    let is_length = |pair: &String| RUN_LENGTH_KEYS.iter().any(|key| pair.starts_with(key));
+    let is_length =
+        |pair: &String| pair.split_once('=').is_some_and(|(key, _)| is_run_length(key.trim()));
     let keeps_length = options.set.iter().any(is_length);
     let explainer = Explainer { scenario: &scenario, runs, keeps_length, asked: free };
     let journal = sweep::Journal::within(out);

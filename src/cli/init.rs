@@ -5,8 +5,8 @@ use std::io::{ErrorKind, Write};
 use std::path::PathBuf;
 
 use super::Failure;
+use crate::base::terminal;
 use crate::input::{InputError, Kind};
-use crate::terminal;
 
 const STARTER: &str = include_str!("../../scenarios/starter.ron");
 

@@ -5,10 +5,10 @@ use pgcurve_models::{Bug, RELEASES, SettingKind, Settings, all_settings};
 use pgcurve_sim::Costs;
 
 use super::Failure;
+use crate::base::terminal;
 use crate::input::{InputError, Kind, Source};
-use crate::machine_file::MachineSheet;
+use crate::machines::machine_file::MachineSheet;
 use crate::scenario::{Options, Scenario, read_workload};
-use crate::terminal;
 
 #[derive(clap::Args)]
 pub struct Arguments {
@@ -73,11 +73,22 @@ fn settings() -> Vec<Row> {
     let of_model = all_settings().into_iter().map(|(_, setting)| {
         let choices = match setting.kind {
             SettingKind::Choice(words) => format!("; takes {}", words.join(", ")),
-            _ => String::new(),
+            _ => setting
+                .plausible
+                .map(|(low, high)| format!("; plausibly {low} to {high}"))
+                .unwrap_or_default(),
         };
         (setting.key, format!("{} [{} in {newest}{choices}]", setting.doc, defaults.text(setting)))
     });
     of_model
-        .chain(Costs::ALL.iter().map(|cost| (cost.key, format!("{} [from the machine]", cost.doc))))
+        .chain(Costs::ALL.iter().map(|cost| {
+            (
+                cost.key,
+                format!(
+                    "{} [from the machine, or else {}: {}]",
+                    cost.doc, cost.default, cost.origin
+                ),
+            )
+        }))
         .collect()
 }

@@ -6,11 +6,12 @@ use serde::Serialize;
 
 use super::run::{cannot_write, check_output_file};
 use super::{Failure, examples};
-use crate::import::{self, Facts};
+use crate::base::text_table::TextTable;
+use crate::base::{files, terminal};
+use crate::import::machine;
+use crate::import::machine::Facts;
 use crate::input::{Kind, Source};
-use crate::machine_file::{Counts, MachineSheet};
-use crate::output::{self, TextTable};
-use crate::terminal;
+use crate::machines::machine_file::{Counts, MachineSheet};
 
 #[derive(clap::Subcommand)]
 pub enum Command {
@@ -45,7 +46,7 @@ struct Shown<'a> {
     sheet: &'a MachineSheet,
 }
 
-pub fn machine(command: &Command) -> Result<(), Failure> {
+pub fn run(command: &Command) -> Result<(), Failure> {
     match command {
         Command::Import { files, out } => {
             check_output_file(out, files.iter().map(PathBuf::as_path))?;
@@ -53,8 +54,8 @@ pub fn machine(command: &Command) -> Result<(), Failure> {
                 files.iter().map(|path| Source::read(path)).collect::<Result<_, _>>()?;
             let facts =
                 if files.is_empty() { Facts::of_this_computer() } else { Facts::read(&sources)? };
-            let imported = import::machine(&facts, None)?;
-            output::write_one(out, &imported.text).map_err(cannot_write(out))?;
+            let imported = machine::import(&facts, None)?;
+            files::write_one(out, &imported.text).map_err(cannot_write(out))?;
             terminal::print(&format!(
                 "{}\n\n{}",
                 shape(&imported.sheet),

@@ -7,8 +7,8 @@ use clap_complete::Shell;
 use clap_mangen::Man;
 
 use super::Failure;
+use crate::base::terminal;
 use crate::scenario::program;
-use crate::terminal;
 
 const CLOSING_SECTIONS: &str = r#".SH "EXIT STATUS"
 0 on success, 1 when a run, a check or a validation fails, and 2 on bad input.

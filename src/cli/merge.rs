@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use super::Failure;
 use super::run::{make_folder, publish, tell_of_report};
-use crate::shards;
+use crate::sweep::shards;
 
 #[derive(clap::Args)]
 pub struct Arguments {

@@ -4,12 +4,13 @@ use std::io;
 use std::path::{Path, PathBuf};
 
 use super::Failure;
+use crate::base::{files, terminal};
 use crate::input::InputError;
 use crate::results::{Basis, Results};
 use crate::scenario::{Options, Scenario};
-use crate::shards::{self, Part, Shard};
-use crate::sweep::Journal;
-use crate::{output, sweep, terminal};
+use crate::sweep::shards::{Part, Shard};
+use crate::sweep::{Journal, shards};
+use crate::{output, sweep};
 
 #[derive(clap::Args)]
 pub struct Arguments {
@@ -87,7 +88,7 @@ pub fn run(arguments: &Arguments) -> Result<(), Failure> {
     if arguments.trace {
         let timelines = pool.install(|| sweep::timelines(&scenario))?;
         let trace = output::trace(&timelines).map_err(io::Error::from)?;
-        output::write_all(&[("trace.json", trace)], out).map_err(cannot_write(out))?;
+        files::write_all(&[("trace.json", trace)], out).map_err(cannot_write(out))?;
     }
     journal.clear();
     tell_of_report(out);
@@ -120,7 +121,7 @@ fn publish_part(part: Part, out: &Path) -> io::Result<()> {
     // The tables of a whole run, or of another shard, are not this one's to replace.
     let is_shared = out.join("results.json").exists()
         || shards::files_in(out).is_ok_and(|found| found != [out.join(&name)]);
-    output::write_all(if is_shared { &files[..1] } else { &files }, out)
+    files::write_all(if is_shared { &files[..1] } else { &files }, out)
         .map_err(cannot_write(out))?;
     terminal::print(&output::throughput_table(&own, own.scenario.has_idle()).to_string())?;
     terminal::tell(&format!(

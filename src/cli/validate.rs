@@ -4,11 +4,12 @@ use std::path::PathBuf;
 
 use super::Failure;
 use super::run::{Jobs, cannot_write, make_folder};
+use crate::base::terminal;
 use crate::input::{InputError, Source};
+use crate::questions::validation::{Gain, Plan, Ratio, Study, Table, Validation};
 use crate::scenario::{Options, Scenario};
-use crate::sweep::{self, Journal};
-use crate::terminal;
-use crate::validation::{Gain, Plan, Ratio, Study, Table, Validation};
+use crate::sweep;
+use crate::sweep::Journal;
 
 #[derive(clap::Args)]
 pub struct Arguments {

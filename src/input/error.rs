@@ -2,8 +2,9 @@
 
 use std::fmt;
 
-/// Characters shown on each side of the place.
-const EXCERPT_REACH: usize = 70;
+use annotate_snippets::{AnnotationKind, Group, Level, Renderer, Snippet};
+
+const QUOTED_CHARACTERS_MAX: usize = 70;
 const NAMES_LISTED_MAX: usize = 30;
 
 /// Bad input. The command line exits with 2 on it.
@@ -51,14 +52,16 @@ impl InputError {
 
     /// Blames a place in a text, unless a place is known already. Both numbers count from 1.
     pub(crate) fn at(self, name: &str, text: &str, line: usize, column: usize) -> InputError {
-        let skipped = column.saturating_sub(EXCERPT_REACH);
-        let characters = text.lines().nth(line - 1).unwrap_or_default().chars().skip(skipped);
-        let excerpt: String = characters
-            .take(2 * EXCERPT_REACH)
-            .map(|c| if c.is_control() { ' ' } else { c })
-            .collect();
-        let caret = format!("{:>1$}", "^", column - skipped);
-        self.within(&format!("{name}:{line}:{column}\n   | {excerpt}\n   | {caret}"))
+        let plain = |character: char| if character.is_control() { ' ' } else { character };
+        let source: String =
+            text.lines().nth(line - 1).unwrap_or_default().chars().map(plain).collect();
+        let offset =
+            source.char_indices().nth(column - 1).map_or(source.len(), |(offset, _)| offset);
+        let snippet = Snippet::source(&source)
+            .line_start(line)
+            .annotation(AnnotationKind::Primary.span(offset..offset));
+        let excerpt = Renderer::plain().render(&[Group::with_level(Level::ERROR).element(snippet)]);
+        self.within(&format!("{name}:{line}:{column}\n{excerpt}"))
     }
 }
 
@@ -74,7 +77,7 @@ impl fmt::Display for InputError {
 
 /// The start of a value, for quoting in a message.
 pub(super) fn clipped(text: &str) -> String {
-    let start: String = text.chars().take(EXCERPT_REACH).collect();
+    let start: String = text.chars().take(QUOTED_CHARACTERS_MAX).collect();
     if start.len() < text.len() { start + "..." } else { start }
 }
 

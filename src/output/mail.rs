@@ -2,9 +2,9 @@
 
 use pgcurve_models::wait_event_of;
 
-use super::numbers::{grouped, signed_percent};
 use super::summary::wrapped;
-use crate::comparison::Verdict;
+use crate::base::numbers::{grouped, signed_percent};
+use crate::results::comparison::Verdict;
 use crate::results::{PointResult, Results};
 
 const WIDTH: usize = 72;

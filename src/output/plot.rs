@@ -9,13 +9,16 @@ use std::io;
 
 use plotters::prelude::{BitMapBackend, IntoDrawingArea, SVGBackend};
 
+use pgcurve_models::tool::{PROTOCOL, SCALE};
+
+pub use sketch::Sketch;
+
 use super::summary::accuracy;
-use crate::caveats::NOTE;
 use crate::results::{PointResult, Results};
 use crate::scenario::Measured;
+use crate::verdicts::caveats::NOTE;
 use across::Across;
 use axis::Axis;
-pub use sketch::Sketch;
 
 /// 16 by 9, for a slide. The bitmap is drawn larger and reduced, which smooths its lines.
 const SIZE: (u32, u32) = (1280, 720);
@@ -179,8 +182,8 @@ fn subtitle(results: &Results) -> String {
             format!("{} ({sockets} {unit}, {cores} cores)", variant.machine.name),
             format!("PostgreSQL {}", variant.postgres),
             variant.workload_name.clone(),
-            format!("{} protocol", variant.settings["protocol"]),
-            format!("scale {}", variant.settings["scale"]),
+            format!("{} protocol", variant.settings[PROTOCOL.key]),
+            format!("scale {}", variant.settings[SCALE.key]),
         ]
     });
     let shared = facts.map(Vec::from).reduce(|mut shared, facts| {

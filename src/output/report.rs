@@ -9,9 +9,9 @@ use askama::Template;
 
 use super::plot::{Chart, Sketch};
 use super::summary::{accuracy, gains_table, throughput_table, transaction_table};
-use super::text_table::TextTable;
-use crate::explanation::Explanation;
+use crate::base::text_table::TextTable;
 use crate::results::Results;
+use crate::results::explanation::Explanation;
 use bars::{Bar, Key};
 use sections::{Detail, assumptions};
 

@@ -1,12 +1,12 @@
 //! The results as text for the terminal.
 
-use super::numbers::{grouped, signed_percent};
-use super::text_table::TextTable;
-use crate::comparison::{Comparison, Gain, Verdict};
-use crate::explanation::{Explanation, Trial};
+use crate::base::numbers::{grouped, signed_percent};
+use crate::base::statistics::median;
+use crate::base::text_table::TextTable;
+use crate::results::comparison::{Comparison, Gain, Verdict};
+use crate::results::explanation::{Explanation, Trial};
 use crate::results::{PointResult, Results};
 use crate::scenario::Role;
-use crate::statistics::median;
 
 pub fn summary(results: &Results) -> String {
     let scenario = &results.scenario;

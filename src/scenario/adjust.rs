@@ -1,11 +1,12 @@
 //! Changing a variant's settings and costs by their keys.
 
+use pgcurve_models::tool::{SECONDS, SYNCHRONOUS_COMMIT, TRANSACTIONS};
 use pgcurve_models::{Setting, SettingKind, Settings, all_settings};
 use pgcurve_sim::Costs;
 
 use super::Variant;
-use crate::input::{InputError, Scalar, Source};
-use crate::machine_file::{SET_FOR_THIS_RUN, cost_info};
+use crate::input::{InputError, Retired, Scalar, Source};
+use crate::machines::machine_file::{SET_FOR_THIS_RUN, cost_info};
 
 fn setting(key: &str) -> Result<&'static Setting, InputError> {
     let known = all_settings();
@@ -23,6 +24,10 @@ impl Variant {
         value: &Scalar,
         source: &Source,
     ) -> Result<(), InputError> {
+        if let Some(retired) = Retired::named(&key.text) {
+            self.retired.push(retired);
+            return Ok(());
+        }
         if cost_info(&key.text).is_none() {
             source.check(key, setting(&key.text))?;
         }
@@ -37,7 +42,7 @@ impl Variant {
         }
         let setting = setting(key)?;
         // With no standby, every level but `off` waits for the local flush alone.
-        let is_level = key == "synchronous_commit"
+        let is_level = key == SYNCHRONOUS_COMMIT.key
             && ["local", "remote_write", "remote_apply"].contains(&value.text.as_str());
         self.settings.set(setting, if is_level { "on" } else { &value.text }).map_err(|_| {
             match setting.kind {
@@ -48,8 +53,8 @@ impl Variant {
             }
         })?;
         // Of the two ways to give a run's length, the later one counts.
-        if key == "transactions" && value.text != "0" {
-            self.set("seconds", &Scalar::new("0"))
+        if key == TRANSACTIONS.key && value.text != "0" {
+            self.set(SECONDS.key, &Scalar::new("0"))
         } else {
             Ok(())
         }

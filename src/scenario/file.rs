@@ -1,13 +1,14 @@
 //! A scenario file as written.
 
-use pgcurve_models::Extra;
+use pgcurve_models::tool::{ISOLATION, PROTOCOL, SCALE, THREADS};
+use pgcurve_models::{Extra, Setting};
 use serde::Deserialize;
 
-use super::RUN_LENGTH_KEYS;
+use super::is_run_length;
 use crate::input::{Entries, Scalar};
 
 /// The settings that have a key and an option of their own.
-pub const SHORTHANDS: [&str; 4] = ["protocol", "isolation", "scale", "threads"];
+pub static SHORTHANDS: [&Setting; 4] = [&PROTOCOL, &ISOLATION, &SCALE, &THREADS];
 
 /// The choices that a scenario, one of its variants or the command line can make.
 #[derive(Clone, Default)]
@@ -23,7 +24,7 @@ impl Layer {
     /// Whether it changes what is simulated, not just for how long.
     pub fn changes_the_model(&self) -> bool {
         [&self.machine, &self.postgres, &self.workload].iter().any(|choice| choice.is_some())
-            || !self.set.iter().all(|(key, _)| RUN_LENGTH_KEYS.contains(&key.text.as_str()))
+            || !self.set.iter().all(|(key, _)| is_run_length(&key.text))
     }
 }
 
@@ -50,7 +51,7 @@ macro_rules! with_layer {
 
         impl $name {
             pub fn layer(&self) -> Layer {
-                let shorthands = SHORTHANDS.into_iter().zip([&self.protocol, &self.isolation, &self.scale, &self.threads]);
+                let shorthands = SHORTHANDS.map(|setting| setting.key).into_iter().zip([&self.protocol, &self.isolation, &self.scale, &self.threads]);
                 let given = shorthands.filter_map(|(key, value)| Some((Scalar::new(key), value.clone()?)));
                 Layer {
                     machine: self.machine.clone(),

@@ -103,7 +103,7 @@ impl Options {
     pub(super) fn layer(&self) -> Result<Layer, InputError> {
         let shorthands = [&self.protocol, &self.isolation, &self.scale, &self.threads];
         let mut set = Vec::new();
-        for (key, value) in SHORTHANDS.into_iter().zip(shorthands) {
+        for (key, value) in SHORTHANDS.map(|setting| setting.key).into_iter().zip(shorthands) {
             set.extend(given(key, value).map(|value| (Scalar::new(key), value)));
         }
         for pair in &self.set {

@@ -7,7 +7,7 @@ use pgcurve_sim::Topology;
 use super::file::{Layer, ScenarioFile};
 use super::options::{given, given_list};
 use super::{CLIENTS_MAX, Calibration, IDLE_CLIENTS_MAX, Options, Scenario, Variant};
-use crate::input::{InputError, Kind, Scalar, Source};
+use crate::input::{InputError, Kind, Retired, Scalar, Source};
 
 /// The fewest that give an interval.
 const DEFAULT_RUNS: u64 = 5;
@@ -145,8 +145,11 @@ impl Resolver<'_> {
             let error = InputError::new(format!("more than {ALTERNATIVES_MAX} alternatives"));
             return Err(self.source.blame_key("alternatives", error));
         }
-        let alternatives =
-            file.alternatives.iter().map(|pairs| pairs.0.iter().map(factor).collect());
+        let still_acts = |(key, _): &&(Scalar, Scalar)| Retired::named(&key.text).is_none();
+        let alternatives = file
+            .alternatives
+            .iter()
+            .map(|pairs| pairs.0.iter().filter(still_acts).map(factor).collect());
         Ok(Some(Calibration {
             misfit: number(&file.misfit, "misfit", (0.0, 100.0))?,
             alternatives: alternatives.collect::<Result<_, InputError>>()?,

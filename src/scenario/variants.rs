@@ -5,21 +5,21 @@
 
 use std::collections::BTreeSet;
 
-use pgcurve_models::{RELEASES, Settings, Workload, WorkloadError};
+use pgcurve_models::tool::{CORES, EXTRA_INDEXES, PARTITIONS, SOCKETS, THREADS_PER_CORE};
+use pgcurve_models::{RELEASES, Setting, Settings, Workload, WorkloadError};
 
 use super::file::{Layer, MeasuredFile, VariantFile};
 use super::options::given_list;
 use super::resolve::{CLIENTS, IDLE_CLIENTS, Resolver};
 use super::{Measured, Role, Swept, Variant};
 use crate::input::{InputError, Kind, Scalar, Source};
-use crate::machine_file::MachineSheet;
+use crate::machines::machine_file::MachineSheet;
 
 const DEFAULT_MACHINE: &str = "westmere-80";
 const DEFAULT_WORKLOAD: &str = "select-only";
 const VARIANTS_MAX: usize = 200;
 /// The settings that can ask for more than a machine has, or a workload may have.
-const SHAPING_KEYS: [&str; 5] =
-    ["sockets", "cores", "threads_per_core", "partitions", "extra_indexes"];
+static SHAPING: [&Setting; 5] = [&SOCKETS, &CORES, &THREADS_PER_CORE, &PARTITIONS, &EXTRA_INDEXES];
 
 /// A setting's key, and its values.
 type Sweep = (Scalar, Vec<Scalar>);
@@ -156,6 +156,7 @@ impl Resolver<'_> {
             workload: read_workload(&workload)?,
             measured: Vec::new(),
             swept: None,
+            retired: Vec::new(),
             machine_path: machine.path(),
             workload_path: workload.path(),
             added_extras: layers.iter().flat_map(|layer| layer.extras.clone()).collect(),
@@ -164,7 +165,8 @@ impl Resolver<'_> {
         variant.workload.check().map_err(|error| placed(error, self.source))?;
         let pairs = || layers.iter().flat_map(|layer| &layer.set);
         pairs().try_for_each(|(key, value)| variant.apply(key, value, self.source))?;
-        let culprit = pairs().rfind(|(key, _)| SHAPING_KEYS.contains(&key.text.as_str()));
+        let culprit =
+            pairs().rfind(|(key, _)| SHAPING.iter().any(|setting| setting.key == key.text));
         variant.check().map_err(|error| match culprit {
             Some((_, value)) => self.source.blame(value, error),
             None => error.within(&self.source.name),

@@ -6,9 +6,9 @@ use std::sync::{Mutex, Once, PoisonError};
 use std::{fs, io};
 
 use super::Point;
+use crate::base::{files, terminal};
 use crate::results::{PointResult, VariantRecord};
 use crate::scenario::Scenario;
-use crate::{output, terminal};
 
 pub struct Journal {
     folder: PathBuf,
@@ -44,7 +44,7 @@ impl Journal {
     pub(super) fn keep(&self, scenario: &Scenario, point: Point, result: &PointResult) {
         let kept = self.path_of(scenario, point).and_then(|path| {
             fs::create_dir_all(&self.folder)?;
-            output::write_one(&path, &serde_json::to_string(result)?)
+            files::write_one(&path, &serde_json::to_string(result)?)
         });
         if let Err(error) = kept {
             let folder = self.folder.display();

@@ -5,7 +5,7 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 
 use indicatif::{ProgressBar, ProgressDrawTarget, ProgressStyle};
 
-use crate::terminal;
+use crate::base::terminal;
 
 /// A bar on a terminal, and a line for each quarter in a log.
 pub struct Progress {

@@ -8,6 +8,7 @@ mod determinism;
 mod explaining;
 mod fingerprints;
 mod importing;
+mod layers;
 mod limits;
 mod lock_counts;
 mod long;

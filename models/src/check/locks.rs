@@ -1,15 +1,20 @@
 //! Invariants 1 to 4: who holds which lock, who is queued, and what the semaphores hold.
 
+use std::any::Any;
+
 use pgcurve_sim::Word;
 use rustc_hash::FxHashMap;
 
-use super::{Observer, Subject};
-use crate::lock_manager::{LockMode, Tag};
-use crate::lwlock::Mode;
-use crate::process::NOBODY;
+use super::{Judge, Subject};
+use crate::base::ids::Mode;
+use crate::locks::lock_manager::{LockEvent, LockMode, Tag};
+use crate::process::pgproc::NOBODY;
+use crate::sync::group::Joining;
+use crate::sync::lwlock::Queueing;
+use crate::sync::spinlock::Holding;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
-enum Queueing {
+enum Link {
     Free,
     Queued,
     /// Off the queue, but its waker has yet to reset its link.
@@ -19,7 +24,7 @@ enum Queueing {
 pub(super) struct Locks {
     holders: FxHashMap<Word, Vec<(usize, Mode)>>,
     heavy: Vec<(usize, Tag, LockMode)>,
-    queueing: Vec<Queueing>,
+    queueing: Vec<Link>,
     stray_posts: Vec<u64>,
 }
 
@@ -28,14 +33,40 @@ impl Locks {
         Locks {
             holders: FxHashMap::default(),
             heavy: Vec::new(),
-            queueing: vec![Queueing::Free; processes],
+            queueing: vec![Link::Free; processes],
             stray_posts: vec![0; processes],
         }
     }
 }
 
-impl Observer<'_> {
-    pub fn lock_taken(&mut self, lock: Word, name: &str, mode: Mode) {
+impl Judge<'_> {
+    /// Returns whether the event is one of its own.
+    pub(super) fn see_locks(&mut self, event: &dyn Any) -> bool {
+        if let Some(holding) = event.downcast_ref() {
+            match *holding {
+                Holding::Taken { lock, name, mode } => self.lock_taken(lock, name, mode),
+                Holding::Released(lock) => self.lock_released(lock),
+            }
+        } else if let Some(queueing) = event.downcast_ref() {
+            match *queueing {
+                Queueing::Queued(lock) => self.queued(lock),
+                Queueing::Unqueued(link) => self.unqueued(link),
+                Queueing::LinkReset(link) => self.queue_link_reset(link),
+            }
+        } else if let Some(&Joining(own_link)) = event.downcast_ref() {
+            self.joining_group(own_link);
+        } else if let Some(heavy) = event.downcast_ref() {
+            match *heavy {
+                LockEvent::Granted(tag, mode) => self.heavy_lock_granted(tag, mode),
+                LockEvent::Released(only) => self.heavy_locks_released(only),
+            }
+        } else {
+            return false;
+        }
+        true
+    }
+
+    fn lock_taken(&mut self, lock: Word, name: &str, mode: Mode) {
         let (me, holders) = (self.me, self.shadow.locks.holders.entry(lock).or_default());
         let rival = holders
             .iter()
@@ -50,7 +81,7 @@ impl Observer<'_> {
         }
     }
 
-    pub fn lock_released(&mut self, lock: Word) {
+    fn lock_released(&mut self, lock: Word) {
         let (me, holders) = (self.me, self.shadow.locks.holders.entry(lock).or_default());
         let held =
             holders.iter().position(|holder| holder.0 == me).map(|at| holders.swap_remove(at));
@@ -59,7 +90,7 @@ impl Observer<'_> {
         });
     }
 
-    pub fn heavy_lock_granted(&mut self, tag: Tag, mode: LockMode) {
+    fn heavy_lock_granted(&mut self, tag: Tag, mode: LockMode) {
         let me = self.me;
         if matches!(tag, Tag::Transaction(_) | Tag::Tuple { .. }) {
             self.note(&[Subject::Process(me)], format!("is granted {mode:?} on {tag:?}"));
@@ -77,7 +108,7 @@ impl Observer<'_> {
     }
 
     /// One lock, or with no tag all of the process's.
-    pub fn heavy_locks_released(&mut self, only: Option<(Tag, LockMode)>) {
+    fn heavy_locks_released(&mut self, only: Option<(Tag, LockMode)>) {
         let me = self.me;
         let goes = |held: &mut (usize, Tag, LockMode)| {
             held.0 == me && only.is_none_or(|only| only == (held.1, held.2))
@@ -89,32 +120,32 @@ impl Observer<'_> {
         }
     }
 
-    pub fn queued(&mut self, lock: &str) {
+    fn queued(&mut self, lock: &str) {
         let me = self.me;
         self.note(&[Subject::Process(me)], format!("queues for {lock}"));
-        let was = std::mem::replace(&mut self.shadow.locks.queueing[me], Queueing::Queued);
-        self.require(was == Queueing::Free, 3, &[Subject::Process(me)], || {
+        let was = std::mem::replace(&mut self.shadow.locks.queueing[me], Link::Queued);
+        self.require(was == Link::Free, 3, &[Subject::Process(me)], || {
             format!("backend {me} queued for {lock} while its link still belonged to another wait")
         });
     }
 
-    pub fn unqueued(&mut self, link: u64) {
+    fn unqueued(&mut self, link: u64) {
         let waiter = link as usize - 1;
         self.note(
             &[Subject::Process(waiter)],
             format!("takes {} off the queue", self.name_of(waiter)),
         );
-        let was = std::mem::replace(&mut self.shadow.locks.queueing[waiter], Queueing::Unqueued);
-        self.require(was == Queueing::Queued, 3, &[Subject::Process(waiter)], || {
+        let was = std::mem::replace(&mut self.shadow.locks.queueing[waiter], Link::Unqueued);
+        self.require(was == Link::Queued, 3, &[Subject::Process(waiter)], || {
             format!("backend {waiter} was taken off a queue that it was not on")
         });
     }
 
-    pub fn queue_link_reset(&mut self, link: u64) {
-        self.shadow.locks.queueing[link as usize - 1] = Queueing::Free;
+    fn queue_link_reset(&mut self, link: u64) {
+        self.shadow.locks.queueing[link as usize - 1] = Link::Free;
     }
 
-    pub fn joining_group(&mut self, own_link: u64) {
+    fn joining_group(&mut self, own_link: u64) {
         let me = self.me;
         self.note(&[Subject::Process(me)], "sets out to join a group".to_owned());
         self.require(own_link == NOBODY, 3, &[Subject::Process(me)], || {
@@ -132,7 +163,7 @@ impl Observer<'_> {
 
     /// At rest, only the stray posts are left.
     pub(super) fn check_semaphores(&mut self) {
-        for (process, proc) in self.server.procs.iter().enumerate() {
+        for (process, proc) in self.server.procs.all.iter().enumerate() {
             let (left, strays) = (
                 self.computer.semaphore_count(proc.semaphore),
                 self.shadow.locks.stray_posts[process],
@@ -150,7 +181,7 @@ impl Observer<'_> {
             .queueing
             .iter()
             .enumerate()
-            .filter(|process| *process.1 != Queueing::Free);
+            .filter(|process| *process.1 != Link::Free);
         let subjects: Vec<Subject> = queued.map(|process| Subject::Process(process.0)).collect();
         self.require(false, 2, &subjects, || format!("the run had hung: {}", waiting.join("; ")));
     }

@@ -3,14 +3,15 @@
 //! Every update adds one to its row. A read is right if it finds as many as its snapshot covers,
 //! which also makes the sums over a transaction's tables agree.
 
+use std::any::Any;
 use std::collections::BTreeMap;
 
 use petgraph::algo::toposort;
 use petgraph::graph::{DiGraph, NodeIndex};
 
-use super::{Observer, Subject};
-use crate::clog::Status;
-use crate::proc_array::Xid;
+use super::{Judge, Subject};
+use crate::access::state::RowEvent;
+use crate::base::ids::{Status, Xid};
 
 /// A table's number and a row's.
 pub(super) type RowId = (usize, u64);
@@ -38,7 +39,18 @@ impl Rows {
     }
 }
 
-impl Observer<'_> {
+impl Judge<'_> {
+    /// Returns whether the event is one of its own.
+    pub(super) fn see_rows(&mut self, event: &dyn Any) -> bool {
+        let Some(event) = event.downcast_ref() else { return false };
+        match *event {
+            RowEvent::Read(row, found) => self.row_read(row, found),
+            RowEvent::Updated(row, xid, replaced) => self.row_updated(row, xid, replaced),
+            RowEvent::TransactionOver { committed } => self.transaction_over(committed),
+        }
+        true
+    }
+
     /// The row's updaters that have not aborted, each with when it ended and whether it is ours.
     fn updaters_of(&self, row: RowId) -> Vec<(Xid, Option<u64>, bool)> {
         let transactions = &self.shadow.transactions;
@@ -54,10 +66,10 @@ impl Observer<'_> {
     }
 
     fn row_name(&self, (table, row): RowId) -> String {
-        format!("row {row} of {}", self.server.workload.tables[table].name)
+        format!("row {row} of {}", self.server.database.workload.tables[table].name)
     }
 
-    pub fn row_read(&mut self, row: RowId, found: u64) {
+    fn row_read(&mut self, row: RowId, found: u64) {
         let (me, name) = (self.me, self.row_name(row));
         self.note(&[Subject::Row(row)], format!("reads {found} in {name}"));
         self.check_advertised_xmin();
@@ -73,7 +85,7 @@ impl Observer<'_> {
         self.shadow.rows.open[me].reads.push((row, found));
     }
 
-    pub fn row_updated(&mut self, row: RowId, xid: Xid, replaced: u64) {
+    fn row_updated(&mut self, row: RowId, xid: Xid, replaced: u64) {
         let (me, name, updaters) = (self.me, self.row_name(row), self.updaters_of(row));
         self.note(
             &[Subject::Row(row), Subject::Xid(xid)],
@@ -95,7 +107,7 @@ impl Observer<'_> {
         self.shadow.rows.open[me].writes.push((row, replaced, xid));
     }
 
-    pub fn transaction_over(&mut self, committed: bool) {
+    fn transaction_over(&mut self, committed: bool) {
         let mut accesses = std::mem::take(&mut self.shadow.rows.open[self.me]);
         // A read of its own write tells nothing about the others.
         accesses.reads.retain(|read| {

@@ -1,8 +1,10 @@
 //! Invariants 6, 7, 9 and 10. A snapshot is judged by what it says, not by how it was taken.
 
-use super::{Observer, Subject};
-use crate::proc_array::{NO_XID, Xid};
-use crate::snapshot::Snapshot;
+use std::any::Any;
+
+use super::{Judge, Subject};
+use crate::base::ids::{NO_XID, Xid};
+use crate::xact::snapshot::{Snapshot, SnapshotEvent};
 
 #[derive(Clone, Default)]
 struct Held {
@@ -32,19 +34,33 @@ impl Snapshots {
     }
 }
 
-impl Observer<'_> {
-    pub fn snapshot_wanted(&mut self) {
+impl Judge<'_> {
+    /// Returns whether the event is one of its own.
+    pub(super) fn see_snapshots(&mut self, event: &dyn Any) -> bool {
+        let Some(event) = event.downcast_ref() else { return false };
+        match *event {
+            SnapshotEvent::Wanted => self.snapshot_wanted(),
+            SnapshotEvent::Declared => self.snapshot_declared(),
+            SnapshotEvent::Taken(ref snapshot) => self.snapshot_taken(snapshot),
+            SnapshotEvent::Asked(xid, as_running) => self.snapshot_asked(xid, as_running),
+            SnapshotEvent::Dropped => self.snapshot_dropped(),
+            SnapshotEvent::HorizonComputed(horizon) => self.horizon_computed(horizon),
+        }
+        true
+    }
+
+    fn snapshot_wanted(&mut self) {
         let held = &mut self.shadow.snapshots.held[self.me];
         (held.ends_when_wanted, held.in_use) = (self.shadow.transactions.ends, false);
         held.declared = None;
     }
 
-    pub fn snapshot_declared(&mut self) {
+    fn snapshot_declared(&mut self) {
         self.shadow.snapshots.held[self.me].declared = Some(self.shadow.transactions.ends);
     }
 
     /// The answer of an algorithm whose snapshots list nothing.
-    pub fn snapshot_asked(&mut self, xid: Xid, as_running: bool) {
+    fn snapshot_asked(&mut self, xid: Xid, as_running: bool) {
         let (me, instant) = (self.me, self.shadow.snapshots.held[self.me].instant);
         let life = self.shadow.transactions.lives.get(&xid);
         let was_running = life.is_some_and(|life| life.ended.is_none_or(|order| order >= instant));
@@ -54,7 +70,7 @@ impl Observer<'_> {
         });
     }
 
-    pub fn snapshot_taken(&mut self, snapshot: &Snapshot) {
+    fn snapshot_taken(&mut self, snapshot: &Snapshot) {
         let (me, Snapshot { xmin, xmax, running, .. }) = (self.me, snapshot);
         self.note(&[Subject::Process(me)], format!("takes the snapshot {xmin}:{xmax}:{running:?}"));
         self.check_shape(snapshot);
@@ -69,7 +85,7 @@ impl Observer<'_> {
         self.horizon_computed(snapshot.global_xmin);
     }
 
-    pub fn snapshot_dropped(&mut self) {
+    fn snapshot_dropped(&mut self) {
         self.shadow.snapshots.held[self.me].in_use = false;
     }
 
@@ -80,7 +96,7 @@ impl Observer<'_> {
         let in_bounds = listed.is_sorted_by(|a, b| a < b)
             && listed.iter().all(|xid| (snapshot.xmin..snapshot.xmax).contains(xid))
             && snapshot.xmin <= snapshot.xmax
-            && snapshot.xmax <= self.computer.peek(self.server.proc_array.next_xid);
+            && snapshot.xmax <= self.computer.peek(self.server.database.proc_array.next_xid);
         let rises = snapshot.xmin >= last.xmin && snapshot.xmax >= last.xmax;
         self.require(in_bounds, 7, &[Subject::Process(me)], || {
             format!("backend {me} took a snapshot whose bounds and list disagree")
@@ -126,7 +142,7 @@ impl Observer<'_> {
 
     pub(super) fn check_advertised_xmin(&mut self) {
         let (me, xmin) = (self.me, self.shadow.snapshots.held[self.me].xmin);
-        let advertised = self.computer.peek(self.server.proc_array.entries[me].xmin);
+        let advertised = self.computer.peek(self.server.database.proc_array.entries[me].xmin);
         self.require(
             advertised != NO_XID && advertised <= xmin,
             10,
@@ -139,7 +155,7 @@ impl Observer<'_> {
         );
     }
 
-    pub fn horizon_computed(&mut self, horizon: Xid) {
+    fn horizon_computed(&mut self, horizon: Xid) {
         let (me, shadow) = (self.me, &mut *self.shadow);
         shadow.snapshots.highest_horizon = shadow.snapshots.highest_horizon.max(horizon);
         let running = shadow

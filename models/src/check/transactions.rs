@@ -1,11 +1,17 @@
 //! Invariants 5 and 11 to 16: the life of each xid, CLOG and the hints.
 
+use std::any::Any;
 use std::collections::BTreeMap;
 
-use super::{Observer, Subject};
-use crate::clog::Status;
-use crate::proc_array::Xid;
-use crate::wal::Lsn;
+use super::{Judge, Subject};
+use crate::access::visibility::Hinted;
+use crate::backend::commit::EndRecorded;
+use crate::base::ids::{Lsn, Status, Xid};
+use crate::xact::clog::StatusEvent;
+use crate::xact::ending::Completion;
+use crate::xact::searching::FoundOver;
+use crate::xact::slru::SlotReassigned;
+use crate::xact::xids::Assigned;
 
 pub(super) struct Life {
     pub owner: usize,
@@ -40,7 +46,38 @@ impl Transactions {
     }
 }
 
-impl Observer<'_> {
+impl Judge<'_> {
+    /// Returns whether the event is one of its own.
+    pub(super) fn see_transactions(&mut self, event: &dyn Any) -> bool {
+        if let Some(&Assigned { xid, parent }) = event.downcast_ref() {
+            self.assigned(xid, parent);
+        } else if let Some(&EndRecorded { xid, lsn, waits }) = event.downcast_ref() {
+            self.end_recorded(xid, lsn, waits);
+        } else if let Some(event) = event.downcast_ref() {
+            match *event {
+                StatusEvent::Set(xid, status) => self.status_set(xid, status),
+                StatusEvent::Read(xid, status) => self.status_read(xid, status),
+                StatusEvent::TreeSet(xid, ref subxids, status) => {
+                    self.tree_status_set(xid, subxids, status)
+                }
+            }
+        } else if let Some(&SlotReassigned { lock, page, hazard }) = event.downcast_ref() {
+            self.slru_slot_reassigned(lock, page, hazard);
+        } else if let Some(completion) = event.downcast_ref() {
+            match *completion {
+                Completion::Ended(xid) => self.ended(xid),
+                Completion::Counted => self.completion_noted(),
+            }
+        } else if let Some(&FoundOver(xid)) = event.downcast_ref() {
+            self.found_not_in_progress(xid);
+        } else if let Some(&Hinted { xid, committed, needs_flush }) = event.downcast_ref() {
+            self.hinted(xid, committed, needs_flush);
+        } else {
+            return false;
+        }
+        true
+    }
+
     fn note_of(&mut self, xid: Xid, text: String) {
         self.note(&[Subject::Xid(xid), Subject::Process(self.me)], text);
     }
@@ -50,7 +87,7 @@ impl Observer<'_> {
     }
 
     /// Called under XidGenLock.
-    pub fn assigned(&mut self, xid: Xid, parent: Option<Xid>) {
+    fn assigned(&mut self, xid: Xid, parent: Option<Xid>) {
         self.note_of(
             xid,
             parent
@@ -58,8 +95,9 @@ impl Observer<'_> {
         );
         let lives = &self.shadow.transactions.lives;
         let is_new = lives.last_key_value().is_none_or(|(&last, _)| last < xid);
-        let advertised =
-            |life: &Life| self.computer.peek(self.server.proc_array.entries[life.owner].xid);
+        let advertised = |life: &Life| {
+            self.computer.peek(self.server.database.proc_array.entries[life.owner].xid)
+        };
         let hidden = lives.iter().find(|&(&xid, life)| {
             life.top == xid && life.ended.is_none() && advertised(life) != xid
         });
@@ -74,7 +112,7 @@ impl Observer<'_> {
         self.require_of(xid, is_new, 5, "was given out twice, or out of order");
         self.require_of(
             xid,
-            self.server.clog.has_page_for(xid),
+            self.server.database.clog.has_page_for(xid),
             5,
             "was given out with no CLOG page",
         );
@@ -88,7 +126,7 @@ impl Observer<'_> {
         self.shadow.transactions.lives.insert(xid, life);
     }
 
-    pub fn end_recorded(&mut self, xid: Xid, lsn: Lsn, waits: bool) {
+    fn end_recorded(&mut self, xid: Xid, lsn: Lsn, waits: bool) {
         self.note_of(xid, format!("logs the end of xid {xid}"));
         self.shadow
             .transactions
@@ -101,10 +139,10 @@ impl Observer<'_> {
     fn commit_record(&self, xid: Xid) -> Option<(bool, bool)> {
         let lives = &self.shadow.transactions.lives;
         let (lsn, waits) = lives[&lives.get(&xid)?.top].record?;
-        Some((lsn <= self.server.wal.peek_flushed(self.computer), waits))
+        Some((lsn <= self.server.database.wal.peek_flushed(self.computer), waits))
     }
 
-    pub fn status_set(&mut self, xid: Xid, status: Status) {
+    fn status_set(&mut self, xid: Xid, status: Status) {
         self.note_of(xid, format!("sets xid {xid} to {status:?} in CLOG"));
         let Some(life) = self.shadow.transactions.lives.get_mut(&xid) else {
             return self.require_of(xid, false, 12, "had its status set, but was never given out");
@@ -126,14 +164,14 @@ impl Observer<'_> {
     }
 
     /// The backend goes on, so its own work or its leader's must be complete.
-    pub fn tree_status_set(&mut self, xid: Xid, subxids: &[Xid], status: Status) {
+    fn tree_status_set(&mut self, xid: Xid, subxids: &[Xid], status: Status) {
         for &xid in [xid].iter().chain(subxids) {
             let is_set = self.shadow.transactions.lives[&xid].status == status;
             self.require_of(xid, is_set, 15, "did not have its status when its backend went on");
         }
     }
 
-    pub fn status_read(&mut self, xid: Xid, found: Status) {
+    fn status_read(&mut self, xid: Xid, found: Status) {
         let truth =
             self.shadow.transactions.lives.get(&xid).map_or(Status::Committed, |life| life.status);
         self.note_of(xid, format!("reads {found:?} for xid {xid} in CLOG"));
@@ -145,7 +183,7 @@ impl Observer<'_> {
         );
     }
 
-    pub fn slru_slot_reassigned(&mut self, lock: &str, page: u64, hazard: Option<&str>) {
+    fn slru_slot_reassigned(&mut self, lock: &str, page: u64, hazard: Option<&str>) {
         self.note(&[Subject::Slru], format!("gives a slot under {lock} to page {page}"));
         self.require(hazard.is_none(), 13, &[Subject::Slru], || {
             format!("page {page} went into a slot that {}", hazard.unwrap_or_default())
@@ -153,7 +191,7 @@ impl Observer<'_> {
     }
 
     /// An xid leaves the process array, and its remaining subxids with it.
-    pub fn ended(&mut self, xid: Xid) {
+    fn ended(&mut self, xid: Xid) {
         self.note_of(xid, format!("removes xid {xid} from the process array"));
         let transactions = &mut self.shadow.transactions;
         let (was_running, order) = (!transactions.has_ended(xid), transactions.ends);
@@ -173,9 +211,9 @@ impl Observer<'_> {
         self.require_of(xid, !ahead_of_clog, 11, "left the process array ahead of CLOG");
     }
 
-    pub fn completion_noted(&mut self) {
+    fn completion_noted(&mut self) {
         let (count, ends) = (
-            self.computer.peek(self.server.proc_array.completion_count),
+            self.computer.peek(self.server.database.proc_array.completion_count),
             self.shadow.transactions.ends,
         );
         self.require(count == ends, 16, &[], || {
@@ -192,7 +230,7 @@ impl Observer<'_> {
         );
     }
 
-    pub fn found_not_in_progress(&mut self, xid: Xid) {
+    fn found_not_in_progress(&mut self, xid: Xid) {
         self.note_of(xid, format!("finds xid {xid} not in progress"));
         let transactions = &self.shadow.transactions;
         // An overflowed subxid is looked up in CLOG, where an abort shows first. That is harmless.
@@ -200,7 +238,7 @@ impl Observer<'_> {
         self.require_of(xid, is_over, 11, "was reported as over while still in the process array");
     }
 
-    pub fn hinted(&mut self, xid: Xid, committed: bool, needs_flush: bool) {
+    fn hinted(&mut self, xid: Xid, committed: bool, needs_flush: bool) {
         let word = if committed { "committed" } else { "aborted" };
         self.note_of(xid, format!("hints xid {xid} as {word}"));
         let transactions = &self.shadow.transactions;

@@ -2,13 +2,10 @@
 
 use pgcurve_sim::{Computer, Io};
 
-use super::{Lsn, Wal};
-use crate::lwlock::Mode::Exclusive;
+use super::Wal;
+use crate::base::ids::Lsn;
+use crate::base::ids::Mode::Exclusive;
 use crate::process::Process;
-
-/// On the reference core: the write call, and the kernel's copy.
-const WRITE_CALL_NS: f64 = 2000.0;
-const WRITE_NS_PER_BYTE: f64 = 0.15;
 
 impl Wal {
     /// `XLogNeedsFlush`, negated.
@@ -65,7 +62,7 @@ impl Wal {
 
     /// `XLogWrite`.
     async fn write(&self, me: &Process, from: Lsn, to: Lsn) {
-        me.compute(WRITE_CALL_NS + (to - from) as f64 * WRITE_NS_PER_BYTE);
+        me.compute(self.write_ns + (to - from) as f64 * self.write_ns_per_byte);
         if self.fsync {
             me.perform(Io::Flush(to - from), self.syncing).await;
         }

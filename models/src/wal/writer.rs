@@ -1,6 +1,9 @@
 //! Asynchronous commits, and the WAL writer that flushes them.
 
-use super::{Lsn, PAGE_BYTES, Wal};
+use std::rc::Rc;
+
+use super::Wal;
+use crate::base::ids::{Lsn, PAGE_BYTES};
 use crate::process::Process;
 
 impl Wal {
@@ -18,9 +21,9 @@ impl Wal {
     }
 }
 
-/// `XLogBackgroundFlush`, for good: whole pages if there are any, and else the last commit.
-pub(crate) async fn write_in_background(me: Process) {
-    let (wal, waiting) = (&me.server.wal, me.computer().reason("Activity:WalWriterMain"));
+/// `XLogBackgroundFlush`, forever: whole pages if there are any, and else the last commit.
+pub(crate) async fn write_in_background(me: Process, wal: Rc<Wal>) {
+    let waiting = me.idles_on("Activity:WalWriterMain");
     loop {
         me.wait_at_most(wal.writer_latch, wal.writer_delay, waiting).await;
         me.store(wal.writer_latch_set, 0).await;

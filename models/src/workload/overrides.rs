@@ -2,8 +2,9 @@
 
 use super::validation::RELATIONS_MAX;
 use super::{Workload, WorkloadError};
-use crate::settings::SettingKind::{Number, Whole};
-use crate::settings::{Setting, Settings, settings};
+use crate::base::mechanism::{Change, Condition, Mechanism, Remedy};
+use crate::base::settings::SettingKind::{Number, Whole};
+use crate::base::settings::{Setting, Settings, settings};
 
 settings! {
     RATE = Setting::new(
@@ -37,6 +38,13 @@ settings! {
         "Further indexes on the workload's first table.",
     );
 }
+
+pub(crate) static MECHANISM: Mechanism = Mechanism::new("Clients and statements", SETTINGS)
+    .remedies(&[Remedy::new(
+        "end the long transaction",
+        &[Change::Set(&LONG_TRANSACTION_XIDS, "0")],
+    )
+    .given(&[Condition::IsNot(&LONG_TRANSACTION_XIDS, "0")])]);
 
 impl Workload {
     /// A checked copy with the changes that the settings ask for.

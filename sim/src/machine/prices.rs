@@ -1,7 +1,7 @@
 //! A machine's costs as ready-made times, so that no access divides or searches.
 
 use super::{Coherence, Machine};
-use crate::time::Time;
+use crate::base::time::Time;
 
 /// One movement of a cache line.
 #[derive(Clone, Copy, Debug)]

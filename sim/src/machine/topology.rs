@@ -148,6 +148,11 @@ impl Topology {
             .map(|width| self.online_groups(width).len())
     }
 
+    /// The CPUs that can run something.
+    pub fn online_cpus(&self) -> usize {
+        self.online_groups(1).len()
+    }
+
     /// For each CPU, whether it can run something.
     pub(crate) fn online(&self) -> Vec<bool> {
         let mut online = vec![true; self.cpus()];

@@ -3,16 +3,13 @@
 //! A line is in memory only, modified in one core, or shared by several. The hardware threads of
 //! a core share its copy.
 
-use super::Origin;
-use crate::machine::{Machine, Prices, Transfer};
-use crate::os::Seat;
-use crate::random::mix;
-use crate::time::Time;
+use super::layout::LineId;
+use super::traffic::Origin;
+use crate::base::random::mix;
+use crate::base::time::Time;
+use crate::machine::{Machine, Prices, Seat, Transfer};
 
 const PAGE_BYTES: u64 = 4096;
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub(crate) struct LineId(pub u32);
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 enum State {

@@ -2,10 +2,11 @@
 
 use rustc_hash::FxHashMap;
 
-use super::LineId;
-
 /// The size of a cache line.
 pub const LINE_BYTES: u64 = 64;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub(crate) struct LineId(pub u32);
 
 /// A shared variable. It holds 64 bits, whatever its width in the layout.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]

@@ -52,7 +52,7 @@ impl Operation {
     }
 
     #[inline]
-    pub(super) fn applied_to(self, old: u64) -> u64 {
+    pub fn applied_to(self, old: u64) -> u64 {
         let exchanged = if old == self.keep { self.add } else { old };
         let changed = (old & self.keep).wrapping_add(self.add);
         if self.kind == Kind::CompareExchange { exchanged } else { changed }

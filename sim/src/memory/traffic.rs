@@ -1,12 +1,8 @@
-//! Counts the cache lines that move between cores, by the names of their fields.
+//! The counters of the cache lines that move between cores.
 
-use std::collections::{BTreeMap, BTreeSet};
-
-use super::{LineId, Word};
-use crate::computer::Computer;
-use crate::kernel::Kernel;
+use super::layout::LineId;
+use crate::base::time::Time;
 use crate::machine::Topology;
-use crate::time::Time;
 
 /// What has moved since it was last asked for.
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -37,19 +33,19 @@ pub struct LineTraffic {
 }
 
 #[derive(Clone, Copy, Default)]
-struct Tally {
-    transfers: u64,
-    across_sockets: u64,
-    false_sharing: u64,
-    waited: Time,
+pub(crate) struct Tally {
+    pub transfers: u64,
+    pub across_sockets: u64,
+    pub false_sharing: u64,
+    pub waited: Time,
 }
 
 pub(crate) struct Counters {
-    by_line: Vec<Tally>,
-    between: Vec<Vec<u64>>,
+    pub by_line: Vec<Tally>,
+    pub between: Vec<Vec<u64>>,
     /// For each shared cache, its row in `between`.
-    group_of: Vec<usize>,
-    are_sockets: bool,
+    pub group_of: Vec<usize>,
+    pub are_sockets: bool,
 }
 
 impl Counters {
@@ -82,57 +78,4 @@ pub(crate) struct Origin {
     pub cache: u16,
     /// The fields whose use elsewhere would explain the miss, as [`Word::bit`] gives them.
     pub contested: u32,
-}
-
-impl Kernel {
-    #[inline(always)]
-    pub(super) fn count_transfer(
-        &mut self,
-        word: Word,
-        origin: Origin,
-        to_cache: u16,
-        waited: Time,
-    ) {
-        let counters = &mut self.traffic;
-        let [from, to] =
-            [origin.cache, to_cache].map(|cache| counters.group_of[usize::from(cache)]);
-        counters.between[from][to] += 1;
-        let tally = &mut counters.by_line[word.line.0 as usize];
-        tally.transfers += 1;
-        tally.across_sockets += u64::from(counters.are_sockets && from != to);
-        tally.false_sharing += u64::from(origin.contested & word.bit() == 0);
-        tally.waited += waited;
-    }
-}
-
-impl Computer {
-    /// The traffic so far. The counts then start again from zero.
-    pub fn take_traffic(&self) -> Traffic {
-        let Kernel { traffic, layout, .. } = &mut *self.kernel();
-        let mut fields: BTreeMap<u32, BTreeSet<&'static str>> = BTreeMap::new();
-        for (field, line) in layout.fields.iter().zip(&layout.lines_by_slot) {
-            if traffic.by_line[line.0 as usize].transfers > 0 {
-                fields.entry(line.0).or_default().insert(field);
-            }
-        }
-        let mut kinds: BTreeMap<BTreeSet<&'static str>, LineTraffic> = BTreeMap::new();
-        for (line, fields) in fields {
-            let (tally, kind) = (
-                std::mem::take(&mut traffic.by_line[line as usize]),
-                kinds.entry(fields).or_default(),
-            );
-            kind.lines += 1;
-            kind.transfers += tally.transfers;
-            kind.across_sockets += tally.across_sockets;
-            kind.false_sharing += tally.false_sharing;
-            kind.seconds += tally.waited.as_seconds();
-        }
-        let named = |(fields, kind): (BTreeSet<&'static str>, LineTraffic)| LineTraffic {
-            fields: fields.into_iter().collect(),
-            ..kind
-        };
-        let between = traffic.between.clone();
-        traffic.between.iter_mut().for_each(|row| row.fill(0));
-        Traffic { lines: kinds.into_iter().map(named).collect(), between }
-    }
 }

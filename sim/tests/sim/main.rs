@@ -4,6 +4,7 @@ mod coherence;
 mod insight;
 mod operating_system;
 mod properties;
+mod several_computers;
 mod shortcuts;
 
 use std::cell::Cell;

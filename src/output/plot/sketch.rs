@@ -3,7 +3,7 @@
 use super::axis::Axis;
 use super::draw::Look;
 use super::{Chart, Dot, Series};
-use crate::output::numbers::{grouped, signed_percent};
+use crate::base::numbers::{grouped, signed_percent};
 use crate::scenario::Role;
 
 /// On a narrow page, ticks need this share of the axis between them.

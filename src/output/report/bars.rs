@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use crate::output::numbers::significant;
+use crate::base::numbers::significant;
 use crate::results::{PointResult, Results};
 
 /// The style sheet has this many fills. The last is for all the smaller activities together.

@@ -2,8 +2,8 @@
 
 use pgcurve_models::{Settings, all_settings};
 
-use crate::output::numbers::significant;
-use crate::output::text_table::TextTable;
+use crate::base::numbers::significant;
+use crate::base::text_table::TextTable;
 use crate::results::{HotLine, LockRates, PointResult, Results};
 
 /// Beyond this the map would be too large to read.
@@ -86,16 +86,15 @@ impl Detail {
 
 /// What each variant changes in its release, and the costs of each machine.
 pub fn assumptions(results: &Results) -> Vec<(String, TextTable)> {
-    let variants = &results.scenario.variants;
+    let (variants, known) = (&results.scenario.variants, all_settings());
     let rows = variants.iter().map(|variant| {
         let release = Settings::of_release(&variant.postgres).unwrap_or_default();
-        let changed = all_settings()
-            .into_iter()
-            .map(|(_, setting)| setting)
-            .filter(|setting| variant.settings[setting.key] != release.text(setting));
-        let changes: Vec<String> = changed
-            .map(|setting| format!("{}={}", setting.key, variant.settings[setting.key]))
-            .collect();
+        // A record from an earlier pgcurve has other settings than this one.
+        let is_usual = |key: &str, value: &str| {
+            known.iter().any(|(_, setting)| setting.key == key && release.is(setting, value))
+        };
+        let changed = variant.settings.iter().filter(|(key, value)| !is_usual(key, value));
+        let changes: Vec<String> = changed.map(|(key, value)| format!("{key}={value}")).collect();
         vec![
             variant.name.clone(),
             variant.postgres.clone(),

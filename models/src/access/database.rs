@@ -1,0 +1,46 @@
+//! The mechanisms that reading and writing rows calls on.
+
+use std::cell::Cell;
+use std::rc::Rc;
+
+use super::options::AccessOptions;
+use crate::base::ids::Xid;
+use crate::locks::lock_manager::LockManager;
+use crate::locks::sinval::Invalidations;
+use crate::locks::ssi::Ssi;
+use crate::storage::aging::Aging;
+use crate::storage::buffers::Buffers;
+use crate::storage::checkpoints::Checkpoints;
+use crate::storage::tables::TableLayout;
+use crate::wal::Wal;
+use crate::workload::Workload;
+use crate::xact::clog::Clog;
+use crate::xact::multixact::Multixacts;
+use crate::xact::proc_array::ProcArray;
+use crate::xact::searching::Searches;
+use crate::xact::snapshot::SnapshotAlgorithm;
+use crate::xact::subtrans::Subtrans;
+use crate::xact::xids::Xids;
+
+pub(crate) struct Database {
+    pub options: AccessOptions,
+    pub wal: Rc<Wal>,
+    pub proc_array: Rc<ProcArray>,
+    pub clog: Rc<Clog>,
+    pub subtrans: Rc<Subtrans>,
+    pub xids: Xids,
+    pub multixacts: Multixacts,
+    pub snapshots: Rc<dyn SnapshotAlgorithm>,
+    pub searches: Searches,
+    pub lock_manager: LockManager,
+    pub invalidations: Invalidations,
+    pub ssi: Ssi,
+    pub buffers: Rc<Buffers>,
+    pub checkpoints: Rc<Checkpoints>,
+    pub aging: Aging,
+    pub tables: Vec<TableLayout>,
+    pub workload: Workload,
+    pub first_xid: Xid,
+    /// Pages added to any table so far.
+    pub new_pages: Cell<u64>,
+}

@@ -1,0 +1,151 @@
+//! A page's past, made up when the page is first needed, and the pruning of its dead versions.
+
+use super::picking::Place;
+use super::state::Accessor;
+use super::visibility::Fate;
+use crate::base::bugs::Bug;
+use crate::base::draws::Draws;
+use crate::base::ids::Mode::Exclusive;
+use crate::base::ids::{FIRST_XID, NO_XID, PageId, Xid};
+use crate::storage::buffers::{Buffer, Descriptor, Whereabouts};
+use crate::storage::heap::{Hint, Stamp};
+use crate::xact::proc_array::Form;
+use crate::xact::snapshot::SnapshotEvent;
+
+const PRUNE_RECORD_BYTES: u64 = 60;
+
+impl Accessor<'_> {
+    fn draws_about(&self, page: PageId, purpose: u64) -> Draws {
+        self.current.draws.about(page.hash_code() ^ purpose)
+    }
+
+    /// Pins a page that is always in use, or was so lately.
+    pub(super) async fn pin_hot(&self, page: PageId) -> Buffer {
+        self.database.buffers.read(self.me, page, Whereabouts::Buffers).await
+    }
+
+    /// Where the heap page or the index leaf of a row is.
+    pub(super) fn whereabouts(&self, place: Place, page: PageId) -> Whereabouts {
+        let (aging, table) = (&self.database.aging, self.table(place.table));
+        if place.is_hot || aging.stay_in_buffers == f64::INFINITY {
+            return Whereabouts::Buffers;
+        }
+        let interval = if page.relation == table.relation_of(place.row) {
+            table.heap_pages() as f64 / aging.traffic[place.table].visits
+        } else {
+            table.leaf_pages() as f64 / aging.traffic[place.table].leaf_visits
+        };
+        let since_visit =
+            self.draws_about(page, 1).exponential() * interval / table.heat(place.row);
+        if since_visit < aging.stay_in_buffers {
+            Whereabouts::Buffers
+        } else if since_visit < aging.stay_in_memory {
+            Whereabouts::KernelCache
+        } else {
+            Whereabouts::Disk
+        }
+    }
+
+    /// The bytes of a full-page image, if this change of one of `pages` needs one.
+    pub(super) fn image_bytes(
+        &self,
+        page: PageId,
+        pages: u64,
+        changes_per_transaction: f64,
+    ) -> u64 {
+        let (database, interval) =
+            (self.database, pages as f64 / changes_per_transaction.max(1e-9));
+        let stay = database.aging.stay_in_buffers;
+        database.checkpoints.note_change(self.me, &mut self.draws_about(page, 2), interval, stay)
+    }
+
+    /// Gives the page and the row the unhinted versions that earlier updates would have left.
+    pub(super) fn age(&self, place: Place, buffer: &Descriptor) {
+        let Place { table: table_index, row, .. } = place;
+        let (table, aging, heap) = (self.table(table_index), &self.database.aging, &buffer.heap);
+        let (traffic, declared) =
+            (aging.traffic[table_index], &self.database.workload.tables[table_index]);
+        let pruned_at_once = self.options.hot_updates && declared.spare_rows == 0;
+        let mut draws = self.draws_about(table.heap_page(row), row << 2);
+        // A later visit would have set the hint, so the last one must have been an update.
+        let left_unhinted = draws.uniform() * traffic.visits < traffic.updates && !place.is_hot;
+        // The xids after a long transaction's are in the past too, but no snapshot may assume so.
+        let held_back_to = self.database.proc_array.oldest_open;
+        let present = held_back_to.map_or(self.snapshot.global_xmin, |_| self.database.first_xid);
+        let mut last_updater = |among: u64| {
+            let updates = traffic.updates * table.heat(row);
+            let age = draws.exponential() * among as f64 / updates * aging.xids_per_transaction;
+            (age < (present - FIRST_XID) as f64).then(|| present - 1 - age as Xid)
+        };
+        if !heap.is_aged.replace(true) {
+            let updater = last_updater(table.heap_pages());
+            heap.all_visible.set(updater.is_none());
+            if let Some(xid) = updater.filter(|_| pruned_at_once && left_unhinted) {
+                heap.replace(&heap.add(row, Stamp::FROZEN, 0), xid, 0);
+            }
+        }
+        if !heap.lists(row) {
+            let updater = last_updater(table.rows);
+            let unsettled = updater.filter(|&xid| held_back_to.is_some_and(|open| xid > open));
+            let xmin = unsettled.map_or(Stamp::FROZEN, |xid| Stamp { xid, hint: Hint::Committed });
+            let original = heap.add(row, xmin, 0);
+            if let Some(xid) = updater.filter(|_| !pruned_at_once && left_unhinted) {
+                heap.replace(&original, xid, 0);
+            }
+        }
+    }
+
+    /// `heap_page_prune_opt`: only a page that is short of room, and only if that takes no waiting.
+    pub(super) async fn prune(&mut self, table: usize, buffer: &Descriptor) {
+        let (me, database, heap) = (self.me, self.database, &buffer.heap);
+        let prune_xid = heap.prune_xid.get();
+        if prune_xid == NO_XID || heap.replaced.get() <= database.workload.tables[table].spare_rows
+        {
+            return;
+        }
+        self.refresh_horizon(prune_xid).await;
+        let horizon = self.snapshot.global_xmin;
+        if prune_xid >= horizon {
+            return;
+        }
+        if !self.options.hot_updates {
+            // Before HOT this was left to VACUUM, which is not modelled. It bounds the memory used.
+            return heap.remove_dead(horizon);
+        }
+        if !database.buffers.try_cleanup_lock(me, buffer).await {
+            return;
+        }
+        for version in heap.versions(None) {
+            let clog_first = me.has(Bug::VacuumAsksClogFirst);
+            if self.present_fate(buffer, &version.xmin, clog_first).await != Fate::Aborted
+                && self.present_fate(buffer, &version.xmax, clog_first).await == Fate::Committed
+                && version.xmax.get().xid < horizon
+            {
+                version.xmax.set(Stamp { hint: Hint::Committed, ..version.xmax.get() });
+            }
+        }
+        heap.remove_dead(horizon);
+        me.compute(self.options.prune_ns);
+        database.buffers.change(me, buffer).await;
+        self.log(PRUNE_RECORD_BYTES).await;
+        buffer.content.release(me, Exclusive).await;
+    }
+
+    /// `GlobalVisTestIsRemovableXid`: with dense arrays the horizon is computed only when it may help.
+    async fn refresh_horizon(&mut self, xid: Xid) {
+        let (array, snapshot) = (&self.database.proc_array, &mut self.snapshot);
+        let in_doubt = (snapshot.global_xmin..snapshot.xmin).contains(&xid);
+        if array.form == Form::Dense && in_doubt && self.horizon_computed_at != snapshot.xmin {
+            snapshot.global_xmin = self.database.searches.compute_horizon(self.me).await;
+            self.horizon_computed_at = snapshot.xmin;
+            self.me.observe(|| SnapshotEvent::HorizonComputed(snapshot.global_xmin));
+        }
+    }
+
+    /// Inserts the WAL record of a change to a table. The caller holds the page's content lock.
+    pub(super) async fn log(&self, bytes: u64) {
+        if !self.options.unlogged {
+            self.database.wal.insert(self.me, bytes).await;
+        }
+    }
+}

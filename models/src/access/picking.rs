@@ -1,0 +1,40 @@
+//! Which row a step works on.
+
+use super::state::Accessor;
+use crate::workload::{Pick, Rows};
+
+/// A row that a step has chosen.
+#[derive(Clone, Copy)]
+pub(crate) struct Place {
+    pub table: usize,
+    pub row: u64,
+    /// Its pages were used so lately that they are in shared buffers.
+    pub is_hot: bool,
+    /// It comes right after the row before, so its page has just been changed too.
+    pub follows_last: bool,
+}
+
+impl Accessor<'_> {
+    pub fn pick(&mut self, rows: &Rows) -> Place {
+        let (table, current) = (self.table(rows.table_index), &mut self.current);
+        let homes = table.rows / table.rows_per_home;
+        let at_home = current.terminal % homes * table.rows_per_home
+            + current.draws.below(table.rows_per_home);
+        let anywhere = table.row_at(current.draws.uniform());
+        let last = current.picked.iter().position(|picked| picked.0 == rows.table_index);
+        let row = match (rows.row, last.map(|last| current.picked.swap_remove(last).1)) {
+            (Pick::Same, Some(last)) => last,
+            (Pick::Next, Some(last)) => (last + 1) % table.rows,
+            (Pick::Home | Pick::Recent, _) => at_home,
+            (Pick::Absent, _) => table.rows - 1,
+            _ => anywhere,
+        };
+        current.picked.push((rows.table_index, row));
+        Place {
+            table: rows.table_index,
+            row,
+            is_hot: !matches!(rows.row, Pick::Random | Pick::Home),
+            follows_last: rows.row == Pick::Next,
+        }
+    }
+}

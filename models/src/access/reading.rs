@@ -1,0 +1,80 @@
+//! Finding a row: from its index to its visible version.
+
+use std::rc::Rc;
+
+use super::picking::Place;
+use super::state::{Accessor, RowEvent};
+use crate::base::ids::Mode::Shared;
+use crate::locks::lock_manager::LockMode;
+use crate::locks::ssi::Target;
+use crate::storage::buffers::{Buffer, Descriptor};
+use crate::storage::heap::Version;
+use crate::workload::{Pick, Rows};
+
+impl Accessor<'_> {
+    pub async fn read(&mut self, rows: &Rows, place: Place) {
+        if rows.all_partitions {
+            Box::pin(self.search_other_partitions(rows, place)).await;
+        }
+        if let Some(index) = self.index_for_finding(place) {
+            self.lock_relation(index, LockMode::AccessShare).await;
+        }
+        if rows.row == Pick::Absent {
+            return Box::pin(self.search_index(place)).await;
+        }
+        let (buffer, _) = self.fetch(place).await;
+        self.database.buffers.release(self.me, buffer).await;
+    }
+
+    /// Returns the row's page, still pinned, and its visible version if the table has versions.
+    pub(super) async fn fetch(&mut self, place: Place) -> (Buffer, Option<Rc<Version>>) {
+        let (me, buffers, table) = (self.me, &self.database.buffers, self.table(place.table));
+        self.search_index(place).await;
+        let page = table.heap_page(place.row);
+        let buffer = buffers.read(me, page, self.whereabouts(place, page)).await;
+        let has_versions = self.database.aging.traffic[place.table].is_updated;
+        if has_versions {
+            self.age(place, &buffer);
+            Box::pin(self.prune(place.table, &buffer)).await;
+        }
+        buffer.content.acquire(me, Shared).await;
+        me.compute(self.options.row_ns);
+        let whole_table = Target::Relation(table.relation);
+        self.lock_predicate(if table.scanned {
+            whole_table
+        } else {
+            Target::Tuple { table: table.relation, row: place.row }
+        })
+        .await;
+        let found =
+            if has_versions { Some(Box::pin(self.examine(place, &buffer)).await) } else { None };
+        buffer.content.release(me, Shared).await;
+        if self.options.heap_relock && !table.scanned {
+            buffer.content.acquire(me, Shared).await;
+            buffer.content.release(me, Shared).await;
+        }
+        (buffer, found)
+    }
+
+    async fn examine(&mut self, place: Place, buffer: &Descriptor) -> Rc<Version> {
+        let me = self.me;
+        for line in buffer.changed_lines {
+            me.load(line).await;
+        }
+        // A sequential scan tests every version on the page, and so sets every hint.
+        if self.table(place.table).scanned {
+            for version in buffer.heap.versions(None) {
+                me.compute(self.options.scanned_row_ns);
+                self.fate_in_snapshot(buffer, &version.xmin).await;
+            }
+        }
+        let (version, unseen) = self.visible_version(buffer, place.row).await;
+        me.observe(|| RowEvent::Read((place.table, place.row), version.updates));
+        if let Some(serializable) = &self.current.serializable {
+            for writer in unseen {
+                self.database.ssi.read_past(me, serializable, writer).await;
+            }
+        }
+        version
+    }
+}

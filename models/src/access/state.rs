@@ -1,0 +1,89 @@
+//! What a process keeps to itself while it reads and writes rows.
+
+use super::database::Database;
+use super::options::AccessOptions;
+use crate::base::draws::Draws;
+use crate::base::ids::{Lsn, NO_XID, Status, Xid};
+use crate::locks::lock_manager::HeldLocks;
+use crate::locks::ssi::Serializable;
+use crate::process::Process;
+use crate::storage::tables::TableLayout;
+use crate::xact::snapshot::Snapshot;
+
+/// The transaction cannot go on: a deadlock, or a serialization failure.
+pub(crate) struct Failure;
+
+/// For the checker.
+pub(crate) enum RowEvent {
+    /// A table's number and a row's, and how many updates lie behind the version that was found.
+    Read((usize, u64), u64),
+    /// The same for the version that an xid has replaced.
+    Updated((usize, u64), Xid, u64),
+    TransactionOver {
+        committed: bool,
+    },
+}
+
+/// A process's way to the rows.
+pub(crate) struct Accessor<'a> {
+    pub me: &'a Process,
+    pub database: &'a Database,
+    pub options: &'a AccessOptions,
+    pub locks: HeldLocks,
+    pub(super) snapshot: Snapshot,
+    /// `RecentXmin` when the horizon was last computed on demand.
+    pub(super) horizon_computed_at: Xid,
+    /// The last xid that CLOG showed to be over.
+    pub(super) cached_status: (Xid, Status, Lsn),
+    /// For each table: the page that this process inserts into, and its rows so far.
+    pub(super) insert_targets: Vec<(u64, u64)>,
+    pub current: Current,
+}
+
+/// The state of the transaction in progress.
+#[derive(Default)]
+pub(crate) struct Current {
+    pub draws: Draws,
+    pub terminal: u64,
+    pub xid: Option<Xid>,
+    /// Those that have not been rolled back, and the highest of all.
+    pub subxids: Vec<Xid>,
+    pub latest_xid: Xid,
+    /// Inside a savepoint, with its subxid once it has one.
+    pub savepoint: Option<Option<Xid>>,
+    pub has_written: bool,
+    pub has_updated: bool,
+    /// The row last picked in each table that has been used.
+    pub picked: Vec<(usize, u64)>,
+    /// It has its one snapshot, as under repeatable read.
+    pub snapshot_fixed: bool,
+    pub serializable: Option<Serializable>,
+}
+
+impl<'a> Accessor<'a> {
+    pub fn new(me: &'a Process, database: &'a Database) -> Accessor<'a> {
+        let global_xmin = database.proc_array.oldest_open.unwrap_or(database.first_xid);
+        Accessor {
+            me,
+            database,
+            options: &database.options,
+            locks: HeldLocks::default(),
+            snapshot: Snapshot { global_xmin, ..Snapshot::default() },
+            horizon_computed_at: NO_XID,
+            cached_status: (NO_XID, Status::InProgress, 0),
+            insert_targets: vec![(0, 0); database.tables.len()],
+            current: Current::default(),
+        }
+    }
+
+    /// Forgets the last transaction.
+    pub fn start_afresh(&mut self, draws: Draws, terminal: u64) {
+        let mut picked = std::mem::take(&mut self.current.picked);
+        picked.clear();
+        self.current = Current { draws, terminal, picked, ..Current::default() };
+    }
+
+    pub fn table(&self, table: usize) -> &'a TableLayout {
+        &self.database.tables[table]
+    }
+}

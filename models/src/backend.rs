@@ -1,0 +1,11 @@
+//! A backend: it takes a connection's messages through planning, execution and commit.
+
+pub(crate) mod commit;
+pub(crate) mod options;
+pub(crate) mod planning;
+pub(crate) mod session;
+pub(crate) mod state;
+
+use crate::base::mechanism::Mechanism;
+
+pub(crate) static MECHANISMS: &[&Mechanism] = &[&options::MECHANISM];

@@ -1,0 +1,103 @@
+//! Starting and ending transactions and subtransactions, in PostgreSQL's order.
+
+use super::state::Session;
+use crate::access::state::RowEvent;
+use crate::base::ids::{Lsn, Status, Xid};
+use crate::locks::lock_manager::{LockMode, Tag};
+use crate::workload::connection::Ending;
+use crate::xact::snapshot::SnapshotEvent;
+
+const END_RECORD_BYTES: u64 = 40;
+
+/// For the checker: the record that ends an xid is in the log, and may be waited for.
+pub(crate) struct EndRecorded {
+    pub xid: Xid,
+    pub lsn: Lsn,
+    pub waits: bool,
+}
+
+impl Session<'_> {
+    /// `StartTransaction`.
+    pub(super) async fn begin(&mut self) {
+        let (me, database) = (self.me, self.access.database);
+        self.transactions_begun += 1;
+        database.checkpoints.note_transaction();
+        if self.options.lazy_xid {
+            let tag =
+                Tag::VirtualXid { backend: me.number as u32, serial: self.transactions_begun };
+            database
+                .lock_manager
+                .acquire(me, &mut self.access.locks, tag, LockMode::Exclusive)
+                .await;
+            me.store(database.proc_array.entry(me).local_xid, self.transactions_begun).await;
+        } else {
+            self.access.current.xid = Some(Box::pin(self.access.assign_xid(None)).await);
+        }
+        database.invalidations.check(me).await;
+    }
+
+    /// `AbortSubTransaction`. The savepoint stays, with no subxid until the next write.
+    pub(super) async fn roll_back_to_savepoint(&mut self) {
+        let Some(subxid) = self.access.current.savepoint.as_mut().and_then(Option::take) else {
+            return;
+        };
+        let (me, database) = (self.me, self.access.database);
+        self.access.current.subxids.pop();
+        database.wal.insert(me, END_RECORD_BYTES).await;
+        database.clog.set_tree(me, subxid, &[], Status::Aborted, 0).await;
+        self.server.endings.end_subxid(me, subxid).await;
+        database
+            .lock_manager
+            .release(me, &mut self.access.locks, Tag::Transaction(subxid), LockMode::Exclusive)
+            .await;
+    }
+
+    /// `CommitTransaction` and `AbortTransaction`. A commit can still turn into a failure.
+    pub(super) async fn end(&mut self, mut ending: Ending) -> Ending {
+        let (me, database) = (self.me, self.access.database);
+        me.walk_heap(self.access.locks.relations() * self.options.relation_kb);
+        if let Some(serializable) = &self.access.current.serializable
+            && ending == Ending::Committed
+            && !Box::pin(database.ssi.prepare(me, serializable)).await
+        {
+            ending = Ending::Failed;
+        }
+        me.observe(|| SnapshotEvent::Dropped);
+        match self.access.current.xid {
+            Some(xid) => Box::pin(self.end_with_xid(xid, ending == Ending::Committed)).await,
+            None => self.server.endings.end_without_xid(me).await,
+        }
+        database.lock_manager.release_all(me, &mut self.access.locks).await;
+        if let Some(serializable) = self.access.current.serializable.take() {
+            Box::pin(database.ssi.finish(me, serializable)).await;
+        }
+        me.observe(|| RowEvent::TransactionOver { committed: ending == Ending::Committed });
+        ending
+    }
+
+    /// The record, the flush, CLOG, and then the process array.
+    async fn end_with_xid(&mut self, xid: Xid, commits: bool) {
+        let (me, database, options) = (self.me, self.access.database, self.options);
+        let subxids = &self.access.current.subxids;
+        if self.access.current.has_written {
+            me.compute(options.commit_us * 1e3 * options.cpu_factor);
+            let lsn = database.wal.insert(me, END_RECORD_BYTES + 4 * subxids.len() as u64).await;
+            let waits = commits && options.synchronous_commit && !self.access.options.unlogged;
+            me.observe(|| EndRecorded { xid, lsn, waits });
+            if waits {
+                database.wal.flush(me, lsn).await;
+            } else {
+                database.wal.note_async_commit(me, lsn).await;
+            }
+            let status = if commits { Status::Committed } else { Status::Aborted };
+            database
+                .clog
+                .set_tree(me, xid, subxids, status, if commits && !waits { lsn } else { 0 })
+                .await;
+        }
+        self.server
+            .endings
+            .end(me, &[&[xid], &subxids[..]].concat(), self.access.current.latest_xid)
+            .await;
+    }
+}

@@ -1,0 +1,108 @@
+//! The settings that steer a session.
+
+use crate::base::mechanism::{Change, Condition, Mechanism, Remedy};
+use crate::base::settings::SettingKind::{Choice, Number, Whole};
+use crate::base::settings::{Setting, Settings, settings};
+use crate::wal::SYNCHRONOUS_COMMIT;
+use crate::xact::xids::LAZY_XID;
+
+settings! {
+    PROTOCOL = Setting::new(
+        "protocol",
+        Choice(&["simple", "extended", "prepared"]),
+        "simple",
+        "pgbench's `-M`.",
+    );
+    BIND_SNAPSHOT = Setting::switch("bind_snapshot", "Binding a prepared statement takes a snapshot of its own.");
+    PRUNE_BEFORE_LOCKING = Setting::switch(
+        "prune_before_locking",
+        "The planner locks only the partitions that it needs.",
+    );
+    COMMIT_US = Setting::cost(
+        "commit_us",
+        "2",
+        (0.5, 8.0),
+        "Private work to end a transaction that wrote, on the reference core. Measured on release 15.",
+    );
+    MESSAGE_US = Setting::cost(
+        "message_us",
+        "0.7",
+        (0.2, 3.0),
+        "A backend's work on any round trip, on the reference core. Measured on release 15.",
+    );
+    EXTENDED_US = Setting::cost(
+        "extended_us",
+        "5",
+        (1.5, 15.0),
+        "What the extended protocol adds to a statement, on the reference core. Measured on \
+         release 15.",
+    );
+    RELATION_KB = Setting::new(
+        "relation_kb",
+        Whole(0, 100_000),
+        "10",
+        "The private memory that a transaction goes through for each relation that it locks. \
+         Fitted: 2024-xeon-partition-join, locks-prepared-p100 at 32 to 96 clients.",
+    );
+    CPU_FACTOR = Setting::new(
+        "cpu_factor",
+        Number(0.001, 1000.0),
+        "1",
+        "Scales the CPU time of every statement, for a release or a build that is faster or slower.",
+    );
+    CPU_JITTER = Setting::new(
+        "cpu_jitter",
+        Number(0.0, 1.0),
+        "0.2",
+        "How far a statement's CPU time strays from its mean, evenly either way. Assumed.",
+    );
+}
+
+pub(crate) static MECHANISM: Mechanism = Mechanism::new("Clients and statements", SETTINGS)
+    .history(&[
+        ("2008-12-13", &BIND_SNAPSHOT, "on"),
+        ("2019-03-30", &PRUNE_BEFORE_LOCKING, "on"), // The day is from memory.
+    ])
+    .remedies(&[Remedy::new("prepare the statements", &[Change::Set(&PROTOCOL, "prepared")])
+        .given(&[Condition::IsNot(&PROTOCOL, "prepared")])]);
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Protocol {
+    Simple,
+    Extended,
+    Prepared,
+}
+
+#[derive(Clone, Copy)]
+pub(crate) struct Options {
+    pub(super) protocol: Protocol,
+    pub(super) bind_snapshot: bool,
+    pub(super) prune_before_locking: bool,
+    pub(super) lazy_xid: bool,
+    pub(super) synchronous_commit: bool,
+    pub(super) commit_us: f64,
+    pub(super) message_us: f64,
+    pub(super) extended_us: f64,
+    pub(super) relation_kb: u64,
+    pub(super) cpu_factor: f64,
+    pub(super) cpu_jitter: f64,
+}
+
+impl Options {
+    pub fn new(settings: &Settings) -> Options {
+        Options {
+            protocol: settings
+                .choose(&PROTOCOL, [Protocol::Simple, Protocol::Extended, Protocol::Prepared]),
+            bind_snapshot: settings.on(&BIND_SNAPSHOT),
+            prune_before_locking: settings.on(&PRUNE_BEFORE_LOCKING),
+            lazy_xid: settings.on(&LAZY_XID),
+            synchronous_commit: settings.on(&SYNCHRONOUS_COMMIT),
+            commit_us: settings.number(&COMMIT_US),
+            message_us: settings.number(&MESSAGE_US),
+            extended_us: settings.number(&EXTENDED_US),
+            relation_kb: settings.whole(&RELATION_KB),
+            cpu_factor: settings.number(&CPU_FACTOR),
+            cpu_jitter: settings.number(&CPU_JITTER),
+        }
+    }
+}

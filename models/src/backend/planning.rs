@@ -1,0 +1,89 @@
+//! The relation locks that planning takes, and the executor's work on each partition.
+
+use super::state::Session;
+use crate::access::picking::Place;
+use crate::locks::lock_manager::LockMode;
+use crate::workload::{Statement, Step};
+
+/// A statement's CPU times, and the pace at which this run of it goes.
+#[derive(Clone, Copy)]
+pub(super) struct Work<'a> {
+    pub statement: &'a Statement,
+    pub ns_per_us: f64,
+}
+
+fn mode_of(step: &Step) -> LockMode {
+    if let Step::Read(_) = step { LockMode::AccessShare } else { LockMode::RowExclusive }
+}
+
+impl Session<'_> {
+    /// A cached plan locks the table. Planning also looks its name up, and opens every index.
+    /// Returns the step's row if the table is partitioned.
+    pub(super) async fn plan(&mut self, step: &Step, plans: bool, work: Work<'_>) -> Option<Place> {
+        let rows = step.rows()?;
+        let table = self.access.table(rows.table_index);
+        if plans {
+            self.access.database.invalidations.check(self.me).await;
+        }
+        self.access.lock_relation(table.relation, mode_of(step)).await;
+        if table.is_partitioned() {
+            let place = self.access.pick(rows);
+            Box::pin(self.plan_partitions(step, place, plans, work)).await;
+            return Some(place);
+        }
+        if plans && !matches!(step, Step::Insert(_)) {
+            self.plan_indexes(step, rows.table_index, 0, work).await;
+        }
+        None
+    }
+
+    async fn plan_indexes(&mut self, step: &Step, table: usize, row: u64, work: Work<'_>) {
+        for (number, index) in self.access.table(table).indexes_of(row).enumerate() {
+            self.access.lock_relation(index, mode_of(step)).await;
+            if number > 0 {
+                self.me.compute(work.statement.index_plan_us * work.ns_per_us);
+            }
+        }
+    }
+
+    /// A cached plan is taken to be generic, so it locks the partitions that it then prunes.
+    async fn plan_partitions(&mut self, step: &Step, place: Place, plans: bool, work: Work<'_>) {
+        let (table, inserts) = (self.access.table(place.table), matches!(step, Step::Insert(_)));
+        let searches_all = step.rows().is_some_and(|rows| rows.all_partitions);
+        let locks_all = !(inserts || plans && self.options.prune_before_locking);
+        for keys in table.partition_ranges() {
+            let is_needed = searches_all || keys.contains(&place.row);
+            if is_needed || locks_all {
+                self.access.lock_relation(table.relation_of(keys.start), mode_of(step)).await;
+            }
+            if is_needed && plans && !inserts {
+                self.plan_indexes(step, place.table, keys.start, work).await;
+                self.me.compute(work.statement.partition_plan_us * work.ns_per_us);
+            }
+        }
+    }
+
+    /// Starts a scan of each partition that the step searches. Returns the work of ending them.
+    pub(super) async fn open_partitions(
+        &mut self,
+        step: &Step,
+        place: Place,
+        work: Work<'_>,
+    ) -> f64 {
+        let searches_all = step.rows().is_some_and(|rows| rows.all_partitions);
+        let half_ns = work.statement.partition_execute_us * work.ns_per_us / 2.0;
+        let mut closing_ns = 0.0;
+        for keys in self.access.table(place.table).partition_ranges() {
+            if searches_all || keys.contains(&place.row) {
+                if let Some(index) =
+                    self.access.index_for_finding(Place { row: keys.start, ..place })
+                {
+                    self.access.lock_relation(index, mode_of(step)).await;
+                }
+                self.me.compute(half_ns);
+                closing_ns += half_ns;
+            }
+        }
+        closing_ns
+    }
+}

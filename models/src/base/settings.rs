@@ -1,0 +1,234 @@
+//! Switches, sizes and costs. Each mechanism declares its own, and [`crate::all_settings`] lists them.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::fmt;
+
+use super::ids::PAGE_BYTES;
+
+/// The declaration of one setting.
+#[derive(Debug)]
+#[non_exhaustive]
+pub struct Setting {
+    /// Its name in scenario files and in `--set`.
+    pub key: &'static str,
+    /// The values that it takes.
+    pub kind: SettingKind,
+    /// Its value unless the release or the user gives another.
+    pub default: &'static str,
+    /// What it means. A cost also gives its origin.
+    pub doc: &'static str,
+    /// For a cost, the values that a real server could have.
+    pub plausible: Option<(f64, f64)>,
+}
+
+/// The values that a setting takes.
+#[derive(Clone, Copy, Debug)]
+#[non_exhaustive]
+pub enum SettingKind {
+    /// `on` or `off`.
+    Switch,
+    /// A whole number in this range.
+    Whole(u64, u64),
+    /// A number in this range.
+    Number(f64, f64),
+    /// Memory, written as PostgreSQL takes it: `8GB`, or a bare count of this many bytes.
+    Memory(f64),
+    /// A time written as PostgreSQL takes it: `5min`, or a bare count of this many seconds.
+    Duration(f64),
+    /// One of these words.
+    Choice(&'static [&'static str]),
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+enum Value {
+    Switch(bool),
+    Number(f64),
+    Word(&'static str),
+}
+
+/// Far above any real cost in any of their units.
+const COST_MAX: f64 = 1e7;
+const MEMORY_UNITS: [(&str, f64); 4] = [
+    ("TB", (1u64 << 40) as f64),
+    ("GB", (1 << 30) as f64),
+    ("MB", (1 << 20) as f64),
+    ("kB", 1024.0),
+];
+const TIME_UNITS: [(&str, f64); 4] = [("ms", 1e-3), ("min", 60.0), ("h", 3600.0), ("s", 1.0)];
+
+impl Setting {
+    /// `default` is written as a user would write it.
+    pub const fn new(
+        key: &'static str,
+        kind: SettingKind,
+        default: &'static str,
+        doc: &'static str,
+    ) -> Setting {
+        Setting { key, kind, default, doc, plausible: None }
+    }
+
+    /// `key` ends with its unit, and `doc` with its origin.
+    pub(crate) const fn cost(
+        key: &'static str,
+        default: &'static str,
+        plausible: (f64, f64),
+        doc: &'static str,
+    ) -> Setting {
+        Setting {
+            plausible: Some(plausible),
+            ..Setting::new(key, SettingKind::Number(0.0, COST_MAX), default, doc)
+        }
+    }
+
+    /// A switch that is off until a release or the user turns it on.
+    pub const fn switch(key: &'static str, doc: &'static str) -> Setting {
+        Setting::new(key, SettingKind::Switch, "off", doc)
+    }
+}
+
+impl SettingKind {
+    fn parse(self, text: &str) -> Option<Value> {
+        let text = text.trim().to_lowercase();
+        let within = |value: f64, min: f64, max: f64| {
+            (min..=max).contains(&value).then_some(Value::Number(value))
+        };
+        match self {
+            SettingKind::Switch => match text.as_str() {
+                "on" | "true" | "yes" | "1" => Some(Value::Switch(true)),
+                "off" | "false" | "no" | "0" => Some(Value::Switch(false)),
+                _ => None,
+            },
+            SettingKind::Whole(min, max) => {
+                within(text.replace('_', "").parse::<u64>().ok()? as f64, min as f64, max as f64)
+            }
+            SettingKind::Number(min, max) => within(text.replace('_', "").parse().ok()?, min, max),
+            SettingKind::Memory(bare) => within(
+                (with_unit(&text, &MEMORY_UNITS, bare)? / PAGE_BYTES as f64).floor(),
+                16.0,
+                2e9,
+            ),
+            SettingKind::Duration(bare) => {
+                within(with_unit(&text, &TIME_UNITS, bare)?, 1e-3, 86_400.0)
+            }
+            SettingKind::Choice(words) => {
+                let text = text.replace([' ', '_'], "-");
+                words.iter().find(|word| **word == text).map(|word| Value::Word(word))
+            }
+        }
+    }
+}
+
+fn with_unit(text: &str, units: &[(&str, f64)], bare: f64) -> Option<f64> {
+    let split =
+        |&(unit, size): &(&str, f64)| Some((text.strip_suffix(&unit.to_lowercase())?, size));
+    let (count, size) = units.iter().find_map(split).unwrap_or((text, bare));
+    Some(count.trim().parse::<f64>().ok()? * size)
+}
+
+impl fmt::Display for SettingKind {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            SettingKind::Switch => write!(f, "on or off"),
+            SettingKind::Whole(min, max) => write!(f, "a whole number from {min} to {max}"),
+            SettingKind::Number(min, max) => write!(f, "a number from {min} to {max}"),
+            SettingKind::Memory(_) => write!(f, "a size from 128kB to 14TB, such as 8GB"),
+            SettingKind::Duration(_) => write!(f, "a time from 1ms to 24h, such as 200ms or 5min"),
+            SettingKind::Choice(words) => write!(f, "one of {}", words.join(", ")),
+        }
+    }
+}
+
+/// A value that its setting does not take.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
+#[error("not a value that the setting takes")]
+pub struct InvalidValue;
+
+/// A value for every setting. [`Settings::of_release`] makes one.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Settings {
+    values: BTreeMap<&'static str, Value>,
+    pub(crate) waived: BTreeSet<String>,
+}
+
+impl Settings {
+    /// Changes one setting.
+    pub fn set(&mut self, setting: &Setting, text: &str) -> Result<(), InvalidValue> {
+        self.values.insert(setting.key, setting.kind.parse(text).ok_or(InvalidValue)?);
+        Ok(())
+    }
+
+    /// Makes something cost nothing, to see what it was costing: a lock with all that is done
+    /// under it, the lines of a field, [`crate::SNAPSHOT_SCAN`] or [`crate::ROW_LOCKS`].
+    pub fn waive(&mut self, name: &str) {
+        self.waived.insert(name.to_owned());
+    }
+
+    /// A setting's value, in a form that [`Settings::set`] takes back.
+    pub fn text(&self, setting: &Setting) -> String {
+        match (self.value(setting), setting.kind) {
+            (Value::Switch(on), _) => if on { "on" } else { "off" }.to_owned(),
+            (Value::Word(word), _) => word.to_owned(),
+            (Value::Number(pages), SettingKind::Memory(_)) => {
+                let bytes = pages * PAGE_BYTES as f64;
+                let (unit, size) = MEMORY_UNITS
+                    .into_iter()
+                    .find(|u| bytes % u.1 == 0.0)
+                    .unwrap_or(MEMORY_UNITS[3]);
+                format!("{}{unit}", bytes / size)
+            }
+            (Value::Number(seconds), SettingKind::Duration(_)) => format!("{seconds}s"),
+            (Value::Number(number), _) => number.to_string(),
+        }
+    }
+
+    /// Whether a setting has the value that this text stands for.
+    pub fn is(&self, setting: &Setting, text: &str) -> bool {
+        setting.kind.parse(text) == Some(self.value(setting))
+    }
+
+    fn value(&self, setting: &Setting) -> Value {
+        let default =
+            || setting.kind.parse(setting.default).expect("a setting takes its own default");
+        self.values.get(setting.key).copied().unwrap_or_else(default)
+    }
+
+    pub(crate) fn on(&self, setting: &Setting) -> bool {
+        self.value(setting) == Value::Switch(true)
+    }
+
+    /// Memory comes in pages, and a duration in seconds.
+    pub(crate) fn number(&self, setting: &Setting) -> f64 {
+        match self.value(setting) {
+            Value::Number(number) => number,
+            _ => panic!("{} is not a number", setting.key),
+        }
+    }
+
+    pub(crate) fn whole(&self, setting: &Setting) -> u64 {
+        self.number(setting) as u64
+    }
+
+    /// For a setting whose 0 means "not given".
+    pub(crate) fn unless_zero(&self, setting: &Setting) -> Option<f64> {
+        Some(self.number(setting)).filter(|&given| given > 0.0)
+    }
+
+    /// The item of `options` in the place of the chosen word.
+    pub(crate) fn choose<T: Copy, const N: usize>(&self, setting: &Setting, options: [T; N]) -> T {
+        match (self.value(setting), setting.kind) {
+            (Value::Word(chosen), SettingKind::Choice(words)) if words.len() == N => {
+                options[words.iter().position(|word| *word == chosen).unwrap_or_default()]
+            }
+            _ => panic!("{} is not a choice of {N}", setting.key),
+        }
+    }
+}
+
+/// Declares a module's settings, and lists them as its `SETTINGS`.
+macro_rules! settings {
+    ($($name:ident = $setting:expr;)*) => {
+        $(#[doc = concat!("The setting `", stringify!($name), "`.")] pub static $name: $crate::base::settings::Setting = $setting;)*
+        static SETTINGS: &[&$crate::base::settings::Setting] = &[$(&$name),*];
+    };
+}
+pub(crate) use settings;

@@ -1,0 +1,83 @@
+//! pgbench: threads that each keep some connections busy.
+
+use std::rc::Rc;
+
+use pgcurve_sim::Cpu;
+
+use super::meter::Meter;
+use super::terminals::Terminals;
+use crate::base::mechanism::{Change, Condition, Mechanism, Remedy, Suspect};
+use crate::base::settings::SettingKind::{Choice, Whole};
+use crate::base::settings::{Setting, settings};
+use crate::workload::connection::{CLIENT_READ, Connection};
+
+settings! {
+    THREADS = Setting::new("threads", Whole(0, 100_000), "0", "pgbench's `-j`. 0 is one thread for each client.");
+    CLIENT_LOCATION = Setting::new(
+        "client_location",
+        Choice(&["local", "remote"]),
+        "local",
+        "Whether the clients share the server's CPUs or come over the network.",
+    );
+    CLIENT_US = Setting::cost(
+        "client_us",
+        "1.5",
+        (0.5, 5.0),
+        "The client's own work for one round trip, on the reference core. Measured on release 15.",
+    );
+}
+
+static SHARED_THREADS: &[Condition] = &[Condition::IsNot(&THREADS, "0")];
+static THREAD_EACH: &[Change] = &[Change::Set(&THREADS, "0")];
+
+pub(crate) static MECHANISM: Mechanism = Mechanism::new("Clients and statements", SETTINGS)
+    .suspects(&[
+        Suspect::contention(
+            "client-threads",
+            Remedy::new("too few client threads", THREAD_EACH)
+                .given(SHARED_THREADS)
+                .on_events(&[CLIENT_READ]),
+        ),
+        Suspect::overhead(
+            "network",
+            Remedy::new("the network", &[Change::Cost("network_us", |_| 0.0)])
+                .given(&[Condition::Is(&CLIENT_LOCATION, "remote")])
+                .on_events(&[CLIENT_READ]),
+        ),
+    ])
+    .remedies(&[Remedy::new("give each client a thread", THREAD_EACH).given(SHARED_THREADS)]);
+
+pub(crate) struct ClientThread {
+    pub cpu: Cpu,
+    pub terminals: Rc<Terminals>,
+    pub meter: Rc<Meter>,
+    /// Connections with neighbouring numbers.
+    pub connections: Vec<Rc<Connection>>,
+    pub work_ns: f64,
+}
+
+impl ClientThread {
+    pub async fn run(self) {
+        let (cpu, waiting) = (&self.cpu, self.cpu.computer().reason("Server"));
+        let (inbox, first) = (self.connections[0].to_client, self.connections[0].number);
+        for connection in &self.connections {
+            if self.terminals.assign_to(connection) {
+                cpu.send(connection.to_backend, 0).await;
+            }
+        }
+        loop {
+            let connection =
+                &self.connections[(cpu.receive(inbox, waiting).await - first) as usize];
+            if let Some(ending) = connection.ending.take() {
+                let job = connection.job.get();
+                self.meter.record(cpu.computer(), job, ending);
+                self.terminals.prepare_next(job.terminal, Some(job.transaction));
+                if !self.terminals.assign_to(connection) {
+                    continue;
+                }
+            }
+            cpu.compute(self.work_ns);
+            cpu.send(connection.to_backend, 0).await;
+        }
+    }
+}

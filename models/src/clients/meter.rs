@@ -1,0 +1,136 @@
+//! Counts finished transactions and their response times, and ends a phase of the run.
+
+use std::cell::{Cell, RefCell};
+
+use hdrhistogram::Histogram;
+use pgcurve_sim::{Computer, Time};
+
+use super::settling::Batches;
+use crate::workload::connection::{Ending, Job};
+
+const SIGNIFICANT_DIGITS: u8 = 3;
+/// Well short of the clock's range.
+pub(crate) const DAYS_MAX: f64 = 50.0;
+
+pub(crate) fn is_too_late(computer: &Computer) -> bool {
+    computer.now().as_seconds() > DAYS_MAX * 86_400.0
+}
+
+/// How many transactions of some kind finished, and how long they took.
+#[derive(Clone, Debug, PartialEq)]
+#[non_exhaustive]
+pub struct Responses {
+    /// Finished transactions.
+    pub count: u64,
+    /// Those of them that were meant to roll back.
+    pub rollbacks: u64,
+    /// Transactions lost to a deadlock or a serialization failure. They are not in `count`.
+    pub failures: u64,
+    /// The mean response time.
+    pub mean_ms: f64,
+    /// The median.
+    pub p50_ms: f64,
+    /// The 90th percentile.
+    pub p90_ms: f64,
+    /// The 99th percentile.
+    pub p99_ms: f64,
+}
+
+#[derive(Clone)]
+struct Tally {
+    histogram_ns: Histogram<u64>,
+    total_ns: f64,
+    rollbacks: u64,
+    failures: u64,
+}
+
+pub(crate) struct Meter {
+    /// One for each kind of transaction, and a last one for all.
+    tallies: RefCell<Vec<Tally>>,
+    batches: RefCell<Batches>,
+    left: Cell<u64>,
+}
+
+impl Meter {
+    pub fn new(kinds: usize) -> Meter {
+        let histogram_ns = Histogram::new(SIGNIFICANT_DIGITS).expect("the precision is valid");
+        Meter {
+            tallies: RefCell::new(vec![
+                Tally {
+                    histogram_ns,
+                    total_ns: 0.0,
+                    rollbacks: 0,
+                    failures: 0
+                };
+                kinds + 1
+            ]),
+            batches: RefCell::new(Batches::starting_at(Time::ZERO)),
+            left: Cell::new(0),
+        }
+    }
+
+    /// Halts the computer after this many more transactions, or with 0 never.
+    pub fn halt_after(&self, transactions: u64) {
+        self.left.set(transactions);
+    }
+
+    pub fn count(&self) -> u64 {
+        self.tallies.borrow().last().map_or(0, |all| all.histogram_ns.len())
+    }
+
+    pub fn precision(&self) -> f64 {
+        self.batches.borrow().precision()
+    }
+
+    /// Forgets what was counted.
+    pub fn restart(&self, now: Time) {
+        self.batches.replace(Batches::starting_at(now));
+        for tally in self.tallies.borrow_mut().iter_mut() {
+            tally.histogram_ns.reset();
+            (tally.total_ns, tally.rollbacks, tally.failures) = (0.0, 0, 0);
+        }
+    }
+
+    pub fn is_done(&self) -> bool {
+        self.left.get() == 0
+    }
+
+    pub fn record(&self, computer: &Computer, job: Job, ending: Ending) {
+        computer.note_progress();
+        let response_ns = computer.now().since(job.requested_at).as_ns();
+        let mut tallies = self.tallies.borrow_mut();
+        for index in [job.transaction, tallies.len() - 1] {
+            let tally = &mut tallies[index];
+            if ending == Ending::Failed {
+                tally.failures += 1;
+                continue;
+            }
+            tally.histogram_ns.record(response_ns as u64).expect("the histogram grows to fit");
+            tally.total_ns += response_ns;
+            tally.rollbacks += u64::from(ending == Ending::RolledBack);
+        }
+        if ending != Ending::Failed {
+            self.batches.borrow_mut().count_one(computer.now());
+        }
+        if self.left.replace(self.left.get().saturating_sub(1)) == 1 || is_too_late(computer) {
+            computer.halt();
+        }
+    }
+
+    /// For each kind of transaction, and then for all.
+    pub fn responses(&self) -> Vec<Responses> {
+        let summary = |Tally { histogram_ns, total_ns, rollbacks, failures }: &Tally| {
+            let quantile_ms = |quantile: f64| histogram_ns.value_at_quantile(quantile) as f64 / 1e6;
+            Responses {
+                count: histogram_ns.len(),
+                rollbacks: *rollbacks,
+                failures: *failures,
+                mean_ms: total_ns / 1e6 / histogram_ns.len().max(1) as f64,
+                p50_ms: quantile_ms(0.5),
+                p90_ms: quantile_ms(0.9),
+                p99_ms: quantile_ms(0.99),
+            }
+        };
+        self.tallies.borrow().iter().map(summary).collect()
+    }
+}

@@ -1,0 +1,152 @@
+//! Terminals: who wants which transaction run, and when. They queue for the connections.
+
+use std::cell::{Cell, RefCell};
+use std::collections::VecDeque;
+use std::rc::Rc;
+
+use pgcurve_sim::{Computer, Cpu, Socket, Stream, Time};
+
+use super::arrivals::Arrivals;
+use crate::base::draws::Draws;
+use crate::base::mechanism::Mechanism;
+use crate::base::settings::SettingKind::Switch;
+use crate::base::settings::{Setting, Settings, settings};
+use crate::workload::connection::{Connection, Job};
+use crate::workload::scale::SCALE;
+use crate::workload::{Transaction, Workload, WorkloadError};
+
+settings! {
+    THINK_TIME = Setting::new(
+        "think_time",
+        Switch,
+        "on",
+        "Terminals pause as the workload says. Off, each client is one terminal that never pauses.",
+    );
+}
+
+pub(crate) static MECHANISM: Mechanism = Mechanism::new("Clients and statements", SETTINGS);
+
+struct Terminal {
+    random: Stream,
+    next: Job,
+}
+
+pub(crate) struct Terminals {
+    computer: Computer,
+    transactions: Vec<Transaction>,
+    total_weight: f64,
+    pauses: bool,
+    terminals: RefCell<Vec<Terminal>>,
+    arrivals: Option<RefCell<Arrivals>>,
+    /// Terminals whose pause is over arrive here.
+    alarm: Socket,
+    ready: RefCell<VecDeque<Job>>,
+    free_connections: RefCell<VecDeque<Rc<Connection>>>,
+    /// A checked run hands out only so many, and then comes to rest.
+    jobs_left: Cell<u64>,
+    jobs_running: Cell<u64>,
+}
+
+impl Terminals {
+    pub fn new(
+        computer: &Computer,
+        settings: &Settings,
+        workload: &Workload,
+        clients: u64,
+        jobs: u64,
+    ) -> Result<Terminals, WorkloadError> {
+        let pauses = settings.on(&THINK_TIME) && workload.rate.is_none();
+        let own_count = if pauses { workload.terminals_at(settings.whole(&SCALE))? } else { None };
+        let count = own_count.unwrap_or(clients);
+        let terminal = |index: u64| Terminal {
+            random: computer.stream("terminal", index),
+            next: Job::default(),
+        };
+        let terminals = Terminals {
+            computer: computer.clone(),
+            transactions: workload.transactions.clone(),
+            total_weight: workload.transactions.iter().map(|transaction| transaction.weight).sum(),
+            pauses,
+            terminals: RefCell::new((0..count).map(terminal).collect()),
+            arrivals: workload.rate.map(|rate| RefCell::new(Arrivals::new(computer, rate))),
+            alarm: computer.socket(false),
+            ready: RefCell::default(),
+            free_connections: RefCell::default(),
+            jobs_left: Cell::new(jobs),
+            jobs_running: Cell::new(0),
+        };
+        (0..count as u32).for_each(|terminal| terminals.prepare_next(terminal, None));
+        Ok(terminals)
+    }
+
+    /// Hands out no more jobs, and returns how many are still running.
+    pub fn close(&self) -> u64 {
+        self.jobs_left.set(0);
+        self.jobs_running.get()
+    }
+
+    /// Draws a terminal's next transaction, and lets it think and key first.
+    pub fn prepare_next(&self, number: u32, finished: Option<usize>) {
+        let Terminal { random, next } = &mut self.terminals.borrow_mut()[number as usize];
+        self.jobs_running.update(|count| count - u64::from(finished.is_some()));
+        let mut left = random.uniform() * self.total_weight;
+        let chosen = self.transactions.iter().position(|transaction| {
+            left -= transaction.weight;
+            left < 0.0
+        });
+        let transaction = chosen.unwrap_or(0);
+        *next = Job {
+            transaction,
+            terminal: number,
+            draws: Draws::new(random.bits()),
+            requested_at: self.computer.now(),
+        };
+        // As under pgbench's --rate, a late transaction's wait counts toward its response time.
+        if let Some(arrivals) = &self.arrivals {
+            next.requested_at = arrivals.borrow_mut().next();
+            let early = next.requested_at.since(self.computer.now());
+            if early > Time::ZERO {
+                return self.computer.deliver_after(early, self.alarm, number);
+            }
+        }
+        let (keying_s, think_s) = (
+            self.transactions[transaction].keying_s,
+            self.transactions[finished.unwrap_or(transaction)].think_s,
+        );
+        if !self.pauses || keying_s + think_s == 0.0 {
+            return self.ready.borrow_mut().push_back(*next);
+        }
+        // At the start, terminals are spread over their cycle.
+        let elapsed = if finished.is_some() { 1.0 } else { random.uniform() };
+        let pause = Time::seconds(keying_s * elapsed + think_s * random.exponential());
+        next.requested_at += pause;
+        self.computer.deliver_after(pause, self.alarm, number);
+    }
+
+    /// Gives the connection the job that has waited longest, or else keeps it for the next.
+    pub fn assign_to(&self, connection: &Rc<Connection>) -> bool {
+        let job = self.ready.borrow_mut().pop_front().filter(|_| self.jobs_left.get() > 0);
+        match job {
+            Some(job) => {
+                self.jobs_left.update(|count| count - 1);
+                self.jobs_running.update(|count| count + 1);
+                connection.job.set(job);
+            }
+            None => self.free_connections.borrow_mut().push_back(connection.clone()),
+        }
+        job.is_some()
+    }
+
+    /// Passes on the terminals whose pause is over, forever.
+    pub async fn dispatch(self: Rc<Self>, cpu: Cpu) {
+        let pausing = cpu.computer().reason("Terminals");
+        loop {
+            let terminal = cpu.receive(self.alarm, pausing).await;
+            self.ready.borrow_mut().push_back(self.terminals.borrow()[terminal as usize].next);
+            let free = self.free_connections.borrow_mut().pop_front();
+            if let Some(connection) = free.filter(|connection| self.assign_to(connection)) {
+                self.computer.deliver_after(Time::ZERO, connection.to_client, connection.number);
+            }
+        }
+    }
+}

@@ -1,0 +1,3 @@
+//! What a statement or a commit may also do.
+
+pub(crate) mod extras;

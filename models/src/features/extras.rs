@@ -1,0 +1,127 @@
+//! The locks, counters and hot pages that a scenario adds, as an extension would.
+
+use std::collections::BTreeSet;
+use std::rc::Rc;
+use std::sync::{Mutex, PoisonError};
+
+use pgcurve_sim::{LINE_BYTES, Word, mix};
+
+use crate::base::draws::Draws;
+use crate::base::ids::{Mode, PageId};
+use crate::base::mechanism::LockInfo;
+use crate::process::Process;
+use crate::process::shmem::Setup;
+use crate::storage::buffers::{Buffers, Whereabouts};
+use crate::sync::lwlock::{LwLock, LwLocks};
+use crate::sync::spinlock::SpinLock;
+use crate::workload::{Extra, ExtraKind, ExtraMode};
+
+/// Below the OIDs of the workload's tables.
+const RELATION: u32 = 1;
+
+/// A lock comes with a line of the data that it guards.
+enum Partition {
+    LwLock(LwLock, Word),
+    Spinlock(SpinLock, Word),
+    Counter(Word),
+    Page(PageId, Rc<Buffers>),
+}
+
+pub(crate) struct SharedExtra {
+    /// Keeps its draws apart from those of other things.
+    pub key: u64,
+    partitions: Vec<Partition>,
+    mode: Mode,
+    hold_ns: f64,
+    per_statement: f64,
+}
+
+impl SharedExtra {
+    pub fn new(
+        setup: &Setup,
+        lwlocks: &LwLocks,
+        buffers: &Rc<Buffers>,
+        extra: &Extra,
+    ) -> SharedExtra {
+        let (computer, name) = (setup.computer, interned(&extra.name));
+        let key = name.bytes().fold(0, |hash, byte| mix(hash, byte.into()));
+        let partition = |number: u32| {
+            let place = computer.allocate(2 * LINE_BYTES, 2 * LINE_BYTES);
+            let data = computer.word(place.at(LINE_BYTES), name);
+            match extra.kind {
+                ExtraKind::LwLock => {
+                    Partition::LwLock(lwlocks.at(place, &LockInfo::undeclared(name)), data)
+                }
+                ExtraKind::Spinlock => {
+                    Partition::Spinlock(SpinLock::new(computer, place, name), data)
+                }
+                ExtraKind::Counter => Partition::Counter(data),
+                ExtraKind::Page => Partition::Page(
+                    PageId { relation: RELATION, block: mix(key, number.into()) },
+                    buffers.clone(),
+                ),
+            }
+        };
+        SharedExtra {
+            key,
+            partitions: (0..extra.partitions).map(partition).collect(),
+            mode: if extra.mode == ExtraMode::Shared { Mode::Shared } else { Mode::Exclusive },
+            hold_ns: extra.hold_us * 1e3,
+            per_statement: extra.per_statement,
+        }
+    }
+
+    /// One statement's uses of it.
+    pub async fn visit(&self, me: &Process, mut draws: Draws, cpu_factor: f64) {
+        for _ in 0..(self.per_statement + draws.uniform()) as u64 {
+            let partition = &self.partitions[draws.below(self.partitions.len() as u64) as usize];
+            self.hold(me, partition, self.hold_ns * cpu_factor).await;
+        }
+    }
+
+    async fn hold(&self, me: &Process, partition: &Partition, hold_ns: f64) {
+        let writes = self.mode == Mode::Exclusive;
+        let work_on = async |data: Word| {
+            if writes {
+                me.modify(data).await
+            } else {
+                _ = me.load(data).await
+            }
+            me.compute(hold_ns);
+        };
+        match partition {
+            Partition::LwLock(lock, data) => {
+                lock.acquire(me, self.mode).await;
+                work_on(*data).await;
+                lock.release(me, self.mode).await;
+            }
+            Partition::Spinlock(lock, data) => {
+                lock.acquire(me).await;
+                work_on(*data).await;
+                lock.release(me).await;
+            }
+            Partition::Counter(counter) => {
+                (if writes { me.fetch_add(*counter, 1) } else { me.load(*counter) }).await;
+                me.compute(hold_ns);
+            }
+            Partition::Page(page, buffers) => {
+                let buffer = buffers.read(me, *page, Whereabouts::Buffers).await;
+                buffer.content.acquire(me, self.mode).await;
+                work_on(buffer.changed_lines[0]).await;
+                buffer.content.release(me, self.mode).await;
+                buffers.release(me, buffer).await;
+            }
+        }
+    }
+}
+
+/// Locks and fields have names that last as long as the program. Each is stored once.
+fn interned(name: &str) -> &'static str {
+    static NAMES: Mutex<BTreeSet<&'static str>> = Mutex::new(BTreeSet::new());
+    let mut names = NAMES.lock().unwrap_or_else(PoisonError::into_inner);
+    names.get(name).copied().unwrap_or_else(|| {
+        let stored: &'static str = name.to_owned().leak();
+        names.insert(stored);
+        stored
+    })
+}

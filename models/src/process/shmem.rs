@@ -1,0 +1,103 @@
+//! PostgreSQL's shared-memory allocator, whose alignment decides what shares a cache line.
+
+use pgcurve_sim::{Computer, LINE_BYTES, Machine, Region};
+
+use super::roster::Roster;
+use crate::base::ids::{FIRST_XID, PAGE_BYTES, Xid};
+use crate::base::mechanism::Mechanism;
+use crate::base::settings::SettingKind::{Memory, Whole};
+use crate::base::settings::{Setting, Settings, settings};
+
+settings! {
+    SHARED_BUFFERS = Setting::new(
+        "shared_buffers",
+        Memory(PAGE_BYTES as f64),
+        "32GB",
+        "The buffer cache. The default is not PostgreSQL's, so that the data usually fits.",
+    );
+    MAX_CONNECTIONS = Setting::new(
+        "max_connections",
+        Whole(1, 262_143),
+        "100",
+        "Sizes the pool of serializable transactions. It is raised to fit the connections.",
+    );
+    AGED_XIDS = Setting::new(
+        "aged_xids",
+        Whole(0, 2_000_000_000),
+        "20000000",
+        "Xids used since the tables were last vacuumed, before the run. They decide how far back \
+         CLOG is read. The default is the middle of a 30-minute run.",
+    );
+
+    ALIGNED_ALLOCATIONS = Setting::switch(
+        "aligned_allocations",
+        "Shared structures start on a 128-byte boundary, not an 8-byte one.",
+    );
+}
+
+pub(crate) static MECHANISM: Mechanism = Mechanism::new("Shared memory", SETTINGS).history(&[(
+    "2016-04-05",
+    &ALIGNED_ALLOCATIONS,
+    "on",
+)]);
+
+/// What every mechanism is built from.
+pub struct Setup<'a> {
+    pub(crate) computer: &'a Computer,
+    pub(crate) machine: &'a Machine,
+    pub(crate) settings: &'a Settings,
+    pub(crate) roster: &'a Roster,
+    /// Connections that never run a query.
+    pub(crate) idle: u64,
+    /// The age of a transaction that stays open throughout.
+    pub(crate) long_transaction_xids: Option<u64>,
+    /// The run is checked, so pages and caches are tiny and rare paths are common.
+    pub(crate) shrunk: bool,
+}
+
+impl Setup<'_> {
+    /// The computer, on which to allocate shared variables.
+    pub fn computer(&self) -> &Computer {
+        self.computer
+    }
+
+    /// Processes are numbered from 0 up to, but not including, this.
+    pub fn processes(&self) -> usize {
+        self.roster.len()
+    }
+
+    /// The first xid that the run gives out.
+    pub fn first_xid(&self) -> Xid {
+        // A checked run reads back over only a few of its tiny pages.
+        FIRST_XID + self.size(self.settings.whole(&AGED_XIDS), 200)
+    }
+
+    /// Whether a switch is on.
+    pub fn is_on(&self, setting: &Setting) -> bool {
+        self.settings.on(setting)
+    }
+
+    /// The value of a numeric setting. Memory comes in pages, and a duration in seconds.
+    pub fn number(&self, setting: &Setting) -> f64 {
+        self.settings.number(setting)
+    }
+
+    /// The word that a setting of several choices has. Any other setting gives its value as text.
+    pub fn text(&self, setting: &Setting) -> String {
+        self.settings.text(setting)
+    }
+
+    pub(crate) fn size(&self, real: u64, shrunk: u64) -> u64 {
+        if self.shrunk { shrunk } else { real }
+    }
+
+    /// `ShmemAlloc`. What lay before it is unknown, so an unaligned structure starts mid-line,
+    /// with nothing hot beside it.
+    pub(crate) fn allocate(&self, bytes: u64) -> Region {
+        const UNALIGNED_START: u64 = 8;
+        let start = if self.settings.on(&ALIGNED_ALLOCATIONS) { 0 } else { UNALIGNED_START };
+        self.computer
+            .allocate((start + bytes).next_multiple_of(LINE_BYTES), 2 * LINE_BYTES)
+            .at(start)
+    }
+}

@@ -1,0 +1,12 @@
+//! Tables and their pages, in shared buffers and on disk.
+
+pub(crate) mod aging;
+pub(crate) mod buffers;
+pub(crate) mod checkpoints;
+pub(crate) mod heap;
+pub(crate) mod tables;
+
+use crate::base::mechanism::Mechanism;
+
+pub(crate) static MECHANISMS: &[&Mechanism] =
+    &[&buffers::MECHANISM, &buffers::misses::MECHANISM, &checkpoints::MECHANISM];

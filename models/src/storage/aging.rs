@@ -1,0 +1,151 @@
+//! What a long run would have left behind, worked out from the workload instead of simulated.
+//!
+//! Visits to a page are taken to be independent. The time since a page's last visit or update is
+//! then exponential, and an LRU cache holds the pages visited within one characteristic time
+//! (Che's approximation). Times here are counted in transactions.
+
+use super::tables::TableLayout;
+use crate::base::ids::PAGE_BYTES;
+use crate::process::shmem::{SHARED_BUFFERS, Setup};
+use crate::workload::{Pick, Step, Workload};
+use crate::xact::xids::LAZY_XID;
+
+const PAGES_PER_GB: f64 = ((1 << 30) / PAGE_BYTES) as f64;
+/// The rest goes to the kernel, the processes, and newly written WAL and table pages. Assumed.
+const CACHE_SHARE_OF_RAM: f64 = 0.8;
+
+/// What the average transaction does to a table, not counting returns to a row just used.
+#[derive(Clone, Copy, Debug, Default)]
+pub(crate) struct Traffic {
+    pub visits: f64,
+    /// Inserts at random keys visit the index, but not the old heap pages.
+    pub leaf_visits: f64,
+    pub updates: f64,
+    pub inserts: f64,
+    pub is_updated: bool,
+}
+
+pub(crate) struct Aging {
+    pub traffic: Vec<Traffic>,
+    pub writes: bool,
+    pub xids_per_transaction: f64,
+    /// How long an unvisited page stays in shared buffers, and in any memory at all.
+    pub stay_in_buffers: f64,
+    pub stay_in_memory: f64,
+}
+
+impl Aging {
+    pub fn new(setup: &Setup, workload: &Workload, tables: &[TableLayout]) -> Aging {
+        let total_weight: f64 = workload.transactions.iter().map(|t| t.weight).sum();
+        let mut traffic = vec![Traffic::default(); tables.len()];
+        let (mut xids, mut writes) = (0.0, false);
+        for transaction in &workload.transactions {
+            let share = transaction.weight / total_weight;
+            let mut writing = false;
+            for statement in &transaction.statements {
+                for_each_step(&statement.steps, share, &mut |step, times| {
+                    writing |= matches!(step, Step::Update(_) | Step::Insert(_));
+                    xids += if matches!(step, Step::Savepoint) { times } else { 0.0 };
+                    add_traffic(&mut traffic, step, times);
+                });
+            }
+            writes |= writing;
+            xids += if writing || !setup.settings.on(&LAZY_XID) { share } else { 0.0 };
+        }
+        let mut classes = Vec::new();
+        for (table, traffic) in tables.iter().zip(&traffic) {
+            for (rows, visits) in table.classes() {
+                classes.push((table.heap_pages() as f64 * rows, traffic.visits * visits));
+                let leaves = (table.leaf_pages() as f64 * rows, traffic.leaf_visits * visits);
+                classes.extend((table.indexes > 0).then_some(leaves));
+            }
+        }
+        classes.retain(|class| class.1 > 0.0);
+        let buffers = setup.settings.number(&SHARED_BUFFERS);
+        Aging {
+            traffic,
+            writes,
+            xids_per_transaction: xids,
+            stay_in_buffers: characteristic_time(&classes, buffers),
+            // The kernel's cache holds a second copy of what is in shared buffers.
+            stay_in_memory: characteristic_time(
+                &classes,
+                buffers.max(
+                    setup.machine.costs().ram_gb * CACHE_SHARE_OF_RAM * PAGES_PER_GB - buffers,
+                ),
+            ),
+        }
+    }
+}
+
+fn for_each_step(steps: &[Step], times: f64, visit: &mut impl FnMut(&Step, f64)) {
+    for step in steps {
+        match step {
+            Step::Repeat { min, max, steps } => {
+                for_each_step(steps, times * (f64::from(*min) + f64::from(*max)) / 2.0, visit)
+            }
+            Step::Sometimes { share, steps } => for_each_step(steps, times * share, visit),
+            _ => visit(step, times),
+        }
+    }
+}
+
+fn add_traffic(traffic: &mut [Traffic], step: &Step, times: f64) {
+    let Some(rows) = step.rows() else { return };
+    let table = &mut traffic[rows.table_index];
+    let is_scattered = matches!(rows.row, Pick::Random | Pick::Home);
+    table.leaf_visits += if is_scattered { times } else { 0.0 };
+    match step {
+        Step::Insert(_) => return table.inserts += times,
+        Step::Update(_) if rows.row == Pick::Next => table.is_updated = true,
+        Step::Update(_) => (table.is_updated, table.updates) = (true, table.updates + times),
+        _ => {}
+    }
+    if is_scattered {
+        table.visits += times;
+    }
+}
+
+/// The time within which `capacity` different pages are visited. Each class is a count of pages
+/// and their visits in a transaction.
+fn characteristic_time(classes: &[(f64, f64)], capacity: f64) -> f64 {
+    if classes.iter().map(|class| class.0).sum::<f64>() <= capacity {
+        return f64::INFINITY;
+    }
+    let cached = |time: f64| -> f64 {
+        classes.iter().map(|(pages, visits)| -pages * libm::expm1(-visits / pages * time)).sum()
+    };
+    let (mut short, mut long) = (1e-6_f64, 1e30_f64);
+    for _ in 0..64 {
+        let middle = (short * long).sqrt();
+        (short, long) = if cached(middle) < capacity { (middle, long) } else { (short, middle) };
+    }
+    long
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use pgcurve_sim::Stream;
+
+    #[test]
+    fn the_characteristic_time_predicts_the_hits_of_a_real_lru_cache() {
+        let (classes, capacity) = ([(100.0, 1.0), (1000.0, 1.0)], 300);
+        let mut random = Stream::new(1, "test", 0);
+        let (mut cache, mut hits) = (Vec::new(), [0.0; 2]);
+        for _ in 0..50_000 {
+            for (class, (pages, _)) in classes.iter().enumerate() {
+                let page = (class, random.below(*pages as u64));
+                hits[class] += f64::from(cache.contains(&page)) / 50_000.0;
+                cache.retain(|other| *other != page);
+                cache.insert(0, page);
+                cache.truncate(capacity);
+            }
+        }
+        let time = characteristic_time(&classes, capacity as f64);
+        for ((pages, visits), hits) in classes.into_iter().zip(hits) {
+            assert!((1.0 - libm::exp(-visits / pages * time) - hits).abs() < 0.01);
+        }
+        assert_eq!(characteristic_time(&classes, 1100.0), f64::INFINITY);
+    }
+}

@@ -1,0 +1,114 @@
+//! Scans of the process array other than a snapshot's.
+
+use std::rc::Rc;
+
+use super::clog::Clog;
+use super::proc_array::{OVERFLOWED, ProcArray};
+use super::snapshot::SnapshotAlgorithm;
+use super::subtrans::Subtrans;
+use crate::base::ids::Mode::Shared;
+use crate::base::ids::{NO_XID, Status, Xid};
+use crate::base::mechanism::Mechanism;
+use crate::base::settings::{Setting, settings};
+use crate::process::Process;
+use crate::process::shmem::Setup;
+
+settings! {
+    SEARCH_CYCLES = Setting::cost(
+        "search_cycles",
+        "6",
+        (2.0, 15.0),
+        "Cycles for each backend in a search of the process array for one xid, or for the \
+         oldest. Derived: a load and two comparisons.",
+    );
+}
+
+pub(crate) static MECHANISM: Mechanism = Mechanism::new("Snapshots", SETTINGS);
+
+/// For the checker: an xid was found to be no longer in progress.
+pub(crate) struct FoundOver(pub Xid);
+
+pub(crate) struct Searches {
+    array: Rc<ProcArray>,
+    clog: Rc<Clog>,
+    subtrans: Rc<Subtrans>,
+    snapshots: Rc<dyn SnapshotAlgorithm>,
+    entry_cycles: f64,
+}
+
+impl Searches {
+    pub fn new(
+        setup: &Setup,
+        array: Rc<ProcArray>,
+        clog: Rc<Clog>,
+        subtrans: Rc<Subtrans>,
+        snapshots: Rc<dyn SnapshotAlgorithm>,
+    ) -> Searches {
+        let entry_cycles = setup.settings.number(&SEARCH_CYCLES);
+        Searches { array, clog, subtrans, snapshots, entry_cycles }
+    }
+
+    /// The part of `TransactionIdIsInProgress` that takes the lock.
+    pub async fn is_running(&self, me: &Process, xid: Xid, oldest_needed: Xid) -> bool {
+        let mut overflowed = Vec::new();
+        self.array.lock.acquire(me, Shared).await;
+        let found = self.array.keeps_latest_completed
+            && me.load(self.array.latest_completed).await < xid
+            || self.find(me, xid, &mut overflowed).await;
+        self.array.lock.release(me, Shared).await;
+        if found || overflowed.is_empty() {
+            return found;
+        }
+        self.clog.status(me, xid).await.0 != Status::Aborted
+            && overflowed.contains(&self.subtrans.top_parent(me, xid, oldest_needed).await)
+    }
+
+    /// Also collects the xids of the backends that may own `xid` without listing it.
+    async fn find(&self, me: &Process, xid: Xid, overflowed: &mut Vec<Xid>) -> bool {
+        let mut scan = me.scan().await;
+        for (entry, passed) in self.array.entries.iter().zip(1u32..) {
+            let top = scan.load(entry.xid).await;
+            let mut found = top == xid;
+            if top != NO_XID && top < xid {
+                let state = scan.load(entry.subxid_state).await;
+                if state != 0 {
+                    scan.load(entry.subxid_line).await;
+                    found = entry.subxids.borrow().contains(&xid);
+                }
+                overflowed.extend((state & OVERFLOWED != 0).then_some(top));
+            }
+            if found {
+                scan.finish(f64::from(passed) * self.entry_cycles);
+                return true;
+            }
+        }
+        scan.pass_quiet_lines(self.array.idle_lines);
+        scan.finish(self.array.connections() as f64 * self.entry_cycles);
+        false
+    }
+
+    /// `ComputeXidHorizons`, for the releases whose snapshots read no xmins.
+    pub async fn compute_horizon(&self, me: &Process) -> Xid {
+        if let Some(step) = self.snapshots.horizon(me) {
+            return step.await;
+        }
+        self.array.lock.acquire(me, Shared).await;
+        let horizon =
+            self.oldest_advertised(me, me.load(self.array.latest_completed).await + 1).await;
+        self.array.lock.release(me, Shared).await;
+        horizon
+    }
+
+    pub async fn oldest_advertised(&self, me: &Process, mut horizon: Xid) -> Xid {
+        let mut scan = me.scan().await;
+        for word in self.array.entries.iter().flat_map(|entry| [entry.xid, entry.xmin]) {
+            match scan.load(word).await {
+                NO_XID => {}
+                xid => horizon = horizon.min(xid),
+            }
+        }
+        scan.pass_quiet_lines(self.array.idle);
+        scan.finish(self.array.connections() as f64 * self.entry_cycles);
+        self.array.oldest_open.unwrap_or(horizon)
+    }
+}

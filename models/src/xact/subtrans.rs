@@ -1,0 +1,110 @@
+//! pg_subtrans, which leads from a subxid to its parent.
+
+use super::slru::{SLRU_BANKS, Slru, SlruKind, buffers_for};
+use crate::base::ids::Mode::Exclusive;
+use crate::base::ids::{NO_XID, Xid};
+use crate::base::mechanism::{Change, Condition, LockInfo, Mechanism, Remedy};
+use crate::base::settings::SettingKind::Whole;
+use crate::base::settings::{Setting, settings};
+use crate::process::Process;
+use crate::process::shmem::Setup;
+use crate::sync::lwlock::LwLocks;
+
+settings! {
+    SUBTRANSACTION_BUFFERS = Setting::new(
+        "subtransaction_buffers",
+        Whole(0, 131_072),
+        "32",
+        "Buffers for pg_subtrans. 0 follows `shared_buffers`, as CLOG does.",
+    );
+}
+
+static LOCK: LockInfo = LockInfo::new("SubtransControlLock", "SubtransSLRU")
+    .guarding("the pg_subtrans lock")
+    .in_main_array(12);
+static IO_LOCK: LockInfo = LockInfo::new("subtrans_io", "SubtransBuffer");
+
+pub(crate) static MECHANISM: Mechanism = Mechanism::new("Xids and CLOG", SETTINGS)
+    .history(&[("2024-02-28", &SUBTRANSACTION_BUFFERS, "0")])
+    .locks(&[&LOCK, &IO_LOCK])
+    .remedies(&[Remedy::new(
+        "raise subtransaction_buffers",
+        &[Change::Set(&SUBTRANSACTION_BUFFERS, "4096")],
+    )
+    .given(&[Condition::Is(&SLRU_BANKS, "on")])
+    .on_locks(&[&LOCK])]);
+
+pub(crate) struct Subtrans(Slru);
+
+impl Subtrans {
+    pub fn new(setup: &Setup, lwlocks: &LwLocks) -> Subtrans {
+        let kind = SlruKind {
+            lock: &LOCK,
+            io_lock: &IO_LOCK,
+            entries_per_page: setup.size(2048, 8),
+            entries_per_line: 16,
+            entry_bits: 64,
+            buffers: buffers_for(setup, &SUBTRANSACTION_BUFFERS),
+            aged_value: NO_XID,
+            durable: false,
+        };
+        Subtrans(Slru::new(setup, lwlocks, kind))
+    }
+
+    /// `ExtendSUBTRANS`. The caller holds XidGenLock.
+    pub fn extend(&self, me: &Process, xid: Xid) -> impl Future<Output = ()> {
+        self.0.extend(me, xid)
+    }
+
+    /// `SubTransSetParent`.
+    pub async fn set_parent(&self, me: &Process, xid: Xid, parent: Xid) {
+        self.0.lock_of(xid).acquire(me, Exclusive).await;
+        self.0.begin_hold(me);
+        self.0.write(me, xid, &[(xid, parent)], 0).await;
+        self.0.lock_of(xid).release(me, Exclusive).await;
+    }
+
+    /// `SubTransGetTopmostTransaction`. It need not look below `oldest_needed`.
+    pub async fn top_parent(&self, me: &Process, mut xid: Xid, oldest_needed: Xid) -> Xid {
+        while xid >= oldest_needed {
+            match self.0.read(me, xid, |_| ()).await.0 {
+                NO_XID => break,
+                parent => xid = parent,
+            }
+        }
+        xid
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::rc::Rc;
+
+    use super::*;
+    use crate::process::rig::Rig;
+    use crate::process::shmem::AGED_XIDS;
+
+    #[test]
+    fn entries_outlive_their_buffers_and_waits_for_pages_are_not_taken_for_clog_s() {
+        let rig = Rig::new(4, &[(&SUBTRANSACTION_BUFFERS, "4"), (&AGED_XIDS, "100000")]);
+        let lwlocks = LwLocks::new(&rig.setup(), None);
+        let (subtrans, procs) = (Rc::new(Subtrans::new(&rig.setup(), &lwlocks)), rig.procs());
+        let computer = rig.run(procs, async move |me| {
+            let on_many_pages = || (1..20).map(|page| page * 2048 + me.number as u64);
+            for xid in on_many_pages() {
+                subtrans.set_parent(me, xid, xid - 100).await;
+            }
+            for xid in on_many_pages() {
+                assert_eq!(subtrans.top_parent(me, xid, xid).await, xid - 100);
+            }
+        });
+        let counts = lwlocks.take_counts();
+        let page_io = counts.iter().find(|(name, _)| *name == IO_LOCK.name).unwrap().1;
+        // Each of the 19 pages is read, written out, and all but a few are read again.
+        assert!(page_io.exacq >= 3 * 19 - 8, "{page_io:?}");
+        let waits: Vec<String> =
+            computer.time_spent("process").into_iter().map(|part| part.0).collect();
+        assert!(waits.contains(&"LWLock:SubtransBuffer".to_owned()));
+        assert!(!waits.contains(&"LWLock:XactBuffer".to_owned()));
+    }
+}

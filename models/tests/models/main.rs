@@ -1,0 +1,5 @@
+//! The models, through their public interface.
+
+mod locks;
+mod plugins;
+mod stuck;

@@ -1,0 +1,3 @@
+//! The state of the devices. The kernel makes the requests.
+
+pub(crate) mod storage;

@@ -1,0 +1,74 @@
+//! Storage: first-come, first-served queues with a service time and a depth.
+
+use std::cmp::Reverse;
+use std::collections::BinaryHeap;
+
+use crate::base::random::Stream;
+use crate::base::time::Time;
+use crate::machine::Costs;
+
+/// A service time strays from its mean by up to this share, evenly either way.
+const SERVICE_SPREAD: f64 = 0.5;
+
+/// A request to one of the machine's two devices.
+#[derive(Clone, Copy, Debug)]
+pub enum Io {
+    /// One page from the data disks.
+    Read,
+    /// One page to the data disks.
+    Write,
+    /// Appends this many bytes to the log device, and makes them durable.
+    Flush(u64),
+}
+
+/// How long each resource has been busy, divided by how many of it there are.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+#[non_exhaustive]
+pub struct BusySeconds {
+    /// The CPUs.
+    pub cpus: f64,
+    /// The data disks.
+    pub data_disks: f64,
+    /// The log device.
+    pub log_device: f64,
+}
+
+pub(crate) struct Device {
+    /// When each of its servers falls free.
+    free_at: BinaryHeap<Reverse<Time>>,
+    booked_seconds: f64,
+    random: Stream,
+}
+
+pub(crate) struct Storage {
+    pub data: Device,
+    pub log: Device,
+}
+
+impl Storage {
+    pub fn new(costs: &Costs, seed: u64) -> Storage {
+        let device = |depth: usize, index: u64| Device {
+            free_at: std::iter::repeat_n(Reverse(Time::ZERO), depth).collect(),
+            booked_seconds: 0.0,
+            random: Stream::new(seed, "storage", index),
+        };
+        Storage { data: device(costs.disk_depth as usize, 0), log: device(1, 1) }
+    }
+}
+
+impl Device {
+    pub fn submit(&mut self, now: Time, mean_us: f64) -> Time {
+        let service =
+            Time::us(mean_us * (1.0 + SERVICE_SPREAD * (2.0 * self.random.uniform() - 1.0)));
+        let done = self.free_at.pop().map_or(now, |first| first.0.max(now)) + service;
+        self.free_at.push(Reverse(done));
+        self.booked_seconds += service.as_seconds();
+        done
+    }
+
+    pub fn busy_seconds(&self, now: Time) -> f64 {
+        let backlog: f64 =
+            self.free_at.iter().map(|free_at| free_at.0.since(now).as_seconds()).sum();
+        (self.booked_seconds - backlog) / self.free_at.len() as f64
+    }
+}

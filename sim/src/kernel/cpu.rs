@@ -1,0 +1,204 @@
+//! What a process can do.
+
+use std::cell::RefMut;
+use std::pin::Pin;
+use std::task::{Context, Poll};
+
+use super::Kernel;
+use super::computer::Computer;
+use super::lines::access::Request;
+use super::lines::scan::Scan;
+use super::lines::spin::Spin;
+use super::os::task::TaskId;
+use crate::base::ledger::Reason;
+use crate::base::time::Time;
+use crate::memory::layout::Word;
+use crate::memory::operation::{Kind, Operation};
+
+/// A process's handle on the CPU that runs it.
+///
+/// Other processes can run at every `.await` and nowhere else. The code after an `.await` runs at
+/// the instant that the access took effect.
+pub struct Cpu {
+    pub(crate) computer: Computer,
+    pub(crate) id: TaskId,
+}
+
+impl Cpu {
+    #[inline]
+    pub(crate) fn kernel(&self) -> RefMut<'_, Kernel> {
+        self.computer.kernel()
+    }
+
+    /// The computer that it belongs to.
+    pub fn computer(&self) -> &Computer {
+        &self.computer
+    }
+
+    /// The time on this process's clock.
+    #[inline]
+    pub fn now(&self) -> Time {
+        self.kernel().task(self.id).clock
+    }
+
+    /// Runs private code that takes `reference_ns` on the reference core.
+    #[inline]
+    pub fn compute(&self, reference_ns: f64) {
+        self.kernel().compute(self.id, reference_ns);
+    }
+
+    /// Runs a short loop, whose time follows the clock rate.
+    #[inline]
+    pub fn run_cycles(&self, cycles: f64) {
+        self.kernel().run_cycles(self.id, cycles);
+    }
+
+    #[inline]
+    fn access(&self, word: Word, operation: Operation) -> Access<'_> {
+        Access { cpu: self, request: Request { word, operation }, started: false }
+    }
+
+    /// Reads a variable.
+    #[inline]
+    pub fn load(&self, word: Word) -> Access<'_> {
+        self.access(word, Operation::LOAD)
+    }
+
+    /// Writes a variable.
+    #[inline]
+    pub fn store(&self, word: Word, value: u64) -> Access<'_> {
+        self.access(word, Operation::replacing(Kind::Store, value))
+    }
+
+    /// Waits until earlier stores have their lines. A store that others take as a signal needs it.
+    #[inline]
+    pub fn fence(&self) {
+        self.kernel().drain_stores(self.id);
+    }
+
+    /// Adds to a variable with one plain instruction, as code does under a lock.
+    #[inline]
+    pub fn increase(&self, word: Word, amount: i64) -> Access<'_> {
+        self.access(word, Operation::adding(Kind::Increase, amount))
+    }
+
+    /// Changes a count or a link whose new value the code does not look at.
+    #[inline]
+    pub async fn modify(&self, word: Word) {
+        if self.kernel().prices.run_ahead > Time::ZERO {
+            self.access(word, Operation::adding(Kind::Touch, 1)).await;
+        } else {
+            let changes = self.load(word).await;
+            self.store(word, changes + 1).await;
+        }
+    }
+
+    /// Atomically replaces a value.
+    #[inline]
+    pub fn swap(&self, word: Word, value: u64) -> Access<'_> {
+        self.access(word, Operation::replacing(Kind::Atomic, value))
+    }
+
+    /// Atomically adds to a variable.
+    #[inline]
+    pub fn fetch_add(&self, word: Word, amount: i64) -> Access<'_> {
+        self.access(word, Operation::adding(Kind::Atomic, amount))
+    }
+
+    /// Atomically sets bits.
+    #[inline]
+    pub fn fetch_or(&self, word: Word, bits: u64) -> Access<'_> {
+        self.access(word, Operation { kind: Kind::Atomic, keep: !bits, add: bits })
+    }
+
+    /// Atomically keeps only these bits.
+    #[inline]
+    pub fn fetch_and(&self, word: Word, bits: u64) -> Access<'_> {
+        self.access(word, Operation { kind: Kind::Atomic, keep: bits, add: 0 })
+    }
+
+    /// Atomically replaces `expected` with `new`. It takes the line even when it fails.
+    #[inline]
+    pub fn compare_exchange(&self, word: Word, expected: u64, new: u64) -> Access<'_> {
+        self.access(word, Operation::compare_exchange(expected, new))
+    }
+
+    /// Reads a variable, and swaps in what `change` makes of it until nobody has come between.
+    /// Returns the value that it replaced.
+    #[inline]
+    pub async fn update(&self, word: Word, change: impl Fn(u64) -> u64) -> u64 {
+        let mut seen = self.load(word).await;
+        loop {
+            match self.compare_exchange(word, seen, change(seen)).await {
+                found if found == seen => return seen,
+                found => seen = found,
+            }
+        }
+    }
+
+    /// Busy-waits. Returns the value that ended the wait, if one did, and the failed attempts.
+    pub async fn spin(&self, spin: Spin) -> (Option<u64>, u64) {
+        self.kernel().task_mut(self.id).spin = Some(spin.state);
+        let seen = self.access(spin.request.word, spin.request.operation).await;
+        let left = self.kernel().task_mut(self.id).spin.take().map_or(0, |s| s.attempts_left);
+        ((!spin.state.is_busy(seen)).then_some(seen), spin.state.attempts_left - left)
+    }
+
+    /// Starts a loop over an array.
+    pub async fn scan(&self) -> Scan<'_> {
+        self.turn().await;
+        Scan::new(self)
+    }
+
+    /// Gives up the CPU for a time.
+    pub async fn sleep(&self, span: Time, reason: Reason) {
+        self.enter_kernel().await;
+        {
+            let mut kernel = self.kernel();
+            kernel.block(self.id, reason);
+            kernel.set_alarm(self.id, span);
+        }
+        self.suspend().await;
+    }
+
+    /// Lets every process that is behind this one catch up. Call it before touching state that
+    /// processes share outside simulated memory.
+    #[inline]
+    pub fn turn(&self) -> impl Future<Output = ()> {
+        self.step(Kernel::await_turn, drop)
+    }
+
+    pub(crate) async fn enter_kernel(&self) {
+        let cost_ns = self.kernel().machine.costs.syscall_ns;
+        self.kernel().work_in_kernel(self.id, cost_ns);
+        self.turn().await;
+    }
+
+    /// Returns to the executor until the kernel runs this process again.
+    #[inline]
+    pub(crate) fn suspend(&self) -> impl Future<Output = ()> {
+        self.step(|_, _| None, drop)
+    }
+}
+
+/// One access to shared memory. It yields the value that the variable had before.
+#[must_use = "an access does nothing until it is awaited"]
+pub struct Access<'a> {
+    cpu: &'a Cpu,
+    request: Request,
+    started: bool,
+}
+
+impl Future for Access<'_> {
+    type Output = u64;
+
+    #[inline(always)]
+    fn poll(mut self: Pin<&mut Self>, _: &mut Context<'_>) -> Poll<u64> {
+        let cpu = self.cpu;
+        let mut kernel = cpu.kernel();
+        if std::mem::replace(&mut self.started, true) {
+            return Poll::Ready(kernel.result);
+        }
+        kernel.access(cpu.id, self.request).map_or(Poll::Pending, Poll::Ready)
+    }
+}

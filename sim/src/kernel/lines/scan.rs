@@ -1,0 +1,154 @@
+//! A run of independent loads, whose misses overlap.
+
+use std::pin::Pin;
+use std::task::{Context, Poll};
+
+use crate::base::ledger::Reason;
+use crate::base::time::Time;
+use crate::kernel::Kernel;
+use crate::kernel::cpu::{Access, Cpu};
+use crate::kernel::os::task::TaskId;
+use crate::machine::Seat;
+use crate::memory::layout::{LINE_BYTES, LineId, Word};
+
+/// A second-level cache hit: 8 to 15 cycles on the machines that MCTOP measured.
+const PRIVATE_CACHE_CYCLES: f64 = 12.0;
+
+/// A loop over an array in shared memory. It ends with [`Scan::finish`].
+///
+/// The loads all happen at the scan's first instant, and their cost is charged at the end. In a
+/// disturbed run each load is an access of its own, so other processes can come in between.
+#[must_use = "a scan costs nothing until it is finished"]
+pub struct Scan<'a> {
+    cpu: &'a Cpu,
+    stepwise: bool,
+    tally: Tally,
+}
+
+#[derive(Default)]
+struct Tally {
+    last_line: Option<LineId>,
+    unchanged_lines: u64,
+    missed_lines: u64,
+    missed_latency: Time,
+    longest_miss: Time,
+    /// The fields of the last line that would show that its transfer was needed.
+    contested: u32,
+}
+
+enum Load<'a> {
+    Found(u64),
+    Stepwise(Access<'a>),
+}
+
+impl Future for Load<'_> {
+    type Output = u64;
+
+    #[inline(always)]
+    fn poll(self: Pin<&mut Self>, context: &mut Context<'_>) -> Poll<u64> {
+        match self.get_mut() {
+            Load::Found(value) => Poll::Ready(*value),
+            Load::Stepwise(access) => Pin::new(access).poll(context),
+        }
+    }
+}
+
+impl<'a> Scan<'a> {
+    pub(crate) fn new(cpu: &'a Cpu) -> Scan<'a> {
+        let stepwise = cpu.kernel().disturbance.is_some();
+        Scan { cpu, stepwise, tally: Tally::default() }
+    }
+
+    /// Reads one variable.
+    #[inline(always)]
+    pub fn load(&mut self, word: Word) -> impl Future<Output = u64> + use<'a> {
+        match self.stepwise {
+            true => Load::Stepwise(self.cpu.load(word)),
+            false => Load::Found(self.load_at_once(word)),
+        }
+    }
+
+    #[inline(always)]
+    fn load_at_once(&mut self, word: Word) -> u64 {
+        let mut kernel = self.cpu.kernel();
+        if self.tally.last_line != Some(word.line) {
+            kernel.scan_line(self.cpu.id, word, &mut self.tally);
+        } else if self.tally.contested & word.bit() != 0 {
+            self.tally.contested = 0;
+            kernel.traffic.acquit(word.line);
+        }
+        kernel.values[word.slot as usize]
+    }
+
+    /// Passes over lines that nobody writes, and that therefore need no variables.
+    pub fn pass_quiet_lines(&mut self, lines: u64) {
+        self.tally.unchanged_lines += lines;
+    }
+
+    /// Charges the memory's time, and `cycles` for the loop itself.
+    pub fn finish(self, cycles: f64) {
+        self.cpu.run_cycles(cycles);
+        let mut kernel = self.cpu.kernel();
+        let stall = kernel.scan_stall(&self.tally, cycles);
+        kernel.spend(self.cpu.id, Reason::STALL, stall);
+    }
+}
+
+impl Kernel {
+    #[inline]
+    fn scan_line(&mut self, id: TaskId, word: Word, tally: &mut Tally) {
+        (tally.last_line, tally.contested) = (Some(word.line), 0);
+        let (seat, is_free) = (self.task(id).seat, self.task(id).clock_stops > 0);
+        // The scan may go on to any of the line's fields.
+        self.directory.line_mut(word.line).used = u32::MAX;
+        if self.directory.hits(word.line, seat, false)
+            || is_free
+            || self.directory.line(word.line).is_waived
+        {
+            tally.unchanged_lines += 1;
+        } else {
+            self.miss_in_scan(seat, word, tally);
+        }
+    }
+
+    #[inline(never)]
+    fn miss_in_scan(&mut self, seat: Seat, word: Word, tally: &mut Tally) {
+        let line = word.line;
+        let origin = self.directory.origin(line, false);
+        let transfer = self.directory.fetch(line, seat, false, &self.prices);
+        let now = self.now;
+        let state = self.directory.line_mut(line);
+        let served = state.free_at.max(now) + transfer.transit;
+        state.free_at = served + transfer.tenure;
+        let latency = transfer.latency.max(served - now);
+        tally.missed_lines += 1;
+        tally.missed_latency += latency;
+        tally.longest_miss = tally.longest_miss.max(latency);
+        if state.has_spinners {
+            self.disturb_spinners(line, false, served);
+        }
+        if let Some(origin) = origin {
+            self.count_transfer(word, origin, seat.cache, latency.scaled(self.prices.scan_share));
+            tally.contested = if origin.contested & word.bit() == 0 { origin.contested } else { 0 };
+        }
+    }
+
+    fn scan_stall(&self, tally: &Tally, loop_cycles: f64) -> Time {
+        let costs = &self.machine.costs;
+        // Other work between two scans leaves an array about half of each cache.
+        let footprint_kb = 2.0 * (tally.unchanged_lines * LINE_BYTES) as f64 / 1024.0;
+        let beyond = |cache_kb: f64| (1.0 - cache_kb / footprint_kb).max(0.0);
+        let private_ns = PRIVATE_CACHE_CYCLES * self.prices.cycle_ns;
+        let line_ns = private_ns
+            + beyond(costs.private_cache_kb) * (costs.clean_read_ns - private_ns)
+            + beyond(costs.shared_cache_mb * 1024.0) * (costs.memory_ns - costs.clean_read_ns);
+        let unchanged_ns = tally.unchanged_lines as f64 * line_ns / costs.stream_overlap;
+        // Those loads run ahead of the loop, so only what outlasts the loop stalls it.
+        let in_loop = Time::ns(loop_cycles * self.prices.cycle_ns);
+        let unchanged = Time::ns(unchanged_ns).since(in_loop);
+        // The loop in turn runs a little ahead of each miss.
+        let hidden = in_loop.min(self.prices.run_ahead * tally.missed_lines);
+        let missed = tally.missed_latency.scaled(self.prices.scan_share).since(hidden);
+        unchanged + missed.max(tally.longest_miss)
+    }
+}

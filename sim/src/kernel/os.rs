@@ -1,0 +1,13 @@
+//! The operating system, after Linux's fair scheduler: run queues, time slices, wake placement,
+//! idle states, semaphores and sockets.
+
+pub(crate) mod call;
+pub(crate) mod idle;
+pub(crate) mod io;
+pub(crate) mod lifetime;
+pub(crate) mod placement;
+pub(crate) mod pressure;
+pub(crate) mod scheduler;
+pub(crate) mod semaphore;
+pub(crate) mod socket;
+pub(crate) mod task;

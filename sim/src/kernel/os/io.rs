@@ -1,0 +1,51 @@
+//! Requests to the devices.
+
+use crate::base::ledger::Reason;
+use crate::base::time::Time;
+use crate::devices::storage::{BusySeconds, Io, Storage};
+use crate::kernel::Kernel;
+use crate::kernel::computer::Computer;
+use crate::kernel::cpu::Cpu;
+
+impl Kernel {
+    /// Queues a request, and returns when it will be done.
+    fn submit(&mut self, io: Io) -> Time {
+        let (costs, Storage { data, log }) = (&self.machine.costs, &mut self.storage);
+        match io {
+            Io::Read => data.submit(self.now, costs.disk_read_us),
+            Io::Write => data.submit(self.now, costs.disk_read_us * costs.disk_write_share),
+            Io::Flush(bytes) => {
+                log.submit(self.now, costs.log_flush_us + bytes as f64 / costs.log_mb_per_s)
+            }
+        }
+    }
+}
+
+impl Cpu {
+    /// Sleeps until a request is done.
+    pub async fn perform(&self, io: Io, reason: Reason) {
+        let cost_ns = self.kernel().machine.costs.io_call_us * 1e3;
+        self.kernel().work_in_kernel(self.id, cost_ns);
+        self.turn().await;
+        let done = self.kernel().submit(io);
+        self.sleep(done.since(self.now()), reason).await;
+    }
+}
+
+impl Computer {
+    /// Queues a request that nobody waits for, as the kernel's write-back does.
+    pub fn submit(&self, io: Io) {
+        self.kernel().submit(io);
+    }
+
+    /// How busy the resources have been so far.
+    pub fn busy_seconds(&self) -> BusySeconds {
+        let kernel = self.kernel();
+        let cpus: f64 = kernel.cpus.iter().map(|cpu| cpu.busy_time(kernel.now).as_seconds()).sum();
+        BusySeconds {
+            cpus: cpus / kernel.machine.topology.online_cpus() as f64,
+            data_disks: kernel.storage.data.busy_seconds(kernel.now),
+            log_device: kernel.storage.log.busy_seconds(kernel.now),
+        }
+    }
+}

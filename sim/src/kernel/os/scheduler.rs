@@ -1,0 +1,274 @@
+//! One CPU's run queue: who runs next, for how long, and what a switch costs.
+
+use super::placement::Waker;
+use super::task::{TaskId, TaskState};
+use crate::base::ledger::Reason;
+use crate::base::time::Time;
+use crate::kernel::{Event, Kernel};
+use crate::machine::Seat;
+
+/// In time slices, as Linux sets them: the head start that a sleeper keeps, and the lead that it
+/// needs to preempt the running process.
+const SLEEPER_CREDIT_SLICES: f64 = 4.0;
+const PREEMPTION_LEAD_SLICES: f64 = 4.0 / 3.0;
+
+/// An interrupt waits for the instruction in progress.
+const INTERRUPT_RETRY_NS: f64 = 200.0;
+
+#[derive(Default)]
+pub(crate) struct RunQueue {
+    pub current: Option<TaskId>,
+    pub waiting: Vec<TaskId>,
+    pub(super) offline: bool,
+    /// When `current` got the CPU, or when the CPU fell idle.
+    pub(super) since: Time,
+    /// A running average of its idle spans.
+    pub(super) typical_idle: Time,
+    busy_before: Time,
+    least_virtual_runtime: i64,
+    tick_due: bool,
+    preemption_due: bool,
+}
+
+impl RunQueue {
+    pub fn new(online: bool) -> RunQueue {
+        RunQueue { offline: !online, ..RunQueue::default() }
+    }
+
+    pub fn busy_time(&self, now: Time) -> Time {
+        self.busy_before + self.current.map_or(Time::ZERO, |_| now - self.since)
+    }
+
+    pub fn load(&self) -> usize {
+        usize::from(self.current.is_some()) + self.waiting.len()
+    }
+}
+
+impl Kernel {
+    /// Puts the executing process to sleep.
+    #[inline(always)]
+    pub(crate) fn block(&mut self, id: TaskId, reason: Reason) {
+        self.task_mut(id).state = TaskState::Asleep(reason);
+        self.leave_cpu(id);
+    }
+
+    /// Wakes a sleeper after a time, unless something else does first.
+    pub(crate) fn set_alarm(&mut self, id: TaskId, span: Time) {
+        self.events.push(self.now + span, Event::Alarm(id, self.task(id).ticket));
+    }
+
+    /// Takes the process off its CPU and runs the next.
+    #[inline(always)]
+    pub(crate) fn leave_cpu(&mut self, id: TaskId) {
+        let task = self.task_mut(id);
+        task.renew_ticket();
+        let remote = task.remote;
+        self.note_state(id);
+        if !remote {
+            self.run_next(self.task(id).seat.cpu.into());
+        }
+    }
+
+    fn run_next(&mut self, cpu: usize) {
+        self.account_runtime(cpu);
+        if self.cpus[cpu].waiting.is_empty() {
+            self.pull_waiter_to(cpu);
+        }
+        match self.take_fairest_waiter(cpu) {
+            Some(next) => self.switch_to(cpu, next, Time::ZERO),
+            None => {
+                self.cpus[cpu].current = None;
+                self.note_idle(cpu, true);
+                self.share_core(cpu);
+            }
+        }
+    }
+
+    /// Makes a sleeping process runnable.
+    #[inline(always)]
+    pub(crate) fn wake(&mut self, id: TaskId, waker: Waker) {
+        let TaskState::Asleep(reason) = self.task(id).state else {
+            unreachable!("only a sleeper is woken")
+        };
+        let remote = self.task(id).remote;
+        self.advance_to(id, reason, self.now);
+        if remote { self.schedule(id) } else { self.make_runnable(id, waker) }
+    }
+
+    fn make_runnable(&mut self, id: TaskId, waker: Waker) {
+        let now = self.now;
+        self.task_mut(id).renew_ticket();
+        self.task_mut(id).state = TaskState::Runnable { queued_at: now };
+        self.note_state(id);
+        if let Waker::Process(waker) | Waker::Partner(waker) = waker {
+            self.note_wake_up(waker, id);
+        }
+        let cpu = self.place(id, waker);
+        self.enqueue(id, cpu);
+    }
+
+    /// Hands a runnable process, which is in no queue, to a CPU.
+    pub(super) fn enqueue(&mut self, id: TaskId, cpu: usize) {
+        self.move_to(id, cpu);
+        let Some(current) = self.cpus[cpu].current else {
+            let exit = self.leave_idle(cpu);
+            self.note_idle(cpu, false);
+            self.switch_to(cpu, id, exit);
+            return self.share_core(cpu);
+        };
+        self.add_waiter(cpu, id);
+        let ran = (self.now - self.cpus[cpu].since).0 as i64;
+        let lead = self.task(current).virtual_runtime + ran - self.task(id).virtual_runtime;
+        if lead > self.slices(PREEMPTION_LEAD_SLICES) {
+            self.request_preemption(cpu);
+        }
+    }
+
+    /// Carries the process's standing over to another run queue's scale.
+    pub(super) fn move_to(&mut self, id: TaskId, cpu: usize) {
+        let old_least = self.cpus[usize::from(self.task(id).seat.cpu)].least_virtual_runtime;
+        let lag = self.task(id).virtual_runtime - old_least;
+        let runtime =
+            self.cpus[cpu].least_virtual_runtime + lag.max(-self.slices(SLEEPER_CREDIT_SLICES));
+        let seat = Seat::of(cpu, &self.machine.topology);
+        let task = self.task_mut(id);
+        (task.virtual_runtime, task.seat) = (runtime, seat);
+    }
+
+    fn slices(&self, count: f64) -> i64 {
+        Time::ms(self.machine.costs.time_slice_ms * count).0 as i64
+    }
+
+    pub(super) fn add_waiter(&mut self, cpu: usize, id: TaskId) {
+        self.cpus[cpu].waiting.push(id);
+        self.cache_load_of(cpu).waiting += 1;
+        self.arrange_tick(cpu);
+    }
+
+    pub(super) fn remove_waiter(&mut self, cpu: usize, position: usize) -> TaskId {
+        self.cache_load_of(cpu).waiting -= 1;
+        self.cpus[cpu].waiting.remove(position)
+    }
+
+    fn take_fairest_waiter(&mut self, cpu: usize) -> Option<TaskId> {
+        let waiting = self.cpus[cpu].waiting.iter().enumerate();
+        let (position, _) = waiting.min_by_key(|&(_, &id)| self.task(id).virtual_runtime)?;
+        Some(self.remove_waiter(cpu, position))
+    }
+
+    fn account_runtime(&mut self, cpu: usize) {
+        let queue = &mut self.cpus[cpu];
+        let current = queue.current.expect("only a busy CPU has runtime to account for");
+        self.tasks[current.index()].virtual_runtime += (self.now - queue.since).0 as i64;
+        (queue.busy_before, queue.since) = (queue.busy_time(self.now), self.now);
+        let runtime = |id: &TaskId| self.tasks[id.index()].virtual_runtime;
+        let least = queue.waiting.iter().map(runtime).fold(runtime(&current), i64::min);
+        queue.least_virtual_runtime = queue.least_virtual_runtime.max(least);
+    }
+
+    fn switch_to(&mut self, cpu: usize, id: TaskId, idle_exit: Time) {
+        let TaskState::Runnable { queued_at } = self.task(id).state else {
+            unreachable!("only a runnable process gets a CPU")
+        };
+        let queue = &mut self.cpus[cpu];
+        (queue.current, queue.since, queue.preemption_due) = (Some(id), self.now, false);
+        self.retime(id, queued_at, self.slowdown_on(cpu));
+        self.advance(id, Reason::RUN_QUEUE, self.now - queued_at);
+        self.advance(id, Reason::WAKING, idle_exit);
+        self.work(id, Reason::KERNEL, self.machine.costs.switch_ns);
+        let task = self.task_mut(id);
+        if std::mem::replace(&mut task.warm_core, task.seat.core) != task.seat.core {
+            self.work(id, Reason::WAKING, self.machine.costs.migration_ns);
+        }
+        let refill = Time::ns(self.refill_ns(id));
+        self.advance(id, Reason::WAKING, refill);
+        self.schedule(id);
+        self.note_state(id);
+    }
+
+    /// The other hardware threads of a CPU's core.
+    pub(crate) fn siblings(&self, cpu: u16) -> impl Iterator<Item = usize> + use<> {
+        let (cpu, threads) = (usize::from(cpu), self.machine.topology.threads_per_core);
+        let first = cpu - cpu % threads;
+        (first..first + threads).filter(move |&sibling| sibling != cpu)
+    }
+
+    fn slowdown_on(&self, cpu: usize) -> f64 {
+        let others = self.siblings(cpu as u16).filter(|&s| self.cpus[s].current.is_some()).count();
+        if others == 0 {
+            return 1.0;
+        }
+        let fullness = others as f64 / (self.machine.topology.threads_per_core - 1) as f64;
+        (1 + others) as f64 / (1.0 + (self.machine.costs.smt_yield - 1.0) * fullness)
+    }
+
+    /// A CPU has become busy or idle, which changes the speed of its siblings in mid-burst.
+    fn share_core(&mut self, cpu: usize) {
+        for sibling in self.siblings(cpu as u16) {
+            let Some(id) = self.cpus[sibling].current else { continue };
+            let slowdown = self.slowdown_on(sibling);
+            if self.task(id).state == TaskState::Busy {
+                self.retime(id, self.now, slowdown);
+                self.schedule(id);
+            } else {
+                self.task_mut(id).slowdown = slowdown;
+            }
+        }
+    }
+
+    /// Stretches or shrinks the work that the process has left after `from`.
+    fn retime(&mut self, id: TaskId, from: Time, slowdown: f64) {
+        let task = self.task_mut(id);
+        let factor = slowdown / std::mem::replace(&mut task.slowdown, slowdown);
+        if factor != 1.0 {
+            let end = from + (task.clock - from).scaled(factor);
+            self.advance_to(id, Reason::CPU, end);
+        }
+    }
+
+    /// Only a CPU with waiters has ticks. Each CPU ticks at its own phase.
+    fn arrange_tick(&mut self, cpu: usize) {
+        if std::mem::replace(&mut self.cpus[cpu].tick_due, true) {
+            return;
+        }
+        let period = Time::ms(self.machine.costs.tick_ms).0;
+        let phase = period / self.cpus.len() as u64 * cpu as u64;
+        let until_tick = period - (self.now.0 + phase) % period;
+        self.events.push(self.now + Time(until_tick), Event::Tick(cpu as u32));
+    }
+
+    pub(crate) fn tick(&mut self, cpu: usize) {
+        self.cpus[cpu].tick_due = false;
+        self.push_waiter_from(cpu);
+        if self.cpus[cpu].waiting.is_empty() {
+            return;
+        }
+        self.arrange_tick(cpu);
+        if (self.now - self.cpus[cpu].since).0 as i64 >= self.slices(1.0) {
+            self.request_preemption(cpu);
+        }
+    }
+
+    fn request_preemption(&mut self, cpu: usize) {
+        self.cpus[cpu].preemption_due = true;
+        self.events.push(self.now, Event::Preempt(cpu as u32));
+    }
+
+    /// Interrupts the running process wherever it is, locks held or not.
+    pub(crate) fn preempt(&mut self, cpu: usize) {
+        let queue = &self.cpus[cpu];
+        let wanted = queue.preemption_due && !queue.waiting.is_empty();
+        let Some(id) = queue.current.filter(|_| wanted) else { return };
+        match self.task(id).state {
+            TaskState::AwaitingLine => {
+                let retry = self.now + Time::ns(INTERRUPT_RETRY_NS);
+                return self.events.push(retry, Event::Preempt(cpu as u32));
+            }
+            TaskState::Spinning => self.unpark_spinner(id),
+            _ => {}
+        }
+        self.task_mut(id).state = TaskState::Runnable { queued_at: self.now };
+        self.leave_cpu(id);
+        self.add_waiter(cpu, id);
+    }
+}

@@ -1,0 +1,86 @@
+//! Counting semaphores. Waiters are served first come, first served.
+
+use std::collections::VecDeque;
+
+use super::call::Call;
+use super::placement::Waker;
+use super::task::{TaskId, TaskState};
+use crate::base::ledger::Reason;
+use crate::base::time::Time;
+use crate::kernel::Kernel;
+use crate::kernel::cpu::Cpu;
+
+/// A counting semaphore, made by [`crate::Computer::semaphore`].
+#[derive(Clone, Copy, Debug)]
+pub struct Semaphore(pub(crate) u32);
+
+#[derive(Default)]
+pub(crate) struct SemaphoreState {
+    pub count: u64,
+    sleepers: VecDeque<TaskId>,
+}
+
+impl Cpu {
+    /// Takes one post, sleeping until there is one.
+    #[inline(always)]
+    pub fn wait(&self, semaphore: Semaphore, reason: Reason) -> impl Future<Output = ()> {
+        self.step(move |kernel, id| kernel.start_wait(id, semaphore, reason), drop)
+    }
+
+    /// The same, but gives up after `timeout`.
+    pub async fn wait_at_most(&self, semaphore: Semaphore, timeout: Time, reason: Reason) {
+        self.enter_kernel().await;
+        if !self.kernel().take_post(self.id, semaphore, reason) {
+            self.kernel().set_alarm(self.id, timeout);
+            self.suspend().await;
+            self.kernel().semaphores[semaphore.0 as usize].sleepers.retain(|&id| id != self.id);
+        }
+    }
+
+    /// Wakes the first sleeper, or leaves a post for the next to come.
+    #[inline(always)]
+    pub fn post(&self, semaphore: Semaphore) -> impl Future<Output = ()> {
+        self.step(move |kernel, id| kernel.start_post(id, semaphore), drop)
+    }
+}
+
+impl Kernel {
+    #[inline(always)]
+    fn start_wait(&mut self, id: TaskId, semaphore: Semaphore, reason: Reason) -> Option<u64> {
+        self.start_call(id, Call::Wait(semaphore, reason), self.machine.costs.syscall_ns)
+    }
+
+    #[inline(always)]
+    fn start_post(&mut self, id: TaskId, semaphore: Semaphore) -> Option<u64> {
+        self.start_call(id, Call::Post(semaphore), self.machine.costs.syscall_ns)
+    }
+
+    #[inline(always)]
+    pub(super) fn take_post(&mut self, id: TaskId, semaphore: Semaphore, reason: Reason) -> bool {
+        let state = &mut self.semaphores[semaphore.0 as usize];
+        if state.count > 0 {
+            state.count -= 1;
+            return true;
+        }
+        state.sleepers.push_back(id);
+        self.block(id, reason);
+        false
+    }
+
+    #[inline(always)]
+    pub(super) fn post(&mut self, id: TaskId, semaphore: Semaphore) {
+        let state = &mut self.semaphores[semaphore.0 as usize];
+        let Some(sleeper) = state.sleepers.pop_front() else {
+            state.count += 1;
+            return;
+        };
+        // Its timeout may have woken it already.
+        if matches!(self.task(sleeper).state, TaskState::Asleep(_)) {
+            self.wake(
+                sleeper,
+                if self.task(id).remote { Waker::Interrupt } else { Waker::Process(id) },
+            );
+            self.work_in_kernel(id, self.machine.costs.wake_call_ns);
+        }
+    }
+}

@@ -1,0 +1,8 @@
+//! Plumbing and arithmetic that know nothing of scenarios.
+
+pub mod files;
+pub mod linear;
+pub mod numbers;
+pub mod statistics;
+pub mod terminal;
+pub mod text_table;

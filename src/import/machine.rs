@@ -1,0 +1,69 @@
+//! A machine file from what the operating system and a latency benchmark say of a computer.
+
+mod costs;
+mod cpu_table;
+mod facts;
+mod latency;
+mod lscpu;
+mod numactl;
+mod reading;
+mod shape;
+mod this_computer;
+
+use pgcurve_sim::Topology;
+
+pub use facts::Facts;
+
+use crate::base::files::ron_text;
+use crate::input::{InputError, Source};
+use crate::machines::machine_file::{Counts, MachineSheet};
+
+pub struct Imported {
+    pub text: String,
+    pub sheet: MachineSheet,
+    /// What had to be assumed.
+    pub remarks: Vec<String>,
+}
+
+/// No cost is borrowed from the built-in machine `left_out`, so that its studies can test the import.
+pub fn import(facts: &Facts, left_out: Option<&str>) -> Result<Imported, InputError> {
+    let mut shape = shape::Shape::of(facts)?;
+    let costs = costs::Figures::of(facts, &mut shape, left_out);
+    let description = facts.model_name.as_deref().unwrap_or("an imported machine");
+    let mut lines = vec!["// Written by `pgcurve machine import`.".to_owned()];
+    lines.extend(shape.remarks.iter().map(|remark| format!("// {remark}")));
+    lines.push(format!("Machine(\n    format: 1,\n    description: {},", ron_text(description)));
+    lines.extend(costs.like.map(|like| {
+        format!(
+            "    // It gives every cost that is not listed below.\n    like: {},",
+            ron_text(like)
+        )
+    }));
+    lines.push(topology_text(&shape.topology));
+    let Counts { sockets, nodes, cores, cpus } = shape.counts;
+    if shape.counts != Counts::of(&shape.topology) {
+        lines.push(format!(
+            "    reported: (sockets: {sockets}, nodes: {nodes}, cores: {cores}, cpus: {cpus}),"
+        ));
+    }
+    lines.push(format!("    costs: {{\n{}    }},\n)\n", costs.lines()));
+    let text = lines.join("\n");
+    let sheet = MachineSheet::read(&Source::built_in("the imported machine", &text))?;
+    shape.remarks.extend(costs.remarks(&sheet));
+    Ok(Imported { text, sheet, remarks: shape.remarks })
+}
+
+fn topology_text(topology: &Topology) -> String {
+    let mut keys = vec![
+        format!("sockets: {}", topology.sockets),
+        format!("nodes_per_socket: {}", topology.nodes_per_socket),
+        format!("caches_per_node: {}", topology.caches_per_node),
+        format!("cores_per_cache: {}", topology.cores_per_cache),
+        format!("threads_per_core: {}", topology.threads_per_core),
+        format!("coherence: {:?}", topology.coherence),
+        format!("architecture: {:?}", topology.architecture),
+    ];
+    keys.extend((!topology.links.is_empty()).then(|| format!("links: {:?}", topology.links)));
+    keys.extend((!topology.offline.is_empty()).then(|| format!("offline: {:?}", topology.offline)));
+    format!("    topology: (\n        {},\n    ),", keys.join(",\n        "))
+}

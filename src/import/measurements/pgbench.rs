@@ -1,0 +1,180 @@
+//! pgbench's report, of any release, for one run or for many in one log.
+
+use super::{Measurements, Sample, count, rate, workload_named};
+use crate::input::{InputError, Scalar, Source};
+use crate::scenario::CLIENTS_MAX;
+
+#[derive(Default)]
+struct Run {
+    line: usize,
+    sample: Sample,
+    fault: Option<&'static str>,
+}
+
+pub(super) fn is_output(source: &Source) -> bool {
+    source.text.contains("number of clients:")
+}
+
+pub(super) fn read(source: &Source) -> Result<Measurements, InputError> {
+    const ABORTED: Option<&str> = Some("the run was aborted");
+    let (mut runs, mut next): (Vec<Run>, Run) = (Vec::new(), Run::default());
+    for (text, line) in source.text.lines().zip(1..) {
+        // A log may put a time before each line.
+        let text = text.split_whitespace().collect::<Vec<&str>>().join(" ");
+        let has_clients = runs.last().is_none_or(|run| run.sample.clients > 0);
+        let is_closed = runs.last().is_none_or(|run| run.sample.tps > 0.0);
+        let is_setting = ["scaling factor:", "query mode:"].iter().any(|key| text.contains(key));
+        if text.contains("transaction type:")
+            || text.contains("number of clients:") && has_clients
+            || is_setting && is_closed
+        {
+            runs.push(Run { line, ..std::mem::take(&mut next) });
+        }
+        // The version, and a client's last words, come before the report.
+        if let Some((_, versions)) = text.split_once("pgbench (") {
+            next = Run::default();
+            next.sample.conditions.release = release_in(versions);
+        } else if text.contains(" aborted ") && text.to_lowercase().contains("client ") {
+            next.fault = ABORTED;
+        } else if let Some(run) = runs.last_mut() {
+            run.fault = run.fault.or(ABORTED.filter(|_| text.contains("Run was aborted")));
+            run.take(&text).map_err(|error| source.blame_line(line, error))?;
+        }
+    }
+    let mut found = Measurements::default();
+    for Run { line, mut sample, fault } in runs {
+        // For a script of the user's own, pgbench prints 1 unless it is told the scale.
+        sample.conditions.scale.take_if(|scale| *scale == 1 && sample.conditions.script.is_some());
+        let is_cut = sample.clients == 0 || sample.tps == 0.0;
+        match fault.or(is_cut.then_some("the report is incomplete")) {
+            Some(fault) => found.skip(source, line, fault),
+            None => found.samples.push(sample),
+        }
+    }
+    Ok(found)
+}
+
+/// From `14.23)`, or from `16.1 (Debian 16.1-1), server 13.4)`.
+fn release_in(versions: &str) -> Option<String> {
+    let version = versions.rsplit("server ").next()?;
+    let mut numbers = version.split(|c: char| !c.is_ascii_digit());
+    match numbers.next()?.parse::<u32>().ok()? {
+        major @ 10.. => Some(major.to_string()),
+        major => Some(format!("{major}.{}", numbers.next()?)),
+    }
+}
+
+impl Run {
+    fn take(&mut self, text: &str) -> Result<(), InputError> {
+        let after = |key: &str| text.split_once(key).map(|(_, value)| value.trim());
+        let number = |name: &str, value: &str| {
+            let word = value.split(' ').next().unwrap_or_default();
+            word.replace(',', ".")
+                .parse::<f64>()
+                .map_err(|_| Scalar::new(word).is_not(name, "a number"))
+        };
+        let whole = |name: &str, value: &str, most: u32| count(name, number(name, value)?, 1, most);
+        let Run { sample, fault, .. } = self;
+        if let Some(kind) = after("transaction type:") {
+            let old_names = [
+                "TPC-B (sort of)",
+                "SELECT only",
+                "Update only pgbench_accounts",
+                "Update only accounts",
+            ];
+            let built_in =
+                kind.strip_prefix("<builtin: ").or(old_names.contains(&kind).then_some(kind));
+            sample.conditions.workload = built_in.and_then(workload_named);
+            sample.conditions.script =
+                sample.conditions.workload.is_none().then(|| kind.to_owned());
+        } else if let Some(value) = after("scaling factor:") {
+            sample.conditions.scale = Some(whole("scaling factor", value, 1_000_000)?.into());
+        } else if let Some(value) = after("query mode:") {
+            sample.conditions.protocol = Some(value.to_owned());
+        } else if let Some(value) = after("number of clients:") {
+            sample.clients = whole("number of clients", value, CLIENTS_MAX)?;
+            // Releases before 9.0 have one thread, and do not say so.
+            sample.threads = sample.conditions.workload.and(Some(1));
+        } else if let Some(value) = after("number of threads:") {
+            sample.threads = Some(whole("number of threads", value, CLIENTS_MAX)?);
+        } else if let Some((done, wanted)) =
+            after("actually processed:").and_then(|counts| counts.split_once('/'))
+        {
+            let is_short = number("processed", done)? < number("processed", wanted)?;
+            *fault = fault.or(is_short.then_some("not all of its transactions were processed"));
+        } else if text.contains("rate limit schedule lag") {
+            *fault = Some("--rate set its pace, not the server");
+        } else if text.contains("including reconnection") {
+            *fault = Some("it made a connection for each transaction, which is not modelled");
+        } else if let Some(value) = after("tps =")
+            && (value.contains("excluding conn") || value.contains("without initial conn"))
+            && number("tps", value)? != 0.0
+        {
+            sample.tps = rate("tps", number("tps", value)?)?;
+        }
+        Ok(())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    const OLD: &str = "transaction type: SELECT only\nscaling factor: 10\nnumber of clients: 4\n\
+        number of transactions actually processed: 40/40\n\
+        tps = 90.5 (including connections establishing)\ntps = 100.5 (excluding connections establishing)\n";
+
+    fn of(text: &str) -> Measurements {
+        read(&Source::built_in("log", text)).unwrap()
+    }
+
+    #[test]
+    fn the_oldest_report_has_one_thread_and_no_connection_time() {
+        let sample = &of(OLD).samples[0];
+        assert_eq!((sample.clients, sample.threads, sample.tps), (4, Some(1), 100.5));
+        assert_eq!(sample.conditions.workload, Some("select-only"));
+    }
+
+    #[test]
+    fn a_spoilt_run_is_left_out_and_its_neighbours_are_kept() {
+        let spoilt = [
+            format!("Client 0 aborted in state 1: ERROR\n{OLD}"),
+            format!("{OLD}pgbench: error: Run was aborted; the above results are incomplete.\n"),
+            OLD.replace("40/40", "12/40"),
+            OLD.replace("tps = 90", "rate limit schedule lag: avg 1 ms\ntps = 90"),
+            OLD[..OLD.find("tps").unwrap()].to_owned(),
+        ];
+        for run in spoilt {
+            let found = of(&format!("{OLD}{run}{OLD}"));
+            assert_eq!((found.samples.len(), found.skipped.len()), (2, 1), "{run}");
+        }
+    }
+
+    #[test]
+    fn the_release_is_the_server_s() {
+        assert_eq!(release_in("16.1 (Debian 16.1-1), server 9.6.24)").unwrap(), "9.6");
+        assert_eq!(release_in("18beta1)").unwrap(), "18");
+    }
+
+    #[test]
+    #[ignore = "needs the published tables"]
+    fn every_sample_log_gives_its_expected_runs() {
+        let folder =
+            std::path::Path::new(env!("CARGO_MANIFEST_DIR")).join("../shared/samples/pgbench");
+        let expected = csv::Reader::from_path(folder.join("expected.csv")).unwrap();
+        for row in expected.into_records().map(Result::unwrap) {
+            let found =
+                crate::import::measurements::read(&Source::read(&folder.join(&row[0])).unwrap())
+                    .unwrap();
+            let sample = found.samples.get(row[1].parse::<usize>().unwrap() - 1);
+            assert_eq!(sample.map(|sample| sample.tps), row[6].parse().ok(), "{row:?}");
+            let Some(Sample { clients, threads, conditions, .. }) = sample.cloned() else {
+                continue;
+            };
+            let (protocol, scale) = (conditions.protocol.unwrap(), conditions.scale.unwrap());
+            let ours =
+                [clients.to_string(), threads.unwrap().to_string(), protocol, scale.to_string()];
+            assert_eq!(ours, [&row[2], &row[3], &row[4], &row[5]]);
+        }
+    }
+}

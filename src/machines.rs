@@ -1,0 +1,3 @@
+//! The machines that scenarios name.
+
+pub mod machine_file;

@@ -1,0 +1,5 @@
+//! What users ask beyond a sweep. None of these calls another.
+
+pub mod calibration;
+pub mod explanation;
+pub mod validation;

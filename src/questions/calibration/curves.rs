@@ -1,0 +1,210 @@
+//! Sorts measured runs into the variants of a scenario.
+
+use pgcurve_models::tool::THREADS;
+
+use crate::base::statistics::median;
+use crate::import::measurements::{Conditions, Sample};
+use crate::input::InputError;
+use crate::scenario::{Measured, Options, Role, Scenario, Variant};
+
+/// Runs under the same conditions.
+struct Curve<'a> {
+    conditions: &'a Conditions,
+    /// pgbench's `-j`, where 0 is a thread for each client.
+    threads: Option<u32>,
+    samples: Vec<&'a Sample>,
+}
+
+/// The scenario with a variant for each measured curve, and remarks on what was assumed.
+pub fn with_measurements(
+    options: &Options,
+    samples: &[Sample],
+) -> Result<(Scenario, Vec<String>), InputError> {
+    let written = Scenario::load(options)?;
+    if written.sweep.is_some() {
+        return Err(InputError::new("a sweep cannot be calibrated")
+            .help("calibrate without it, and give --sweep to `run`"));
+    }
+    let (curves, mut remarks) = (curves(samples), Vec::new());
+    let mut scenario = curves[0].load(options, &written)?;
+    let mut measured: Vec<(usize, Variant)> = Vec::new();
+    for curve in &curves {
+        let place = curve.place_in(&written, &mut remarks)?;
+        let mut variant = curve.load(options, &written)?.variants.swap_remove(place);
+        remarks.extend(curve.conditions.script.iter().map(|script| {
+            format!("The runs of `{script}` are taken to be the workload {}. Give --workload if they are not.", variant.workload_name)
+        }));
+        variant.measured = curve.points();
+        if let Some((_, twin)) =
+            measured.iter().find(|(other, twin)| *other == place && twin.is_same_model(&variant))
+        {
+            let error = InputError::new(format!(
+                "two measured curves would both be simulated as `{}`",
+                twin.name
+            ));
+            return Err(error.help(
+                "write a scenario with a variant for each, named as in the `variant` column",
+            ));
+        }
+        if curves.len() > 1 && !curve.is_named_in(&written) {
+            variant.name = curve.name(&variant, &curves);
+        }
+        measured.push((place, variant));
+    }
+    for (place, mut variant) in std::mem::take(&mut scenario.variants).into_iter().enumerate() {
+        variant.measured.clear();
+        let own: Vec<Variant> =
+            measured.iter().filter(|own| own.0 == place).map(|own| own.1.clone()).collect();
+        scenario.variants.extend(if own.is_empty() { vec![variant] } else { own });
+    }
+    for (counts, count_of) in [
+        (&mut scenario.clients, (|s| s.clients) as fn(&Sample) -> u32),
+        (&mut scenario.idle_clients, |s| s.idle_clients),
+    ] {
+        counts.extend(samples.iter().map(count_of));
+        counts.sort_unstable();
+        counts.dedup();
+    }
+    remarks.dedup();
+    Ok((scenario, remarks))
+}
+
+fn curves(samples: &[Sample]) -> Vec<Curve<'_>> {
+    let mut curves: Vec<Curve> = Vec::new();
+    for sample in samples {
+        // A run with a thread for each client fits any larger `-j` too.
+        let alike = samples.iter().filter(|other| other.conditions == sample.conditions);
+        let limits =
+            alike.filter_map(|other| other.threads.filter(|&threads| threads < other.clients));
+        let threads = sample.threads.map(|own| match own < sample.clients {
+            true => own,
+            false => limits.filter(|&limit| limit >= sample.clients).min().unwrap_or(0),
+        });
+        match curves
+            .iter_mut()
+            .find(|curve| (curve.conditions, curve.threads) == (&sample.conditions, threads))
+        {
+            Some(curve) => curve.samples.push(sample),
+            None => curves.push(Curve {
+                conditions: &sample.conditions,
+                threads,
+                samples: vec![sample],
+            }),
+        }
+    }
+    curves
+}
+
+impl Curve<'_> {
+    /// What the runs say of themselves overrides the scenario, because that is what was measured.
+    fn load(&self, options: &Options, written: &Scenario) -> Result<Scenario, InputError> {
+        let (Conditions { release, workload, protocol, scale, .. }, mut options) =
+            (self.conditions, options.clone());
+        if options.scenario.is_none() && options.postgres.is_empty() {
+            let is_modelled = |name: &&String| pgcurve_models::Settings::of_release(name).is_some();
+            options.postgres.extend(release.iter().filter(is_modelled).cloned());
+        }
+        if options.workload.is_none()
+            && written.variants.iter().all(|variant| variant.workload_path.is_none())
+        {
+            options.workload = workload.map(str::to_owned);
+        }
+        options.protocol = protocol.clone().or(options.protocol);
+        options.scale = scale.map(|scale| scale.to_string()).or(options.scale);
+        // Runs that all have a thread for each client cannot contradict a larger `--threads`.
+        let most_clients = self.samples.iter().map(|sample| sample.clients).max().unwrap_or(0);
+        let asked = |variant: &Variant| variant.settings.text(&THREADS).parse::<u32>().unwrap_or(0);
+        if let Some(threads) = self
+            .threads
+            .filter(|&threads| threads > 0 || asked(&written.variants[0]) < most_clients)
+        {
+            options.threads = Some(threads.to_string());
+        }
+        Scenario::load(&options)
+    }
+
+    fn is_named_in(&self, scenario: &Scenario) -> bool {
+        scenario
+            .variants
+            .iter()
+            .any(|variant| Some(&variant.name) == self.conditions.variant.as_ref())
+    }
+
+    fn place_in(
+        &self,
+        scenario: &Scenario,
+        remarks: &mut Vec<String>,
+    ) -> Result<usize, InputError> {
+        let names = || scenario.variants.iter().map(|variant| variant.name.as_str());
+        let Conditions { variant, release, .. } = self.conditions;
+        let by_name = names().position(|name| Some(name) == variant.as_deref());
+        let by_release =
+            scenario.variants.iter().position(|v| Some(&v.postgres) == release.as_ref());
+        match (by_name.or(by_release), variant) {
+            (Some(place), _) => Ok(place),
+            _ if scenario.variants.len() == 1 => Ok(0),
+            (None, Some(name)) => {
+                Err(InputError::unknown("variant", name, names()).within("--measured"))
+            }
+            (None, None) => {
+                remarks.push(format!(
+                    "The runs name no variant, and are taken to be of {}.",
+                    scenario.variants[0].name
+                ));
+                Ok(0)
+            }
+        }
+    }
+
+    /// By what sets it apart from the others.
+    fn name(&self, variant: &Variant, all: &[Curve]) -> String {
+        let traits = |curve: &Curve| {
+            let Conditions { workload, script, protocol, scale, .. } = curve.conditions;
+            let threads = curve.threads.filter(|&threads| threads > 0);
+            let workload = workload.map(str::to_owned).or(script.clone());
+            [
+                workload,
+                protocol.clone(),
+                scale.map(|scale| format!("s{scale}")),
+                threads.map(|threads| format!("j{threads}")),
+            ]
+        };
+        let label = &self.conditions.variant;
+        let namesakes = || all.iter().filter(|other| other.conditions.variant == *label);
+        let telling = traits(self)
+            .into_iter()
+            .enumerate()
+            .filter(|(place, own)| namesakes().any(|other| traits(other)[*place] != *own));
+        let first = label.as_ref().unwrap_or(&variant.name).clone();
+        [first]
+            .into_iter()
+            .chain(telling.filter_map(|(_, word)| word))
+            .collect::<Vec<String>>()
+            .join(" ")
+    }
+
+    /// The runs of one load make one point.
+    fn points(&self) -> Vec<Measured> {
+        let mut samples = self.samples.clone();
+        let load = |sample: &Sample| (sample.idle_clients, sample.clients);
+        samples.sort_by_key(|sample| load(sample));
+        let point = |runs: &[&Sample]| {
+            let all =
+                || runs.iter().flat_map(|run| [Some(run.tps), run.tps_low, run.tps_high]).flatten();
+            let (low, high) = (all().fold(f64::INFINITY, f64::min), all().fold(0.0, f64::max));
+            Measured {
+                clients: runs[0].clients,
+                idle_clients: runs[0].idle_clients,
+                tps: median(runs.iter().map(|run| run.tps)),
+                tps_low: (low < high).then_some(low),
+                tps_high: (low < high).then_some(high),
+                role: if runs.iter().all(|run| run.is_held_out) {
+                    Role::Predicted
+                } else {
+                    Role::Fitted
+                },
+            }
+        };
+        samples.chunk_by(|a, b| load(a) == load(b)).map(point).collect()
+    }
+}

@@ -1,0 +1,120 @@
+//! The calibrated scenario, as a file that `run` takes.
+
+use std::collections::BTreeMap;
+use std::path::{Path, PathBuf};
+
+use crate::base::files::ron_text;
+use crate::base::numbers::significant;
+use crate::fit::Fit;
+use crate::machines::machine_file::SET_FOR_THIS_RUN;
+use crate::scenario::{Measured, Scenario, Variant};
+
+/// `folder` is where the file will lie.
+pub fn scenario_text(scenario: &Scenario, fit: &Fit, folder: &Path) -> String {
+    let calibration = fit.calibration();
+    let factors = |factors: &BTreeMap<String, f64>| {
+        let pairs: Vec<String> = factors
+            .iter()
+            .map(|(key, factor)| format!("{key}: {}", significant(*factor, 4)))
+            .collect();
+        format!("            {{ {} }},", pairs.join(", "))
+    };
+    let mut lines = vec![
+        "// Written by `pgcurve calibrate`. Add variants or client counts, and keep the fitted costs in `set`.".to_owned(),
+        "Scenario(\n    format: 1,".to_owned(),
+        format!("    clients: {:?},\n    idle: {:?},", scenario.clients, scenario.idle_clients),
+        format!("    seed: {},\n    runs: {},", scenario.seed, scenario.runs),
+    ];
+    let variants: Vec<Variant> =
+        scenario.variants.iter().map(|variant| variant.scaled(&fit.factors())).collect();
+    let keys: Vec<[BTreeMap<String, String>; 2]> =
+        variants.iter().map(|v| [choices(v, folder), changes(v)]).collect();
+    let shared = [0, 1].map(|part| {
+        let mut shared = keys[0][part].clone();
+        shared.retain(|key, value| keys.iter().all(|own| own[part].get(key) == Some(value)));
+        shared
+    });
+    lines.extend(key_lines(&shared, &Default::default(), "    "));
+    lines.push("    variants: [".to_owned());
+    for (variant, own) in variants.iter().zip(&keys) {
+        lines.push(format!("        (\n            name: {},", ron_text(&variant.name)));
+        let base =
+            variant.base.iter().filter(|base| variants.iter().any(|other| other.name == **base));
+        lines.extend(base.map(|base| format!("            base: {},", ron_text(base))));
+        lines.extend(key_lines(own, &shared, "            "));
+        if !variant.measured.is_empty() {
+            let points: String = variant.measured.iter().map(point_line).collect();
+            lines.push(format!("            measured: [\n{points}            ],"));
+        }
+        lines.push("        ),".to_owned());
+    }
+    lines.push(format!("    ],\n    calibration: (\n        misfit: {:.4},", calibration.misfit));
+    lines.push("        // Factors on the costs that the measurements would also allow. They give the range.".to_owned());
+    lines.push("        alternatives: [".to_owned());
+    lines.extend(calibration.alternatives.iter().map(factors));
+    lines.push("        ],\n    ),\n)\n".to_owned());
+    lines.join("\n")
+}
+
+fn choices(variant: &Variant, folder: &Path) -> BTreeMap<String, String> {
+    let named = |name: &str, path: &Option<PathBuf>| {
+        ron_text(&path.as_ref().map_or_else(|| name.to_owned(), |path| seen_from(folder, path)))
+    };
+    let mut choices = vec![
+        ("machine", named(&variant.sheet.name, &variant.machine_path)),
+        ("postgres", ron_text(&variant.postgres)),
+        ("workload", named(&variant.workload_name, &variant.workload_path)),
+    ];
+    choices.extend(
+        (!variant.added_extras.is_empty()).then(|| ("extras", ron_text(&variant.added_extras))),
+    );
+    choices.into_iter().map(|(key, value)| (key.to_owned(), value)).collect()
+}
+
+/// What differs from its release and its machine.
+fn changes(variant: &Variant) -> BTreeMap<String, String> {
+    let settings = variant.changed_settings().into_iter().map(|(setting, text)| {
+        (setting.key.to_owned(), if text.parse::<f64>().is_ok() { text } else { ron_text(&text) })
+    });
+    let costs = variant.sheet.costs.iter().filter(|(_, cost)| cost.origin == SET_FOR_THIS_RUN);
+    settings.chain(costs.map(|(key, cost)| (key.clone(), significant(cost.value, 4)))).collect()
+}
+
+fn key_lines(
+    own: &[BTreeMap<String, String>; 2],
+    given: &[BTreeMap<String, String>; 2],
+    indent: &str,
+) -> Vec<String> {
+    let [mut choices, set] = [0, 1].map(|part| {
+        let pairs = own[part].iter().filter(|(key, _)| !given[part].contains_key(*key));
+        pairs.map(|(key, value)| format!("{key}: {value}")).collect::<Vec<String>>()
+    });
+    if !set.is_empty() {
+        let pairs: String = set.iter().map(|pair| format!("{indent}    {pair},\n")).collect();
+        choices.push(format!("set: {{\n{pairs}{indent}}}"));
+    }
+    choices.iter().map(|choice| format!("{indent}{choice},")).collect()
+}
+
+fn point_line(point: &Measured) -> String {
+    let Measured { clients, idle_clients, tps, role, .. } = point;
+    let idle = if *idle_clients > 0 { format!(", idle: {idle_clients}") } else { String::new() };
+    let range =
+        point.tps_low.zip(point.tps_high).map(|(low, high)| format!(", low: {low}, high: {high}"));
+    format!(
+        "                (clients: {clients}{idle}, tps: {tps}{}, role: {role}),\n",
+        range.unwrap_or_default()
+    )
+}
+
+/// A relative path, so that the folder can be moved. It never reads as a built-in name.
+fn seen_from(folder: &Path, file: &Path) -> String {
+    let [folder, file] = [&folder.join("."), file]
+        .map(|path| path.canonicalize().unwrap_or_else(|_| path.to_owned()));
+    let path = pathdiff::diff_paths(&file, folder).unwrap_or(file).display().to_string();
+    if path.ends_with(".ron") || path.contains(std::path::is_separator) {
+        path
+    } else {
+        format!("./{path}")
+    }
+}

@@ -1,0 +1,178 @@
+//! Why a curve bends, found by experiment: make one thing free, run again, and see what is gained.
+
+mod advice;
+mod causes;
+mod rounds;
+
+use pgcurve_models::tool::{RUN_LENGTH, SECONDS, STRETCH_MAX, TRANSACTIONS};
+use pgcurve_models::{Measurement, tool};
+use rayon::prelude::*;
+
+pub use causes::check_names;
+
+use crate::input::Scalar;
+use crate::output::wording;
+use crate::results::Results;
+use crate::results::explanation::{Explanation, Round, Trial};
+use crate::scenario::{Scenario, Variant};
+use crate::sweep::{Point, SweepError};
+use causes::Cause;
+
+const ROUNDS_MAX: usize = 3;
+const TRANSACTIONS_MIN: f64 = 1500.0;
+const TRANSACTIONS_PER_CLIENT: f64 = 20.0;
+
+/// One difference from a variant.
+#[derive(Clone, Default)]
+struct Change {
+    key: String,
+    description: String,
+    waived: Vec<String>,
+    /// By the key of a setting or a cost.
+    set: Vec<(&'static str, String)>,
+    release: Option<&'static str>,
+}
+
+impl Change {
+    /// What a mechanism's descriptor asks for, worked out for one variant.
+    fn of(key: &str, description: &str, changes: &[tool::Change], variant: &Variant) -> Change {
+        let mut whole = Change {
+            key: key.to_owned(),
+            description: description.to_owned(),
+            ..Change::default()
+        };
+        for change in changes {
+            match *change {
+                tool::Change::Set(setting, value) => {
+                    whole.set.push((setting.key, value.to_owned()))
+                }
+                tool::Change::Cost(key, new) => {
+                    let (old, (min, max)) =
+                        variant.number(key).expect("a cost's key is never given up");
+                    whole.set.push((key, new(old).clamp(min, max).to_string()));
+                }
+                tool::Change::Waive(name) => whole.waived.push(name.to_owned()),
+            }
+        }
+        whole
+    }
+
+    fn applied_to(&self, variant: &Variant) -> Variant {
+        let mut changed =
+            self.release.map_or_else(|| variant.clone(), |release| variant.on_release(release));
+        self.waived.iter().for_each(|name| changed.settings.waive(name));
+        for (key, value) in &self.set {
+            changed.set(key, &Scalar::new(value)).expect("an experiment's values are in range");
+        }
+        changed
+    }
+}
+
+/// A variant at the load that is being explained, and what its runs measured.
+struct Outcome {
+    variant: Variant,
+    runs: Vec<Measurement>,
+}
+
+impl Outcome {
+    fn tps(&self) -> f64 {
+        self.runs.iter().map(Measurement::tps).sum::<f64>() / self.runs.len() as f64
+    }
+}
+
+pub struct Explainer<'a> {
+    pub scenario: &'a Scenario,
+    /// For each experiment.
+    pub runs: u32,
+    /// The user has chosen how long a run is.
+    pub keeps_length: bool,
+    /// Names that the user wants to see made free together.
+    pub asked: &'a [String],
+}
+
+impl Explainer<'_> {
+    pub fn explain(&self, variant: &Variant, results: &Results) -> Result<Explanation, SweepError> {
+        let start = self.outcome(self.shortened(variant, results))?;
+        let (mut rounds, mut freed) = (Vec::new(), None);
+        while rounds.len() < ROUNDS_MAX {
+            let base: &Outcome = freed.as_ref().unwrap_or(&start);
+            let mut causes = causes::suspects(base);
+            let is_new = |cause: &Cause| {
+                rounds
+                    .iter()
+                    .all(|round: &Round| round.trials[round.bottleneck].key != cause.change.key)
+            };
+            causes.retain(is_new);
+            causes.extend(causes::asked(self.asked).filter(|_| rounds.is_empty()));
+            let (round, outcome) = self.round(base, causes)?;
+            rounds.push(round);
+            freed = outcome;
+            if freed.is_none() {
+                break;
+            }
+        }
+        let changes = advice::changes(&start, self.load());
+        let mut advice: Vec<Trial> = self
+            .try_each(&start, &changes.iter().collect::<Vec<&Change>>())?
+            .into_iter()
+            .map(|tried| tried.0)
+            .collect();
+        advice.sort_by(|a, b| b.gain.total_cmp(&a.gain));
+        let (clients, idle_clients) = self.load();
+        let mut explanation = Explanation {
+            variant: variant.name.clone(),
+            clients,
+            idle_clients,
+            sentences: Vec::new(),
+            rounds,
+            advice,
+        };
+        explanation.sentences = wording::sentences(&explanation, results);
+        Ok(explanation)
+    }
+
+    /// An experiment looks for large gains, which a short run shows. A run that is given in
+    /// seconds has slow things to wait for, and keeps its count of transactions. In as many seconds
+    /// an experiment might do a hundred times the work.
+    fn shortened(&self, variant: &Variant, results: &Results) -> Variant {
+        let last = results.points.iter().rfind(|point| point.variant == variant.name);
+        let run = &last.expect("every variant has points").runs[0];
+        let is_timed = !variant.settings.is(&SECONDS, "0");
+        let enough = TRANSACTIONS_MIN + TRANSACTIONS_PER_CLIENT * f64::from(self.load().0);
+        // A point that had to be stretched is noisy, so its experiments are stretched alike.
+        let most =
+            if self.keeps_length || is_timed { u64::MAX } else { enough as u64 * run.stretch() };
+        let length =
+            [(&TRANSACTIONS, run.transactions.min(most)), (&RUN_LENGTH, 1), (&STRETCH_MAX, 1)];
+        let set = length.map(|(setting, value)| (setting.key, value.to_string())).to_vec();
+        Change { set, ..Change::default() }.applied_to(variant)
+    }
+
+    fn load(&self) -> (u32, u32) {
+        let highest = |counts: &[u32]| counts.last().copied().unwrap_or_default();
+        (highest(&self.scenario.clients), highest(&self.scenario.idle_clients))
+    }
+
+    fn outcome(&self, variant: Variant) -> Result<Outcome, SweepError> {
+        let (clients, idle_clients) = self.load();
+        let point = Point { variant: &variant, clients, idle_clients };
+        let runs: Vec<_> =
+            (0..self.runs).into_par_iter().map(|run| point.run(self.scenario, run)).collect();
+        Ok(Outcome { runs: runs.into_iter().collect::<Result<_, _>>()?, variant })
+    }
+
+    fn try_each(
+        &self,
+        base: &Outcome,
+        changes: &[&Change],
+    ) -> Result<Vec<(Trial, Outcome)>, SweepError> {
+        let try_one = |change: &&Change| {
+            let outcome = self.outcome(change.applied_to(&base.variant))?;
+            let (key, description, tps) =
+                (change.key.clone(), change.description.clone(), outcome.tps());
+            let gain = tps / base.tps() - 1.0;
+            Ok((Trial { key, description, tps, gain, gain_of_first_alone: None }, outcome))
+        };
+        changes.par_iter().with_max_len(1).map(try_one).collect::<Vec<_>>().into_iter().collect()
+    }
+}

@@ -1,0 +1,67 @@
+//! The changes that a user could really make, and that could matter here.
+
+use pgcurve_models::tool::{CORES, POOL_SIZE, Remedy, SOCKETS, mechanisms};
+use pgcurve_models::{RELEASES, Setting};
+
+use super::causes::share_of;
+use super::{Change, Outcome};
+
+/// Of the backends' time. A setting that can save less is not tried.
+const SHARE_MIN: f64 = 0.01;
+
+/// Its key is the options that make it.
+fn with_options(mut change: Change) -> Change {
+    let options: Vec<String> =
+        change.set.iter().map(|(key, value)| format!("--set {key}={value}")).collect();
+    change.key = options.join(" ");
+    change
+}
+
+fn count(setting: &Setting, count: usize, description: String) -> Change {
+    with_options(Change {
+        description,
+        set: vec![(setting.key, count.to_string())],
+        ..Change::default()
+    })
+}
+
+pub(super) fn changes(start: &Outcome, (clients, _): (u32, u32)) -> Vec<Change> {
+    let (variant, settings) = (&start.variant, &start.variant.settings);
+    let [sockets, cores, cpus] = variant.topology_in_use().online_counts();
+    let newest = RELEASES[RELEASES.len() - 1].name;
+    let mut changes = Vec::new();
+    if !variant.is_same_model(&variant.on_release(newest)) {
+        changes.push(Change {
+            key: format!("--postgres {newest}"),
+            description: format!("upgrade to {newest}"),
+            release: Some(newest),
+            ..Change::default()
+        });
+    }
+    if sockets > 1 && settings.is(&CORES, "0") {
+        let fewer = sockets / 2;
+        changes.push(count(&SOCKETS, fewer, format!("use only {fewer} of the {sockets} sockets")));
+    }
+    let may_help = |remedy: &&Remedy| {
+        let waits = remedy.wait_events();
+        remedy.applies_to(settings)
+            && (waits.is_empty() || share_of(&start.runs[0], &waits) >= SHARE_MIN)
+    };
+    let remedies =
+        mechanisms().into_iter().flat_map(|mechanism| mechanism.remedies).filter(may_help);
+    changes.extend(
+        remedies.map(|remedy| {
+            with_options(Change::of("", remedy.description, remedy.changes, variant))
+        }),
+    );
+    let mut pools = vec![cores / 4, cores / 2, cores, cpus, 2 * cpus];
+    pools.dedup();
+    pools.retain(|&size| {
+        size > 0 && size < clients as usize && !settings.is(&POOL_SIZE, &size.to_string())
+    });
+    changes.extend(pools.into_iter().map(|size| {
+        let plural = if size == 1 { "" } else { "s" };
+        count(&POOL_SIZE, size, format!("share a pool of {size} connection{plural}"))
+    }));
+    changes
+}

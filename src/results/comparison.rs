@@ -1,0 +1,46 @@
+//! How a variant did against its base.
+
+use serde::{Deserialize, Serialize};
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Comparison {
+    pub variant: String,
+    pub base: String,
+    /// It gains at several clients, and pays for that at one.
+    pub loses_at_one_client: bool,
+    pub gains: Vec<Gain>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Gain {
+    pub clients: u32,
+    pub idle_clients: u32,
+    /// 0.1 is 10% faster than the base.
+    pub gain: f64,
+    /// The 95% confidence interval, given five runs or more.
+    pub interval: Option<(f64, f64)>,
+    pub verdict: Verdict,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Verdict {
+    Faster,
+    Slower,
+    NoDetectableDifference,
+    /// The interval leaves out zero, but lies within what the model cannot resolve.
+    Negligible,
+    TooFewRuns,
+}
+
+impl std::fmt::Display for Verdict {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.write_str(match self {
+            Verdict::Faster => "faster",
+            Verdict::Slower => "slower",
+            Verdict::NoDetectableDifference => "no detectable difference",
+            Verdict::Negligible => "negligible",
+            Verdict::TooFewRuns => "a verdict needs 5 runs",
+        })
+    }
+}

@@ -1,0 +1,46 @@
+//! What `explain` found.
+
+use serde::{Deserialize, Serialize};
+
+/// The key of the trial with faster cores.
+pub const CPU: &str = "cpu";
+
+/// What limits one variant at its highest load.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Explanation {
+    pub variant: String,
+    pub clients: u32,
+    pub idle_clients: u32,
+    pub sentences: Vec<String>,
+    /// Each round keeps the bottlenecks of the earlier ones free.
+    pub rounds: Vec<Round>,
+    /// What a user can really change, best first.
+    pub advice: Vec<Trial>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Round {
+    /// Best first.
+    pub trials: Vec<Trial>,
+    /// The place of the bottleneck among them.
+    pub bottleneck: usize,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Trial {
+    /// A lock, a field, a resource, or the options that make the change.
+    pub key: String,
+    pub description: String,
+    pub tps: f64,
+    /// Over the round's start. 0.1 is 10% faster.
+    pub gain: f64,
+    /// For a lock that is freed together with what its queue hides.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub gain_of_first_alone: Option<f64>,
+}
+
+impl Round {
+    pub fn blamed(&self) -> &Trial {
+        &self.trials[self.bottleneck]
+    }
+}

@@ -1,0 +1,166 @@
+//! A point's result, from the measurements of its runs.
+
+use std::collections::BTreeMap;
+
+use pgcurve_models::{LockCounts, Measurement, Responses};
+use pgcurve_sim::LineTraffic;
+
+use super::Point;
+use crate::base::statistics::median;
+use crate::results::{HotLine, Latency, LockRates, PointResult, RunRecord, TransactionResult};
+use crate::scenario::{Calibration, Measured, Role, Scenario};
+
+const LINES_KEPT: usize = 12;
+
+impl PointResult {
+    pub fn new(scenario: &Scenario, point: Point, runs: &[Measurement]) -> PointResult {
+        let Point { variant, clients, idle_clients } = point;
+        let (runs, alternatives) = runs.split_at(scenario.runs as usize);
+        let transactions = runs.iter().map(|run| run.responses.count).sum::<u64>() as f64;
+        let mut locks: BTreeMap<String, LockRates> = BTreeMap::new();
+        let mut backend_us: BTreeMap<String, f64> = BTreeMap::new();
+        for run in runs {
+            for (name, counts) in &run.locks {
+                locks.entry((*name).to_owned()).or_default().add(counts, transactions);
+            }
+            for (reason, seconds) in &run.backend_seconds {
+                *backend_us.entry(reason.clone()).or_default() += seconds * 1e6 / transactions;
+            }
+        }
+        let record = |(run, measurement): (u32, &Measurement)| RunRecord {
+            seed: scenario.seed_of_run(run).to_string(),
+            fingerprint: format!("{:016x}", measurement.fingerprint),
+            seconds: measurement.seconds,
+            transactions: measurement.responses.count,
+            tps: measurement.tps(),
+            precision: measurement.precision,
+            stages: measurement.stages.clone(),
+        };
+        let typical_use = |(index, (resource, _)): (usize, &(&str, f64))| {
+            ((*resource).to_owned(), median(runs.iter().map(|run| run.utilisation[index].1)))
+        };
+        let mut by_precision: Vec<&Measurement> = runs.iter().collect();
+        by_precision.sort_by(|a, b| a.precision.total_cmp(&b.precision));
+        let typical_run = by_precision[runs.len() / 2];
+        let rates = || runs.iter().map(Measurement::tps);
+        let is_here = |m: &&Measured| (m.clients, m.idle_clients) == (clients, idle_clients);
+        let measured = variant.measured.iter().find(is_here).cloned();
+        let range = |calibration: &Calibration| {
+            let shifts = alternatives.iter().map(|other| other.tps() / runs[0].tps());
+            let was_fitted = measured.as_ref().is_some_and(|m| m.role == Role::Fitted);
+            calibration.range(median(rates()), shifts, was_fitted)
+        };
+        PointResult {
+            range: scenario.calibration.as_ref().map(range),
+            swept: variant.swept.clone(),
+            variant: variant.name.clone(),
+            clients,
+            idle_clients,
+            tps: median(rates()),
+            tps_low: rates().fold(f64::INFINITY, f64::min),
+            tps_high: rates().fold(0.0, f64::max),
+            precision: typical_run.precision,
+            settled: typical_run.has_settled,
+            latency: Latency::of(runs.iter().map(|run| &run.responses)),
+            notpm: variant.workload.notpm_of.as_ref().map(|name| {
+                let per_minute = |run: &Measurement| {
+                    let counts = run
+                        .transactions
+                        .iter()
+                        .filter(|kind| &kind.0 == name)
+                        .map(|(_, kind)| kind.count - kind.rollbacks);
+                    counts.sum::<u64>() as f64 / run.seconds * 60.0
+                };
+                median(runs.iter().map(per_minute))
+            }),
+            utilisation: runs[0].utilisation.iter().enumerate().map(typical_use).collect(),
+            transactions: (0..runs[0].transactions.len())
+                .map(|kind| TransactionResult::new(runs, kind))
+                .collect(),
+            measured,
+            locks,
+            backend_us,
+            hot_lines: HotLine::hottest(runs, transactions),
+            traffic: traffic_between(runs, transactions),
+            runs: (0..).zip(runs).map(record).collect(),
+        }
+    }
+}
+
+impl TransactionResult {
+    fn new(runs: &[Measurement], kind: usize) -> TransactionResult {
+        let own = || runs.iter().map(|run| &run.transactions[kind].1);
+        let total = |count: fn(&Responses) -> u64| own().map(count).sum::<u64>() as f64;
+        let begun = total(|kind| kind.count + kind.failures);
+        let all_begun: u64 =
+            runs.iter().map(|run| run.responses.count + run.responses.failures).sum();
+        TransactionResult {
+            name: runs[0].transactions[kind].0.clone(),
+            share: begun / all_begun as f64,
+            rollback_share: total(|kind| kind.rollbacks) / begun.max(1.0),
+            failure_share: total(|kind| kind.failures) / begun.max(1.0),
+            latency: Latency::of(own()),
+        }
+    }
+}
+
+impl Latency {
+    fn of<'a>(runs: impl Iterator<Item = &'a Responses> + Clone) -> Latency {
+        let typical = |figure: fn(&Responses) -> f64| median(runs.clone().map(figure));
+        Latency {
+            mean_ms: typical(|run| run.mean_ms),
+            p50_ms: typical(|run| run.p50_ms),
+            p90_ms: typical(|run| run.p90_ms),
+            p99_ms: typical(|run| run.p99_ms),
+        }
+    }
+}
+
+impl LockRates {
+    fn add(&mut self, counts: &LockCounts, transactions: f64) {
+        self.shacq += counts.shacq as f64 / transactions;
+        self.exacq += counts.exacq as f64 / transactions;
+        self.blk += counts.blk as f64 / transactions;
+        self.spindelay += counts.spindelay as f64 / transactions;
+        self.dequeue_self += counts.dequeue_self as f64 / transactions;
+        self.conditional += counts.conditional as f64 / transactions;
+    }
+}
+
+impl HotLine {
+    fn hottest(runs: &[Measurement], transactions: f64) -> Vec<HotLine> {
+        let mut kinds: BTreeMap<&[&str], Vec<&LineTraffic>> = BTreeMap::new();
+        for line in runs.iter().flat_map(|run| &run.traffic.lines) {
+            kinds.entry(&line.fields).or_default().push(line);
+        }
+        let summed = |(fields, runs): (&[&str], Vec<&LineTraffic>)| {
+            let total = |count: fn(&LineTraffic) -> u64| {
+                runs.iter().map(|line| count(line)).sum::<u64>() as f64
+            };
+            let transfers = total(|line| line.transfers);
+            HotLine {
+                fields: fields.iter().map(|&field| field.to_owned()).collect(),
+                lines: runs.iter().map(|line| line.lines).max().unwrap_or_default(),
+                transfers: transfers / transactions,
+                across_sockets: total(|line| line.across_sockets) / transfers,
+                false_sharing: total(|line| line.false_sharing) / transfers,
+                us: runs.iter().map(|line| line.seconds).sum::<f64>() * 1e6 / transactions,
+            }
+        };
+        let mut lines: Vec<HotLine> = kinds.into_iter().map(summed).collect();
+        lines.sort_by(|a, b| b.us.total_cmp(&a.us));
+        lines.truncate(LINES_KEPT);
+        lines
+    }
+}
+
+fn traffic_between(runs: &[Measurement], transactions: f64) -> Vec<Vec<f64>> {
+    let groups = 0..runs[0].traffic.between.len();
+    let total = |from: usize, to: usize| {
+        runs.iter().map(|run| run.traffic.between[from][to]).sum::<u64>() as f64
+    };
+    groups
+        .clone()
+        .map(|from| groups.clone().map(|to| total(from, to) / transactions).collect())
+        .collect()
+}

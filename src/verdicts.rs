@@ -1,0 +1,36 @@
+//! What is concluded from a sweep: who wins, and where its figures should not be trusted.
+
+pub mod caveats;
+mod comparison;
+
+use crate::results::{Basis, PointResult, Results, ScenarioRecord};
+use crate::scenario::Scenario;
+
+const FORMAT: u32 = 1;
+
+impl Basis {
+    pub fn new(scenario: &Scenario) -> Basis {
+        Basis {
+            pgcurve_version: env!("CARGO_PKG_VERSION").to_owned(),
+            scenario: ScenarioRecord::new(scenario),
+            caveats: caveats::of(scenario),
+        }
+    }
+}
+
+impl Results {
+    pub fn new(basis: Basis, points: Vec<PointResult>) -> Results {
+        let Basis { pgcurve_version, scenario, mut caveats } = basis;
+        caveats.extend(caveats::unsettled(&points));
+        caveats.extend(caveats::spinning(&points));
+        Results {
+            format: FORMAT,
+            pgcurve_version,
+            comparisons: comparison::of(&scenario, &points),
+            scenario,
+            caveats,
+            explanations: Vec::new(),
+            points,
+        }
+    }
+}

@@ -1,0 +1,199 @@
+//! Where a scenario goes beyond what the built-in studies have compared with real servers.
+
+use std::sync::LazyLock;
+
+use pgcurve_models::tool::{SPIN_DELAY, mechanisms};
+use pgcurve_models::{Setting, all_settings};
+
+use crate::input::{Kind, Retired};
+use crate::results::PointResult;
+use crate::scenario::{Calibration, Options, Role, Scenario, Variant, is_run_length};
+
+/// The parts of a backend's time that go to waiting for spinlocks.
+pub const SPINNING: [&str; 2] = ["Spin", SPIN_DELAY];
+
+/// Begins a caveat that casts no doubt on the figures.
+pub const NOTE: &str = "Note:";
+
+/// Each caveat once, in the order of the variants.
+pub fn of(scenario: &Scenario) -> Vec<String> {
+    let mut caveats = Vec::new();
+    for variant in &scenario.variants {
+        let beyond = match &scenario.calibration {
+            Some(calibration) => Some(beyond_calibration(scenario, calibration)),
+            None => extrapolation(scenario, variant, &VALIDATED),
+        };
+        for caveat in beyond
+            .into_iter()
+            .chain(reconstructions(variant))
+            .chain(twin(scenario, variant))
+            .chain(overridden(variant))
+            .chain(retired(variant))
+        {
+            if !caveats.contains(&caveat) {
+                caveats.push(caveat);
+            }
+        }
+    }
+    caveats
+}
+
+pub fn unsettled(points: &[PointResult]) -> Option<String> {
+    let unsettled = || points.iter().filter(|point| !point.settled);
+    let worst = unsettled().map(|point| point.precision).reduce(f64::max)?;
+    Some(format!(
+        "Not settled: at {} of {} points a run is uncertain by up to {:.0}%. A higher stretch_max lets it go on.",
+        unsettled().count(),
+        points.len(),
+        (worst * 100.0).ceil()
+    ))
+}
+
+/// Real servers have come through such a collapse far better than the model does.
+pub fn spinning(points: &[PointResult]) -> Option<String> {
+    let is_mostly_spinning = |point: &&PointResult| {
+        let spun = SPINNING.iter().filter_map(|part| point.backend_us.get(*part));
+        spun.sum::<f64>() > point.backend_us.values().sum::<f64>() / 2.0
+    };
+    let count = points.iter().filter(is_mostly_spinning).count();
+    (count > 0).then(|| {
+        format!(
+            "Collapse: at {count} of {} points the backends mostly wait for spinlocks. Do not trust how far throughput falls there.",
+            points.len()
+        )
+    })
+}
+
+/// The variants of the built-in studies that were measured.
+static VALIDATED: LazyLock<Vec<Variant>> = LazyLock::new(|| {
+    let load = |(name, _): &(&str, &str)| {
+        Scenario::load(&Options::of(name)).expect("a built-in study loads")
+    };
+    let variants = Kind::Scenario.built_in().iter().map(load).flat_map(|study| study.variants);
+    variants.filter(|variant| !variant.measured.is_empty()).collect()
+});
+
+fn beyond_calibration(scenario: &Scenario, calibration: &Calibration) -> String {
+    let measured = scenario.variants.iter().flat_map(|variant| &variant.measured);
+    let basis = match measured
+        .filter(|point| point.role == Role::Fitted)
+        .map(|point| point.clients)
+        .max()
+    {
+        _ if calibration.on_another_machine => {
+            "on another machine, whose costs now override this one's".to_owned()
+        }
+        Some(1) => "on 1 client".to_owned(),
+        Some(most) => format!("on up to {most} clients"),
+        None => "under other settings".to_owned(),
+    };
+    format!(
+        "Prediction: calibrated {basis}. The range covers the fitted costs and the model's usual error."
+    )
+}
+
+fn extrapolation(scenario: &Scenario, variant: &Variant, validated: &[Variant]) -> Option<String> {
+    let (machine, workload) = (&variant.sheet.name, &variant.workload_name);
+    let alike =
+        validated.iter().filter(|v| v.sheet == variant.sheet && v.workload == variant.workload);
+    let Some(most) =
+        alike.clone().flat_map(|v| &v.measured).map(|m| m.clients + m.idle_clients).max()
+    else {
+        let changed =
+            validated.iter().any(|v| &v.sheet.name == machine && v.workload == variant.workload);
+        let costs = if changed { " with these costs" } else { "" };
+        return Some(format!(
+            "Prediction: no built-in study checks {workload} on {machine}{costs}."
+        ));
+    };
+    let alike: Vec<&Variant> = alike.filter(|v| v.postgres == variant.postgres).collect();
+    let Some(changed) = alike.iter().map(|v| differences(v, variant)).min_by_key(Vec::len) else {
+        return Some(format!(
+            "Prediction: the throughput measured on {machine} is of other releases."
+        ));
+    };
+    if !changed.is_empty() {
+        return Some(format!(
+            "Prediction: the studies on {machine} had another {}.",
+            changed.join(", ")
+        ));
+    }
+    let connections = scenario.clients.last()? + scenario.idle_clients.last()?;
+    let unit = if most == 1 { "connection" } else { "connections" };
+    (connections > most)
+        .then(|| format!("Prediction: the studies on {machine} go up to {most} {unit}."))
+}
+
+fn reconstructions(variant: &Variant) -> impl Iterator<Item = String> {
+    let declared = mechanisms().into_iter().flat_map(|mechanism| mechanism.reconstructions);
+    declared.filter(|condition| condition.holds(&variant.settings)).map(|condition| {
+        format!("Reconstruction: {} models a patch whose source is lost.", condition.parts().0.key)
+    })
+}
+
+/// The keys of the settings in which two variants differ, apart from the run's length.
+fn differences(one: &Variant, other: &Variant) -> Vec<&'static str> {
+    let differs = |setting: &&Setting| {
+        one.settings.text(setting) != other.settings.text(setting) && !is_run_length(setting.key)
+    };
+    let mut keys: Vec<&str> = all_settings()
+        .into_iter()
+        .map(|(_, setting)| setting)
+        .filter(differs)
+        .map(|setting| setting.key)
+        .collect();
+    keys.sort_unstable();
+    keys
+}
+
+fn overridden(variant: &Variant) -> impl Iterator<Item = String> {
+    let changed = variant.changed_settings();
+    let is_in_vain = move |(setting, switch): &&(&Setting, &Setting)| {
+        changed.iter().any(|(own, _)| own.key == setting.key) && variant.settings.is(switch, "on")
+    };
+    let declared = mechanisms().into_iter().flat_map(|mechanism| mechanism.overridden);
+    declared.filter(is_in_vain).map(|(setting, switch)| {
+        format!("{NOTE} {} does nothing while {} is on.", setting.key, switch.key)
+    })
+}
+
+fn retired(variant: &Variant) -> impl Iterator<Item = String> {
+    let given = variant.sheet.retired.iter().chain(&variant.retired);
+    given.map(|Retired { key, successor }| {
+        format!("{NOTE} {key} has no effect any more. {successor}")
+    })
+}
+
+/// A forgotten key leaves two variants that differ only in name.
+fn twin(scenario: &Scenario, variant: &Variant) -> Option<String> {
+    let mut earlier = scenario.variants.iter().take_while(|other| other.name != variant.name);
+    earlier.find(|other| other.is_same_model(variant)).map(|twin| {
+        format!("{NOTE} {} and {} are the same in all that is modelled.", twin.name, variant.name)
+    })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_retired_key_is_taken_everywhere_with_a_note_on_its_successor() {
+        let folder = tempfile::tempdir().unwrap();
+        let machine = r#"(format: 1, like: "laptop-4", costs: { test_ns: Assumed(5, "") })"#;
+        std::fs::write(folder.path().join("box.ron"), machine).unwrap();
+        let calibration =
+            "set: { test_ns: 5 }, calibration: (misfit: 0.1, alternatives: [{ test_ns: 2 }])";
+        for key in [
+            "set: { test_ns: 5 }",
+            "sweep: { test_ns: [1, 2] }",
+            "machine: \"box.ron\"",
+            calibration,
+        ] {
+            let path = folder.path().join("mine.ron");
+            std::fs::write(&path, format!("(format: 1, {key})")).unwrap();
+            let scenario = Scenario::load(&Options::of(path.to_str().unwrap())).unwrap();
+            let note = "Note: test_ns has no effect any more. See the tests.";
+            assert!(of(&scenario).iter().any(|caveat| caveat == note), "{key}");
+        }
+    }
+}

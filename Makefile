@@ -3,6 +3,7 @@ TEST := cargo test --workspace --locked
 PGCURVE := target/release/pgcurve
 VALIDATED := $(shell sed -n 's/^- \*\*\([^*]*\)\*\*:.*/\1/p' docs/validation.md)
 STUDIES := $(filter-out $(VALIDATED),$(basename $(notdir $(wildcard scenarios/studies/*.ron))))
+ON_RELEASE := PGCURVE_UNDER_TEST=$(CURDIR)/$(PGCURVE)
 TOOLS := target/python
 REPORTS := $(addprefix reports/,$(STUDIES))
 
@@ -20,12 +21,12 @@ test:
 	$(if $(wildcard ../shared/measurements),$(TEST) --tests -- --ignored --skip long:: --skip in_a_browser)
 	$(if $(shell command -v chromium),$(TEST) --tests -- --ignored in_a_browser)
 
-test-long:
-	$(TEST) --tests -- --ignored long::
+test-long: build
+	$(ON_RELEASE) $(TEST) --tests -- --ignored long::
 
 # After a deliberate change to the model. It shows what has changed by failing once.
-pins:
-	WRITE_FINGERPRINTS_TO=$(CURDIR)/target/fingerprints.txt cargo test --release --locked --test tool fingerprints || \
+pins: build
+	$(ON_RELEASE) WRITE_FINGERPRINTS_TO=$(CURDIR)/target/fingerprints.txt $(TEST) --test tool fingerprints || \
 	    cp target/fingerprints.txt tests/fingerprints.txt
 
 lint:

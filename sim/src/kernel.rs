@@ -12,6 +12,8 @@ pub(crate) mod os;
 pub(crate) mod probes;
 pub(crate) mod step;
 
+use std::ops::ControlFlow;
+
 use crate::base::events::EventQueue;
 use crate::base::ledger::{Ledger, Reason};
 use crate::base::random::Stream;
@@ -21,10 +23,12 @@ use crate::machine::{Machine, Prices};
 use crate::memory::directory::Directory;
 use crate::memory::layout::{Layout, LineId};
 use crate::memory::traffic::Counters;
+use lines::access::Stage;
 use lines::arbitration::LineQueue;
+use lines::lead::Lead;
 use os::placement::{CacheLoad, SocketLoad, Waker};
 use os::pressure::Tenants;
-use os::scheduler::RunQueue;
+use os::scheduler::{RunQueue, Slices};
 use os::semaphore::SemaphoreState;
 use os::socket::{FarEnd, Socket, SocketState};
 use os::task::{Task, TaskId, TaskState};
@@ -46,6 +50,17 @@ pub(crate) enum Event {
     Halt,
 }
 
+/// A hash of every step of a run.
+pub(crate) struct Fingerprint(pub u64);
+
+impl Fingerprint {
+    #[inline(always)]
+    pub fn record(&mut self, time: Time, id: TaskId, value: u64) {
+        let step = time.0 ^ u64::from(id.0).rotate_left(48) ^ value.rotate_left(24);
+        self.0 = (self.0.rotate_left(23) ^ step).wrapping_mul(0x9e37_79b9_7f4a_7c15);
+    }
+}
+
 pub(crate) struct Kernel {
     pub now: Time,
     pub events: EventQueue<Event>,
@@ -54,6 +69,9 @@ pub(crate) struct Kernel {
     pub seed: u64,
     pub tasks: Vec<Task>,
     pub cpus: Vec<RunQueue>,
+    pub slices: Slices,
+    /// By the count of working sets that have passed through a core, as far as it was needed.
+    pub lost_pages: Vec<f64>,
     pub cache_loads: Vec<CacheLoad>,
     pub core_tenants: Vec<Tenants>,
     pub cache_tenants: Vec<Tenants>,
@@ -73,13 +91,11 @@ pub(crate) struct Kernel {
     pub disturbance: Option<Box<Disturbance>>,
     /// The names of the fields that cost nothing.
     pub waived: Vec<String>,
-    /// No disturbance and no waiver, so that an access needs no second look.
-    pub is_ordinary: bool,
+    pub lead: Lead,
+
     pub traffic: Counters,
     pub recorder: Option<Box<Recorder>>,
-    /// Of the step that the executing process waited for.
-    pub result: u64,
-    pub fingerprint: u64,
+    pub fingerprint: Fingerprint,
     /// Counts down with each step. At zero the run is stuck.
     pub patience: u64,
     pub patience_max: u64,
@@ -95,21 +111,28 @@ pub(crate) struct Kernel {
 impl Kernel {
     pub fn new(machine: &Machine, seed: u64) -> Kernel {
         let topology = &machine.topology;
-        let online = topology.online();
+        let (online, prices) = (topology.online(), Prices::new(machine));
         let all_idle =
             |cpus: &[bool]| CacheLoad { idle: cpus.iter().filter(|&&on| on).count(), waiting: 0 };
         Kernel {
             now: Time::ZERO,
             events: EventQueue::new(),
             machine: machine.clone(),
-            prices: Prices::new(machine),
+
             seed,
             tasks: Vec::new(),
-            cpus: online.iter().copied().map(RunQueue::new).collect(),
+            cpus: online
+                .iter()
+                .enumerate()
+                .map(|(cpu, &on)| RunQueue::new(cpu, on, topology))
+                .collect(),
+            slices: Slices::new(&machine.costs),
+            lost_pages: Vec::new(),
             cache_loads: online.chunks(topology.cpus_per_cache()).map(all_idle).collect(),
             core_tenants: vec![Tenants::default(); topology.cores()],
             cache_tenants: vec![Tenants::default(); topology.caches()],
-            socket_loads: vec![SocketLoad::new(machine, 0); topology.sockets],
+            socket_loads: vec![SocketLoad::new(&prices, 0); topology.sockets],
+            prices,
             spread_count: 0,
             semaphores: Vec::new(),
             sockets: Vec::new(),
@@ -123,11 +146,11 @@ impl Kernel {
             ledger: Ledger::new(),
             disturbance: None,
             waived: Vec::new(),
-            is_ordinary: true,
+            lead: Lead::NONE,
+
             traffic: Counters::new(topology),
             recorder: None,
-            result: 0,
-            fingerprint: 0,
+            fingerprint: Fingerprint(0),
             patience: u64::MAX,
             patience_max: u64::MAX,
             has_progressed: false,
@@ -166,29 +189,13 @@ impl Kernel {
     /// Runs code that takes `reference_ns` on the reference core.
     #[inline(always)]
     pub fn work(&mut self, id: TaskId, reason: Reason, reference_ns: f64) {
-        let task = self.task(id);
-        let ns =
-            reference_ns * task.slowdown * self.socket_loads[usize::from(task.seat.socket)].pace;
-        self.spend(id, reason, Time::ns(ns));
+        self.tasks[id.index()].work(reason, reference_ns, &self.socket_loads);
     }
 
-    #[inline]
-    pub fn compute(&mut self, id: TaskId, reference_ns: f64) {
-        self.work(id, Reason::CPU, reference_ns);
-    }
-
-    #[inline(never)]
-    pub fn run_cycles(&mut self, id: TaskId, cycles: f64) {
-        let ns = cycles * self.prices.cycle_ns * self.task(id).slowdown;
-        self.spend(id, Reason::CPU, Time::ns(ns));
-    }
-
-    /// Time that the process's own code takes, unless its clock is stopped.
     #[inline(always)]
-    pub fn spend(&mut self, id: TaskId, reason: Reason, span: Time) {
-        if self.task(id).clock_stops == 0 {
-            self.advance(id, reason, span);
-        }
+    pub fn run_cycles(&mut self, id: TaskId, cycles: f64) {
+        let task = &mut self.tasks[id.index()];
+        task.spend(Reason::CPU, Time::ns(cycles * self.prices.cycle_ns * task.slowdown));
     }
 
     /// Moves the present up to the process's clock, unless an event comes first.
@@ -214,18 +221,7 @@ impl Kernel {
     /// Has the process go on when the present reaches its clock.
     #[inline(always)]
     pub fn schedule(&mut self, id: TaskId) {
-        let task = &mut self.tasks[id.index()];
-        task.state = TaskState::Busy;
-        let ticket = task.renew_ticket();
-        self.events.push(task.clock, Event::Resume(id, ticket));
-    }
-
-    /// Folds one step into the run's fingerprint.
-    #[inline(always)]
-    pub fn record(&mut self, id: TaskId, value: u64) {
-        let step = self.now.0 ^ u64::from(id.0).rotate_left(48) ^ value.rotate_left(24);
-        self.fingerprint =
-            (self.fingerprint.rotate_left(23) ^ step).wrapping_mul(0x9e37_79b9_7f4a_7c15);
+        self.tasks[id.index()].schedule(id, &mut self.events);
     }
 
     pub fn pause_at(&mut self, time: Time) {
@@ -233,44 +229,35 @@ impl Kernel {
         self.events.push(time, Event::Pause);
     }
 
-    /// Handles events until some process has code to run.
+    /// Handles events until some process has code to run. Returns it, and the result of its step.
     #[inline(always)]
-    pub fn next_to_execute(&mut self) -> Option<TaskId> {
+    pub fn next_to_execute(&mut self) -> Option<(TaskId, u64)> {
         while self.patience > 0 {
             let (time, event) = self.events.pop()?;
             (self.now, self.patience) = (time, self.patience - 1);
-            let (id, seen) = match event {
-                Event::Resume(id, ticket) => {
-                    let task = self.task_mut(id);
-                    if ticket != task.ticket {
-                        continue;
-                    }
-                    task.state = TaskState::Executing;
-                    let Some(request) = task.request else {
-                        let Some(result) = self.finish_call(id) else { continue };
-                        self.result = result;
-                        return Some(id);
-                    };
-                    task.request = None;
-                    (id, self.issue(id, request))
-                }
-                Event::Arbitrate(line) => {
-                    let Some(granted) = self.arbitrate(line) else { continue };
-                    granted
-                }
-                Event::Pause if time == self.pauses_at => break,
-                Event::Halt => {
-                    self.halted = true;
-                    break;
-                }
-                _ => {
-                    self.handle(event);
+            let (id, seen) = if let Event::Resume(id, ticket) = event {
+                let task = &mut self.tasks[id.index()];
+                if ticket != task.ticket {
                     continue;
                 }
+                task.state = TaskState::Executing;
+                if !task.is_accessing {
+                    self.fingerprint.record(time, id, 0);
+                    let Some(call) = task.call.take() else { return Some((id, 0)) };
+                    let Some(result) = self.make_call(id, call) else { continue };
+                    return Some((id, result));
+                }
+                (id, self.pursue_pending(id, Stage::Due))
+            } else if let Event::Arbitrate(line) = event {
+                let Some(granted) = self.arbitrate(line) else { continue };
+                granted
+            } else if self.handle(event).is_break() {
+                break;
+            } else {
+                continue;
             };
-            if let Some(result) = seen.and_then(|seen| self.continue_retry(id, seen)) {
-                self.result = result;
-                return Some(id);
+            if let Some(result) = seen.and_then(|seen| self.continue_sequence(id, seen)) {
+                return Some((id, result));
             }
         }
         None
@@ -278,7 +265,7 @@ impl Kernel {
 
     /// The rarer events. One whose ticket is out of date does nothing.
     #[inline(never)]
-    fn handle(&mut self, event: Event) {
+    fn handle(&mut self, event: Event) -> ControlFlow<()> {
         // Processes that do nothing but sleep could outlast the clock before the patience ends.
         if self.now > Time::LATEST {
             self.patience = 0;
@@ -291,7 +278,13 @@ impl Kernel {
             Event::Tick(cpu) => self.tick(cpu as usize),
             Event::Preempt(cpu) => self.preempt(cpu as usize),
             Event::Deliver(socket, message) => _ = self.deliver(socket, message, Waker::Interrupt),
+            Event::Pause if self.now == self.pauses_at => return ControlFlow::Break(()),
+            Event::Halt => {
+                self.halted = true;
+                return ControlFlow::Break(());
+            }
             _ => {}
         }
+        ControlFlow::Continue(())
     }
 }

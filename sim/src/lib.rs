@@ -30,6 +30,8 @@
 //!   granted, and every later access sees it.
 //! - Private work only moves the process's own clock. It can still be interrupted or slowed down,
 //!   because the process does nothing more until the present has caught up with it.
+//! - After [`Computer::allow_shortcuts`], a process may make an access to a quiet line up to 50
+//!   microseconds before the present reaches it.
 
 mod base;
 mod devices;
@@ -44,6 +46,7 @@ pub use base::time::Time;
 pub use devices::storage::{BusySeconds, Io};
 pub use kernel::computer::Computer;
 pub use kernel::cpu::{Access, Cpu};
+pub use kernel::lines::column::Column;
 pub use kernel::lines::scan::Scan;
 pub use kernel::lines::spin::Spin;
 pub use kernel::os::placement::Placement;

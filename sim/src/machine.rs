@@ -8,7 +8,7 @@ mod topology;
 
 pub use confinement::Confinement;
 pub use costs::{CostInfo, Costs};
-pub(crate) use prices::{Prices, Transfer};
+pub(crate) use prices::{Prices, Route, Transfer};
 pub(crate) use seat::Seat;
 pub use topology::{Architecture, Coherence, Topology, TopologyError};
 

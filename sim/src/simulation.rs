@@ -11,6 +11,7 @@ use crate::base::random::mix;
 use crate::base::time::Time;
 use crate::kernel::computer::Computer;
 use crate::kernel::cpu::Cpu;
+use crate::kernel::lines::lead::Lead;
 use crate::kernel::os::placement::Placement;
 use crate::kernel::os::socket::{FarEnd, Socket};
 use crate::kernel::os::task::TaskId;
@@ -132,7 +133,7 @@ impl Simulation {
             let random = computer.stream("disturbance", 0);
             let mut kernel = computer.kernel();
             kernel.disturbance = Some(Box::new(Disturbance { random, probability, longest }));
-            kernel.is_ordinary = false;
+            kernel.lead = Lead::NONE;
         }
     }
 
@@ -211,7 +212,7 @@ impl Simulation {
 
     /// A hash of every step so far: its time, its process and the value it saw.
     pub fn fingerprint(&self) -> u64 {
-        let each = self.computers().map(|computer| computer.kernel().fingerprint);
+        let each = self.computers().map(|computer| computer.kernel().fingerprint.0);
         each.reduce(mix).expect("there is a computer")
     }
 }
@@ -221,8 +222,7 @@ impl Host {
     #[inline(never)]
     fn run(&mut self) -> bool {
         let mut context = Context::from_waker(Waker::noop());
-        loop {
-            let Some(id) = self.computer.kernel().next_to_execute() else { break };
+        while let Some(id) = self.computer.next_to_execute() {
             if self.processes[id.index()].as_mut().poll(&mut context).is_ready() {
                 self.computer.kernel().schedule_exit(id);
             }

@@ -76,13 +76,13 @@ impl Desk {
     }
 
     fn pgcurve(&self, arguments: &str) -> Outcome {
-        self.outcome_of(Command::new(env!("CARGO_BIN_EXE_pgcurve")), arguments)
+        self.outcome_of(Command::new(program()), arguments)
     }
 
     /// Runs it in a shell, after a line such as `ulimit -t 5`.
     fn pgcurve_after(&self, line: &str, arguments: &str) -> Outcome {
         let mut shell = Command::new("sh");
-        shell.args(["-c", &format!("{line}; exec \"$0\" \"$@\""), env!("CARGO_BIN_EXE_pgcurve")]);
+        shell.args(["-c", &format!("{line}; exec \"$0\" \"$@\""), &program()]);
         self.outcome_of(shell, arguments)
     }
 
@@ -147,6 +147,11 @@ impl Desk {
     fn tps(&self, variant: &str, clients: u32) -> f64 {
         number(&self.row("results.csv", variant, clients), "tps")
     }
+}
+
+/// `make pins` and `make test-long` name the release build instead.
+fn program() -> String {
+    std::env::var("PGCURVE_UNDER_TEST").unwrap_or_else(|_| env!("CARGO_BIN_EXE_pgcurve").to_owned())
 }
 
 fn in_repository(path: &str) -> PathBuf {

@@ -62,7 +62,7 @@ impl Accessor<'_> {
     /// Gives the page and the row the unhinted versions that earlier updates would have left.
     pub(super) fn age(&self, place: Place, buffer: &Descriptor) {
         let Place { table: table_index, row, .. } = place;
-        let (table, aging, heap) = (self.table(table_index), &self.database.aging, &buffer.heap);
+        let (table, aging, heap) = (self.table(table_index), &self.database.aging, buffer.heap());
         let (traffic, declared) =
             (aging.traffic[table_index], &self.database.workload.tables[table_index]);
         let pruned_at_once = self.options.hot_updates && declared.spare_rows == 0;
@@ -97,7 +97,7 @@ impl Accessor<'_> {
 
     /// `heap_page_prune_opt`: only a page that is short of room, and only if that takes no waiting.
     pub(super) async fn prune(&mut self, table: usize, buffer: &Descriptor) {
-        let (me, database, heap) = (self.me, self.database, &buffer.heap);
+        let (me, database, heap) = (self.me, self.database, buffer.heap());
         let prune_xid = heap.prune_xid.get();
         if prune_xid == NO_XID || heap.replaced.get() <= database.workload.tables[table].spare_rows
         {

@@ -46,8 +46,7 @@ impl Accessor<'_> {
             Target::Tuple { table: table.relation, row: place.row }
         })
         .await;
-        let found =
-            if has_versions { Some(Box::pin(self.examine(place, &buffer)).await) } else { None };
+        let found = if has_versions { Some(self.examine(place, &buffer).await) } else { None };
         buffer.content.release(me, Shared).await;
         if self.options.heap_relock && !table.scanned {
             buffer.content.acquire(me, Shared).await;
@@ -58,12 +57,12 @@ impl Accessor<'_> {
 
     async fn examine(&mut self, place: Place, buffer: &Descriptor) -> Rc<Version> {
         let me = self.me;
-        for line in buffer.changed_lines {
+        for line in buffer.changed_lines() {
             me.load(line).await;
         }
         // A sequential scan tests every version on the page, and so sets every hint.
         if self.table(place.table).scanned {
-            for version in buffer.heap.versions(None) {
+            for version in buffer.heap().versions(None) {
                 me.compute(self.options.scanned_row_ns);
                 self.fate_in_snapshot(buffer, &version.xmin).await;
             }

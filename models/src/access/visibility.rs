@@ -35,7 +35,7 @@ impl Accessor<'_> {
         buffer: &Descriptor,
         row: u64,
     ) -> (Rc<Version>, Vec<Xid>) {
-        let mut versions = buffer.heap.versions(Some(row));
+        let mut versions = buffer.heap().versions(Some(row));
         self.me.compute(versions.len() as f64 * self.options.row_version_ns);
         let mut unseen = Vec::new();
         loop {
@@ -171,9 +171,9 @@ impl Accessor<'_> {
     }
 
     async fn set_hint(&self, buffer: &Descriptor, xid: Xid, hint: Hint) {
-        self.me.store(buffer.changed_lines[1], xid).await;
+        self.me.store(buffer.changed_lines()[1], xid).await;
         let needs_flush = !self.options.unlogged;
         self.me.observe(|| Hinted { xid, committed: hint == Hint::Committed, needs_flush });
-        buffer.heap.hint(xid, hint);
+        buffer.heap().hint(xid, hint);
     }
 }

@@ -94,8 +94,8 @@ impl Accessor<'_> {
         let outcome = self.lock_newest_version(place, &buffer, version).await;
         if let Ok(version) = &outcome {
             me.observe(|| RowEvent::Updated((place.table, place.row), xid, version.updates));
-            buffer.heap.replace(version, xid, version.updates + 1);
-            if buffer.heap.all_visible.take() {
+            buffer.heap().replace(version, xid, version.updates + 1);
+            if buffer.heap().all_visible.take() {
                 Box::pin(self.touch_exclusively(table.map_page(VISIBILITY_MAP, place.row))).await;
             }
             let changes = database.aging.traffic[place.table].updates;
@@ -128,7 +128,7 @@ impl Accessor<'_> {
                 self.flag_readers(place).await;
                 return Ok(version);
             }
-            let (updater, successor) = (version.xmax.get().xid, buffer.heap.successor(&version));
+            let (updater, successor) = (version.xmax.get().xid, buffer.heap().successor(&version));
             buffer.content.release(me, Exclusive).await;
             match (fate, successor) {
                 (Fate::Running, _) => Box::pin(self.wait_for_row(place, updater)).await?,

@@ -128,8 +128,7 @@ impl<'a> Session<'a> {
                 }
                 Step::Update(rows) | Step::Insert(rows) => {
                     let place = place.unwrap_or_else(|| self.access.pick(rows));
-                    Box::pin(self.access.write_row(rows, place, matches!(step, Step::Update(_))))
-                        .await?;
+                    self.access.write_row(rows, place, matches!(step, Step::Update(_))).await?;
                 }
                 Step::Savepoint => self.access.current.savepoint = Some(None),
                 Step::RollbackToSavepoint => Box::pin(self.roll_back_to_savepoint()).await,

@@ -107,7 +107,7 @@ impl SharedExtra {
             Partition::Page(page, buffers) => {
                 let buffer = buffers.read(me, *page, Whereabouts::Buffers).await;
                 buffer.content.acquire(me, self.mode).await;
-                work_on(buffer.changed_lines[0]).await;
+                work_on(buffer.changed_lines()[0]).await;
                 buffer.content.release(me, self.mode).await;
                 buffers.release(me, buffer).await;
             }

@@ -6,6 +6,8 @@
 pub(crate) mod misses;
 
 use std::cell::{Cell, RefCell};
+use std::hint::black_box;
+use std::ops::Deref;
 use std::rc::Rc;
 
 use pgcurve_sim::{Computer, LINE_BYTES, Word};
@@ -13,10 +15,11 @@ use rustc_hash::FxHashMap;
 
 use super::heap::HeapPage;
 use crate::base::ids::Mode::{Exclusive, Shared};
-use crate::base::ids::{PageId, Xid};
+use crate::base::ids::{NO_XID, PageId, Xid};
 use crate::base::mechanism::{LockInfo, Mechanism};
 use crate::base::settings::SettingKind::Whole;
 use crate::base::settings::{Setting, settings};
+use crate::base::step::{Mostly, Step};
 use crate::process::Process;
 use crate::process::shmem::Setup;
 use crate::sync::lwlock::{LwLock, LwLocks};
@@ -70,6 +73,7 @@ pub(crate) static MECHANISM: Mechanism = Mechanism::new("Buffers and WAL", SETTI
 const TRACKED_DESCRIPTORS: usize = 4096;
 /// After passing so many that are in use, the search gives up and one more is tracked.
 const SWEEP_MAX: usize = 256;
+const SWEEP_AHEAD: usize = 16;
 
 /// Where a page is found.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -79,18 +83,49 @@ pub(crate) enum Whereabouts {
     Disk,
 }
 
+/// What every visit needs comes first, and so shares one of the host's cache lines.
+#[repr(C)]
 pub(crate) struct Descriptor {
     page: Cell<PageId>,
     recently_used: Cell<bool>,
-    header_lock: SpinLock,
-    pins: Word,
-    pub content: LwLock,
     whereabouts: Cell<Whereabouts>,
     is_being_read: Cell<bool>,
+    /// Its contents have been used, so that there is more to forget than its header.
+    has_contents: Cell<bool>,
+    pins: Word,
+    pub content: LwLock,
+    changed_lines: [Word; 2],
+    heap: HeapPage,
+    header_lock: SpinLock,
     io_lock: LwLock,
+}
+
+impl Descriptor {
     /// The lines of the page's header and of its newest row, which every change writes.
-    pub changed_lines: [Word; 2],
-    pub heap: HeapPage,
+    pub fn changed_lines(&self) -> [Word; 2] {
+        self.has_contents.set(true);
+        self.changed_lines
+    }
+
+    pub fn heap(&self) -> &HeapPage {
+        self.has_contents.set(true);
+        &self.heap
+    }
+}
+
+#[inline(never)]
+fn change_pins_under_spinlock<'a>(
+    me: &'a Process,
+    buffer: impl Deref<Target = Descriptor> + 'a,
+    change: i64,
+    cycles: f64,
+) -> Step<'a> {
+    Box::pin(async move {
+        me.run_cycles(cycles);
+        buffer.header_lock.acquire(me).await;
+        me.increase(buffer.pins, change).await;
+        buffer.header_lock.release(me).await;
+    })
 }
 
 /// A pinned page. While a handle exists, the descriptor is not given to another page.
@@ -146,7 +181,7 @@ impl Buffers {
         partition.acquire(me, Shared).await;
         me.compute(self.lookup_ns);
         let buffer = self.descriptor_of(me, page, if_unused);
-        self.change_pins(me, &buffer, 1).await;
+        self.change_pins(me, &*buffer, 1).await;
         partition.release(me, Shared).await;
         if buffer.whereabouts.get() != Whereabouts::Buffers {
             Box::pin(self.bring_in(me, &buffer, page)).await;
@@ -157,7 +192,7 @@ impl Buffers {
     /// `MarkBufferDirty`, which costs what a pin does, and the change itself.
     pub async fn change(&self, me: &Process, buffer: &Descriptor) {
         self.change_pins(me, buffer, 0).await;
-        for line in buffer.changed_lines {
+        for line in buffer.changed_lines() {
             me.modify(line).await;
         }
     }
@@ -176,19 +211,34 @@ impl Buffers {
     }
 
     /// `ReleaseBuffer`.
-    pub async fn release(&self, me: &Process, buffer: Buffer) {
-        self.change_pins(me, &buffer, -1).await;
+    #[inline(always)]
+    pub fn release<'a>(
+        &self,
+        me: &'a Process,
+        buffer: Buffer,
+    ) -> impl Future<Output = ()> + use<'a> {
+        self.change_pins(me, buffer, -1)
     }
 
-    #[inline]
-    async fn change_pins(&self, me: &Process, buffer: &Descriptor, change: i64) {
-        me.run_cycles(self.pin_cycles);
+    #[inline(always)]
+    fn change_pins<'a, Handle: Deref<Target = Descriptor> + 'a>(
+        &self,
+        me: &'a Process,
+        buffer: Handle,
+        change: i64,
+    ) -> impl Future<Output = ()> + use<'a, Handle>
+    where
+        Handle: Unpin,
+    {
         if !self.atomic_pin {
-            buffer.header_lock.acquire(me).await;
-            me.increase(buffer.pins, change).await;
-            return buffer.header_lock.release(me).await;
+            return Mostly::Slow(change_pins_under_spinlock(me, buffer, change, self.pin_cycles));
         }
-        me.add_unless(buffer.pins, change, 0).await;
+        let step = me.add_unless_after(self.pin_cycles, buffer.pins, change, 0);
+        // The handle lives until the count has changed.
+        Mostly::Quick(step, move |_| {
+            let _kept = &buffer;
+            None
+        })
     }
 
     fn descriptor_of(&self, me: &Process, page: PageId, if_unused: Whereabouts) -> Buffer {
@@ -223,6 +273,7 @@ impl Buffers {
             content: self.lwlocks.at(place.at(lock_offset), &CONTENT_LOCK),
             whereabouts: Cell::new(Whereabouts::Buffers),
             is_being_read: Cell::new(false),
+            has_contents: Cell::new(false),
             io_lock: self.lwlocks.at(place.at(LINE_BYTES + 32), &IO_LOCK),
             changed_lines: [(); 2].map(|()| computer.padded_word("page contents")),
             heap: HeapPage::default(),
@@ -231,24 +282,43 @@ impl Buffers {
 }
 
 impl Tracked {
+    /// The next descriptors are cold in the host's caches too. Read together, their misses overlap.
+    fn look_ahead(&self, computer: &Computer) {
+        let next = || self.descriptors[self.hand..].iter().take(SWEEP_AHEAD);
+        black_box(
+            next()
+                .map(|buffer| Rc::strong_count(buffer) as u64 ^ buffer.page.get().block)
+                .fold(0, u64::max),
+        );
+        next().for_each(|buffer| computer.prefetch(buffer.pins));
+        black_box(next().filter(|buffer| self.by_page.contains_key(&buffer.page.get())).count());
+    }
+
     /// Frees the descriptor of a page that is out of use, once enough are tracked.
     fn retire_one(&mut self, computer: &Computer, array: &ProcArray) -> Option<usize> {
         if self.descriptors.len() < TRACKED_DESCRIPTORS {
             return None;
         }
         for _ in 0..SWEEP_MAX {
-            self.hand = (self.hand + 1) % self.descriptors.len();
+            self.hand = if self.hand + 1 == self.descriptors.len() { 0 } else { self.hand + 1 };
             if self.hand.is_multiple_of(TRACKED_DESCRIPTORS / 4) {
                 self.settled_below = array.peek_horizon(computer);
             }
+            if self.hand.is_multiple_of(SWEEP_AHEAD) {
+                self.look_ahead(computer);
+            }
             let buffer = &self.descriptors[self.hand];
-            let settled = buffer.heap.newest_xid.get() < self.settled_below;
+            let newest_xid =
+                if buffer.has_contents.get() { buffer.heap.newest_xid.get() } else { NO_XID };
+            let settled = newest_xid < self.settled_below;
             if !buffer.recently_used.take() && Rc::strong_count(buffer) == 1 && settled {
                 self.by_page.remove(&buffer.page.get());
                 computer.evict(buffer.pins);
                 buffer.content.evict(computer);
-                buffer.changed_lines.iter().for_each(|&line| computer.evict(line));
-                buffer.heap.forget();
+                if buffer.has_contents.take() {
+                    buffer.changed_lines.iter().for_each(|&line| computer.evict(line));
+                    buffer.heap.forget();
+                }
                 return Some(self.hand);
             }
         }

@@ -18,7 +18,7 @@ use crate::base::ids::Mode;
 use crate::base::mechanism::{LockInfo, Mechanism};
 use crate::base::settings::SettingKind::{Choice, Whole};
 use crate::base::settings::{Setting, settings};
-use crate::base::step::Step;
+use crate::base::step::{Mostly, Step};
 use crate::process::Process;
 use crate::process::shmem::Setup;
 use stats::{Tranche, Tranches};
@@ -210,35 +210,56 @@ impl LwLocks {
 
 /// One lock. A wake-up only means "try again", so a running process can take it first.
 #[derive(Clone)]
+#[repr(C)]
 pub struct LwLock {
     state: Word,
+    tranche: Rc<Tranche>,
     guard: SpinLock,
     head: Word,
     tail: Word,
-    tranche: Rc<Tranche>,
     /// A plug-in's lock, which stands in for the rest.
     plugged: Option<Rc<dyn Lock>>,
 }
 
 impl LwLock {
     /// `LWLockAcquire`.
-    #[inline]
-    pub async fn acquire(&self, me: &Process, mode: Mode) {
+    #[inline(always)]
+    pub fn acquire<'a>(
+        &'a self,
+        me: &'a Process,
+        mode: Mode,
+    ) -> impl Future<Output = ()> + use<'a> {
         self.tranche.count(|c| if mode == Mode::Shared { &mut c.shacq } else { &mut c.exacq }, 1);
-        if me.is_watched() {
-            return Box::pin(watched::acquire(self, me, mode)).await;
+        if me.is_watched() | (self.tranche.design.generation == Generation::Guarded) {
+            return Mostly::Slow(self.acquire_slowly(me, mode));
         }
-        self.take(me, mode).await;
-        self.note_taken(me, mode, true);
+        let attempt = me.add_unless_after(
+            self.tranche.design.call_cycles,
+            self.state,
+            mode.weight() as i64,
+            mode.rivals(),
+        );
+        Mostly::Quick(attempt, move |found| {
+            (!mode.is_grantable(found)).then(|| atomic::acquire_contended(self, me, mode))
+        })
     }
 
-    #[inline(always)]
+    #[inline(never)]
+    fn acquire_slowly<'a>(&'a self, me: &'a Process, mode: Mode) -> Step<'a> {
+        if me.is_watched() {
+            return Box::pin(watched::acquire(self, me, mode));
+        }
+        Box::pin(guarded::acquire(self, me, mode))
+    }
+
+    /// The same steps as [`LwLock::acquire`] takes, one by one.
     async fn take(&self, me: &Process, mode: Mode) {
-        me.run_cycles(self.tranche.design.call_cycles);
         if self.tranche.design.generation == Generation::Guarded {
-            guarded::acquire(self, me, mode).await;
-        } else if !mode.is_grantable(atomic::try_to_join(self, me, mode).await) {
-            Box::pin(atomic::acquire_contended(self, me, mode)).await;
+            return guarded::acquire(self, me, mode).await;
+        }
+        me.run_cycles(self.tranche.design.call_cycles);
+        if !atomic::attempt(self, me, mode).await {
+            atomic::acquire_contended(self, me, mode).await;
         }
     }
 
@@ -295,24 +316,43 @@ impl LwLock {
     }
 
     /// `LWLockRelease`.
-    #[inline]
-    pub async fn release(&self, me: &Process, mode: Mode) {
-        me.observe(|| Holding::Released(self.state));
-        if me.is_watched() {
-            return Box::pin(watched::release(self, me, mode)).await;
+    #[inline(always)]
+    pub fn release<'a>(
+        &'a self,
+        me: &'a Process,
+        mode: Mode,
+    ) -> impl Future<Output = ()> + use<'a> {
+        if me.is_watched() | (self.tranche.design.generation == Generation::Guarded) {
+            return Mostly::Slow(self.release_slowly(me, mode));
         }
-        self.give_up(me, mode).await;
+        let leaving = me.fetch_add_after(
+            self.tranche.design.call_cycles,
+            self.state,
+            -(mode.weight() as i64),
+        );
+        Mostly::Quick(leaving, move |found| {
+            atomic::has_to_wake(found - mode.weight()).then(|| atomic::wake_up(self, me))
+        })
     }
 
-    #[inline(always)]
+    #[inline(never)]
+    fn release_slowly<'a>(&'a self, me: &'a Process, mode: Mode) -> Step<'a> {
+        if me.is_watched() {
+            return Box::pin(watched::release(self, me, mode));
+        }
+        Box::pin(guarded::release(self, me, mode))
+    }
+
+    /// The same steps as [`LwLock::release`] takes, one by one.
     async fn give_up(&self, me: &Process, mode: Mode) {
-        me.run_cycles(self.tranche.design.call_cycles);
         if self.tranche.design.generation == Generation::Guarded {
-            guarded::release(self, me, mode).await;
-        } else if atomic::has_to_wake(
+            return guarded::release(self, me, mode).await;
+        }
+        me.run_cycles(self.tranche.design.call_cycles);
+        if atomic::has_to_wake(
             me.fetch_add(self.state, -(mode.weight() as i64)).await - mode.weight(),
         ) {
-            Box::pin(atomic::wake_up(self, me)).await;
+            atomic::wake_up(self, me).await;
         }
     }
 

@@ -2,7 +2,7 @@
 
 use std::cell::{Cell, RefCell};
 
-use pgcurve_sim::{Computer, LINE_BYTES, Word};
+use pgcurve_sim::{Column, Computer, LINE_BYTES, Scan, Word};
 
 use crate::base::ids::Mode::Shared;
 use crate::base::ids::{FIRST_XID, NO_XID, Xid};
@@ -74,6 +74,15 @@ pub(crate) struct Entry {
     pub(super) latest_xid: Cell<Xid>,
 }
 
+const XID_FIELD: &str = "ProcArray.xid";
+const SUBXID_STATE_FIELD: &str = "ProcArray.nxids";
+
+/// The dense form's xids and subxid states, which are also those of the entries.
+pub(super) struct Columns {
+    pub xids: Column,
+    pub subxid_states: Column,
+}
+
 /// A bit of `subxid_state`, above the count.
 pub(crate) const OVERFLOWED: u64 = 1 << 16;
 
@@ -83,6 +92,7 @@ pub(crate) struct ProcArray {
     pub xid_gen_lock: LwLock,
     pub form: Form,
     pub entries: Vec<Entry>,
+    columns: Option<Columns>,
     /// Connections that never run a query, and the lines that a scan reads for their sake.
     pub idle: u64,
     pub idle_lines: u64,
@@ -112,23 +122,29 @@ impl ProcArray {
         };
         let (pgxacts, xids, states, flags) =
             (array_of(stride), array_of(4), array_of(2), array_of(1));
+        let backends = setup.roster.backends();
+        let columns = (form == Form::Dense).then(|| Columns {
+            xids: computer.column(xids(0), 4, backends, XID_FIELD),
+            subxid_states: computer.column(states(0), 2, backends, SUBXID_STATE_FIELD),
+        });
         let entry = |(number, proc): (usize, &Proc)| {
             let (own, pgxact) = (|field: Field| proc.place_of(field), pgxacts(number));
             let [xid, xmin, vacuum_flags, subxid_state] = match form {
-                Form::Pgproc => [
-                    own(Field::Xid),
-                    own(Field::Xmin),
-                    own(Field::VacuumFlags),
-                    own(Field::SubxidState),
-                ],
+                Form::Pgproc => {
+                    [Field::Xid, Field::Xmin, Field::VacuumFlags, Field::SubxidState].map(own)
+                }
                 Form::Pgxact => [pgxact, pgxact.at(4), pgxact.at(8), pgxact.at(11)],
                 Form::Dense => [xids(number), own(Field::Xmin), flags(number), states(number)],
             };
+            let columns = columns.as_ref();
             Entry {
-                xid: computer.word(xid, "ProcArray.xid"),
+                xid: columns.map_or_else(|| computer.word(xid, XID_FIELD), |c| c.xids.word(number)),
                 xmin: computer.word(xmin, "ProcArray.xmin"),
                 vacuum_flags: computer.word(vacuum_flags, "ProcArray.vacuumFlags"),
-                subxid_state: computer.word(subxid_state, "ProcArray.nxids"),
+                subxid_state: columns.map_or_else(
+                    || computer.word(subxid_state, SUBXID_STATE_FIELD),
+                    |columns| columns.subxid_states.word(number),
+                ),
                 local_xid: computer.word(own(Field::LocalXid), "PGPROC.lxid"),
                 subxid_line: computer.word(own(Field::Subxids), "PGPROC.subxids"),
                 subxids: RefCell::default(),
@@ -150,7 +166,8 @@ impl ProcArray {
             lock: lwlocks.main(&PROC_ARRAY_LOCK),
             xid_gen_lock: lwlocks.main(&XID_GEN_LOCK),
             form,
-            entries: procs[..setup.roster.backends()].iter().enumerate().map(entry).collect(),
+            entries: procs[..backends].iter().enumerate().map(entry).collect(),
+            columns,
             idle: setup.idle,
             idle_lines: (setup.idle * bytes_read_for_each).div_ceil(LINE_BYTES),
             oldest_open: setup
@@ -170,6 +187,15 @@ impl ProcArray {
 
     pub fn entry(&self, me: &Process) -> &Entry {
         &self.entries[me.number]
+    }
+
+    /// The columns, if this scan may pass over them whole. Subxids need the loop over the entries.
+    pub(super) fn columns_for(&self, me: &Process, scan: &Scan) -> Option<&Columns> {
+        let are_all_zero = |states: &[u64]| states.iter().fold(0, |all, state| all | state) == 0;
+        self.columns.as_ref().filter(|columns| {
+            scan.takes_shortcuts()
+                && me.computer().peek_column(&columns.subxid_states, are_all_zero)
+        })
     }
 
     /// Adds a subxid to the backend's cache: the entry first, and then the count.

@@ -2,8 +2,10 @@
 
 use std::rc::Rc;
 
+use pgcurve_sim::Scan;
+
 use super::clog::Clog;
-use super::proc_array::{OVERFLOWED, ProcArray};
+use super::proc_array::{Columns, OVERFLOWED, ProcArray};
 use super::snapshot::SnapshotAlgorithm;
 use super::subtrans::Subtrans;
 use crate::base::ids::Mode::Shared;
@@ -66,6 +68,9 @@ impl Searches {
     /// Also collects the xids of the backends that may own `xid` without listing it.
     async fn find(&self, me: &Process, xid: Xid, overflowed: &mut Vec<Xid>) -> bool {
         let mut scan = me.scan().await;
+        if let Some(columns) = self.array.columns_for(me, &scan) {
+            return self.find_at_once(me, scan, columns, xid);
+        }
         for (entry, passed) in self.array.entries.iter().zip(1u32..) {
             let top = scan.load(entry.xid).await;
             let mut found = top == xid;
@@ -82,9 +87,32 @@ impl Searches {
                 return true;
             }
         }
+        self.finish_in_vain(scan);
+        false
+    }
+
+    fn find_at_once(&self, me: &Process, mut scan: Scan, columns: &Columns, xid: Xid) -> bool {
+        let position = |xids: &[Xid]| {
+            // `contains` compares many at a time.
+            let passed = 64 * xids.chunks(64).position(|chunk| chunk.contains(&xid))?;
+            xids[passed..].iter().position(|&top| top == xid).map(|index| passed + index)
+        };
+        let found = me.computer().peek_column(&columns.xids, position);
+        let passed = found.map_or(self.array.entries.len(), |index| index + 1);
+        scan.pass(&columns.xids, passed);
+        scan.pass_where(&columns.subxid_states, passed, &columns.xids, |top| {
+            top != NO_XID && top < xid
+        });
+        match found {
+            Some(_) => scan.finish(passed as f64 * self.entry_cycles),
+            None => self.finish_in_vain(scan),
+        }
+        found.is_some()
+    }
+
+    fn finish_in_vain(&self, mut scan: Scan) {
         scan.pass_quiet_lines(self.array.idle_lines);
         scan.finish(self.array.connections() as f64 * self.entry_cycles);
-        false
     }
 
     /// `ComputeXidHorizons`, for the releases whose snapshots read no xmins.

@@ -1,11 +1,11 @@
 //! Setting a computer up and looking into it. Nothing here takes simulated time.
 
-use std::cell::{RefCell, RefMut};
+use std::cell::{Cell, RefCell, RefMut};
 use std::rc::Rc;
 
 use super::os::semaphore::{Semaphore, SemaphoreState};
 use super::os::socket::{FarEnd, Socket, SocketState};
-use super::os::task::TaskState;
+use super::os::task::{TaskId, TaskState};
 use super::{Event, Kernel};
 use crate::base::ledger::Reason;
 use crate::base::random::Stream;
@@ -15,16 +15,40 @@ use crate::memory::layout::{LINE_BYTES, Region, Word};
 
 /// A shared handle on the simulated computer.
 #[derive(Clone)]
-pub struct Computer(Rc<RefCell<Kernel>>);
+pub struct Computer(Rc<Shared>);
+
+/// What a process reads at nearly every step lies beside the kernel, where it takes no borrowing.
+struct Shared {
+    result: Cell<u64>,
+
+    kernel: RefCell<Kernel>,
+}
 
 impl Computer {
     pub(crate) fn new(machine: &Machine, seed: u64) -> Computer {
-        Computer(Rc::new(RefCell::new(Kernel::new(machine, seed))))
+        Computer(Rc::new(Shared {
+            result: Cell::new(0),
+            kernel: RefCell::new(Kernel::new(machine, seed)),
+        }))
     }
 
-    #[inline]
+    #[inline(always)]
     pub(crate) fn kernel(&self) -> RefMut<'_, Kernel> {
-        self.0.borrow_mut()
+        self.0.kernel.borrow_mut()
+    }
+
+    /// Of the step that the executing process waited for.
+    #[inline(always)]
+    pub(crate) fn result(&self) -> u64 {
+        self.0.result.get()
+    }
+
+    /// Handles events until some process has code to run.
+    #[inline(always)]
+    pub(crate) fn next_to_execute(&self) -> Option<TaskId> {
+        let (id, result) = self.kernel().next_to_execute()?;
+        self.0.result.set(result);
+        Some(id)
     }
 
     pub(crate) fn is(&self, other: &Computer) -> bool {
@@ -83,6 +107,16 @@ impl Computer {
     #[inline]
     pub fn poke(&self, word: Word, value: u64) {
         self.kernel().values[word.slot as usize] = value;
+    }
+
+    /// Brings what the simulator knows of a variable into the host's caches. It changes nothing.
+    #[doc(hidden)]
+    #[inline]
+    pub fn prefetch(&self, word: Word) {
+        let kernel = self.kernel();
+        std::hint::black_box(
+            kernel.values[word.slot as usize] ^ kernel.directory.line(word.line).free_at.0,
+        );
     }
 
     /// Drops a variable's line from every cache, as long disuse would.

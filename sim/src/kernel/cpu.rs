@@ -8,7 +8,6 @@ use super::Kernel;
 use super::computer::Computer;
 use super::lines::access::Request;
 use super::lines::scan::Scan;
-use super::lines::spin::Spin;
 use super::os::task::TaskId;
 use crate::base::ledger::Reason;
 use crate::base::time::Time;
@@ -44,11 +43,11 @@ impl Cpu {
     /// Runs private code that takes `reference_ns` on the reference core.
     #[inline]
     pub fn compute(&self, reference_ns: f64) {
-        self.kernel().compute(self.id, reference_ns);
+        self.kernel().work(self.id, Reason::CPU, reference_ns);
     }
 
     /// Runs a short loop, whose time follows the clock rate.
-    #[inline]
+    #[inline(never)]
     pub fn run_cycles(&self, cycles: f64) {
         self.kernel().run_cycles(self.id, cycles);
     }
@@ -80,17 +79,6 @@ impl Cpu {
     #[inline]
     pub fn increase(&self, word: Word, amount: i64) -> Access<'_> {
         self.access(word, Operation::adding(Kind::Increase, amount))
-    }
-
-    /// Changes a count or a link whose new value the code does not look at.
-    #[inline]
-    pub async fn modify(&self, word: Word) {
-        if self.kernel().prices.run_ahead > Time::ZERO {
-            self.access(word, Operation::adding(Kind::Touch, 1)).await;
-        } else {
-            let changes = self.load(word).await;
-            self.store(word, changes + 1).await;
-        }
     }
 
     /// Atomically replaces a value.
@@ -136,14 +124,6 @@ impl Cpu {
         }
     }
 
-    /// Busy-waits. Returns the value that ended the wait, if one did, and the failed attempts.
-    pub async fn spin(&self, spin: Spin) -> (Option<u64>, u64) {
-        self.kernel().task_mut(self.id).spin = Some(spin.state);
-        let seen = self.access(spin.request.word, spin.request.operation).await;
-        let left = self.kernel().task_mut(self.id).spin.take().map_or(0, |s| s.attempts_left);
-        ((!spin.state.is_busy(seen)).then_some(seen), spin.state.attempts_left - left)
-    }
-
     /// Starts a loop over an array.
     pub async fn scan(&self) -> Scan<'_> {
         self.turn().await;
@@ -165,7 +145,12 @@ impl Cpu {
     /// processes share outside simulated memory.
     #[inline]
     pub fn turn(&self) -> impl Future<Output = ()> {
-        self.step(Kernel::await_turn, drop)
+        self.step(Cpu::start_turn, drop)
+    }
+
+    #[inline(never)]
+    fn start_turn(&self) -> Option<u64> {
+        self.kernel().await_turn(self.id)
     }
 
     pub(crate) async fn enter_kernel(&self) {
@@ -177,7 +162,7 @@ impl Cpu {
     /// Returns to the executor until the kernel runs this process again.
     #[inline]
     pub(crate) fn suspend(&self) -> impl Future<Output = ()> {
-        self.step(|_, _| None, drop)
+        self.step(|_| None, drop)
     }
 }
 
@@ -195,10 +180,9 @@ impl Future for Access<'_> {
     #[inline(always)]
     fn poll(mut self: Pin<&mut Self>, _: &mut Context<'_>) -> Poll<u64> {
         let cpu = self.cpu;
-        let mut kernel = cpu.kernel();
         if std::mem::replace(&mut self.started, true) {
-            return Poll::Ready(kernel.result);
+            return Poll::Ready(cpu.computer.result());
         }
-        kernel.access(cpu.id, self.request).map_or(Poll::Pending, Poll::Ready)
+        cpu.start_access(self.request).map_or(Poll::Pending, Poll::Ready)
     }
 }

@@ -3,9 +3,7 @@
 use std::pin::Pin;
 use std::task::{Context, Poll};
 
-use super::Kernel;
 use super::cpu::Cpu;
-use super::os::task::TaskId;
 
 /// Hands something to the kernel. If that cannot finish it at once, the kernel finishes it later
 /// and only then runs the process again.
@@ -25,7 +23,7 @@ impl Cpu {
         finish: Finish,
     ) -> Step<'_, Start, Finish>
     where
-        Start: Fn(&mut Kernel, TaskId) -> Option<u64>,
+        Start: Fn(&Cpu) -> Option<u64>,
     {
         Step { cpu: self, start, finish, started: false }
     }
@@ -33,7 +31,7 @@ impl Cpu {
 
 impl<Start, Finish, T> Future for Step<'_, Start, Finish>
 where
-    Start: Fn(&mut Kernel, TaskId) -> Option<u64> + Unpin,
+    Start: Fn(&Cpu) -> Option<u64> + Unpin,
     Finish: Fn(u64) -> T + Unpin,
 {
     type Output = T;
@@ -42,8 +40,8 @@ where
     fn poll(mut self: Pin<&mut Self>, _: &mut Context<'_>) -> Poll<T> {
         let cpu = self.cpu;
         let result = match std::mem::replace(&mut self.started, true) {
-            true => Some(cpu.kernel().result),
-            false => (self.start)(&mut cpu.kernel(), cpu.id),
+            true => Some(cpu.computer.result()),
+            false => (self.start)(cpu),
         };
         result.map_or(Poll::Pending, |result| Poll::Ready((self.finish)(result)))
     }

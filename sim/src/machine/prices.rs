@@ -1,5 +1,6 @@
 //! A machine's costs as ready-made times, so that no access divides or searches.
 
+use super::costs::Costs;
 use super::{Coherence, Machine};
 use crate::base::time::Time;
 
@@ -12,6 +13,8 @@ pub(crate) struct Transfer {
     pub transit: Time,
     /// How long the line stays after arrival before the next waiter gets it.
     pub tenure: Time,
+    /// The part of the latency that counts when it overlaps with other stores.
+    pub among_stores: Time,
 }
 
 /// Transfers between two shared caches.
@@ -20,6 +23,9 @@ pub(crate) struct Route {
     pub read: Transfer,
     pub write: Transfer,
     pub from_memory: Transfer,
+    /// Where a transfer along it is counted: the row of the far end, and the column of the near.
+    pub pair_of_groups: u32,
+    pub is_other_socket: bool,
 }
 
 pub(crate) struct Prices {
@@ -30,9 +36,16 @@ pub(crate) struct Prices {
     pub spin_exit: Time,
     pub run_ahead: Time,
     /// The part of a latency that counts when misses overlap.
-    pub store_share: f64,
     pub scan_share: f64,
     pub clean_read: Transfer,
+    /// How much longer work takes, by the count of busy siblings.
+    pub slowdowns: Vec<f64>,
+    /// The time that a core takes for each unit of the reference core's, by its socket's busy cores.
+    pub paces: Vec<f64>,
+    pub tick: Time,
+    /// For each deeper idle state, the expected idle time above which a core takes it, and its exit.
+    pub idle_states: [(Time, Time); 2],
+    pub light_idle_exit: Time,
     pub broadcast: bool,
     pub migratory: bool,
     caches: usize,
@@ -43,7 +56,7 @@ pub(crate) struct Prices {
 
 impl Prices {
     pub fn new(machine: &Machine) -> Prices {
-        let costs = &machine.costs;
+        let Machine { costs, topology, .. } = machine;
         let caches = machine.topology.caches();
         let cycle_ns = 1.0 / costs.clock_ghz;
         let pairs = (0..caches).flat_map(|from| (0..caches).map(move |to| (from, to)));
@@ -57,9 +70,22 @@ impl Prices {
             pause: Time::ns(costs.pause_cycles * cycle_ns),
             spin_exit: Time::ns(costs.spin_exit_cycles * cycle_ns),
             run_ahead: Time::ns(costs.run_ahead_ns),
-            store_share: 1.0 / costs.store_overlap,
+
             scan_share: 1.0 / costs.scan_overlap,
             clean_read: transfer(machine, costs.clean_read_ns, costs.near_occupancy),
+            slowdowns: (0..topology.threads_per_core)
+                .map(|others| slowdown(machine, others))
+                .collect(),
+            paces: (0..=topology.cores() / topology.sockets)
+                .map(|busy| pace(machine, busy))
+                .collect(),
+            tick: Time::ms(costs.tick_ms),
+            idle_states: [
+                (costs.idle_residency_us, costs.idle_exit_us),
+                (costs.deep_idle_residency_us, costs.deep_idle_exit_us),
+            ]
+            .map(|(residency, exit)| (Time::us(residency), Time::us(exit))),
+            light_idle_exit: Time::us(costs.light_idle_exit_us),
             broadcast: machine.topology.coherence == Coherence::Broadcast,
             migratory: machine.topology.coherence == Coherence::Migratory,
             caches,
@@ -71,6 +97,16 @@ impl Prices {
     #[inline]
     pub fn route(&self, from_cache: usize, to_cache: usize) -> &Route {
         &self.routes[from_cache * self.caches + to_cache]
+    }
+
+    #[inline(always)]
+    pub fn routes_from(&self, cache: usize) -> &[Route] {
+        &self.routes[cache * self.caches..][..self.caches]
+    }
+
+    #[inline(always)]
+    pub fn of_hit(&self, is_atomic: bool) -> Time {
+        if is_atomic { self.atomic } else { self.hit }
     }
 
     pub fn farthest_from(&self, cache: usize) -> usize {
@@ -88,7 +124,11 @@ fn route(machine: &Machine, from: usize, to: usize) -> Route {
     let same_node = from / caches_per_node == to / caches_per_node;
     let distance_ns = if same_node { 0.0 } else { (write_ns - costs.same_cache_ns).max(0.0) };
     let occupancy = if from == to { costs.near_occupancy } else { costs.far_occupancy };
+    let (topology, groups) = (&machine.topology, machine.topology.traffic_groups());
+    let [near, far] = [from, to].map(|cache| cache * groups / topology.caches());
     Route {
+        pair_of_groups: (far * groups + near) as u32,
+        is_other_socket: topology.sockets > 1 && near != far,
         read: transfer(machine, read_ns, occupancy * costs.read_share),
         write: transfer(machine, write_ns, occupancy),
         from_memory: transfer(machine, costs.memory_ns + distance_ns, costs.near_occupancy),
@@ -102,5 +142,19 @@ fn transfer(machine: &Machine, latency_ns: f64, occupancy: f64) -> Transfer {
         latency: Time::ns(latency_ns),
         transit: Time::ns(busy_ns - tenure_ns),
         tenure: Time::ns(tenure_ns).max(Time(1)),
+        among_stores: Time::ns(latency_ns).scaled(1.0 / machine.costs.store_overlap),
     }
+}
+
+fn slowdown(machine: &Machine, busy_siblings: usize) -> f64 {
+    let fullness = busy_siblings as f64 / (machine.topology.threads_per_core - 1).max(1) as f64;
+    (1 + busy_siblings) as f64 / (1.0 + (machine.costs.smt_yield - 1.0) * fullness)
+}
+
+fn pace(machine: &Machine, busy_cores: usize) -> f64 {
+    let other_cores = machine.topology.cores() / machine.topology.sockets - 1;
+    let fullness = busy_cores.saturating_sub(1) as f64 / other_cores.max(1) as f64;
+    let Costs { crowding, crowding_start, core_speed, .. } = machine.costs;
+    let crowded = (fullness - crowding_start).max(0.0) / (1.0 - crowding_start);
+    (1.0 + crowding * crowded) / core_speed
 }

@@ -3,7 +3,7 @@
 use super::topology::Topology;
 
 /// A CPU, with the core, the shared cache and the socket that it belongs to.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub(crate) struct Seat {
     pub cpu: u16,
     pub core: u16,

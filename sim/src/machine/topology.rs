@@ -167,6 +167,11 @@ impl Topology {
         groups.filter(|(_, cpus)| cpus.contains(&true)).map(|(number, _)| number).collect()
     }
 
+    /// Traffic is counted between sockets, or on one socket between its shared caches.
+    pub(crate) fn traffic_groups(&self) -> usize {
+        if self.sockets > 1 { self.sockets } else { self.caches() }
+    }
+
     pub(crate) fn cpus_per_cache(&self) -> usize {
         self.cores_per_cache * self.threads_per_core
     }

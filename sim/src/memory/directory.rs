@@ -3,41 +3,94 @@
 //! A line is in memory only, modified in one core, or shared by several. The hardware threads of
 //! a core share its copy.
 
-use super::layout::LineId;
+use super::layout::{LineId, Word};
 use super::traffic::Origin;
 use crate::base::random::mix;
 use crate::base::time::Time;
-use crate::machine::{Machine, Prices, Seat, Transfer};
+use crate::machine::{Machine, Prices, Route, Seat, Transfer};
 
 const PAGE_BYTES: u64 = 4096;
+pub(crate) const NO_CORE: u16 = u16::MAX;
+const QUIET_GROWTH: u64 = 2;
+/// Ten microseconds.
+const QUIET_STEP: Time = Time(10_000_000);
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 enum State {
     InMemory,
     Modified,
+    /// By the last core and the one before it. Most lines never get a third reader, or need the bits.
+    SharedByTwo,
     Shared,
 }
 
+#[repr(align(64))]
 pub(crate) struct Line {
     /// When the transfer in progress, and its receiver's tenure, are over.
     pub free_at: Time,
+    /// When a core last took it from another, and since when it counts as left alone.
+    taken_at: Time,
+    pub quiet_since: Time,
     /// The index of its queue, once it has needed one.
-    pub queue: Option<u32>,
+    pub queue: u32,
     pub arbitration_due: bool,
     pub has_spinners: bool,
     /// The core that received it last, and that core's shared cache.
     last_core: u16,
     pub last_cache: u16,
+    earlier_core: u16,
+    earlier_cache: u16,
     /// A shared cache on the node whose memory holds it.
     home_cache: u16,
     state: State,
     /// That core has written it since.
-    pub changed: bool,
+    changed: bool,
     /// It costs nothing, for an experiment.
     pub is_waived: bool,
     /// The fields that were written since a core last took it over, and those that were used.
-    pub written: u32,
+    written: u32,
     pub used: u32,
+}
+
+impl Line {
+    #[inline(always)]
+    pub fn note_use(&mut self, word: Word, writes: bool) {
+        self.used |= word.bit();
+        self.changed |= writes;
+        self.written |= word.bit() * u32::from(writes);
+    }
+
+    /// When a request made at `at` can be served. It does not wait for a transfer that a leading
+    /// process has booked for later.
+    #[inline(always)]
+    pub fn free_for(&self, at: Time) -> Time {
+        if self.taken_at > at { at } else { self.free_at.max(at) }
+    }
+
+    /// Nobody may lead on a line while others spin on it.
+    pub fn set_spinners(&mut self, has_spinners: bool, now: Time) {
+        (self.has_spinners, self.quiet_since) =
+            (has_spinners, if has_spinners { Time::LATEST } else { now });
+    }
+
+    /// A line that was wanted in quick succession earns its quiet back only over several calm spells.
+    #[inline(always)]
+    fn note_taken(&mut self, at: Time) {
+        let spell = at
+            .since(self.taken_at)
+            .min(self.taken_at.since(self.quiet_since) * QUIET_GROWTH + QUIET_STEP);
+        self.taken_at = at;
+        if !self.has_spinners && !self.arbitration_due {
+            self.quiet_since = at - spell;
+        }
+    }
+}
+
+/// A line that has just moved, and where it came from unless that was memory.
+pub(crate) struct Fetched<'a> {
+    pub line: &'a mut Line,
+    pub transfer: &'a Transfer,
+    pub origin: Option<Origin>,
 }
 
 pub(crate) struct Directory {
@@ -69,10 +122,14 @@ impl Directory {
             self.homes[(mix(seed, address / PAGE_BYTES) % self.homes.len() as u64) as usize] as u16;
         self.lines.push(Line {
             free_at: Time::ZERO,
-            queue: None,
+            taken_at: Time::ZERO,
+            quiet_since: Time::ZERO,
+            queue: u32::MAX,
             arbitration_due: false,
             has_spinners: false,
             last_core: 0,
+            earlier_core: 0,
+            earlier_cache: 0,
             last_cache: home_cache,
             home_cache,
             state: State::InMemory,
@@ -95,114 +152,158 @@ impl Directory {
         &mut self.lines[id.0 as usize]
     }
 
-    /// Whether the core can read, or write, without asking for the line.
+    /// The line, and whether the core can read it, or write it, without asking for it.
     #[inline(always)]
-    pub fn hits(&self, id: LineId, seat: Seat, writes: bool) -> bool {
-        let line = self.line(id);
-        match line.state {
-            State::Modified => line.last_core == seat.core,
-            State::Shared => !writes && self.has_bit(id, usize::from(seat.core)),
-            State::InMemory => false,
-        }
+    pub fn look_up(&mut self, id: LineId, core: u16, writes: bool) -> (&mut Line, bool) {
+        let line = &mut self.lines[id.0 as usize];
+        let is_held = match line.state {
+            State::Modified => line.last_core == core,
+            _ if writes => false,
+            State::SharedByTwo => (line.last_core == core) | (line.earlier_core == core),
+            State::Shared if core != NO_CORE => {
+                self.sharers[id.0 as usize * self.stride + usize::from(core / 64)] >> (core % 64)
+                    & 1
+                    == 1
+            }
+            _ => false,
+        };
+        (line, is_held)
     }
 
-    /// Where a miss would find the line, unless that is in memory.
+    /// Moves the line to a core that misses it.
     #[inline(always)]
-    pub fn origin(&self, id: LineId, writes: bool) -> Option<Origin> {
-        let line = self.line(id);
+    pub fn fetch<'a>(
+        &'a mut self,
+        id: LineId,
+        seat: Seat,
+        writes: bool,
+        at: Time,
+        prices: &'a Prices,
+    ) -> Fetched<'a> {
+        let (line, cache) = (&mut self.lines[id.0 as usize], usize::from(seat.cache));
+        let from_last = prices.route(cache, line.last_cache.into());
         // Nobody has written a line that is only being passed around.
-        let contested = if line.written == 0 {
-            u32::MAX
-        } else if writes {
-            line.used
-        } else {
-            line.written
+        let contested = match (line.written, writes) {
+            (0, _) => u32::MAX,
+            (_, true) => line.used,
+            (written, false) => written,
         };
-        (line.state != State::InMemory).then_some(Origin { cache: line.last_cache, contested })
-    }
-
-    /// Moves the line to a core that misses it, and returns the price.
-    #[inline(always)]
-    pub fn fetch(&mut self, id: LineId, seat: Seat, writes: bool, prices: &Prices) -> Transfer {
-        let Line { state, last_core, last_cache, home_cache, changed, .. } = *self.line(id);
-        let cache = usize::from(seat.cache);
-        let from_last = prices.route(cache, usize::from(last_cache));
-        let (transfer, next_state) = match (state, writes) {
+        let Route { pair_of_groups, is_other_socket, .. } = *from_last;
+        let origin = (line.state != State::InMemory).then_some(Origin {
+            pair_of_groups,
+            is_other_socket,
+            contested,
+        });
+        let (transfer, next_state) = match line.state {
             // The only reader of a line gets it exclusively, and can write it at no further cost.
-            (State::InMemory, _) => {
-                (prices.route(cache, usize::from(home_cache)).from_memory, State::Modified)
+            State::InMemory => {
+                (&prices.route(cache, line.home_cache.into()).from_memory, State::Modified)
             }
-            (State::Modified, true) => (from_last.write, State::Modified),
-            (State::Modified, false) if changed && prices.migratory => {
-                (from_last.read, State::Modified)
+            State::Modified if writes => (&from_last.write, State::Modified),
+            State::Modified if line.changed && prices.migratory => {
+                (&from_last.read, State::Modified)
             }
-            (State::Modified, false) => {
-                self.clear_sharers(id);
-                self.add_sharer(id, last_core, last_cache);
-                (from_last.read, State::Shared)
+            State::Modified => {
+                (line.earlier_core, line.earlier_cache) = (line.last_core, line.last_cache);
+                (&from_last.read, State::SharedByTwo)
             }
-            (State::Shared, true) => (self.invalidation(id, cache, prices), State::Modified),
-            (State::Shared, false) if prices.broadcast => {
-                (prices.route(cache, usize::from(home_cache)).read, State::Shared)
+            State::SharedByTwo if writes && line.last_cache == seat.cache && !prices.broadcast => {
+                let (near, far) =
+                    (&from_last.write, &prices.route(cache, line.earlier_cache.into()).write);
+                (if far.latency > near.latency { far } else { near }, State::Modified)
             }
-            (State::Shared, false) if self.has_bit(id, self.core_words * 64 + cache) => {
-                (prices.clean_read, State::Shared)
+            _ => {
+                let words = &mut self.sharers[id.0 as usize * self.stride..][..self.stride];
+                let transfer = Sharers { words, core_words: self.core_words }
+                    .admit(line, seat, writes, prices);
+                (transfer, if writes { State::Modified } else { State::Shared })
             }
-            (State::Shared, false) => (from_last.read, State::Shared),
         };
-        if next_state == State::Shared {
-            self.add_sharer(id, seat.core, seat.cache);
+        if line.state == State::InMemory {
+            line.taken_at = at;
+        } else if line.last_core != seat.core {
+            line.note_taken(at);
         }
-        let line = self.line_mut(id);
         (line.state, line.last_core, line.last_cache) = (next_state, seat.core, seat.cache);
         line.changed = false;
         if next_state == State::Modified {
             (line.written, line.used) = (0, 0);
         }
-        transfer
+        Fetched { line, transfer, origin }
     }
 
     /// Drops the line from every cache.
     pub fn evict(&mut self, id: LineId) {
-        self.line_mut(id).state = State::InMemory;
+        let line = self.line_mut(id);
+        line.state = State::InMemory;
+        if !line.has_spinners && !line.arbitration_due {
+            line.quiet_since = Time::ZERO;
+        }
+    }
+}
+
+/// The bits of one line: those of the cores, and then those of the shared caches.
+struct Sharers<'a> {
+    words: &'a mut [u64],
+    core_words: usize,
+}
+
+impl Sharers<'_> {
+    /// The price of a miss on a line that several cores hold.
+    #[inline(never)]
+    fn admit<'a>(
+        mut self,
+        line: &Line,
+        seat: Seat,
+        writes: bool,
+        prices: &'a Prices,
+    ) -> &'a Transfer {
+        if line.state == State::SharedByTwo {
+            self.words.fill(0);
+            self.add(line.earlier_core, line.earlier_cache);
+            self.add(line.last_core, line.last_cache);
+        }
+        let cache = usize::from(seat.cache);
+        if writes {
+            return &prices.route(cache, self.farthest_from(cache, prices)).write;
+        }
+        let is_near = self.has_cache(seat.cache);
+        self.add(seat.core, seat.cache);
+        match (prices.broadcast, is_near) {
+            (true, _) => &prices.route(cache, line.home_cache.into()).read,
+            (false, true) => &prices.clean_read,
+            (false, false) => &prices.route(cache, line.last_cache.into()).read,
+        }
+    }
+
+    #[inline(always)]
+    fn has_cache(&self, cache: u16) -> bool {
+        self.words[self.core_words + usize::from(cache / 64)] >> (cache % 64) & 1 == 1
+    }
+
+    #[inline(always)]
+    fn add(&mut self, core: u16, cache: u16) {
+        self.words[usize::from(core / 64)] |= 1 << (core % 64);
+        self.words[self.core_words + usize::from(cache / 64)] |= 1 << (cache % 64);
     }
 
     /// A write to a shared line waits for the farthest copy to be given up.
     #[inline(always)]
-    fn invalidation(&self, id: LineId, cache: usize, prices: &Prices) -> Transfer {
+    fn farthest_from(&self, cache: usize, prices: &Prices) -> usize {
         if prices.broadcast {
-            return prices.route(cache, prices.farthest_from(cache)).write;
+            return prices.farthest_from(cache);
         }
-        let start = id.0 as usize * self.stride;
-        let cache_words = &self.sharers[start + self.core_words..start + self.stride];
-        let mut farthest = (prices.route(cache, cache).write.latency, cache);
-        for (index, &word) in cache_words.iter().enumerate() {
+        let routes = prices.routes_from(cache);
+        let mut farthest = (routes[cache].write.latency, cache);
+        for (index, &word) in self.words[self.core_words..].iter().enumerate() {
             let mut bits = word;
             while bits != 0 {
                 let other = index * 64 + bits.trailing_zeros() as usize;
-                let latency = prices.route(cache, other).write.latency;
+                let latency = routes[other].write.latency;
                 farthest = if latency > farthest.0 { (latency, other) } else { farthest };
                 bits &= bits - 1;
             }
         }
-        prices.route(cache, farthest.1).write
-    }
-
-    #[inline(always)]
-    fn has_bit(&self, id: LineId, bit: usize) -> bool {
-        self.sharers[id.0 as usize * self.stride + bit / 64] >> (bit % 64) & 1 == 1
-    }
-
-    #[inline(always)]
-    fn add_sharer(&mut self, id: LineId, core: u16, cache: u16) {
-        let start = id.0 as usize * self.stride;
-        self.sharers[start + usize::from(core / 64)] |= 1 << (core % 64);
-        self.sharers[start + self.core_words + usize::from(cache / 64)] |= 1 << (cache % 64);
-    }
-
-    #[inline(always)]
-    fn clear_sharers(&mut self, id: LineId) {
-        let start = id.0 as usize * self.stride;
-        self.sharers[start..start + self.stride].fill(0);
+        farthest.1
     }
 }

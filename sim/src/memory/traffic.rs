@@ -1,6 +1,6 @@
 //! The counters of the cache lines that move between cores.
 
-use super::layout::LineId;
+use super::layout::{LineId, Word};
 use crate::base::time::Time;
 use crate::machine::Topology;
 
@@ -42,23 +42,24 @@ pub(crate) struct Tally {
 
 pub(crate) struct Counters {
     pub by_line: Vec<Tally>,
-    pub between: Vec<Vec<u64>>,
-    /// For each shared cache, its row in `between`.
-    pub group_of: Vec<usize>,
-    pub are_sockets: bool,
+    /// Row by row.
+    pub between: Vec<u64>,
 }
 
 impl Counters {
     pub fn new(topology: &Topology) -> Counters {
-        let groups = if topology.sockets > 1 { topology.sockets } else { topology.caches() };
-        Counters {
-            by_line: Vec::new(),
-            between: vec![vec![0; groups]; groups],
-            group_of: (0..topology.caches())
-                .map(|cache| cache * groups / topology.caches())
-                .collect(),
-            are_sockets: topology.sockets > 1,
-        }
+        let groups = topology.traffic_groups();
+        Counters { by_line: Vec::new(), between: vec![0; groups * groups] }
+    }
+
+    #[inline(always)]
+    pub fn count(&mut self, word: Word, origin: Origin, waited: Time) {
+        self.between[origin.pair_of_groups as usize] += 1;
+        let tally = &mut self.by_line[word.line.0 as usize];
+        tally.transfers += 1;
+        tally.across_sockets += u64::from(origin.is_other_socket);
+        tally.false_sharing += u64::from(origin.contested & word.bit() == 0);
+        tally.waited += waited;
     }
 
     pub fn add_line(&mut self) {
@@ -75,7 +76,9 @@ impl Counters {
 /// Where a line was just before a miss.
 #[derive(Clone, Copy)]
 pub(crate) struct Origin {
-    pub cache: u16,
+    /// As its route gives them.
+    pub pair_of_groups: u32,
+    pub is_other_socket: bool,
     /// The fields whose use elsewhere would explain the miss, as [`Word::bit`] gives them.
     pub contested: u32,
 }

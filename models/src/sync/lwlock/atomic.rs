@@ -6,11 +6,17 @@ use super::queue::Queueing;
 use super::{Generation, HAS_WAITERS, HOLDERS, LwLock, QUEUE_LOCKED, RELEASE_OK, Wish, queue};
 use crate::base::bugs::Bug;
 use crate::base::ids::Mode;
+use crate::base::step::Step;
 use crate::process::Process;
 use crate::process::pgproc::NOBODY;
 use crate::sync::spinlock::Delay;
 
-pub(super) async fn acquire_contended(lock: &LwLock, me: &Process, mode: Mode) {
+#[inline(never)]
+pub(super) fn acquire_contended<'a>(lock: &'a LwLock, me: &'a Process, mode: Mode) -> Step<'a> {
+    Box::pin(queue_until_taken(lock, me, mode))
+}
+
+async fn queue_until_taken(lock: &LwLock, me: &Process, mode: Mode) {
     let mut extra_posts = 0;
     loop {
         queue_self(lock, me, mode.into()).await;
@@ -53,19 +59,9 @@ async fn leave_queue_or_sleep(lock: &LwLock, me: &Process, leaves: bool) {
     me.repost(queue::sleep(lock, me).await).await;
 }
 
-/// `LWLockAttemptLock`, which yields the state that it found. It swaps even when the lock is
-/// taken, for the sake of the barrier.
-#[inline(always)]
-pub(super) fn try_to_join<'a>(
-    lock: &LwLock,
-    me: &'a Process,
-    mode: Mode,
-) -> impl Future<Output = u64> + use<'a> {
-    me.add_unless(lock.state, mode.weight() as i64, mode.rivals())
-}
-
+/// `LWLockAttemptLock`. It swaps even when the lock is taken, for the sake of the barrier.
 pub(super) async fn attempt(lock: &LwLock, me: &Process, mode: Mode) -> bool {
-    mode.is_grantable(try_to_join(lock, me, mode).await)
+    mode.is_grantable(me.add_unless(lock.state, mode.weight() as i64, mode.rivals()).await)
 }
 
 async fn queue_self(lock: &LwLock, me: &Process, wish: Wish) {
@@ -120,8 +116,13 @@ pub(super) fn has_to_wake(state: u64) -> bool {
     state & (HOLDERS | HAS_WAITERS | RELEASE_OK) == HAS_WAITERS | RELEASE_OK
 }
 
+#[inline(never)]
+pub(super) fn wake_up<'a>(lock: &'a LwLock, me: &'a Process) -> Step<'a> {
+    Box::pin(wake_the_first(lock, me))
+}
+
 /// `LWLockWakeup`: one writer, or every reader in the queue.
-pub(super) async fn wake_up(lock: &LwLock, me: &Process) {
+async fn wake_the_first(lock: &LwLock, me: &Process) {
     let mut woken = Vec::new();
     let mut will_retry = false;
     lock_queue(lock, me).await;

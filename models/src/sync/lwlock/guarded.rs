@@ -10,6 +10,7 @@ use crate::process::pgproc::NOBODY;
 
 #[inline]
 pub(super) async fn acquire(lock: &LwLock, me: &Process, mode: Mode) {
+    me.run_cycles(lock.tranche.design.call_cycles);
     if !take_or_keep_guard(lock, me, mode, 0).await {
         Box::pin(acquire_contended(lock, me, mode)).await;
     }
@@ -89,6 +90,7 @@ async fn queue_and_sleep(lock: &LwLock, me: &Process, wish: Wish) -> u64 {
 
 #[inline]
 pub(super) async fn release(lock: &LwLock, me: &Process, mode: Mode) {
+    me.run_cycles(lock.tranche.design.call_cycles);
     lock.guard.acquire(me).await;
     let state = me.increase(lock.state, -(mode.weight() as i64)).await - mode.weight();
     me.run_cycles(lock.tranche.design.decision_cycles);

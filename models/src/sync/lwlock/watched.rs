@@ -1,10 +1,10 @@
 //! The slow way through an LWLock: for a waived lock, a plug-in's lock, a timeline, or to learn
 //! who waits for whom.
 
-use super::Lock;
-use super::LwLock;
+use super::{Lock, LwLock};
 use crate::base::ids::Mode;
 use crate::process::Process;
+use crate::sync::spinlock::Holding;
 
 pub(super) async fn acquire(lock: &LwLock, me: &Process, mode: Mode) {
     me.approach(lock.state).await;
@@ -47,6 +47,7 @@ pub(super) async fn pass_through(plugged: &dyn Lock, me: &Process) {
 }
 
 pub(super) async fn release(lock: &LwLock, me: &Process, mode: Mode) {
+    me.observe(|| Holding::Released(lock.state));
     me.end_mark(lock.tranche.name);
     me.claims().give_up(lock.state);
     match &lock.plugged {

@@ -2,6 +2,8 @@
 
 use std::rc::Rc;
 
+use pgcurve_sim::Scan;
+
 use super::Snapshot;
 use crate::base::bugs::Bug;
 use crate::base::ids::Mode::Shared;
@@ -9,7 +11,7 @@ use crate::base::ids::{NO_XID, Xid};
 use crate::base::mechanism::{Change, Mechanism, Remedy, Suspect};
 use crate::base::settings::{Setting, Settings, settings};
 use crate::process::Process;
-use crate::xact::proc_array::{Form, OVERFLOWED, ProcArray};
+use crate::xact::proc_array::{Columns, Form, OVERFLOWED, ProcArray};
 
 settings! {
     SCAN_CYCLES = Setting::cost(
@@ -113,7 +115,11 @@ impl Scanner {
             Box::pin(me.stop_clock()).await;
         }
         let mut scan = me.scan().await;
-        for entry in &array.entries {
+        let mut entries = &array.entries[..];
+        if let Some(columns) = array.columns_for(me, &scan) {
+            (xids_set, entries) = (list_at_once(me, &mut scan, columns, snapshot), &[]);
+        }
+        for entry in entries {
             if array.form != Form::Dense {
                 scan.load(entry.vacuum_flags).await;
             }
@@ -183,4 +189,19 @@ impl Scanner {
             self.advertise_xmin(me, xmin).await;
         }
     }
+}
+
+/// The loop over a dense array in which nobody has subxids. Returns how many xids are set.
+fn list_at_once(me: &Process, scan: &mut Scan, columns: &Columns, snapshot: &mut Snapshot) -> u32 {
+    let xmax = snapshot.xmax;
+    let (count, set) = me.computer().peek_column(&columns.xids, |xids| {
+        let (oldest, set) = snapshot.running.fill_below(xids, xmax);
+        snapshot.xmin = snapshot.xmin.min(oldest);
+        (xids.len(), set)
+    });
+    scan.pass(&columns.xids, count);
+    scan.pass_where(&columns.subxid_states, count, &columns.xids, |xid| {
+        xid != NO_XID && xid < xmax
+    });
+    set
 }

@@ -1,6 +1,6 @@
 //! The xids that a snapshot lists.
 
-use crate::base::ids::Xid;
+use crate::base::ids::{NO_XID, Xid};
 
 /// Xids that lie within two billion of each other. It keeps four bytes of each, as PostgreSQL does,
 /// because ten thousand snapshots may each list ten thousand.
@@ -18,6 +18,22 @@ impl XidList {
             self.first = xid;
         }
         self.distances.push(self.distance_to(xid).expect("running xids lie close together"));
+    }
+
+    /// Becomes those of `xids` that are set and below `xmax`. Returns the oldest, or else `xmax`,
+    /// and how many are set at all. It has no branches, because they could not be predicted.
+    pub(super) fn fill_below(&mut self, xids: &[Xid], xmax: Xid) -> (Xid, u32) {
+        self.first = xmax;
+        self.distances.resize(xids.len(), 0);
+        let (mut listed, mut set) = (0, 0);
+        for &xid in xids {
+            self.distances[listed] = xid.wrapping_sub(xmax) as i32;
+            listed += usize::from(xid.wrapping_sub(1) < xmax - 1);
+            set += u32::from(xid != NO_XID);
+        }
+        self.distances.truncate(listed);
+        let farthest = self.distances.iter().copied().fold(0, i32::min);
+        (xmax.wrapping_add_signed(farthest.into()), set)
     }
 
     /// Removes them all.

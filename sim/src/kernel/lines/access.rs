@@ -9,7 +9,10 @@
 use crate::base::ledger::Reason;
 use crate::base::time::Time;
 use crate::kernel::Kernel;
-use crate::kernel::os::task::TaskId;
+use crate::kernel::cpu::Cpu;
+use crate::kernel::os::task::{Task, TaskId, TaskState};
+use crate::machine::{Prices, Seat, Transfer};
+use crate::memory::directory::{Fetched, Line};
 use crate::memory::layout::Word;
 use crate::memory::operation::{Kind, Operation};
 
@@ -19,148 +22,233 @@ pub(crate) struct Request {
     pub operation: Operation,
 }
 
-impl Kernel {
+/// How far a request has come.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Stage {
+    /// Other processes may still have earlier things to do.
+    Made,
+    /// The present has reached it.
+    Due,
+    /// It has waited for its line, and been chosen.
+    Chosen,
+}
+
+impl Cpu {
     /// Returns the variable's old value, or nothing if the process has to wait for it.
     #[inline(always)]
-    pub(crate) fn access(&mut self, id: TaskId, request: Request) -> Option<u64> {
-        let Request { word, operation: Operation { kind, keep, add } } = request;
-        self.access_with(id, word.packed(), kind, keep, add)
+    pub(crate) fn start_access(&self, Request { word, operation }: Request) -> Option<u64> {
+        let (word, Operation { kind, keep, add }) = (word.packed(), operation);
+        match kind {
+            Kind::Load => self.start_load(word),
+            Kind::Store => self.start_store(word, add),
+            _ => self.start_other(word, kind, keep, add),
+        }
     }
 
-    /// A request in parts stays in the host's registers.
+    // The commonest kinds have their own ways in, in which the others' branches are gone. A request
+    // in parts stays in the host's registers.
+
     #[inline(never)]
-    fn access_with(
-        &mut self,
-        id: TaskId,
-        word: u64,
-        kind: Kind,
-        keep: u64,
-        add: u64,
-    ) -> Option<u64> {
-        let request =
-            Request { word: Word::unpacked(word), operation: Operation { kind, keep, add } };
-        if !self.is_ordinary && self.take_timeless_turn(id, request.word) {
-            return self.complete(id, request, self.now);
+    fn start_load(&self, word: u64) -> Option<u64> {
+        self.kernel().start(self.id, Word::unpacked(word), Operation::LOAD)
+    }
+
+    #[inline(never)]
+    fn start_store(&self, word: u64, value: u64) -> Option<u64> {
+        self.kernel().start(self.id, Word::unpacked(word), Operation::replacing(Kind::Store, value))
+    }
+
+    #[inline(never)]
+    fn start_other(&self, word: u64, kind: Kind, keep: u64, add: u64) -> Option<u64> {
+        self.kernel().start(self.id, Word::unpacked(word), Operation { kind, keep, add })
+    }
+}
+
+impl Kernel {
+    #[inline(always)]
+    pub(super) fn start(&mut self, id: TaskId, word: Word, operation: Operation) -> Option<u64> {
+        let request = Request { word, operation };
+        let task = &mut self.tasks[id.index()];
+        let (line, is_held) =
+            self.directory.look_up(word.line, task.leading_core, operation.writes());
+        let at = task.start_of(operation);
+        // The commonest case is a hit that is made ahead of the present.
+        if is_held && self.lead.allows(line, self.now, at) {
+            task.advance_to(Reason::STALL, at);
+            task.advance_to(Reason::CPU, at + self.prices.of_hit(operation.is_atomic()));
+            let old = apply(request, &mut self.values, line);
+            self.fingerprint.record(at, id, old);
+            return Some(old);
+        }
+        task.request = request;
+        self.pursue(id, request, Stage::Made)
+    }
+
+    /// Takes a process's request as far as it can go. Returns the variable's old value, unless the
+    /// process has to wait.
+    ///
+    /// Each caller gets a copy, without the branches for the stages and kinds that it rules out.
+    #[inline(always)]
+    pub(crate) fn pursue(&mut self, id: TaskId, request: Request, stage: Stage) -> Option<u64> {
+        let task = &mut self.tasks[id.index()];
+        if stage == Stage::Made && (task.clock_stops > 0) | self.disturbance.is_some() {
+            return self.pursue_unusually(id);
+        }
+        let Request { word, operation } = request;
+        let (line, is_held) = self.directory.look_up(word.line, task.seat.core, operation.writes());
+        let mut is_due = true;
+        if stage == Stage::Made {
+            let at = task.start_of(operation);
+            task.advance_to(Reason::STALL, at);
+            is_due = at < self.events.next_time() && self.patience > 0;
+            if is_due {
+                (self.now, self.patience) = (at, self.patience - 1);
+            } else if task.spin.is_some() || !self.lead.allows(line, self.now, at) {
+                task.is_accessing = true;
+                task.schedule(id, &mut self.events);
+                return None;
+            }
+        }
+        let mut at = task.clock;
+        let (line, ends) = if stage != Stage::Chosen && is_held | line.is_waived {
+            let mut ends = at + self.prices.of_hit(operation.is_atomic());
+            if operation.is_atomic() && is_due {
+                ends = share_core(&mut self.atomics_done_at, task.seat, ends, &self.prices);
+            }
+            task.advance_unless_spinning(Reason::CPU, ends);
+            (line, ends)
+        } else {
+            at = if stage == Stage::Chosen { self.now } else { line.free_for(at) };
+            if stage != Stage::Chosen && at > task.clock && !self.lead.allows(line, self.now, at) {
+                (task.is_accessing, task.state) = (true, TaskState::AwaitingLine);
+                line.enqueue(word.line, id, &mut self.line_queues, &mut self.events);
+                return None;
+            }
+            let Fetched { line, transfer, origin } =
+                self.directory.fetch(word.line, task.seat, operation.writes(), at, &self.prices);
+            let after_waiting = if at > task.clock { at + transfer.transit } else { at };
+            let arrival = after_waiting.max(task.clock + transfer.latency);
+            line.free_at = arrival + transfer.tenure;
+            if let Some(origin) = origin {
+                self.traffic.count(word, origin, arrival - task.clock);
+            }
+            task.receive_line(operation.kind, transfer, at, arrival, &self.prices);
+            (line, arrival)
+        };
+        task.is_accessing = false;
+        let old = apply(request, &mut self.values, line);
+        self.fingerprint.record(at, id, old);
+        if line.has_spinners | task.spin.is_some() {
+            self.tell_spinners(id, old, ends)
+        } else {
+            Some(old)
+        }
+    }
+
+    /// The same for the request that a process has waited with.
+    #[inline(always)]
+    pub(crate) fn pursue_pending(&mut self, id: TaskId, stage: Stage) -> Option<u64> {
+        let request = self.task(id).request;
+        if request.operation.writes() {
+            self.pursue(id, request, stage)
+        } else {
+            self.pursue(id, Request { operation: Operation::LOAD, ..request }, stage)
+        }
+    }
+
+    /// The start of an access in a disturbed run, or while the process's clock is stopped.
+    #[cold]
+    fn pursue_unusually(&mut self, id: TaskId) -> Option<u64> {
+        let request = self.task(id).request;
+        self.disturb(id, request.word);
+        let task = self.task(id);
+        if task.clock_stops > 0
+            && task.spin.is_none()
+            && task.clock <= self.events.next_time()
+            && self.patience > 0
+        {
+            (self.now, self.patience) = (task.clock, self.patience - 1);
+            let old = apply(request, &mut self.values, self.directory.line_mut(request.word.line));
+            self.fingerprint.record(self.now, id, old);
+            return self.tell_spinners(id, old, self.now);
         }
         if request.operation.is_atomic() {
             self.drain_stores(id);
         }
-        if self.take_turn(id) {
-            return self.issue(id, request);
-        }
-        self.task_mut(id).request = Some(request);
-        self.schedule(id);
-        None
-    }
-
-    /// Disturbs the process, and takes the turn of one whose clock is stopped.
-    #[cold]
-    fn take_timeless_turn(&mut self, id: TaskId, word: Word) -> bool {
-        self.disturb(id, word);
-        let task = self.task(id);
-        let is_timeless = task.clock_stops > 0
-            && task.spin.is_none()
-            && task.clock <= self.events.next_time()
-            && self.patience > 0;
-        if is_timeless {
-            (self.now, self.patience) = (task.clock, self.patience - 1);
-        }
-        is_timeless
+        self.task_mut(id).is_accessing = true;
+        self.await_turn(id)?;
+        self.pursue(id, request, Stage::Due)
     }
 
     #[inline(always)]
     pub(crate) fn drain_stores(&mut self, id: TaskId) {
-        let task = self.task(id);
+        let task = self.task_mut(id);
         if task.clock_stops == 0 {
-            self.advance_to(id, Reason::STALL, task.stores_done_at.max(task.clock));
+            task.advance_to(Reason::STALL, task.stores_done_at.max(task.clock));
         }
     }
 
-    /// Presents a request to its line.
-    #[inline(always)]
-    pub(crate) fn issue(&mut self, id: TaskId, request: Request) -> Option<u64> {
-        let line = request.word.line;
-        if self.directory.hits(line, self.task(id).seat, request.operation.writes())
-            || self.directory.line(line).is_waived
-        {
-            self.charge_hit(id, request.operation);
-            return self.complete(id, request, self.task(id).clock);
-        }
-        self.task_mut(id).request = Some(request);
-        if self.directory.line(line).free_at <= self.now {
-            return self.grant(id);
-        }
-        self.wait_for_line(id, line);
-        None
-    }
-
-    /// The hardware threads of a core take turns at atomic operations.
-    #[inline(always)]
-    fn charge_hit(&mut self, id: TaskId, operation: Operation) {
-        let mut end = self.now + self.hit_cost(operation);
-        if operation.is_atomic() {
-            let core = usize::from(self.task(id).seat.core);
-            end = end.max(self.atomics_done_at[core] + self.prices.atomic);
-            self.atomics_done_at[core] = end;
-        }
-        self.task_mut(id).advance_unless_spinning(Reason::CPU, end);
-    }
-
-    #[inline(always)]
-    pub(super) fn hit_cost(&self, operation: Operation) -> Time {
-        if operation.is_atomic() { self.prices.atomic } else { self.prices.hit }
-    }
-
-    /// Moves the line to a process that has missed it.
+    /// After an access that found `old`: others may spin on its line, or it may be a spin itself.
     #[inline(never)]
-    pub(super) fn grant(&mut self, id: TaskId) -> Option<u64> {
-        let request = self.task_mut(id).request.take().expect("a miss has a request");
-        let (seat, requested_at) = (self.task(id).seat, self.task(id).clock);
-        let (line, writes) = (request.word.line, request.operation.writes());
-        let origin = self.directory.origin(line, writes);
-        let transfer = self.directory.fetch(line, seat, writes, &self.prices);
-        let after_waiting =
-            if self.now > requested_at { self.now + transfer.transit } else { self.now };
-        let arrival = after_waiting.max(requested_at + transfer.latency);
-        self.directory.line_mut(line).free_at = arrival + transfer.tenure;
-        if let Some(origin) = origin {
-            self.count_transfer(request.word, origin, seat.cache, arrival - requested_at);
-        }
-        let task = &mut self.tasks[id.index()];
-        let resumes = match request.operation.kind {
-            Kind::Store => {
-                let share = transfer.latency.scaled(self.prices.store_share);
-                task.stores_done_at = arrival.max(task.stores_done_at + share);
-                self.now + self.prices.hit
-            }
-            Kind::Touch => {
-                task.stores_done_at = arrival.max(task.stores_done_at);
-                arrival.since(self.prices.run_ahead).max(self.now + self.prices.hit)
-            }
-            _ => arrival,
-        };
-        task.advance_unless_spinning(Reason::STALL, resumes);
-        self.complete(id, request, arrival)
-    }
-
-    #[inline(always)]
-    fn complete(&mut self, id: TaskId, request: Request, ends: Time) -> Option<u64> {
-        let Request { word, operation } = request;
-        let value = &mut self.values[word.slot as usize];
-        let old = std::mem::replace(value, operation.applied_to(*value));
-        let line = self.directory.line_mut(word.line);
-        line.used |= word.bit();
-        line.changed |= operation.writes();
-        line.written |= word.bit() * u32::from(operation.writes());
-        let has_spinners = line.has_spinners;
-        self.record(id, old);
-        if has_spinners {
-            self.disturb_spinners(word.line, operation.writes(), ends);
+    fn tell_spinners(&mut self, id: TaskId, old: u64, ends: Time) -> Option<u64> {
+        let request = self.task(id).request;
+        if self.directory.line(request.word.line).has_spinners {
+            self.disturb_spinners(request.word.line, request.operation.writes(), ends);
         }
         if self.task(id).spin.is_none() {
             return Some(old);
         }
-        self.task_mut(id).request = Some(request);
-        self.continue_spin(id, old)
+        self.continue_spin(id, request, old)
     }
+}
+
+impl Task {
+    #[inline(always)]
+    pub(super) fn start_of(&self, operation: Operation) -> Time {
+        if operation.is_atomic() { self.clock.max(self.stores_done_at) } else { self.clock }
+    }
+
+    /// Stalls for as much of a transfer, which was granted `at`, as its kind of access cannot hide.
+    #[inline(always)]
+    fn receive_line(
+        &mut self,
+        kind: Kind,
+        transfer: &Transfer,
+        at: Time,
+        arrival: Time,
+        prices: &Prices,
+    ) {
+        let resumes = match kind {
+            Kind::Store => {
+                self.stores_done_at = arrival.max(self.stores_done_at + transfer.among_stores);
+                at + prices.hit
+            }
+            Kind::Touch => {
+                self.stores_done_at = arrival.max(self.stores_done_at);
+                arrival.since(prices.run_ahead).max(at + prices.hit)
+            }
+            _ => arrival,
+        };
+        self.advance_unless_spinning(Reason::STALL, resumes);
+    }
+}
+
+/// The hardware threads of a core take turns at atomic operations. Returns when this one ends.
+#[inline(always)]
+fn share_core(done_at: &mut [Time], seat: Seat, alone: Time, prices: &Prices) -> Time {
+    let done_at = &mut done_at[usize::from(seat.core)];
+    *done_at = alone.max(*done_at + prices.atomic);
+    *done_at
+}
+
+/// Changes the variable, and returns its old value.
+#[inline(always)]
+pub(super) fn apply(
+    Request { word, operation }: Request,
+    values: &mut [u64],
+    line: &mut Line,
+) -> u64 {
+    line.note_use(word, operation.writes());
+    let value = &mut values[word.slot as usize];
+    std::mem::replace(value, operation.applied_to(*value))
 }

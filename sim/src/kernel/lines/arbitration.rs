@@ -1,8 +1,12 @@
 //! The queue at a busy line.
 
+use super::access::Stage;
+use crate::base::events::EventQueue;
 use crate::base::ledger::Reason;
+
 use crate::kernel::os::task::{TaskId, TaskState};
 use crate::kernel::{Event, Kernel};
+use crate::memory::directory::Line;
 use crate::memory::layout::LineId;
 
 #[derive(Default)]
@@ -13,74 +17,99 @@ pub(crate) struct LineQueue {
     pub spinners: Vec<TaskId>,
 }
 
-impl Kernel {
+impl Line {
     #[inline(always)]
-    pub(super) fn queue_of(&mut self, line: LineId) -> &mut LineQueue {
-        let queues = &mut self.line_queues;
-        let index = *self.directory.line_mut(line).queue.get_or_insert_with(|| {
-            queues.push(LineQueue::default());
-            queues.len() as u32 - 1
-        });
-        &mut queues[index as usize]
-    }
-
-    #[inline(never)]
-    pub(super) fn wait_for_line(&mut self, id: TaskId, line: LineId) {
-        self.task_mut(id).state = TaskState::AwaitingLine;
-        self.queue_of(line).waiters.push(id);
-        self.arrange_arbitration(line);
-    }
-
-    #[inline(always)]
-    fn arrange_arbitration(&mut self, id: LineId) {
-        let line = self.directory.line_mut(id);
-        if !std::mem::replace(&mut line.arbitration_due, true) {
-            self.events.push(line.free_at, Event::Arbitrate(id));
+    fn queue_among<'a>(&mut self, queues: &'a mut Vec<LineQueue>) -> &'a mut LineQueue {
+        if self.queue as usize >= queues.len() {
+            self.queue = add_queue(queues);
         }
+        &mut queues[self.queue as usize]
+    }
+
+    #[inline(always)]
+    pub(super) fn enqueue(
+        &mut self,
+        id: LineId,
+        waiter: TaskId,
+        queues: &mut Vec<LineQueue>,
+        events: &mut EventQueue<Event>,
+    ) {
+        self.queue_among(queues).waiters.push(waiter);
+        self.arrange_arbitration(id, events);
+    }
+
+    #[inline(always)]
+    fn arrange_arbitration(&mut self, id: LineId, events: &mut EventQueue<Event>) {
+        self.quiet_since = self.quiet_since.max(self.free_at);
+        if !std::mem::replace(&mut self.arbitration_due, true) {
+            events.push(self.free_at, Event::Arbitrate(id));
+        }
+    }
+}
+
+#[cold]
+fn add_queue(queues: &mut Vec<LineQueue>) -> u32 {
+    queues.push(LineQueue::default());
+    queues.len() as u32 - 1
+}
+
+impl Kernel {
+    pub(super) fn queue_of(&mut self, line: LineId) -> &mut LineQueue {
+        self.directory.line_mut(line).queue_among(&mut self.line_queues)
     }
 
     /// Gives a line that has become free to one of its waiters. Returns that process, and its
     /// result if its access is thereby over.
-    #[inline(never)]
-    pub(crate) fn arbitrate(&mut self, line: LineId) -> Option<(TaskId, Option<u64>)> {
-        self.directory.line_mut(line).arbitration_due = false;
-        if self.directory.line(line).free_at > self.now {
-            self.arrange_arbitration(line);
+    #[inline(always)]
+    pub(crate) fn arbitrate(&mut self, id: LineId) -> Option<(TaskId, Option<u64>)> {
+        let line = self.directory.line_mut(id);
+        line.arbitration_due = false;
+        if line.free_at > self.now {
+            self.arbitrate_later(id);
             return None;
         }
-        let (id, others_wait) = self.choose_waiter(line);
-        self.task_mut(id).state = TaskState::Executing;
-        let old = self.grant(id);
-        if others_wait {
-            self.share_with_siblings(id, line);
-            if !self.queue_of(line).waiters.is_empty() {
-                self.arrange_arbitration(line);
-            }
+        let waiters = &mut self.line_queues[line.queue as usize].waiters;
+        let &[waiter] = &waiters[..] else { return Some(self.arbitrate_among_many(id)) };
+        waiters.clear();
+        self.task_mut(waiter).state = TaskState::Executing;
+        Some((waiter, self.pursue_pending(waiter, Stage::Chosen)))
+    }
+
+    #[inline(never)]
+    fn arbitrate_later(&mut self, id: LineId) {
+        self.directory.line_mut(id).arrange_arbitration(id, &mut self.events);
+    }
+
+    #[inline(never)]
+    fn arbitrate_among_many(&mut self, id: LineId) -> (TaskId, Option<u64>) {
+        let Line { queue, last_cache, .. } = *self.directory.line(id);
+        let waiter = self.choose_waiter(queue as usize, last_cache);
+        self.task_mut(waiter).state = TaskState::Executing;
+        let old = self.pursue_pending(waiter, Stage::Chosen);
+        self.share_with_siblings(waiter, id);
+        if !self.line_queues[queue as usize].waiters.is_empty() {
+            self.arbitrate_later(id);
         }
-        Some((id, old))
+        (waiter, old)
     }
 
     /// Hardware retries requests instead of keeping them in order. Of two random waiters a writer
     /// beats a reader, and now and then a near core beats a far one.
     #[inline(always)]
-    fn choose_waiter(&mut self, line: LineId) -> (TaskId, bool) {
-        let holder = usize::from(self.directory.line(line).last_cache);
-        let queue = self.directory.line(line).queue.expect("a line with waiters has a queue");
-        let waiters = &mut self.line_queues[queue as usize].waiters;
-        if waiters.len() == 1 {
-            return (waiters.swap_remove(0), false);
-        }
+    fn choose_waiter(&mut self, queue: usize, holder: u16) -> TaskId {
+        let waiters = &mut self.line_queues[queue].waiters;
         let favours_near = self.arbiter.chance(self.machine.costs.near_preference);
         let rank = |index: usize| {
             let task = &self.tasks[waiters[index].index()];
-            let reads = task.request.is_some_and(|request| !request.operation.writes());
-            let route = self.prices.route(holder, usize::from(task.seat.cache));
+            let reads = !task.request.operation.writes();
+            let route = self.prices.route(holder.into(), task.seat.cache.into());
             u64::from(reads) << 63 | (u64::from(favours_near) * route.write.latency.0)
         };
+
         let first = self.arbiter.below(waiters.len() as u64) as usize;
         let second = self.arbiter.below(waiters.len() as u64) as usize;
         let chosen = if rank(second) < rank(first) { second } else { first };
-        (waiters.swap_remove(chosen), true)
+        waiters.swap_remove(chosen)
     }
 
     /// Hardware threads of one core share a miss: the others try again when the line arrives.
@@ -91,9 +120,7 @@ impl Kernel {
         for cpu in self.siblings(seat.cpu) {
             let Some(sibling) = self.cpus[cpu].current else { continue };
             let task = self.task(sibling);
-            if task.state == TaskState::AwaitingLine
-                && task.request.is_some_and(|request| request.word.line == line)
-            {
+            if task.state == TaskState::AwaitingLine && task.request.word.line == line {
                 self.queue_of(line).waiters.retain(|&waiter| waiter != sibling);
                 self.task_mut(sibling).advance_unless_spinning(Reason::STALL, arrival);
                 self.schedule(sibling);

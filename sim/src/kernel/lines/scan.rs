@@ -3,12 +3,14 @@
 use std::pin::Pin;
 use std::task::{Context, Poll};
 
+use super::lead::Lead;
 use crate::base::ledger::Reason;
 use crate::base::time::Time;
 use crate::kernel::Kernel;
 use crate::kernel::cpu::{Access, Cpu};
 use crate::kernel::os::task::TaskId;
 use crate::machine::Seat;
+use crate::memory::directory::Fetched;
 use crate::memory::layout::{LINE_BYTES, LineId, Word};
 
 /// A second-level cache hit: 8 to 15 cycles on the machines that MCTOP measured.
@@ -20,20 +22,20 @@ const PRIVATE_CACHE_CYCLES: f64 = 12.0;
 /// disturbed run each load is an access of its own, so other processes can come in between.
 #[must_use = "a scan costs nothing until it is finished"]
 pub struct Scan<'a> {
-    cpu: &'a Cpu,
+    pub(super) cpu: &'a Cpu,
     stepwise: bool,
-    tally: Tally,
+    pub(super) tally: Tally,
 }
 
 #[derive(Default)]
-struct Tally {
+pub(super) struct Tally {
     last_line: Option<LineId>,
     unchanged_lines: u64,
     missed_lines: u64,
     missed_latency: Time,
     longest_miss: Time,
     /// The fields of the last line that would show that its transfer was needed.
-    contested: u32,
+    pub contested: u32,
 }
 
 enum Load<'a> {
@@ -57,6 +59,13 @@ impl<'a> Scan<'a> {
     pub(crate) fn new(cpu: &'a Cpu) -> Scan<'a> {
         let stepwise = cpu.kernel().disturbance.is_some();
         Scan { cpu, stepwise, tally: Tally::default() }
+    }
+
+    /// Whether it may pass over whole columns, as after [`Computer::allow_shortcuts`].
+    ///
+    /// [`Computer::allow_shortcuts`]: crate::Computer::allow_shortcuts
+    pub fn takes_shortcuts(&self) -> bool {
+        self.cpu.kernel().lead != Lead::NONE
     }
 
     /// Reads one variable.
@@ -90,45 +99,41 @@ impl<'a> Scan<'a> {
         self.cpu.run_cycles(cycles);
         let mut kernel = self.cpu.kernel();
         let stall = kernel.scan_stall(&self.tally, cycles);
-        kernel.spend(self.cpu.id, Reason::STALL, stall);
+        kernel.task_mut(self.cpu.id).spend(Reason::STALL, stall);
     }
 }
 
 impl Kernel {
-    #[inline]
-    fn scan_line(&mut self, id: TaskId, word: Word, tally: &mut Tally) {
+    #[inline(always)]
+    pub(super) fn scan_line(&mut self, id: TaskId, word: Word, tally: &mut Tally) {
         (tally.last_line, tally.contested) = (Some(word.line), 0);
-        let (seat, is_free) = (self.task(id).seat, self.task(id).clock_stops > 0);
+        let task = &self.tasks[id.index()];
+        let (line, is_held) = self.directory.look_up(word.line, task.seat.core, false);
         // The scan may go on to any of the line's fields.
-        self.directory.line_mut(word.line).used = u32::MAX;
-        if self.directory.hits(word.line, seat, false)
-            || is_free
-            || self.directory.line(word.line).is_waived
-        {
+        line.used = u32::MAX;
+        if is_held | line.is_waived | (task.clock_stops > 0) {
             tally.unchanged_lines += 1;
         } else {
-            self.miss_in_scan(seat, word, tally);
+            self.miss_in_scan(task.seat, task.clock, word, tally);
         }
     }
 
     #[inline(never)]
-    fn miss_in_scan(&mut self, seat: Seat, word: Word, tally: &mut Tally) {
-        let line = word.line;
-        let origin = self.directory.origin(line, false);
-        let transfer = self.directory.fetch(line, seat, false, &self.prices);
-        let now = self.now;
-        let state = self.directory.line_mut(line);
-        let served = state.free_at.max(now) + transfer.transit;
-        state.free_at = served + transfer.tenure;
-        let latency = transfer.latency.max(served - now);
+    fn miss_in_scan(&mut self, seat: Seat, at: Time, word: Word, tally: &mut Tally) {
+        let free_at = self.directory.line(word.line).free_for(at);
+        let Fetched { line, transfer, origin } =
+            self.directory.fetch(word.line, seat, false, at, &self.prices);
+        let served = free_at + transfer.transit;
+        line.free_at = served + transfer.tenure;
+        let latency = transfer.latency.max(served - at);
         tally.missed_lines += 1;
         tally.missed_latency += latency;
         tally.longest_miss = tally.longest_miss.max(latency);
-        if state.has_spinners {
-            self.disturb_spinners(line, false, served);
+        if line.has_spinners {
+            self.disturb_spinners(word.line, false, served);
         }
         if let Some(origin) = origin {
-            self.count_transfer(word, origin, seat.cache, latency.scaled(self.prices.scan_share));
+            self.traffic.count(word, origin, latency.scaled(self.prices.scan_share));
             tally.contested = if origin.contested & word.bit() == 0 { origin.contested } else { 0 };
         }
     }

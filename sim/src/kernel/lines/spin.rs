@@ -3,9 +3,10 @@
 //! A spinner whose attempts hit its own cache can learn nothing new, so it is parked on the line
 //! until another process touches that line or its attempts run out.
 
-use super::access::Request;
+use super::access::{Request, Stage};
 use crate::base::ledger::Reason;
 use crate::base::time::Time;
+use crate::kernel::cpu::Cpu;
 use crate::kernel::os::task::{TaskId, TaskState};
 use crate::kernel::{Event, Kernel};
 use crate::memory::layout::{LineId, Word};
@@ -57,10 +58,22 @@ impl SpinState {
     }
 }
 
+impl Cpu {
+    /// Busy-waits. Returns the value that ended the wait, if one did, and the failed attempts.
+    pub async fn spin(&self, spin: Spin) -> (Option<u64>, u64) {
+        self.kernel().task_mut(self.id).request = spin.request;
+        self.kernel().task_mut(self.id).spin = Some(spin.state);
+        let seen = self
+            .step(|cpu| cpu.kernel().pursue_pending(cpu.id, Stage::Made), std::convert::identity)
+            .await;
+        let left = self.kernel().task_mut(self.id).spin.take().map_or(0, |s| s.attempts_left);
+        ((!spin.state.is_busy(seen)).then_some(seen), spin.state.attempts_left - left)
+    }
+}
+
 impl Kernel {
     /// Ends the spin with the value seen, or parks the process after a failed attempt.
-    pub(super) fn continue_spin(&mut self, id: TaskId, seen: u64) -> Option<u64> {
-        let request = self.task_mut(id).request.take().expect("a spinner has a request");
+    pub(super) fn continue_spin(&mut self, id: TaskId, request: Request, seen: u64) -> Option<u64> {
         let period = self.spin_period(request);
         let task = self.task_mut(id);
         let spin = task.spin.as_mut().expect("only a spinner continues a spin");
@@ -72,26 +85,26 @@ impl Kernel {
             return Some(seen);
         }
         let attempts_left = spin.attempts_left;
-        (task.state, task.request) = (TaskState::Spinning, Some(request));
+        (task.state, task.is_accessing) = (TaskState::Spinning, true);
         let event = Event::EndSpin(id, task.renew_ticket());
         if attempts_left <= ATTEMPTS_MAX {
             let last_attempt = task.clock + period * (attempts_left - 1);
             self.events.push(last_attempt, event);
         }
         self.queue_of(request.word.line).spinners.push(id);
-        self.directory.line_mut(request.word.line).has_spinners = true;
+        self.directory.line_mut(request.word.line).set_spinners(true, self.now);
         None
     }
 
     fn spin_period(&self, request: Request) -> Time {
-        self.hit_cost(request.operation) + self.prices.pause
+        self.prices.of_hit(request.operation.is_atomic()) + self.prices.pause
     }
 
     /// After an access that ends at `at`, resumes the spinners whose copy it took or changed.
     pub(super) fn disturb_spinners(&mut self, line: LineId, written: bool, at: Time) {
         let mut spinners = std::mem::take(&mut self.queue_of(line).spinners);
         spinners.retain(|&id| {
-            let needs_ownership = self.task(id).request.is_some_and(|r| r.operation.writes());
+            let needs_ownership = self.task(id).request.operation.writes();
             let disturbed = written || needs_ownership;
             if disturbed {
                 let flush = if needs_ownership { Time::ZERO } else { self.prices.spin_exit };
@@ -99,20 +112,20 @@ impl Kernel {
             }
             !disturbed
         });
-        self.directory.line_mut(line).has_spinners = !spinners.is_empty();
+        self.directory.line_mut(line).set_spinners(!spinners.is_empty(), self.now);
         self.queue_of(line).spinners = spinners;
     }
 
     /// Takes a parked spinner off its line, as when its attempts or its time slice run out.
     pub(crate) fn unpark_spinner(&mut self, id: TaskId) {
-        let request = self.task(id).request.expect("a spinner has a request");
+        let request = self.task(id).request;
         self.queue_of(request.word.line).spinners.retain(|&spinner| spinner != id);
         self.resume_spinner(id, self.now);
     }
 
     /// Counts the attempts made while parked, and schedules the next one.
     fn resume_spinner(&mut self, id: TaskId, at: Time) {
-        let period = self.spin_period(self.task(id).request.expect("a spinner has a request"));
+        let period = self.spin_period(self.task(id).request);
         let pause = self.prices.pause;
         // Its copy is taken on the way, and the rest of the transfer is a stall, not attempts.
         let copy_lost_at = self.now + (at - self.now).scaled(0.5);

@@ -2,32 +2,9 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use crate::base::time::Time;
 use crate::kernel::Kernel;
 use crate::kernel::computer::Computer;
-use crate::memory::layout::Word;
-use crate::memory::traffic::{LineTraffic, Origin, Traffic};
-
-impl Kernel {
-    #[inline(always)]
-    pub(super) fn count_transfer(
-        &mut self,
-        word: Word,
-        origin: Origin,
-        to_cache: u16,
-        waited: Time,
-    ) {
-        let counters = &mut self.traffic;
-        let [from, to] =
-            [origin.cache, to_cache].map(|cache| counters.group_of[usize::from(cache)]);
-        counters.between[from][to] += 1;
-        let tally = &mut counters.by_line[word.line.0 as usize];
-        tally.transfers += 1;
-        tally.across_sockets += u64::from(counters.are_sockets && from != to);
-        tally.false_sharing += u64::from(origin.contested & word.bit() == 0);
-        tally.waited += waited;
-    }
-}
+use crate::memory::traffic::{LineTraffic, Traffic};
 
 impl Computer {
     /// The traffic so far. The counts then start again from zero.
@@ -55,8 +32,9 @@ impl Computer {
             fields: fields.into_iter().collect(),
             ..kind
         };
-        let between = traffic.between.clone();
-        traffic.between.iter_mut().for_each(|row| row.fill(0));
+        let between =
+            traffic.between.chunks(traffic.between.len().isqrt()).map(<[u64]>::to_vec).collect();
+        traffic.between.fill(0);
         Traffic { lines: kinds.into_iter().map(named).collect(), between }
     }
 }

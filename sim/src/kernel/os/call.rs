@@ -19,27 +19,22 @@ pub(crate) enum Call {
 impl Kernel {
     #[inline(always)]
     pub(super) fn start_call(&mut self, id: TaskId, call: Call, cost_ns: f64) -> Option<u64> {
-        self.work_in_kernel(id, cost_ns);
-        if self.take_turn(id) {
+        let task = &mut self.tasks[id.index()];
+        if cost_ns > 0.0 {
+            task.work(Reason::KERNEL, cost_ns, &self.socket_loads);
+        }
+        if task.clock < self.events.next_time() && self.patience > 0 {
+            (self.now, self.patience) = (task.clock, self.patience - 1);
             return self.make_call(id, call);
         }
-        self.task_mut(id).call = Some(call);
-        self.schedule(id);
+        task.call = Some(call);
+        task.schedule(id, &mut self.events);
         None
-    }
-
-    /// Makes the call, if any, for which the process was waiting its turn.
-    #[inline(always)]
-    pub(crate) fn finish_call(&mut self, id: TaskId) -> Option<u64> {
-        let call = self.task_mut(id).call.take();
-        self.record(id, 0);
-        let Some(call) = call else { return Some(0) };
-        self.make_call(id, call)
     }
 
     /// Returns its result, unless the caller has to sleep.
     #[inline(always)]
-    fn make_call(&mut self, id: TaskId, call: Call) -> Option<u64> {
+    pub(crate) fn make_call(&mut self, id: TaskId, call: Call) -> Option<u64> {
         match call {
             Call::Wait(semaphore, reason) => {
                 return self.take_post(id, semaphore, reason).then_some(0);

@@ -5,6 +5,7 @@
 
 use crate::base::time::Time;
 use crate::kernel::Kernel;
+use crate::machine::Prices;
 
 /// The governor looks at about so many idle spans.
 const SPANS_REMEMBERED: u64 = 8;
@@ -12,8 +13,7 @@ const SPANS_REMEMBERED: u64 = 8;
 impl Kernel {
     /// Ends a CPU's idle span, and returns the time that it needs to wake.
     pub(super) fn leave_idle(&mut self, cpu: usize) -> Time {
-        let costs = &self.machine.costs;
-        let tick = Time::ms(costs.tick_ms);
+        let Prices { tick, idle_states, light_idle_exit, .. } = self.prices;
         let expected_idle = |cpu: usize| {
             let queue = &self.cpus[cpu];
             match (queue.current, self.now - queue.since) {
@@ -26,13 +26,8 @@ impl Kernel {
         // A core is only as deep as its shallowest thread.
         let core_idle =
             self.siblings(cpu as u16).map(expected_idle).fold(expected_idle(cpu), Time::min);
-        let states = [
-            (costs.idle_residency_us, costs.idle_exit_us),
-            (costs.deep_idle_residency_us, costs.deep_idle_exit_us),
-        ];
-        let worthwhile = states.into_iter().filter(|state| core_idle > Time::us(state.0));
-        let exit =
-            Time::us(worthwhile.map(|state| state.1).fold(costs.light_idle_exit_us, f64::max));
+        let worthwhile = idle_states.into_iter().filter(|&(residency, _)| core_idle > residency);
+        let exit = worthwhile.map(|(_, exit)| exit).fold(light_idle_exit, Time::max);
         let queue = &mut self.cpus[cpu];
         let span = (self.now - queue.since).min(tick);
         queue.typical_idle =

@@ -45,7 +45,7 @@ impl Kernel {
     pub(crate) fn describe(&self, id: TaskId) -> String {
         let task = self.task(id);
         let verb = if task.spin.is_some() { "spins on" } else { "is at" };
-        match (task.state, task.request) {
+        match (task.state, task.pending()) {
             (TaskState::Finished, _) => "has ended".to_owned(),
             (TaskState::Asleep(reason), _) => {
                 format!("sleeps on {}", self.ledger.reason_name(reason))

@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use super::task::TaskId;
 use crate::kernel::Kernel;
-use crate::machine::{Costs, Machine};
+use crate::machine::Prices;
 
 /// Where a new process starts.
 #[derive(Clone, Copy, Debug)]
@@ -43,12 +43,8 @@ pub(crate) struct SocketLoad {
 }
 
 impl SocketLoad {
-    pub fn new(machine: &Machine, busy_cores: usize) -> SocketLoad {
-        let other_cores = machine.topology.cores() / machine.topology.sockets - 1;
-        let fullness = busy_cores.saturating_sub(1) as f64 / other_cores.max(1) as f64;
-        let Costs { crowding, crowding_start, core_speed, .. } = machine.costs;
-        let crowded = (fullness - crowding_start).max(0.0) / (1.0 - crowding_start);
-        SocketLoad { busy_cores, pace: (1.0 + crowding * crowded) / core_speed }
+    pub fn new(prices: &Prices, busy_cores: usize) -> SocketLoad {
+        SocketLoad { busy_cores, pace: prices.paces[busy_cores] }
     }
 }
 
@@ -144,10 +140,9 @@ impl Kernel {
         let load = self.cache_load_of(cpu);
         load.idle = if idle { load.idle + 1 } else { load.idle - 1 };
         if self.siblings(cpu as u16).all(|sibling| self.cpus[sibling].current.is_none()) {
-            let socket =
-                &mut self.socket_loads[cpu * self.machine.topology.sockets / self.cpus.len()];
+            let socket = &mut self.socket_loads[usize::from(self.cpus[cpu].seat.socket)];
             let busy_cores = if idle { socket.busy_cores - 1 } else { socket.busy_cores + 1 };
-            *socket = SocketLoad::new(&self.machine, busy_cores);
+            *socket = SocketLoad::new(&self.prices, busy_cores);
         }
     }
 
@@ -157,7 +152,7 @@ impl Kernel {
     }
 
     fn cache_of(&self, cpu: usize) -> usize {
-        cpu / self.machine.topology.cpus_per_cache()
+        self.cpus[cpu].seat.cache.into()
     }
 
     fn cpus_on_cache_of(&self, cpu: usize) -> Range<usize> {

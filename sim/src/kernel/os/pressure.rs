@@ -60,17 +60,21 @@ impl Kernel {
         let on_cache = take_turn(&mut self.cache_tenants, &mut task.on_cache, task.seat.cache);
         let costs = &self.machine.costs;
         let (size_kb, pages) = (costs.working_set_kb, costs.working_set_pages);
-        let line_ns = lost(costs.private_cache_kb, on_core * size_kb) * costs.clean_read_ns
-            + lost(costs.shared_cache_mb * 1024.0, on_cache * size_kb) * costs.memory_ns;
-        let foreign_pages = (on_core - 1.0).max(0.0) * pages;
-        let lost_pages = pages * -libm::expm1(-foreign_pages / costs.tlb_entries);
+        let line_ns = lost(costs.private_cache_kb, on_core as f64 * size_kb) * costs.clean_read_ns
+            + lost(costs.shared_cache_mb * 1024.0, on_cache as f64 * size_kb) * costs.memory_ns;
+        while self.lost_pages.len() <= on_core {
+            let foreign_pages = self.lost_pages.len().saturating_sub(1) as f64 * pages;
+            self.lost_pages.push(pages * -libm::expm1(-foreign_pages / costs.tlb_entries));
+        }
+        let lost_pages = self.lost_pages[on_core];
         size_kb * LINES_PER_KB * line_ns / costs.stream_overlap + lost_pages * costs.page_walk_ns
     }
 }
 
 /// Returns how many working sets, its own included, have passed through since its last turn here.
 /// A move from another core is priced by `migration_ns`.
-fn take_turn(places: &mut [Tenants], tenancy: &mut Option<Tenancy>, place: u16) -> f64 {
+#[inline(always)]
+fn take_turn(places: &mut [Tenants], tenancy: &mut Option<Tenancy>, place: u16) -> usize {
     let last = tenancy.filter(|last| last.place == place);
     let heap_kb = tenancy.map_or(0, |last| last.heap_kb);
     if let Some(left) = tenancy.map(|last| &mut places[usize::from(last.place)]) {
@@ -83,5 +87,5 @@ fn take_turn(places: &mut [Tenants], tenancy: &mut Option<Tenancy>, place: u16) 
         heap_kb: tenants.heap_kb + heap_kb,
     };
     *tenancy = Some(Tenancy { place, turn: tenants.turns, heap_kb });
-    last.map_or(0, |last| tenants.count.min(tenants.turns - last.turn)) as f64
+    last.map_or(0, |last| tenants.count.min(tenants.turns - last.turn)) as usize
 }

@@ -5,18 +5,37 @@ use super::task::{TaskId, TaskState};
 use crate::base::ledger::Reason;
 use crate::base::time::Time;
 use crate::kernel::{Event, Kernel};
-use crate::machine::Seat;
+use crate::machine::{Costs, Seat, Topology};
 
 /// In time slices, as Linux sets them: the head start that a sleeper keeps, and the lead that it
 /// needs to preempt the running process.
 const SLEEPER_CREDIT_SLICES: f64 = 4.0;
 const PREEMPTION_LEAD_SLICES: f64 = 4.0 / 3.0;
 
+/// The scheduler's thresholds, in picoseconds.
+pub(crate) struct Slices {
+    one: i64,
+    sleeper_credit: i64,
+    preemption_lead: i64,
+}
+
+impl Slices {
+    pub fn new(costs: &Costs) -> Slices {
+        let [one, sleeper_credit, preemption_lead] =
+            [1.0, SLEEPER_CREDIT_SLICES, PREEMPTION_LEAD_SLICES]
+                .map(|count| Time::ms(costs.time_slice_ms * count).0 as i64);
+        Slices { one, sleeper_credit, preemption_lead }
+    }
+}
+
 /// An interrupt waits for the instruction in progress.
 const INTERRUPT_RETRY_NS: f64 = 200.0;
 
 #[derive(Default)]
 pub(crate) struct RunQueue {
+    pub(super) seat: Seat,
+    /// The CPUs of its core, itself among them.
+    core_cpus: (u16, u16),
     pub current: Option<TaskId>,
     pub waiting: Vec<TaskId>,
     pub(super) offline: bool,
@@ -31,8 +50,10 @@ pub(crate) struct RunQueue {
 }
 
 impl RunQueue {
-    pub fn new(online: bool) -> RunQueue {
-        RunQueue { offline: !online, ..RunQueue::default() }
+    pub fn new(cpu: usize, online: bool, topology: &Topology) -> RunQueue {
+        let (seat, threads) = (Seat::of(cpu, topology), topology.threads_per_core as u16);
+        let core_cpus = (seat.core * threads, (seat.core + 1) * threads);
+        RunQueue { seat, core_cpus, offline: !online, ..RunQueue::default() }
     }
 
     pub fn busy_time(&self, now: Time) -> Time {
@@ -119,7 +140,7 @@ impl Kernel {
         self.add_waiter(cpu, id);
         let ran = (self.now - self.cpus[cpu].since).0 as i64;
         let lead = self.task(current).virtual_runtime + ran - self.task(id).virtual_runtime;
-        if lead > self.slices(PREEMPTION_LEAD_SLICES) {
+        if lead > self.slices.preemption_lead {
             self.request_preemption(cpu);
         }
     }
@@ -128,15 +149,10 @@ impl Kernel {
     pub(super) fn move_to(&mut self, id: TaskId, cpu: usize) {
         let old_least = self.cpus[usize::from(self.task(id).seat.cpu)].least_virtual_runtime;
         let lag = self.task(id).virtual_runtime - old_least;
-        let runtime =
-            self.cpus[cpu].least_virtual_runtime + lag.max(-self.slices(SLEEPER_CREDIT_SLICES));
-        let seat = Seat::of(cpu, &self.machine.topology);
-        let task = self.task_mut(id);
-        (task.virtual_runtime, task.seat) = (runtime, seat);
-    }
-
-    fn slices(&self, count: f64) -> i64 {
-        Time::ms(self.machine.costs.time_slice_ms * count).0 as i64
+        let runtime = self.cpus[cpu].least_virtual_runtime + lag.max(-self.slices.sleeper_credit);
+        let task = &mut self.tasks[id.index()];
+        task.virtual_runtime = runtime;
+        task.move_to(self.cpus[cpu].seat);
     }
 
     pub(super) fn add_waiter(&mut self, cpu: usize, id: TaskId) {
@@ -172,34 +188,30 @@ impl Kernel {
         };
         let queue = &mut self.cpus[cpu];
         (queue.current, queue.since, queue.preemption_due) = (Some(id), self.now, false);
-        self.retime(id, queued_at, self.slowdown_on(cpu));
-        self.advance(id, Reason::RUN_QUEUE, self.now - queued_at);
-        self.advance(id, Reason::WAKING, idle_exit);
-        self.work(id, Reason::KERNEL, self.machine.costs.switch_ns);
-        let task = self.task_mut(id);
+        let (slowdown, refill) = (self.slowdown_on(cpu), Time::ns(self.refill_ns(id)));
+        let (task, costs) = (&mut self.tasks[id.index()], &self.machine.costs);
+        task.retime(queued_at, slowdown);
+        task.advance_to(Reason::RUN_QUEUE, task.clock + (self.now - queued_at));
+        task.advance_to(Reason::WAKING, task.clock + idle_exit + refill);
+        task.work(Reason::KERNEL, costs.switch_ns, &self.socket_loads);
         if std::mem::replace(&mut task.warm_core, task.seat.core) != task.seat.core {
-            self.work(id, Reason::WAKING, self.machine.costs.migration_ns);
+            task.work(Reason::WAKING, costs.migration_ns, &self.socket_loads);
         }
-        let refill = Time::ns(self.refill_ns(id));
-        self.advance(id, Reason::WAKING, refill);
-        self.schedule(id);
+        task.schedule(id, &mut self.events);
         self.note_state(id);
     }
 
     /// The other hardware threads of a CPU's core.
+    #[inline(always)]
     pub(crate) fn siblings(&self, cpu: u16) -> impl Iterator<Item = usize> + use<> {
-        let (cpu, threads) = (usize::from(cpu), self.machine.topology.threads_per_core);
-        let first = cpu - cpu % threads;
-        (first..first + threads).filter(move |&sibling| sibling != cpu)
+        let (first, end) = self.cpus[usize::from(cpu)].core_cpus;
+        (first..end - 1).map(move |other| usize::from(other + u16::from(other >= cpu)))
     }
 
+    #[inline(always)]
     fn slowdown_on(&self, cpu: usize) -> f64 {
         let others = self.siblings(cpu as u16).filter(|&s| self.cpus[s].current.is_some()).count();
-        if others == 0 {
-            return 1.0;
-        }
-        let fullness = others as f64 / (self.machine.topology.threads_per_core - 1) as f64;
-        (1 + others) as f64 / (1.0 + (self.machine.costs.smt_yield - 1.0) * fullness)
+        self.prices.slowdowns[others]
     }
 
     /// A CPU has become busy or idle, which changes the speed of its siblings in mid-burst.
@@ -207,22 +219,13 @@ impl Kernel {
         for sibling in self.siblings(cpu as u16) {
             let Some(id) = self.cpus[sibling].current else { continue };
             let slowdown = self.slowdown_on(sibling);
-            if self.task(id).state == TaskState::Busy {
-                self.retime(id, self.now, slowdown);
-                self.schedule(id);
+            let task = &mut self.tasks[id.index()];
+            if task.state == TaskState::Busy {
+                task.retime(self.now, slowdown);
+                task.schedule(id, &mut self.events);
             } else {
-                self.task_mut(id).slowdown = slowdown;
+                task.slowdown = slowdown;
             }
-        }
-    }
-
-    /// Stretches or shrinks the work that the process has left after `from`.
-    fn retime(&mut self, id: TaskId, from: Time, slowdown: f64) {
-        let task = self.task_mut(id);
-        let factor = slowdown / std::mem::replace(&mut task.slowdown, slowdown);
-        if factor != 1.0 {
-            let end = from + (task.clock - from).scaled(factor);
-            self.advance_to(id, Reason::CPU, end);
         }
     }
 
@@ -231,7 +234,7 @@ impl Kernel {
         if std::mem::replace(&mut self.cpus[cpu].tick_due, true) {
             return;
         }
-        let period = Time::ms(self.machine.costs.tick_ms).0;
+        let period = self.prices.tick.0;
         let phase = period / self.cpus.len() as u64 * cpu as u64;
         let until_tick = period - (self.now.0 + phase) % period;
         self.events.push(self.now + Time(until_tick), Event::Tick(cpu as u32));
@@ -244,7 +247,7 @@ impl Kernel {
             return;
         }
         self.arrange_tick(cpu);
-        if (self.now - self.cpus[cpu].since).0 as i64 >= self.slices(1.0) {
+        if (self.now - self.cpus[cpu].since).0 as i64 >= self.slices.one {
             self.request_preemption(cpu);
         }
     }

@@ -24,7 +24,7 @@ impl Cpu {
     /// Takes one post, sleeping until there is one.
     #[inline(always)]
     pub fn wait(&self, semaphore: Semaphore, reason: Reason) -> impl Future<Output = ()> {
-        self.step(move |kernel, id| kernel.start_wait(id, semaphore, reason), drop)
+        self.step(move |cpu| cpu.kernel().start_wait(cpu.id, semaphore, reason), drop)
     }
 
     /// The same, but gives up after `timeout`.
@@ -40,7 +40,7 @@ impl Cpu {
     /// Wakes the first sleeper, or leaves a post for the next to come.
     #[inline(always)]
     pub fn post(&self, semaphore: Semaphore) -> impl Future<Output = ()> {
-        self.step(move |kernel, id| kernel.start_post(id, semaphore), drop)
+        self.step(move |cpu| cpu.kernel().start_post(cpu.id, semaphore), drop)
     }
 }
 

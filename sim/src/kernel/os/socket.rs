@@ -35,21 +35,29 @@ pub(crate) struct SocketState {
 impl Cpu {
     /// Sends a message. It never blocks.
     pub fn send(&self, socket: Socket, message: u32) -> impl Future<Output = ()> {
-        let call = Call::Send(socket, message);
-        self.step(
-            move |kernel, id| kernel.start_call(id, call, kernel.machine.costs.socket_ns),
-            drop,
-        )
+        self.step(move |cpu| cpu.kernel().start_send(cpu.id, socket, message), drop)
     }
 
     /// Takes the oldest message, sleeping until there is one.
     pub fn receive(&self, socket: Socket, reason: Reason) -> impl Future<Output = u32> {
-        let call = Call::Receive(socket, reason);
-        self.step(move |kernel, id| kernel.start_call(id, call, 0.0), |message| message as u32)
+        self.step(
+            move |cpu| cpu.kernel().start_receive(cpu.id, socket, reason),
+            |message| message as u32,
+        )
     }
 }
 
 impl Kernel {
+    #[inline(never)]
+    fn start_send(&mut self, id: TaskId, socket: Socket, message: u32) -> Option<u64> {
+        self.start_call(id, Call::Send(socket, message), self.machine.costs.socket_ns)
+    }
+
+    #[inline(never)]
+    fn start_receive(&mut self, id: TaskId, socket: Socket, reason: Reason) -> Option<u64> {
+        self.start_call(id, Call::Receive(socket, reason), 0.0)
+    }
+
     pub(super) fn send(&mut self, sender: TaskId, socket: Socket, message: u32) {
         let state = &self.sockets[socket.0 as usize];
         if let Some(far_end) = state.far_end {

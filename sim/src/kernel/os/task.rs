@@ -1,13 +1,19 @@
 //! What the kernel knows of a process.
 
 use super::call::Call;
+use super::placement::SocketLoad;
 use super::pressure::Tenancy;
+use crate::base::events::EventQueue;
 use crate::base::ledger::{BUILT_IN, Group, Reason};
 use crate::base::time::Time;
+use crate::kernel::Event;
 use crate::kernel::lines::access::Request;
-use crate::kernel::lines::retry::Retry;
+use crate::kernel::lines::retry::Sequel;
 use crate::kernel::lines::spin::SpinState;
 use crate::machine::Seat;
+use crate::memory::directory::NO_CORE;
+use crate::memory::layout::Word;
+use crate::memory::operation::Operation;
 
 /// A process.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -40,26 +46,31 @@ pub(crate) enum TaskState {
 #[repr(C, align(64))]
 pub(crate) struct Task {
     pub clock: Time,
+    /// When its buffered stores will all have their lines.
+    pub stores_done_at: Time,
     /// How much longer work takes because the core's other threads are busy.
     pub slowdown: f64,
-    pub state: TaskState,
     pub seat: Seat,
     /// Only an event that carries the present ticket counts, which is how events are cancelled.
     pub ticket: u32,
     /// While above zero, its work takes no time.
-    pub clock_stops: u32,
-    pub call: Option<Call>,
-    pub group: Group,
-    pub pinned: bool,
+    pub clock_stops: u16,
+    /// Its core, or while its clock is stopped one that holds no line.
+    pub leading_core: u16,
+    /// Whether `request` has yet to take effect.
+    pub is_accessing: bool,
     /// It runs on another machine, and takes none of this one's CPUs.
     pub remote: bool,
-    /// When its buffered stores will all have their lines.
-    pub stores_done_at: Time,
-    pub request: Option<Request>,
+    pub pinned: bool,
+    pub group: Group,
+    pub state: TaskState,
     /// Picoseconds for each built-in reason.
     pub spent: [i64; BUILT_IN.len()],
-    pub retry: Option<Retry>,
+    pub call: Option<Call>,
+    /// Its latest access.
+    pub request: Request,
     pub spin: Option<SpinState>,
+    pub sequel: Sequel,
     /// The core whose private caches hold its data.
     pub warm_core: u16,
     pub on_core: Option<Tenancy>,
@@ -83,10 +94,12 @@ impl Task {
             slowdown: 1.0,
             clock_stops: 0,
             stores_done_at: Time::ZERO,
-            request: None,
+            request: Request { word: Word::unpacked(0), operation: Operation::LOAD },
+            is_accessing: false,
+            leading_core: seat.core,
             call: None,
             spin: None,
-            retry: None,
+            sequel: Sequel::NONE,
             pinned: false,
             remote: false,
             warm_core: seat.core,
@@ -109,6 +122,54 @@ impl Task {
     #[inline]
     pub fn advance_unless_spinning(&mut self, reason: Reason, time: Time) {
         self.advance_to(if self.spin.is_some() { Reason::SPIN } else { reason }, time);
+    }
+
+    /// Time that its own code takes, unless its clock is stopped.
+    #[inline(always)]
+    pub fn spend(&mut self, reason: Reason, span: Time) {
+        if self.clock_stops == 0 {
+            self.advance_to(reason, self.clock + span);
+        }
+    }
+
+    /// Runs code that takes `reference_ns` on the reference core.
+    #[inline(always)]
+    pub fn work(&mut self, reason: Reason, reference_ns: f64, sockets: &[SocketLoad]) {
+        let ns = reference_ns * self.slowdown * sockets[usize::from(self.seat.socket)].pace;
+        self.spend(reason, Time::ns(ns));
+    }
+
+    /// Has it go on when the present reaches its clock.
+    #[inline(always)]
+    pub fn schedule(&mut self, id: TaskId, events: &mut EventQueue<Event>) {
+        self.state = TaskState::Busy;
+        events.push(self.clock, Event::Resume(id, self.renew_ticket()));
+    }
+
+    /// Stretches or shrinks the work that it has left after `from`.
+    #[inline(always)]
+    pub fn retime(&mut self, from: Time, slowdown: f64) {
+        let earlier = std::mem::replace(&mut self.slowdown, slowdown);
+        if earlier != slowdown && self.clock > from {
+            self.advance_to(Reason::CPU, from + (self.clock - from).scaled(slowdown / earlier));
+        }
+    }
+
+    #[inline(always)]
+    pub fn move_to(&mut self, seat: Seat) {
+        self.seat = seat;
+        self.change_clock_stops(0);
+    }
+
+    pub fn change_clock_stops(&mut self, change: i16) {
+        self.clock_stops =
+            self.clock_stops.checked_add_signed(change).expect("stops and restarts are paired");
+        self.leading_core = if self.clock_stops == 0 { self.seat.core } else { NO_CORE };
+    }
+
+    /// The access that it is waiting to make.
+    pub fn pending(&self) -> Option<Request> {
+        self.is_accessing.then_some(self.request)
     }
 
     /// Cancels any event that is queued for it.

@@ -4,6 +4,7 @@ use crate::base::time::Time;
 use crate::kernel::Kernel;
 use crate::kernel::computer::Computer;
 use crate::kernel::cpu::Cpu;
+use crate::kernel::lines::lead::Lead;
 use crate::kernel::os::task::{TaskId, TaskState};
 
 /// Recording ends after this many spans, which viewers still open quickly.
@@ -105,12 +106,15 @@ impl Kernel {
 }
 
 impl Computer {
-    /// Starts a timeline of the processes that there are now. It changes nothing in the run.
+    /// Starts a timeline of the processes that there are now. It changes nothing in the run, but
+    /// ends any [leads](Computer::allow_leads).
     pub fn start_timeline(&self) {
         let mut kernel = self.kernel();
         let ids = || (0..kernel.tasks.len() as u32).map(TaskId);
         let timeline = Timeline { processes: kernel.names(), ..Timeline::default() };
         let open = ids().map(|id| vec![(kernel.activity_of(id), kernel.now)]).collect();
+        // A mark is made at the present, so no process may be ahead of that.
+        kernel.lead = Lead::NONE;
         kernel.recorder = Some(Box::new(Recorder { timeline, open, full_at: None }));
     }
 

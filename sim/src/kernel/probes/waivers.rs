@@ -10,15 +10,14 @@ use crate::memory::layout::Word;
 impl Computer {
     /// Makes free the fields of this name that are declared from now on.
     pub fn waive(&self, field: &str) {
-        let mut kernel = self.kernel();
-        kernel.waived.push(field.to_owned());
-        kernel.is_ordinary = false;
+        self.kernel().waived.push(field.to_owned());
     }
 
     /// Whether this variable was made free.
     pub fn is_waived(&self, word: Word) -> bool {
         let kernel = self.kernel();
-        kernel.waived.iter().any(|field| field == kernel.layout.field_of(word))
+        kernel.directory.line(word.line).is_waived
+            && kernel.waived.iter().any(|field| field == kernel.layout.field_of(word))
     }
 }
 
@@ -26,13 +25,11 @@ impl Cpu {
     /// Until the matching [`Cpu::restart_clock`], work and accesses take no time. Sleeps still do.
     pub async fn stop_clock(&self) {
         self.turn().await;
-        let mut kernel = self.kernel();
-        kernel.task_mut(self.id).clock_stops += 1;
-        kernel.is_ordinary = false;
+        self.kernel().task_mut(self.id).change_clock_stops(1);
     }
 
     /// Ends one [`Cpu::stop_clock`].
     pub fn restart_clock(&self) {
-        self.kernel().task_mut(self.id).clock_stops -= 1;
+        self.kernel().task_mut(self.id).change_clock_stops(-1);
     }
 }

@@ -1,0 +1,48 @@
+//! Running ahead of the present over lines that others seldom want.
+//!
+//! Most accesses go to lines that no other process will touch for a long while, so waiting for
+//! every other process to catch up first is wasted work. A process may therefore lead the present
+//! by a small share of the time for which a line has been left alone. A contended line is never
+//! left alone, so its accesses keep the order of their times.
+//!
+//! Memory stays sequentially consistent, because every access still takes effect as one step. What
+//! can go wrong is timing: now and then two accesses to a quiet line happen in the wrong order.
+
+use crate::base::time::Time;
+use crate::kernel::computer::Computer;
+use crate::memory::directory::Line;
+
+/// About so few of the accesses that use their whole lead are overtaken: one in two to this power.
+const QUIET_PER_LEAD_LOG2: u32 = 4;
+/// Longer than a statement, and short beside a time slice, in which a process could be preempted
+/// while it holds a lock that it has taken early.
+const LEAD_MAX_US: f64 = 50.0;
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) struct Lead {
+    most: Time,
+}
+
+impl Lead {
+    pub const NONE: Lead = Lead { most: Time::ZERO };
+
+    /// Whether an access at `at` may be made while the present is still `now`.
+    #[inline(always)]
+    pub fn allows(self, line: &Line, now: Time, at: Time) -> bool {
+        let lead = at - now;
+        lead < self.most && line.quiet_since + Time(lead.0 << QUIET_PER_LEAD_LOG2) < at
+    }
+}
+
+impl Computer {
+    /// Lets processes run a little ahead of the present over lines that others seldom want, which
+    /// is much quicker to simulate. Accesses to such lines may then be out of the order of their
+    /// times. Those to contended lines, and all system calls, keep it. It also lets scans pass over
+    /// whole [columns](crate::Column).
+    pub fn allow_shortcuts(&self) {
+        let mut kernel = self.kernel();
+        if kernel.disturbance.is_none() {
+            kernel.lead = Lead { most: Time::us(LEAD_MAX_US) };
+        }
+    }
+}

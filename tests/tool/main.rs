@@ -19,6 +19,7 @@ mod reporting;
 mod resuming;
 mod settling;
 mod sharding;
+mod shortcuts;
 mod studies_2011;
 mod studies_validated;
 mod workloads;

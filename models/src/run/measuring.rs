@@ -45,6 +45,11 @@ settings! {
         "The most that a run may grow to, in planned lengths. 0 is 8, or 1 if `transactions` or \
          `seconds` is given and `precision` is not.",
     );
+    STEP_BY_STEP = Setting::switch(
+        "step_by_step",
+        "The simulator takes no shortcuts: every access is made by itself, in the order of its \
+         time. It is slower, and should change no result beyond its noise.",
+    );
     WARM_UP = Setting::new(
         "warm_up",
         Number(0.01, 10.0),
@@ -232,6 +237,9 @@ impl Experiment<'_> {
     fn start(&self) -> Result<Bench, RunError> {
         let machine = &self.settings.confine(self.machine)?;
         let mut bench = Bench::start(&Experiment { machine, ..*self }, None)?;
+        if !self.settings.on(&STEP_BY_STEP) {
+            bench.simulation.computer().allow_shortcuts();
+        }
         bench.simulation.set_patience(PATIENCE + PATIENCE_PER_CLIENT * u64::from(self.clients));
         Ok(bench)
     }

@@ -109,3 +109,97 @@ fn a_bulk_scan_costs_what_its_loads_would_over_the_overlap() {
     assert_near(scan_ns(1.0, false), scan_ns(1.0, true), 0.02);
     assert_near(scan_ns(4.0, false), scan_ns(1.0, true) / 4.0, 0.02);
 }
+
+/// Sixteen threads take turns at adding to a hot word and to one of many quiet ones. Returns the
+/// rounds that they made, and the run's fingerprint.
+fn rounds(pause_ns: f64, as_one_step: bool, leads: bool) -> (f64, u64) {
+    let mut topology = Topology::flat(2, 4);
+    topology.threads_per_core = 2;
+    let mut simulation = simulation(topology, plain_costs());
+    let computer = simulation.computer().clone();
+    if leads {
+        computer.allow_shortcuts();
+    }
+    let words: Vec<Word> = (0..257).map(|_| computer.padded_word("count")).collect();
+    for index in 0..16 {
+        let (words, mut random) = (words.clone(), computer.stream("test", index as u64));
+        start(&mut simulation, Pinned(index), async move |cpu| {
+            loop {
+                for word in [words[0], words[1 + random.below(256) as usize]] {
+                    cpu.compute(pause_ns * random.uniform());
+                    if as_one_step {
+                        cpu.add_unless_after(20.0, word, 1, 0).await;
+                    } else {
+                        cpu.run_cycles(20.0);
+                        cpu.update(word, |count| count + 1).await;
+                    }
+                }
+            }
+        });
+    }
+    computer.halt_at(Time::ms(20.0));
+    simulation.run().unwrap();
+    let [hot, quiet]: [u64; 2] =
+        [&words[..1], &words[1..]].map(|words| words.iter().map(|&word| computer.peek(word)).sum());
+    assert!((hot - 16..=hot).contains(&quiet), "an addition was lost");
+    (hot as f64, simulation.fingerprint())
+}
+
+#[test]
+fn a_retry_loop_as_one_step_is_the_same_run_as_its_accesses() {
+    for pause_ns in [0.0, 2000.0] {
+        assert_eq!(rounds(pause_ns, true, false), rounds(pause_ns, false, false));
+    }
+}
+
+/// At least 15,000 rounds are counted, whose own scatter is below 1%.
+#[test]
+fn leads_change_the_order_of_accesses_and_not_the_throughput() {
+    for pause_ns in [0.0, 2000.0, 20_000.0] {
+        let (leading, in_order) = (rounds(pause_ns, true, true), rounds(pause_ns, true, false));
+        assert_near(leading.0, in_order.0, 0.02);
+        assert_ne!(leading.1, in_order.1);
+    }
+}
+
+/// Another socket sets some of 100 words in a column. Then the first 90 are scanned, and with each
+/// that is set, a word of a second column. Returns the time and the transfers.
+fn column_scan(by_line: bool) -> (f64, u64) {
+    let mut simulation = simulation(Topology::flat(2, 1), plain_costs());
+    let computer = simulation.computer().clone();
+    computer.allow_shortcuts();
+    let columns = std::rc::Rc::new(
+        [4, 8].map(|stride| computer.column(computer.allocate(800, 64), stride, 100, "item")),
+    );
+    let written = columns.clone();
+    start(&mut simulation, Pinned(0), async move |cpu| {
+        for index in 0..100 {
+            cpu.store(written[0].word(index), u64::from(index % 31 == 0)).await;
+            cpu.store(written[1].word(index), 1).await;
+        }
+    });
+    let ended = start(&mut simulation, Pinned(1), async move |cpu| {
+        cpu.compute(1e5);
+        let (mut scan, [keys, details]) = (cpu.scan().await, &*columns);
+        if by_line {
+            scan.pass(keys, 90);
+            scan.pass_where(details, 90, keys, |key| key != 0);
+        } else {
+            for index in 0..90 {
+                if scan.load(keys.word(index)).await != 0 {
+                    scan.load(details.word(index)).await;
+                }
+            }
+        }
+        scan.finish(500.0);
+    });
+    simulation.run().unwrap();
+    (ended.get(), computer.take_traffic().lines[0].transfers)
+}
+
+#[test]
+fn a_column_costs_what_a_scan_of_its_words_would() {
+    assert_eq!(column_scan(true), column_scan(false));
+    // Six lines of sixteen keys, and the details of three keys.
+    assert_eq!(column_scan(true).1, 9);
+}

@@ -141,3 +141,13 @@ fn a_patch_that_pays_at_one_client_for_its_gain_is_flagged() {
         desk.table("comparison.csv").iter().map(|row| row["verdict"].clone()).collect();
     assert_eq!(verdicts, ["slower", "faster"]);
 }
+
+/// The waiters' pins keep the page from being pruned, yet a page holds only so many versions.
+#[test]
+fn a_hot_row_is_no_slower_in_a_long_run_than_in_a_short_one() {
+    let tps = |transactions: u32| {
+        let load = "--workload tpcb-like --scale 1 --clients 32 --set fsync=off";
+        only(&one_point(&format!("{load} --set transactions={transactions}")), "tps")
+    };
+    assert_within("long over short", tps(16_000) / tps(2000), 0.95..=1.05);
+}

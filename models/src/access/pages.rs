@@ -8,7 +8,7 @@ use crate::base::draws::Draws;
 use crate::base::ids::Mode::Exclusive;
 use crate::base::ids::{FIRST_XID, NO_XID, PageId, Xid};
 use crate::storage::buffers::{Buffer, Descriptor, Whereabouts};
-use crate::storage::heap::{Hint, Stamp};
+use crate::storage::heap::{Hint, Stamp, Version};
 use crate::xact::proc_array::Form;
 use crate::xact::snapshot::SnapshotEvent;
 
@@ -84,7 +84,7 @@ impl Accessor<'_> {
                 heap.replace(&heap.add(row, Stamp::FROZEN, 0), xid, 0);
             }
         }
-        if !heap.lists(row) {
+        if heap.count_versions(row) == 0 {
             let updater = last_updater(table.rows);
             let unsettled = updater.filter(|&xid| held_back_to.is_some_and(|open| xid > open));
             let xmin = unsettled.map_or(Stamp::FROZEN, |xid| Stamp { xid, hint: Hint::Committed });
@@ -112,10 +112,17 @@ impl Accessor<'_> {
             // Before HOT this was left to VACUUM, which is not modelled. It bounds the memory used.
             return heap.remove_dead(horizon);
         }
-        if !database.buffers.try_cleanup_lock(me, buffer).await {
+        if heap.has_overflowed() {
+            // Waiters' pins can keep a hot page from ever being pruned. Its rows then move to a new
+            // page and leave their dead versions behind. Here they stay, and the versions go.
+            buffer.content.acquire(me, Exclusive).await;
+            if !heap.has_overflowed() {
+                return buffer.content.release(me, Exclusive).await;
+            }
+        } else if !database.buffers.try_cleanup_lock(me, buffer).await {
             return;
         }
-        for version in heap.versions(None) {
+        for version in heap.versions(Version::is_unhinted).1 {
             let clog_first = me.has(Bug::VacuumAsksClogFirst);
             if self.present_fate(buffer, &version.xmin, clog_first).await != Fate::Aborted
                 && self.present_fate(buffer, &version.xmax, clog_first).await == Fate::Committed

@@ -8,7 +8,7 @@ use crate::base::ids::Mode::Shared;
 use crate::locks::lock_manager::LockMode;
 use crate::locks::ssi::Target;
 use crate::storage::buffers::{Buffer, Descriptor};
-use crate::storage::heap::Version;
+use crate::storage::heap::{Hint, Version};
 use crate::workload::{Pick, Rows};
 
 impl Accessor<'_> {
@@ -62,8 +62,13 @@ impl Accessor<'_> {
         }
         // A sequential scan tests every version on the page, and so sets every hint.
         if self.table(place.table).scanned {
-            for version in buffer.heap().versions(None) {
-                me.compute(self.options.scanned_row_ns);
+            let needs_thought = |version: &Version| {
+                let xmin = version.xmin.get();
+                xmin.hint == Hint::Unknown || xmin.xid >= self.snapshot.xmin
+            };
+            let (count, doubtful) = buffer.heap().versions(needs_thought);
+            me.compute(count as f64 * self.options.scanned_row_ns);
+            for version in doubtful {
                 self.fate_in_snapshot(buffer, &version.xmin).await;
             }
         }

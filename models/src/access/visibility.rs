@@ -28,23 +28,27 @@ pub(super) enum Fate {
 }
 
 impl Accessor<'_> {
-    /// The version of `row` that the snapshot sees, and the xids of the newer ones that it does not.
-    /// The caller holds the content lock.
+    /// The version of `row` that the snapshot sees, and for a serializable transaction the xids of
+    /// the newer ones that it does not. The caller holds the content lock.
     pub(super) async fn visible_version(
         &mut self,
         buffer: &Descriptor,
         row: u64,
     ) -> (Rc<Version>, Vec<Xid>) {
-        let mut versions = buffer.heap().versions(Some(row));
-        self.me.compute(versions.len() as f64 * self.options.row_version_ns);
+        let heap = buffer.heap();
+        self.me.compute(heap.count_versions(row) as f64 * self.options.row_version_ns);
+        let mut version = heap.newest(row).expect("pruning leaves every snapshot a version");
         let mut unseen = Vec::new();
         loop {
-            let version = versions.pop().expect("pruning leaves every snapshot a version");
-            match self.fate_in_snapshot(buffer, &version.xmin).await {
-                Fate::Running if !versions.is_empty() => unseen.push(version.xmin.get().xid),
-                Fate::Aborted if !versions.is_empty() => {}
-                _ => return (version, unseen),
+            let fate = self.fate_in_snapshot(buffer, &version.xmin).await;
+            let is_hidden = matches!(fate, Fate::Running | Fate::Aborted);
+            let Some(older) = is_hidden.then(|| heap.older(&version)).flatten() else {
+                return (version, unseen);
+            };
+            if fate == Fate::Running && self.current.serializable.is_some() {
+                unseen.push(version.xmin.get().xid);
             }
+            version = older;
         }
     }
 

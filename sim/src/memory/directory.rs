@@ -28,6 +28,8 @@ enum State {
 pub(crate) struct Line {
     /// When the transfer in progress, and its receiver's tenure, are over.
     pub free_at: Time,
+    /// When that transfer was asked for, which a leading process does ahead of the present.
+    pub asked_at: Time,
     /// When a core last took it from another, and since when it counts as left alone.
     taken_at: Time,
     pub quiet_since: Time,
@@ -35,6 +37,8 @@ pub(crate) struct Line {
     pub queue: u32,
     pub arbitration_due: bool,
     pub has_spinners: bool,
+    /// It has been used as a lock that keeps others out.
+    pub excludes: bool,
     /// The core that received it last, and that core's shared cache.
     last_core: u16,
     pub last_cache: u16,
@@ -64,16 +68,23 @@ impl Line {
     /// process has booked for later.
     #[inline(always)]
     pub fn free_for(&self, at: Time) -> Time {
-        if self.taken_at > at { at } else { self.free_at.max(at) }
+        if self.asked_at > at { at } else { self.free_at.max(at) }
+    }
+
+    #[inline(always)]
+    pub fn is_widely_shared(&self) -> bool {
+        self.state == State::Shared
     }
 
     /// Nobody may lead on a line while others spin on it.
     pub fn set_spinners(&mut self, has_spinners: bool, now: Time) {
+        self.excludes = true;
         (self.has_spinners, self.quiet_since) =
             (has_spinners, if has_spinners { Time::LATEST } else { now });
     }
 
     /// A line that was wanted in quick succession earns its quiet back only over several calm spells.
+    /// A lock gets no credit for them, so that its holder's release is not early.
     #[inline(always)]
     fn note_taken(&mut self, at: Time) {
         let spell = at
@@ -81,7 +92,7 @@ impl Line {
             .min(self.taken_at.since(self.quiet_since) * QUIET_GROWTH + QUIET_STEP);
         self.taken_at = at;
         if !self.has_spinners && !self.arbitration_due {
-            self.quiet_since = at - spell;
+            self.quiet_since = if self.excludes { at } else { at - spell };
         }
     }
 }
@@ -122,11 +133,13 @@ impl Directory {
             self.homes[(mix(seed, address / PAGE_BYTES) % self.homes.len() as u64) as usize] as u16;
         self.lines.push(Line {
             free_at: Time::ZERO,
+            asked_at: Time::ZERO,
             taken_at: Time::ZERO,
             quiet_since: Time::ZERO,
             queue: u32::MAX,
             arbitration_due: false,
             has_spinners: false,
+            excludes: false,
             last_core: 0,
             earlier_core: 0,
             earlier_cache: 0,
@@ -237,7 +250,7 @@ impl Directory {
         let line = self.line_mut(id);
         line.state = State::InMemory;
         if !line.has_spinners && !line.arbitration_due {
-            line.quiet_since = Time::ZERO;
+            (line.quiet_since, line.excludes) = (Time::ZERO, false);
         }
     }
 }

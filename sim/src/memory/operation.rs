@@ -51,6 +51,12 @@ impl Operation {
         self.kind >= Kind::Atomic
     }
 
+    /// Any atomic operation but an addition, whose order would not matter.
+    #[inline]
+    pub fn may_take_a_lock(self) -> bool {
+        self.is_atomic() && self.keep != u64::MAX
+    }
+
     #[inline]
     pub fn applied_to(self, old: u64) -> u64 {
         let exchanged = if old == self.keep { self.add } else { old };

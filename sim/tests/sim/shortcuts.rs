@@ -203,3 +203,65 @@ fn a_column_costs_what_a_scan_of_its_words_would() {
     // Six lines of sixteen keys, and the details of three keys.
     assert_eq!(column_scan(true).1, 9);
 }
+
+/// Eight threads hold one lock for 0.5 us after every 400 us or so. Returns how often one found it
+/// taken, as a share of its attempts.
+fn share_found_taken(by_swap: bool) -> f64 {
+    let mut simulation = simulation(Topology::flat(1, 8), plain_costs());
+    let computer = simulation.computer().clone();
+    computer.allow_shortcuts();
+    let (lock, counts) =
+        (computer.padded_word("lock"), [(); 2].map(|()| computer.padded_word("n")));
+    for index in 0..8 {
+        let mut random = computer.stream("test", index as u64);
+        start(&mut simulation, Pinned(index), async move |cpu| {
+            for _ in 0..20_000 {
+                cpu.compute(4e5 * random.exponential());
+                cpu.turn().await;
+                let found = match by_swap {
+                    true => cpu.swap(lock, 1).await,
+                    false => cpu.add_unless(lock, 1, 1).await,
+                };
+                if found == 0 {
+                    cpu.compute(500.0);
+                    cpu.store(lock, 0).await;
+                }
+                cpu.increase(counts[found as usize], 1).await;
+            }
+        });
+    }
+    simulation.run().unwrap();
+    computer.peek(counts[1]) as f64 / 160_000.0
+}
+
+#[test]
+fn leads_hide_no_conflict_on_a_quiet_lock() {
+    // Each of seven others has it for its 500 ns, and about one transfer.
+    for by_swap in [true, false] {
+        assert_near(share_found_taken(by_swap), 7.0 * 550.0 / 4e5, 0.15);
+    }
+}
+
+/// One core shares a line and then stores to it, 20 us ahead of the present. Another reads it before.
+#[test]
+fn nobody_waits_for_a_transfer_that_a_leading_process_has_booked_for_later() {
+    let mut simulation = simulation(Topology::flat(1, 3), plain_costs());
+    simulation.computer().allow_shortcuts();
+    let word = simulation.computer().padded_word("quiet");
+    start(&mut simulation, Pinned(0), async move |cpu| _ = cpu.store(word, 1).await);
+    start(&mut simulation, Pinned(1), async move |cpu| {
+        cpu.compute(1e4);
+        cpu.load(word).await;
+        cpu.compute(1e6);
+        cpu.turn().await;
+        cpu.compute(2e4);
+        cpu.store(word, 2).await;
+    });
+    let ended = start(&mut simulation, Pinned(2), async move |cpu| {
+        cpu.compute(1.015e6);
+        cpu.turn().await;
+        assert_eq!(cpu.load(word).await, 2);
+    });
+    simulation.run().unwrap();
+    assert_near(ended.get() - 1.015e6, 42.0, 0.01);
+}

@@ -71,9 +71,10 @@ impl Kernel {
         let task = &mut self.tasks[id.index()];
         let (line, is_held) =
             self.directory.look_up(word.line, task.leading_core, operation.writes());
+        line.excludes |= operation.may_take_a_lock();
         let at = task.start_of(operation);
         // The commonest case is a hit that is made ahead of the present.
-        if is_held && self.lead.allows(line, self.now, at) {
+        if is_held && self.lead.allows_hit(line, self.now, at) {
             task.advance_to(Reason::STALL, at);
             task.advance_to(Reason::CPU, at + self.prices.of_hit(operation.is_atomic()));
             let old = apply(request, &mut self.values, line);
@@ -101,9 +102,13 @@ impl Kernel {
             let at = task.start_of(operation);
             task.advance_to(Reason::STALL, at);
             is_due = at < self.events.next_time() && self.patience > 0;
+            let may_lead = || match is_held {
+                true => self.lead.allows_hit(line, self.now, at),
+                false => self.lead.allows_miss(line, operation.writes(), self.now, at),
+            };
             if is_due {
                 (self.now, self.patience) = (at, self.patience - 1);
-            } else if task.spin.is_some() || !self.lead.allows(line, self.now, at) {
+            } else if task.spin.is_some() || !may_lead() {
                 task.is_accessing = true;
                 task.schedule(id, &mut self.events);
                 return None;
@@ -119,7 +124,10 @@ impl Kernel {
             (line, ends)
         } else {
             at = if stage == Stage::Chosen { self.now } else { line.free_for(at) };
-            if stage != Stage::Chosen && at > task.clock && !self.lead.allows(line, self.now, at) {
+            if stage != Stage::Chosen
+                && at > task.clock
+                && !self.lead.allows_miss(line, operation.writes(), self.now, at)
+            {
                 (task.is_accessing, task.state) = (true, TaskState::AwaitingLine);
                 line.enqueue(word.line, id, &mut self.line_queues, &mut self.events);
                 return None;
@@ -128,7 +136,7 @@ impl Kernel {
                 self.directory.fetch(word.line, task.seat, operation.writes(), at, &self.prices);
             let after_waiting = if at > task.clock { at + transfer.transit } else { at };
             let arrival = after_waiting.max(task.clock + transfer.latency);
-            line.free_at = arrival + transfer.tenure;
+            (line.asked_at, line.free_at) = (task.clock, arrival + transfer.tenure);
             if let Some(origin) = origin {
                 self.traffic.count(word, origin, arrival - task.clock);
             }

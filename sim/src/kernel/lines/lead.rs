@@ -5,6 +5,9 @@
 //! by a small share of the time for which a line has been left alone. A contended line is never
 //! left alone, so its accesses keep the order of their times.
 //!
+//! A lock that keeps others out is led on only while it stays in one core. Taken and released ahead
+//! of the present, it would never be found busy, and even rare waits for it are dear.
+//!
 //! Memory stays sequentially consistent, because every access still takes effect as one step. What
 //! can go wrong is timing: now and then two accesses to a quiet line happen in the wrong order.
 
@@ -26,11 +29,18 @@ pub(crate) struct Lead {
 impl Lead {
     pub const NONE: Lead = Lead { most: Time::ZERO };
 
-    /// Whether an access at `at` may be made while the present is still `now`.
+    /// Whether a hit at `at` may be made while the present is still `now`.
     #[inline(always)]
-    pub fn allows(self, line: &Line, now: Time, at: Time) -> bool {
+    pub fn allows_hit(self, line: &Line, now: Time, at: Time) -> bool {
         let lead = at - now;
         lead < self.most && line.quiet_since + Time(lead.0 << QUIET_PER_LEAD_LOG2) < at
+    }
+
+    /// The same for a miss. A line with many readers only looks quiet, as their hits leave no trace.
+    #[inline(always)]
+    pub fn allows_miss(self, line: &Line, writes: bool, now: Time, at: Time) -> bool {
+        let is_delicate = line.excludes | (writes & line.is_widely_shared());
+        !is_delicate && self.allows_hit(line, now, at)
     }
 }
 

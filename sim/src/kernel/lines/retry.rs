@@ -109,11 +109,12 @@ impl Kernel {
     fn load_and(&mut self, id: TaskId, word: Word, sequel: Sequel) -> Option<u64> {
         let task = &mut self.tasks[id.index()];
         let (line, is_owned) = self.directory.look_up(word.line, task.leading_core, true);
+        line.excludes |= sequel.amount as u64 & sequel.unless != 0;
         let is_atomic = sequel.kind == Kind::CompareExchange;
         let loaded = task.clock + self.prices.hit;
         let at = if is_atomic { loaded.max(task.stores_done_at) } else { loaded };
         // Two hits with nobody in between.
-        if is_owned && self.lead.allows(line, self.now, at) {
+        if is_owned && self.lead.allows_hit(line, self.now, at) {
             task.advance_to(Reason::CPU, loaded);
             task.advance_to(Reason::STALL, at);
             task.advance_to(Reason::CPU, at + self.prices.of_hit(is_atomic));

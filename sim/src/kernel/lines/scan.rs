@@ -124,7 +124,7 @@ impl Kernel {
         let Fetched { line, transfer, origin } =
             self.directory.fetch(word.line, seat, false, at, &self.prices);
         let served = free_at + transfer.transit;
-        line.free_at = served + transfer.tenure;
+        (line.asked_at, line.free_at) = (at, served + transfer.tenure);
         let latency = transfer.latency.max(served - at);
         tally.missed_lines += 1;
         tally.missed_latency += latency;

@@ -107,7 +107,7 @@ impl Kernel {
 
 impl Computer {
     /// Starts a timeline of the processes that there are now. It changes nothing in the run, but
-    /// ends any [leads](Computer::allow_leads).
+    /// ends any [leads](Computer::allow_shortcuts).
     pub fn start_timeline(&self) {
         let mut kernel = self.kernel();
         let ids = || (0..kernel.tasks.len() as u32).map(TaskId);

@@ -95,14 +95,16 @@ impl Accessor<'_> {
         }
     }
 
-    /// `heap_page_prune_opt`: only a page that is short of room, and only if that takes no waiting.
-    pub(super) async fn prune(&mut self, table: usize, buffer: &Descriptor) {
+    pub(super) fn is_short_of_room(&self, table: usize, buffer: &Descriptor) -> bool {
+        let (heap, spare_rows) = (buffer.heap(), self.database.workload.tables[table].spare_rows);
+        heap.prune_xid.get() != NO_XID && heap.replaced.get() > spare_rows
+    }
+
+    /// `heap_page_prune_opt`, for a page that is short of room: only if that takes no waiting.
+    pub(super) async fn prune(&mut self, buffer: &Descriptor) {
         let (me, database, heap) = (self.me, self.database, buffer.heap());
         let prune_xid = heap.prune_xid.get();
-        if prune_xid == NO_XID || heap.replaced.get() <= database.workload.tables[table].spare_rows
-        {
-            return;
-        }
+
         self.refresh_horizon(prune_xid).await;
         let horizon = self.snapshot.global_xmin;
         if prune_xid >= horizon {

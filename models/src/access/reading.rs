@@ -35,7 +35,9 @@ impl Accessor<'_> {
         let has_versions = self.database.aging.traffic[place.table].is_updated;
         if has_versions {
             self.age(place, &buffer);
-            Box::pin(self.prune(place.table, &buffer)).await;
+            if self.is_short_of_room(place.table, &buffer) {
+                Box::pin(self.prune(&buffer)).await;
+            }
         }
         buffer.content.acquire(me, Shared).await;
         me.compute(self.options.row_ns);
@@ -55,22 +57,41 @@ impl Accessor<'_> {
         (buffer, found)
     }
 
+    /// A sequential scan tests every version on the page, and so sets every hint. Those whose
+    /// outcome and cost are known beforehand are charged together.
+    async fn scan_page(&mut self, buffer: &Descriptor) {
+        let (me, database, snapshot) = (self.me, self.database, &self.snapshot);
+        // Behind a long transaction nothing is pruned, and each version means a search of the snapshot.
+        let piles_up = database.proc_array.oldest_open.is_some()
+            && !snapshot.overflowed
+            && database.snapshots.is_running(me, snapshot, snapshot.xmin).is_none();
+        let (count, doubtful) = if piles_up {
+            let (count, newer) = buffer.heap().versions_after(|version| {
+                let xmin = version.xmin.get();
+                xmin.hint == Hint::Committed && !snapshot.counts_as_running(xmin.xid)
+            });
+            let compared = (count - newer.len()) * snapshot.xids_listed();
+            me.run_cycles(compared as f64 * self.options.listed_xid_cycles);
+            (count, newer)
+        } else {
+            buffer.heap().versions(|version| {
+                let xmin = version.xmin.get();
+                xmin.hint == Hint::Unknown || xmin.xid >= snapshot.xmin
+            })
+        };
+        me.compute(count as f64 * self.options.scanned_row_ns);
+        for version in doubtful {
+            self.fate_in_snapshot(buffer, &version.xmin).await;
+        }
+    }
+
     async fn examine(&mut self, place: Place, buffer: &Descriptor) -> Rc<Version> {
         let me = self.me;
         for line in buffer.changed_lines() {
             me.load(line).await;
         }
-        // A sequential scan tests every version on the page, and so sets every hint.
         if self.table(place.table).scanned {
-            let needs_thought = |version: &Version| {
-                let xmin = version.xmin.get();
-                xmin.hint == Hint::Unknown || xmin.xid >= self.snapshot.xmin
-            };
-            let (count, doubtful) = buffer.heap().versions(needs_thought);
-            me.compute(count as f64 * self.options.scanned_row_ns);
-            for version in doubtful {
-                self.fate_in_snapshot(buffer, &version.xmin).await;
-            }
+            Box::pin(self.scan_page(buffer)).await;
         }
         let (version, unseen) = self.visible_version(buffer, place.row).await;
         me.observe(|| RowEvent::Read((place.table, place.row), version.updates));

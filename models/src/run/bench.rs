@@ -21,11 +21,13 @@ use crate::server::Server;
 use crate::workload::WorkloadError;
 use crate::workload::connection::Connection;
 
+type ObserverOf<'a> = &'a dyn Fn(&Computer, &Rc<Server>) -> Rc<dyn Observer>;
+
 /// What makes a run a checked one.
 pub(crate) struct Checking<'a> {
     pub bug: Option<Bug>,
     pub transactions: u64,
-    pub observer_of: &'a dyn Fn(&Computer, &Rc<Server>) -> Rc<dyn Observer>,
+    pub observer_of: ObserverOf<'a>,
 }
 
 pub(crate) struct Bench {

@@ -221,15 +221,12 @@ impl Buffers {
     }
 
     #[inline(always)]
-    fn change_pins<'a, Handle: Deref<Target = Descriptor> + 'a>(
+    fn change_pins<'a, Handle: Deref<Target = Descriptor> + Unpin + 'a>(
         &self,
         me: &'a Process,
         buffer: Handle,
         change: i64,
-    ) -> impl Future<Output = ()> + use<'a, Handle>
-    where
-        Handle: Unpin,
-    {
+    ) -> impl Future<Output = ()> + use<'a, Handle> {
         if !self.atomic_pin {
             return Mostly::Slow(change_pins_under_spinlock(me, buffer, change, self.pin_cycles));
         }

@@ -83,6 +83,20 @@ impl HeapPage {
         (chains.iter().map(|(_, chain)| chain.len()).sum(), chosen)
     }
 
+    /// How many versions all rows have, and those that are newer than their row's last settled one.
+    pub fn versions_after(
+        &self,
+        is_settled: impl Fn(&Version) -> bool,
+    ) -> (usize, Vec<Rc<Version>>) {
+        let (mut count, mut newer) = (0, Vec::new());
+        for (_, chain) in self.chains.borrow().iter() {
+            let last = chain.iter().rposition(|version| is_settled(version));
+            count += chain.len();
+            newer.extend_from_slice(&chain[last.map_or(0, |index| index + 1)..]);
+        }
+        (count, newer)
+    }
+
     fn chain(&self, row: u64) -> Ref<'_, [Rc<Version>]> {
         Ref::map(self.chains.borrow(), |chains| {
             chains.iter().find(|chain| chain.0 == row).map_or(&[][..], |chain| &chain.1)
@@ -208,6 +222,12 @@ mod tests {
             page.versions(|_| true).1.iter().map(|v| v.row).collect::<Vec<_>>(),
             [7, 8, 7, 7, 7]
         );
+    }
+
+    #[test]
+    fn a_walk_back_stops_at_each_row_s_last_settled_version() {
+        let (count, newer) = updated(5).versions_after(|version| version.xmin.get().xid <= 103);
+        assert_eq!((count, newer.iter().map(|v| v.updates).collect()), (7, vec![4, 5]));
     }
 
     #[test]

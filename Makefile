@@ -1,10 +1,13 @@
 BUILD := cargo build --release --locked
 TEST := cargo test --workspace --locked
 PGCURVE := target/release/pgcurve
-VALIDATED := $(shell sed -n 's/^- \*\*\([^*]*\)\*\*:.*/\1/p' docs/validation.md)
-STUDIES := $(filter-out $(VALIDATED),$(basename $(notdir $(wildcard scenarios/studies/*.ron))))
+STUDIES := $(basename $(notdir $(wildcard scenarios/studies/*.ron)))
 ON_RELEASE := PGCURVE_UNDER_TEST=$(CURDIR)/$(PGCURVE)
 TOOLS := target/python
+PYTHON := $(TOOLS)/bin/python -B
+# The commit that the benchmark compares with.
+RELEASE := 109d5b5
+RELEASED := target/$(RELEASE)/target/release/pgcurve
 REPORTS := $(addprefix reports/,$(STUDIES))
 
 .PHONY: run build test test-long pins lint lint-bench bench real fuzz reports validation $(REPORTS)
@@ -47,12 +50,23 @@ $(TOOLS): bench/requirements.txt
 	$@/bin/pip install --quiet --disable-pip-version-check --requirement $<
 	touch $@
 
-bench: build $(TOOLS)
+# Every part runs, and any miss fails the whole.
+bench: build $(TOOLS) $(RELEASED)
 	$(BUILD) --manifest-path bench/lock/Cargo.toml --target-dir target/bench
 	$(CXX) -O2 bench/lock/in_systemc.cpp -lsystemc -o target/bench/in_systemc
-	$(TOOLS)/bin/python -B bench/engine.py
-	scripts/with_cluster.sh $(TOOLS)/bin/python -B bench/server.py
-	$(TOOLS)/bin/python -B bench/growth.py
+	@status=0; \
+	$(PYTHON) bench/released.py $(RELEASED) || status=1; \
+	$(PYTHON) bench/engine.py || status=1; \
+	scripts/with_cluster.sh $(PYTHON) bench/server.py || status=1; \
+	$(PYTHON) bench/growth.py || status=1; \
+	$(PYTHON) bench/length.py || status=1; \
+	exit $$status
+
+$(RELEASED):
+	mkdir -p target/$(RELEASE)
+	git archive --output target/$(RELEASE).tar $(RELEASE)
+	tar -xf target/$(RELEASE).tar -C target/$(RELEASE)
+	cd target/$(RELEASE) && $(BUILD) --target-dir target
 
 fuzz:
 	mkdir -p target/corpus
@@ -62,14 +76,17 @@ fuzz:
 real: build
 	scripts/with_cluster.sh scripts/real.sh $(PGCURVE) target/real
 
-reports: validation $(REPORTS)
+# The gallery takes a validated study from the validation's own run of it.
+reports: validation
+	$(MAKE) build $$(for study in $(STUDIES); do [ -d target/reports/$$study ] || echo reports/$$study; done)
 
 validation: build
+	rm -rf target/reports
 	$(PGCURVE) validate --out target/reports
 	cd target/reports && cp validation.md validation.svg validation.csv $(CURDIR)/docs
-	for study in $(VALIDATED); do \
-	    mkdir -p reports/$$study && \
-	    cp target/reports/$$study/summary.txt target/reports/$$study/scaling.svg reports/$$study || exit; \
+	cd target/reports && for study in */; do \
+	    mkdir -p $(CURDIR)/reports/$$study && \
+	    cp $$study/summary.txt $$study/scaling.svg $(CURDIR)/reports/$$study || exit; \
 	done
 
 $(REPORTS): reports/%: build

@@ -10,7 +10,7 @@ import statistics
 import sys
 from pathlib import Path
 
-from measure import BUILT, ROUNDS, cost_of, pin_to_one_core, report
+from measure import BUILT, ROUNDS, cost_of, fail_on_a_miss, pin_to_one_core, report
 
 HOLD_S = 1e-3
 # The command, and simulated seconds that take it about a second.
@@ -20,7 +20,7 @@ PROGRAMS: dict[str, tuple[list[object], int]] = {
     "SimPy": ([sys.executable, Path(__file__).parent / "lock/in_simpy.py"], 250),
     "NeXosim": ([BUILT / "bench/release/in_nexosim"], 1_000),
 }
-TARGETS = {"SystemC": 5, "SimPy": 50, "NeXosim": 2}
+TARGETS = {"SystemC": 8, "SimPy": 50, "NeXosim": 2}
 
 
 def exact(processes: int) -> tuple[float, float]:
@@ -69,3 +69,4 @@ def main() -> None:
 
 if __name__ == "__main__":
     main()
+    fail_on_a_miss()

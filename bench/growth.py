@@ -1,23 +1,29 @@
-"""How time and memory grow with the machine, the connections, the run's length and the jobs."""
+"""How time and memory grow with the machine, the connections and the jobs."""
 
 import csv
 import statistics
 from collections.abc import Callable
 from pathlib import Path
 
-from measure import ROUNDS, SCRATCH, pgcurve, report, simulate
+from measure import (
+    ROUNDS,
+    SCRATCH,
+    compare_costs,
+    fail_on_a_miss,
+    machine,
+    pgcurve,
+    report,
+    simulate,
+)
 
 
-def machine(sockets: int, cores: int) -> Path:
-    path = SCRATCH / f"{sockets}x{cores}.ron"
-    topology = f"(sockets: {sockets}, cores_per_cache: {cores})"
-    path.write_text(f'Machine(format: 1, like: "westmere-80", topology: {topology})')
-    return path
+def westmere(sockets: int, cores: int) -> Path:
+    return machine("westmere-80", sockets=sockets, cores_per_cache=cores)
 
 
 def uncontended(cpus: int) -> float:
     """Long statements keep the clients apart, so each must get its one CPU's full share."""
-    load = ("--machine", machine(cpus // 10, 10), "--clients", cpus, "--set", "cpu_factor=200")
+    load = ("--machine", westmere(cpus // 10, 10), "--clients", cpus, "--set", "cpu_factor=200")
     cpu_s, _ = simulate(150_000, *load)
     with (SCRATCH / "time.csv").open() as table:
         useful = next(row for row in csv.DictReader(table) if row["activity"] == "CPU")
@@ -30,18 +36,22 @@ def among_idle(idle: int) -> float:
     return simulate(80_000, "--postgres", 13, "--clients", 48, "--idle", idle)[0]
 
 
-def compare(what: str, cost: Callable[[int], float], small: int, large: int) -> None:
-    pairs = [(cost(large), cost(small)) for _ in range(ROUNDS)]
-    costs = " and ".join(f"{statistics.median(s) * 1e6:.1f}" for s in zip(*pairs, strict=True))
-    report(what, [large / small for large, small in pairs], f"{costs} us a transaction", at_most=3)
+def writing(clients: int) -> float:
+    load = ("--machine", "westmere-80", "--workload", "tpcb-like", "--clients", clients)
+    return simulate(40_000, *load)[0]
+
+
+def compare(what: str, cost: Callable[[int], float], sizes: tuple[int, int], most: float) -> None:
+    small, large = sizes
+    compare_costs(what, [(cost(large), cost(small)) for _ in range(ROUNDS)], most)
 
 
 def main() -> None:
-    SCRATCH.mkdir(parents=True, exist_ok=True)
-    compare("Cost at 800 CPUs over that at 80", uncontended, 80, 800)
-    compare("Cost at 10,000 idle over that at 1,000", among_idle, 1000, 10_000)
+    compare("Cost at 800 CPUs over that at 80", uncontended, (80, 800), 3)
+    compare("Cost at 10,000 idle over that at 1,000", among_idle, (1000, 10_000), 3)
+    compare("Cost of writing at 2,048 clients over that at 80", writing, (80, 2048), 2.5)
     for workload in ("select-only", "tpcb-like"):
-        load = ("--machine", machine(32, 32), "--clients", 10_000, "--scale", 10_000)
+        load = ("--machine", westmere(32, 32), "--clients", 10_000, "--scale", 10_000)
         peak = simulate(20_000, "--workload", workload, *load)[1].peak_mib
         what = f"GiB at 1,024 CPUs, 10,000 clients, {workload}"
         report(what, [peak / 1024], f"{peak:.0f} MiB", at_most=1)
@@ -57,3 +67,4 @@ def main() -> None:
 
 if __name__ == "__main__":
     main()
+    fail_on_a_miss()

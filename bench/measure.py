@@ -10,7 +10,9 @@ from pathlib import Path
 
 BUILT = Path(__file__).resolve().parent.parent / "target"
 SCRATCH = BUILT / "bench" / "scratch"
+PGCURVE = BUILT / "release" / "pgcurve"
 ROUNDS = int(os.environ.get("ROUNDS", "5"))
+MISSED: list[str] = []
 
 
 @dataclass(frozen=True)
@@ -37,16 +39,25 @@ def cost_of(*command: object) -> Cost:
     return Cost(output, cpu_s, time.monotonic() - start, usage.ru_maxrss / 1024)
 
 
-def pgcurve(*options: object) -> Cost:
-    return cost_of(BUILT / "release" / "pgcurve", "run", *options, "--out", SCRATCH)
+def pgcurve(*options: object, program: Path = PGCURVE) -> Cost:
+    return cost_of(program, "run", *options, "--out", SCRATCH)
 
 
-def simulate(transactions: int, *options: object) -> tuple[float, Cost]:
+def simulate(transactions: int, *options: object, program: Path = PGCURVE) -> tuple[float, Cost]:
     """One run of one point: CPU seconds for each transaction, start and report included."""
     warm_up = 0.25
     length = ("--set", f"transactions={transactions}", "--set", f"warm_up={warm_up}")
-    cost = pgcurve("--runs", 1, "--jobs", 1, "--protocol", "prepared", *length, *options)
+    one_run = ("--runs", 1, "--jobs", 1, "--protocol", "prepared")
+    cost = pgcurve(*one_run, *length, *options, program=program)
     return cost.cpu_s / (transactions * (1 + warm_up)), cost
+
+
+def machine(like: str, **topology: int) -> Path:
+    SCRATCH.mkdir(parents=True, exist_ok=True)
+    path = SCRATCH / f"{like}-{'x'.join(map(str, topology.values()))}.ron"
+    fields = ", ".join(f"{key}: {count}" for key, count in topology.items())
+    path.write_text(f'Machine(format: 1, like: "{like}", topology: ({fields}))')
+    return path
 
 
 def pin_to_one_core() -> None:
@@ -66,4 +77,18 @@ def report(
     target = f"at most {at_most}" if at_least is None else f"at least {at_least}"
     spread = f"({min(ratios):.3g} to {max(ratios):.3g})" if len(ratios) > 1 else ""
     verdict = "met" if is_met else "MISSED"
-    print(f"{what:47} {ratio:6.3g} {spread:18} {target:13} {verdict:7} {detail}", flush=True)
+    print(f"{what:56} {ratio:6.3g} {spread:18} {target:13} {verdict:7} {detail}", flush=True)
+    if not is_met:
+        MISSED.append(what)
+
+
+def compare_costs(what: str, pairs: Sequence[tuple[float, float]], at_most: float) -> None:
+    """Reports the first cost of a transaction over the second."""
+    costs = " and ".join(f"{statistics.median(s) * 1e6:.1f}" for s in zip(*pairs, strict=True))
+    ratios = [first / second for first, second in pairs]
+    report(what, ratios, f"{costs} us a transaction", at_most=at_most)
+
+
+def fail_on_a_miss() -> None:
+    if MISSED:
+        raise SystemExit(f"Missed: {'; '.join(MISSED)}")

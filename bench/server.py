@@ -6,7 +6,7 @@ import statistics
 import time
 from pathlib import Path
 
-from measure import ROUNDS, cost_of, pin_to_one_core, report, simulate
+from measure import ROUNDS, cost_of, fail_on_a_miss, pin_to_one_core, report, simulate
 
 CLIENTS, SCALE, SECONDS = 80, 100, 5
 TRANSACTIONS = {"select-only": 300_000, "tpcb-like": 25_000}
@@ -64,3 +64,4 @@ def main() -> None:
 
 if __name__ == "__main__":
     main()
+    fail_on_a_miss()

@@ -2,6 +2,9 @@
 
 use std::collections::BTreeMap;
 
+use pgcurve_models::tool::mechanisms;
+use pgcurve_models::wait_event_of;
+
 use crate::{Desk, Row, number, reference};
 
 /// Below this a count is rounding, or comes from what is not modelled, such as adding a page.
@@ -9,20 +12,16 @@ const NEGLIGIBLE: f64 = 0.025;
 
 /// pgcurve keeps one name for a lock in every release.
 fn our_name(theirs: &str) -> String {
-    let name = match theirs {
-        "buffer_mapping" | "BufferMapping" => "BufMappingLock",
-        "BufferContent" => "buffer_content",
-        "predicate_lock_manager" | "PredicateLockManager" => "PredicateLockMgrLock",
-        "lock_manager" | "LockManager" => "LockMgrLock",
-        "LockFastPath" => "proc",
-        "wal_insert" => "WALInsertLock",
-        "XactSLRU" => "CLogControlLock",
-        "SerialControl" => "OldSerXidLock",
-        "SerializablePredicateList" => "SerializablePredicateLockListLock",
-        same if same.ends_with("Lock") || same.starts_with(char::is_lowercase) => same,
-        short => return format!("{short}Lock"),
+    let event = match theirs {
+        "buffer_mapping" => "BufferMapping",
+        "predicate_lock_manager" => "PredicateLockManager",
+        "lock_manager" => "LockManager",
+        "wal_insert" => "WALInsert",
+        same => same,
     };
-    name.to_owned()
+    let mut names = mechanisms().into_iter().flat_map(|one| one.locks).map(|lock| lock.name);
+    let ours = names.find(|name| wait_event_of(name) == format!("LWLock:{event}"));
+    ours.unwrap_or(theirs).to_owned()
 }
 
 fn options_for(row: &Row) -> String {
@@ -92,5 +91,5 @@ fn locks_are_counted_as_lwlock_stats_counts_them() {
 #[ignore = "needs the published tables"]
 fn conditional_acquisitions_agree_too() {
     // The model clears a visibility map bit that the oldest counted servers had never set.
-    compare("lock-counts/with-conditional.csv", true, 0.11);
+    compare("lock-counts/with-conditional.csv", true, 0.10);
 }

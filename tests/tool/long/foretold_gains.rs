@@ -49,7 +49,8 @@ fn in_the_studies_freeing_a_patch_s_locks_gains_no_less_than_the_patch() {
     ];
     for (study, release, patch, locks) in cases {
         let (gain, foretold) = gains(study, release, patch, locks);
-        assert_within(study, gain, 0.0..=foretold);
+        // Paired runs of a switch that does nothing are the same run, and gain exactly nothing.
+        assert_within(study, gain, f64::MIN_POSITIVE..=foretold);
     }
 }
 

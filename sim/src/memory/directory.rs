@@ -12,8 +12,8 @@ use crate::machine::{Machine, Prices, Route, Seat, Transfer};
 const PAGE_BYTES: u64 = 4096;
 pub(crate) const NO_CORE: u16 = u16::MAX;
 const QUIET_GROWTH: u64 = 2;
-/// Ten microseconds.
-const QUIET_STEP: Time = Time(10_000_000);
+/// One microsecond.
+const QUIET_STEP: Time = Time(1_000_000);
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 enum State {

@@ -252,16 +252,16 @@ fn nobody_waits_for_a_transfer_that_a_leading_process_has_booked_for_later() {
     start(&mut simulation, Pinned(1), async move |cpu| {
         cpu.compute(1e4);
         cpu.load(word).await;
-        cpu.compute(1e6);
+        cpu.compute(2e6);
         cpu.turn().await;
         cpu.compute(2e4);
         cpu.store(word, 2).await;
     });
     let ended = start(&mut simulation, Pinned(2), async move |cpu| {
-        cpu.compute(1.015e6);
+        cpu.compute(2.015e6);
         cpu.turn().await;
         assert_eq!(cpu.load(word).await, 2);
     });
     simulation.run().unwrap();
-    assert_near(ended.get() - 1.015e6, 42.0, 0.01);
+    assert_near(ended.get() - 2.015e6, 42.0, 0.01);
 }

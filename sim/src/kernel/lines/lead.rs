@@ -16,7 +16,8 @@ use crate::kernel::computer::Computer;
 use crate::memory::directory::Line;
 
 /// About so few of the accesses that use their whole lead are overtaken: one in two to this power.
-const QUIET_PER_LEAD_LOG2: u32 = 4;
+/// At 4, backends that follow each other through the same pages ran 7% too fast.
+const QUIET_PER_LEAD_LOG2: u32 = 6;
 /// Longer than a statement, and short beside a time slice, in which a process could be preempted
 /// while it holds a lock that it has taken early.
 const LEAD_MAX_US: f64 = 50.0;

@@ -24,16 +24,16 @@ impl XidList {
     /// and how many are set at all. It has no branches, because they could not be predicted.
     pub(super) fn fill_below(&mut self, xids: &[Xid], xmax: Xid) -> (Xid, u32) {
         self.first = xmax;
-        self.distances.resize(xids.len(), 0);
-        let (mut listed, mut set) = (0, 0);
+        let set = xids.iter().filter(|&&xid| xid != NO_XID).count();
+        self.distances.resize(set + 1, 0);
+        let mut listed = 0;
         for &xid in xids {
             self.distances[listed] = xid.wrapping_sub(xmax) as i32;
             listed += usize::from(xid.wrapping_sub(1) < xmax - 1);
-            set += u32::from(xid != NO_XID);
         }
         self.distances.truncate(listed);
         let farthest = self.distances.iter().copied().fold(0, i32::min);
-        (xmax.wrapping_add_signed(farthest.into()), set)
+        (xmax.wrapping_add_signed(farthest.into()), set as u32)
     }
 
     /// Removes them all.
@@ -53,5 +53,19 @@ impl XidList {
 
     fn distance_to(&self, xid: Xid) -> Option<i32> {
         (xid.wrapping_sub(self.first) as i64).try_into().ok()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn it_takes_the_running_xids_and_no_room_for_backends_without_one() {
+        let (mut list, mut xids) = (XidList::default(), vec![NO_XID; 10_000]);
+        (xids[5], xids[9], xids[700]) = (41, 50, 17);
+        assert_eq!(list.fill_below(&xids, 50), (17, 3));
+        assert_eq!(list.iter().collect::<Vec<_>>(), [41, 17]);
+        assert!(list.distances.capacity() < 16);
     }
 }

@@ -16,12 +16,7 @@ fn in_the_studies_freeing_a_patch_s_locks_gains_no_less_than_the_patch() {
             "--postgres 9.2dev",
             "LockMgrLock,SInvalReadLock",
         ),
-        (
-            "2011-pgxact --clients 32 --set transactions=4000",
-            "2011-11-23",
-            "--set pgxact=on",
-            "ProcArrayLock",
-        ),
+        ("2011-pgxact --clients 32", "2011-11-23", "--set pgxact=on", "ProcArrayLock"),
         (
             "2016-cached-snapshot --clients 64 --set transactions=1500",
             "2016-03-01",

@@ -2,11 +2,10 @@
 
 import os
 import re
-import statistics
 import time
 from pathlib import Path
 
-from measure import ROUNDS, cost_of, fail_on_a_miss, pin_to_one_core, report, simulate
+from measure import ROUNDS, compare_costs, cost_of, fail_on_a_miss, pin_to_one_core, simulate
 
 CLIENTS, SCALE, SECONDS = 80, 100, 5
 TRANSACTIONS = {"select-only": 300_000, "tpcb-like": 25_000}
@@ -53,13 +52,7 @@ def main() -> None:
         pairs = [
             (simulate(transactions, *alike, *work)[0], real_cpu_s(workload)) for _ in range(ROUNDS)
         ]
-        simulated, real = (statistics.median(side) * 1e6 for side in zip(*pairs, strict=True))
-        report(
-            f"CPU time over PostgreSQL {release}'s, {workload}",
-            [simulated / real for simulated, real in pairs],
-            f"{simulated:.1f} and {real:.1f} us a transaction",
-            at_most=0.1,
-        )
+        compare_costs(f"CPU time over PostgreSQL {release}'s, {workload}", pairs, at_most=0.1)
 
 
 if __name__ == "__main__":

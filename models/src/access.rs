@@ -10,6 +10,7 @@ pub(crate) mod options;
 pub(crate) mod pages;
 pub(crate) mod picking;
 pub(crate) mod reading;
+mod row_waits;
 pub(crate) mod state;
 pub(crate) mod visibility;
 pub(crate) mod writing;

@@ -38,7 +38,7 @@ pub fn lock_named(name: &str) -> Option<&'static LockInfo> {
         .find(|lock| lock.name == name)
 }
 
-/// The wait event for sleeping on the LWLocks of this name, as PostgreSQL has called it since 13.
+/// The wait event for sleeping on the LWLocks of this name, as PostgreSQL has called it since 17.
 pub fn wait_event_of(lock: &str) -> String {
     lock_named(lock)
         .map_or_else(|| format!("LWLock:{}", usual_event_of(lock)), LockInfo::wait_event)

@@ -14,7 +14,7 @@ pub(crate) use writer::write_in_background;
 use crate::base::ids::Mode::Exclusive;
 use crate::base::ids::{Lsn, PAGE_BYTES};
 use crate::base::mechanism::{Change, Condition, LockInfo, Mechanism, Remedy, Suspect, Worker};
-use crate::base::settings::SettingKind::{Duration, Switch, Whole};
+use crate::base::settings::SettingKind::{Duration, Pages, Switch, Whole};
 use crate::base::settings::{Setting, settings};
 use crate::process::Process;
 use crate::process::shmem::Setup;
@@ -42,6 +42,20 @@ settings! {
     WAL_WRITER_WAKEUP = Setting::switch(
         "wal_writer_wakeup",
         "An asynchronous commit wakes the WAL writer when a whole page is waiting.",
+    );
+    WAL_WRITER_WAKEUP_LATE = Setting::switch(
+        "wal_writer_wakeup_late",
+        "It does so only once `wal_writer_flush_after` is waiting.",
+    );
+    WAL_WRITER_FLUSH_AFTER = Setting::new(
+        "wal_writer_flush_after",
+        Pages(1 << 31),
+        "1MB",
+        "The WAL that wakes the WAL writer when `wal_writer_wakeup_late` is on.",
+    );
+    ATOMIC_WAL_POSITIONS = Setting::switch(
+        "atomic_wal_positions",
+        "How far the log is complete and flushed is read without a lock.",
     );
     WAL_RECORD_NS = Setting::cost(
         "wal_record_ns",
@@ -80,9 +94,9 @@ static INSERT_LOCK: LockInfo =
 static WRITE_LOCK: LockInfo =
     LockInfo::new("WALWriteLock", "WALWrite").guarding("the queue to flush WAL").in_main_array(8);
 pub(crate) static WAL_WRITER: Worker = Worker { name: "walwriter" };
-const WAL_SYNC: &str = "IO:WALSync";
+const WAL_SYNC: &str = "IO:WalSync";
 /// The wait event of a process that makes a page of an SLRU durable.
-pub(crate) const SLRU_SYNC: &str = "IO:SLRUSync";
+pub(crate) const SLRU_SYNC: &str = "IO:SlruSync";
 
 pub(crate) static MECHANISM: Mechanism = Mechanism::new("Buffers and WAL", SETTINGS)
     .history(&[
@@ -91,6 +105,8 @@ pub(crate) static MECHANISM: Mechanism = Mechanism::new("Buffers and WAL", SETTI
         ("2011-11-13", &WAL_WRITER_WAKEUP, "on"),
         ("2012-01-30", &GROUP_FLUSH, "on"),
         ("2013-07-08", &WAL_INSERT_LOCKS, "8"),
+        ("2023-11-27", &WAL_WRITER_WAKEUP_LATE, "on"), // The day is from memory.
+        ("2024-04-07", &ATOMIC_WAL_POSITIONS, "on"),   // The day is from memory.
     ])
     .locks(&[&INSERT_LOCK, &WRITE_LOCK])
     .workers(&[&WAL_WRITER])
@@ -126,12 +142,15 @@ pub(crate) struct Wal {
     write_request: Word,
     latest_async_commit: Word,
     flushed: Word,
+    /// With atomic positions: no insertion before this is still in progress.
+    complete: Option<Word>,
     /// Each process's private copy of `flushed`.
     known_flushed: Vec<Cell<Lsn>>,
     writer_latch: Semaphore,
     writer_latch_set: Word,
     writer_delay: Time,
-    wakes_writer: bool,
+    /// The whole pages that must be waiting before the writer is woken, if it ever is.
+    wakes_writer_at: Option<u64>,
     group_flush: bool,
     fsync: bool,
     record_ns: f64,
@@ -151,6 +170,8 @@ impl Wal {
             count => (0..count).map(padded).collect(),
         };
         let [insertion, info] = [(); 2].map(|()| computer.allocate(LINE_BYTES, 2 * LINE_BYTES));
+        let is_woken_late = settings.on(&WAL_WRITER_WAKEUP_LATE);
+        let waiting_pages = if is_woken_late { settings.whole(&WAL_WRITER_FLUSH_AFTER) } else { 1 };
         Wal {
             favourite: (0..setup.roster.len())
                 .map(|number| Cell::new(number % insert_locks.len()))
@@ -164,11 +185,14 @@ impl Wal {
             write_request: computer.word(info.at(8), "XLogCtl.LogwrtRqst"),
             latest_async_commit: computer.word(info.at(16), "XLogCtl.asyncXactLSN"),
             flushed: computer.word(info.at(24), "XLogCtl.LogwrtResult"),
+            complete: settings
+                .on(&ATOMIC_WAL_POSITIONS)
+                .then(|| computer.word(info.at(32), "XLogCtl.logInsertResult")),
             known_flushed: vec![Cell::new(0); setup.roster.len()],
             writer_latch: computer.semaphore(0),
             writer_latch_set: computer.padded_word("walwriter's latch"),
             writer_delay: Time::seconds(settings.number(&WAL_WRITER_DELAY)),
-            wakes_writer: settings.on(&WAL_WRITER_WAKEUP),
+            wakes_writer_at: settings.on(&WAL_WRITER_WAKEUP).then_some(waiting_pages.max(1)),
             group_flush: settings.on(&GROUP_FLUSH),
             fsync: settings.on(&FSYNC),
             record_ns: settings.number(&WAL_RECORD_NS),

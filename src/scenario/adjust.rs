@@ -1,6 +1,6 @@
 //! Changing a variant's settings and costs by their keys.
 
-use pgcurve_models::tool::{SECONDS, SYNCHRONOUS_COMMIT, TRANSACTIONS};
+use pgcurve_models::tool::{ISOLATION, SECONDS, SYNCHRONOUS_COMMIT, TRANSACTIONS};
 use pgcurve_models::{Setting, SettingKind, Settings, all_settings};
 use pgcurve_sim::Costs;
 
@@ -10,6 +10,7 @@ use crate::machines::machine_file::{SET_FOR_THIS_RUN, cost_info};
 
 fn setting(key: &str) -> Result<&'static Setting, InputError> {
     let known = all_settings();
+    let key = if key == "default_transaction_isolation" { ISOLATION.key } else { key };
     known.iter().map(|(_, setting)| *setting).find(|setting| setting.key == key).ok_or_else(|| {
         let keys = known.iter().map(|(_, s)| s.key).chain(Costs::ALL.iter().map(|cost| cost.key));
         InputError::unknown("setting", key, keys).help("see `pgcurve list settings`")

@@ -17,7 +17,6 @@ fn our_name(theirs: &str) -> String {
         "predicate_lock_manager" => "PredicateLockManager",
         "lock_manager" => "LockManager",
         "wal_insert" => "WALInsert",
-        "SerialControl" => "SerialSLRU",
         same => same,
     };
     let mut names = mechanisms().into_iter().flat_map(|one| one.locks).map(|lock| lock.name);

@@ -18,6 +18,10 @@ impl Accessor<'_> {
         if let Some(index) = self.index_for_finding(place) {
             let leaf = self.descend(index, place, Shared).await;
             leaf.content.release(self.me, Shared).await;
+            if self.options.heap_relock {
+                leaf.content.acquire(self.me, Shared).await;
+                leaf.content.release(self.me, Shared).await;
+            }
             self.database.buffers.release(self.me, leaf).await;
         }
     }

@@ -36,7 +36,7 @@ impl Accessor<'_> {
         };
         self.current.latest_xid = xid;
         if let Some(serializable) = &mut self.current.serializable {
-            database.ssi.register_xid(me, serializable, xid).await;
+            database.ssi.register_xid(me, serializable, xid, parent.is_none()).await;
         }
         database
             .lock_manager

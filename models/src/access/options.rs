@@ -17,7 +17,7 @@ settings! {
     );
     HEAP_RELOCK = Setting::switch(
         "heap_relock",
-        "An index scan locks the heap page once more, to look for further row versions.",
+        "An index scan locks its leaf once more, to look for further rows.",
     );
     HOT_UPDATES = Setting::switch(
         "hot_updates",

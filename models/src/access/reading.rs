@@ -50,10 +50,6 @@ impl Accessor<'_> {
         .await;
         let found = if has_versions { Some(self.examine(place, &buffer).await) } else { None };
         buffer.content.release(me, Shared).await;
-        if self.options.heap_relock && !table.scanned {
-            buffer.content.acquire(me, Shared).await;
-            buffer.content.release(me, Shared).await;
-        }
         (buffer, found)
     }
 

@@ -4,7 +4,7 @@ use super::database::Database;
 use super::options::AccessOptions;
 use crate::base::draws::Draws;
 use crate::base::ids::{Lsn, NO_XID, Status, Xid};
-use crate::locks::lock_manager::HeldLocks;
+use crate::locks::lock_manager::{HeldLocks, Tag};
 use crate::locks::ssi::Serializable;
 use crate::process::Process;
 use crate::storage::tables::TableLayout;
@@ -35,6 +35,8 @@ pub(crate) struct Accessor<'a> {
     pub(super) horizon_computed_at: Xid,
     /// The last xid that CLOG showed to be over.
     pub(super) cached_status: (Xid, Status, Lsn),
+    /// The last xid that the process array showed to be over.
+    pub(super) cached_over: Xid,
     /// For each table: the page that this process inserts into, and its rows so far.
     pub(super) insert_targets: Vec<(u64, u64)>,
     pub current: Current,
@@ -53,6 +55,8 @@ pub(crate) struct Current {
     pub savepoint: Option<Option<Xid>>,
     pub has_written: bool,
     pub has_updated: bool,
+    /// The lock on a row's version that holds its place among the waiters.
+    pub(super) row_queue: Option<Tag>,
     /// The row last picked in each table that has been used.
     pub picked: Vec<(usize, u64)>,
     /// It has its one snapshot, as under repeatable read.
@@ -71,6 +75,7 @@ impl<'a> Accessor<'a> {
             snapshot: Snapshot { global_xmin, ..Snapshot::default() },
             horizon_computed_at: NO_XID,
             cached_status: (NO_XID, Status::InProgress, 0),
+            cached_over: NO_XID,
             insert_targets: vec![(0, 0); database.tables.len()],
             current: Current::default(),
         }

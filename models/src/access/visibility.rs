@@ -132,10 +132,12 @@ impl Accessor<'_> {
             // In PostgreSQL an earlier look at CLOG, such as an index scan's, had filled the cache.
             Box::pin(self.did_commit(xid)).await;
         }
-        let known_over =
-            xid < recent_xmin || me.has(Bug::InProgressTrustsCache) && self.cached_status.0 == xid;
+        let known_over = xid < recent_xmin
+            || xid == self.cached_over
+            || me.has(Bug::InProgressTrustsCache) && self.cached_status.0 == xid;
         let running = !known_over && self.database.searches.is_running(me, xid, recent_xmin).await;
         if !running {
+            self.cached_over = xid;
             me.observe(|| FoundOver(xid));
         }
         running

@@ -1,4 +1,4 @@
-//! `heap_update` and `heap_insert`, and the wait for another transaction's row.
+//! `heap_update` and `heap_insert`.
 
 use std::rc::Rc;
 
@@ -8,9 +8,9 @@ use super::state::{Accessor, Failure, RowEvent};
 use super::visibility::Fate;
 use crate::base::bugs::Bug;
 use crate::base::ids::Mode::{Exclusive, Shared};
-use crate::base::ids::{PageId, Xid};
-use crate::locks::lock_manager::LockMode::{Exclusive as ExclusiveLock, RowExclusive, Share};
-use crate::locks::lock_manager::{Grant, Tag};
+use crate::base::ids::PageId;
+use crate::locks::lock_manager::LockMode::{Exclusive as ExclusiveLock, RowExclusive};
+use crate::locks::lock_manager::Tag;
 use crate::locks::ssi::Target;
 use crate::storage::buffers::{Buffer, Descriptor};
 use crate::storage::heap::Version;
@@ -91,6 +91,7 @@ impl Accessor<'_> {
             database.multixacts.note_first_update(me).await;
         }
         let buffer = self.pin_hot(page).await;
+        let seen = version.updates;
         let outcome = self.lock_newest_version(place, &buffer, version).await;
         if let Ok(version) = &outcome {
             me.observe(|| RowEvent::Updated((place.table, place.row), xid, version.updates));
@@ -105,9 +106,11 @@ impl Accessor<'_> {
                 self.image_bytes(page, table.heap_pages(), changes * table.heat(place.row))
             };
             self.change_and_unlock(&buffer, UPDATE_RECORD_BYTES + image).await;
+            if version.updates != seen {
+                me.compute(self.options.recheck_ns);
+            }
         }
-        let tuple = Tag::Tuple { table: table.relation, row: place.row };
-        database.lock_manager.release(me, &mut self.locks, tuple, ExclusiveLock).await;
+        self.leave_row_queue().await;
         database.buffers.release(me, buffer).await;
         outcome.map(drop)
     }
@@ -131,12 +134,11 @@ impl Accessor<'_> {
             let (updater, successor) = (version.xmax.get().xid, buffer.heap().successor(&version));
             buffer.content.release(me, Exclusive).await;
             match (fate, successor) {
-                (Fate::Running, _) => Box::pin(self.wait_for_row(place, updater)).await?,
+                (Fate::Running, _) => Box::pin(self.wait_for_row(place, &version, updater)).await?,
                 (Fate::Committed, Some(successor))
                     if self.options.isolation == Isolation::ReadCommitted =>
                 {
-                    me.compute(self.options.recheck_ns);
-                    version = successor;
+                    version = Box::pin(self.follow_updates(buffer, successor)).await?;
                 }
                 _ => return Err(Failure),
             }
@@ -152,20 +154,6 @@ impl Accessor<'_> {
             Target::Relation(table.relation),
         ];
         Box::pin(self.database.ssi.write(self.me, serializable, targets)).await;
-    }
-
-    /// The tuple's lock keeps the waiters in line. The first of them waits for the updater's xid.
-    async fn wait_for_row(&mut self, place: Place, updater: Xid) -> Result<(), Failure> {
-        let (me, lock_manager) = (self.me, &self.database.lock_manager);
-        let tuple = Tag::Tuple { table: self.table(place.table).relation, row: place.row };
-        for (tag, mode) in [(tuple, ExclusiveLock), (Tag::Transaction(updater), Share)] {
-            if lock_manager.acquire(me, &mut self.locks, tag, mode).await == Grant::Deadlock {
-                return Err(Failure);
-            }
-        }
-        lock_manager.release(me, &mut self.locks, Tag::Transaction(updater), Share).await;
-        self.is_in_progress(updater).await;
-        Ok(())
     }
 
     /// Each backend fills a page of its own, and extends the table for the next.

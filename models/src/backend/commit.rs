@@ -36,6 +36,18 @@ impl Session<'_> {
         database.invalidations.check(me).await;
     }
 
+    /// `CommitSubTransaction` gives up the lock on the last savepoint's xid, and a new one begins.
+    pub(super) async fn replace_savepoint(&mut self) {
+        if let Some(Some(subxid)) = self.access.current.savepoint.replace(None) {
+            let (locks, tag) = (&mut self.access.locks, Tag::Transaction(subxid));
+            self.access
+                .database
+                .lock_manager
+                .release(self.me, locks, tag, LockMode::Exclusive)
+                .await;
+        }
+    }
+
     /// `AbortSubTransaction`. The savepoint stays, with no subxid until the next write.
     pub(super) async fn roll_back_to_savepoint(&mut self) {
         let Some(subxid) = self.access.current.savepoint.as_mut().and_then(Option::take) else {

@@ -18,6 +18,13 @@ settings! {
         "prune_before_locking",
         "The planner locks only the partitions that it needs.",
     );
+    PLAN_CACHE_MODE = Setting::new(
+        "plan_cache_mode",
+        Choice(&["auto", "force-custom-plan", "force-generic-plan"]),
+        "force-generic-plan",
+        "Whether a prepared statement is planned afresh at each run. With `auto` it is where that \
+         prunes partitions, since a generic plan would lock them all.",
+    );
     COMMIT_US = Setting::cost(
         "commit_us",
         "2",
@@ -61,6 +68,7 @@ settings! {
 pub(crate) static MECHANISM: Mechanism = Mechanism::new("Clients and statements", SETTINGS)
     .history(&[
         ("2008-12-13", &BIND_SNAPSHOT, "on"),
+        ("2011-09-16", &PLAN_CACHE_MODE, "auto"), // The day is from memory.
         ("2019-03-30", &PRUNE_BEFORE_LOCKING, "on"), // The day is from memory.
     ])
     .remedies(&[Remedy::new("prepare the statements", &[Change::Set(&PROTOCOL, "prepared")])
@@ -73,9 +81,17 @@ pub(super) enum Protocol {
     Prepared,
 }
 
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum PlanCache {
+    Auto,
+    Custom,
+    Generic,
+}
+
 #[derive(Clone, Copy)]
 pub(crate) struct Options {
     pub(super) protocol: Protocol,
+    pub(super) plan_cache: PlanCache,
     pub(super) bind_snapshot: bool,
     pub(super) prune_before_locking: bool,
     pub(super) lazy_xid: bool,
@@ -93,6 +109,8 @@ impl Options {
         Options {
             protocol: settings
                 .choose(&PROTOCOL, [Protocol::Simple, Protocol::Extended, Protocol::Prepared]),
+            plan_cache: settings
+                .choose(&PLAN_CACHE_MODE, [PlanCache::Auto, PlanCache::Custom, PlanCache::Generic]),
             bind_snapshot: settings.on(&BIND_SNAPSHOT),
             prune_before_locking: settings.on(&PRUNE_BEFORE_LOCKING),
             lazy_xid: settings.on(&LAZY_XID),

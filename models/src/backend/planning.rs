@@ -1,5 +1,6 @@
 //! The relation locks that planning takes, and the executor's work on each partition.
 
+use super::options::{PlanCache, Protocol};
 use super::state::Session;
 use crate::access::picking::Place;
 use crate::locks::lock_manager::LockMode;
@@ -17,6 +18,22 @@ fn mode_of(step: &Step) -> LockMode {
 }
 
 impl Session<'_> {
+    /// `choose_custom_plan`: a generic plan is priced with all its partitions, and so loses to one
+    /// that can prune them.
+    pub(super) fn plans_afresh(&self, steps: &[&Step]) -> bool {
+        let can_prune = |step: &&Step| match step {
+            Step::Read(rows) | Step::Update(rows) => {
+                !rows.all_partitions && self.access.table(rows.table_index).is_partitioned()
+            }
+            _ => false,
+        };
+        self.options.protocol != Protocol::Prepared
+            || match self.options.plan_cache {
+                PlanCache::Auto => steps.iter().any(can_prune),
+                mode => mode == PlanCache::Custom,
+            }
+    }
+
     /// A cached plan locks the table. Planning also looks its name up, and opens every index.
     /// Returns the step's row if the table is partitioned.
     pub(super) async fn plan(&mut self, step: &Step, plans: bool, work: Work<'_>) -> Option<Place> {
@@ -46,7 +63,7 @@ impl Session<'_> {
         }
     }
 
-    /// A cached plan is taken to be generic, so it locks the partitions that it then prunes.
+    /// A generic plan locks the partitions that it then prunes.
     async fn plan_partitions(&mut self, step: &Step, place: Place, plans: bool, work: Work<'_>) {
         let (table, inserts) = (self.access.table(place.table), matches!(step, Step::Insert(_)));
         let searches_all = step.rows().is_some_and(|rows| rows.all_partitions);

@@ -84,7 +84,7 @@ impl<'a> Session<'a> {
         let ns_per_us = 1e3
             * cpu_factor
             * (1.0 + cpu_jitter * (2.0 * self.access.current.draws.uniform() - 1.0));
-        let (me, plans) = (self.me, protocol != Protocol::Prepared);
+        let (me, plans) = (self.me, self.plans_afresh(steps));
         // SAVEPOINT and ROLLBACK TO need no snapshot.
         let is_query = steps.is_empty() || steps.iter().any(|step| step.rows().is_some());
         if protocol == Protocol::Extended && is_query {
@@ -130,7 +130,7 @@ impl<'a> Session<'a> {
                     let place = place.unwrap_or_else(|| self.access.pick(rows));
                     self.access.write_row(rows, place, matches!(step, Step::Update(_))).await?;
                 }
-                Step::Savepoint => self.access.current.savepoint = Some(None),
+                Step::Savepoint => Box::pin(self.replace_savepoint()).await,
                 Step::RollbackToSavepoint => Box::pin(self.roll_back_to_savepoint()).await,
                 Step::Repeat { .. } | Step::Sometimes { .. } => unreachable!("loops are unrolled"),
             }

@@ -59,6 +59,7 @@ builders! {
 pub struct LockInfo {
     /// As in 9.1, whatever the release.
     pub name: &'static str,
+    event_type: &'static str,
     event: &'static str,
     /// What an explanation calls it.
     pub guards: Option<&'static str>,
@@ -68,9 +69,16 @@ pub struct LockInfo {
 }
 
 impl LockInfo {
-    /// `event` is its wait event's name since 13.
+    /// `event` is its wait event's name since 17.
     pub(crate) const fn new(name: &'static str, event: &'static str) -> LockInfo {
-        LockInfo { name, event, guards: None, group_event: None, main_array_place: None }
+        LockInfo {
+            name,
+            event_type: "LWLock",
+            event,
+            guards: None,
+            group_event: None,
+            main_array_place: None,
+        }
     }
 
     /// For a lock of an extension or a plug-in.
@@ -86,13 +94,18 @@ impl LockInfo {
         LockInfo { group_event: Some(event), ..self }
     }
 
+    /// For a lock that has since become a condition variable.
+    pub(crate) const fn now_a_signal(self) -> LockInfo {
+        LockInfo { event_type: "IPC", ..self }
+    }
+
     /// Its place among the fixed locks, as in 9.1. Neighbours may share a line.
     pub(crate) const fn in_main_array(self, place: u64) -> LockInfo {
         LockInfo { main_array_place: Some(place), ..self }
     }
 
     pub(crate) fn wait_event(&self) -> String {
-        format!("LWLock:{}", self.event)
+        format!("{}:{}", self.event_type, self.event)
     }
 }
 

@@ -33,6 +33,8 @@ pub enum SettingKind {
     Number(f64, f64),
     /// Memory, written as PostgreSQL takes it: `8GB`, or a bare count of this many bytes.
     Memory(f64),
+    /// Up to so many pages, as a bare count or as PostgreSQL shows them: `8MB`.
+    Pages(u64),
     /// A time written as PostgreSQL takes it: `5min`, or a bare count of this many seconds.
     Duration(f64),
     /// One of these words.
@@ -48,13 +50,15 @@ enum Value {
 
 /// Far above any real cost in any of their units.
 const COST_MAX: f64 = 1e7;
-const MEMORY_UNITS: [(&str, f64); 4] = [
+const MEMORY_UNITS: [(&str, f64); 5] = [
     ("TB", (1u64 << 40) as f64),
     ("GB", (1 << 30) as f64),
     ("MB", (1 << 20) as f64),
     ("kB", 1024.0),
+    ("B", 1.0),
 ];
-const TIME_UNITS: [(&str, f64); 4] = [("ms", 1e-3), ("min", 60.0), ("h", 3600.0), ("s", 1.0)];
+const TIME_UNITS: [(&str, f64); 6] =
+    [("us", 1e-6), ("ms", 1e-3), ("min", 60.0), ("h", 3600.0), ("d", 86_400.0), ("s", 1.0)];
 
 impl Setting {
     /// `default` is written as a user would write it.
@@ -107,6 +111,11 @@ impl SettingKind {
                 16.0,
                 2e9,
             ),
+            SettingKind::Pages(max) => {
+                let page = PAGE_BYTES as f64;
+                let pages = with_unit(&text.replace('_', ""), &MEMORY_UNITS, page)? / page;
+                within(pages, 0.0, max as f64).filter(|_| pages.fract() == 0.0)
+            }
             SettingKind::Duration(bare) => {
                 within(with_unit(&text, &TIME_UNITS, bare)?, 1e-3, 86_400.0)
             }
@@ -132,6 +141,9 @@ impl fmt::Display for SettingKind {
             SettingKind::Whole(min, max) => write!(f, "a whole number from {min} to {max}"),
             SettingKind::Number(min, max) => write!(f, "a number from {min} to {max}"),
             SettingKind::Memory(_) => write!(f, "a size from 128kB to 14TB, such as 8GB"),
+            SettingKind::Pages(max) => {
+                write!(f, "0 to {max} whole pages, as a count or a size such as 8MB")
+            }
             SettingKind::Duration(_) => write!(f, "a time from 1ms to 24h, such as 200ms or 5min"),
             SettingKind::Choice(words) => write!(f, "one of {}", words.join(", ")),
         }

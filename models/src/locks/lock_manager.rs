@@ -42,6 +42,7 @@ pub(crate) enum Tag {
     Tuple {
         table: u32,
         row: u64,
+        version: u16,
     },
     VirtualXid {
         backend: u32,
@@ -55,7 +56,7 @@ impl Tag {
         match self {
             Tag::Relation(relation) => mix(seed, relation.into()),
             Tag::Transaction(xid) => mix(3, xid),
-            Tag::Tuple { table, row } => mix(mix(4, table.into()), row),
+            Tag::Tuple { table, row, version } => mix(mix(version.into(), table.into()), row),
             Tag::Extension(relation) => mix(5, relation.into()),
             Tag::VirtualXid { backend, serial } => mix(mix(2, backend.into()), serial),
         }

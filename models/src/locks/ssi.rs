@@ -54,7 +54,7 @@ static LIST_LOCK: LockInfo =
     LockInfo::new("SerializablePredicateLockListLock", "SerializablePredicateList")
         .guarding("SSI's lock on lists of predicate locks")
         .in_main_array(30);
-static OLD_XID_LOCK: LockInfo = LockInfo::new("OldSerXidLock", "SerialSLRU")
+static OLD_XID_LOCK: LockInfo = LockInfo::new("OldSerXidLock", "SerialControl")
     .guarding("SSI's lock on old transactions")
     .in_main_array(31);
 static PREDICATE_LOCK: LockInfo = LockInfo::new("PredicateLockMgrLock", "PredicateLockManager")
@@ -222,7 +222,7 @@ impl Ssi {
     /// `ReleasePredicateLocks`. The locks themselves stay until nobody overlaps the transaction.
     pub async fn finish(&self, me: &Process, mut transaction: Serializable) {
         self.hash_lock.acquire(me, Exclusive).await;
-        transaction.finished_before = me.load(self.array.latest_completed).await + 1;
+        transaction.finished_before = me.load(self.array.next_xid).await;
         me.store(transaction.record.xmin, NO_XID).await;
         transaction.node.finish(self.tick());
         me.modify(self.list_heads).await;

@@ -59,7 +59,7 @@ static MAPPING_LOCK: LockInfo =
     LockInfo::new("BufMappingLock", "BufferMapping").guarding("the buffer mapping table");
 static CONTENT_LOCK: LockInfo =
     LockInfo::new("buffer_content", "BufferContent").guarding("the locks on hot pages");
-static IO_LOCK: LockInfo = LockInfo::new("buffer_io", "BufferIO");
+static IO_LOCK: LockInfo = LockInfo::new("buffer_io", "BufferIo").now_a_signal();
 
 pub(crate) static MECHANISM: Mechanism = Mechanism::new("Buffers and WAL", SETTINGS)
     .history(&[

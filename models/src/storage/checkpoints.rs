@@ -32,6 +32,12 @@ settings! {
         "WAL that forces a checkpoint, counting what is written while it runs. The default is not \
          PostgreSQL's, so that the timeout decides.",
     );
+    WAL_OF_TWO_CHECKPOINTS = Setting::new(
+        "wal_of_two_checkpoints",
+        Switch,
+        "on",
+        "WAL is kept back to the checkpoint before the last, and counts toward `max_wal_size`.",
+    );
     FULL_PAGE_WRITES = Setting::new(
         "full_page_writes",
         Switch,
@@ -45,6 +51,7 @@ pub(crate) static CHECKPOINTER: Worker = Worker { name: "checkpointer" };
 pub(crate) static MECHANISM: Mechanism = Mechanism::new("Buffers and WAL", SETTINGS)
     .history(&[
         ("2007-06-28", &CHECKPOINT_COMPLETION_TARGET, "0.5"), // The day is from memory.
+        ("2017-11-07", &WAL_OF_TWO_CHECKPOINTS, "off"),       // The day is from memory.
         ("2021-03-24", &CHECKPOINT_COMPLETION_TARGET, "0.9"), // The day is from memory.
     ])
     .workers(&[&CHECKPOINTER]);
@@ -66,10 +73,11 @@ pub(crate) struct Checkpoints {
 impl Checkpoints {
     pub fn new(setup: &Setup, wal: Rc<Wal>) -> Checkpoints {
         let completion_target = setup.settings.number(&CHECKPOINT_COMPLETION_TARGET);
+        let cycles_kept = if setup.settings.on(&WAL_OF_TWO_CHECKPOINTS) { 2.0 } else { 1.0 };
         Checkpoints {
             wal,
             distance_bytes: setup.settings.number(&MAX_WAL_SIZE) * PAGE_BYTES as f64
-                / (1.0 + completion_target),
+                / (cycles_kept + completion_target),
             timeout_s: setup.settings.number(&CHECKPOINT_TIMEOUT),
             completion_target,
             image_bytes: if setup.settings.on(&FULL_PAGE_WRITES) { PAGE_BYTES } else { 0 },

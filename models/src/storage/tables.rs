@@ -13,14 +13,19 @@ pub const ROW_LOCKS: &str = "row-locks";
 /// Among so many rows, two transactions seldom want the same.
 const UNCONTENDED_ROWS: u64 = 100_000;
 const FIRST_USER_OID: u32 = 16384;
+/// As on a real server: a table also takes OIDs for two types, and a primary key for its constraint.
+const OIDS_PER_TABLE: u32 = 3;
+const OIDS_PER_PRIMARY_KEY: u32 = 2;
 /// For a four-byte key, at the default fill factor.
 const KEYS_PER_INNER_PAGE: u64 = 285;
 /// Keeps the blocks of one level of an index apart from the next level's.
 const LEVEL_SHIFT: u32 = 56;
 
 pub(crate) struct TableLayout {
-    /// The table's OID. Those of its indexes follow it, or those of its partitions with theirs.
+    /// The table's OID. Those of its partitions follow it, and then those of each index in turn.
     pub relation: u32,
+    /// The table and its partitions.
+    relations: u32,
     pub indexes: u32,
     pub rows: u64,
     pub rows_per_page: u64,
@@ -36,13 +41,18 @@ pub(crate) struct TableLayout {
     keys_under_page: Vec<u64>,
 }
 
+/// For each of a table's relations.
+fn oids_before_index(index: u32) -> u32 {
+    OIDS_PER_TABLE + if index == 0 { 0 } else { OIDS_PER_PRIMARY_KEY + index - 1 }
+}
+
 impl TableLayout {
     pub fn of_all(tables: &[Table], settings: &Settings) -> Vec<TableLayout> {
         let mut next_oid = FIRST_USER_OID;
         let layout = |table: &Table| {
             let relation = next_oid;
-            next_oid +=
-                u32::from(table.partitions > 0) + table.partitions.max(1) * (1 + table.indexes);
+            let relations = 1 + table.partitions;
+            next_oid += relations * oids_before_index(table.indexes);
             let rows = (table.rows * if table.fixed { 1 } else { settings.whole(&SCALE) }).max(1);
             let spreads = settings.waived.contains(ROW_LOCKS) && table.rows > 0;
             let growth = if spreads { UNCONTENDED_ROWS.div_ceil(rows) } else { 1 };
@@ -59,6 +69,7 @@ impl TableLayout {
             keys_under_page.reverse();
             TableLayout {
                 relation,
+                relations,
                 indexes: table.indexes,
                 rows,
                 rows_per_page: if scanned { rows } else { table.rows_per_page },
@@ -85,13 +96,20 @@ impl TableLayout {
 
     /// The table or the partition that holds a row.
     pub fn relation_of(&self, row: u64) -> u32 {
-        let after_parent = |rows: u64| 1 + (row / rows) as u32 * (1 + self.indexes);
-        self.relation + self.partition_rows.map_or(0, after_parent)
+        self.relation + self.place_of(row) * OIDS_PER_TABLE
     }
 
-    pub fn indexes_of(&self, row: u64) -> Range<u32> {
-        let first = self.relation_of(row) + 1;
-        first..first + self.indexes
+    pub fn indexes_of(&self, row: u64) -> impl Iterator<Item = u32> + use<> {
+        let (first, relations, place) = (self.relation, self.relations, self.place_of(row));
+        (0..self.indexes).map(move |index| {
+            let stride = if index == 0 { OIDS_PER_PRIMARY_KEY } else { 1 };
+            first + relations * oids_before_index(index) + place * stride
+        })
+    }
+
+    /// Among the table and its partitions.
+    fn place_of(&self, row: u64) -> u32 {
+        self.partition_rows.map_or(0, |rows| 1 + (row / rows) as u32)
     }
 
     /// The row for a draw from 0 to 1.
@@ -146,5 +164,24 @@ impl TableLayout {
             relation: index,
             block: level << LEVEL_SHIFT | (row / keys),
         })
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn oids_are_spaced_as_on_a_real_server() {
+        let table: Table =
+            ron::from_str(r#"(name: "t", rows: 4, indexes: 2, partitions: 4, fixed: true)"#)
+                .unwrap();
+        let layout = &TableLayout::of_all(&[table], &Settings::default())[0];
+        let oids = |row| [layout.relation_of(row)].into_iter().chain(layout.indexes_of(row));
+        // After pgbench's --partitions and a CREATE INDEX on release 15.
+        let steps: Vec<u32> = oids(2).zip(oids(1)).map(|(next, last)| next - last).collect();
+        assert_eq!(steps, [3, 2, 1]);
+        let all: std::collections::BTreeSet<u32> = (0..4).flat_map(oids).collect();
+        assert_eq!(all.len(), 12);
     }
 }

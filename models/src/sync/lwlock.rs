@@ -41,6 +41,10 @@ settings! {
         "dequeue_by_flag",
         "A process that leaves an LWLock's queue tests a flag instead of searching for itself.",
     );
+    WAKEUP_CLEARS_WAITERS = Setting::switch(
+        "wakeup_clears_waiters",
+        "Waking an LWLock's last waiter clears the flag that says there are some.",
+    );
     LWLOCK_CALL_CYCLES = Setting::cost(
         "lwlock_call_cycles",
         "20",
@@ -64,7 +68,7 @@ pub(crate) static MECHANISM: Mechanism = Mechanism::new("Spinlocks and LWLocks",
         ("2022-11-20", &DEQUEUE_BY_FLAG, "on"),
     ])
     // The minor releases of February 2024 brought it to 12 and later.
-    .back_patches(&[("12", &DEQUEUE_BY_FLAG, "on")]);
+    .back_patches(&[("12", &DEQUEUE_BY_FLAG, "on"), ("18", &WAKEUP_CLEARS_WAITERS, "on")]);
 
 // The state word. The spinlock-guarded lock keeps the same facts in separate bytes of one line.
 const SHARED_ONE: u64 = 1;
@@ -116,6 +120,7 @@ enum Generation {
 struct Design {
     generation: Generation,
     dequeue_by_flag: bool,
+    wakeup_clears_waiters: bool,
     call_cycles: f64,
     decision_cycles: f64,
 }
@@ -161,6 +166,7 @@ impl LwLocks {
             design: Design {
                 generation: settings.choose(&LWLOCK, [Guarded, Atomic, AtomicWithGuardBit]),
                 dequeue_by_flag: settings.on(&DEQUEUE_BY_FLAG),
+                wakeup_clears_waiters: settings.on(&WAKEUP_CLEARS_WAITERS),
                 call_cycles: settings.number(&LWLOCK_CALL_CYCLES),
                 decision_cycles: settings.number(&LWLOCK_DECISION_CYCLES),
             },

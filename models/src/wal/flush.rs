@@ -10,8 +10,14 @@ use crate::process::Process;
 impl Wal {
     /// `XLogNeedsFlush`, negated.
     pub async fn is_flushed(&self, me: &Process, lsn: Lsn) -> bool {
-        lsn <= self.known_flushed[me.number].get()
-            || lsn <= self.exchange_positions(me, self.write_request, 0).await
+        let known = &self.known_flushed[me.number];
+        if lsn > known.get() {
+            match self.complete {
+                Some(_) => known.set(me.load(self.flushed).await),
+                None => _ = self.exchange_positions(me, self.write_request, 0).await,
+            }
+        }
+        lsn <= known.get()
     }
 
     pub fn peek_flushed(&self, computer: &Computer) -> Lsn {
@@ -20,8 +26,11 @@ impl Wal {
 
     pub async fn flush(&self, me: &Process, lsn: Lsn) {
         while !self.is_flushed(me, lsn).await {
-            let copied =
-                if self.inserts_in_parallel() { self.wait_for_insertions(me).await } else { lsn };
+            let copied = if self.inserts_in_parallel() {
+                self.wait_for_insertions(me, lsn).await
+            } else {
+                lsn
+            };
             if !self.group_flush {
                 self.write_lock.acquire(me, Exclusive).await;
             } else if !self.write_lock.acquire_or_wait(me).await {
@@ -42,10 +51,19 @@ impl Wal {
     }
 
     /// `WaitXLogInsertionsToFinish`. Returns how far the buffers are complete.
-    async fn wait_for_insertions(&self, me: &Process) -> Lsn {
+    async fn wait_for_insertions(&self, me: &Process, lsn: Lsn) -> Lsn {
+        if let Some(complete) = self.complete {
+            let complete = me.load(complete).await;
+            if lsn <= complete {
+                return complete;
+            }
+        }
         let reserved = self.reserve(me, 0).await;
         for lock in &self.insert_locks {
             lock.wait_until_free(me).await;
+        }
+        if let Some(complete) = self.complete {
+            me.update(complete, |earlier| earlier.max(reserved)).await;
         }
         reserved
     }

@@ -10,9 +10,8 @@ impl Wal {
     /// `XLogSetAsyncXactLSN`.
     pub async fn note_async_commit(&self, me: &Process, lsn: Lsn) {
         let flushed = self.exchange_positions(me, self.latest_async_commit, lsn).await;
-        let page_waits = lsn - lsn % PAGE_BYTES > flushed;
-        if self.wakes_writer
-            && page_waits
+        let waiting_pages = (lsn / PAGE_BYTES).saturating_sub(flushed / PAGE_BYTES);
+        if self.wakes_writer_at.is_some_and(|pages| waiting_pages >= pages)
             && me.load(self.writer_latch_set).await == 0
             && me.swap(self.writer_latch_set, 1).await == 0
         {

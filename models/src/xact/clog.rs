@@ -11,7 +11,7 @@ use crate::base::bugs::Bug;
 use crate::base::ids::Mode::Exclusive;
 use crate::base::ids::{Lsn, Status, Xid};
 use crate::base::mechanism::{Change, Condition, LockInfo, Mechanism, Remedy};
-use crate::base::settings::SettingKind::Whole;
+use crate::base::settings::SettingKind::{Pages, Whole};
 use crate::base::settings::{Setting, settings};
 use crate::base::step::Step;
 use crate::process::Process;
@@ -24,13 +24,13 @@ use crate::wal::Wal;
 settings! {
     CLOG_BUFFERS = Setting::new(
         "clog_buffers",
-        Whole(0, 131_072),
+        Pages(131_072),
         "0",
         "Buffers for CLOG. 0 is one for every 512 shared buffers, up to `slru_buffers_max`.",
     );
     TRANSACTION_BUFFERS = Setting::new(
         "transaction_buffers",
-        Whole(0, 131_072),
+        Pages(131_072),
         "0",
         "PostgreSQL 17's name for `clog_buffers`, which it yields to.",
     );

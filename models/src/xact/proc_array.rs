@@ -38,7 +38,7 @@ settings! {
 pub(super) static PROC_ARRAY_LOCK: LockInfo = LockInfo::new("ProcArrayLock", "ProcArray")
     .guarding("the lock on the process array")
     .in_main_array(4)
-    .grouped("IPC:ProcArrayGroupUpdate");
+    .grouped("IPC:ProcarrayGroupUpdate");
 static XID_GEN_LOCK: LockInfo =
     LockInfo::new("XidGenLock", "XidGen").guarding("the handing out of xids").in_main_array(3);
 

@@ -14,9 +14,9 @@ use crate::base::ids::Xid;
 use crate::base::step::Step;
 use crate::process::Process;
 use crate::process::shmem::Setup;
-use cached::CACHED_SNAPSHOT;
+
 use reused::SNAPSHOT_REUSE;
-use scan::Scanner;
+use scan::{CACHED_SNAPSHOT, Scanner};
 
 /// Which transactions were running at one instant. A backend reuses one for all its snapshots.
 #[derive(Clone, Debug, Default)]

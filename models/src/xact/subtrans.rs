@@ -4,7 +4,7 @@ use super::slru::{SLRU_BANKS, Slru, SlruKind, buffers_for};
 use crate::base::ids::Mode::Exclusive;
 use crate::base::ids::{NO_XID, Xid};
 use crate::base::mechanism::{Change, Condition, LockInfo, Mechanism, Remedy};
-use crate::base::settings::SettingKind::Whole;
+use crate::base::settings::SettingKind::Pages;
 use crate::base::settings::{Setting, settings};
 use crate::process::Process;
 use crate::process::shmem::Setup;
@@ -13,7 +13,7 @@ use crate::sync::lwlock::LwLocks;
 settings! {
     SUBTRANSACTION_BUFFERS = Setting::new(
         "subtransaction_buffers",
-        Whole(0, 131_072),
+        Pages(131_072),
         "32",
         "Buffers for pg_subtrans. 0 follows `shared_buffers`, as CLOG does.",
     );

@@ -99,11 +99,20 @@ impl Node {
 
 impl Ssi {
     /// `RegisterPredicateLockingXid`.
-    pub async fn register_xid(&self, me: &Process, transaction: &mut Serializable, xid: Xid) {
-        self.hash_lock.acquire(me, Exclusive).await;
+    /// Only a top-level xid takes the lock. Readers find a subxid through its parent.
+    pub async fn register_xid(
+        &self,
+        me: &Process,
+        transaction: &mut Serializable,
+        xid: Xid,
+        is_top: bool,
+    ) {
         self.writers.borrow_mut().insert(xid, transaction.node.clone());
         transaction.xids.push(xid);
-        self.hash_lock.release(me, Exclusive).await;
+        if is_top {
+            self.hash_lock.acquire(me, Exclusive).await;
+            self.hash_lock.release(me, Exclusive).await;
+        }
     }
 
     /// `CheckForSerializableConflictOut`: the reader has met a version that it cannot see.

@@ -143,7 +143,9 @@ async fn wake_the_first(lock: &LwLock, me: &Process) {
             break;
         }
     }
-    let cleared = if woken.is_empty() { HAS_WAITERS } else { 0 } | RELEASE_OK | QUEUE_LOCKED;
+    let is_empty = woken.is_empty()
+        || lock.tranche.design.wakeup_clears_waiters && me.load(lock.head).await == NOBODY;
+    let cleared = if is_empty { HAS_WAITERS } else { 0 } | RELEASE_OK | QUEUE_LOCKED;
     let set = if will_retry { 0 } else { RELEASE_OK };
     me.update(lock.state, |state| state & !cleared | set).await;
     if lock.tranche.design.generation == Generation::Atomic {

@@ -6,7 +6,7 @@ use std::rc::Rc;
 
 use pgcurve_sim::{LINE_BYTES, Word};
 
-use super::scan::{Scanner, Xmins};
+use super::scan::{CACHED_SNAPSHOT, Scanner, Xmins};
 use super::{Snapshot, SnapshotAlgorithm};
 use crate::base::ids::Mode::Shared;
 use crate::base::mechanism::{Condition, Mechanism};
@@ -16,11 +16,6 @@ use crate::process::Process;
 use crate::process::shmem::Setup;
 
 settings! {
-    CACHED_SNAPSHOT = Setting::switch(
-        "cached_snapshot",
-        "Backends copy one snapshot from shared memory until an xid ends. A reconstruction; it \
-         overrides `snapshot_reuse`.",
-    );
     CACHED_SNAPSHOT_LINE_CYCLES = Setting::cost(
         "cached_snapshot_line_cycles",
         "8",

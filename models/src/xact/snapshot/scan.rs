@@ -5,6 +5,7 @@ use std::rc::Rc;
 use pgcurve_sim::Scan;
 
 use super::Snapshot;
+
 use crate::base::bugs::Bug;
 use crate::base::ids::Mode::Shared;
 use crate::base::ids::{NO_XID, Xid};
@@ -14,6 +15,11 @@ use crate::process::Process;
 use crate::xact::proc_array::{Columns, Form, OVERFLOWED, ProcArray};
 
 settings! {
+    CACHED_SNAPSHOT = Setting::switch(
+        "cached_snapshot",
+        "Backends copy one snapshot from shared memory until an xid ends. A reconstruction; it \
+         overrides `snapshot_reuse`.",
+    );
     SCAN_CYCLES = Setting::cost(
         "scan_cycles",
         "8",
@@ -75,6 +81,8 @@ pub(crate) enum Xmins {
 pub(crate) struct Scanner {
     pub array: Rc<ProcArray>,
     is_waived: bool,
+    /// Other backends may copy its snapshots.
+    is_shared: bool,
     entry_cycles: f64,
     xid_cycles: f64,
     xmin_share: f64,
@@ -88,6 +96,7 @@ impl Scanner {
         Scanner {
             array,
             is_waived: settings.waived.contains(SNAPSHOT_SCAN),
+            is_shared: settings.on(&CACHED_SNAPSHOT),
             entry_cycles: settings.number(&SCAN_CYCLES),
             xid_cycles: settings.number(&SCAN_XID_CYCLES),
             xmin_share: share(&SCAN_XMIN_SHARE),
@@ -96,7 +105,7 @@ impl Scanner {
         }
     }
 
-    /// Builds a snapshot. It lists the backend's own xid too, so that others can copy it.
+    /// Builds a snapshot. It lists the backend's own xid too, but its subxids only for others to copy.
     /// Returns the cycles of work that are left for after the lock.
     pub async fn scan(&self, me: &Process, snapshot: &mut Snapshot, xmins: Xmins) -> f64 {
         let array = &*self.array;
@@ -138,6 +147,9 @@ impl Scanner {
             if xid != NO_XID {
                 snapshot.xmin = snapshot.xmin.min(xid);
                 snapshot.running.push(xid);
+            }
+            if !self.is_shared && std::ptr::eq(entry, array.entry(me)) {
+                continue;
             }
             let state = if snapshot.overflowed { 0 } else { scan.load(entry.subxid_state).await };
             snapshot.overflowed |= state & OVERFLOWED != 0;

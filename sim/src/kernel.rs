@@ -26,8 +26,11 @@ use crate::memory::traffic::Counters;
 use lines::access::Stage;
 use lines::arbitration::LineQueue;
 use lines::lead::Lead;
-use os::placement::{CacheLoad, SocketLoad, Waker};
-use os::pressure::Tenants;
+use os::load::{CacheLoad, SocketLoad};
+use os::paths::KernelLine;
+use os::placement::Waker;
+use os::pressure::{Losses, Tenants};
+use os::remote::RemoteCpus;
 use os::scheduler::{RunQueue, Slices};
 use os::semaphore::SemaphoreState;
 use os::socket::{FarEnd, Socket, SocketState};
@@ -70,11 +73,16 @@ pub(crate) struct Kernel {
     pub tasks: Vec<Task>,
     pub cpus: Vec<RunQueue>,
     pub slices: Slices,
-    /// By the count of working sets that have passed through a core, as far as it was needed.
-    pub lost_pages: Vec<f64>,
+    pub losses: Losses,
+    pub has_huge_pages: bool,
+    /// For each socket, when its links will have carried all that was asked of them.
+    pub links_free_at: Vec<Time>,
+    pub semaphore_pages: Vec<KernelLine>,
+    pub remote_cpus: RemoteCpus,
     pub cache_loads: Vec<CacheLoad>,
     pub core_tenants: Vec<Tenants>,
     pub cache_tenants: Vec<Tenants>,
+    /// One more than there are sockets, for the remote processes.
     pub socket_loads: Vec<SocketLoad>,
     pub spread_count: usize,
     pub semaphores: Vec<SemaphoreState>,
@@ -112,8 +120,6 @@ impl Kernel {
     pub fn new(machine: &Machine, seed: u64) -> Kernel {
         let topology = &machine.topology;
         let (online, prices) = (topology.online(), Prices::new(machine));
-        let all_idle =
-            |cpus: &[bool]| CacheLoad { idle: cpus.iter().filter(|&&on| on).count(), waiting: 0 };
         Kernel {
             now: Time::ZERO,
             events: EventQueue::new(),
@@ -124,14 +130,23 @@ impl Kernel {
             cpus: online
                 .iter()
                 .enumerate()
-                .map(|(cpu, &on)| RunQueue::new(cpu, on, topology))
+                .map(|(cpu, &on)| RunQueue::new(cpu, on, machine))
                 .collect(),
             slices: Slices::new(&machine.costs),
-            lost_pages: Vec::new(),
-            cache_loads: online.chunks(topology.cpus_per_cache()).map(all_idle).collect(),
+            losses: Losses::default(),
+            has_huge_pages: false,
+            links_free_at: vec![Time::ZERO; topology.sockets],
+            semaphore_pages: Vec::new(),
+            remote_cpus: RemoteCpus::default(),
+            cache_loads: online
+                .chunks(topology.cpus_per_cache())
+                .map(|cpus| CacheLoad::all_idle(cpus, topology.cores_per_cache))
+                .collect(),
             core_tenants: vec![Tenants::default(); topology.cores()],
             cache_tenants: vec![Tenants::default(); topology.caches()],
-            socket_loads: vec![SocketLoad::new(&prices, 0); topology.sockets],
+            socket_loads: std::iter::repeat_n(SocketLoad::new(&prices, 0), topology.sockets)
+                .chain([SocketLoad::remote(&machine.costs)])
+                .collect(),
             prices,
             spread_count: 0,
             semaphores: Vec::new(),
@@ -277,7 +292,7 @@ impl Kernel {
             Event::EndSpin(id, ticket) if ticket == self.task(id).ticket => self.unpark_spinner(id),
             Event::Tick(cpu) => self.tick(cpu as usize),
             Event::Preempt(cpu) => self.preempt(cpu as usize),
-            Event::Deliver(socket, message) => _ = self.deliver(socket, message, Waker::Interrupt),
+            Event::Deliver(socket, message) => self.deliver(socket, message, Waker::Interrupt),
             Event::Pause if self.now == self.pauses_at => return ControlFlow::Break(()),
             Event::Halt => {
                 self.halted = true;

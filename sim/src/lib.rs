@@ -56,6 +56,7 @@ pub use kernel::os::task::TaskId;
 pub use kernel::probes::timeline::{Activity, Span, Timeline};
 pub use machine::{
     Architecture, Coherence, Confinement, CostInfo, Costs, Machine, Topology, TopologyError,
+    Transport,
 };
 pub use memory::layout::{LINE_BYTES, Region, Word};
 pub use memory::traffic::{LineTraffic, Traffic};

@@ -4,12 +4,15 @@ mod confinement;
 mod costs;
 mod prices;
 mod seat;
+mod system_prices;
 mod topology;
 
 pub use confinement::Confinement;
 pub use costs::{CostInfo, Costs};
 pub(crate) use prices::{Prices, Route, Transfer};
 pub(crate) use seat::Seat;
+pub(crate) use system_prices::SystemPrices;
+pub use system_prices::Transport;
 pub use topology::{Architecture, Coherence, Topology, TopologyError};
 
 /// A computer to simulate.

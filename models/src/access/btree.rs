@@ -5,7 +5,7 @@ use super::state::Accessor;
 use crate::base::ids::Mode;
 use crate::base::ids::Mode::Shared;
 use crate::locks::ssi::Target;
-use crate::storage::buffers::{Buffer, Whereabouts};
+use crate::storage::buffers::Buffer;
 use crate::workload::Rows;
 
 impl Accessor<'_> {
@@ -45,9 +45,8 @@ impl Accessor<'_> {
         loop {
             let page = path.next().expect("an index has a leaf");
             let is_leaf = path.peek().is_none();
-            let whereabouts =
-                if is_leaf { self.whereabouts(place, page) } else { Whereabouts::Buffers };
-            let buffer = buffers.read(me, page, whereabouts).await;
+            let buffer =
+                self.pin_page_of(Place { is_hot: place.is_hot || !is_leaf, ..place }, page).await;
             buffer.content.acquire(me, if is_leaf { leaf_mode } else { Shared }).await;
             me.compute(self.options.index_page_ns);
             if is_leaf {

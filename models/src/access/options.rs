@@ -46,6 +46,13 @@ settings! {
         (50.0, 500.0),
         "A binary search of an index page, on the reference core. Assumed.",
     );
+    PAGE_LINES = Setting::cost(
+        "page_lines",
+        "12",
+        (4.0, 40.0),
+        "Lines that the caches may lack at a visit to a leaf or a heap page: in the mapping table, \
+         and along the page's search. Assumed.",
+    );
     ROW_NS = Setting::cost(
         "row_ns",
         "60",
@@ -139,6 +146,7 @@ pub(crate) struct AccessOptions {
     pub update_refetch: bool,
     pub xmin_reset: bool,
     pub index_page_ns: f64,
+    pub page_lines: f64,
     pub row_ns: f64,
     pub scanned_row_ns: f64,
     pub row_version_ns: f64,
@@ -164,6 +172,7 @@ impl AccessOptions {
             update_refetch: settings.on(&UPDATE_REFETCH),
             xmin_reset: settings.on(&XMIN_RESET),
             index_page_ns: settings.number(&INDEX_PAGE_NS),
+            page_lines: settings.number(&PAGE_LINES),
             row_ns: settings.number(&ROW_NS),
             scanned_row_ns: settings.number(&SCANNED_ROW_NS),
             row_version_ns: settings.number(&ROW_VERSION_NS),

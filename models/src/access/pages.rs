@@ -6,7 +6,7 @@ use super::visibility::Fate;
 use crate::base::bugs::Bug;
 use crate::base::draws::Draws;
 use crate::base::ids::Mode::Exclusive;
-use crate::base::ids::{FIRST_XID, NO_XID, PageId, Xid};
+use crate::base::ids::{FIRST_XID, NO_XID, PAGE_BYTES, PageId, Xid};
 use crate::storage::buffers::{Buffer, Descriptor, Whereabouts};
 use crate::storage::heap::{Hint, Stamp, Version};
 use crate::xact::proc_array::Form;
@@ -24,8 +24,17 @@ impl Accessor<'_> {
         self.database.buffers.read(self.me, page, Whereabouts::Buffers).await
     }
 
-    /// Where the heap page or the index leaf of a row is.
-    pub(super) fn whereabouts(&self, place: Place, page: PageId) -> Whereabouts {
+    /// Pins the heap page or the index leaf of a row.
+    pub(super) fn pin_page_of(&self, place: Place, page: PageId) -> impl Future<Output = Buffer> {
+        if !place.is_hot {
+            let table = self.table(place.table);
+            let pages = (table.heap_pages() + table.leaf_pages()) as f64 / table.heat(place.row);
+            self.me.read_data(self.options.page_lines, pages * (PAGE_BYTES / 1024) as f64);
+        }
+        self.database.buffers.read(self.me, page, self.whereabouts(place, page))
+    }
+
+    fn whereabouts(&self, place: Place, page: PageId) -> Whereabouts {
         let (aging, table) = (&self.database.aging, self.table(place.table));
         if place.is_hot || aging.stay_in_buffers == f64::INFINITY {
             return Whereabouts::Buffers;

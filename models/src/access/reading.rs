@@ -28,10 +28,10 @@ impl Accessor<'_> {
 
     /// Returns the row's page, still pinned, and its visible version if the table has versions.
     pub(super) async fn fetch(&mut self, place: Place) -> (Buffer, Option<Rc<Version>>) {
-        let (me, buffers, table) = (self.me, &self.database.buffers, self.table(place.table));
+        let (me, table) = (self.me, self.table(place.table));
         self.search_index(place).await;
         let page = table.heap_page(place.row);
-        let buffer = buffers.read(me, page, self.whereabouts(place, page)).await;
+        let buffer = self.pin_page_of(place, page).await;
         let has_versions = self.database.aging.traffic[place.table].is_updated;
         if has_versions {
             self.age(place, &buffer);

@@ -120,7 +120,11 @@ impl SettingKind {
                 within(with_unit(&text, &TIME_UNITS, bare)?, 1e-3, 86_400.0)
             }
             SettingKind::Choice(words) => {
-                let text = text.replace([' ', '_'], "-");
+                let text = match SettingKind::Switch.parse(&text).filter(|_| words.contains(&"on"))
+                {
+                    Some(Value::Switch(on)) => if on { "on" } else { "off" }.to_owned(),
+                    _ => text.replace([' ', '_'], "-"),
+                };
                 words.iter().find(|word| **word == text).map(|word| Value::Word(word))
             }
         }

@@ -19,6 +19,19 @@ settings! {
         "local",
         "Whether the clients share the server's CPUs or come over the network.",
     );
+    CLIENT_TRANSPORT = Setting::new(
+        "client_transport",
+        Choice(&["unix", "tcp"]),
+        "unix",
+        "How local clients connect. Remote ones use TCP.",
+    );
+    CLIENT_CPUS = Setting::new(
+        "client_cpus",
+        Whole(0, 100_000),
+        "0",
+        "The CPUs of the machine that remote clients run on. 0 is one for each thread.",
+    );
+    EPOLL = Setting::switch("epoll", "A backend waits for its client with epoll.");
     CLIENT_US = Setting::cost(
         "client_us",
         "1.5",
@@ -31,11 +44,21 @@ static SHARED_THREADS: &[Condition] = &[Condition::IsNot(&THREADS, "0")];
 static THREAD_EACH: &[Change] = &[Change::Set(&THREADS, "0")];
 
 pub(crate) static MECHANISM: Mechanism = Mechanism::new("Clients and statements", SETTINGS)
+    .history(&[("2016-03-21", &EPOLL, "on")]) // The day is from memory.
     .suspects(&[
         Suspect::contention(
             "client-threads",
             Remedy::new("too few client threads", THREAD_EACH)
                 .given(SHARED_THREADS)
+                .on_events(&[CLIENT_READ]),
+        ),
+        Suspect::contention(
+            "client-cpus",
+            Remedy::new("the CPUs of the clients' machine", &[Change::Set(&CLIENT_CPUS, "0")])
+                .given(&[
+                    Condition::IsNot(&CLIENT_CPUS, "0"),
+                    Condition::Is(&CLIENT_LOCATION, "remote"),
+                ])
                 .on_events(&[CLIENT_READ]),
         ),
         Suspect::overhead(

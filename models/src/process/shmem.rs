@@ -5,7 +5,7 @@ use pgcurve_sim::{Computer, LINE_BYTES, Machine, Region};
 use super::roster::Roster;
 use crate::base::ids::{FIRST_XID, PAGE_BYTES, Xid};
 use crate::base::mechanism::Mechanism;
-use crate::base::settings::SettingKind::{Memory, Whole};
+use crate::base::settings::SettingKind::{Choice, Memory, Whole};
 use crate::base::settings::{Setting, Settings, settings};
 
 settings! {
@@ -14,6 +14,13 @@ settings! {
         Memory(PAGE_BYTES as f64),
         "32GB",
         "The buffer cache. The default is not PostgreSQL's, so that the data usually fits.",
+    );
+    HUGE_PAGES = Setting::new(
+        "huge_pages",
+        Choice(&["off", "on", "try"]),
+        "try",
+        "Whether shared memory has pages of 2 MB. `try` finds none, as on a system that has not \
+         reserved any.",
     );
     MAX_CONNECTIONS = Setting::new(
         "max_connections",

@@ -3,18 +3,20 @@
 use std::cell::Cell;
 use std::rc::Rc;
 
-use pgcurve_sim::{Computer, Cpu, Placement, Simulation, TaskId};
+use pgcurve_sim::{Computer, Cpu, Placement, Simulation, TaskId, Transport};
 
 use super::experiment::Experiment;
 use crate::backend::options::Options;
 use crate::backend::session;
 use crate::base::bugs::Bug;
 use crate::base::settings::Settings;
-use crate::clients::client::{CLIENT_LOCATION, CLIENT_US, ClientThread, THREADS};
+use crate::clients::client::{
+    CLIENT_CPUS, CLIENT_LOCATION, CLIENT_TRANSPORT, CLIENT_US, ClientThread, EPOLL, THREADS,
+};
 use crate::clients::meter::Meter;
 use crate::clients::terminals::Terminals;
 use crate::process::roster::{BACKEND, Roster};
-use crate::process::shmem::Setup;
+use crate::process::shmem::{HUGE_PAGES, Setup};
 use crate::process::{Observer, Process};
 use crate::server;
 use crate::server::Server;
@@ -52,6 +54,9 @@ impl Bench {
         let simulation = Simulation::new(machine, seed);
         let computer = simulation.computer().clone();
         settings.waived.iter().for_each(|name| computer.waive(name));
+        if settings.choose(&HUGE_PAGES, [false, true, false]) {
+            computer.use_huge_pages();
+        }
         let setup = Setup {
             computer: &computer,
             machine,
@@ -110,13 +115,19 @@ impl Bench {
         let computer = self.simulation.computer().clone();
         let options = Options::new(settings);
         let remote = settings.choose(&CLIENT_LOCATION, [false, true]);
+        let local = settings.choose(&CLIENT_TRANSPORT, [Transport::Unix, Transport::Loopback]);
+        let transport = if remote { Transport::Network } else { local };
+        computer.limit_remote_cpus(settings.whole(&CLIENT_CPUS) as usize);
         let threads =
             settings.unless_zero(&THREADS).map_or(clients, |given| clients.min(given as u64));
         for thread in starting_order(&computer, threads, self.cpus) {
-            let to_client = computer.socket(remote);
+            let to_client = computer.socket_over(transport);
             let connect = |number: u64| {
                 let (to_backend, job, ending) =
-                    (computer.socket(remote), Cell::default(), Cell::default());
+                    (computer.socket_over(transport), Cell::default(), Cell::default());
+                if settings.on(&EPOLL) {
+                    computer.watch_with_epoll(to_backend);
+                }
                 Rc::new(Connection { number: number as u32, to_backend, to_client, job, ending })
             };
             let connections: Vec<Rc<Connection>> = (thread * clients / threads

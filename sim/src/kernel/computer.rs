@@ -4,7 +4,7 @@ use std::cell::{Cell, RefCell, RefMut};
 use std::rc::Rc;
 
 use super::os::semaphore::{Semaphore, SemaphoreState};
-use super::os::socket::{FarEnd, Socket, SocketState};
+use super::os::socket::{FarEnd, Socket};
 use super::os::task::{TaskId, TaskState};
 use super::{Event, Kernel};
 use crate::base::ledger::Reason;
@@ -136,15 +136,6 @@ impl Computer {
     /// The posts that nobody has taken.
     pub fn semaphore_count(&self, semaphore: Semaphore) -> u64 {
         self.kernel().semaphores[semaphore.0 as usize].count
-    }
-
-    /// Makes a socket. Messages to a `networked` one cross the network.
-    pub fn socket(&self, networked: bool) -> Socket {
-        let sockets = &mut self.kernel().sockets;
-        let mut state = SocketState::default();
-        state.networked = networked;
-        sockets.push(state);
-        Socket(sockets.len() as u32 - 1)
     }
 
     pub(crate) fn socket_to(&self, far_end: FarEnd) -> Socket {

@@ -154,7 +154,7 @@ impl Cpu {
     }
 
     pub(crate) async fn enter_kernel(&self) {
-        let cost_ns = self.kernel().machine.costs.syscall_ns;
+        let cost_ns = self.kernel().prices.system.syscall_ns;
         self.kernel().work_in_kernel(self.id, cost_ns);
         self.turn().await;
     }

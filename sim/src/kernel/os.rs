@@ -1,12 +1,16 @@
 //! The operating system, after Linux's fair scheduler: run queues, time slices, wake placement,
 //! idle states, semaphores and sockets.
 
+pub(crate) mod balancing;
 pub(crate) mod call;
 pub(crate) mod idle;
 pub(crate) mod io;
 pub(crate) mod lifetime;
+pub(crate) mod load;
+pub(crate) mod paths;
 pub(crate) mod placement;
 pub(crate) mod pressure;
+pub(crate) mod remote;
 pub(crate) mod scheduler;
 pub(crate) mod semaphore;
 pub(crate) mod socket;

@@ -58,10 +58,23 @@ costs! {
     core_speed: 0.6 in 0.01..=100.0,
         "Speed of one core alone at long stretches of code, where the reference core is 1.",
         "assumed";
-    crowding: 0.25 in 0.0..=100.0,
-        "How much longer that code takes when every core of its socket is busy, through the lower \
-         clock and the shared cache and memory.",
+    small_cores: 0.0 in 0.0..=8192.0,
+        "How many of each socket's cores, counted from the last, are of a slower kind.",
+        "assumed";
+    small_core_speed: 0.6 in 0.01..=1.0,
+        "The speed of such a core, where the others are 1.",
+        "derived: Geekbench 6 on both kinds of a Core i9-14900K, from memory";
+    socket_cores: 0.0 in 0.0..=8192.0,
+        "The cores of the whole socket, for a virtual machine that has only some. 0 is those in \
+         the topology.",
+        "assumed";
+    clock_drop: 0.15 in 0.0..=10.0,
+        "How much longer code takes when every core of its socket is busy, through the lower \
+         clock.",
         "assumed: about the gap between one core's turbo clock and all cores'";
+    crowding: 0.15 in 0.0..=100.0,
+        "The same through the shared cache and memory.",
+        "assumed";
     crowding_start: 0.0 in 0.0..=0.99,
         "The share of a socket's cores that can be busy before that begins.",
         "assumed";
@@ -110,19 +123,30 @@ costs! {
     tenure_share: 0.14 in 0.01..=0.9,
         "The part of that busy time in which the new owner can use the line again.",
         "fitted: the contended atomic increment on a Xeon 8176, perfbook";
+    in_flight_cycles: 40.0 in 0.0..=1000.0,
+        "For how long after a line has arrived a core's plain accesses to it cannot be overtaken, \
+         because they were waiting for it together.",
+        "assumed: a few dozen instructions";
     near_preference: 0.3 in 0.0..=1.0,
         "How often a line with a queue goes to the nearer of two waiters, not to a random one.",
         "chosen with the MCTOP spinlock curves in view";
-    scan_overlap: 1.0 in 0.05..=64.0,
-        "Misses in flight at once when a scan reads lines that other cores keep changing. Below 1, \
-         each also makes the core discard the loads that ran ahead.",
-        "fitted: ProcArrayLock's blk on master in 2016-cached-snapshot";
+    age_preference: 0.5 in 0.0..=1.0,
+        "How often such a line goes to its oldest waiter instead.",
+        "assumed";
+    link_ns: 8.0 in 0.0..=1e4,
+        "How long a line that enters a socket keeps that socket's links busy, with its request, \
+         its snoops and the update of its directory.",
+        "derived: some 8 GB/s of changed lines";
+    scan_overlap: 1.5 in 0.05..=64.0,
+        "Misses in flight at once when a scan reads lines that other cores keep changing.",
+        "assumed: each change also makes the core discard the loads that ran ahead";
     stream_overlap: 5.0 in 1.0..=64.0,
         "The same for lines that nobody has changed.",
         "derived: 4 to 20 for sequential reads from memory, MCTOP";
     heap_overlap: 2.5 in 1.0..=64.0,
-        "The same for a process's own heap, where one pointer leads to the next.",
-        "fitted: 2024-xeon-partition-join, locks-prepared-p100 at 32 to 96 clients";
+        "The same for a process's own memory and for data pages, where one pointer leads to the \
+         next.",
+        "assumed";
     store_overlap: 4.0 in 1.0..=64.0,
         "Misses in flight at once among the stores that a core has buffered.",
         "assumed";
@@ -139,19 +163,25 @@ costs! {
     tlb_entries: 1536.0 in 1.0..=1e6,
         "Pages whose translations a core keeps.",
         "measured: Intel's optimisation manual, Skylake";
-    working_set_kb: 24.0 in 0.0..=1e6,
+    working_set_kb: 60.0 in 0.0..=1e6,
         "The private data that a process uses in one turn on a CPU.",
-        "assumed, with the studies' highest client counts in view";
+        "assumed";
+    code_kb: 300.0 in 0.0..=1e6,
+        "The code that it runs in that turn, which all processes share.",
+        "assumed";
+    working_set_us: 10.0 in 0.01..=1e4,
+        "The length of that turn, on the reference core. A shorter one uses less.",
+        "derived: a backend's part of a prepared pgbench -S";
     working_set_pages: 200.0 in 0.0..=1e6,
         "The pages of code and data that it uses in that turn.",
         "assumed";
     page_walk_ns: 10.0 in 0.0..=1e5,
         "Finding one of those pages again after the TLB has lost it.",
         "assumed: the page tables are in the caches";
-    hash_search_ns: 20.0 in 0.0..=1e6,
+    hash_search_ns: 30.0 in 0.0..=1e6,
         "A search of a shared hash table and the work on its entry, apart from the lines that \
          move, on the reference core.",
-        "fitted: 2024-epyc-partition-join, master-prepared-p100 at 1 client";
+        "assumed";
     syscall_ns: 100.0 in 0.0..=1e6,
         "A system call that neither sleeps nor wakes, on the reference core.",
         "measured: Sigoure, 52 to 105 ns";
@@ -162,11 +192,46 @@ costs! {
         "What waking a sleeper costs the waker, on the reference core.",
         "derived: Falsafi et al. 2016, 2700 cycles on a core of 0.4";
     socket_ns: 700.0 in 0.0..=1e6,
-        "One send or one receive on a local socket, on the reference core.",
+        "One send or one receive on a Unix socket, on the reference core.",
         "assumed";
-    migration_ns: 1000.0 in 0.0..=1e7,
-        "Refilling the private caches after a move to another core, on the reference core.",
-        "derived: Sigoure's switch between cores less his switch on one";
+    poll_ns: 400.0 in 0.0..=1e6,
+        "The calls with which a process waits for a message, on the reference core.",
+        "assumed: a receive that finds nothing, and epoll_wait or ppoll";
+    tcp_ns: 1200.0 in 0.0..=1e6,
+        "What TCP and IP add at each end of a message, on the reference core.",
+        "derived: PgBouncer's 9 to 10 us for two sends and two receives on loopback";
+    interface_ns: 1500.0 in 0.0..=1e6,
+        "The network driver's work and the interrupt for one packet, on the reference core.",
+        "assumed";
+    task_lines: 4.0 in 1.0..=1000.0,
+        "The kernel's lines about a process, which its waker and then its CPU fetch one after the \
+         other.",
+        "assumed: its lock, its state and its place in the scheduler";
+    message_lines: 4.0 in 1.0..=1000.0,
+        "The same for a socket and its buffer, between the sender and the reader.",
+        "assumed";
+    kernel_year: 2024.0 in 2000.0..=2100.0,
+        "The year of its Linux kernel, which decides where a woken process goes.",
+        "assumed";
+    guest: 0.0 in 0.0..=1.0,
+        "1 for a virtual machine, which pays the next five costs.",
+        "assumed";
+    guest_kernel_factor: 1.4 in 0.1..=100.0,
+        "How many times as long the kernel's work takes there, with its exits to the hypervisor \
+         and its defences against other guests.",
+        "assumed";
+    guest_walk_factor: 3.0 in 0.1..=1000.0,
+        "The same for finding a page, through two sets of page tables.",
+        "assumed: up to 24 steps in place of 4, most of them cached";
+    guest_signal_ns: 1000.0 in 0.0..=1e6,
+        "What it costs a waker to signal an idle virtual CPU, on the reference core.",
+        "assumed: one exit to the hypervisor";
+    guest_wake_us: 4.0 in 0.0..=1e4,
+        "What waking such a CPU takes beyond a real one's lightest idle state.",
+        "assumed: the hypervisor is still polling for it";
+    guest_halt_us: 30.0 in 0.0..=1e4,
+        "The same once the hypervisor has stopped polling, after 200 us.",
+        "assumed";
     light_idle_exit_us: 2.0 in 0.0..=1e4,
         "Waking a CPU from its lightest idle state.",
         "measured: Linux intel_idle, Skylake C1";
@@ -182,6 +247,9 @@ costs! {
     deep_idle_residency_us: 600.0 in 0.0..=1e9,
         "The expected idle time above which a core takes that one.",
         "measured: Linux intel_idle, Skylake C6";
+    flush_residency_us: 600.0 in 0.0..=1e9,
+        "The expected idle time above which a real core's state empties its own caches.",
+        "measured: Linux intel_idle, Skylake C6";
     tick_ms: 4.0 in 0.01..=1000.0,
         "The scheduler's tick, at which it ends time slices and balances run queues.",
         "assumed: Linux at 250 Hz";
@@ -191,6 +259,9 @@ costs! {
     network_us: 50.0 in 0.0..=1e6,
         "One way between the server and a client on another machine.",
         "assumed: one switch in a data centre";
+    remote_speed: 0.4 in 0.01..=100.0,
+        "The speed of one busy CPU of that machine, where the reference core is 1.",
+        "assumed: a hardware thread of a virtual machine";
     ram_gb: 512.0 in 0.01..=1e6,
         "Memory for the database's buffers and the kernel's page cache together.",
         "assumed";

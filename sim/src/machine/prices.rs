@@ -1,6 +1,7 @@
 //! A machine's costs as ready-made times, so that no access divides or searches.
 
 use super::costs::Costs;
+use super::system_prices::SystemPrices;
 use super::{Coherence, Machine};
 use crate::base::time::Time;
 
@@ -15,6 +16,8 @@ pub(crate) struct Transfer {
     pub tenure: Time,
     /// The part of the latency that counts when it overlaps with other stores.
     pub among_stores: Time,
+    /// How long it keeps a link busy, if it crosses one.
+    pub on_link: Time,
 }
 
 /// Transfers between two shared caches.
@@ -35,6 +38,7 @@ pub(crate) struct Prices {
     pub pause: Time,
     pub spin_exit: Time,
     pub run_ahead: Time,
+    pub in_flight: Time,
     /// The part of a latency that counts when misses overlap.
     pub scan_share: f64,
     pub clean_read: Transfer,
@@ -42,10 +46,9 @@ pub(crate) struct Prices {
     pub slowdowns: Vec<f64>,
     /// The time that a core takes for each unit of the reference core's, by its socket's busy cores.
     pub paces: Vec<f64>,
-    pub tick: Time,
-    /// For each deeper idle state, the expected idle time above which a core takes it, and its exit.
-    pub idle_states: [(Time, Time); 2],
-    pub light_idle_exit: Time,
+    /// A load from memory, averaged over the nodes.
+    pub any_memory_ns: f64,
+    pub system: SystemPrices,
     pub broadcast: bool,
     pub migratory: bool,
     caches: usize,
@@ -70,6 +73,7 @@ impl Prices {
             pause: Time::ns(costs.pause_cycles * cycle_ns),
             spin_exit: Time::ns(costs.spin_exit_cycles * cycle_ns),
             run_ahead: Time::ns(costs.run_ahead_ns),
+            in_flight: Time::ns(costs.in_flight_cycles * cycle_ns),
 
             scan_share: 1.0 / costs.scan_overlap,
             clean_read: transfer(machine, costs.clean_read_ns, costs.near_occupancy),
@@ -79,13 +83,11 @@ impl Prices {
             paces: (0..=topology.cores() / topology.sockets)
                 .map(|busy| pace(machine, busy))
                 .collect(),
-            tick: Time::ms(costs.tick_ms),
-            idle_states: [
-                (costs.idle_residency_us, costs.idle_exit_us),
-                (costs.deep_idle_residency_us, costs.deep_idle_exit_us),
-            ]
-            .map(|(residency, exit)| (Time::us(residency), Time::us(exit))),
-            light_idle_exit: Time::us(costs.light_idle_exit_us),
+            any_memory_ns: (0..caches)
+                .map(|home| route(machine, 0, home).from_memory.latency.as_ns())
+                .sum::<f64>()
+                / caches as f64,
+            system: SystemPrices::new(costs),
             broadcast: machine.topology.coherence == Coherence::Broadcast,
             migratory: machine.topology.coherence == Coherence::Migratory,
             caches,
@@ -126,12 +128,16 @@ fn route(machine: &Machine, from: usize, to: usize) -> Route {
     let occupancy = if from == to { costs.near_occupancy } else { costs.far_occupancy };
     let (topology, groups) = (&machine.topology, machine.topology.traffic_groups());
     let [near, far] = [from, to].map(|cache| cache * groups / topology.caches());
+    let is_other_socket = topology.sockets > 1 && near != far;
+    let on_link = if is_other_socket { Time::ns(costs.link_ns) } else { Time::ZERO };
+    let transfer =
+        |ns: f64, occupancy: f64| Transfer { on_link, ..transfer(machine, ns, occupancy) };
     Route {
         pair_of_groups: (far * groups + near) as u32,
-        is_other_socket: topology.sockets > 1 && near != far,
-        read: transfer(machine, read_ns, occupancy * costs.read_share),
-        write: transfer(machine, write_ns, occupancy),
-        from_memory: transfer(machine, costs.memory_ns + distance_ns, costs.near_occupancy),
+        is_other_socket,
+        read: transfer(read_ns, occupancy * costs.read_share),
+        write: transfer(write_ns, occupancy),
+        from_memory: transfer(costs.memory_ns + distance_ns, costs.near_occupancy),
     }
 }
 
@@ -143,6 +149,7 @@ fn transfer(machine: &Machine, latency_ns: f64, occupancy: f64) -> Transfer {
         transit: Time::ns(busy_ns - tenure_ns),
         tenure: Time::ns(tenure_ns).max(Time(1)),
         among_stores: Time::ns(latency_ns).scaled(1.0 / machine.costs.store_overlap),
+        on_link: Time::ZERO,
     }
 }
 
@@ -152,9 +159,10 @@ fn slowdown(machine: &Machine, busy_siblings: usize) -> f64 {
 }
 
 fn pace(machine: &Machine, busy_cores: usize) -> f64 {
-    let other_cores = machine.topology.cores() / machine.topology.sockets - 1;
-    let fullness = busy_cores.saturating_sub(1) as f64 / other_cores.max(1) as f64;
-    let Costs { crowding, crowding_start, core_speed, .. } = machine.costs;
+    let Costs { clock_drop, crowding, crowding_start, core_speed, socket_cores, .. } =
+        machine.costs;
+    let cores = socket_cores.max((machine.topology.cores() / machine.topology.sockets) as f64);
+    let fullness = busy_cores.saturating_sub(1) as f64 / (cores - 1.0).max(1.0);
     let crowded = (fullness - crowding_start).max(0.0) / (1.0 - crowding_start);
-    (1.0 + crowding * crowded) / core_speed
+    (1.0 + clock_drop * crowded) * (1.0 + crowding * crowded) / core_speed
 }

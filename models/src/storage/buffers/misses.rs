@@ -22,6 +22,13 @@ settings! {
         (1.0, 10.0),
         "Reading a page from the kernel's cache, on the reference core. Assumed.",
     );
+    DATA_CHECKSUMS = Setting::switch("data_checksums", "A page's checksum is verified when it is read in.");
+    PAGE_CHECKSUM_NS = Setting::cost(
+        "page_checksum_ns",
+        "600",
+        (200.0, 2000.0),
+        "That checksum, on the reference core. Assumed: four bytes a cycle.",
+    );
     CLOCK_SWEEP_NS = Setting::cost(
         "clock_sweep_ns",
         "200",
@@ -37,7 +44,10 @@ static FREE_LIST_LOCK: LockInfo = LockInfo::new("BufFreelistLock", "BufFreelist"
 const DATA_FILE_READ: &str = "IO:DataFileRead";
 
 pub(crate) static MECHANISM: Mechanism = Mechanism::new("Buffers and WAL", SETTINGS)
-    .history(&[("2014-12-25", &ATOMIC_CLOCK_SWEEP, "on")])
+    .history(&[
+        ("2014-12-25", &ATOMIC_CLOCK_SWEEP, "on"),
+        ("2024-10-16", &DATA_CHECKSUMS, "on"), // The day is from memory.
+    ])
     .locks(&[&FREE_LIST_LOCK])
     .suspects(&[Suspect::contention(
         "data-disks",
@@ -59,10 +69,12 @@ pub(super) struct Misses {
 impl Misses {
     pub fn new(setup: &Setup, lwlocks: &LwLocks) -> Misses {
         let lock = || lwlocks.main(&FREE_LIST_LOCK);
+        let verifies = setup.settings.on(&DATA_CHECKSUMS);
+        let checksum_ns = if verifies { setup.settings.number(&PAGE_CHECKSUM_NS) } else { 0.0 };
         Misses {
             free_list_lock: (!setup.settings.on(&ATOMIC_CLOCK_SWEEP)).then(lock),
             clock_hand: setup.computer.padded_word("StrategyControl.nextVictimBuffer"),
-            read_ns: setup.settings.number(&PAGE_READ_US) * 1e3,
+            read_ns: setup.settings.number(&PAGE_READ_US) * 1e3 + checksum_ns,
             sweep_ns: setup.settings.number(&CLOCK_SWEEP_NS),
             reading: setup.computer.reason(DATA_FILE_READ),
         }

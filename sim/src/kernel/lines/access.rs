@@ -4,6 +4,8 @@
 //! on to the line's arrival. A line that has arrived stays for a short tenure, in which its owner's
 //! further accesses hit although others are waiting.
 //!
+//! Plain accesses that follow at once were waiting for the line too, and nobody comes between them.
+//!
 //! A plain store does not wait for its line to arrive. The next atomic operation or fence does.
 
 use crate::base::ledger::Reason;
@@ -102,8 +104,15 @@ impl Kernel {
             let at = task.start_of(operation);
             task.advance_to(Reason::STALL, at);
             is_due = at < self.events.next_time() && self.patience > 0;
+            let is_in_flight = is_held
+                && !operation.is_atomic()
+                && task.in_flight.0 == word.line
+                && at < task.in_flight.1;
+            if is_in_flight {
+                line.free_at = line.free_at.max(at + self.prices.hit);
+            }
             let may_lead = || match is_held {
-                true => self.lead.allows_hit(line, self.now, at),
+                true => is_in_flight || self.lead.allows_hit(line, self.now, at),
                 false => self.lead.allows_miss(line, operation.writes(), self.now, at),
             };
             if is_due {
@@ -135,7 +144,11 @@ impl Kernel {
             let Fetched { line, transfer, origin } =
                 self.directory.fetch(word.line, task.seat, operation.writes(), at, &self.prices);
             let after_waiting = if at > task.clock { at + transfer.transit } else { at };
-            let arrival = after_waiting.max(task.clock + transfer.latency);
+            let arrival = after_waiting.max(task.clock + transfer.latency)
+                + wait_for_link(&mut self.links_free_at, task.seat, transfer, self.now);
+            if operation.is_atomic() {
+                task.in_flight = (word.line, arrival + self.prices.in_flight);
+            }
             (line.asked_at, line.free_at) = (task.clock, arrival + transfer.tenure);
             if let Some(origin) = origin {
                 self.traffic.count(word, origin, arrival - task.clock);
@@ -239,6 +252,23 @@ impl Task {
         };
         self.advance_unless_spinning(Reason::STALL, resumes);
     }
+}
+
+/// Books the links of the socket that a line enters. Returns how long it queues for them.
+#[inline(always)]
+pub(super) fn wait_for_link(
+    free_at: &mut [Time],
+    seat: Seat,
+    transfer: &Transfer,
+    now: Time,
+) -> Time {
+    if transfer.on_link == Time::ZERO {
+        return Time::ZERO;
+    }
+    let free_at = &mut free_at[usize::from(seat.socket)];
+    let wait = free_at.since(now);
+    *free_at = now + wait + transfer.on_link;
+    wait
 }
 
 /// The hardware threads of a core take turns at atomic operations. Returns when this one ends.

@@ -1,5 +1,7 @@
 //! The queue at a busy line.
 
+use std::collections::VecDeque;
+
 use super::access::Stage;
 use crate::base::events::EventQueue;
 use crate::base::ledger::Reason;
@@ -12,7 +14,7 @@ use crate::memory::layout::LineId;
 #[derive(Default)]
 pub(crate) struct LineQueue {
     /// Processes that have missed the line while it was busy.
-    waiters: Vec<TaskId>,
+    waiters: VecDeque<TaskId>,
     /// Processes that spin on their own copy until they lose it.
     pub spinners: Vec<TaskId>,
 }
@@ -34,7 +36,7 @@ impl Line {
         queues: &mut Vec<LineQueue>,
         events: &mut EventQueue<Event>,
     ) {
-        self.queue_among(queues).waiters.push(waiter);
+        self.queue_among(queues).waiters.push_back(waiter);
         self.arrange_arbitration(id, events);
     }
 
@@ -69,8 +71,10 @@ impl Kernel {
             return None;
         }
         let waiters = &mut self.line_queues[line.queue as usize].waiters;
-        let &[waiter] = &waiters[..] else { return Some(self.arbitrate_among_many(id)) };
-        waiters.clear();
+        let is_alone = waiters.len() == 1;
+        let Some(waiter) = waiters.pop_front_if(|_| is_alone) else {
+            return Some(self.arbitrate_among_many(id));
+        };
         self.task_mut(waiter).state = TaskState::Executing;
         Some((waiter, self.pursue_pending(waiter, Stage::Chosen)))
     }
@@ -93,11 +97,14 @@ impl Kernel {
         (waiter, old)
     }
 
-    /// Hardware retries requests instead of keeping them in order. Of two random waiters a writer
-    /// beats a reader, and now and then a near core beats a far one.
+    /// Hardware keeps some requests in order, and retries the others. Of two random waiters a
+    /// writer then beats a reader, and now and then a near core beats a far one.
     #[inline(always)]
     fn choose_waiter(&mut self, queue: usize, holder: u16) -> TaskId {
         let waiters = &mut self.line_queues[queue].waiters;
+        if self.arbiter.chance(self.machine.costs.age_preference) {
+            return waiters.pop_front().expect("a line is arbitrated for a waiter");
+        }
         let favours_near = self.arbiter.chance(self.machine.costs.near_preference);
         let rank = |index: usize| {
             let task = &self.tasks[waiters[index].index()];
@@ -109,7 +116,7 @@ impl Kernel {
         let first = self.arbiter.below(waiters.len() as u64) as usize;
         let second = self.arbiter.below(waiters.len() as u64) as usize;
         let chosen = if rank(second) < rank(first) { second } else { first };
-        waiters.swap_remove(chosen)
+        waiters.swap_remove_back(chosen).expect("the index was drawn among them")
     }
 
     /// Hardware threads of one core share a miss: the others try again when the line arrives.

@@ -3,6 +3,7 @@
 use std::pin::Pin;
 use std::task::{Context, Poll};
 
+use super::access::wait_for_link;
 use super::lead::Lead;
 use crate::base::ledger::Reason;
 use crate::base::time::Time;
@@ -123,9 +124,10 @@ impl Kernel {
         let free_at = self.directory.line(word.line).free_for(at);
         let Fetched { line, transfer, origin } =
             self.directory.fetch(word.line, seat, false, at, &self.prices);
-        let served = free_at + transfer.transit;
+        let on_link = wait_for_link(&mut self.links_free_at, seat, transfer, self.now);
+        let served = free_at + transfer.transit + on_link;
         (line.asked_at, line.free_at) = (at, served + transfer.tenure);
-        let latency = transfer.latency.max(served - at);
+        let latency = (transfer.latency + on_link).max(served - at);
         tally.missed_lines += 1;
         tally.missed_latency += latency;
         tally.longest_miss = tally.longest_miss.max(latency);

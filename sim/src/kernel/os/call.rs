@@ -19,16 +19,12 @@ pub(crate) enum Call {
 impl Kernel {
     #[inline(always)]
     pub(super) fn start_call(&mut self, id: TaskId, call: Call, cost_ns: f64) -> Option<u64> {
-        let task = &mut self.tasks[id.index()];
-        if cost_ns > 0.0 {
-            task.work(Reason::KERNEL, cost_ns, &self.socket_loads);
-        }
-        if task.clock < self.events.next_time() && self.patience > 0 {
-            (self.now, self.patience) = (task.clock, self.patience - 1);
+        self.work_in_kernel(id, cost_ns);
+        if self.take_turn(id) {
             return self.make_call(id, call);
         }
-        task.call = Some(call);
-        task.schedule(id, &mut self.events);
+        self.task_mut(id).call = Some(call);
+        self.schedule(id);
         None
     }
 

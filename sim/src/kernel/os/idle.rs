@@ -5,15 +5,17 @@
 
 use crate::base::time::Time;
 use crate::kernel::Kernel;
-use crate::machine::Prices;
+use crate::machine::SystemPrices;
 
 /// The governor looks at about so many idle spans.
 const SPANS_REMEMBERED: u64 = 8;
 
 impl Kernel {
-    /// Ends a CPU's idle span, and returns the time that it needs to wake.
-    pub(super) fn leave_idle(&mut self, cpu: usize) -> Time {
-        let Prices { tick, idle_states, light_idle_exit, .. } = self.prices;
+    /// Ends a CPU's idle span. Returns the time that it needs to wake, and whether its core's
+    /// caches are empty.
+    pub(super) fn leave_idle(&mut self, cpu: usize) -> (Time, bool) {
+        let SystemPrices { tick, idle_states, light_idle_exit, flush_residency, .. } =
+            self.prices.system;
         let expected_idle = |cpu: usize| {
             let queue = &self.cpus[cpu];
             match (queue.current, self.now - queue.since) {
@@ -32,6 +34,6 @@ impl Kernel {
         let span = (self.now - queue.since).min(tick);
         queue.typical_idle =
             Time((queue.typical_idle.0 * (SPANS_REMEMBERED - 1) + span.0) / SPANS_REMEMBERED);
-        exit
+        (exit, core_idle > flush_residency)
     }
 }

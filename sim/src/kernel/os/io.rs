@@ -24,7 +24,7 @@ impl Kernel {
 impl Cpu {
     /// Sleeps until a request is done.
     pub async fn perform(&self, io: Io, reason: Reason) {
-        let cost_ns = self.kernel().machine.costs.io_call_us * 1e3;
+        let cost_ns = self.kernel().prices.system.io_call_ns;
         self.kernel().work_in_kernel(self.id, cost_ns);
         self.turn().await;
         let done = self.kernel().submit(io);

@@ -23,6 +23,9 @@ impl Kernel {
         let mut task = Task::new(self.ledger.group(kind), seat, self.now);
         task.pinned = matches!(placement, Placement::Pinned(_));
         task.remote = matches!(placement, Placement::Remote);
+        if task.remote {
+            task.seat.socket = self.machine.topology.sockets as u16;
+        }
         let id = TaskId(self.tasks.len() as u32);
         self.tasks.push(task);
         self.wake(id, Waker::Interrupt);

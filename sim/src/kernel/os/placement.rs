@@ -1,10 +1,20 @@
-//! Which CPU a process gets: at its start, when it wakes, and when run queues are balanced.
-
-use std::ops::Range;
+//! Which CPU a process gets at its start, and when it wakes: Linux's `select_task_rq_fair`.
 
 use super::task::TaskId;
+use crate::base::time::Time;
 use crate::kernel::Kernel;
-use crate::machine::Prices;
+
+/// The first kernels to return a process to its idle CPU, and to see that a waker has many partners.
+const RETURNS_FROM_YEAR: f64 = 2013.0;
+/// The first to look at every idle thread of a cache, not only at whole cores.
+const FINDS_THREADS_FROM_YEAR: f64 = 2017.0;
+/// The first to give that search up on a busy cache. Earlier ones looked at four CPUs at least.
+const GIVES_UP_FROM_YEAR: f64 = 2022.0;
+const SEARCH_MIN: f64 = 4.0;
+/// The search gets shorter with the square of this times the cache's utilisation.
+const IMBALANCE: f64 = 1.17;
+/// A count that is halved every second stands for about so many seconds.
+const FLIPS_REMEMBERED_S: f64 = 1.5;
 
 /// Where a new process starts.
 #[derive(Clone, Copy, Debug)]
@@ -24,27 +34,29 @@ pub(crate) enum Waker {
     /// A timer, a disk or the network.
     Interrupt,
     Process(TaskId),
-    /// A process that talks only to the sleeper, and is about to sleep itself.
-    Partner(TaskId),
+    /// A process that has hinted that it is about to sleep.
+    Leaving(TaskId),
 }
 
-/// Counts over the CPUs of one shared cache, which spare most searches.
+impl Waker {
+    pub fn process(self) -> Option<TaskId> {
+        match self {
+            Waker::Interrupt => None,
+            Waker::Process(id) | Waker::Leaving(id) => Some(id),
+        }
+    }
+}
+
+/// How often a process has woken another than the last time.
 #[derive(Clone, Copy, Default)]
-pub(crate) struct CacheLoad {
-    pub idle: usize,
-    pub waiting: usize,
+pub(crate) struct Flips {
+    last: Option<TaskId>,
+    count: u64,
 }
 
-#[derive(Clone, Copy)]
-pub(crate) struct SocketLoad {
-    busy_cores: usize,
-    /// The time that a core takes for each unit of the reference core's.
-    pub pace: f64,
-}
-
-impl SocketLoad {
-    pub fn new(prices: &Prices, busy_cores: usize) -> SocketLoad {
-        SocketLoad { busy_cores, pace: prices.paces[busy_cores] }
+impl Flips {
+    pub fn note(&mut self, woken: TaskId) {
+        self.count += u64::from(self.last.replace(woken).is_some_and(|last| last != woken));
     }
 }
 
@@ -71,93 +83,75 @@ impl Kernel {
     }
 
     /// Picks the sleeper's last CPU or the waker's, then looks for an idle one on that cache only.
-    pub(super) fn place(&self, id: TaskId, waker: Waker) -> usize {
-        let cpu_of = |id: TaskId| usize::from(self.task(id).seat.cpu);
-        let load = |cpu: usize| self.cpus[cpu].load();
-        let last = cpu_of(id);
+    pub(super) fn place(&mut self, id: TaskId, waker: Waker) -> usize {
+        let last = usize::from(self.task(id).seat.cpu);
         if self.task(id).pinned {
             return last;
         }
-        let target = match waker {
-            Waker::Partner(waker) if load(cpu_of(waker)) - 1 <= load(last) => cpu_of(waker),
-            Waker::Process(waker) if load(cpu_of(waker)) < load(last) => cpu_of(waker),
-            _ => last,
+        let target = self.side_of(id, waker);
+        let (load, cache) = (|cpu: usize| self.cpus[cpu].load(), self.cache_of(target));
+        let may_return = self.machine.costs.kernel_year >= RETURNS_FROM_YEAR;
+        if load(target) == 0 {
+            target
+        } else if may_return && load(last) == 0 && self.cache_of(last) == cache {
+            last
+        } else if self.cache_loads[cache].idle == 0 {
+            target
+        } else {
+            self.idle_cpu_near(target, last).unwrap_or(target)
+        }
+    }
+
+    /// `wake_affine`.
+    fn side_of(&self, id: TaskId, waker: Waker) -> usize {
+        let last = usize::from(self.task(id).seat.cpu);
+        let Some(other) = waker.process() else { return last };
+        let here = usize::from(self.task(other).seat.cpu);
+        let (load_here, load_there) = (self.cpus[here].load(), self.cpus[last].load());
+        let pulls = match waker {
+            Waker::Leaving(_) => load_here - 1 <= load_there,
+            _ => load_here < load_there,
         };
+        if pulls && here != last && !self.are_wide(id, other) { here } else { last }
+    }
+
+    /// `wake_wide`: one of the two serves more processes than a cache has CPUs.
+    fn are_wide(&self, one: TaskId, other: TaskId) -> bool {
+        let [one, other] = [one, other].map(|id| self.task(id).flips.count as f64);
+        let (cpus, fewer) = (self.machine.topology.cpus_per_cache() as f64, one.min(other));
+        self.machine.costs.kernel_year >= RETURNS_FROM_YEAR
+            && fewer * FLIPS_REMEMBERED_S > cpus * self.now.max(Time(1)).as_seconds()
+            && one.max(other) >= cpus * fewer
+    }
+
+    /// `select_idle_sibling`, once neither of the two CPUs is free.
+    fn idle_cpu_near(&self, target: usize, last: usize) -> Option<usize> {
+        let (year, load) =
+            (self.machine.costs.kernel_year, &self.cache_loads[self.cache_of(target)]);
+        let is_idle = |cpu: &usize| self.cpus[*cpu].load() == 0 && !self.cpus[*cpu].offline;
         let neighbours = self.cpus_on_cache_of(target);
-        if load(last) == 0 && neighbours.contains(&last) {
-            return last;
-        }
-        if self.cache_loads[self.cache_of(target)].idle == 0 {
-            return target;
-        }
-        let mut idle = self.online_from(target, neighbours).filter(|&cpu| load(cpu) == 0);
-        let idle_core = idle.clone().find(|&cpu| self.siblings(cpu as u16).all(|s| load(s) == 0));
-        idle_core.or_else(|| idle.next()).unwrap_or(target)
-    }
-
-    /// A CPU about to fall idle takes a waiter from the busiest CPU on its cache.
-    pub(super) fn pull_waiter_to(&mut self, cpu: usize) {
-        if self.cache_load_of(cpu).waiting == 0 {
-            return;
-        }
-        let busiest =
-            self.cpus_on_cache_of(cpu).max_by_key(|&other| self.cpus[other].waiting.len());
-        if let Some(id) = busiest.and_then(|busiest| self.take_movable_waiter(busiest)) {
-            self.move_to(id, cpu);
-            self.add_waiter(cpu, id);
-        }
-    }
-
-    /// At a tick, a waiter moves to the nearest of the least loaded CPUs if that evens the load.
-    pub(super) fn push_waiter_from(&mut self, cpu: usize) {
-        if self.cpus[cpu].waiting.is_empty() {
-            return;
-        }
-        let rank = |&other: &usize| {
-            let core_load: usize = self.siblings(other as u16).map(|s| self.cpus[s].load()).sum();
-            let route = self.prices.route(self.cache_of(cpu), self.cache_of(other));
-            (self.cpus[other].load(), core_load, route.write.latency)
+        let busy = IMBALANCE * load.utilisation;
+        let depth = match neighbours.len() as f64 * (1.0 - busy * busy) {
+            _ if year < FINDS_THREADS_FROM_YEAR => 0.0,
+            depth if year < GIVES_UP_FROM_YEAR => depth.max(SEARCH_MIN),
+            depth => depth,
         };
-        let lightest = self.online_from(cpu, 0..self.cpus.len()).min_by_key(rank).unwrap_or(cpu);
-        if self.cpus[lightest].load() + 2 <= self.cpus[cpu].load()
-            && let Some(id) = self.take_movable_waiter(cpu)
-        {
-            self.enqueue(id, lightest);
-        }
-    }
-
-    /// The online CPUs of a range, going round from `first`.
-    fn online_from(&self, first: usize, cpus: Range<usize>) -> impl Iterator<Item = usize> + Clone {
-        (first..cpus.end).chain(cpus.start..first).filter(|&cpu| !self.cpus[cpu].offline)
-    }
-
-    fn take_movable_waiter(&mut self, cpu: usize) -> Option<TaskId> {
-        let position = self.cpus[cpu].waiting.iter().position(|&id| !self.task(id).pinned)?;
-        Some(self.remove_waiter(cpu, position))
-    }
-
-    pub(super) fn note_idle(&mut self, cpu: usize, idle: bool) {
-        let load = self.cache_load_of(cpu);
-        load.idle = if idle { load.idle + 1 } else { load.idle - 1 };
-        if self.siblings(cpu as u16).all(|sibling| self.cpus[sibling].current.is_none()) {
-            let socket = &mut self.socket_loads[usize::from(self.cpus[cpu].seat.socket)];
-            let busy_cores = if idle { socket.busy_cores - 1 } else { socket.busy_cores + 1 };
-            *socket = SocketLoad::new(&self.prices, busy_cores);
-        }
-    }
-
-    pub(super) fn cache_load_of(&mut self, cpu: usize) -> &mut CacheLoad {
-        let cache = self.cache_of(cpu);
-        &mut self.cache_loads[cache]
-    }
-
-    fn cache_of(&self, cpu: usize) -> usize {
-        self.cpus[cpu].seat.cache.into()
-    }
-
-    fn cpus_on_cache_of(&self, cpu: usize) -> Range<usize> {
-        let width = self.machine.topology.cpus_per_cache();
-        let first = self.cache_of(cpu) * width;
-        first..first + width
+        let searches_cores = load.idle_cores > 0 && (depth > 0.0 || year < GIVES_UP_FROM_YEAR);
+        let home = if neighbours.contains(&last) { last } else { target };
+        let mut around = self.online_from(target, neighbours);
+        let is_idle_core = |cpu: &usize| {
+            is_idle(cpu) && self.siblings(*cpu as u16).all(|s| self.cpus[s].load() == 0)
+        };
+        // Linux fills the quick cores of a hybrid processor first.
+        let is_quick = |cpu: &usize| self.cpus[*cpu].own_slowdown == 1.0;
+        let whole_core = || {
+            let mut cores = around.clone().filter(is_idle_core);
+            cores.clone().find(is_quick).or_else(|| cores.next())
+        };
+        searches_cores
+            .then(whole_core)
+            .flatten()
+            .or_else(|| self.siblings(home as u16).find(is_idle))
+            .or_else(|| around.by_ref().take(depth.ceil() as usize).find(is_idle))
     }
 }

@@ -1,20 +1,23 @@
-//! What a process has lost from the caches and the TLB while others ran.
+//! What a process finds missing from the caches and the TLB.
 //!
 //! Each process has a small working set that every turn on a CPU needs. Between two of its turns
-//! the other processes of its core, and of its shared cache, push theirs through. It may also have
-//! a larger heap, which competes for the shared cache. What does not fit is fetched again.
-//!
-//! The TLB has no such threshold. Visits to shared buffers keep it full, so each page that another
-//! process brings in displaces an entry at random.
+//! the other processes of its core, and of its shared cache, push theirs through, and each of their
+//! lines or pages displaces one at random. After a move it all lies on the old core. The process
+//! fetches it again bit by bit, as it works.
 
 use super::task::TaskId;
 use crate::base::ledger::Reason;
 use crate::base::time::Time;
 use crate::kernel::Kernel;
+use crate::kernel::computer::Computer;
 use crate::kernel::cpu::Cpu;
+use crate::machine::Costs;
 use crate::memory::layout::LINE_BYTES;
 
 const LINES_PER_KB: f64 = 1024.0 / LINE_BYTES as f64;
+const PAGE_KB: f64 = 4.0;
+/// A page of page table maps so many pages, and a huge page is as large as they are.
+const PAGES_PER_TABLE: f64 = 512.0;
 
 /// The processes that last ran on one core, or on one shared cache.
 #[derive(Clone, Copy, Default)]
@@ -32,9 +35,60 @@ pub(crate) struct Tenancy {
     heap_kb: u64,
 }
 
-/// The share of `needed` that a cache with this much room has lost.
-fn lost(room: f64, needed: f64) -> f64 {
+/// The stalls that a process still has before it, spread over its next work.
+#[derive(Clone, Copy, Default)]
+pub(crate) struct Refill {
+    work_left_ns: f64,
+    stall_per_ns: f64,
+}
+
+impl Refill {
+    #[inline(always)]
+    pub fn stall_ns(&mut self, reference_ns: f64) -> f64 {
+        let cold_ns =
+            if reference_ns < self.work_left_ns { reference_ns } else { self.work_left_ns };
+        self.work_left_ns -= cold_ns;
+        cold_ns * self.stall_per_ns
+    }
+}
+
+/// The shares that are lost from a core's cache, its TLB and a shared cache.
+#[derive(Clone, Copy)]
+struct Loss {
+    private: f64,
+    pages: f64,
+    shared: f64,
+}
+
+/// By the count of other working sets that have passed through, as far as it was needed.
+#[derive(Default)]
+pub(crate) struct Losses(Vec<Loss>);
+
+impl Losses {
+    #[inline(always)]
+    fn after(&mut self, others: usize, costs: &Costs) -> Loss {
+        while self.0.len() <= others {
+            let lost = |size: f64, room: f64| -libm::expm1(-(self.0.len() as f64) * size / room);
+            self.0.push(Loss {
+                private: lost(costs.working_set_kb, costs.private_cache_kb),
+                pages: lost(costs.working_set_pages, costs.tlb_entries),
+                shared: lost(costs.working_set_kb, costs.shared_cache_mb * 1024.0),
+            });
+        }
+        self.0[others]
+    }
+}
+
+/// The share of `needed` that does not fit.
+fn beyond(room: f64, needed: f64) -> f64 {
     if needed > room { 1.0 - room / needed } else { 0.0 }
+}
+
+impl Computer {
+    /// Maps shared memory with pages of 2 MB.
+    pub fn use_huge_pages(&self) {
+        self.kernel().has_huge_pages = true;
+    }
 }
 
 impl Cpu {
@@ -46,38 +100,68 @@ impl Cpu {
         let tenants = &mut kernel.cache_tenants[usize::from(tenancy.place)];
         tenants.heap_kb = tenants.heap_kb + kb - std::mem::replace(&mut tenancy.heap_kb, kb);
         let costs = &kernel.machine.costs;
-        let share = lost(costs.shared_cache_mb * 1024.0, tenants.heap_kb as f64);
+        let share = beyond(costs.shared_cache_mb * 1024.0, tenants.heap_kb as f64);
         let stall_ns = share * kb as f64 * LINES_PER_KB * costs.memory_ns / costs.heap_overlap;
         kernel.advance(self.id, Reason::STALL, Time::ns(stall_ns));
+    }
+
+    /// Reads so many lines of one page, picked at random from so much shared data. It costs only
+    /// what the shared cache and the TLB cannot hold.
+    pub fn read_data(&self, lines: f64, among_kb: f64) {
+        let Kernel { tasks, cache_tenants, prices, machine, has_huge_pages, .. } =
+            &mut *self.kernel();
+        let (task, costs) = (&mut tasks[self.id.index()], &machine.costs);
+        let cache_kb = costs.shared_cache_mb * 1024.0;
+        let page_kb = if *has_huge_pages { PAGE_KB * PAGES_PER_TABLE } else { PAGE_KB };
+        // Each process has page tables of its own, even for shared memory.
+        let processes = cache_tenants[usize::from(task.seat.cache)].count as f64;
+        let tables_kb = processes * among_kb / page_kb * PAGE_KB / PAGES_PER_TABLE;
+        let walk_ns =
+            prices.system.page_walk_ns + beyond(cache_kb, tables_kb) * prices.any_memory_ns;
+        let stall_ns = beyond(cache_kb, among_kb) * lines * prices.any_memory_ns
+            / costs.heap_overlap
+            + beyond(costs.tlb_entries * page_kb, among_kb) * walk_ns;
+        task.spend(Reason::STALL, Time::ns(stall_ns));
     }
 }
 
 impl Kernel {
-    /// Starts a process's turn, and returns the nanoseconds that it spends on refilling.
-    pub(super) fn refill_ns(&mut self, id: TaskId) -> f64 {
-        let task = &mut self.tasks[id.index()];
+    /// Works out what a process has to fetch again in the turn that it now begins.
+    pub(super) fn start_turn(&mut self, id: TaskId, is_flushed: bool) {
+        let (task, costs) = (&mut self.tasks[id.index()], &self.machine.costs);
+        let old_cache = task.on_cache.map_or(task.seat.cache, |last| last.place);
         let on_core = take_turn(&mut self.core_tenants, &mut task.on_core, task.seat.core);
         let on_cache = take_turn(&mut self.cache_tenants, &mut task.on_cache, task.seat.cache);
-        let costs = &self.machine.costs;
-        let (size_kb, pages) = (costs.working_set_kb, costs.working_set_pages);
-        let line_ns = lost(costs.private_cache_kb, on_core as f64 * size_kb) * costs.clean_read_ns
-            + lost(costs.shared_cache_mb * 1024.0, on_cache as f64 * size_kb) * costs.memory_ns;
-        while self.lost_pages.len() <= on_core {
-            let foreign_pages = self.lost_pages.len().saturating_sub(1) as f64 * pages;
-            self.lost_pages.push(pages * -libm::expm1(-foreign_pages / costs.tlb_entries));
+        let (own, near_ns) = match on_core {
+            Some(others) if !is_flushed => (self.losses.after(others, costs), costs.clean_read_ns),
+            Some(_) => (EVERYTHING, costs.clean_read_ns),
+            None => (
+                EVERYTHING,
+                self.prices.route(task.seat.cache.into(), old_cache.into()).read.latency.as_ns(),
+            ),
+        };
+        let in_memory = self.losses.after(on_cache.unwrap_or(0), costs).shared;
+        let line_ns = near_ns + in_memory * (costs.memory_ns - near_ns).max(0.0);
+        let code_kb = if is_flushed { costs.code_kb } else { 0.0 };
+        let lines_ns = own.private * costs.working_set_kb * line_ns + code_kb * costs.clean_read_ns;
+        let stall_ns = lines_ns * LINES_PER_KB / costs.stream_overlap
+            + own.pages * costs.working_set_pages * self.prices.system.page_walk_ns;
+        if stall_ns > task.refill.work_left_ns * task.refill.stall_per_ns {
+            let work_left_ns = costs.working_set_us * 1e3;
+            task.refill = Refill { work_left_ns, stall_per_ns: stall_ns / work_left_ns };
         }
-        let lost_pages = self.lost_pages[on_core];
-        size_kb * LINES_PER_KB * line_ns / costs.stream_overlap + lost_pages * costs.page_walk_ns
     }
 }
 
-/// Returns how many working sets, its own included, have passed through since its last turn here.
-/// A move from another core is priced by `migration_ns`.
+const EVERYTHING: Loss = Loss { private: 1.0, pages: 1.0, shared: 1.0 };
+
+/// Returns how many other working sets have passed through since its last turn, unless that was
+/// elsewhere. A new process starts warm.
 #[inline(always)]
-fn take_turn(places: &mut [Tenants], tenancy: &mut Option<Tenancy>, place: u16) -> usize {
-    let last = tenancy.filter(|last| last.place == place);
-    let heap_kb = tenancy.map_or(0, |last| last.heap_kb);
-    if let Some(left) = tenancy.map(|last| &mut places[usize::from(last.place)]) {
+fn take_turn(places: &mut [Tenants], tenancy: &mut Option<Tenancy>, place: u16) -> Option<usize> {
+    let last = *tenancy;
+    let heap_kb = last.map_or(0, |last| last.heap_kb);
+    if let Some(left) = last.map(|last| &mut places[usize::from(last.place)]) {
         (left.count, left.heap_kb) = (left.count - 1, left.heap_kb - heap_kb);
     }
     let tenants = &mut places[usize::from(place)];
@@ -87,5 +171,6 @@ fn take_turn(places: &mut [Tenants], tenancy: &mut Option<Tenancy>, place: u16) 
         heap_kb: tenants.heap_kb + heap_kb,
     };
     *tenancy = Some(Tenancy { place, turn: tenants.turns, heap_kb });
-    last.map_or(0, |last| tenants.count.min(tenants.turns - last.turn)) as usize
+    let Some(last) = last else { return Some(0) };
+    (last.place == place).then(|| tenants.count.min(tenants.turns - last.turn) as usize - 1)
 }

@@ -1,11 +1,12 @@
 //! One CPU's run queue: who runs next, for how long, and what a switch costs.
 
+use super::paths::KernelLine;
 use super::placement::Waker;
 use super::task::{TaskId, TaskState};
 use crate::base::ledger::Reason;
 use crate::base::time::Time;
 use crate::kernel::{Event, Kernel};
-use crate::machine::{Costs, Seat, Topology};
+use crate::machine::{Costs, Machine, Seat};
 
 /// In time slices, as Linux sets them: the head start that a sleeper keeps, and the lead that it
 /// needs to preempt the running process.
@@ -39,6 +40,9 @@ pub(crate) struct RunQueue {
     pub current: Option<TaskId>,
     pub waiting: Vec<TaskId>,
     pub(super) offline: bool,
+    /// Above 1 on a core of a slower kind.
+    pub(super) own_slowdown: f64,
+    lock: KernelLine,
     /// When `current` got the CPU, or when the CPU fell idle.
     pub(super) since: Time,
     /// A running average of its idle spans.
@@ -50,10 +54,14 @@ pub(crate) struct RunQueue {
 }
 
 impl RunQueue {
-    pub fn new(cpu: usize, online: bool, topology: &Topology) -> RunQueue {
+    pub fn new(cpu: usize, online: bool, Machine { topology, costs, .. }: &Machine) -> RunQueue {
         let (seat, threads) = (Seat::of(cpu, topology), topology.threads_per_core as u16);
         let core_cpus = (seat.core * threads, (seat.core + 1) * threads);
-        RunQueue { seat, core_cpus, offline: !online, ..RunQueue::default() }
+        let per_socket = topology.cores() / topology.sockets;
+        let is_small =
+            (per_socket - usize::from(seat.core) % per_socket) as f64 <= costs.small_cores;
+        let own_slowdown = if is_small { 1.0 / costs.small_core_speed } else { 1.0 };
+        RunQueue { seat, core_cpus, offline: !online, own_slowdown, ..RunQueue::default() }
     }
 
     pub fn busy_time(&self, now: Time) -> Time {
@@ -81,8 +89,9 @@ impl Kernel {
     /// Takes the process off its CPU and runs the next.
     #[inline(always)]
     pub(crate) fn leave_cpu(&mut self, id: TaskId) {
-        let task = self.task_mut(id);
+        let task = &mut self.tasks[id.index()];
         task.renew_ticket();
+        task.last_ran = self.now;
         let remote = task.remote;
         self.note_state(id);
         if !remote {
@@ -96,7 +105,7 @@ impl Kernel {
             self.pull_waiter_to(cpu);
         }
         match self.take_fairest_waiter(cpu) {
-            Some(next) => self.switch_to(cpu, next, Time::ZERO),
+            Some(next) => self.switch_to(cpu, next, Time::ZERO, false),
             None => {
                 self.cpus[cpu].current = None;
                 self.note_idle(cpu, true);
@@ -121,20 +130,34 @@ impl Kernel {
         self.task_mut(id).renew_ticket();
         self.task_mut(id).state = TaskState::Runnable { queued_at: now };
         self.note_state(id);
-        if let Waker::Process(waker) | Waker::Partner(waker) = waker {
-            self.note_wake_up(waker, id);
-        }
         let cpu = self.place(id, waker);
-        self.enqueue(id, cpu);
+        let delay = waker.process().map_or(Time::ZERO, |waker| self.pay_for_waking(waker, id, cpu));
+        self.enqueue(id, cpu, delay);
     }
 
-    /// Hands a runnable process, which is in no queue, to a CPU.
-    pub(super) fn enqueue(&mut self, id: TaskId, cpu: usize) {
+    /// `try_to_wake_up`. Returns how long after the present the waker signals the sleeper's CPU.
+    fn pay_for_waking(&mut self, waker: TaskId, sleeper: TaskId, cpu: usize) -> Time {
+        self.note_wake_up(waker, sleeper);
+        let (now, seat, prices) = (self.now, self.task(waker).seat, &self.prices);
+        let lines = self.machine.costs.task_lines;
+        let stall = self.tasks[sleeper.index()].kernel_lines.visit(seat, now, lines, prices)
+            + self.cpus[cpu].lock.visit(seat, now, 1.0, prices);
+        let signal_ns =
+            if self.cpus[cpu].current.is_none() { prices.system.signal_ns } else { 0.0 };
+        let task = &mut self.tasks[waker.index()];
+        task.flips.note(sleeper);
+        task.spend(Reason::KERNEL, stall);
+        task.work(Reason::KERNEL, prices.system.wake_ns + signal_ns, &self.socket_loads);
+        task.clock.since(now)
+    }
+
+    /// Hands a runnable process, which is in no queue, to a CPU. An idle one hears of it after `delay`.
+    pub(super) fn enqueue(&mut self, id: TaskId, cpu: usize, delay: Time) {
         self.move_to(id, cpu);
         let Some(current) = self.cpus[cpu].current else {
-            let exit = self.leave_idle(cpu);
+            let (exit, is_flushed) = self.leave_idle(cpu);
             self.note_idle(cpu, false);
-            self.switch_to(cpu, id, exit);
+            self.switch_to(cpu, id, delay + exit, is_flushed);
             return self.share_core(cpu);
         };
         self.add_waiter(cpu, id);
@@ -182,21 +205,22 @@ impl Kernel {
         queue.least_virtual_runtime = queue.least_virtual_runtime.max(least);
     }
 
-    fn switch_to(&mut self, cpu: usize, id: TaskId, idle_exit: Time) {
+    fn switch_to(&mut self, cpu: usize, id: TaskId, idle_exit: Time, is_flushed: bool) {
         let TaskState::Runnable { queued_at } = self.task(id).state else {
             unreachable!("only a runnable process gets a CPU")
         };
         let queue = &mut self.cpus[cpu];
         (queue.current, queue.since, queue.preemption_due) = (Some(id), self.now, false);
-        let (slowdown, refill) = (self.slowdown_on(cpu), Time::ns(self.refill_ns(id)));
-        let (task, costs) = (&mut self.tasks[id.index()], &self.machine.costs);
+        let lock_stall = queue.lock.visit(queue.seat, self.now, 1.0, &self.prices);
+        let slowdown = self.slowdown_on(cpu);
+        self.start_turn(id, is_flushed);
+        let (task, lines) = (&mut self.tasks[id.index()], self.machine.costs.task_lines);
         task.retime(queued_at, slowdown);
         task.advance_to(Reason::RUN_QUEUE, task.clock + (self.now - queued_at));
-        task.advance_to(Reason::WAKING, task.clock + idle_exit + refill);
-        task.work(Reason::KERNEL, costs.switch_ns, &self.socket_loads);
-        if std::mem::replace(&mut task.warm_core, task.seat.core) != task.seat.core {
-            task.work(Reason::WAKING, costs.migration_ns, &self.socket_loads);
-        }
+        task.advance_to(Reason::WAKING, task.clock + idle_exit);
+        let own_stall = task.kernel_lines.visit(task.seat, self.now, lines, &self.prices);
+        task.spend(Reason::KERNEL, lock_stall + own_stall);
+        task.work(Reason::KERNEL, self.prices.system.switch_ns, &self.socket_loads);
         task.schedule(id, &mut self.events);
         self.note_state(id);
     }
@@ -211,7 +235,7 @@ impl Kernel {
     #[inline(always)]
     fn slowdown_on(&self, cpu: usize) -> f64 {
         let others = self.siblings(cpu as u16).filter(|&s| self.cpus[s].current.is_some()).count();
-        self.prices.slowdowns[others]
+        self.prices.slowdowns[others] * self.cpus[cpu].own_slowdown
     }
 
     /// A CPU has become busy or idle, which changes the speed of its siblings in mid-burst.
@@ -234,7 +258,7 @@ impl Kernel {
         if std::mem::replace(&mut self.cpus[cpu].tick_due, true) {
             return;
         }
-        let period = self.prices.tick.0;
+        let period = self.prices.system.tick.0;
         let phase = period / self.cpus.len() as u64 * cpu as u64;
         let until_tick = period - (self.now.0 + phase) % period;
         self.events.push(self.now + Time(until_tick), Event::Tick(cpu as u32));

@@ -3,12 +3,16 @@
 use std::collections::VecDeque;
 
 use super::call::Call;
+use super::paths::KernelLine;
 use super::placement::Waker;
 use super::task::{TaskId, TaskState};
 use crate::base::ledger::Reason;
 use crate::base::time::Time;
 use crate::kernel::Kernel;
 use crate::kernel::cpu::Cpu;
+
+/// PostgreSQL pads each to 128 bytes.
+const SEMAPHORES_PER_PAGE: usize = 32;
 
 /// A counting semaphore, made by [`crate::Computer::semaphore`].
 #[derive(Clone, Copy, Debug)]
@@ -18,6 +22,8 @@ pub struct Semaphore(pub(crate) u32);
 pub(crate) struct SemaphoreState {
     pub count: u64,
     sleepers: VecDeque<TaskId>,
+    /// There are so many that two semaphores seldom share one.
+    futex_bucket: KernelLine,
 }
 
 impl Cpu {
@@ -47,12 +53,12 @@ impl Cpu {
 impl Kernel {
     #[inline(always)]
     fn start_wait(&mut self, id: TaskId, semaphore: Semaphore, reason: Reason) -> Option<u64> {
-        self.start_call(id, Call::Wait(semaphore, reason), self.machine.costs.syscall_ns)
+        self.start_call(id, Call::Wait(semaphore, reason), self.prices.system.syscall_ns)
     }
 
     #[inline(always)]
     fn start_post(&mut self, id: TaskId, semaphore: Semaphore) -> Option<u64> {
-        self.start_call(id, Call::Post(semaphore), self.machine.costs.syscall_ns)
+        self.start_call(id, Call::Post(semaphore), self.prices.system.syscall_ns)
     }
 
     #[inline(always)]
@@ -63,6 +69,8 @@ impl Kernel {
             return true;
         }
         state.sleepers.push_back(id);
+        // Its CPU moves on at once, but the next caller finds these lines here.
+        self.visit_futex(id, semaphore);
         self.block(id, reason);
         false
     }
@@ -76,11 +84,24 @@ impl Kernel {
         };
         // Its timeout may have woken it already.
         if matches!(self.task(sleeper).state, TaskState::Asleep(_)) {
-            self.wake(
-                sleeper,
-                if self.task(id).remote { Waker::Interrupt } else { Waker::Process(id) },
-            );
-            self.work_in_kernel(id, self.machine.costs.wake_call_ns);
+            if self.task(id).remote {
+                return self.wake(sleeper, Waker::Interrupt);
+            }
+            let stall = self.visit_futex(id, semaphore);
+            self.task_mut(id).spend(Reason::KERNEL, stall);
+            self.wake(sleeper, Waker::Process(id));
         }
+    }
+
+    /// A shared futex takes a reference on its page, and then its bucket's lock.
+    #[inline(always)]
+    fn visit_futex(&mut self, id: TaskId, Semaphore(number): Semaphore) -> Time {
+        let (seat, number) = (self.task(id).seat, number as usize);
+        let page = if self.has_huge_pages { 0 } else { number / SEMAPHORES_PER_PAGE };
+        if page >= self.semaphore_pages.len() {
+            self.semaphore_pages.resize(page + 1, KernelLine::default());
+        }
+        self.semaphore_pages[page].visit(seat, self.now, 1.0, &self.prices)
+            + self.semaphores[number].futex_bucket.visit(seat, self.now, 1.0, &self.prices)
     }
 }

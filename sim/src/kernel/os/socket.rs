@@ -3,12 +3,18 @@
 use std::collections::VecDeque;
 
 use super::call::Call;
+use super::paths::KernelLine;
 use super::placement::Waker;
 use super::task::TaskId;
 use crate::base::ledger::Reason;
 use crate::base::time::Time;
+use crate::kernel::computer::Computer;
 use crate::kernel::cpu::Cpu;
 use crate::kernel::{Event, Kernel};
+use crate::machine::Transport;
+
+/// Before this, epoll dropped the hint that a sender is about to sleep.
+const EPOLL_HINTS_FROM_YEAR: f64 = 2025.0;
 
 /// The receiving end of a socket, made by [`crate::Computer::socket`].
 #[derive(Clone, Copy, Debug)]
@@ -26,10 +32,34 @@ pub(crate) struct FarEnd {
 pub(crate) struct SocketState {
     pub far_end: Option<FarEnd>,
     messages: VecDeque<u32>,
-    /// Messages cross the network to reach it.
-    pub networked: bool,
+    transport: Transport,
+    drops_hint: bool,
+    buffer: KernelLine,
+    /// An interrupt has woken the reader, whose CPU has yet to pay for that.
+    owes_wake_up: bool,
     reader: Option<TaskId>,
     reader_asleep: bool,
+}
+
+impl Computer {
+    /// Makes a socket. Messages to a `networked` one cross the network.
+    pub fn socket(&self, networked: bool) -> Socket {
+        self.socket_over(if networked { Transport::Network } else { Transport::Unix })
+    }
+
+    /// Makes a socket of any kind.
+    pub fn socket_over(&self, transport: Transport) -> Socket {
+        let sockets = &mut self.kernel().sockets;
+        sockets.push(SocketState { transport, ..SocketState::default() });
+        Socket(sockets.len() as u32 - 1)
+    }
+
+    /// Has a socket's reader wait with epoll, which changes where older kernels wake it.
+    pub fn watch_with_epoll(&self, socket: Socket) {
+        let mut kernel = self.kernel();
+        let drops_hint = kernel.machine.costs.kernel_year < EPOLL_HINTS_FROM_YEAR;
+        kernel.sockets[socket.0 as usize].drops_hint = drops_hint;
+    }
 }
 
 impl Cpu {
@@ -50,71 +80,85 @@ impl Cpu {
 impl Kernel {
     #[inline(never)]
     fn start_send(&mut self, id: TaskId, socket: Socket, message: u32) -> Option<u64> {
-        self.start_call(id, Call::Send(socket, message), self.machine.costs.socket_ns)
+        let transport = self.sockets[socket.0 as usize].transport;
+        self.start_call(
+            id,
+            Call::Send(socket, message),
+            self.prices.system.send_ns[transport as usize],
+        )
     }
 
     #[inline(never)]
     fn start_receive(&mut self, id: TaskId, socket: Socket, reason: Reason) -> Option<u64> {
-        self.start_call(id, Call::Receive(socket, reason), 0.0)
+        let cost_ns = if self.is_timer(id, socket) { 0.0 } else { self.prices.system.poll_ns };
+        self.start_call(id, Call::Receive(socket, reason), cost_ns)
+    }
+
+    /// A remote process has no other use for a socket that does not cross the network.
+    fn is_timer(&self, reader: TaskId, socket: Socket) -> bool {
+        self.task(reader).remote && self.sockets[socket.0 as usize].transport != Transport::Network
     }
 
     pub(super) fn send(&mut self, sender: TaskId, socket: Socket, message: u32) {
-        let state = &self.sockets[socket.0 as usize];
+        let (state, is_remote) = (&self.sockets[socket.0 as usize], self.task(sender).remote);
         if let Some(far_end) = state.far_end {
             return self.outbox.push((far_end, self.now, message));
         }
-        if state.networked {
-            let arrival = self.now + Time::us(self.machine.costs.network_us);
+        if state.transport == Transport::Network {
+            let wait = if is_remote { self.wait_for_remote_cpu(sender) } else { Time::ZERO };
+            let arrival = self.now + wait + Time::us(self.machine.costs.network_us);
             return self.deliver_at(arrival, socket, message);
         }
-        let waker = match state.reader {
-            Some(reader) => self.waker_of(sender, reader),
-            None => Waker::Interrupt,
-        };
-        if self.deliver(socket, message, waker) {
-            self.work_in_kernel(sender, self.machine.costs.wake_call_ns);
+        if is_remote {
+            return self.deliver(socket, message, Waker::Interrupt);
         }
+        let waker = if state.drops_hint { Waker::Process(sender) } else { Waker::Leaving(sender) };
+        self.visit_buffer(sender, socket);
+        self.deliver(socket, message, waker);
+    }
+
+    #[inline(always)]
+    fn visit_buffer(&mut self, id: TaskId, socket: Socket) {
+        let (task, lines) = (&mut self.tasks[id.index()], self.machine.costs.message_lines);
+        let stall =
+            self.sockets[socket.0 as usize].buffer.visit(task.seat, self.now, lines, &self.prices);
+        task.spend(Reason::KERNEL, stall);
     }
 
     pub(crate) fn deliver_at(&mut self, arrival: Time, socket: Socket, message: u32) {
         self.events.push(arrival, Event::Deliver(socket, message));
     }
 
-    /// Only a pair that talks to nobody else is drawn together.
-    fn waker_of(&mut self, sender: TaskId, reader: TaskId) -> Waker {
-        let task = self.task_mut(sender);
-        task.has_many_correspondents |=
-            task.correspondent.replace(reader).is_some_and(|c| c != reader);
-        let aloof = task.remote || task.has_many_correspondents;
-        if aloof || self.task(reader).has_many_correspondents {
-            Waker::Interrupt
-        } else {
-            Waker::Partner(sender)
-        }
-    }
-
-    /// Returns whether the message woke its reader.
-    pub(crate) fn deliver(&mut self, socket: Socket, message: u32, waker: Waker) -> bool {
+    pub(crate) fn deliver(&mut self, socket: Socket, message: u32, waker: Waker) {
         let state = &mut self.sockets[socket.0 as usize];
         state.messages.push_back(message);
-        let sleeper = state.reader.filter(|_| std::mem::take(&mut state.reader_asleep));
-        if let Some(reader) = sleeper {
+        if let Some(reader) = state.reader.filter(|_| std::mem::take(&mut state.reader_asleep)) {
+            state.owes_wake_up = state.transport == Transport::Network;
             self.wake(reader, waker);
         }
-        sleeper.is_some()
     }
 
-    /// A reader that has to sleep makes the call again when it next runs.
+    /// A reader that has to sleep makes the call again when it next runs. Its CPU is taken to be the
+    /// one that the network interrupts.
     pub(super) fn receive(&mut self, id: TaskId, socket: Socket, reason: Reason) -> Option<u32> {
         let state = &mut self.sockets[socket.0 as usize];
         let message = state.messages.pop_front();
         (state.reader, state.reader_asleep) = (Some(id), message.is_none());
-        match message {
-            Some(_) => self.work_in_kernel(id, self.machine.costs.socket_ns),
-            None => {
-                self.task_mut(id).call = Some(Call::Receive(socket, reason));
-                self.block(id, reason);
-            }
+        if message.is_none() {
+            self.task_mut(id).call = Some(Call::Receive(socket, reason));
+            self.block(id, reason);
+            return None;
+        }
+        let (prices, is_remote) = (&self.prices.system, self.tasks[id.index()].remote);
+        let mut cost_ns = prices.receive_ns[state.transport as usize];
+        if std::mem::take(&mut state.owes_wake_up) {
+            cost_ns += prices.wake_ns + if is_remote { prices.switch_ns } else { 0.0 };
+        }
+        if !is_remote {
+            self.visit_buffer(id, socket);
+        }
+        if !self.is_timer(id, socket) {
+            self.work_in_kernel(id, cost_ns);
         }
         message
     }

@@ -1,8 +1,10 @@
 //! What the kernel knows of a process.
 
 use super::call::Call;
-use super::placement::SocketLoad;
-use super::pressure::Tenancy;
+use super::load::SocketLoad;
+use super::paths::KernelLine;
+use super::placement::Flips;
+use super::pressure::{Refill, Tenancy};
 use crate::base::events::EventQueue;
 use crate::base::ledger::{BUILT_IN, Group, Reason};
 use crate::base::time::Time;
@@ -12,7 +14,7 @@ use crate::kernel::lines::retry::Sequel;
 use crate::kernel::lines::spin::SpinState;
 use crate::machine::Seat;
 use crate::memory::directory::NO_CORE;
-use crate::memory::layout::Word;
+use crate::memory::layout::{LineId, Word};
 use crate::memory::operation::Operation;
 
 /// A process.
@@ -50,6 +52,7 @@ pub(crate) struct Task {
     pub stores_done_at: Time,
     /// How much longer work takes because the core's other threads are busy.
     pub slowdown: f64,
+    pub refill: Refill,
     pub seat: Seat,
     /// Only an event that carries the present ticket counts, which is how events are cancelled.
     pub ticket: u32,
@@ -71,15 +74,17 @@ pub(crate) struct Task {
     pub request: Request,
     pub spin: Option<SpinState>,
     pub sequel: Sequel,
-    /// The core whose private caches hold its data.
-    pub warm_core: u16,
+    /// The line that it received last, and until when its accesses to that were already in flight.
+    pub in_flight: (LineId, Time),
+    pub kernel_lines: KernelLine,
+    pub last_ran: Time,
     pub on_core: Option<Tenancy>,
     pub on_cache: Option<Tenancy>,
     /// CPU time received, in picoseconds on its run queue's scale.
     pub virtual_runtime: i64,
-    /// The last process that it sent to, and whether it has ever sent to another.
-    pub correspondent: Option<TaskId>,
-    pub has_many_correspondents: bool,
+    pub flips: Flips,
+    /// Of a remote process: its work so far for which a CPU has been booked.
+    pub booked_remotely: Time,
 }
 
 impl Task {
@@ -102,12 +107,15 @@ impl Task {
             sequel: Sequel::NONE,
             pinned: false,
             remote: false,
-            warm_core: seat.core,
+            refill: Refill::default(),
+            in_flight: (LineId(0), Time::ZERO),
+            kernel_lines: KernelLine::default(),
+            last_ran: Time::ZERO,
             on_core: None,
             on_cache: None,
             virtual_runtime: 0,
-            correspondent: None,
-            has_many_correspondents: false,
+            flips: Flips::default(),
+            booked_remotely: Time::ZERO,
         }
     }
 
@@ -136,7 +144,8 @@ impl Task {
     #[inline(always)]
     pub fn work(&mut self, reason: Reason, reference_ns: f64, sockets: &[SocketLoad]) {
         let ns = reference_ns * self.slowdown * sockets[usize::from(self.seat.socket)].pace;
-        self.spend(reason, Time::ns(ns));
+        let stall_ns = self.refill.stall_ns(reference_ns);
+        self.spend(reason, Time::ns(ns + stall_ns));
     }
 
     /// Has it go on when the present reaches its clock.

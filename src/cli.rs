@@ -4,6 +4,7 @@ mod calibrate;
 mod check;
 mod examples;
 mod explain;
+mod fit;
 mod init;
 mod list;
 mod machine;
@@ -20,6 +21,7 @@ use pgcurve_models::RunError;
 use pgcurve_models::plugin::{self, Plugin};
 
 use crate::base::terminal;
+use crate::fit::joint::FitError;
 use crate::input::InputError;
 use crate::sweep::SweepError;
 
@@ -51,6 +53,9 @@ enum Command {
     /// Run the published studies, and report the error
     #[command(after_help = examples::VALIDATE)]
     Validate(validate::Arguments),
+    /// Fit the costs that all machines share to all built-in studies
+    #[command(hide = true)]
+    Fit(fit::Arguments),
     /// Import or show a machine
     #[command(subcommand, after_help = examples::MACHINE)]
     Machine(machine::Command),
@@ -79,6 +84,8 @@ enum Failure {
     Sweep(#[from] SweepError),
     #[error(transparent)]
     Io(#[from] io::Error),
+    #[error(transparent)]
+    Fit(#[from] FitError),
     #[error("the check failed")]
     Check,
     #[error("the validation missed a target")]
@@ -104,6 +111,7 @@ pub fn main_with(plugins: &[&'static Plugin]) -> ExitCode {
         Command::Check(arguments) => check::check(&arguments),
         Command::Calibrate(arguments) => calibrate::calibrate(&arguments),
         Command::Validate(arguments) => validate::validate(&arguments),
+        Command::Fit(arguments) => fit::fit(&arguments),
         Command::Machine(command) => machine::run(&command),
         Command::Merge(arguments) => merge::merge(&arguments),
         Command::Completions(arguments) => manual::completions(&arguments, Cli::command()),

@@ -1,8 +1,10 @@
 //! Gauss-Newton steps on the logarithms of the costs, each held back by how much is known of it
 //! beforehand. A cost that the measurements say nothing about thus stays where it was.
 
+pub mod joint;
 #[cfg(test)]
 mod microbenchmarks;
+pub mod plan;
 
 use std::collections::BTreeMap;
 

@@ -15,7 +15,7 @@ pub fn read_as_every_kind(bytes: &[u8]) -> usize {
     let scenario =
         source.parse().and_then(|file| Scenario::resolve(&file, &source, &Options::default()));
     let imported =
-        Facts::read(std::slice::from_ref(&source)).and_then(|facts| machine::import(&facts, None));
+        Facts::read(std::slice::from_ref(&source)).and_then(|facts| machine::import(&facts));
     let errors = [
         scenario.err(),
         imported.err(),

@@ -1,16 +1,19 @@
 //! What a sweep found. This is the content of results.json, and every other output is made from it.
 
 pub mod comparison;
+mod conditions;
 pub mod explanation;
 mod traffic;
 
 use std::collections::BTreeMap;
 
 use pgcurve_models::Workload;
+use pgcurve_models::tool::{CLIENT_LOCATION, RATE};
 use serde::{Deserialize, Serialize};
 
 pub use traffic::HotLine;
 
+use crate::machines::fitted::Widths;
 use crate::machines::machine_file::MachineSheet;
 use crate::scenario::{Calibration, Measured, Role, Scenario, Swept, Variant};
 use comparison::Comparison;
@@ -51,6 +54,9 @@ pub struct ScenarioRecord {
     pub variants: Vec<VariantRecord>,
     pub sweep: Option<String>,
     pub calibration: Option<Calibration>,
+    /// What the ranges are made from. Files of releases that had none lack it.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub widths: Option<Widths>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -78,7 +84,7 @@ pub struct PointResult {
     pub precision: f64,
     /// That is the precision that was asked for, or better.
     pub settled: bool,
-    /// In a calibrated scenario, where the real server should lie.
+    /// Where the real server should lie, nine times in ten.
     pub range: Option<(f64, f64)>,
     pub swept: Option<Swept>,
     pub latency: Latency,
@@ -162,6 +168,15 @@ impl Results {
 }
 
 impl VariantRecord {
+    pub fn offered_rate(&self) -> Option<f64> {
+        let set = self.settings.get(RATE.key).and_then(|rate| rate.parse().ok());
+        set.filter(|&rate: &f64| rate > 0.0).or(self.workload.rate)
+    }
+
+    pub fn has_remote_clients(&self) -> bool {
+        self.settings.get(CLIENT_LOCATION.key).is_some_and(|location| location == "remote")
+    }
+
     pub fn new(variant: &Variant) -> VariantRecord {
         VariantRecord {
             name: variant.name.clone(),
@@ -181,6 +196,10 @@ impl ScenarioRecord {
         self.idle_clients != [0]
     }
 
+    pub fn variant_of(&self, point: &PointResult) -> Option<&VariantRecord> {
+        self.variants.iter().find(|variant| variant.name == point.variant)
+    }
+
     pub fn new(scenario: &Scenario) -> ScenarioRecord {
         ScenarioRecord {
             name: scenario.name.clone(),
@@ -194,6 +213,7 @@ impl ScenarioRecord {
             variants: scenario.variants.iter().map(VariantRecord::new).collect(),
             sweep: scenario.sweep.clone(),
             calibration: scenario.calibration.clone(),
+            widths: Some(scenario.widths.clone()),
         }
     }
 }
@@ -205,9 +225,16 @@ impl PointResult {
         self.backend_us.iter().map(move |(activity, &us)| (activity.as_str(), us, us / whole))
     }
 
-    /// A calibrated range, or else from the lowest run to the highest.
+    /// Its range, or in a file that has none from the lowest run to the highest.
     pub fn band(&self) -> (f64, f64) {
         self.range.unwrap_or((self.tps_low, self.tps_high))
+    }
+
+    /// Whether it keeps up with an offered rate, as far as random arrivals let a run tell.
+    pub fn holds(&self, rate: f64) -> bool {
+        const DEVIATIONS: f64 = 3.0;
+        let fewest = self.runs.iter().map(|run| run.transactions).min().unwrap_or(1);
+        self.tps >= rate * (1.0 - DEVIATIONS / (fewest as f64).sqrt())
     }
 
     /// How far the simulation is from the published point. 0.1 is 10% too high.

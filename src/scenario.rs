@@ -10,7 +10,10 @@ mod variants;
 use std::collections::BTreeMap;
 use std::path::PathBuf;
 
-use pgcurve_models::tool::{PRECISION, RUN_LENGTH, SECONDS, STRETCH_MAX, TRANSACTIONS, WARM_UP};
+use pgcurve_models::tool::{
+    CLIENT_CPUS, CLIENT_LOCATION, CLIENT_TRANSPORT, CPU_FACTOR, PRECISION, RUN_LENGTH, SECONDS,
+    STRETCH_MAX, TRANSACTIONS, WARM_UP,
+};
 use pgcurve_models::{Extra, Settings, Workload, all_settings};
 use pgcurve_sim::{Machine, Topology};
 use serde::{Deserialize, Serialize};
@@ -20,6 +23,7 @@ pub use options::{Options, program};
 pub use variants::read_workload;
 
 use crate::input::Retired;
+use crate::machines::fitted::Widths;
 use crate::machines::machine_file::MachineSheet;
 
 pub const CLIENTS_MAX: u32 = 50_000;
@@ -48,6 +52,7 @@ pub struct Scenario {
     /// The setting on the x axis.
     pub sweep: Option<String>,
     pub calibration: Option<Calibration>,
+    pub widths: Widths,
 }
 
 /// How well `calibrate` could pin the costs down.
@@ -102,6 +107,21 @@ pub struct Measured {
     pub role: Role,
 }
 
+impl Scenario {
+    /// The build that a variant is measured against: the last before it with the same machine and work.
+    pub fn earlier_build(&self, place: usize) -> Option<usize> {
+        let own = &self.variants[place];
+        let earlier = self.variants[..place]
+            .iter()
+            .rposition(|other| other.sheet.name == own.sheet.name && other.does_same_work(own));
+        let differs = |other: &usize| {
+            let [one, other] = [own, &self.variants[*other]].map(Variant::switches);
+            one != other
+        };
+        earlier.filter(differs)
+    }
+}
+
 /// Whether some cost was adjusted to match a published point.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
@@ -121,6 +141,30 @@ impl Variant {
         self.sheet == other.sheet
             && self.workload == other.workload
             && self.settings_by_key() == other.settings_by_key()
+    }
+
+    /// Whether the two differ at most in the server and its machine.
+    pub fn does_same_work(&self, other: &Variant) -> bool {
+        let work = |variant: &Variant| {
+            let options = SHORTHANDS.into_iter().chain([&CLIENT_LOCATION, &CLIENT_TRANSPORT]);
+            let options: Vec<String> =
+                options.map(|setting| variant.settings.text(setting)).collect();
+            (variant.workload.under(&variant.settings), options)
+        };
+        work(self) == work(other)
+    }
+
+    /// The settings that make a build what it is.
+    fn switches(&self) -> BTreeMap<String, String> {
+        let mut settings = self.settings_by_key();
+        settings.retain(|key, _| {
+            !is_run_length(key) && ![CPU_FACTOR.key, CLIENT_CPUS.key].contains(&key.as_str())
+        });
+        settings
+    }
+
+    pub fn family(&self) -> Option<&str> {
+        self.sheet.processor.as_deref()
     }
 
     /// Every setting as text.

@@ -2,6 +2,7 @@
 
 pub mod caveats;
 mod comparison;
+pub mod ranges;
 
 use crate::results::{Basis, PointResult, Results, ScenarioRecord};
 use crate::scenario::Scenario;
@@ -19,10 +20,13 @@ impl Basis {
 }
 
 impl Results {
-    pub fn new(basis: Basis, points: Vec<PointResult>) -> Results {
+    pub fn new(basis: Basis, mut points: Vec<PointResult>) -> Results {
         let Basis { pgcurve_version, scenario, mut caveats } = basis;
         caveats.extend(caveats::unsettled(&points));
         caveats.extend(caveats::spinning(&points));
+        caveats.extend(caveats::rate_not_held(&scenario, &points));
+        caveats.extend(ranges::deciding_guesses(&scenario, &points));
+        points.iter_mut().for_each(|point| ranges::give_range(&scenario, point));
         Results {
             format: FORMAT,
             pgcurve_version,

@@ -1,17 +1,17 @@
 //! What only the `pgcurve` command needs. It may change in any release.
 
 pub use crate::access::options::ISOLATION;
-pub use crate::backend::options::{PROTOCOL, RELATION_KB};
+pub use crate::backend::options::{CPU_FACTOR, PROTOCOL, RELATION_KB};
 pub use crate::base::mechanism::{Change, Condition, LockInfo, Mechanism, Remedy, Suspect, Worker};
 pub use crate::catalogue::{lock_named, mechanisms};
-pub use crate::clients::client::THREADS;
+pub use crate::clients::client::{CLIENT_CPUS, CLIENT_LOCATION, CLIENT_TRANSPORT, THREADS};
 pub use crate::clients::terminals::THINK_TIME;
 pub use crate::process::backoff::SPIN_DELAY;
 pub use crate::run::confinement::{CORES, SOCKETS, THREADS_PER_CORE};
 pub use crate::run::measuring::{
     PRECISION, RUN_LENGTH, SECONDS, STRETCH_MAX, TRANSACTIONS, WARM_UP,
 };
-pub use crate::wal::SYNCHRONOUS_COMMIT;
+pub use crate::wal::{FLUSH_WAITS, SYNCHRONOUS_COMMIT};
 pub use crate::workload::connection::CLIENT_READ;
 pub use crate::workload::overrides::{EXTRA_INDEXES, PARTITIONS, POOL_SIZE, RATE};
 pub use crate::workload::scale::SCALE;

@@ -95,6 +95,8 @@ static WRITE_LOCK: LockInfo =
     LockInfo::new("WALWriteLock", "WALWrite").guarding("the queue to flush WAL").in_main_array(8);
 pub(crate) static WAL_WRITER: Worker = Worker { name: "walwriter" };
 const WAL_SYNC: &str = "IO:WalSync";
+/// The wait events of a commit that waits for the log device.
+pub const FLUSH_WAITS: [&str; 2] = [WAL_SYNC, "LWLock:WALWrite"];
 /// The wait event of a process that makes a page of an SLRU durable.
 pub(crate) const SLRU_SYNC: &str = "IO:SlruSync";
 

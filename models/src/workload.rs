@@ -29,7 +29,7 @@ pub struct Workload {
     pub notpm_of: Option<String>,
     /// Transactions arrive at random, so many a second, whether or not the server keeps up.
     #[serde(default)]
-    pub(crate) rate: Option<f64>,
+    pub rate: Option<f64>,
     /// The clients share at most so many connections, each for one transaction at a time.
     #[serde(default)]
     pub(crate) pool_size: Option<u32>,

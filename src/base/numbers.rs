@@ -12,7 +12,12 @@ pub fn grouped(value: f64) -> String {
 
 /// Rounded to so many digits, with no exponent and no trailing zeros.
 pub fn significant(value: f64, digits: usize) -> String {
-    format!("{value:.*e}", digits - 1).parse::<f64>().unwrap_or(value).to_string()
+    rounded(value, digits).to_string()
+}
+
+/// To so many significant digits.
+pub fn rounded(value: f64, digits: usize) -> f64 {
+    format!("{value:.*e}", digits - 1).parse().unwrap_or(value)
 }
 
 /// `+4.2%`, with more decimals for a change that would otherwise read as zero.

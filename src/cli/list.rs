@@ -1,13 +1,16 @@
 //! `pgcurve list`.
 
 use clap::ValueEnum;
-use pgcurve_models::{Bug, RELEASES, SettingKind, Settings, all_settings};
+use pgcurve_models::{Bug, RELEASES, SettingKind, all_settings};
 use pgcurve_sim::Costs;
 
 use super::Failure;
 use crate::base::terminal;
 use crate::input::{InputError, Kind, Source};
+use crate::machines::cloud::Instance;
+use crate::machines::fitted::FITTED;
 use crate::machines::machine_file::MachineSheet;
+use crate::machines::processors::Family;
 use crate::scenario::{Options, Scenario, read_workload};
 
 #[derive(clap::Args)]
@@ -21,6 +24,8 @@ pub struct Arguments {
 enum Topic {
     Scenarios,
     Machines,
+    Instances,
+    Processors,
     Releases,
     Workloads,
     Settings,
@@ -34,6 +39,12 @@ pub fn list(arguments: &Arguments) -> Result<(), Failure> {
         })?,
         Topic::Machines => {
             described(Kind::Machine, |source| Ok(MachineSheet::read(source)?.description))?
+        }
+        Topic::Instances => {
+            Instance::all().iter().map(|it| (it.name.as_str(), it.description())).collect()
+        }
+        Topic::Processors => {
+            Family::all().iter().map(|it| (it.name.as_str(), it.description.clone())).collect()
         }
         Topic::Workloads => {
             described(Kind::Workload, |source| Ok(read_workload(source)?.description))?
@@ -67,9 +78,15 @@ fn with_history(bug: Bug) -> String {
     format!("{} {history}.", bug.description())
 }
 
+fn fit_of(key: &str) -> Option<String> {
+    let evidence = FITTED.evidence.get(key)?;
+    let (low, high) = evidence.interval;
+    Some(format!("fitted by `make fit`, within {low} to {high}, pinned by {}", evidence.pinned_by))
+}
+
 fn settings() -> Vec<Row> {
     let newest = RELEASES[RELEASES.len() - 1].name;
-    let defaults = Settings::of_release(newest).unwrap_or_default();
+    let defaults = FITTED.all.release(newest).unwrap_or_default();
     let of_model = all_settings().into_iter().map(|(_, setting)| {
         let choices = match setting.kind {
             SettingKind::Choice(words) => format!("; takes {}", words.join(", ")),
@@ -78,7 +95,11 @@ fn settings() -> Vec<Row> {
                 .map(|(low, high)| format!("; plausibly {low} to {high}"))
                 .unwrap_or_default(),
         };
-        (setting.key, format!("{} [{} in {newest}{choices}]", setting.doc, defaults.text(setting)))
+        let fitted = fit_of(setting.key).map(|fit| format!("; {fit}")).unwrap_or_default();
+        (
+            setting.key,
+            format!("{} [{} in {newest}{choices}{fitted}]", setting.doc, defaults.text(setting)),
+        )
     });
     of_model
         .chain(Costs::ALL.iter().map(|cost| {
@@ -86,7 +107,9 @@ fn settings() -> Vec<Row> {
                 cost.key,
                 format!(
                     "{} [from the machine, or else {}: {}]",
-                    cost.doc, cost.default, cost.origin
+                    cost.doc,
+                    FITTED.all.shared.get(cost.key).unwrap_or(&cost.default),
+                    fit_of(cost.key).unwrap_or(cost.origin.to_owned())
                 ),
             )
         }))

@@ -10,7 +10,8 @@ use crate::base::text_table::TextTable;
 use crate::base::{files, terminal};
 use crate::import::machine;
 use crate::import::machine::Facts;
-use crate::input::{Kind, Source};
+use crate::input::Source;
+use crate::machines;
 use crate::machines::machine_file::{Counts, MachineSheet};
 
 #[derive(clap::Subcommand)]
@@ -27,7 +28,7 @@ pub enum Command {
     /// Print a machine's shape, and each cost with its origin
     #[command(after_help = examples::MACHINE)]
     Show {
-        /// A machine file, or a name from `pgcurve list machines`
+        /// A machine file, or a name from `pgcurve list machines` or `pgcurve list instances`
         #[arg(value_name = "NAME|FILE")]
         machine: String,
         /// As JSON
@@ -54,7 +55,7 @@ pub fn run(command: &Command) -> Result<(), Failure> {
                 files.iter().map(|path| Source::read(path)).collect::<Result<_, _>>()?;
             let facts =
                 if files.is_empty() { Facts::of_this_computer() } else { Facts::read(&sources)? };
-            let imported = machine::import(&facts, None)?;
+            let imported = machine::import(&facts)?;
             files::write_one(out, &imported.text).map_err(cannot_write(out))?;
             terminal::print(&format!(
                 "{}\n\n{}",
@@ -67,7 +68,7 @@ pub fn run(command: &Command) -> Result<(), Failure> {
             ));
         }
         Command::Show { machine, json } => {
-            let sheet = &MachineSheet::read(&Kind::Machine.open(machine, None)?)?;
+            let sheet = &MachineSheet::read(&machines::open(machine, None)?)?;
             let shown = Shown { counts: sheet.counts(), caches: sheet.topology.caches(), sheet };
             let costs = sheet
                 .costs

@@ -5,8 +5,10 @@ use std::path::PathBuf;
 use super::Failure;
 use super::run::{Jobs, cannot_write, make_folder};
 use crate::base::terminal;
-use crate::input::{InputError, Source};
-use crate::questions::validation::{Gain, Plan, Ratio, Study, Table, Validation};
+use crate::fit::plan::{Plan, Ratio};
+use crate::input::InputError;
+use crate::machines::fitted::FITTED;
+use crate::questions::validation::{Gain, Study, Table, Validation};
 use crate::scenario::{Options, Scenario};
 use crate::sweep;
 use crate::sweep::Journal;
@@ -26,18 +28,16 @@ pub struct Arguments {
 }
 
 pub fn validate(arguments: &Arguments) -> Result<(), Failure> {
-    let source = Plan::source();
-    let plan: Plan = source.parse()?;
+    let plan = Plan::built_in()?;
     let names = match &arguments.study {
         Some(name) => vec![name.clone()],
         None if arguments.quick => plan.quick.clone(),
         None => [&plan.headline[..], &plan.others].concat(),
     };
+    let options =
+        |name: &str| Options { runs: arguments.quick.then(|| "1".to_owned()), ..Options::of(name) };
     let load = |name: &String| {
-        let scenario = Scenario::load(&Options {
-            runs: arguments.quick.then(|| "1".to_owned()),
-            ..Options::of(name)
-        })?;
+        let scenario = Scenario::load(&options(name))?;
         if scenario.variants.iter().all(|variant| variant.measured.is_empty()) {
             let studies = [&plan.headline[..], &plan.others].concat().join(", ");
             return Err(InputError::new(format!("`{name}` has no measured points"))
@@ -54,28 +54,18 @@ pub fn validate(arguments: &Arguments) -> Result<(), Failure> {
     };
     arguments.jobs.pool()?.install(|| {
         for (name, scenario) in names.iter().zip(scenarios) {
-            let set = if plan.headline.contains(name) {
-                &mut validation.headline
-            } else {
-                &mut validation.others
-            };
-            set.push(study(name, scenario, "", &journal)?);
+            terminal::tell(name);
+            validation.studies.push(Study {
+                given_as: name.clone(),
+                is_headline: plan.headline.contains(name),
+                results: sweep::simulate(&scenario, &journal)?,
+                blind: Study::blind_points::<Failure>(&options(name), &scenario, &journal)?,
+                scenario,
+            });
         }
         if validation.is_whole {
-            for name in &plan.headline {
-                let Some(scenario) = plan.unfitted(name)? else { continue };
-                validation.unfitted.push(study(
-                    name,
-                    scenario,
-                    ", on an imported machine",
-                    &journal,
-                )?);
-            }
-            validation.gains = plan
-                .ratios
-                .iter()
-                .map(|ratio| gain(ratio, &source, &journal))
-                .collect::<Result<_, _>>()?;
+            validation.gains =
+                plan.ratios.iter().map(|ratio| gain(ratio, &journal)).collect::<Result<_, _>>()?;
         }
         Ok::<(), Failure>(())
     })?;
@@ -92,19 +82,9 @@ pub fn validate(arguments: &Arguments) -> Result<(), Failure> {
     if validation.meets_targets() { Ok(()) } else { Err(Failure::Validation) }
 }
 
-fn study(
-    name: &str,
-    scenario: Scenario,
-    remark: &str,
-    journal: &Journal,
-) -> Result<Study, Failure> {
-    terminal::tell(&format!("{name}{remark}"));
-    Ok(Study { given_as: name.to_owned(), results: sweep::simulate(&scenario, journal)?, scenario })
-}
-
-fn gain<'a>(ratio: &'a Ratio, source: &Source, journal: &Journal) -> Result<Gain<'a>, Failure> {
+fn gain<'a>(ratio: &'a Ratio, journal: &Journal) -> Result<Gain<'a>, Failure> {
     terminal::tell(&ratio.change);
-    let scenario = Scenario::resolve(&ratio.scenario, source, &Options::default())?;
+    let scenario = ratio.scenario(&FITTED.all)?;
     let results = sweep::simulate(&scenario, journal)?;
     Ok(Gain {
         ratio,

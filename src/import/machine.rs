@@ -6,6 +6,7 @@ mod facts;
 mod latency;
 mod lscpu;
 mod numactl;
+mod processor;
 mod reading;
 mod shape;
 mod this_computer;
@@ -25,19 +26,21 @@ pub struct Imported {
     pub remarks: Vec<String>,
 }
 
-/// No cost is borrowed from the built-in machine `left_out`, so that its studies can test the import.
-pub fn import(facts: &Facts, left_out: Option<&str>) -> Result<Imported, InputError> {
+pub fn import(facts: &Facts) -> Result<Imported, InputError> {
     let mut shape = shape::Shape::of(facts)?;
-    let costs = costs::Figures::of(facts, &mut shape, left_out);
+    let costs = costs::Figures::of(facts, &mut shape);
     let description = facts.model_name.as_deref().unwrap_or("an imported machine");
     let mut lines = vec!["// Written by `pgcurve machine import`.".to_owned()];
     lines.extend(shape.remarks.iter().map(|remark| format!("// {remark}")));
     lines.push(format!("Machine(\n    format: 1,\n    description: {},", ron_text(description)));
-    lines.extend(costs.like.map(|like| {
+    lines.extend(costs.family.map(|family| {
         format!(
-            "    // It gives every cost that is not listed below.\n    like: {},",
-            ron_text(like)
+            "    // It gives every cost that is not listed below.\n    processor: {:?},",
+            family.name
         )
+    }));
+    lines.extend(costs.score.map(|score| {
+        format!("    // Of one core alone, as clouds run this model.\n    score: {score},")
     }));
     lines.push(topology_text(&shape.topology));
     let Counts { sockets, nodes, cores, cpus } = shape.counts;

@@ -2,12 +2,19 @@
 
 use std::collections::BTreeMap;
 
-use pgcurve_sim::{CostInfo, Costs, Machine, Topology};
+use pgcurve_sim::{Coherence, CostInfo, Costs, Machine, Topology};
 use serde::{Deserialize, Serialize};
 
+use super::fitted::{CostSet, FITTED};
+use super::processors::{Family, Figure};
+use crate::base::numbers::rounded;
 use crate::input::{Entries, InputError, Kind, Retired, Scalar, Source};
 
 pub const SET_FOR_THIS_RUN: &str = "set for this run";
+const SCORES: (f64, f64) = (30.0, 1e5);
+/// A transfer between two nodes of one die, over one within a node. Assumed: the path is longer
+/// by a few stops of the mesh, but crosses no link.
+const ACROSS_ONE_DIE: f64 = 1.2;
 
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields, rename = "Machine")]
@@ -17,10 +24,20 @@ struct MachineFile {
     description: String,
     /// A built-in machine that gives whatever this file leaves out.
     like: Option<Scalar>,
+    /// A family, whose costs apply after those.
+    processor: Option<Scalar>,
+    /// Of one core alone. By default it follows from the family and the clock.
+    score: Option<Scalar>,
     topology: Option<Topology>,
     reported: Option<Counts>,
     #[serde(default)]
     costs: Entries<Figure>,
+}
+
+impl MachineFile {
+    fn gives(&self, key: &str) -> bool {
+        self.costs.0.iter().any(|(own, _)| own.text == key)
+    }
 }
 
 /// What the operating system counts. An uneven machine has other counts than its topology.
@@ -40,15 +57,6 @@ impl Counts {
     }
 }
 
-/// A value, and the source, reasoning or points behind it.
-#[derive(Deserialize)]
-enum Figure {
-    Measured(Scalar, String),
-    Derived(Scalar, String),
-    Fitted(Scalar, String),
-    Assumed(Scalar, String),
-}
-
 /// One cost and where it comes from.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Cost {
@@ -61,6 +69,8 @@ pub struct Cost {
 pub struct MachineSheet {
     pub name: String,
     pub description: String,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub processor: Option<String>,
     pub topology: Topology,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub reported: Option<Counts>,
@@ -72,26 +82,42 @@ pub struct MachineSheet {
 
 impl MachineSheet {
     pub fn read(source: &Source) -> Result<MachineSheet, InputError> {
+        MachineSheet::read_with(source, &FITTED.all)
+    }
+
+    /// Costs apply in this order: the shared ones or those of `like`, the processor's, the file's,
+    /// and those that were calibrated for a built-in machine.
+    pub fn read_with(source: &Source, fitted: &CostSet) -> Result<MachineSheet, InputError> {
         let file: MachineFile = source.parse()?;
-        let like =
-            file.like.as_ref().map(|like| source.check(like, built_in(&like.text))).transpose()?;
-        let Some(topology) = file.topology.or(like.as_ref().map(|like| like.topology.clone()))
+        let like = |like: &Scalar| source.check(like, built_in(&like.text, fitted));
+        let like = file.like.as_ref().map(like).transpose()?;
+        let family = |name: &Scalar| source.check(name, Family::named(&name.text));
+        let family = file.processor.as_ref().map(family).transpose()?;
+        let Some(topology) =
+            file.topology.clone().or(like.as_ref().map(|like| like.topology.clone()))
         else {
             return Err(
                 source.blame(&file.format, InputError::new("a machine needs `topology` or `like`"))
             );
         };
-        let costs = like.map_or_else(default_costs, |like| like.costs);
-        let name = source.short_name();
+        let (processor, costs) =
+            like.map_or_else(|| (None, shared_costs(fitted)), |like| (like.processor, like.costs));
         let mut sheet = MachineSheet {
-            name,
-            description: file.description,
+            name: source.short_name(),
+            description: file.description.clone(),
+            processor: family.map(|family| family.name.clone()).or(processor),
             topology,
             reported: file.reported,
             costs,
             retired: Vec::new(),
         };
-        for (key, figure) in &file.costs.0 {
+        // Before there was `guest`, a file told of a hypervisor, or of none, through this cost.
+        if file.like.is_some() && file.gives("light_idle_exit_us") {
+            sheet.put("guest", 0.0, "assumed: light_idle_exit_us covers it");
+        }
+        let of_family: Vec<&(Scalar, Figure)> =
+            family.into_iter().flat_map(Family::figures).collect();
+        for (key, figure) in of_family.into_iter().chain(&file.costs.0) {
             if let Some(retired) = Retired::named(&key.text) {
                 sheet.retired.push(retired);
                 continue;
@@ -102,8 +128,78 @@ impl MachineSheet {
             let (value, origin) = figure.parts();
             source.check(value, sheet.set(source.check(key, info)?, value, origin))?;
         }
+        let score = |score: &Scalar| source.check(score, score.number("score", SCORES));
+        sheet.derive_costs(&file, family, file.score.as_ref().map(score).transpose()?, fitted);
+        let own = fitted.machines.get(&sheet.name).filter(|_| source.path().is_none());
+        for (key, &value) in own.into_iter().flatten() {
+            sheet.put(
+                key,
+                value,
+                "fitted: `make fit`, to the lowest client count of one of its studies",
+            );
+        }
         sheet.machine().map_err(|error| source.blame_key("topology", error))?;
         Ok(sheet)
+    }
+
+    /// Those that follow from the processor, unless the file gives them.
+    fn derive_costs(
+        &mut self,
+        file: &MachineFile,
+        family: Option<&Family>,
+        score: Option<f64>,
+        fitted: &CostSet,
+    ) {
+        let derive = |sheet: &mut MachineSheet, key: &str, value: f64, origin: &str| {
+            if !file.gives(key) {
+                sheet.put(key, rounded(value, 4), origin);
+            }
+        };
+        let boost = 1.0 + self.value("clock_drop");
+        if let Some(family) = family {
+            derive(self, "clock_ghz", family.boost_ghz / boost, "assumed: typical of its family");
+            if self.value("guest") > 0.0 {
+                derive(self, "socket_cores", family.socket_cores, "assumed: typical of its family");
+            }
+            if self.topology.coherence == Coherence::Directory {
+                let across = self.value("same_cache_ns") * ACROSS_ONE_DIE;
+                derive(
+                    self,
+                    "same_socket_ns",
+                    across,
+                    "assumed: the nodes of a socket are parts of one die",
+                );
+            }
+        }
+        let by_clock = family.map(|family| family.score_per_ghz * self.value("clock_ghz") * boost);
+        if let Some(score) = score.or(by_clock) {
+            let origin = format!("derived: a single-core score of {score:.0}");
+            derive(self, "core_speed", score / fitted.reference_score(), &origin);
+        }
+        for (key, factor) in
+            family.and_then(|family| fitted.families.get(&family.name)).into_iter().flatten()
+        {
+            let Cost { value, origin } = self.costs[key].clone();
+            derive(
+                self,
+                key,
+                value * factor,
+                &format!("{origin}, times {factor} for its family's runs of one client"),
+            );
+        }
+    }
+
+    pub fn value(&self, key: &str) -> f64 {
+        self.costs[key].value
+    }
+
+    /// As far as the cost's range allows.
+    fn put(&mut self, key: &str, value: f64, origin: &str) {
+        let (min, max) = cost_info(key).expect("the key is a cost's").range;
+        self.costs.insert(
+            key.to_owned(),
+            Cost { value: value.clamp(min, max), origin: origin.to_owned() },
+        );
     }
 
     pub fn counts(&self) -> Counts {
@@ -137,28 +233,18 @@ pub fn cost_info(key: &str) -> Option<&'static CostInfo> {
     Costs::ALL.iter().find(|cost| cost.key == key)
 }
 
-pub fn built_in(name: &str) -> Result<MachineSheet, InputError> {
+fn built_in(name: &str, fitted: &CostSet) -> Result<MachineSheet, InputError> {
     let machines = Kind::Machine.built_in();
     match machines.iter().find(|machine| machine.0 == name) {
-        Some((name, text)) => MachineSheet::read(&Source::built_in(name, text)),
+        Some((name, text)) => MachineSheet::read_with(&Source::built_in(name, text), fitted),
         None => Err(InputError::unknown("built-in machine", name, machines.iter().map(|m| m.0))),
     }
 }
 
-fn default_costs() -> BTreeMap<String, Cost> {
-    let cost =
-        |info: &CostInfo| Cost { value: info.default, origin: format!("default, {}", info.origin) };
+fn shared_costs(fitted: &CostSet) -> BTreeMap<String, Cost> {
+    let cost = |info: &CostInfo| match fitted.shared.get(info.key) {
+        Some(&value) => Cost { value, origin: "fitted: `make fit`, for all machines".to_owned() },
+        None => Cost { value: info.default, origin: format!("default, {}", info.origin) },
+    };
     Costs::ALL.iter().map(|info| (info.key.to_owned(), cost(info))).collect()
-}
-
-impl Figure {
-    fn parts(&self) -> (&Scalar, String) {
-        let (value, standing, note) = match self {
-            Figure::Measured(value, note) => (value, "measured", note),
-            Figure::Derived(value, note) => (value, "derived", note),
-            Figure::Fitted(value, note) => (value, "fitted", note),
-            Figure::Assumed(value, note) => (value, "assumed", note),
-        };
-        (value, format!("{standing}: {note}"))
-    }
 }

@@ -27,7 +27,7 @@ pub fn throughput_table(results: &Results, has_idle: bool) -> TextTable {
     let has_notpm = results.points.iter().any(|point| point.notpm.is_some());
     let mut header = vec!["variant", "clients"];
     header.extend(has_idle.then_some("idle"));
-    let ends = if results.scenario.calibration.is_some() {
+    let ends = if results.points.iter().all(|point| point.range.is_some()) {
         ["range from", "to"]
     } else {
         ["lowest", "highest"]
@@ -104,7 +104,7 @@ pub(super) fn accuracy(results: &Results) -> Option<String> {
 pub(super) fn gains_table(comparison: &Comparison, has_idle: bool) -> TextTable {
     let mut header = vec!["clients"];
     header.extend(has_idle.then_some("idle"));
-    header.extend(["gain", "95% interval", "verdict"]);
+    header.extend(["gain", "95% interval", "range on a real server", "verdict"]);
     let row = |gain: &Gain| {
         let mut row = vec![gain.clients.to_string()];
         row.extend(has_idle.then(|| gain.idle_clients.to_string()));
@@ -113,10 +113,11 @@ pub(super) fn gains_table(comparison: &Comparison, has_idle: bool) -> TextTable 
         } else {
             signed_percent(gain.gain)
         });
-        let interval = gain
-            .interval
-            .map(|(low, high)| format!("{} to {}", signed_percent(low), signed_percent(high)));
-        row.extend([interval.unwrap_or_default(), gain.verdict.to_string()]);
+        let ends = |(low, high): (f64, f64)| {
+            format!("{} to {}", signed_percent(low), signed_percent(high))
+        };
+        row.extend([gain.interval, gain.range].map(|span| span.map(ends).unwrap_or_default()));
+        row.push(gain.verdict.to_string());
         row
     };
     let numeric = 0..header.len() - 1;

@@ -123,11 +123,15 @@ pub fn comparison_csv(results: &Results) -> io::Result<Vec<u8>> {
                 shares.map(|share| share.map(|s| format!("{:.3}", s * 100.0)).unwrap_or_default()),
             );
             row.push(gain.verdict.to_string());
+            row.extend(gain.range.map_or_else(Default::default, |(low, high)| {
+                [low, high].map(|end| format!("{:.3}", end * 100.0))
+            }));
             rows.push(row);
         }
     }
     csv_of(
-        "variant,clients,idle_clients,base,gain_percent,gain_low_percent,gain_high_percent,verdict",
+        "variant,clients,idle_clients,base,gain_percent,gain_low_percent,gain_high_percent,verdict,\
+         range_low_percent,range_high_percent",
         rows,
     )
 }

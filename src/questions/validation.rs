@@ -1,29 +1,35 @@
 //! The published studies against the simulation: the errors, and the targets that they must meet.
 
-mod plan;
+mod blind;
+mod gains;
 mod score;
 mod tables;
+mod targets;
 mod usl;
 
 use std::io;
 use std::path::Path;
 
-pub use plan::{Plan, Ratio};
 pub use tables::Table;
 
 use crate::base::files;
+use crate::fit::plan::Ratio;
 use crate::output;
 use crate::output::plot::Chart;
-use crate::results::Results;
-use crate::scenario::{Options, Scenario};
-use score::{Score, Target};
+use crate::results::{PointResult, Results};
+use crate::scenario::{Measured, Options, Role, Scenario};
+use score::Row;
+use targets::Target;
 
 /// A study that has been run.
 pub struct Study {
     /// Its name or its path.
     pub given_as: String,
+    pub is_headline: bool,
     pub scenario: Scenario,
     pub results: Results,
+    /// Its measured points, with costs that owe nothing to their processor family.
+    pub blind: Vec<PointResult>,
 }
 
 /// A gain that was published without a table, and what the simulation makes of it.
@@ -35,28 +41,29 @@ pub struct Gain<'a> {
 
 #[derive(Default)]
 pub struct Validation<'a> {
-    pub headline: Vec<Study>,
-    pub others: Vec<Study>,
-    /// The headline studies again, each on a machine imported from `lscpu` alone.
-    pub unfitted: Vec<Study>,
+    pub studies: Vec<Study>,
     pub gains: Vec<Gain<'a>>,
-    /// Every headline study was run, so the targets for the whole set apply.
+    /// Every study was run, so the targets for the whole set apply.
     pub is_whole: bool,
 }
 
 impl Validation<'_> {
-    fn targets(&self) -> Vec<Target> {
-        let studies = if self.headline.is_empty() { &self.others } else { &self.headline };
-        let scores: Vec<Score> = studies.iter().map(Score::of).collect();
-        if self.is_whole { Target::of_whole_set(&scores) } else { Target::of_part(&scores) }
+    fn rows(&self) -> Vec<Row<'_>> {
+        self.studies.iter().flat_map(Row::all_of).collect()
+    }
+
+    /// Those of the headline studies, if any of those was run.
+    fn leading_rows(&self) -> Vec<Row<'_>> {
+        let has_headline = self.studies.iter().any(|study| study.is_headline);
+        self.rows().into_iter().filter(|row| row.study.is_headline == has_headline).collect()
     }
 
     pub fn meets_targets(&self) -> bool {
-        self.targets().iter().all(|target| target.is_met)
+        Target::all(self).iter().all(|target| target.is_met)
     }
 
     pub fn write(&self, folder: &Path) -> io::Result<()> {
-        for study in self.headline.iter().chain(&self.others) {
+        for study in &self.studies {
             let own = folder.join(&study.scenario.name);
             std::fs::create_dir_all(&own)?;
             let options = Options {
@@ -80,22 +87,21 @@ impl Validation<'_> {
     }
 
     fn chart(&self) -> Chart {
-        let studies = if self.headline.is_empty() { &self.others } else { &self.headline };
-        let series = studies.iter().map(|study| {
-            let pairs = study
-                .results
-                .points
-                .iter()
-                .filter_map(|point| Some((point.measured.clone()?, point.tps)));
-            (study.scenario.name.clone(), pairs.collect())
-        });
-        let all = Score::pooled(&studies.iter().map(Score::of).collect::<Vec<Score>>());
+        let rows = self.leading_rows();
+        let mut series: Vec<(String, Vec<(Measured, f64)>)> = Vec::new();
+        for row in &rows {
+            let family = row.variant.family().unwrap_or(&row.variant.sheet.name);
+            let role = if row.is_anchor { Role::Fitted } else { Role::Predicted };
+            let dot = (Measured { role, ..row.measured.clone() }, row.blind.tps);
+            match series.iter_mut().find(|(name, _)| name == family) {
+                Some((_, dots)) => dots.push(dot),
+                None => series.push((family.to_owned(), vec![dot])),
+            }
+        }
         let subtitle = format!(
-            "{} predicted points: median error {}, and {} within 25%",
-            all.errors.len(),
-            tables::percent(all.median()),
-            tables::percent(all.share_near())
+            "Each processor family with costs that were fitted without it: median error {}",
+            tables::percent(score::blind_quantile(&rows, 0.5, Row::blind_error))
         );
-        Chart::scatter("Simulated against measured", &subtitle, series.collect())
+        Chart::scatter("Blind predictions against measurements", &subtitle, series)
     }
 }

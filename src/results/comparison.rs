@@ -20,6 +20,9 @@ pub struct Gain {
     /// The 95% confidence interval, given five runs or more.
     pub interval: Option<(f64, f64)>,
     pub verdict: Verdict,
+    /// Where the real gain should lie nine times in ten, given the model's errors too.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub range: Option<(f64, f64)>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]

@@ -1,11 +1,12 @@
 //! Changing a variant's settings and costs by their keys.
 
 use pgcurve_models::tool::{ISOLATION, SECONDS, SYNCHRONOUS_COMMIT, TRANSACTIONS};
-use pgcurve_models::{Setting, SettingKind, Settings, all_settings};
+use pgcurve_models::{Setting, SettingKind, all_settings};
 use pgcurve_sim::Costs;
 
 use super::Variant;
 use crate::input::{InputError, Retired, Scalar, Source};
+use crate::machines::fitted::FITTED;
 use crate::machines::machine_file::{SET_FOR_THIS_RUN, cost_info};
 
 fn setting(key: &str) -> Result<&'static Setting, InputError> {
@@ -84,7 +85,7 @@ impl Variant {
 
     /// The settings in which it differs from its release, with their values.
     pub fn changed_settings(&self) -> Vec<(&'static Setting, String)> {
-        let release = Settings::of_release(&self.postgres).unwrap_or_default();
+        let release = FITTED.all.release(&self.postgres).unwrap_or_default();
         let own =
             all_settings().into_iter().map(|(_, setting)| (setting, self.settings.text(setting)));
         own.filter(|(setting, text)| *text != release.text(setting)).collect()
@@ -92,7 +93,7 @@ impl Variant {
 
     /// A copy with those same changes to another release.
     pub fn on_release(&self, release: &str) -> Variant {
-        let mut settings = Settings::of_release(release).unwrap_or_default();
+        let mut settings = FITTED.all.release(release).unwrap_or_default();
         for (setting, text) in self.changed_settings() {
             settings.set(setting, &text).expect("a setting takes its own text");
         }

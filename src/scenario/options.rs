@@ -8,8 +8,8 @@ use crate::input::{InputError, Scalar};
 pub struct Options {
     /// A .ron file, or a name from `pgcurve list scenarios`
     pub scenario: Option<String>,
-    /// The simulated machine [default: westmere-80]
-    #[arg(long, value_name = "NAME|FILE")]
+    /// Machines to compare, one variant each: names, files or instance types [default: westmere-80]
+    #[arg(long, value_name = "LIST")]
     pub machine: Option<String>,
     /// Releases to compare, one variant each, such as 9.1,9.2 [default: the newest]
     #[arg(long, value_name = "LIST", value_delimiter = ',')]
@@ -98,6 +98,17 @@ impl Options {
             }
         };
         self.scenario.iter().cloned().chain(pairs.flatten()).map(quoted).collect()
+    }
+
+    /// The name of a file may have a comma in it.
+    pub(super) fn machines(&self) -> Vec<Scalar> {
+        let Some(list) = self.machine.as_deref() else { return Vec::new() };
+        let names = if std::path::Path::new(list).is_file() {
+            vec![list]
+        } else {
+            list.split(',').collect()
+        };
+        names.into_iter().map(|name| Scalar::of_option("machine", name)).collect()
     }
 
     pub(super) fn layer(&self) -> Result<Layer, InputError> {

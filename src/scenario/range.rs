@@ -1,9 +1,7 @@
-//! Where the real server should lie, around a figure from calibrated costs.
+//! How far a figure may be off because its calibrated costs are uncertain.
 
 use super::Calibration;
 
-/// Nine in ten of the validated points lie about this near. See docs/validation.md.
-const MODEL_ERROR: f64 = 0.2;
 /// Real runs of one point differ by about this much.
 pub const NOISE_MIN: f64 = 0.03;
 /// Nine in ten normal errors are within so many standard deviations.
@@ -11,14 +9,8 @@ pub const REACH: f64 = 1.645;
 
 impl Calibration {
     /// `shifts` holds each alternative's throughput over that of the fitted costs.
-    pub fn range(
-        &self,
-        tps: f64,
-        shifts: impl Iterator<Item = f64>,
-        was_fitted: bool,
-    ) -> (f64, f64) {
-        let model =
-            (REACH * self.misfit.max(NOISE_MIN)).max(if was_fitted { 0.0 } else { MODEL_ERROR });
+    pub fn range(&self, tps: f64, shifts: impl Iterator<Item = f64>) -> (f64, f64) {
+        let model = REACH * self.misfit.max(NOISE_MIN);
         let (mut down, mut up) = (model * model, model * model);
         for shift in shifts.map(libm::log) {
             *(if shift < 0.0 { &mut down } else { &mut up }) += shift * shift;

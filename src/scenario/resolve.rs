@@ -8,6 +8,7 @@ use super::file::{Layer, ScenarioFile};
 use super::options::{given, given_list};
 use super::{CLIENTS_MAX, Calibration, IDLE_CLIENTS_MAX, Options, Scenario, Variant};
 use crate::input::{InputError, Kind, Retired, Scalar, Source};
+use crate::machines::fitted::{CostSet, FITTED};
 
 /// The fewest that give an interval.
 const DEFAULT_RUNS: u64 = 5;
@@ -22,13 +23,19 @@ impl Scenario {
         Scenario::load_or("(format: 1)", options)
     }
 
+    /// The same with other fitted costs than those of all studies together.
+    pub fn load_with(options: &Options, fitted: &CostSet) -> Result<Scenario, InputError> {
+        let source = Kind::Scenario.open(options.scenario.as_deref().unwrap_or_default(), None)?;
+        Scenario::resolve(&source.parse()?, &source, options, fitted)
+    }
+
     /// `default` is the text of the scenario to use if the options name none.
     pub fn load_or(default: &str, options: &Options) -> Result<Scenario, InputError> {
         let source = match &options.scenario {
             Some(name) => Kind::Scenario.open(name, None)?,
             None => Source::built_in("default", default),
         };
-        Scenario::resolve(&source.parse()?, &source, options)
+        Scenario::resolve(&source.parse()?, &source, options, &FITTED.all)
     }
 
     /// `file` was parsed from `source`.
@@ -36,8 +43,9 @@ impl Scenario {
         file: &ScenarioFile,
         source: &Source,
         options: &Options,
+        fitted: &CostSet,
     ) -> Result<Scenario, InputError> {
-        Resolver { file, source, options, overrides: options.layer()? }.scenario()
+        Resolver { file, source, options, fitted, overrides: options.layer()? }.scenario()
     }
 }
 
@@ -45,6 +53,7 @@ pub(super) struct Resolver<'a> {
     pub source: &'a Source,
     pub file: &'a ScenarioFile,
     pub options: &'a Options,
+    pub fitted: &'a CostSet,
     pub overrides: Layer,
 }
 
@@ -72,7 +81,13 @@ impl Resolver<'_> {
                 .map(|note| note.text.clone())
                 .collect(),
             clients: clients.unwrap_or_else(|| {
-                let topology = variants[0].topology_in_use();
+                let is_listed = options.machines().len() > 1;
+                let in_use = variants
+                    .iter()
+                    .take(if is_listed { usize::MAX } else { 1 })
+                    .map(Variant::topology_in_use);
+                let topology =
+                    in_use.max_by_key(Topology::online_cpus).expect("there is a variant");
                 // A sweep has its own x axis, so it gets one load: a client for each CPU.
                 sweep.as_ref().map_or_else(
                     || default_clients(&topology),
@@ -87,6 +102,7 @@ impl Resolver<'_> {
                 as u32,
             sweep: sweep.map(|(key, _)| key.text),
             calibration: self.calibration(&variants)?,
+            widths: self.fitted.widths.clone(),
             variants,
         };
         let points = scenario.variants.len() * scenario.clients.len() * scenario.idle_clients.len();

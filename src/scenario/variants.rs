@@ -4,6 +4,7 @@
 //! then the command line's, and last the swept setting.
 
 use std::collections::BTreeSet;
+use std::path::Path;
 
 use pgcurve_models::tool::{CORES, EXTRA_INDEXES, PARTITIONS, SOCKETS, THREADS_PER_CORE};
 use pgcurve_models::{RELEASES, Setting, Settings, Workload, WorkloadError};
@@ -13,6 +14,8 @@ use super::options::given_list;
 use super::resolve::{CLIENTS, IDLE_CLIENTS, Resolver};
 use super::{Measured, Role, Swept, Variant};
 use crate::input::{InputError, Kind, Scalar, Source};
+use crate::machines;
+use crate::machines::fitted::{CostSet, curve_key};
 use crate::machines::machine_file::MachineSheet;
 
 const DEFAULT_MACHINE: &str = "westmere-80";
@@ -74,7 +77,40 @@ impl Resolver<'_> {
         Ok(variants)
     }
 
+    /// With several machines, each gets every curve.
     fn curves(&self) -> Result<Vec<Variant>, InputError> {
+        let machines = self.options.machines();
+        if machines.len() < 2 {
+            return self.curves_on_one_machine();
+        }
+        let mut variants: Vec<Variant> = Vec::new();
+        for machine in &machines {
+            let overrides = Layer { machine: Some(machine.clone()), ..self.overrides.clone() };
+            let curves = Resolver { overrides, ..*self }.curves_on_one_machine()?;
+            let is_alone = curves.len() == 1;
+            let named = |curve: &str| {
+                if is_alone { machine.text.clone() } else { format!("{} {curve}", machine.text) }
+            };
+            for curve in curves {
+                let name = Scalar::of_option("machine", &named(&curve.name));
+                self.check_name(&name, &variants)?;
+                variants.push(Variant {
+                    name: name.text,
+                    base: curve.base.as_deref().map(named),
+                    ..curve
+                });
+            }
+            if variants.len() > VARIANTS_MAX {
+                return Err(self.source.blame(
+                    machine,
+                    InputError::new(format!("more than {VARIANTS_MAX} variants")),
+                ));
+            }
+        }
+        Ok(variants)
+    }
+
+    fn curves_on_one_machine(&self) -> Result<Vec<Variant>, InputError> {
         let releases = given_list("postgres", &self.options.postgres);
         if releases.as_ref().map_or(self.file.variants.len(), Vec::len) > VARIANTS_MAX {
             let error = InputError::new(format!("more than {VARIANTS_MAX} variants"));
@@ -112,7 +148,15 @@ impl Resolver<'_> {
         file: &VariantFile,
         earlier: &[Variant],
     ) -> Result<Variant, InputError> {
-        let mut variant = self.variant(file.layer())?;
+        let mut layer = file.layer();
+        let calibrated =
+            self.fitted.curves.get(&curve_key(&self.source.short_name(), &file.name.text));
+        for (key, value) in
+            calibrated.filter(|_| self.source.path().is_none()).into_iter().flatten()
+        {
+            layer.set.push((Scalar::new(key), Scalar::new(&value.to_string())));
+        }
+        let mut variant = self.variant(layer)?;
         variant.name = file.name.text.clone();
         if let Some(base) = &file.base {
             let names = earlier.iter().map(|variant| variant.name.as_str());
@@ -141,14 +185,14 @@ impl Resolver<'_> {
                 .unwrap_or(Scalar::new(default))
         };
         let postgres = last(|layer| &layer.postgres, RELEASES[RELEASES.len() - 1].name);
-        let machine = self.open(Kind::Machine, &last(|layer| &layer.machine, DEFAULT_MACHINE))?;
-        let workload =
-            self.open(Kind::Workload, &last(|layer| &layer.workload, DEFAULT_WORKLOAD))?;
-        let sheet = MachineSheet::read(&machine)?;
+        let machine = self.open(&last(|layer| &layer.machine, DEFAULT_MACHINE), machines::open)?;
+        let workload = last(|layer| &layer.workload, DEFAULT_WORKLOAD);
+        let workload = self.open(&workload, |name, folder| Kind::Workload.open(name, folder))?;
+        let sheet = MachineSheet::read_with(&machine, self.fitted)?;
         let mut variant = Variant {
             name: postgres.text.clone(),
             base: None,
-            settings: self.source.check(&postgres, release(&postgres.text))?,
+            settings: self.source.check(&postgres, release(&postgres.text, self.fitted))?,
             postgres: postgres.text,
             machine: sheet.machine()?,
             sheet,
@@ -175,9 +219,13 @@ impl Resolver<'_> {
     }
 
     /// A path in a file starts from that file's folder, and one in an option from here.
-    fn open(&self, kind: Kind, name: &Scalar) -> Result<Source, InputError> {
+    fn open(
+        &self,
+        name: &Scalar,
+        open: fn(&str, Option<&Path>) -> Result<Source, InputError>,
+    ) -> Result<Source, InputError> {
         let folder = self.source.folder.as_deref().filter(|_| name.option.is_none());
-        self.source.check(name, kind.open(&name.text, folder))
+        self.source.check(name, open(&name.text, folder))
     }
 
     fn all_measured(&self, files: &[MeasuredFile]) -> Result<Vec<Measured>, InputError> {
@@ -232,8 +280,8 @@ impl Resolver<'_> {
     }
 }
 
-fn release(name: &str) -> Result<Settings, InputError> {
-    Settings::of_release(name).ok_or_else(|| {
+fn release(name: &str, fitted: &CostSet) -> Result<Settings, InputError> {
+    fitted.release(name).ok_or_else(|| {
         let (first, last) = (RELEASES[0].date, RELEASES[RELEASES.len() - 1].date);
         InputError::unknown("release", name, RELEASES.iter().map(|release| release.name))
             .help(format!("or give a day from {first} to {last} for the development tree"))

@@ -8,7 +8,7 @@ use pgcurve_sim::LineTraffic;
 use super::Point;
 use crate::base::statistics::median;
 use crate::results::{HotLine, Latency, LockRates, PointResult, RunRecord, TransactionResult};
-use crate::scenario::{Calibration, Measured, Role, Scenario};
+use crate::scenario::{Calibration, Measured, Scenario};
 
 const LINES_KEPT: usize = 12;
 
@@ -47,8 +47,7 @@ impl PointResult {
         let measured = variant.measured.iter().find(is_here).cloned();
         let range = |calibration: &Calibration| {
             let shifts = alternatives.iter().map(|other| other.tps() / runs[0].tps());
-            let was_fitted = measured.as_ref().is_some_and(|m| m.role == Role::Fitted);
-            calibration.range(median(rates()), shifts, was_fitted)
+            calibration.range(median(rates()), shifts)
         };
         PointResult {
             range: scenario.calibration.as_ref().map(range),

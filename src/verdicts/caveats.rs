@@ -1,12 +1,13 @@
 //! Where a scenario goes beyond what the built-in studies have compared with real servers.
 
-use std::sync::LazyLock;
+use std::collections::BTreeSet;
 
 use pgcurve_models::tool::{SPIN_DELAY, mechanisms};
 use pgcurve_models::{Setting, all_settings};
 
-use crate::input::{Kind, Retired};
-use crate::results::PointResult;
+use crate::input::Retired;
+use crate::machines::fitted::FITTED;
+use crate::results::{PointResult, ScenarioRecord};
 use crate::scenario::{Calibration, Options, Role, Scenario, Variant, is_run_length};
 
 /// The parts of a backend's time that go to waiting for spinlocks.
@@ -17,11 +18,11 @@ pub const NOTE: &str = "Note:";
 
 /// Each caveat once, in the order of the variants.
 pub fn of(scenario: &Scenario) -> Vec<String> {
-    let mut caveats = Vec::new();
+    let (mut caveats, validated) = (Vec::new(), validated(scenario));
     for variant in &scenario.variants {
         let beyond = match &scenario.calibration {
             Some(calibration) => Some(beyond_calibration(scenario, calibration)),
-            None => extrapolation(scenario, variant, &VALIDATED),
+            None => extrapolation(scenario, variant, &validated),
         };
         for caveat in beyond
             .into_iter()
@@ -64,14 +65,29 @@ pub fn spinning(points: &[PointResult]) -> Option<String> {
     })
 }
 
-/// The variants of the built-in studies that were measured.
-static VALIDATED: LazyLock<Vec<Variant>> = LazyLock::new(|| {
-    let load = |(name, _): &(&str, &str)| {
-        Scenario::load(&Options::of(name)).expect("a built-in study loads")
+pub fn rate_not_held(scenario: &ScenarioRecord, points: &[PointResult]) -> Option<String> {
+    let falls_behind = |point: &&PointResult| {
+        let rate = scenario.variant_of(point).and_then(|variant| variant.offered_rate());
+        rate.is_some_and(|rate| !point.holds(rate))
     };
-    let variants = Kind::Scenario.built_in().iter().map(load).flat_map(|study| study.variants);
+    let count = points.iter().filter(falls_behind).count();
+    (count > 0).then(|| {
+        format!(
+            "Rate not held: at {count} of {} points the server falls behind, so the latency grows with the run's length.",
+            points.len()
+        )
+    })
+}
+
+/// The measured variants of the built-in studies on a scenario's machines.
+fn validated(scenario: &Scenario) -> Vec<Variant> {
+    let on_machine = |variant: &Variant| FITTED.studies.get(&variant.sheet.name);
+    let names: BTreeSet<&String> =
+        scenario.variants.iter().filter_map(on_machine).flatten().collect();
+    let load = |name: &String| Scenario::load(&Options::of(name)).expect("a built-in study loads");
+    let variants = names.into_iter().map(load).flat_map(|study| study.variants);
     variants.filter(|variant| !variant.measured.is_empty()).collect()
-});
+}
 
 fn beyond_calibration(scenario: &Scenario, calibration: &Calibration) -> String {
     let measured = scenario.variants.iter().flat_map(|variant| &variant.measured);

@@ -1,5 +1,6 @@
 //! Each variant against its base, run by run on paired seeds.
 
+use super::ranges;
 use crate::base::statistics::paired_gain;
 use crate::results::comparison::{Comparison, Gain, Verdict};
 use crate::results::{PointResult, ScenarioRecord};
@@ -15,7 +16,7 @@ pub fn of(scenario: &ScenarioRecord, points: &[PointResult]) -> Vec<Comparison> 
         Comparison::new(
             variant,
             base,
-            own.zip(bases).map(|(own, base)| Gain::new(own, base)).collect(),
+            own.zip(bases).map(|(own, base)| Gain::new(scenario, own, base)).collect(),
         )
     };
     let (first, others) = (&scenario.variants[0].name, &scenario.variants[1..]);
@@ -40,7 +41,7 @@ impl Comparison {
 }
 
 impl Gain {
-    fn new(own: &PointResult, base: &PointResult) -> Gain {
+    fn new(scenario: &ScenarioRecord, own: &PointResult, base: &PointResult) -> Gain {
         let ratios: Vec<f64> =
             own.runs.iter().zip(&base.runs).map(|(own, base)| own.tps_over(base)).collect();
         let (gain, interval) = paired_gain(&ratios);
@@ -51,6 +52,14 @@ impl Gain {
             Some(_) if gain > 0.0 => Verdict::Faster,
             Some(_) => Verdict::Slower,
         };
-        Gain { clients: own.clients, idle_clients: own.idle_clients, gain, interval, verdict }
+        let gain = Gain {
+            clients: own.clients,
+            idle_clients: own.idle_clients,
+            gain,
+            interval,
+            verdict,
+            range: None,
+        };
+        Gain { range: ranges::of_gain(scenario, &gain, own, base), ..gain }
     }
 }

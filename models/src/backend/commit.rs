@@ -67,7 +67,7 @@ impl Session<'_> {
     /// `CommitTransaction` and `AbortTransaction`. A commit can still turn into a failure.
     pub(super) async fn end(&mut self, mut ending: Ending) -> Ending {
         let (me, database) = (self.me, self.access.database);
-        me.walk_heap(self.access.locks.relations() * self.options.relation_kb);
+        me.walk_heap((self.access.locks.relations() as f64 * self.options.relation_kb) as u64);
         if let Some(serializable) = &self.access.current.serializable
             && ending == Ending::Committed
             && !Box::pin(database.ssi.prepare(me, serializable)).await

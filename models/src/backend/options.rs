@@ -1,7 +1,7 @@
 //! The settings that steer a session.
 
 use crate::base::mechanism::{Change, Condition, Mechanism, Remedy};
-use crate::base::settings::SettingKind::{Choice, Number, Whole};
+use crate::base::settings::SettingKind::{Choice, Number};
 use crate::base::settings::{Setting, Settings, settings};
 use crate::wal::SYNCHRONOUS_COMMIT;
 use crate::xact::xids::LAZY_XID;
@@ -44,12 +44,11 @@ settings! {
         "What the extended protocol adds to a statement, on the reference core. Measured on \
          release 15.",
     );
-    RELATION_KB = Setting::new(
+    RELATION_KB = Setting::cost(
         "relation_kb",
-        Whole(0, 100_000),
         "10",
-        "The private memory that a transaction goes through for each relation that it locks. \
-         Fitted: 2024-xeon-partition-join, locks-prepared-p100 at 32 to 96 clients.",
+        (3.0, 30.0),
+        "The private memory that a transaction goes through for each relation that it locks. Assumed.",
     );
     CPU_FACTOR = Setting::new(
         "cpu_factor",
@@ -99,7 +98,7 @@ pub(crate) struct Options {
     pub(super) commit_us: f64,
     pub(super) message_us: f64,
     pub(super) extended_us: f64,
-    pub(super) relation_kb: u64,
+    pub(super) relation_kb: f64,
     pub(super) cpu_factor: f64,
     pub(super) cpu_jitter: f64,
 }
@@ -118,7 +117,7 @@ impl Options {
             commit_us: settings.number(&COMMIT_US),
             message_us: settings.number(&MESSAGE_US),
             extended_us: settings.number(&EXTENDED_US),
-            relation_kb: settings.whole(&RELATION_KB),
+            relation_kb: settings.number(&RELATION_KB),
             cpu_factor: settings.number(&CPU_FACTOR),
             cpu_jitter: settings.number(&CPU_JITTER),
         }

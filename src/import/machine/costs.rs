@@ -1,18 +1,20 @@
-//! The costs of an imported machine: what the files give, and the rest from its nearest relative.
+//! The costs of an imported machine: what the files give, and the rest from its processor's family.
 
-use pgcurve_sim::{Architecture, Coherence, Costs, Machine, Topology};
+use pgcurve_sim::{Architecture, Costs, Machine, Topology};
 
 use super::facts::{Facts, Latencies};
 use super::shape::Shape;
 use crate::base::files::ron_text;
 use crate::base::numbers::significant;
 use crate::base::statistics::median;
-use crate::machines::machine_file::{MachineSheet, built_in, cost_info};
+use crate::machines::cloud::Chip;
+use crate::machines::machine_file::{MachineSheet, cost_info};
+use crate::machines::processors::Family;
 
 /// Those that move a curve most, and that the user is told of when they are assumed.
 const WEIGHTY: [&str; 9] = [
     "core_speed",
-    "crowding",
+    "clock_drop",
     "smt_yield",
     "same_cache_ns",
     "same_socket_ns",
@@ -22,17 +24,11 @@ const WEIGHTY: [&str; 9] = [
     "ram_gb",
 ];
 
-/// An idle virtual CPU has to be woken by the hypervisor.
-const VIRTUAL_WAKE_US: f64 = 7.5;
-
-/// Such a guest shares its cache with strangers, so its nested page tables are mostly in memory.
-/// Its disks are emulated.
-const SMALL_GUEST_CPUS: usize = 8;
-const SMALL_GUEST_COSTS: [(&str, f64); 2] = [("page_walk_ns", 70.0), ("io_call_us", 45.0)];
-
-/// A transfer between two nodes of one die, over one within a node. Assumed: the path is longer
-/// by a few stops of the mesh, but crosses no link.
-const ACROSS_ONE_DIE: f64 = 1.2;
+/// One core's boost clock over the rated one, where only that is known. Assumed: the middle of the
+/// server processors since 2013.
+const BOOST_OVER_RATING: f64 = 1.3;
+/// The family whose cores with one thread are of a slower kind.
+const HYBRID_FAMILY: &str = "raptor-lake";
 
 struct Figure {
     key: &'static str,
@@ -42,56 +38,28 @@ struct Figure {
 }
 
 pub struct Figures {
-    /// The built-in machine that gives the rest.
-    pub like: Option<&'static str>,
+    pub family: Option<&'static Family>,
+    pub score: Option<f64>,
     own: Vec<Figure>,
 }
 
-impl Facts {
-    /// Built-in machines, the nearest relative first. With each goes this processor's work in a
-    /// cycle over that machine's, which is assumed.
-    fn relatives(&self, topology: &Topology) -> &'static [(&'static str, f64)] {
-        let vendor = self.vendor.as_deref().unwrap_or_default();
-        match (self.zen_family(), vendor, self.family, self.model.unwrap_or(0)) {
-            (Some(..=24), _, _, ..48) => &[("epyc-96", 0.65)],
-            (Some(..=24), ..) => &[("epyc-96", 0.75)],
-            (Some(25), _, _, ..16 | 32..96) => &[("epyc-96", 0.9)],
-            (Some(25), ..) => &[("epyc-96", 1.0)],
-            (Some(_), ..) => &[("epyc-96", 1.12)],
-            (_, "AuthenticAMD", Some(_), _) => &[("opteron-48", 1.0)],
-            (_, "GenuineIntel", Some(6), ..42 | 44 | 46 | 47) => &[("westmere-80", 1.0)],
-            (_, "GenuineIntel", Some(6), ..=58 | 62) => &[("broadwell-16", 0.87)],
-            (_, "GenuineIntel", Some(6), ..85 | 86) => {
-                &[("broadwell-16", 1.0), ("broadwell-32", 1.0)]
-            }
-            (_, "GenuineIntel", Some(6), 85) => &[("skylake-48", 1.0), ("broadwell-32", 1.1)],
-            (_, "GenuineIntel", Some(6), 106 | 108) => &[("skylake-48", 1.12)],
-            (_, "GenuineIntel", Some(6), 143 | 173 | 174 | 207) => &[("skylake-48", 1.25)],
-            (_, "GenuineIntel", ..) => &[("broadwell-16", 1.2)],
-            _ if topology.architecture == Architecture::Arm => &[("graviton-64", 0.85)],
-            // Only the shape is known, and several caches in a node mean chiplets.
-            (_, "", ..) if topology.caches_per_node > 1 => &[("epyc-96", 0.85)],
-            _ => &[],
-        }
-    }
-}
-
 impl Figures {
-    pub fn of(facts: &Facts, shape: &mut Shape, left_out: Option<&str>) -> Figures {
-        let relative =
-            facts.relatives(&shape.topology).iter().find(|(name, _)| Some(*name) != left_out);
-        let sheet = relative.and_then(|(name, _)| built_in(name).ok());
-        let base = sheet
-            .as_ref()
-            .and_then(|sheet| sheet.machine().ok())
-            .map_or_else(Costs::default, |like| like.costs().clone());
-        let by_family = facts.zen_family().map(|_| Coherence::Migratory);
-        shape.topology.coherence =
-            by_family.or(sheet.map(|sheet| sheet.topology.coherence)).unwrap_or_default();
+    pub fn of(facts: &Facts, shape: &mut Shape) -> Figures {
+        let family = facts.known_processor().or_else(|| {
+            let guess = facts.likeliest_processor(&shape.topology)?;
+            shape.remarks.push(format!(
+                "Assumed: the processor, which is not in the table, is like {}.",
+                guess.name
+            ));
+            Some(guess)
+        });
+        shape.topology.coherence = family.map(Family::coherence).unwrap_or_default();
         let (topology, mut figures) =
-            (&shape.topology, Figures { like: relative.map(|like| like.0), own: Vec::new() });
-
-        figures.measured("clock_ghz", facts.clock_ghz, "lscpu");
+            (&shape.topology, Figures { family, score: None, own: Vec::new() });
+        figures.add_speed(
+            facts,
+            (shape.counts.cores * topology.threads_per_core).saturating_sub(shape.counts.cpus),
+        );
         figures.measured(
             "private_cache_kb",
             facts.private_cache.map(|size| size.each_kb(shape.counts.cores)),
@@ -112,44 +80,51 @@ impl Figures {
             "lscpu",
         );
         figures.measured("ram_gb", facts.ram_gb, "the operating system");
-        let speed = base.core_speed
-            * relative.map_or(1.0, |like| like.1)
-            * facts.clock_ghz.map_or(1.0, |ghz| ghz / base.clock_ghz);
-        figures.add("core_speed", false, speed, "scaled by the clock and by the generation");
-        if facts.is_virtual == Some(true) {
-            figures.add(
-                "light_idle_exit_us",
-                false,
-                VIRTUAL_WAKE_US,
-                "that of the virtual skylake-48",
-            );
-        } else if base.light_idle_exit_us == VIRTUAL_WAKE_US {
-            figures.add(
-                "light_idle_exit_us",
-                false,
-                Costs::default().light_idle_exit_us,
-                "no virtual machine",
-            );
-        }
-        if facts.is_virtual == Some(true) && shape.counts.cpus <= SMALL_GUEST_CPUS {
-            for (key, value) in SMALL_GUEST_COSTS {
-                figures.add(key, false, value, "that of milan-2, another small guest");
-            }
-        } else if base.page_walk_ns > 0.0 {
-            figures.add("page_walk_ns", false, Costs::default().page_walk_ns, "the default");
-        }
-        if topology.nodes_per_socket > 1 && topology.coherence == Coherence::Directory {
-            figures.add(
-                "same_socket_ns",
-                false,
-                base.same_cache_ns * ACROSS_ONE_DIE,
-                "the nodes of a socket are parts of one die",
-            );
-        }
         if let Some(latencies) = &facts.latencies {
             figures.add_latencies(latencies, topology);
         }
         figures
+    }
+
+    /// `single_threaded` counts the cores that lack a second thread which others have.
+    fn add_speed(&mut self, facts: &Facts, single_threaded: usize) {
+        let is_virtual = facts.is_virtual == Some(true);
+        if is_virtual {
+            self.add("guest", true, 1.0, "lscpu");
+        }
+        let Some(family) = self.family else {
+            return self.measured("clock_ghz", facts.clock_ghz.or(facts.boost_ghz), "lscpu");
+        };
+        if family.name == HYBRID_FAMILY && single_threaded > 0 {
+            self.add("small_cores", true, single_threaded as f64, "the cores with one thread");
+        }
+        // A real ARM machine may run its cores at any clock, under one name.
+        let name = facts.model_name.as_deref().filter(|_| is_virtual || !family.is_arm());
+        self.score =
+            name.and_then(|name| Chip::find(family, name, facts.provider)).map(|chip| chip.score);
+        let from_rating =
+            |ghz: f64| (ghz * BOOST_OVER_RATING).min(family.boost_ghz * BOOST_OVER_RATING).max(ghz);
+        // Some drivers give the rated clock as the highest.
+        let highest =
+            facts.boost_ghz.filter(|&ghz| facts.clock_ghz.is_none_or(|rated| ghz > rated * 1.02));
+        let boost = self
+            .score
+            .map(|score| score / family.score_per_ghz)
+            .or(highest)
+            .or(facts.clock_ghz.map(from_rating));
+        let is_steady = is_virtual || self.score.is_some();
+        if is_steady {
+            self.add("clock_drop", false, 0.0, "a cloud holds its clock steady");
+        }
+        if let Some(ghz) = boost {
+            let drop = if is_steady { 0.0 } else { family.clock_drop() };
+            self.add(
+                "clock_ghz",
+                false,
+                ghz / (1.0 + drop),
+                &format!("about {ghz:.1} GHz with one core busy"),
+            );
+        }
     }
 
     fn add_latencies(&mut self, latencies: &Latencies, topology: &Topology) {
@@ -218,9 +193,8 @@ impl Figures {
         };
         let assumed =
             WEIGHTY.into_iter().filter(matters).filter(|key| !measured.contains(key)).collect();
-        let origin = self.like.map_or("a two-socket Xeon of about 2019".to_owned(), |like| {
-            format!("its nearest built-in relative, {like}")
-        });
+        let origin =
+            self.family.map_or("a two-socket Xeon of about 2019", |family| &family.description);
         let mut remarks = vec![
             format!("Every other cost is assumed, after {origin}. Above all: {}.", listed(assumed)),
             "`pgcurve machine show` lists them all, and `pgcurve calibrate` fits them to your measurements.".to_owned(),

@@ -3,6 +3,7 @@
 use std::collections::BTreeSet;
 
 use crate::input::InputError;
+use crate::machines::cloud::Provider;
 
 /// Far above any real machine, and low enough to refuse a wild range before expanding it.
 pub(super) const CPU_ID_MAX: usize = 65_535;
@@ -29,7 +30,10 @@ pub struct Facts {
     pub family: Option<u32>,
     pub model: Option<u32>,
     pub model_name: Option<String>,
+    /// The clock that it is sold with, and the highest that one core reaches.
     pub clock_ghz: Option<f64>,
+    pub boost_ghz: Option<f64>,
+    pub provider: Option<Provider>,
     pub is_virtual: Option<bool>,
     pub latencies: Option<Latencies>,
 }
@@ -62,15 +66,6 @@ impl CacheSize {
 }
 
 impl Facts {
-    /// The family number of an AMD processor from Zen on.
-    pub(super) fn zen_family(&self) -> Option<u32> {
-        let is_amd = self
-            .vendor
-            .as_ref()
-            .is_some_and(|vendor| vendor.contains("AMD") || vendor.contains("Hygon"));
-        self.family.filter(|&family| is_amd && family >= 23)
-    }
-
     pub(super) fn with(self, more: Facts) -> Result<Facts, InputError> {
         let agreed = |what: &str, own: Option<usize>, other: Option<usize>| match (own, other) {
             (Some(own), Some(other)) if own != other => Err(InputError::new(format!(
@@ -97,6 +92,8 @@ impl Facts {
             model: self.model.or(more.model),
             model_name: self.model_name.or(more.model_name),
             clock_ghz: self.clock_ghz.or(more.clock_ghz),
+            boost_ghz: self.boost_ghz.or(more.boost_ghz),
+            provider: self.provider.or(more.provider),
             is_virtual: self.is_virtual.or(more.is_virtual),
             latencies: self.latencies.or(more.latencies),
         })

@@ -6,6 +6,7 @@ use serde_json::Value;
 
 use super::facts::{CPU_ID_MAX, CacheSize, Facts, cpu_list, leading_number, plain};
 use crate::input::{InputError, Scalar, Source};
+use crate::machines::cloud::Provider;
 
 /// Keys in lower case and without spaces: English, German, French, Spanish, Portuguese, Russian,
 /// Chinese and Japanese.
@@ -99,6 +100,8 @@ const MAX_MHZ: Key = &[
     "cpumhzmáx.",
     "cpu最大mhz",
 ];
+
+const HYPERVISOR: Key = &["hypervis", "hipervis", "гипервизор", "超管理器", "ハイパーバイザ"];
 
 struct Field {
     line: usize,
@@ -233,9 +236,12 @@ impl Summary<'_> {
             vendor: self.text(VENDOR),
             family: self.number(FAMILY).map(|family| family as u32),
             model: self.number(MODEL).map(|model| model as u32),
-            model_name: self.text(MODEL_NAME),
+            // The quicker kind of core is listed last.
+            model_name: self.all(MODEL_NAME).last().map(|field| field.value.clone()),
             clock_ghz: self.clock_ghz(),
-            is_virtual: Some(self.fields.iter().any(|field| field.key.contains("hypervis"))),
+            boost_ghz: self.boost_ghz(),
+            provider: self.provider(),
+            is_virtual: Some(self.is_virtual()),
             ..Facts::default()
         })
     }
@@ -259,21 +265,50 @@ impl Summary<'_> {
             field.key.contains(level) && !field.key.contains("vuln") && !field.key.contains("l2i")
         };
         let value = &self.fields.iter().find(is_it)?.value;
-        let unit = value.chars().find(char::is_ascii_alphabetic)?;
-        let kb = leading_number(value)? * [1.0, 1024.0, 1_048_576.0]["KMG".find(unit)?];
+        // With `--bytes` there is no unit.
+        let unit = value.split(['(', '（']).next()?.chars().find(char::is_ascii_alphabetic);
+        let power = unit.map_or(Some(0), |unit| "BKMG".find(unit))?;
+        let kb = leading_number(value)? * [1.0 / 1024.0, 1.0, 1024.0, 1_048_576.0][power];
         let instances = value.split_once(['(', '（']).and_then(|(_, rest)| leading_number(rest));
-        let size = if value.contains("iB") { CacheSize::Total(kb) } else { CacheSize::Each(kb) };
+        let size = if value.contains("iB") || instances.is_some() {
+            CacheSize::Total(kb)
+        } else {
+            CacheSize::Each(kb)
+        };
         Some((size, instances.map(|count| count as usize).filter(|&count| count > 0)))
     }
 
-    /// The clock of the moment is the last resort, because an idle core runs slowly.
+    fn is_arm(&self) -> bool {
+        self.text(ARCHITECTURE)
+            .is_some_and(|name| name.starts_with("aarch") || name.starts_with("arm"))
+    }
+
+    /// On ARM lscpu names no hypervisor, but only a real machine tells its clock.
+    fn is_virtual(&self) -> bool {
+        self.fields.iter().any(|field| HYPERVISOR.iter().any(|word| field.key.contains(word)))
+            || self.is_arm() && self.boost_ghz().is_none()
+    }
+
+    fn provider(&self) -> Option<Provider> {
+        let vendor = self.text(&["biosvendorid"])?.to_lowercase();
+        let names =
+            [("aws", Provider::Aws), ("google", Provider::Gcp), ("microsoft", Provider::Azure)];
+        names.into_iter().find(|(name, _)| vendor.contains(name)).map(|(_, provider)| provider)
+    }
+
+    fn boost_ghz(&self) -> Option<f64> {
+        let clocks = self.all(MAX_MHZ).filter_map(|field| leading_number(&field.value));
+        clocks.reduce(f64::max).map(|mhz| mhz / 1000.0).filter(|&ghz| ghz > 0.0)
+    }
+
+    /// The clock of the moment is the last resort, because an idle core runs slowly. On ARM, BogoMIPS
+    /// is the rate of a timer.
     fn clock_ghz(&self) -> Option<f64> {
         let in_name =
             self.text(MODEL_NAME).and_then(|name| leading_number(name.split_once('@')?.1));
-        let from_bogomips =
-            self.number(&["bogomips"]).map(|twice| twice / 2000.0).filter(|&ghz| ghz > 1.0);
+        let from_bogomips = self.number(&["bogomips"]).map(|twice| twice / 2000.0);
+        let from_bogomips = from_bogomips.filter(|&ghz| ghz > 1.0 && !self.is_arm());
         let now = self.number(&["cpumhz"]).map(|mhz| mhz / 1000.0);
-        let highest = self.number(MAX_MHZ).map(|mhz| mhz / 1000.0);
-        in_name.or(highest).or(from_bogomips.into_iter().chain(now).reduce(f64::max))
+        in_name.or(from_bogomips).or(now)
     }
 }

@@ -6,6 +6,7 @@ use super::facts::{CacheSize, Facts, Latencies};
 use super::latency::{LEVEL_STEP, joined};
 use crate::input::InputError;
 use crate::machines::machine_file::Counts;
+use crate::machines::uneven::spare_cpus;
 
 /// The firmware puts the nodes of one socket at 11 or 12, and other sockets at 16 or more.
 const SOCKET_DISTANCE_MAX: f64 = 12.0;
@@ -94,10 +95,7 @@ impl Shape {
             remarks.push("Assumed: the latencies are in nanoseconds, not in cycles.".to_owned());
         }
         if cpus != cores * threads {
-            remarks.push(
-                "Some cores have fewer threads than others. All are simulated at one speed."
-                    .to_owned(),
-            );
+            remarks.push("Some cores have fewer threads than others.".to_owned());
         }
         Ok(Shape { topology, counts, remarks })
     }
@@ -173,17 +171,6 @@ fn caches(facts: &Facts, sockets: usize, cores: usize, remarks: &mut Vec<String>
     remarks
         .push(format!("Assumed: {cores_per_cache} cores on each chiplet. `lscpu -e` would tell."));
     cores / cores_per_cache
-}
-
-/// The CPUs by which an even topology exceeds the machine: whole cores first, spread over the caches.
-fn spare_cpus(topology: &Topology, cores: usize, cpus: usize) -> Vec<usize> {
-    let (width, mut order): (usize, Vec<usize>) =
-        (topology.threads_per_core, (0..topology.cores()).collect());
-    order.sort_by_key(|core| core % topology.cores_per_cache);
-    let used =
-        (0..width).flat_map(|thread| order[..cores].iter().map(move |core| core * width + thread));
-    let used: std::collections::BTreeSet<usize> = used.take(cpus).collect();
-    (0..topology.cpus()).filter(|cpu| !used.contains(cpu)).collect()
 }
 
 /// The pairs of nodes that are as near as any in different sockets. None listed means all.

@@ -214,7 +214,7 @@ impl<B: DrawingBackend> Canvas<'_, B> {
         Ok(())
     }
 
-    /// The median as a line, over a band from the lowest run to the highest.
+    /// The median as a line, over the band of its range.
     fn curve(&self, series: &Series, look: Look) -> io::Result<()> {
         let along = |height: fn(&Dot) -> f64| {
             series.points.iter().map(move |dot| self.at(dot.x, height(dot)))

@@ -1,9 +1,10 @@
 //! The report's tables of locks, cache lines, traffic and assumptions.
 
-use pgcurve_models::{Settings, all_settings};
+use pgcurve_models::all_settings;
 
 use crate::base::numbers::significant;
 use crate::base::text_table::TextTable;
+use crate::machines::fitted::FITTED;
 use crate::results::{HotLine, LockRates, PointResult, Results};
 
 /// Beyond this the map would be too large to read.
@@ -88,7 +89,7 @@ impl Detail {
 pub fn assumptions(results: &Results) -> Vec<(String, TextTable)> {
     let (variants, known) = (&results.scenario.variants, all_settings());
     let rows = variants.iter().map(|variant| {
-        let release = Settings::of_release(&variant.postgres).unwrap_or_default();
+        let release = FITTED.all.release(&variant.postgres).unwrap_or_default();
         // A record from an earlier pgcurve has other settings than this one.
         let is_usual = |key: &str, value: &str| {
             known.iter().any(|(_, setting)| setting.key == key && release.is(setting, value))

@@ -1,195 +1,121 @@
-//! The errors of one study, or of several together.
+//! Each measured point beside what pgcurve and the Universal Scalability Law make of it.
 
 use super::Study;
-use super::tables::percent;
 use super::usl::Usl;
-use crate::base::statistics::median;
+use crate::base::statistics::{equal_shares, median, weighted_quantile};
+use crate::machines::fitted::{FITTED, curve_key};
 use crate::results::PointResult;
-use crate::scenario::{Measured, Role, SHORTHANDS, Variant};
+use crate::scenario::{Measured, Role, Variant};
 
-const MEDIAN_MAX: f64 = 0.10;
-const NEAR: f64 = 0.25;
-/// Two builds have a winner if they were measured this far apart.
-const LEAD_MIN: f64 = 1.05;
+/// A curve bends at its first point that reaches this share of its highest.
+const BEND: f64 = 0.8;
 const USL_POINTS_MIN: usize = 3;
 
-#[derive(Default)]
-pub struct Score {
-    pub fitted: usize,
-    /// The sizes of the errors at the predicted points.
-    pub errors: Vec<f64>,
-    /// The same after each curve is scaled to the measured one's height.
-    pub shape_errors: Vec<f64>,
-    /// At the points that neither was fitted to: our error, and the law's.
-    pub against_usl: Vec<(f64, f64)>,
-    /// For each pair of builds with a measured winner, whether it is the simulated one.
-    pub winners: Vec<bool>,
+#[derive(Clone)]
+pub struct Row<'a> {
+    pub study: &'a Study,
+    pub variant: &'a Variant,
+    pub measured: &'a Measured,
+    pub simulated: &'a PointResult,
+    pub blind: &'a PointResult,
+    /// It gave its installation a value, so it is no blind prediction.
+    pub is_anchor: bool,
+    pub is_past_bend: bool,
+    /// The law's throughput, and whether it was fitted to this point.
+    pub usl: Option<(f64, bool)>,
 }
 
-pub type Pair<'a> = (&'a PointResult, &'a Measured);
-
-pub fn curve<'a>(study: &'a Study, variant: &Variant) -> Vec<Pair<'a>> {
-    let own = study.results.points.iter().filter(|point| point.variant == variant.name);
-    own.filter_map(|point| Some((point, point.measured.as_ref()?))).collect()
-}
-
-/// The law's throughput at each point, and whether it was fitted to that point. It gets the
-/// curve's fitted points, or the three lowest where that is more.
-pub fn usl_of(curve: &[Pair]) -> Vec<Option<(f64, bool)>> {
-    let mut given: Vec<usize> =
-        (0..curve.len()).filter(|&place| curve[place].1.role == Role::Fitted).collect();
-    if given.len() < USL_POINTS_MIN {
-        given = (0..curve.len().min(USL_POINTS_MIN)).collect();
+impl Row<'_> {
+    pub fn all_of(study: &Study) -> Vec<Row<'_>> {
+        study.scenario.variants.iter().flat_map(|variant| Row::of_curve(study, variant)).collect()
     }
-    let points: Vec<(f64, f64)> =
-        given.iter().map(|&place| (curve[place].1.clients.into(), curve[place].1.tps)).collect();
-    let applies =
-        given.len() >= USL_POINTS_MIN && curve.iter().all(|(point, _)| point.idle_clients == 0);
-    let law = Usl::fitted(&points).filter(|_| applies);
-    let at = |(place, (point, _)): (usize, &Pair)| {
-        law.as_ref().map(|law| (law.tps(point.clients.into()), given.contains(&place)))
-    };
-    curve.iter().enumerate().map(at).collect()
+
+    fn of_curve<'a>(study: &'a Study, variant: &'a Variant) -> Vec<Row<'a>> {
+        let own = |points: &'a [PointResult]| {
+            points
+                .iter()
+                .filter(move |point| point.variant == variant.name && point.measured.is_some())
+        };
+        let measured: Vec<&Measured> =
+            own(&study.results.points).flat_map(|point| &point.measured).collect();
+        let highest = measured.iter().map(|point| point.tps).fold(0.0, f64::max);
+        let bend =
+            measured.iter().position(|point| point.tps >= BEND * highest).unwrap_or_default();
+        let given = (bend + 1).max(USL_POINTS_MIN);
+        let points: Vec<(f64, f64)> =
+            measured.iter().take(given).map(|point| (point.clients.into(), point.tps)).collect();
+        let applies = points.len() == given && measured.iter().all(|point| point.idle_clients == 0);
+        let law = Usl::fitted(&points).filter(|_| applies);
+        let has_anchor = FITTED.anchors.contains(&curve_key(&study.given_as, &variant.name));
+        let row = |(place, (simulated, blind)): (usize, (&'a PointResult, &'a PointResult))| Row {
+            study,
+            variant,
+            measured: measured[place],
+            simulated,
+            blind,
+            is_anchor: has_anchor && place == 0,
+            is_past_bend: place > bend,
+            usl: law.as_ref().map(|law| (law.tps(simulated.clients.into()), place < given)),
+        };
+        own(&study.results.points).zip(own(&study.blind)).enumerate().map(row).collect()
+    }
+
+    fn error_of(&self, tps: f64) -> f64 {
+        (tps / self.measured.tps - 1.0).abs()
+    }
+
+    pub fn predicted_error(&self) -> Option<f64> {
+        (self.measured.role == Role::Predicted).then(|| self.error_of(self.simulated.tps))
+    }
+
+    pub fn blind_error(&self) -> Option<f64> {
+        Some(self.error_of(self.blind.tps))
+    }
+
+    pub fn blind_error_past_bend(&self) -> Option<f64> {
+        self.blind_error().filter(|_| self.is_past_bend)
+    }
+
+    /// At a point that the law was not given: the blind error, and the law's.
+    pub fn against_usl(&self) -> Option<(f64, f64)> {
+        let (tps, _) = self.usl.filter(|(_, was_given)| !was_given)?;
+        Some((self.error_of(self.blind.tps), self.error_of(tps)))
+    }
+
+    pub fn range_holds(&self) -> Option<bool> {
+        self.blind.range.map(|(low, high)| (low..=high).contains(&self.measured.tps))
+    }
+
+    pub fn range_width(&self) -> Option<f64> {
+        self.blind.range.map(|(low, high)| high / low)
+    }
 }
 
-fn typical(values: impl IntoIterator<Item = f64>) -> Option<f64> {
+pub fn typical(values: impl IntoIterator<Item = f64>) -> Option<f64> {
     let values: Vec<f64> = values.into_iter().collect();
     (!values.is_empty()).then(|| median(values))
 }
 
-fn share(of: impl Iterator<Item = bool> + Clone) -> Option<f64> {
-    let count = of.clone().count();
-    (count > 0).then(|| of.filter(|&holds| holds).count() as f64 / count as f64)
+/// What `figure` gives for the blind points, weighted so that each machine counts the same.
+fn by_machine<'a, T>(rows: &[Row<'a>], figure: impl Fn(&Row<'a>) -> Option<T>) -> Vec<(T, f64)> {
+    let blind = rows.iter().filter(|row| !row.is_anchor);
+    let (machines, figures): (Vec<&String>, Vec<T>) =
+        blind.filter_map(|row| Some((&row.variant.sheet.name, figure(row)?))).unzip();
+    figures.into_iter().zip(equal_shares(machines.iter())).collect()
 }
 
-impl Score {
-    pub fn of(study: &Study) -> Score {
-        let (mut score, variants) = (Score::default(), &study.scenario.variants);
-        for (place, variant) in variants.iter().enumerate() {
-            let curve = curve(study, variant);
-            let height = typical(curve.iter().map(|(point, measured)| point.tps / measured.tps))
-                .unwrap_or(1.0);
-            for ((point, measured), usl) in curve.iter().zip(usl_of(&curve)) {
-                let error = |tps: f64| (tps / measured.tps - 1.0).abs();
-                if measured.role == Role::Fitted {
-                    score.fitted += 1;
-                    continue;
-                }
-                score.errors.push(error(point.tps));
-                score.shape_errors.push(error(point.tps / height));
-                score
-                    .against_usl
-                    .extend(usl.filter(|usl| !usl.1).map(|usl| (error(point.tps), error(usl.0))));
-            }
-            for rival in variants[..place].iter().filter(|rival| does_same_work(rival, variant)) {
-                score.add_winners(&curve, &self::curve(study, rival));
-            }
-        }
-        score
-    }
-
-    fn add_winners(&mut self, own: &[Pair], rival: &[Pair]) {
-        let load = |point: &PointResult| (point.clients, point.idle_clients);
-        for (point, measured) in own {
-            let Some((other, other_measured)) =
-                rival.iter().find(|(other, _)| load(other) == load(point))
-            else {
-                continue;
-            };
-            let lead = measured.tps / other_measured.tps;
-            if lead.max(1.0 / lead) > LEAD_MIN {
-                self.winners.push((lead - 1.0) * (point.tps - other.tps) > 0.0);
-            }
-        }
-    }
-
-    pub fn pooled(scores: &[Score]) -> Score {
-        let mut all = Score::default();
-        for score in scores {
-            all.fitted += score.fitted;
-            all.errors.extend(&score.errors);
-            all.shape_errors.extend(&score.shape_errors);
-            all.against_usl.extend(&score.against_usl);
-            all.winners.extend(&score.winners);
-        }
-        all
-    }
-
-    pub fn median(&self) -> Option<f64> {
-        typical(self.errors.iter().copied())
-    }
-
-    pub fn shape_median(&self) -> Option<f64> {
-        typical(self.shape_errors.iter().copied())
-    }
-
-    pub fn share_near(&self) -> Option<f64> {
-        share(self.errors.iter().map(|&error| error <= NEAR))
-    }
-
-    pub fn medians_against_usl(&self) -> Option<(f64, f64)> {
-        let pairs = || self.against_usl.iter();
-        typical(pairs().map(|pair| pair.0)).zip(typical(pairs().map(|pair| pair.1)))
-    }
+pub fn blind_quantile<'a>(
+    rows: &[Row<'a>],
+    share: f64,
+    figure: impl Fn(&Row<'a>) -> Option<f64>,
+) -> Option<f64> {
+    weighted_quantile(by_machine(rows, figure), share)
 }
 
-fn does_same_work(one: &Variant, other: &Variant) -> bool {
-    let work = |variant: &Variant| {
-        let options = SHORTHANDS.map(|setting| variant.settings.text(setting));
-        (variant.workload.under(&variant.settings), options)
+pub fn blind_share<'a>(rows: &[Row<'a>], holds: impl Fn(&Row<'a>) -> Option<bool>) -> Option<f64> {
+    let weighted = by_machine(rows, holds);
+    let total = |only_true: bool| {
+        weighted.iter().filter(|it| it.0 || !only_true).map(|it| it.1).sum::<f64>()
     };
-    work(one) == work(other)
-}
-
-pub struct Target {
-    pub what: &'static str,
-    pub bound: String,
-    pub found: String,
-    pub is_met: bool,
-}
-
-impl Target {
-    fn at_most(what: &'static str, bound: f64, found: Option<f64>) -> Target {
-        Target {
-            what,
-            bound: format!("at most {:.0}%", bound * 100.0),
-            found: percent(found),
-            is_met: found.is_none_or(|found| found <= bound),
-        }
-    }
-
-    fn at_least(what: &'static str, bound: f64, found: Option<f64>) -> Target {
-        Target {
-            what,
-            bound: format!("at least {:.0}%", bound * 100.0),
-            found: percent(found),
-            is_met: found.is_none_or(|found| found >= bound),
-        }
-    }
-
-    /// A few points cannot be held to shares.
-    pub fn of_part(scores: &[Score]) -> Vec<Target> {
-        vec![Target::at_most("Median error", MEDIAN_MAX, Score::pooled(scores).median())]
-    }
-
-    pub fn of_whole_set(scores: &[Score]) -> Vec<Target> {
-        let all = Score::pooled(scores);
-        let beats_usl =
-            scores.iter().filter_map(Score::medians_against_usl).map(|(ours, law)| ours < law);
-        vec![
-            Target::at_most(
-                "Points that were fitted",
-                0.25,
-                Some(all.fitted as f64 / (all.fitted + all.errors.len()) as f64),
-            ),
-            Target::at_most("Median error", MEDIAN_MAX, all.median()),
-            Target::at_least("Points within 25%", 0.9, all.share_near()),
-            Target::at_least("Studies with a lower error than the USL's", 0.8, share(beats_usl)),
-            Target::at_least(
-                "Pairs of builds with the right winner",
-                0.95,
-                share(all.winners.iter().copied()),
-            ),
-        ]
-    }
+    (!weighted.is_empty()).then(|| total(true) / total(false))
 }

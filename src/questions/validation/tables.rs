@@ -1,8 +1,11 @@
 //! A validation as tables: for the terminal, for the manual, and as CSV.
 
+use std::collections::BTreeSet;
 use std::io;
 
-use super::score::{Score, curve, usl_of};
+use super::gains::{Outcome, Pair};
+use super::score::{Row, blind_quantile, blind_share, typical};
+use super::targets::{NEAR, Target};
 use super::{Gain, Study, Validation};
 use crate::base::text_table::TextTable;
 use crate::output::tables::{as_text, csv_of};
@@ -17,52 +20,58 @@ pub fn percent(share: Option<f64>) -> String {
     share.map_or("-".to_owned(), |share| format!("{:.1}%", share * 100.0))
 }
 
-fn winners(score: &Score) -> String {
-    let right = score.winners.iter().filter(|&&right| right).count();
-    if score.winners.is_empty() {
-        "-".to_owned()
-    } else {
-        format!("{right} of {}", score.winners.len())
+fn tally(all: impl Iterator<Item = bool>) -> String {
+    let all: Vec<bool> = all.collect();
+    match all.iter().filter(|&&is_right| is_right).count() {
+        _ if all.is_empty() => "-".to_owned(),
+        right => format!("{right} of {}", all.len()),
     }
 }
 
-/// A row for each study, and one for all of them.
-fn rows_of(studies: &[Study], cells: impl Fn(&Score) -> Vec<String>) -> Vec<Vec<String>> {
-    let scores: Vec<Score> = studies.iter().map(Score::of).collect();
-    let all = (studies.len() > 1).then(|| Score::pooled(&scores));
-    let named = studies
-        .iter()
-        .map(|study| study.scenario.name.as_str())
-        .zip(&scores)
-        .chain(all.iter().map(|all| ("all", all)));
-    named.map(|(name, score)| [vec![name.to_owned()], cells(score)].concat()).collect()
-}
-
-fn errors(title: &'static str, about: &'static str, studies: &[Study]) -> Table {
-    let cells = |score: &Score| {
-        let (ours, law) = score.medians_against_usl().unzip();
-        let worst = score.errors.iter().copied().reduce(f64::max);
-        let mut cells = vec![score.fitted.to_string(), score.errors.len().to_string()];
-        cells.extend([score.median(), worst, score.share_near(), ours, law].map(percent));
-        cells.push(winners(score));
-        cells
-    };
-    let header = vec![
-        "study",
-        "fitted",
-        "predicted",
-        "median",
-        "worst",
-        "within 25%",
-        "pgcurve",
-        "USL",
-        "winners",
+fn blind_cells(name: &str, rows: &[Row]) -> Vec<String> {
+    let shares = [
+        blind_quantile(rows, 0.5, Row::blind_error),
+        blind_quantile(rows, 0.5, Row::blind_error_past_bend),
+        blind_share(rows, |row| Some(row.blind_error()? <= NEAR)),
+        blind_share(rows, Row::range_holds),
+        blind_quantile(rows, 0.5, |row| Some(row.against_usl()?.0)),
+        blind_quantile(rows, 0.5, |row| Some(row.against_usl()?.1)),
     ];
-    Table {
-        title,
-        about,
-        content: TextTable { header, rows: rows_of(studies, cells), numeric: 1..9 },
-    }
+    let count = rows.iter().filter(|row| !row.is_anchor).count();
+    [name.to_owned(), count.to_string()].into_iter().chain(shares.map(percent)).collect()
+}
+
+fn study_cells(name: &str, rows: &[Row]) -> Vec<String> {
+    let errors: Vec<f64> = rows.iter().filter_map(Row::predicted_error).collect();
+    let counts = [rows.len() - errors.len(), errors.len()].map(|count| count.to_string());
+    let blind = typical(rows.iter().filter(|row| !row.is_anchor).filter_map(Row::blind_error));
+    let shares = [typical(errors.iter().copied()), errors.iter().copied().reduce(f64::max), blind];
+    [name.to_owned()].into_iter().chain(counts).chain(shares.map(percent)).collect()
+}
+
+fn pair_cells(name: &str, pairs: &[&Pair]) -> Vec<String> {
+    let matched = |outcome: Outcome| {
+        tally(pairs.iter().filter(|pair| pair.outcome() == outcome).map(|pair| pair.is_matched()))
+    };
+    let winners = tally(pairs.iter().filter_map(|pair| pair.has_right_winner()));
+    [name.to_owned()]
+        .into_iter()
+        .chain([Outcome::Gain, Outcome::Tie, Outcome::Loss].map(matched))
+        .chain([winners])
+        .collect()
+}
+
+/// A line for each group of the items, and with several groups one for all of them.
+fn grouped<T: Clone>(
+    items: &[T],
+    group: impl Fn(&T) -> String,
+    cells: fn(&str, &[T]) -> Vec<String>,
+) -> Vec<Vec<String>> {
+    let names: BTreeSet<String> = items.iter().map(&group).collect();
+    let line = |name: &String| {
+        cells(name, &items.iter().filter(|item| group(item) == *name).cloned().collect::<Vec<T>>())
+    };
+    names.iter().map(line).chain((names.len() > 1).then(|| cells("all", items))).collect()
 }
 
 fn gain_row(gain: &Gain) -> Vec<String> {
@@ -75,6 +84,7 @@ fn gain_row(gain: &Gain) -> Vec<String> {
         gain.clients.to_string(),
         measured,
         format!("{:.2}", gain.simulated),
+        if ratio.fitted { "fitted" } else { "predicted" }.to_owned(),
         ratio.assumed.clone(),
         ratio.source.clone(),
     ]
@@ -82,7 +92,7 @@ fn gain_row(gain: &Gain) -> Vec<String> {
 
 impl Validation<'_> {
     pub fn tables(&self) -> Vec<Table> {
-        let targets = self.targets().into_iter().map(|target| {
+        let targets = Target::all(self).into_iter().map(|target| {
             vec![
                 target.what.to_owned(),
                 target.bound,
@@ -90,48 +100,72 @@ impl Validation<'_> {
                 if target.is_met { "met" } else { "MISSED" }.to_owned(),
             ]
         });
-        let unfitted = |score: &Score| {
-            let mut cells = vec![score.errors.len().to_string()];
-            cells.extend([score.median(), score.share_near(), score.shape_median()].map(percent));
-            cells.push(winners(score));
-            cells
+        let (all, leading, pairs) = (self.rows(), self.leading_rows(), self.pairs());
+        let mut machines = grouped(&leading, |row| row.variant.sheet.name.clone(), blind_cells);
+        machines.extend(
+            (all.len() > leading.len()).then(|| blind_cells("with the other studies", &all)),
+        );
+        let study_of = |row: &Row| {
+            format!(
+                "{}{}",
+                row.study.scenario.name,
+                if row.study.is_headline { "" } else { " (other)" }
+            )
         };
+        let source_of = |pair: &&Pair| pair.study.unwrap_or("without a table").to_owned();
         let mut tables = vec![
             Table {
                 title: "Targets",
-                about: "Errors count only the points that no cost was fitted to.",
+                about: "In the blind figures each machine of the headline studies weighs the same.",
                 content: TextTable::new(&["", "target", "found", ""], targets, 1..3),
             },
-            errors(
-                "The headline set",
-                "`pgcurve` and `USL` are the median errors at the points that neither was fitted to. The Universal\n\
-                 Scalability Law is fitted to each curve: to its fitted points, or to its three lowest where that is\n\
-                 more. `winners` counts the pairs of builds that were measured over 5% apart and come out in that order.",
-                &self.headline,
-            ),
-            errors(
-                "Other studies",
-                "These rest on more assumptions, and stay out of the headline figures.",
-                &self.others,
-            ),
             Table {
-                title: "On a machine imported from lscpu alone",
-                about: "Each machine in turn is left out: it is imported from its counts, its clock and its caches, and gets\n\
-                        no cost that was fitted on it. One run a point. `shape` is the median error once each curve is\n\
-                        scaled to the measured one's height.",
+                title: "Blind errors",
+                about: "Each machine is simulated with costs that were fitted without its whole processor family. A curve\n\
+                        bends at its first point within 20% of its highest. The Universal Scalability Law is given each curve's\n\
+                        points up to there, and three at least. `pgcurve` and `USL` are the median errors at the later points.",
                 content: TextTable::new(
-                    &["study", "points", "median", "within 25%", "shape", "winners"],
-                    rows_of(&self.unfitted, unfitted),
+                    &[
+                        "machine",
+                        "points",
+                        "median",
+                        "past the bend",
+                        "within 35%",
+                        "range holds",
+                        "pgcurve",
+                        "USL",
+                    ],
+                    machines,
+                    1..8,
+                ),
+            },
+            Table {
+                title: "Studies",
+                about: "With the costs that pgcurve ships. `median` and `worst` are the errors at the points that no cost was\n\
+                        fitted to. The other studies have no scaling curve of short statements, and stay out of the targets.",
+                content: TextTable::new(
+                    &["study", "fitted", "predicted", "median", "worst", "blind median"],
+                    grouped(&all, study_of, study_cells),
                     1..6,
                 ),
             },
             Table {
-                title: "Gains published without a table",
-                about: "Throughput after the change, over that before. Nothing was fitted to these.",
+                title: "Each build against the one before it",
+                about: "With the same costs. A gain or a loss of over 10% is matched within a third of its size, and a tie by\n\
+                        any change below 10%. `winners` counts the pairs measured over 5% apart that come out in that order.",
                 content: TextTable::new(
-                    &["change", "clients", "measured", "simulated", "assumed", "source"],
+                    &["study", "gains", "ties", "losses", "winners"],
+                    grouped(&pairs.iter().collect::<Vec<&Pair>>(), source_of, pair_cells),
+                    1..5,
+                ),
+            },
+            Table {
+                title: "Gains published without a table",
+                about: "Throughput after the change, over that before.",
+                content: TextTable::new(
+                    &["change", "clients", "measured", "simulated", "role", "assumed", "source"],
                     self.gains.iter().map(gain_row),
-                    1..4,
+                    1..5,
                 ),
             },
         ];
@@ -147,39 +181,44 @@ impl Validation<'_> {
             format!("- **{}**: {}\n", study.scenario.name, remarks.join(" ").replace('<', "&lt;"))
         };
         let tables: String = self.tables().iter().map(Table::markdown).collect();
-        let credits: String = self.headline.iter().chain(&self.others).map(credit).collect();
+        let credits: String = self.studies.iter().map(credit).collect();
         format!(
-            "# Validation\n\n`pgcurve validate` wrote this page.\n\n![Simulated against measured throughput](validation.svg)\n\n\
+            "# Validation\n\n`pgcurve validate` wrote this page.\n\n![Blind predictions against measurements](validation.svg)\n\n\
              {tables}## Sources and assumptions\n\n{credits}"
         )
     }
 
     pub(super) fn csv(&self) -> io::Result<Vec<u8>> {
-        let mut rows = Vec::new();
-        for (set, studies) in [("headline", &self.headline), ("other", &self.others)] {
-            for (study, variant) in studies
-                .iter()
-                .flat_map(|study| study.scenario.variants.iter().map(move |v| (study, v)))
-            {
-                let curve = curve(study, variant);
-                rows.extend(curve.iter().zip(usl_of(&curve)).map(|((point, measured), usl)| {
-                    vec![
-                        as_text(&study.scenario.name),
-                        as_text(&variant.name),
-                        point.clients.to_string(),
-                        point.idle_clients.to_string(),
-                        measured.tps.to_string(),
-                        format!("{:.2}", point.tps),
-                        measured.role.to_string(),
-                        set.to_owned(),
-                        usl.map(|(tps, _)| format!("{tps:.2}")).unwrap_or_default(),
-                        usl.map_or("", |(_, fitted)| if fitted { "fitted" } else { "predicted" })
-                            .to_owned(),
-                    ]
-                }));
-            }
-        }
-        csv_of("study,variant,clients,idle_clients,measured,simulated,role,set,usl,usl_role", rows)
+        let rate = |tps: Option<f64>| tps.map(|tps| format!("{tps:.2}")).unwrap_or_default();
+        let cells = |row: Row| {
+            let (low, high) = row.blind.range.unzip();
+            vec![
+                as_text(&row.study.scenario.name),
+                as_text(&row.variant.name),
+                row.measured.clients.to_string(),
+                row.measured.idle_clients.to_string(),
+                row.measured.tps.to_string(),
+                rate(Some(row.simulated.tps)),
+                row.measured.role.to_string(),
+                if row.study.is_headline { "headline" } else { "other" }.to_owned(),
+                rate(row.usl.map(|(tps, _)| tps)),
+                row.usl
+                    .map_or("", |(_, fitted)| if fitted { "fitted" } else { "predicted" })
+                    .to_owned(),
+                rate(Some(row.blind.tps)),
+                rate(low),
+                rate(high),
+                if row.is_anchor { "fitted" } else { "blind" }.to_owned(),
+                as_text(&row.variant.sheet.name),
+                row.variant.family().unwrap_or_default().to_owned(),
+                if row.is_past_bend { "yes" } else { "no" }.to_owned(),
+            ]
+        };
+        csv_of(
+            "study,variant,clients,idle_clients,measured,simulated,role,set,usl,usl_role,\
+             blind,blind_low,blind_high,blind_role,machine,processor,past_bend",
+            self.rows().into_iter().map(cells),
+        )
     }
 }
 

@@ -1,0 +1,179 @@
+//! One fit of the costs that all machines share, to all studies at once. docs/fitting.md has the method.
+
+mod design;
+mod library;
+mod own;
+mod runs;
+mod slopes;
+mod solving;
+mod summary;
+mod targets;
+mod unknowns;
+mod widths;
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::io;
+
+pub use runs::Runs;
+pub use summary::Summary;
+
+use super::plan::Plan;
+use crate::base::linear::Matrix;
+use crate::base::terminal;
+use crate::input::InputError;
+use crate::machines::fitted::{CostSet, Values};
+use crate::sweep::SweepError;
+use library::{Library, Spot};
+use own::OwnValue;
+use solving::{Problem, Row, Solution};
+use targets::{Reading, Target};
+use unknowns::Unknowns;
+
+/// The steps that are tried with one set of slopes, and how far the first may go, in doubts.
+const STEPS: usize = 3;
+const FIRST_REACH: f64 = 1.0;
+/// A residual is the mean of so many runs.
+const RUNS: u32 = 2;
+
+#[derive(Debug, thiserror::Error)]
+pub enum FitError {
+    #[error(transparent)]
+    Input(#[from] InputError),
+    #[error(transparent)]
+    Sweep(#[from] SweepError),
+    #[error(transparent)]
+    Io(#[from] io::Error),
+    #[error("the targets do not settle the costs")]
+    Singular,
+}
+
+struct Joint<'a> {
+    plan: &'a Plan,
+    /// Under the costs at the start. Only what no cost changes is taken from it.
+    library: Library,
+    own: Vec<OwnValue>,
+    targets: Vec<Target>,
+    unknowns: Unknowns,
+    runs: Runs,
+}
+
+/// A set of costs that has been simulated.
+struct State {
+    shifts: Vec<f64>,
+    costs: CostSet,
+    /// Of the targets.
+    residuals: Vec<f64>,
+}
+
+/// Finds the slopes `rounds` times, and steps along them.
+pub fn fit(plan: &Plan, start: &CostSet, rounds: u32, runs: Runs) -> Result<Summary, FitError> {
+    let library = Library::load(plan, start, &Values::new())?;
+    let own = OwnValue::all(plan, &library)?;
+    let targets = Target::all(plan, &library, &own)?;
+    let mut joint =
+        Joint { plan, unknowns: Unknowns::new(plan, &targets)?, library, own, targets, runs };
+    let mut state = joint.simulate(joint.unknowns.shifts_of(start), start)?;
+    let mut slopes = vec![vec![0.0; joint.unknowns.count()]; joint.targets.len()];
+    for round in 1..=rounds {
+        terminal::tell(&format!("round {round} of {rounds}: finding the slopes"));
+        slopes = joint.slopes(&state)?;
+        let mut reach = FIRST_REACH;
+        for _ in 0..STEPS {
+            let next =
+                joint.simulate(joint.solve(&state, &slopes, None, reach)?.shifts, &state.costs)?;
+            let [before, after] =
+                [&state, &next].map(|state| joint.problem(state, &slopes, None).loss());
+            terminal::tell(&format!("  a step takes the loss from {before:.1} to {after:.1}"));
+            if after < before {
+                state = next;
+            } else {
+                reach /= 3.0;
+            }
+        }
+    }
+    joint.sum_up(state, &slopes)
+}
+
+impl Joint<'_> {
+    /// Those that some target depends on.
+    fn own_in_use(&self) -> impl Iterator<Item = &OwnValue> {
+        let is_in_use = |own: &&OwnValue| {
+            self.targets.iter().any(|target| own.curves.contains(&target.above.spot.curve))
+        };
+        self.own.iter().filter(is_in_use)
+    }
+
+    fn readings(&self) -> BTreeSet<Reading> {
+        let of_targets =
+            self.targets.iter().flat_map(|target| target.below.iter().chain([&target.above]));
+        of_targets
+            .cloned()
+            .chain(self.own_in_use().map(|own| Reading::throughput(own.anchor)))
+            .collect()
+    }
+
+    fn read(&mut self, library: &Library, run: u32) -> Result<BTreeMap<Reading, f64>, FitError> {
+        let readings = self.readings();
+        let spots =
+            Vec::from_iter(readings.iter().map(|reading| reading.spot).collect::<BTreeSet<Spot>>());
+        let outcomes: BTreeMap<&Spot, _> =
+            spots.iter().zip(self.runs.of(library, &spots, run)?).collect();
+        Ok(readings
+            .into_iter()
+            .map(|it| (it.logarithm_in(&outcomes[&it.spot]), it))
+            .map(|(value, it)| (it, value))
+            .collect())
+    }
+
+    /// `earlier` gives the start for the installations' own values.
+    fn simulate(&mut self, shifts: Vec<f64>, earlier: &CostSet) -> Result<State, FitError> {
+        let mut costs = self.unknowns.costs(&shifts, earlier);
+        own::calibrate(self.plan, self.own_in_use(), &mut costs)?;
+        let library = Library::load(self.plan, &costs, &Values::new())?;
+        let mut values: BTreeMap<Reading, Vec<f64>> = BTreeMap::new();
+        for run in 0..RUNS {
+            for (reading, value) in self.read(&library, run)? {
+                values.entry(reading).or_default().push(value);
+            }
+        }
+        let residual = |target: &Target| {
+            target.combined(&values).iter().sum::<f64>() / f64::from(RUNS) - target.measured
+        };
+        Ok(State { residuals: self.targets.iter().map(residual).collect(), shifts, costs })
+    }
+
+    fn problem<'a>(
+        &'a self,
+        state: &'a State,
+        slopes: &'a Matrix,
+        left_out: Option<&str>,
+    ) -> Problem<'a> {
+        let all = self.targets.iter().zip(&state.residuals).zip(slopes);
+        let rows = all.filter(|((target, _), _)| Some(target.family.as_str()) != left_out).map(
+            |((target, &residual), slopes)| Row {
+                is_of_one_client: target.is_of_one_client(),
+                residual,
+                slopes,
+                doubt: target.doubt,
+                weight: target.weight,
+            },
+        );
+        let Unknowns { priors, correction_doubts, .. } = &self.unknowns;
+        Problem {
+            priors,
+            corrections: correction_doubts,
+            rows: rows.collect(),
+            shifts: &state.shifts,
+        }
+    }
+
+    fn solve(
+        &self,
+        state: &State,
+        slopes: &Matrix,
+        left_out: Option<&str>,
+        reach: f64,
+    ) -> Result<Solution, FitError> {
+        self.problem(state, slopes, left_out).solve(reach).ok_or(FitError::Singular)
+    }
+}

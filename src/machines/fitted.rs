@@ -1,0 +1,112 @@
+//! What `make fit` has found: the content of scenarios/fitted.ron.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::sync::LazyLock;
+
+use pgcurve_models::{Settings, all_settings};
+use serde::{Deserialize, Serialize};
+
+use crate::input::Source;
+
+/// The one shared cost that is no setting: the single-core score of the reference core.
+pub const REFERENCE_SCORE: &str = "reference_score";
+/// Before any fit: that of an EPYC of 2023, which the reference core was chosen to resemble.
+pub const REFERENCE_SCORE_PRIOR: f64 = 2400.0;
+
+pub static FITTED: LazyLock<Fitted> = LazyLock::new(|| {
+    let source = Source::built_in("fitted", include_str!("../../scenarios/fitted.ron"));
+    source.parse().expect("`make fit` writes a valid file")
+});
+
+pub type Values = BTreeMap<String, f64>;
+
+#[derive(Serialize, Deserialize)]
+pub struct Fitted {
+    pub format: u32,
+    pub evidence: BTreeMap<String, Evidence>,
+    pub all: CostSet,
+    /// By the processor family that was left out.
+    pub blind: BTreeMap<String, CostSet>,
+    /// The curves whose lowest point gave an installation's own value, by `curve_key`.
+    pub anchors: BTreeSet<String>,
+    /// By machine, the studies that were measured on it.
+    pub studies: BTreeMap<String, BTreeSet<String>>,
+}
+
+/// How well a shared cost is known.
+#[derive(Serialize, Deserialize)]
+pub struct Evidence {
+    pub value: f64,
+    /// It lies here nine times in ten.
+    pub interval: (f64, f64),
+    pub pinned_by: String,
+}
+
+/// The default one holds nothing, which leaves every cost as it was known beforehand.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub struct CostSet {
+    pub shared: Values,
+    /// Factors, by processor family.
+    pub families: BTreeMap<String, Values>,
+    /// An installation's own values: by built-in machine, and by `curve_key`.
+    pub machines: BTreeMap<String, Values>,
+    pub curves: BTreeMap<String, Values>,
+    pub widths: Widths,
+}
+
+/// The kinds of point whose blind errors are alike.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+pub enum Conditions {
+    /// Most CPUs are idle, and the clients are local.
+    Light,
+    /// The same with remote clients.
+    Network,
+    Busy,
+    /// The backends wait much for each other.
+    Contended,
+}
+
+/// The logarithm of the factor within which nine in ten blind errors lay.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Widths {
+    pub blind: BTreeMap<Conditions, f64>,
+    /// The same once each curve is scaled to its lowest point.
+    pub calibrated: BTreeMap<Conditions, f64>,
+    /// The same for a gain, over its `gain_scale`.
+    pub gain: f64,
+}
+
+/// A gain's error grows with the gain, from a floor for those that the model does not see.
+pub fn gain_scale(ratio: f64) -> f64 {
+    const FLOOR: f64 = 0.1;
+    FLOOR + libm::log(ratio).abs()
+}
+
+pub fn curve_key(study: &str, variant: &str) -> String {
+    format!("{study}: {variant}")
+}
+
+impl Fitted {
+    /// The costs that owe nothing to runs on this processor family.
+    pub fn without(&self, family: Option<&str>) -> &CostSet {
+        family.and_then(|family| self.blind.get(family)).unwrap_or(&self.all)
+    }
+}
+
+impl CostSet {
+    /// A release, or a day's tree, with the shared costs.
+    pub fn release(&self, name: &str) -> Option<Settings> {
+        let mut settings = Settings::of_release(name)?;
+        for (_, setting) in all_settings() {
+            if let Some(value) = self.shared.get(setting.key) {
+                settings.set(setting, &value.to_string()).expect("a fitted cost is in its range");
+            }
+        }
+        Some(settings)
+    }
+
+    pub fn reference_score(&self) -> f64 {
+        self.shared.get(REFERENCE_SCORE).copied().unwrap_or(REFERENCE_SCORE_PRIOR)
+    }
+}

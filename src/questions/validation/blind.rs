@@ -1,0 +1,38 @@
+//! A study's points as they come out for a processor family that the fit has never seen.
+
+use std::collections::BTreeSet;
+
+use crate::input::InputError;
+use crate::machines::fitted::FITTED;
+use crate::results::{PointResult, ScenarioRecord};
+use crate::scenario::{Options, Scenario, Variant};
+use crate::sweep::{self, Journal, Point, SweepError};
+use crate::verdicts::ranges;
+
+impl super::Study {
+    pub fn blind_points<Error: From<InputError> + From<SweepError>>(
+        options: &Options,
+        scenario: &Scenario,
+        journal: &Journal,
+    ) -> Result<Vec<PointResult>, Error> {
+        let mut results = Vec::new();
+        for family in
+            scenario.variants.iter().map(Variant::family).collect::<BTreeSet<Option<&str>>>()
+        {
+            let blind = Scenario::load_with(options, FITTED.without(family))?;
+            let is_wanted = |point: &Point| {
+                let mut loads =
+                    point.variant.measured.iter().map(|it| (it.clients, it.idle_clients));
+                point.variant.family() == family
+                    && loads.any(|load| load == (point.clients, point.idle_clients))
+            };
+            let points: Vec<Point> = blind.points().into_iter().filter(is_wanted).collect();
+            let record = ScenarioRecord::new(&blind);
+            for mut point in sweep::measure(&blind, &points, journal)? {
+                ranges::give_range(&record, &mut point);
+                results.push(point);
+            }
+        }
+        Ok(results)
+    }
+}

@@ -1,0 +1,127 @@
+//! Where the real server should lie: the blind errors in like conditions, and the guessed inputs.
+
+use pgcurve_models::tool::{CLIENT_READ, FLUSH_WAITS};
+
+use crate::base::numbers::significant;
+use crate::machines::fitted::gain_scale;
+use crate::results::comparison::Gain;
+use crate::results::{PointResult, ScenarioRecord, VariantRecord};
+use crate::scenario::Role;
+
+/// Nine in ten real flush times and network delays lie within this factor of a guess. Assumed, from
+/// the shipped studies' own values.
+const GUESS_DOUBT: f64 = 3.0;
+/// A guess decides the answer if it accounts for this share of a transaction's time.
+const DECIDES_FROM: f64 = 0.3;
+
+/// An input that the user could measure.
+struct Guess {
+    key: &'static str,
+    what: &'static str,
+    how: &'static str,
+    /// The share of a transaction's time that it accounts for.
+    share: fn(&PointResult, &VariantRecord) -> f64,
+}
+
+static GUESSES: [Guess; 2] = [
+    Guess {
+        key: "log_flush_us",
+        what: "flush time",
+        how: "pg_test_fsync measures it",
+        share: |point, _| point.share_of(|activity| FLUSH_WAITS.contains(&activity)),
+    },
+    Guess {
+        key: "network_us",
+        what: "network delay",
+        how: "it is half of what ping reports",
+        share: |point, variant| match variant.has_remote_clients() {
+            true => point.share_of(|activity| activity == CLIENT_READ),
+            false => 0.0,
+        },
+    },
+];
+
+impl Guess {
+    /// How much of the throughput hangs on it. Busy CPUs set the pace whatever the waits.
+    fn weight(&self, point: &PointResult, variant: &VariantRecord) -> f64 {
+        let origin = &variant.machine.costs[self.key].origin;
+        let is_guessed = origin.starts_with("assumed") || origin.starts_with("default");
+        let is_paced =
+            point.notpm.is_some() || variant.offered_rate().is_some_and(|rate| point.holds(rate));
+        let slack = 1.0 - libm::pow(point.utilisation["cpus"].min(1.0), 2.0);
+        if is_guessed && !is_paced { (self.share)(point, variant) * slack } else { 0.0 }
+    }
+}
+
+/// The logarithm of the factor within which the model is right.
+fn model_width(
+    scenario: &ScenarioRecord,
+    point: &PointResult,
+    variant: &VariantRecord,
+) -> Option<f64> {
+    let widths = scenario.widths.as_ref()?;
+    let is_calibrated = scenario.calibration.as_ref().is_some_and(|fit| !fit.on_another_machine);
+    if is_calibrated
+        && point.measured.as_ref().is_some_and(|measured| measured.role == Role::Fitted)
+    {
+        return Some(0.0);
+    }
+    let widths = if is_calibrated { &widths.calibrated } else { &widths.blind };
+    let own = widths.get(&point.conditions(variant.has_remote_clients()));
+    own.copied().or_else(|| widths.values().copied().reduce(f64::max))
+}
+
+/// Widens a range that a calibration has given the point. Independent errors add in squares.
+pub fn give_range(scenario: &ScenarioRecord, point: &mut PointResult) {
+    let Some(variant) = scenario.variant_of(point) else { return };
+    let Some(width) = model_width(scenario, point, variant) else { return };
+    let tps = point.tps;
+    let (low, high) = point.range.unwrap_or((tps, tps));
+    let reach = |known: f64, factor: f64| {
+        let guessed =
+            GUESSES.iter().map(|guess| libm::log1p(guess.weight(point, variant) * (factor - 1.0)));
+        let parts = guessed.chain([width, libm::log(known / tps)]);
+        libm::exp(parts.map(|part| part * part).sum::<f64>().sqrt())
+    };
+    let (low, high) = (tps / reach(low, GUESS_DOUBT), tps * reach(high, 1.0 / GUESS_DOUBT));
+    point.range = Some((low.min(point.tps_low), high.max(point.tps_high)));
+}
+
+/// On one machine the errors of two variants mostly cancel. On two they do not.
+pub fn of_gain(
+    scenario: &ScenarioRecord,
+    gain: &Gain,
+    own: &PointResult,
+    base: &PointResult,
+) -> Option<(f64, f64)> {
+    let (one, other) = scenario.variant_of(own).zip(scenario.variant_of(base))?;
+    let ratio = 1.0 + gain.gain;
+    let width = if one.machine.processor == other.machine.processor
+        && one.machine.topology == other.machine.topology
+    {
+        scenario.widths.as_ref()?.gain * gain_scale(ratio)
+    } else {
+        libm::hypot(model_width(scenario, own, one)?, model_width(scenario, base, other)?)
+    };
+    let (low, high) = gain.interval.unwrap_or((gain.gain, gain.gain));
+    Some((low.min(ratio * libm::exp(-width) - 1.0), high.max(ratio * libm::exp(width) - 1.0)))
+}
+
+/// A caveat for each guess that decides some point.
+pub fn deciding_guesses(scenario: &ScenarioRecord, points: &[PointResult]) -> Vec<String> {
+    let caveat = |guess: &Guess| {
+        let with_variant =
+            points.iter().filter_map(|point| Some((point, scenario.variant_of(point)?)));
+        let decided: Vec<(&PointResult, &VariantRecord)> = with_variant
+            .filter(|(point, variant)| guess.weight(point, variant) > DECIDES_FROM)
+            .collect();
+        let Guess { key, what, how, .. } = guess;
+        Some(format!(
+            "Guess: the {what}, taken as {} us, decides {} of {} points. Give yours with --set {key}=N; {how}.",
+            significant(decided.first()?.1.machine.value(key), 3),
+            decided.len(),
+            points.len()
+        ))
+    };
+    GUESSES.iter().filter(|_| scenario.widths.is_some()).filter_map(caveat).collect()
+}

@@ -10,7 +10,7 @@ RELEASE := 109d5b5
 RELEASED := target/$(RELEASE)/target/release/pgcurve
 REPORTS := $(addprefix reports/,$(STUDIES))
 
-.PHONY: run build test test-long pins lint lint-bench bench real fuzz reports validation $(REPORTS)
+.PHONY: run build test test-long fit pins lint lint-bench bench real fuzz reports validation $(REPORTS)
 
 run: build
 	$(PGCURVE) run 2011-isolation
@@ -26,6 +26,11 @@ test:
 
 test-long: build
 	$(ON_RELEASE) $(TEST) --tests -- --ignored long::
+
+# After a change to the model, and before `pins` and `reports`. SHARD=I/N shares it among machines.
+fit: build
+	$(PGCURVE) fit --out target/fit $(if $(SHARD),--shard $(SHARD))
+	cp target/fit/fitted.ron scenarios/fitted.ron
 
 # After a deliberate change to the model. It shows what has changed by failing once.
 pins: build
@@ -80,9 +85,10 @@ real: build
 reports: validation
 	$(MAKE) build $$(for study in $(STUDIES); do [ -d target/reports/$$study ] || echo reports/$$study; done)
 
+# A missed target is published with the rest.
 validation: build
 	rm -rf target/reports
-	$(PGCURVE) validate --out target/reports
+	$(PGCURVE) validate --out target/reports || test -f target/reports/validation.md
 	cd target/reports && cp validation.md validation.svg validation.csv $(CURDIR)/docs
 	cd target/reports && for study in */; do \
 	    mkdir -p $(CURDIR)/reports/$$study && \

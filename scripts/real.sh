@@ -13,7 +13,8 @@ fi
 
 pgcurve=$(realpath "$1")
 out=$2
-duration=${DURATION:-3}
+# Shorter runs would measure the page faults of new backends.
+duration=${DURATION:-10}
 rounds=${ROUNDS:-3}
 read -ra workloads <<<"${WORKLOADS:-select-only tpcb-like}"
 scale=20
@@ -30,7 +31,7 @@ bench() {
 
 rm -f few.log many.log
 for workload in "${workloads[@]}"; do
-    bench "$workload" 2 >/dev/null
+    bench "$workload" 8 >/dev/null
     for ((round = 1; round <= rounds; round++)); do
         echo "$workload: round $round of $rounds" >&2
         for clients in 1 2; do bench "$workload" "$clients" >>few.log; done

@@ -9,6 +9,7 @@ pub mod plan;
 use std::collections::BTreeMap;
 
 use pgcurve_models::Measurement;
+use pgcurve_models::tool::CLIENT_LOCATION;
 use rayon::prelude::*;
 
 use crate::base::linear::{Matrix, dot, error_directions, least_squares, unit};
@@ -17,15 +18,20 @@ use crate::scenario::range::{NOISE_MIN, REACH};
 use crate::scenario::{Calibration, Measured, Role, Scenario, Variant};
 use crate::sweep::{Point, SweepError};
 
-/// The costs fitted by default, and the factor by which each is uncertain beforehand.
-const USUAL: [(&str, f64); 7] = [
-    ("core_speed", 3.0),
-    ("light_idle_exit_us", 3.0),
-    ("crowding", 1.6),
-    ("far_occupancy", 1.5),
-    ("page_walk_ns", 3.0),
-    ("io_call_us", 2.5),
-    ("log_flush_us", 8.0),
+type Applies = fn(&Variant) -> bool;
+
+/// The costs fitted by default: the factor by which each is uncertain beforehand, and where it acts.
+const USUAL: [(&str, f64, Applies); 10] = [
+    ("core_speed", 2.0, |_| true),
+    ("light_idle_exit_us", 6.0, |variant| !is_guest(variant)),
+    ("guest_wake_us", 4.0, is_guest),
+    ("guest_kernel_factor", 1.6, is_guest),
+    ("network_us", 3.0, |variant| variant.settings.is(&CLIENT_LOCATION, "remote")),
+    ("crowding", 1.6, |_| true),
+    ("far_occupancy", 1.5, |_| true),
+    ("page_walk_ns", 3.0, |_| true),
+    ("io_call_us", 2.5, |_| true),
+    ("log_flush_us", 8.0, |_| true),
 ];
 const OTHER_DOUBT: f64 = 3.0;
 /// Wide enough to stand out from the simulation's noise.
@@ -41,6 +47,10 @@ const PROGRESS_MIN: f64 = 0.9;
 const NOISE_IN_SQUARES: f64 = 0.3;
 const ROUNDS_MAX: usize = 8;
 const RUNS: u32 = 2;
+
+fn is_guest(variant: &Variant) -> bool {
+    variant.sheet.value("guest") > 0.0
+}
 
 /// A cost to fit.
 pub struct Unknown {
@@ -63,7 +73,8 @@ impl Unknown {
             }
         };
         if keys.is_empty() {
-            return Ok(USUAL.iter().flat_map(|(key, _)| unknown(key)).collect());
+            let acting = USUAL.iter().filter(|(.., applies)| applies(variant));
+            return Ok(acting.flat_map(|(key, ..)| unknown(key)).collect());
         }
         let distinct = keys.iter().enumerate().filter(|(place, key)| !keys[..*place].contains(key));
         distinct

@@ -5,6 +5,7 @@ use std::path::Path;
 use crate::import::machine::Facts;
 use crate::import::{machine, measurements};
 use crate::input::Source;
+use crate::machines::fitted::FITTED;
 use crate::machines::machine_file::MachineSheet;
 use crate::scenario::{Options, Scenario, read_workload};
 use crate::sweep::shards::Part;
@@ -12,8 +13,9 @@ use crate::sweep::shards::Part;
 /// Returns how many readers took the bytes. None may panic.
 pub fn read_as_every_kind(bytes: &[u8]) -> usize {
     let Ok(source) = Source::decode(Path::new("input"), bytes) else { return 0 };
-    let scenario =
-        source.parse().and_then(|file| Scenario::resolve(&file, &source, &Options::default()));
+    let scenario = source
+        .parse()
+        .and_then(|file| Scenario::resolve(&file, &source, &Options::default(), &FITTED.all));
     let imported =
         Facts::read(std::slice::from_ref(&source)).and_then(|facts| machine::import(&facts));
     let errors = [

@@ -27,10 +27,10 @@ use lines::access::Stage;
 use lines::arbitration::LineQueue;
 use lines::lead::Lead;
 use os::load::{CacheLoad, SocketLoad};
+use os::network::Queues;
 use os::paths::KernelLine;
 use os::placement::Waker;
 use os::pressure::{Losses, Tenants};
-use os::remote::RemoteCpus;
 use os::scheduler::{RunQueue, Slices};
 use os::semaphore::SemaphoreState;
 use os::socket::{FarEnd, Socket, SocketState};
@@ -78,7 +78,9 @@ pub(crate) struct Kernel {
     /// For each socket, when its links will have carried all that was asked of them.
     pub links_free_at: Vec<Time>,
     pub semaphore_pages: Vec<KernelLine>,
-    pub remote_cpus: RemoteCpus,
+    pub remote_cpus: Queues,
+    pub remote_count: u32,
+    pub card_queues: Queues,
     pub cache_loads: Vec<CacheLoad>,
     pub core_tenants: Vec<Tenants>,
     pub cache_tenants: Vec<Tenants>,
@@ -137,7 +139,9 @@ impl Kernel {
             has_huge_pages: false,
             links_free_at: vec![Time::ZERO; topology.sockets],
             semaphore_pages: Vec::new(),
-            remote_cpus: RemoteCpus::default(),
+            remote_cpus: Queues::default(),
+            remote_count: 0,
+            card_queues: Queues::new(machine.costs.network_queues as usize),
             cache_loads: online
                 .chunks(topology.cpus_per_cache())
                 .map(|cpus| CacheLoad::all_idle(cpus, topology.cores_per_cache))

@@ -24,7 +24,7 @@ pub struct Arguments {
     /// More of the same, which the scenario shows beside its prediction but is not fitted to
     #[arg(long, value_name = "FILE", num_args = 1..)]
     held_out: Vec<PathBuf>,
-    /// The costs to fit [default: core_speed, light_idle_exit_us, crowding, far_occupancy, page_walk_ns, io_call_us, log_flush_us]
+    /// The costs to fit [default: core_speed, log_flush_us, and some more that depend on the machine]
     #[arg(long, value_name = "LIST", value_delimiter = ',')]
     fit: Vec<String>,
     /// The scenario to write

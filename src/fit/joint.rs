@@ -33,7 +33,7 @@ use unknowns::Unknowns;
 const STEPS: usize = 3;
 const FIRST_REACH: f64 = 1.0;
 /// A residual is the mean of so many runs.
-const RUNS: u32 = 2;
+const RUNS: u32 = 3;
 
 #[derive(Debug, thiserror::Error)]
 pub enum FitError {
@@ -67,6 +67,7 @@ struct State {
 
 /// Finds the slopes `rounds` times, and steps along them.
 pub fn fit(plan: &Plan, start: &CostSet, rounds: u32, runs: Runs) -> Result<Summary, FitError> {
+    let start = &CostSet { machines: BTreeMap::new(), curves: BTreeMap::new(), ..start.clone() };
     let library = Library::load(plan, start, &Values::new())?;
     let own = OwnValue::all(plan, &library)?;
     let targets = Target::all(plan, &library, &own)?;

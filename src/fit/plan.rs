@@ -25,6 +25,8 @@ pub struct Plan {
     /// Each with the factor by which it is uncertain.
     pub of_families: Vec<(String, f64)>,
     pub own: Vec<Own>,
+    /// Studies, each with its machine's costs to calibrate.
+    pub refined: Vec<(String, Vec<String>)>,
     pub counters: Vec<Counter>,
     pub ratios: Vec<Ratio>,
 }

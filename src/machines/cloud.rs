@@ -172,6 +172,11 @@ impl Instance {
         costs.extend(
             (!self.name.contains("metal")).then(|| r#"guest: Measured(1, "its type")"#.to_owned()),
         );
+        let is_small_at_aws = chip.provider == Provider::Aws && self.cpus <= 32;
+        costs.extend(
+            is_small_at_aws
+                .then(|| r#"network_queues: Assumed(8, "ENA up to 8xlarge")"#.to_owned()),
+        );
         costs.extend(
             self.shared_cache_mb.map(|mb| format!(r#"shared_cache_mb: Measured({mb}, "lscpu")"#)),
         );

@@ -132,11 +132,7 @@ impl MachineSheet {
         sheet.derive_costs(&file, family, file.score.as_ref().map(score).transpose()?, fitted);
         let own = fitted.machines.get(&sheet.name).filter(|_| source.path().is_none());
         for (key, &value) in own.into_iter().flatten() {
-            sheet.put(
-                key,
-                value,
-                "fitted: `make fit`, to the lowest client count of one of its studies",
-            );
+            sheet.put(key, value, "fitted: `make fit`, to one of this machine's studies");
         }
         sheet.machine().map_err(|error| source.blame_key("topology", error))?;
         Ok(sheet)

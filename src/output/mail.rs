@@ -13,7 +13,7 @@ const COUNTED_TRANSACTIONS: f64 = 1000.0;
 pub fn mail(results: &Results, command: &str) -> String {
     let scenario = &results.scenario;
     let opening = format!(
-        "{}. Simulated by pgcurve {}, not measured. Each figure is the median of {} runs.",
+        "{}. Simulated by pgcurve {}, not measured. Each figure is the median of {} runs. Nine times in ten, a real server should lie within the factor under `range`.",
         scenario.title, results.pgcurve_version, scenario.runs
     );
     let mut parts = vec![
@@ -37,9 +37,9 @@ pub fn mail(results: &Results, command: &str) -> String {
 fn table(curve: &[PointResult], results: &Results) -> String {
     let (name, has_idle) = (&curve[0].variant, results.scenario.has_idle());
     let comparison = results.comparisons.iter().find(|comparison| &comparison.variant == name);
-    let line = |[clients, idle, tps, latency, gain]: [&str; 5]| {
+    let line = |[clients, idle, tps, range, latency, gain]: [&str; 6]| {
         let idle = if has_idle { format!("{idle:>8}") } else { String::new() };
-        format!("{clients:>8}{idle}{tps:>12}{latency:>11}  {gain}").trim_end().to_owned()
+        format!("{clients:>8}{idle}{tps:>11}{range:>6}{latency:>9}  {gain}").trim_end().to_owned()
     };
     let mut lines = vec![
         wrapped(
@@ -51,6 +51,7 @@ fn table(curve: &[PointResult], results: &Results) -> String {
             "clients",
             "idle",
             "tps",
+            "range",
             "p99 ms",
             comparison.map_or("", |_| "gain (95% interval)"),
         ]),
@@ -73,6 +74,10 @@ fn table(curve: &[PointResult], results: &Results) -> String {
             &clients,
             &idle,
             &grouped(point.tps),
+            &point
+                .range
+                .map(|(low, high)| format!("x{:.1}", (high / low).sqrt()))
+                .unwrap_or_default(),
             &format!("{:.3}", point.latency.p99_ms),
             &gain.unwrap_or_default(),
         ]));

@@ -34,7 +34,7 @@ settings! {
     EPOLL = Setting::switch("epoll", "A backend waits for its client with epoll.");
     CLIENT_US = Setting::cost(
         "client_us",
-        "1.5",
+ "1.5",
         (0.5, 5.0),
         "The client's own work for one round trip, on the reference core. Measured on release 15.",
     );

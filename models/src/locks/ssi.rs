@@ -29,17 +29,16 @@ settings! {
 
     SSI_PRIVATE_NS = Setting::cost(
         "ssi_private_ns",
-        "700",
+        "750",
         (200.0, 3000.0),
-        "A serializable transaction's private lock table, on the reference core. Fitted: \
-         2011-isolation, 9.2dev serializable at 1 client.",
+        "A serializable transaction's private lock table, on the reference core. Assumed.",
     );
     SSI_RECORD_NS = Setting::cost(
         "ssi_record_ns",
-        "290",
+        "220",
         (50.0, 1000.0),
         "Work on a transaction's record under SerializableXactHashLock, on the reference core. \
-         Fitted: 2011-isolation, 9.2dev serializable at 32 clients.",
+         Assumed.",
     );
 }
 

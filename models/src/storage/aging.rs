@@ -12,7 +12,8 @@ use crate::xact::xids::LAZY_XID;
 
 const PAGES_PER_GB: f64 = ((1 << 30) / PAGE_BYTES) as f64;
 /// The rest goes to the kernel, the processes, and newly written WAL and table pages. Assumed.
-const CACHE_SHARE_OF_RAM: f64 = 0.8;
+const CACHE_SHARE_OF_RAM: f64 = 0.97;
+const RESERVED_GB: f64 = 0.7;
 
 /// What the average transaction does to a table, not counting returns to a row just used.
 #[derive(Clone, Copy, Debug, Default)]
@@ -71,7 +72,9 @@ impl Aging {
             stay_in_memory: characteristic_time(
                 &classes,
                 buffers.max(
-                    setup.machine.costs().ram_gb * CACHE_SHARE_OF_RAM * PAGES_PER_GB - buffers,
+                    (setup.machine.costs().ram_gb * CACHE_SHARE_OF_RAM - RESERVED_GB)
+                        * PAGES_PER_GB
+                        - buffers,
                 ),
             ),
         }

@@ -71,7 +71,7 @@ impl Searches {
         if let Some(columns) = self.array.columns_for(me, &scan) {
             return self.find_at_once(me, scan, columns, xid);
         }
-        for (entry, passed) in self.array.entries.iter().zip(1u32..) {
+        for (index, entry) in self.array.entries.iter().enumerate() {
             let top = scan.load(entry.xid).await;
             let mut found = top == xid;
             if top != NO_XID && top < xid {
@@ -83,12 +83,10 @@ impl Searches {
                 overflowed.extend((state & OVERFLOWED != 0).then_some(top));
             }
             if found {
-                scan.finish(f64::from(passed) * self.entry_cycles);
-                return true;
+                return self.finish_search(scan, Some(index));
             }
         }
-        self.finish_in_vain(scan);
-        false
+        self.finish_search(scan, None)
     }
 
     fn find_at_once(&self, me: &Process, mut scan: Scan, columns: &Columns, xid: Xid) -> bool {
@@ -103,16 +101,17 @@ impl Searches {
         scan.pass_where(&columns.subxid_states, passed, &columns.xids, |top| {
             top != NO_XID && top < xid
         });
-        match found {
-            Some(_) => scan.finish(passed as f64 * self.entry_cycles),
-            None => self.finish_in_vain(scan),
-        }
-        found.is_some()
+        self.finish_search(scan, found)
     }
 
-    fn finish_in_vain(&self, mut scan: Scan) {
-        scan.pass_quiet_lines(self.array.idle_lines);
-        scan.finish(self.array.connections() as f64 * self.entry_cycles);
+    /// Returns whether the xid was found. A search in vain passes the idle connections too.
+    fn finish_search(&self, mut scan: Scan, found: Option<usize>) -> bool {
+        if found.is_none() {
+            scan.pass_quiet_lines(self.array.idle_lines);
+        }
+        let passed = found.map_or(self.array.connections(), |index| index as u64 + 1);
+        scan.finish(passed as f64 * self.entry_cycles);
+        found.is_some()
     }
 
     /// `ComputeXidHorizons`, for the releases whose snapshots read no xmins.

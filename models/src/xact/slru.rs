@@ -36,10 +36,9 @@ settings! {
     );
     SLRU_ACCESS_NS = Setting::cost(
         "slru_access_ns",
-        "200",
+ "130",
         (30.0, 600.0),
-        "Cold code and TLB misses in one hold of an SLRU's lock, on the reference core. Fitted: the \
-         CLOG lock's counters on master in 2016-cached-snapshot.",
+        "Cold code and TLB misses in one hold of an SLRU's lock, on the reference core. Assumed.",
     );
     SLRU_IO_US = Setting::cost(
         "slru_io_us",

@@ -3,14 +3,16 @@
 
 pub(crate) mod balancing;
 pub(crate) mod call;
+pub(crate) mod governor;
 pub(crate) mod idle;
 pub(crate) mod io;
 pub(crate) mod lifetime;
 pub(crate) mod load;
+pub(crate) mod network;
 pub(crate) mod paths;
 pub(crate) mod placement;
 pub(crate) mod pressure;
-pub(crate) mod remote;
+
 pub(crate) mod scheduler;
 pub(crate) mod semaphore;
 pub(crate) mod socket;

@@ -72,15 +72,19 @@ costs! {
         "How much longer code takes when every core of its socket is busy, through the lower \
          clock.",
         "assumed: about the gap between one core's turbo clock and all cores'";
+    idle_clock: 0.5 in 0.05..=1.0,
+        "The clock of a real CPU that is nearly idle, over that of a busy one, under the governors of \
+         kernels before 2017.",
+        "assumed: ondemand, between the lowest and the highest clock";
     crowding: 0.15 in 0.0..=100.0,
-        "The same through the shared cache and memory.",
+        "How much longer code takes in a full socket, through the shared cache and memory.",
         "assumed";
     crowding_start: 0.0 in 0.0..=0.99,
         "The share of a socket's cores that can be busy before that begins.",
         "assumed";
-    smt_yield: 1.3 in 0.5..=8.0,
+    smt_yield: 1.35 in 0.5..=8.0,
         "Work done by a core with all its hardware threads busy, where one thread alone does 1.",
-        "measured: MySQL point selects on a Xeon 8269, plantegg's CPU comparison";
+        "measured: 1.30 to 1.47 for MySQL point selects, plantegg's CPU comparison";
     hit_cycles: 3.0 in 1.0..=1000.0,
         "A load or store that hits the first-level cache.",
         "measured: MCTOP";
@@ -108,6 +112,9 @@ costs! {
     clean_read_ns: 21.0 in 1.0..=1e5,
         "A load served by the core's own last-level cache.",
         "measured: David, Guerraoui and Trigonakis 2013, Xeon E7-8867L";
+    reads_go_home: 0.0 in 0.0..=1.0,
+        "1 if that cache keeps no copy of a line that cores hold, so that each of them asks the line's home.",
+        "assumed";
     memory_ns: 80.0 in 1.0..=1e5,
         "A load from the node's own memory. Another node's adds the cost of the distance.",
         "measured: Intel MLC on a Xeon 8269CY, plantegg";
@@ -123,9 +130,9 @@ costs! {
     tenure_share: 0.14 in 0.01..=0.9,
         "The part of that busy time in which the new owner can use the line again.",
         "fitted: the contended atomic increment on a Xeon 8176, perfbook";
-    in_flight_cycles: 40.0 in 0.0..=1000.0,
-        "For how long after a line has arrived a core's plain accesses to it cannot be overtaken, \
-         because they were waiting for it together.",
+    in_flight_cycles: 50.0 in 0.0..=1000.0,
+        "For how long on average, after an atomic operation has got its line, the core's plain accesses \
+         to that line cannot be overtaken, because they were waiting for it too.",
         "assumed: a few dozen instructions";
     near_preference: 0.3 in 0.0..=1.0,
         "How often a line with a queue goes to the nearer of two waiters, not to a random one.",
@@ -133,18 +140,18 @@ costs! {
     age_preference: 0.5 in 0.0..=1.0,
         "How often such a line goes to its oldest waiter instead.",
         "assumed";
-    link_ns: 8.0 in 0.0..=1e4,
+    link_ns: 16.0 in 0.0..=1e4,
         "How long a line that enters a socket keeps that socket's links busy, with its request, \
          its snoops and the update of its directory.",
-        "derived: some 8 GB/s of changed lines";
-    scan_overlap: 1.5 in 0.05..=64.0,
+        "assumed: some 4 GB/s of lines that keep changing";
+    scan_overlap: 2.0 in 0.05..=64.0,
         "Misses in flight at once when a scan reads lines that other cores keep changing.",
         "assumed: each change also makes the core discard the loads that ran ahead";
     stream_overlap: 5.0 in 1.0..=64.0,
         "The same for lines that nobody has changed.",
         "derived: 4 to 20 for sequential reads from memory, MCTOP";
     heap_overlap: 2.5 in 1.0..=64.0,
-        "The same for a process's own memory and for data pages, where one pointer leads to the \
+        "The same for a process's heap, its code and data pages, where one pointer leads to the \
          next.",
         "assumed";
     store_overlap: 4.0 in 1.0..=64.0,
@@ -188,10 +195,17 @@ costs! {
     switch_ns: 400.0 in 0.0..=1e6,
         "A context switch, on the reference core.",
         "derived: Sigoure's 1.3 to 1.9 us on cores a quarter as fast";
+    process_change_ns: 1000.0 in 0.0..=1e6,
+        "What it adds if the CPU last ran another process: a new address space, and cold first-level \
+         caches and branch predictors. On the reference core.",
+        "assumed";
     wake_call_ns: 400.0 in 0.0..=1e6,
         "What waking a sleeper costs the waker, on the reference core.",
         "derived: Falsafi et al. 2016, 2700 cycles on a core of 0.4";
-    socket_ns: 700.0 in 0.0..=1e6,
+    futex_ns: 600.0 in 0.0..=1e6,
+        "What a semaphore adds to that: finding its page and its futex. On the reference core.",
+        "assumed";
+    socket_ns: 500.0 in 0.0..=1e6,
         "One send or one receive on a Unix socket, on the reference core.",
         "assumed";
     poll_ns: 400.0 in 0.0..=1e6,
@@ -211,17 +225,26 @@ costs! {
         "The same for a socket and its buffer, between the sender and the reader.",
         "assumed";
     kernel_year: 2024.0 in 2000.0..=2100.0,
-        "The year of its Linux kernel, which decides where a woken process goes.",
+        "The year of its Linux kernel, which decides where a woken process goes, how \
+         the clock follows the load, and what a guest defends itself against.",
         "assumed";
     guest: 0.0 in 0.0..=1.0,
-        "1 for a virtual machine, which pays the next five costs.",
+        "1 for a virtual machine, which pays the costs that begin with `guest`.",
         "assumed";
-    guest_kernel_factor: 1.4 in 0.1..=100.0,
-        "How many times as long the kernel's work takes there, with its exits to the hypervisor \
-         and its defences against other guests.",
+    guest_kernel_factor: 1.15 in 0.1..=100.0,
+        "How many times as long the kernel's work takes there.",
+        "assumed";
+    guest_unassisted: 0.0 in 0.0..=1.0,
+        "1 for a processor whose guests usually get their interrupts through the hypervisor.",
+        "assumed";
+    guest_unassisted_factor: 1.35 in 0.1..=100.0,
+        "How many times as long again the kernel's work takes there.",
+        "assumed";
+    guest_defence_factor: 1.4 in 0.1..=100.0,
+        "The same for a kernel from 2023 on, with its defences against Retbleed, SRSO and BHI.",
         "assumed";
     guest_walk_factor: 3.0 in 0.1..=1000.0,
-        "The same for finding a page, through two sets of page tables.",
+        "How many times as long finding a page takes in a guest, through two sets of page tables.",
         "assumed: up to 24 steps in place of 4, most of them cached";
     guest_signal_ns: 1000.0 in 0.0..=1e6,
         "What it costs a waker to signal an idle virtual CPU, on the reference core.",
@@ -232,9 +255,9 @@ costs! {
     guest_halt_us: 30.0 in 0.0..=1e4,
         "The same once the hypervisor has stopped polling, after 200 us.",
         "assumed";
-    light_idle_exit_us: 2.0 in 0.0..=1e4,
+    light_idle_exit_us: 0.5 in 0.0..=1e4,
         "Waking a CPU from its lightest idle state.",
-        "measured: Linux intel_idle, Skylake C1";
+        "assumed: it is often still polling. Linux intel_idle gives 2 us as the worst case";
     idle_exit_us: 2.0 in 0.0..=1e4,
         "Waking a core from its middle idle state.",
         "assumed: the middle state is off, as on most database servers";
@@ -259,8 +282,11 @@ costs! {
     network_us: 50.0 in 0.0..=1e6,
         "One way between the server and a client on another machine.",
         "assumed: one switch in a data centre";
+    network_queues: 16.0 in 1.0..=4096.0,
+        "The queues of the server's network card. Each hands its packets to one CPU at a time.",
+        "assumed";
     remote_speed: 0.4 in 0.01..=100.0,
-        "The speed of one busy CPU of that machine, where the reference core is 1.",
+        "The speed of one busy CPU of a remote client's machine, where the reference core is 1.",
         "assumed: a hardware thread of a virtual machine";
     ram_gb: 512.0 in 0.01..=1e6,
         "Memory for the database's buffers and the kernel's page cache together.",

@@ -6,6 +6,10 @@ use crate::base::time::Time;
 /// KVM's `halt_poll_ns`.
 const HYPERVISOR_POLL_US: f64 = 200.0;
 
+/// From about then on, processors and their drivers give a briefly busy core its full clock.
+const STEADY_CLOCK_FROM_YEAR: f64 = 2017.0;
+const DEFENCES_FROM_YEAR: f64 = 2023.0;
+
 /// What a socket's messages travel over.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 #[non_exhaustive]
@@ -24,15 +28,21 @@ pub enum Transport {
 pub(crate) struct SystemPrices {
     pub syscall_ns: f64,
     pub switch_ns: f64,
+    pub process_change_ns: f64,
     pub wake_ns: f64,
     /// On top of that, if the sleeper gets an idle CPU.
     pub signal_ns: f64,
+    pub futex_ns: f64,
     pub poll_ns: f64,
     /// By transport.
     pub send_ns: [f64; 3],
     pub receive_ns: [f64; 3],
+    /// The part of a receive from the network that is done at its interrupt.
+    pub interrupt_ns: f64,
     pub io_call_ns: f64,
     pub page_walk_ns: f64,
+    /// The clock of a CPU with nothing to do, where a busy one has 1.
+    pub idle_clock: f64,
     pub tick: Time,
     pub light_idle_exit: Time,
     /// For each deeper idle state, the expected idle time above which a core takes it, and its exit.
@@ -46,6 +56,10 @@ impl SystemPrices {
         if costs.guest == 0.0 {
             return real;
         }
+        let unassisted =
+            if costs.guest_unassisted > 0.0 { costs.guest_unassisted_factor } else { 1.0 };
+        let defended =
+            if costs.kernel_year < DEFENCES_FROM_YEAR { 1.0 } else { costs.guest_defence_factor };
         let halted = Time::us(costs.light_idle_exit_us + costs.guest_halt_us);
         SystemPrices {
             signal_ns: costs.guest_signal_ns,
@@ -53,7 +67,11 @@ impl SystemPrices {
             light_idle_exit: Time::us(costs.light_idle_exit_us + costs.guest_wake_us),
             idle_states: [(Time::us(HYPERVISOR_POLL_US), halted); 2],
             flush_residency: Time::NEVER,
-            ..SystemPrices::with_kernel_factor(costs, costs.guest_kernel_factor)
+            idle_clock: 1.0,
+            ..SystemPrices::with_kernel_factor(
+                costs,
+                costs.guest_kernel_factor * unassisted * defended,
+            )
         }
     }
 
@@ -63,14 +81,22 @@ impl SystemPrices {
         SystemPrices {
             syscall_ns: costs.syscall_ns * factor,
             switch_ns: costs.switch_ns * factor,
+            process_change_ns: costs.process_change_ns * factor,
             wake_ns: costs.wake_call_ns * factor,
             signal_ns: 0.0,
+            futex_ns: costs.futex_ns * factor,
             poll_ns: costs.poll_ns * factor,
             // On loopback the sender's CPU runs the receiving half of the stack too.
             send_ns: [socket_ns, socket_ns + 2.0 * tcp_ns, over_network].map(|ns| ns * factor),
             receive_ns: [socket_ns, socket_ns, over_network].map(|ns| ns * factor),
+            interrupt_ns: (interface_ns + tcp_ns + costs.wake_call_ns) * factor,
             io_call_ns: costs.io_call_us * 1e3 * factor,
             page_walk_ns: costs.page_walk_ns,
+            idle_clock: if costs.kernel_year < STEADY_CLOCK_FROM_YEAR {
+                costs.idle_clock
+            } else {
+                1.0
+            },
             tick: Time::ms(costs.tick_ms),
             light_idle_exit: Time::us(costs.light_idle_exit_us),
             idle_states: [

@@ -282,7 +282,7 @@ impl Sharers<'_> {
         }
         let is_near = self.has_cache(seat.cache);
         self.add(seat.core, seat.cache);
-        match (prices.broadcast, is_near) {
+        match (prices.reads_go_home, is_near) {
             (true, _) => &prices.route(cache, line.home_cache.into()).read,
             (false, true) => &prices.clean_read,
             (false, false) => &prices.route(cache, line.last_cache.into()).read,

@@ -16,9 +16,32 @@ pub fn signs(costs: usize) -> Vec<Vec<f64>> {
     (0..prime).map(shifted).chain([vec![-1.0; prime]]).collect()
 }
 
+/// Most costs do not bear on a given point, so the smaller effects show the noise, as in Lenth's
+/// method. Left in, it would pass for knowledge of those costs.
+pub fn drop_noise(slopes: &mut [f64], probes: &[f64]) {
+    /// A third of all normal errors are within so many standard deviations.
+    const THIRD: f64 = 0.43;
+    const DEVIATIONS: f64 = 1.5;
+    let mut effects: Vec<f64> =
+        slopes.iter().zip(probes).map(|(slope, probe)| (slope * probe).abs()).collect();
+    effects.sort_by(f64::total_cmp);
+    let noise = DEVIATIONS * effects[effects.len() / 3] / THIRD;
+    for (slope, probe) in slopes.iter_mut().zip(probes) {
+        let share = noise / (*slope * probe);
+        *slope *= (1.0 - share * share).max(0.0);
+    }
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn noise_goes_and_a_clear_slope_stays() {
+        let mut slopes = [0.01, -0.02, 0.015, 1.0, -0.01, 0.02];
+        drop_noise(&mut slopes, &[0.1; 6]);
+        assert!(slopes[3] > 0.99 && slopes.iter().filter(|&&slope| slope != 0.0).count() == 1);
+    }
 
     #[test]
     fn every_column_is_balanced_and_orthogonal_to_the_others() {

@@ -1,15 +1,12 @@
 //! Every scenario that the fit looks at, under one set of costs.
 
-use pgcurve_models::tool::{RUN_LENGTH, STRETCH_MAX};
+use pgcurve_models::tool::STRETCH_MAX;
 use rayon::prelude::*;
 
 use crate::fit::plan::Plan;
 use crate::input::{InputError, Scalar};
 use crate::machines::fitted::{CostSet, Values};
 use crate::scenario::{Measured, Options, Scenario, Variant};
-
-/// The fit's runs last this share of their study's own.
-const SHORTENING: f64 = 0.5;
 
 /// A variant of a scenario, by their places.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -46,11 +43,10 @@ impl Library {
         let studies = names.par_iter().map(|name| Scenario::load_with(&Options::of(name), costs));
         let gains = plan.ratios.par_iter().map(|ratio| ratio.scenario(costs));
         let mut scenarios: Vec<Scenario> = studies.chain(gains).collect::<Result<_, _>>()?;
-        let shortening = Values::from([(RUN_LENGTH.key.to_owned(), SHORTENING)]);
         for scenario in &mut scenarios {
             scenario.runs = 1;
             for variant in &mut scenario.variants {
-                *variant = variant.scaled(factors.iter().chain(&shortening));
+                *variant = variant.scaled(factors);
                 variant.set(STRETCH_MAX.key, &Scalar::new("1"))?;
             }
         }

@@ -1,15 +1,20 @@
 //! The values that an installation has to itself. `calibrate` finds each from one point.
 
+use pgcurve_models::tool::{RUN_LENGTH, SECONDS};
 use rayon::prelude::*;
 
 use super::FitError;
 use super::library::{Curve, Library, Spot};
+use super::unknowns::DIGITS;
 use crate::base::numbers::rounded;
 use crate::fit::plan::{Own, Owner, Plan};
 use crate::fit::{Fit, Unknown};
 use crate::input::InputError;
 use crate::machines::fitted::{CostSet, Values, curve_key};
-use crate::scenario::{Measured, Role, Scenario, Variant};
+use crate::scenario::{Measured, Options, Role, Scenario, Variant};
+
+/// A study that gives its length in seconds would otherwise take minutes.
+const SHARE_OF_TIMED_RUN: f64 = 0.2;
 
 pub struct OwnValue {
     pub key: String,
@@ -76,11 +81,15 @@ impl OwnValue {
         // Its scatter is no reason to stay near a guess.
         variant.measured =
             vec![Measured { tps_low: None, tps_high: None, ..variant.measured[0].clone() }];
+        if variant.number(SECONDS.key)?.0 > 0.0 {
+            variant =
+                variant.scaled(&Values::from([(RUN_LENGTH.key.to_owned(), SHARE_OF_TIMED_RUN)]));
+        }
         let unknowns = Unknown::chosen(std::slice::from_ref(&self.key), &variant)?;
         let scenario =
             Scenario { variants: vec![variant], ..library.scenarios[curve.scenario].clone() };
         let fit = Fit::new(&scenario, unknowns, drop)?;
-        Ok(rounded(scenario.variants[0].scaled(&fit.factors()).number(&self.key)?.0, 3))
+        Ok(rounded(scenario.variants[0].scaled(&fit.factors()).number(&self.key)?.0, DIGITS))
     }
 
     fn keep(&self, value: f64, library: &Library, costs: &mut CostSet) {
@@ -110,6 +119,20 @@ pub fn calibrate<'a>(
         for (own, value) in alike.iter().zip(found) {
             own.keep(value?, &library, costs);
         }
+    }
+    Ok(())
+}
+
+/// Calibrates some machines on all the fitted points of a study.
+pub fn refine(plan: &Plan, costs: &mut CostSet) -> Result<(), FitError> {
+    for (study, keys) in &plan.refined {
+        let scenario = Scenario::load_with(&Options::of(study), costs)?;
+        let fit = Fit::new(&scenario, Unknown::chosen(keys, &scenario.variants[0])?, drop)?;
+        let variant = scenario.variants[0].scaled(&fit.factors());
+        let values = costs.machines.entry(variant.sheet.name.clone()).or_default();
+        values.extend(
+            keys.iter().map(|key| (key.clone(), rounded(variant.sheet.value(key), DIGITS))),
+        );
     }
     Ok(())
 }

@@ -7,15 +7,22 @@ use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 use std::sync::{Mutex, PoisonError};
 
+use pgcurve_models::tool::{RUN_LENGTH, TRANSACTIONS};
 use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 
 use super::FitError;
 use super::library::{Library, Spot};
+use crate::input::{InputError, Scalar};
 use crate::machines::fitted::Conditions;
 use crate::results::{LockRates, PointResult, VariantRecord};
+use crate::scenario::Variant;
 use crate::sweep::Point;
 use crate::sweep::shards::Shard;
+
+const TRANSACTIONS_MIN: u32 = 400;
+const TRANSACTIONS_PER_CLIENT: u32 = 20;
+const TRANSACTIONS_MAX: u32 = 12_000;
 
 /// What the fit needs of a run.
 #[derive(Clone, Serialize, Deserialize)]
@@ -86,9 +93,11 @@ impl Runs {
 
     fn simulate(&self, library: &Library, spot: Spot, run: u32, key: u64) -> Result<(), FitError> {
         let Spot { curve, clients, idle_clients } = spot;
-        let (scenario, variant) = (&library.scenarios[curve.scenario], library.variant(curve));
+        let (scenario, variant) =
+            (&library.scenarios[curve.scenario], &shortened(library.variant(curve), clients)?);
         let point = Point { variant, clients, idle_clients };
         let measurement = point.run(scenario, run)?;
+
         let mut result = PointResult::new(scenario, point, &[measurement]);
         let conditions = result.conditions(VariantRecord::new(variant).has_remote_clients());
         result.locks.retain(|_, rates| rates.blk > 0.0);
@@ -112,4 +121,14 @@ impl Runs {
         }
         Ok(())
     }
+}
+
+/// A study of long transactions asks for fewer of them, and gets fewer here too.
+fn shortened(variant: &Variant, clients: u32) -> Result<Variant, InputError> {
+    const USUAL_LENGTH: f64 = 0.3;
+    let (mut short, share) = (variant.clone(), variant.number(RUN_LENGTH.key)?.0 / USUAL_LENGTH);
+    let transactions = (TRANSACTIONS_MIN + TRANSACTIONS_PER_CLIENT * clients).min(TRANSACTIONS_MAX);
+    short.set(TRANSACTIONS.key, &Scalar::new(&transactions.to_string()))?;
+    short.set(RUN_LENGTH.key, &Scalar::new(&share.min(1.0).to_string()))?;
+    Ok(short)
 }

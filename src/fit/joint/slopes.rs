@@ -94,6 +94,7 @@ impl Joint<'_> {
                     .for_each(|(slope, step)| *slope += value / step / pattern.len() as f64);
             }
         }
+        slopes.values_mut().for_each(|slopes| design::drop_noise(slopes, &probes));
         Ok(slopes)
     }
 }

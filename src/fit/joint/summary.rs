@@ -39,6 +39,7 @@ impl Summary {
 impl Joint<'_> {
     pub(super) fn sum_up(&mut self, state: State, slopes: &Matrix) -> Result<Summary, FitError> {
         let mut all = state.costs.clone();
+
         own::calibrate(
             self.plan,
             self.own.iter().filter(|own| self.own_in_use().all(|used| !std::ptr::eq(used, *own))),
@@ -62,6 +63,7 @@ impl Joint<'_> {
             }
         }
         let errors: Vec<&BlindError> = errors.iter().collect();
+        own::refine(self.plan, &mut all)?;
         all.widths = widths_of(&errors);
         for (family, costs) in &mut blind {
             costs.widths = widths_of(

@@ -112,19 +112,22 @@ impl Figures {
             .map(|score| score / family.score_per_ghz)
             .or(highest)
             .or(facts.clock_ghz.map(from_rating));
-        let is_steady = is_virtual || self.score.is_some();
-        if is_steady {
-            self.add("clock_drop", false, 0.0, "a cloud holds its clock steady");
-        }
-        if let Some(ghz) = boost {
-            let drop = if is_steady { 0.0 } else { family.clock_drop() };
-            self.add(
-                "clock_ghz",
-                false,
-                ghz / (1.0 + drop),
-                &format!("about {ghz:.1} GHz with one core busy"),
-            );
-        }
+        let is_steady = is_virtual || self.score.is_some() || family.is_arm();
+        let Some(ghz) = boost else { return };
+        // A full socket is taken to run halfway between the two clocks.
+        let known = facts
+            .clock_ghz
+            .zip(highest)
+            .map(|(rated, highest)| 2.0 * highest / (rated + highest) - 1.0);
+        let drop = match known.filter(|_| !is_steady) {
+            Some(drop) => Some((drop, "halfway from the rated to the boost clock")),
+            None => {
+                is_steady.then_some((0.0, "clouds and ARM processors hold their clocks steady"))
+            }
+        };
+        drop.into_iter().for_each(|(drop, note)| self.add("clock_drop", false, drop, note));
+        let under_load = ghz / (1.0 + drop.map_or(family.clock_drop(), |(drop, _)| drop));
+        self.add("clock_ghz", false, under_load, &format!("about {ghz:.1} GHz with one core busy"));
     }
 
     fn add_latencies(&mut self, latencies: &Latencies, topology: &Topology) {

@@ -29,10 +29,10 @@ settings! {
     );
     SCAN_XID_CYCLES = Setting::cost(
         "scan_xid_cycles",
-        "60",
+ "25",
         (5.0, 80.0),
         "What each xid or xmin that is set adds to that, in comparisons and mispredicted branches. \
-         Fitted: ProcArrayLock's counters on master in 2016-cached-snapshot.",
+         Assumed.",
     );
     SCAN_XMIN_SHARE = Setting::cost(
         "scan_xmin_share",

@@ -147,7 +147,7 @@ impl Kernel {
             let arrival = after_waiting.max(task.clock + transfer.latency)
                 + wait_for_link(&mut self.links_free_at, task.seat, transfer, self.now);
             if operation.is_atomic() {
-                task.in_flight = (word.line, arrival + self.prices.in_flight);
+                task.in_flight = (word.line, arrival + varied(self.prices.in_flight, arrival));
             }
             (line.asked_at, line.free_at) = (task.clock, arrival + transfer.tenure);
             if let Some(origin) = origin {
@@ -252,6 +252,14 @@ impl Task {
         };
         self.advance_unless_spinning(Reason::STALL, resumes);
     }
+}
+
+/// How far a core has run ahead differs each time: here evenly, up to twice the mean.
+#[inline(always)]
+fn varied(mean: Time, at: Time) -> Time {
+    const BITS: u32 = 8;
+    let draw = at.0.wrapping_mul(0x9e37_79b9_7f4a_7c15) >> (u64::BITS - BITS);
+    Time((mean.0 * draw) >> (BITS - 1))
 }
 
 /// Books the links of the socket that a line enters. Returns how long it queues for them.

@@ -31,6 +31,7 @@ impl Kernel {
         let worthwhile = idle_states.into_iter().filter(|&(residency, _)| core_idle > residency);
         let exit = worthwhile.map(|(_, exit)| exit).fold(light_idle_exit, Time::max);
         let queue = &mut self.cpus[cpu];
+        queue.governor.note(self.now - queue.since, false, self.prices.system.idle_clock);
         let span = (self.now - queue.since).min(tick);
         queue.typical_idle =
             Time((queue.typical_idle.0 * (SPANS_REMEMBERED - 1) + span.0) / SPANS_REMEMBERED);

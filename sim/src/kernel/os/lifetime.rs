@@ -24,6 +24,8 @@ impl Kernel {
         task.pinned = matches!(placement, Placement::Pinned(_));
         task.remote = matches!(placement, Placement::Remote);
         if task.remote {
+            task.remote_number = self.remote_count;
+            self.remote_count += 1;
             task.seat.socket = self.machine.topology.sockets as u16;
         }
         let id = TaskId(self.tasks.len() as u32);

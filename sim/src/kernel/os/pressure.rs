@@ -143,8 +143,9 @@ impl Kernel {
         let in_memory = self.losses.after(on_cache.unwrap_or(0), costs).shared;
         let line_ns = near_ns + in_memory * (costs.memory_ns - near_ns).max(0.0);
         let code_kb = if is_flushed { costs.code_kb } else { 0.0 };
-        let lines_ns = own.private * costs.working_set_kb * line_ns + code_kb * costs.clean_read_ns;
-        let stall_ns = lines_ns * LINES_PER_KB / costs.stream_overlap
+        let data_ns = own.private * costs.working_set_kb * line_ns / costs.stream_overlap;
+        let stall_ns = (data_ns + code_kb * costs.clean_read_ns / costs.heap_overlap)
+            * LINES_PER_KB
             + own.pages * costs.working_set_pages * self.prices.system.page_walk_ns;
         if stall_ns > task.refill.work_left_ns * task.refill.stall_per_ns {
             let work_left_ns = costs.working_set_us * 1e3;

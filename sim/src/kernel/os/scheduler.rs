@@ -1,5 +1,6 @@
 //! One CPU's run queue: who runs next, for how long, and what a switch costs.
 
+use super::governor::Governor;
 use super::paths::KernelLine;
 use super::placement::Waker;
 use super::task::{TaskId, TaskState};
@@ -42,7 +43,10 @@ pub(crate) struct RunQueue {
     pub(super) offline: bool,
     /// Above 1 on a core of a slower kind.
     pub(super) own_slowdown: f64,
+    pub(super) governor: Governor,
     lock: KernelLine,
+    /// An idle CPU keeps the address space of this one.
+    last: Option<TaskId>,
     /// When `current` got the CPU, or when the CPU fell idle.
     pub(super) since: Time,
     /// A running average of its idle spans.
@@ -199,6 +203,7 @@ impl Kernel {
         let queue = &mut self.cpus[cpu];
         let current = queue.current.expect("only a busy CPU has runtime to account for");
         self.tasks[current.index()].virtual_runtime += (self.now - queue.since).0 as i64;
+        queue.governor.note(self.now - queue.since, true, self.prices.system.idle_clock);
         (queue.busy_before, queue.since) = (queue.busy_time(self.now), self.now);
         let runtime = |id: &TaskId| self.tasks[id.index()].virtual_runtime;
         let least = queue.waiting.iter().map(runtime).fold(runtime(&current), i64::min);
@@ -212,6 +217,8 @@ impl Kernel {
         let queue = &mut self.cpus[cpu];
         (queue.current, queue.since, queue.preemption_due) = (Some(id), self.now, false);
         let lock_stall = queue.lock.visit(queue.seat, self.now, 1.0, &self.prices);
+        let is_change = queue.last.replace(id) != Some(id);
+        let change_ns = if is_change { self.prices.system.process_change_ns } else { 0.0 };
         let slowdown = self.slowdown_on(cpu);
         self.start_turn(id, is_flushed);
         let (task, lines) = (&mut self.tasks[id.index()], self.machine.costs.task_lines);
@@ -220,7 +227,7 @@ impl Kernel {
         task.advance_to(Reason::WAKING, task.clock + idle_exit);
         let own_stall = task.kernel_lines.visit(task.seat, self.now, lines, &self.prices);
         task.spend(Reason::KERNEL, lock_stall + own_stall);
-        task.work(Reason::KERNEL, self.prices.system.switch_ns, &self.socket_loads);
+        task.work(Reason::KERNEL, self.prices.system.switch_ns + change_ns, &self.socket_loads);
         task.schedule(id, &mut self.events);
         self.note_state(id);
     }
@@ -235,7 +242,9 @@ impl Kernel {
     #[inline(always)]
     fn slowdown_on(&self, cpu: usize) -> f64 {
         let others = self.siblings(cpu as u16).filter(|&s| self.cpus[s].current.is_some()).count();
-        self.prices.slowdowns[others] * self.cpus[cpu].own_slowdown
+        self.prices.slowdowns[others]
+            * self.cpus[cpu].own_slowdown
+            * self.cpus[cpu].governor.slowdown
     }
 
     /// A CPU has become busy or idle, which changes the speed of its siblings in mid-burst.

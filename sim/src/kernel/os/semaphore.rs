@@ -89,6 +89,7 @@ impl Kernel {
             }
             let stall = self.visit_futex(id, semaphore);
             self.task_mut(id).spend(Reason::KERNEL, stall);
+            self.work_in_kernel(id, self.prices.system.futex_ns);
             self.wake(sleeper, Waker::Process(id));
         }
     }

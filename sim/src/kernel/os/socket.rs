@@ -105,7 +105,8 @@ impl Kernel {
             return self.outbox.push((far_end, self.now, message));
         }
         if state.transport == Transport::Network {
-            let wait = if is_remote { self.wait_for_remote_cpu(sender) } else { Time::ZERO };
+            let wait =
+                if is_remote { self.wait_to_reach_server(sender, socket) } else { Time::ZERO };
             let arrival = self.now + wait + Time::us(self.machine.costs.network_us);
             return self.deliver_at(arrival, socket, message);
         }
@@ -152,7 +153,8 @@ impl Kernel {
         let (prices, is_remote) = (&self.prices.system, self.tasks[id.index()].remote);
         let mut cost_ns = prices.receive_ns[state.transport as usize];
         if std::mem::take(&mut state.owes_wake_up) {
-            cost_ns += prices.wake_ns + if is_remote { prices.switch_ns } else { 0.0 };
+            cost_ns += prices.wake_ns
+                + if is_remote { prices.switch_ns + prices.process_change_ns } else { 0.0 };
         }
         if !is_remote {
             self.visit_buffer(id, socket);

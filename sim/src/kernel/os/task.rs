@@ -83,7 +83,8 @@ pub(crate) struct Task {
     /// CPU time received, in picoseconds on its run queue's scale.
     pub virtual_runtime: i64,
     pub flips: Flips,
-    /// Of a remote process: its work so far for which a CPU has been booked.
+    /// Of a remote process: its place among those, and its work so far for which a CPU has been booked.
+    pub remote_number: u32,
     pub booked_remotely: Time,
 }
 
@@ -115,6 +116,7 @@ impl Task {
             on_cache: None,
             virtual_runtime: 0,
             flips: Flips::default(),
+            remote_number: 0,
             booked_remotely: Time::ZERO,
         }
     }

@@ -178,3 +178,87 @@ impl Joint<'_> {
         self.problem(state, slopes, left_out).solve(reach).ok_or(FitError::Singular)
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::machines::fitted::{FITTED, curve_key};
+    use crate::scenario::Role;
+
+    fn shipped() -> (Plan, Library, Vec<OwnValue>) {
+        let plan = Plan::built_in().unwrap();
+        let library = Library::load(&plan, &FITTED.all, &Values::new()).unwrap();
+        let own = OwnValue::all(&plan, &library).unwrap();
+        (plan, library, own)
+    }
+
+    #[test]
+    fn the_shipped_costs_are_those_of_the_plan_and_every_family_was_left_out_once() {
+        let (plan, library, own) = shipped();
+        for costs in FITTED.blind.values().chain([&FITTED.all]) {
+            assert_eq!(costs.shared.len(), plan.unknowns.len());
+            assert!(
+                plan.unknowns
+                    .iter()
+                    .all(|(key, low, high)| (low..=high).contains(&&costs.shared[key]))
+            );
+        }
+        let targets = Target::all(&plan, &library, &own).unwrap();
+        assert!(targets.iter().all(|target| FITTED.blind.contains_key(&target.family)));
+        assert!(
+            FITTED
+                .blind
+                .values()
+                .all(|costs| costs.families.is_empty() && costs.shared != FITTED.all.shared)
+        );
+        assert!(FITTED.all.machines.values().all(|values| values.len() <= 4));
+    }
+
+    #[test]
+    fn a_point_is_marked_as_fitted_exactly_if_a_cost_was_adjusted_to_it() {
+        let (plan, library, own) = shipped();
+        let targets = Target::all(&plan, &library, &own).unwrap();
+        for curve in library.curves() {
+            let (study, variant) =
+                (&library.scenarios[curve.scenario].name, library.variant(curve));
+            for point in &variant.measured {
+                let is_anchor = own.iter().any(|own| own.anchor == curve.at(point));
+                let is_used =
+                    is_anchor || targets.iter().any(|target| target.above.spot == curve.at(point));
+                assert_eq!(
+                    point.role == Role::Fitted,
+                    is_used,
+                    "{study} {} {}",
+                    variant.name,
+                    point.clients
+                );
+                assert!(!is_anchor || FITTED.anchors.contains(&curve_key(study, &variant.name)));
+            }
+        }
+    }
+
+    #[test]
+    fn a_shard_and_a_later_start_take_the_runs_that_are_done() {
+        let ((_, library, own), folder) = (shipped(), tempfile::tempdir().unwrap());
+        let spots: Vec<Spot> =
+            own.iter().map(|own| own.anchor).filter(|spot| spot.clients == 1).take(3).collect();
+        let rates = |shard: Option<&str>| {
+            let mut runs =
+                Runs::within(folder.path(), shard.map(|text| text.parse().unwrap())).unwrap();
+            runs.of(&library, &spots, 0)
+                .unwrap()
+                .iter()
+                .map(|outcome| outcome.tps)
+                .collect::<Vec<f64>>()
+        };
+        assert_eq!([rates(Some("2/2")), rates(Some("1/2"))], [rates(None), rates(None)]);
+        let files = folder
+            .path()
+            .read_dir()
+            .unwrap()
+            .flat_map(|runs| runs.unwrap().path().read_dir().unwrap());
+        let text: String =
+            files.map(|file| std::fs::read_to_string(file.unwrap().path()).unwrap()).collect();
+        assert_eq!(text.lines().filter(|line| !line.is_empty()).count(), spots.len());
+    }
+}

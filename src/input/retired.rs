@@ -7,8 +7,10 @@ pub struct Retired {
     pub successor: &'static str,
 }
 
-const RETIRED: &[Retired] =
-    &[Retired { key: "migration_ns", successor: "A move now costs the refill of working_set_kb." }];
+const RETIRED: &[Retired] = &[
+    #[cfg(test)]
+    Retired { key: "test_ns", successor: "See the tests." },
+];
 
 impl Retired {
     pub fn named(key: &str) -> Option<Retired> {

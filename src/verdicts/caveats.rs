@@ -195,19 +195,20 @@ mod tests {
     #[test]
     fn a_retired_key_is_taken_everywhere_with_a_note_on_its_successor() {
         let folder = tempfile::tempdir().unwrap();
-        let machine = r#"(format: 1, like: "laptop-4", costs: { migration_ns: Assumed(5, "") })"#;
+        let machine = r#"(format: 1, like: "laptop-4", costs: { test_ns: Assumed(5, "") })"#;
         std::fs::write(folder.path().join("box.ron"), machine).unwrap();
-        let calibration = "set: { migration_ns: 5 }, calibration: (misfit: 0.1, alternatives: [{ migration_ns: 2 }])";
+        let calibration =
+            "set: { test_ns: 5 }, calibration: (misfit: 0.1, alternatives: [{ test_ns: 2 }])";
         for key in [
-            "set: { migration_ns: 5 }",
-            "sweep: { migration_ns: [1, 2] }",
+            "set: { test_ns: 5 }",
+            "sweep: { test_ns: [1, 2] }",
             "machine: \"box.ron\"",
             calibration,
         ] {
             let path = folder.path().join("mine.ron");
             std::fs::write(&path, format!("(format: 1, {key})")).unwrap();
             let scenario = Scenario::load(&Options::of(path.to_str().unwrap())).unwrap();
-            let note = "Note: migration_ns has no effect any more. A move now costs the refill of working_set_kb.";
+            let note = "Note: test_ns has no effect any more. See the tests.";
             assert!(of(&scenario).iter().any(|caveat| caveat == note), "{key}");
         }
     }

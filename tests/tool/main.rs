@@ -3,6 +3,7 @@
 mod bad_input;
 mod calibrating;
 mod checking;
+mod clouds;
 mod commands;
 mod determinism;
 mod explaining;
@@ -23,6 +24,7 @@ mod shortcuts;
 mod studies_2011;
 mod studies_of_writes;
 mod studies_validated;
+mod upstream;
 mod workloads;
 mod write_path;
 

@@ -217,11 +217,11 @@ costs! {
     interface_ns: 1500.0 in 0.0..=1e6,
         "The network driver's work and the interrupt for one packet, on the reference core.",
         "assumed";
-    task_lines: 4.0 in 1.0..=1000.0,
+    task_lines: 4.0 in 0.0..=1000.0,
         "The kernel's lines about a process, which its waker and then its CPU fetch one after the \
-         other.",
+         other. With 0, the run queues and the futexes have none either.",
         "assumed: its lock, its state and its place in the scheduler";
-    message_lines: 4.0 in 1.0..=1000.0,
+    message_lines: 4.0 in 0.0..=1000.0,
         "The same for a socket and its buffer, between the sender and the reader.",
         "assumed";
     kernel_year: 2024.0 in 2000.0..=2100.0,
@@ -254,6 +254,9 @@ costs! {
         "assumed: the hypervisor is still polling for it";
     guest_halt_us: 30.0 in 0.0..=1e4,
         "The same once the hypervisor has stopped polling, after 200 us.",
+        "assumed";
+    migration_ns: 0.0 in 0.0..=1e7,
+        "What a move to another core costs beyond refilling the working set, on the reference core.",
         "assumed";
     light_idle_exit_us: 0.5 in 0.0..=1e4,
         "Waking a CPU from its lightest idle state.",

@@ -33,6 +33,8 @@ pub(crate) struct SystemPrices {
     /// On top of that, if the sleeper gets an idle CPU.
     pub signal_ns: f64,
     pub futex_ns: f64,
+    /// The lines of a run queue, a futex or its page.
+    pub lock_lines: f64,
     pub poll_ns: f64,
     /// By transport.
     pub send_ns: [f64; 3],
@@ -85,6 +87,7 @@ impl SystemPrices {
             wake_ns: costs.wake_call_ns * factor,
             signal_ns: 0.0,
             futex_ns: costs.futex_ns * factor,
+            lock_lines: costs.task_lines.min(1.0),
             poll_ns: costs.poll_ns * factor,
             // On loopback the sender's CPU runs the receiving half of the stack too.
             send_ns: [socket_ns, socket_ns + 2.0 * tcp_ns, over_network].map(|ns| ns * factor),

@@ -2,6 +2,7 @@
 
 mod coherence;
 mod insight;
+mod kernel_paths;
 mod operating_system;
 mod properties;
 mod several_computers;
@@ -21,8 +22,12 @@ fn plain_costs() -> Costs {
     (costs.same_cache_ns, costs.one_hop_ns, costs.extra_hop_ns, costs.memory_ns) =
         (50.0, 150.0, 70.0, 90.0);
     (costs.syscall_ns, costs.switch_ns, costs.wake_call_ns, costs.socket_ns) = (0.0, 0.0, 0.0, 0.0);
-    (costs.migration_ns, costs.light_idle_exit_us, costs.idle_exit_us, costs.deep_idle_exit_us) =
+    (costs.light_idle_exit_us, costs.idle_exit_us, costs.deep_idle_exit_us) = (0.0, 0.0, 0.0);
+    (costs.process_change_ns, costs.futex_ns, costs.poll_ns) = (0.0, 0.0, 0.0);
+    (costs.tcp_ns, costs.interface_ns, costs.remote_speed) = (0.0, 0.0, 1.0);
+    (costs.task_lines, costs.message_lines, costs.working_set_kb, costs.code_kb) =
         (0.0, 0.0, 0.0, 0.0);
+    (costs.clock_drop, costs.link_ns, costs.in_flight_cycles) = (0.0, 0.0, 0.0);
     (costs.io_call_us, costs.page_walk_ns) = (0.0, 0.0);
     costs
 }

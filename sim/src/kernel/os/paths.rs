@@ -24,13 +24,13 @@ impl KernelLine {
     /// Takes its lock, and then `lines` in all of what that guards. Returns how long this stalls.
     #[inline(always)]
     pub fn visit(&mut self, seat: Seat, now: Time, lines: f64, prices: &Prices) -> Time {
-        if self.core == seat.core {
+        if self.core == seat.core || lines == 0.0 {
             return Time::ZERO;
         }
         let transfer = &prices.route(seat.cache.into(), self.cache.into()).write;
         let arrival = (now + transfer.latency).max(self.free_at + transfer.transit);
         *self =
             KernelLine { free_at: arrival + transfer.tenure, core: seat.core, cache: seat.cache };
-        arrival - now + transfer.latency.scaled(lines - 1.0)
+        arrival - now + transfer.latency.scaled((lines - 1.0).max(0.0))
     }
 }

@@ -147,6 +147,9 @@ impl Kernel {
         let stall_ns = (data_ns + code_kb * costs.clean_read_ns / costs.heap_overlap)
             * LINES_PER_KB
             + own.pages * costs.working_set_pages * self.prices.system.page_walk_ns;
+        if on_core.is_none() {
+            task.work(Reason::WAKING, costs.migration_ns, &self.socket_loads);
+        }
         if stall_ns > task.refill.work_left_ns * task.refill.stall_per_ns {
             let work_left_ns = costs.working_set_us * 1e3;
             task.refill = Refill { work_left_ns, stall_per_ns: stall_ns / work_left_ns };

@@ -145,7 +145,7 @@ impl Kernel {
         let (now, seat, prices) = (self.now, self.task(waker).seat, &self.prices);
         let lines = self.machine.costs.task_lines;
         let stall = self.tasks[sleeper.index()].kernel_lines.visit(seat, now, lines, prices)
-            + self.cpus[cpu].lock.visit(seat, now, 1.0, prices);
+            + self.cpus[cpu].lock.visit(seat, now, prices.system.lock_lines, prices);
         let signal_ns =
             if self.cpus[cpu].current.is_none() { prices.system.signal_ns } else { 0.0 };
         let task = &mut self.tasks[waker.index()];
@@ -216,15 +216,17 @@ impl Kernel {
         };
         let queue = &mut self.cpus[cpu];
         (queue.current, queue.since, queue.preemption_due) = (Some(id), self.now, false);
-        let lock_stall = queue.lock.visit(queue.seat, self.now, 1.0, &self.prices);
+        let lock_stall =
+            queue.lock.visit(queue.seat, self.now, self.prices.system.lock_lines, &self.prices);
         let is_change = queue.last.replace(id) != Some(id);
         let change_ns = if is_change { self.prices.system.process_change_ns } else { 0.0 };
         let slowdown = self.slowdown_on(cpu);
-        self.start_turn(id, is_flushed);
         let (task, lines) = (&mut self.tasks[id.index()], self.machine.costs.task_lines);
         task.retime(queued_at, slowdown);
         task.advance_to(Reason::RUN_QUEUE, task.clock + (self.now - queued_at));
         task.advance_to(Reason::WAKING, task.clock + idle_exit);
+        self.start_turn(id, is_flushed);
+        let task = &mut self.tasks[id.index()];
         let own_stall = task.kernel_lines.visit(task.seat, self.now, lines, &self.prices);
         task.spend(Reason::KERNEL, lock_stall + own_stall);
         task.work(Reason::KERNEL, self.prices.system.switch_ns + change_ns, &self.socket_loads);

@@ -102,7 +102,16 @@ impl Kernel {
         if page >= self.semaphore_pages.len() {
             self.semaphore_pages.resize(page + 1, KernelLine::default());
         }
-        self.semaphore_pages[page].visit(seat, self.now, 1.0, &self.prices)
-            + self.semaphores[number].futex_bucket.visit(seat, self.now, 1.0, &self.prices)
+        self.semaphore_pages[page].visit(
+            seat,
+            self.now,
+            self.prices.system.lock_lines,
+            &self.prices,
+        ) + self.semaphores[number].futex_bucket.visit(
+            seat,
+            self.now,
+            self.prices.system.lock_lines,
+            &self.prices,
+        )
     }
 }

@@ -1,0 +1,134 @@
+//! Machines by the name of their instance type or their processor, and the ranges around them.
+
+use serde_json::Value;
+
+use crate::{Desk, assert_within, in_repository, number, rows};
+
+const SHORT: &str = "--runs 1 --set transactions=300";
+
+fn shown(desk: &Desk, machine: &str) -> Value {
+    serde_json::from_str(&desk.succeed(&format!("machine show {machine} --json"))).unwrap()
+}
+
+fn cost(machine: &Value, key: &str) -> f64 {
+    machine["costs"][key]["value"].as_f64().unwrap()
+}
+
+#[test]
+fn a_managed_database_has_the_machine_of_its_instance_type() {
+    let desk = Desk::new();
+    for (name, cpus, ram_gb, processor) in [
+        ("r7g.16xlarge", 64, 512.0, "neoverse-v1"),
+        ("db.r6i.4xlarge", 16, 128.0, "ice-lake"),
+        ("n2-standard-64", 64, 256.0, "skylake"),
+        ("db-perf-optimized-N-8", 8, 64.0, "skylake"),
+        ("GP_Standard_D96as_v5", 96, 384.0, "zen3"),
+    ] {
+        let machine = shown(&desk, name);
+        assert_eq!(
+            (machine["cpus"].as_u64(), cost(&machine, "ram_gb")),
+            (Some(cpus), ram_gb),
+            "{name}"
+        );
+        assert_eq!(
+            (machine["processor"].as_str(), cost(&machine, "guest")),
+            (Some(processor), 1.0),
+            "{name}"
+        );
+    }
+    assert_eq!(cost(&shown(&desk, "c5d.metal"), "guest"), 0.0);
+    let typo = desk.pgcurve("run --machine r7g.17xlarge");
+    assert!(typo.status == 2 && typo.stderr.contains("r7g.1"), "{}", typo.stderr);
+}
+
+#[test]
+fn each_machine_of_a_list_is_a_variant_named_as_typed() {
+    let names = |arguments: &str| {
+        let desk = Desk::after(&format!(
+            "--machine db.r6i.large,laptop-4 --clients 1 {SHORT} {arguments}"
+        ));
+        desk.table("results.csv").iter().map(|row| row["variant"].clone()).collect::<Vec<_>>()
+    };
+    assert_eq!(names(""), ["db.r6i.large", "laptop-4"]);
+    assert_eq!(
+        names("--postgres 15,18"),
+        ["db.r6i.large 15", "db.r6i.large 18", "laptop-4 15", "laptop-4 18"]
+    );
+}
+
+#[test]
+fn bogomips_is_no_clock_on_arm() {
+    let desk = Desk::new();
+    let lscpu = "Architecture: aarch64\nCPU(s): 64\nVendor ID: ARM\nModel name: Neoverse-V1\n\
+                 Thread(s) per core: 1\nCore(s) per socket: 64\nSocket(s): 1\nBogoMIPS: 2100.00\n";
+    desk.write("lscpu.txt", lscpu);
+    desk.succeed("machine import lscpu.txt --out mine.ron");
+    let [imported, named] = ["mine.ron", "c7g.16xlarge"].map(|name| shown(&desk, name));
+    assert_eq!(cost(&imported, "core_speed"), cost(&named, "core_speed"));
+    assert_within("clock", cost(&imported, "clock_ghz"), 2.55..=2.65);
+}
+
+#[test]
+fn every_figure_and_every_gain_lies_within_its_range() {
+    let desk = Desk::after(&format!("--machine m7i.large --postgres 13,18 --clients 1,8 {SHORT}"));
+    let figures =
+        desk.table("results.csv").into_iter().map(|row| (row, ["range_low", "tps", "range_high"]));
+    let gains = desk
+        .table("comparison.csv")
+        .into_iter()
+        .map(|row| (row, ["range_low_percent", "gain_percent", "range_high_percent"]));
+    for (row, columns) in figures.chain(gains) {
+        let [low, value, high] = columns.map(|column| number(&row, column));
+        assert!(low < value && value < high, "{row:?}");
+    }
+}
+
+#[test]
+fn a_guess_that_decides_the_answer_is_named_and_widens_the_range_until_it_is_given() {
+    for (load, given) in [
+        ("--workload simple-update", "log_flush_us=900"),
+        ("--set client_location=remote", "network_us=80"),
+    ] {
+        let run = |more: &str| {
+            let desk = Desk::new();
+            let text =
+                desk.succeed(&format!("run --machine r6i.large --clients 1 {SHORT} {load} {more}"));
+            let row = desk.row("results.csv", "18", 1);
+            (
+                text.contains(&format!("--set {}=N", given.split('=').next().unwrap())),
+                number(&row, "range_high") / number(&row, "range_low"),
+            )
+        };
+        let (guessed, known) = (run(""), run(&format!("--set {given}")));
+        assert!(guessed.0 && !known.0 && guessed.1 > 1.5 * known.1, "{guessed:?} {known:?}");
+    }
+}
+
+#[test]
+#[ignore = "needs the published tables"]
+fn every_published_lscpu_gives_the_machine_of_its_instance_type() {
+    let (desk, folder) = (Desk::new(), in_repository("../shared/hardware/cloud"));
+    let published = rows(folder.join("instances.csv"));
+    let listed = desk.names("instances");
+    assert!(
+        published.len() == listed.len()
+            && published.iter().all(|row| listed.contains(&row["instance"]))
+    );
+    for file in folder.join("lscpu").read_dir().unwrap().flatten().map(|entry| entry.path()) {
+        let name = file.file_stem().unwrap().to_str().unwrap().split_once('-').unwrap().1;
+        desk.write("lscpu.txt", std::fs::read(&file).unwrap());
+        desk.succeed("machine import lscpu.txt --out mine.ron");
+        let [imported, named] = ["mine.ron", name].map(|name| shown(&desk, name));
+        let row = published.iter().find(|row| row["instance"] == name).unwrap();
+        for machine in [&imported, &named] {
+            assert_eq!(
+                [&machine["cpus"], &machine["cores"]].map(Value::to_string),
+                [row["vcpus"].clone(), row["cores"].clone()],
+                "{name}"
+            );
+        }
+        assert_eq!(imported["processor"], named["processor"], "{name}");
+        // Providers run one ARM core at different clocks.
+        assert_within(name, cost(&imported, "core_speed") / cost(&named, "core_speed"), 0.8..=1.25);
+    }
+}

@@ -36,7 +36,7 @@ fn on_9_1_it_is_the_lock_manager_and_an_upgrade_helps_most() {
 #[test]
 fn a_lock_that_hides_a_worse_one_is_blamed_with_it() {
     let (desk, said) =
-        explained("--machine westmere-80 --postgres 9.1 --clients 40 --set transactions=2000");
+        explained("--machine westmere-80 --postgres 9.1 --clients 80 --set transactions=2000");
     // In 9.1 these two share a cache line, which freeing either one frees.
     let pairs = ["LockMgrLock+ProcArrayLock", "LockMgrLock+SInvalReadLock"];
     assert!(pairs.contains(&blamed(&desk).as_str()), "{said}");

@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use serde_json::Value;
 
-use crate::Desk;
+use crate::{Desk, assert_within};
 
 const SUMMARY: &str = "Architecture: x86_64\nCPU(s): 32\nOn-line CPU(s) list: 0-31\nThread(s) per core: 2\n\
     Core(s) per socket: 8\nSocket(s): 2\nNUMA node(s): 2\nVendor ID: GenuineIntel\nCPU family: 6\nModel: 79\n\
@@ -75,11 +75,14 @@ fn a_summary_gives_the_shape_the_caches_and_the_clock() {
     let machine = imported(&[SUMMARY]);
     assert_eq!(counts(&machine), [2, 2, 16, 32]);
     assert_eq!(
-        ["clock_ghz", "private_cache_kb", "shared_cache_mb"].map(|key| cost(&machine, key)),
-        [2.1, 256.0, 20.0]
+        ["private_cache_kb", "shared_cache_mb"].map(|key| cost(&machine, key)),
+        [256.0, 20.0]
     );
+    // One core alone is taken to boost by 30% over the rated clock.
+    let boost_ghz = cost(&machine, "clock_ghz") * (1.0 + cost(&machine, "clock_drop"));
+    assert_within("boost over rated", boost_ghz / 2.1, 1.299..=1.301);
     assert_eq!(machine["description"], "Xeon \"test\" @ 2.10GHz");
-    assert!(machine["costs"]["core_speed"]["origin"].as_str().unwrap().starts_with("assumed"));
+    assert!(machine["costs"]["core_speed"]["origin"].as_str().unwrap().contains("score"));
 }
 
 #[test]

@@ -89,12 +89,13 @@ fn unpadded_locks_show_as_false_sharing() {
         ));
         let lines = desk.table("lines.csv");
         assert!(number(&lines[0], "across_sockets_percent") > 50.0);
-        lines
-            .iter()
-            .find(|row| row["fields"] == "proc")
-            .map(|row| number(row, "false_sharing_percent"))
+        let own_lock = lines.iter().find(|row| row["fields"] == "proc");
+        own_lock.map_or(0.0, |row| {
+            number(row, "transfers") * number(row, "false_sharing_percent") / 100.0
+        })
     };
-    assert!(falsely(32).is_some_and(|percent| percent > 90.0) && falsely(128).is_none());
+    // Each transaction takes its own lock several times. A padded one moves only with its backend.
+    assert!(falsely(32) > 1.0 && falsely(128) == 0.0);
 }
 
 #[test]

@@ -40,12 +40,16 @@ fn variants_that_settle_at_different_lengths_are_compared_over_the_same_work() {
 
 #[test]
 fn a_collapse_into_spinning_is_marked_as_not_to_be_trusted() {
-    let run = |release: &str| {
-        let load = "--machine broadwell-44 --workload star-join --clients 1,64 --runs 1";
-        Desk::new().succeed(&format!("run {load} --set transactions=100 --postgres {release}"))
+    let run = |kind: &str| {
+        let desk = Desk::new();
+        let extra = format!(r#"(name: "hot", kind: {kind}, hold_us: 20)"#);
+        desk.write("s.ron", format!(r#"(format: 1, variants: [(name: "a", extras: [{extra}])])"#));
+        desk.succeed(
+            "run s.ron --machine broadwell-44 --clients 1,64 --runs 1 --set transactions=500",
+        )
     };
-    assert!(run("9.1").contains("Collapse: at 1 of 2 points"));
-    assert!(!run("18").contains("Collapse"));
+    assert!(run("Spinlock").contains("Collapse: at 1 of 2 points"));
+    assert!(!run("LwLock").contains("Collapse"));
 }
 
 #[test]

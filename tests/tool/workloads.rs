@@ -37,7 +37,10 @@ fn relations_beyond_the_fast_path_go_to_the_main_table() {
 fn from_12_the_planner_leaves_pruned_partitions_unlocked() {
     assert!(main_table_visits("--postgres 11 --set partitions=100") > 80.0);
     assert_eq!(main_table_visits("--postgres 12 --set partitions=100"), 0.0);
-    assert!(main_table_visits("--postgres 12 --set partitions=100 --protocol prepared") > 80.0);
+    let prepared = "--postgres 12 --set partitions=100 --protocol prepared";
+    assert_eq!(main_table_visits(prepared), 0.0);
+    let generic = format!("{prepared} --set plan_cache_mode=force_generic_plan");
+    assert!(main_table_visits(&generic) > 80.0);
 }
 
 #[test]

@@ -33,8 +33,11 @@ fn clog_misses_follow_the_scale_and_the_buffers() {
 #[test]
 fn only_a_synchronous_commit_waits_for_the_flush() {
     let latency_ms = |options: &str| {
-        let options =
-            format!("--workload simple-update --clients 1 --set log_flush_us=5000 {options}");
+        // A core would fall deeply asleep in so long a wait, and add its own time to wake.
+        let awake = "--set deep_idle_residency_us=1e9 --set flush_residency_us=1e9";
+        let options = format!(
+            "--workload simple-update --clients 1 --set log_flush_us=5000 {awake} {options}"
+        );
         only(&one_point(&options), "latency_mean_ms")
     };
     for option in ["synchronous_commit=off", "fsync=off", "unlogged_tables=on"] {

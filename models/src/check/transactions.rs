@@ -221,10 +221,13 @@ impl Judge<'_> {
         });
     }
 
+    /// A released savepoint gives its lock up early, and its waiters go on to its parent's.
     pub(super) fn xid_unlocked(&mut self, xid: Xid) {
+        let transactions = &self.shadow.transactions;
+        let is_subxid = transactions.lives.get(&xid).is_some_and(|life| life.top != xid);
         self.require_of(
             xid,
-            self.shadow.transactions.has_ended(xid),
+            is_subxid || transactions.has_ended(xid),
             11,
             "was unlocked while still in the process array",
         );

@@ -156,3 +156,31 @@ fn a_link_carries_one_line_at_a_time() {
         10_000.0 + 150.0 + 7.0 * 100.0
     );
 }
+
+#[test]
+fn one_long_sleep_among_short_ones_does_not_deepen_them() {
+    let mean_exit_ns = |long_in_six: u32| {
+        let mut costs = plain_costs();
+        costs.deep_idle_exit_us = 100.0;
+        let mut simulation = simulation(Topology::flat(1, 1), costs);
+        start(&mut simulation, Pinned(0), async move |cpu| {
+            for turn in 0..600 {
+                let us = if turn % 6 < long_in_six { 3900.0 } else { 10.0 };
+                cpu.sleep(Time::us(us), Reason::SPIN).await;
+            }
+        });
+        simulation.run().unwrap();
+        let spent = simulation.computer().time_spent("process");
+        spent.iter().find(|spent| spent.0 == "Waking").map_or(0.0, |spent| spent.1 * 1e9 / 600.0)
+    };
+    assert_eq!(mean_exit_ns(1), 0.0);
+    assert_near(mean_exit_ns(5), 100_000.0, 0.01);
+}
+
+#[test]
+fn a_remote_client_pays_nothing_for_the_servers_hypervisor() {
+    let mut costs = plain_costs();
+    (costs.network_us, costs.remote_speed, costs.socket_ns) = (1.0, 0.1, 500.0);
+    (costs.guest, costs.guest_unassisted, costs.guest_unassisted_factor) = (1.0, 1.0, 2.0);
+    assert_near(round_trip(costs, Transport::Network, Remote, 20), 20.0 * 20_000.0, 0.01);
+}

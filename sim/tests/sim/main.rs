@@ -28,6 +28,7 @@ fn plain_costs() -> Costs {
     (costs.task_lines, costs.message_lines, costs.working_set_kb, costs.code_kb) =
         (0.0, 0.0, 0.0, 0.0);
     (costs.clock_drop, costs.link_ns, costs.in_flight_cycles) = (0.0, 0.0, 0.0);
+    (costs.guest_kernel_factor, costs.guest_defence_factor) = (1.0, 1.0);
     (costs.io_call_us, costs.page_walk_ns) = (0.0, 0.0);
     costs
 }

@@ -107,8 +107,9 @@ impl Kernel {
             let needs_ownership = self.task(id).request.operation.writes();
             let disturbed = written || needs_ownership;
             if disturbed {
-                let flush = if needs_ownership { Time::ZERO } else { self.prices.spin_exit };
-                self.resume_spinner(id, at + flush);
+                // One that swaps asks again at once, and its place in the queue counts.
+                let resumes = if needs_ownership { self.now } else { at + self.prices.spin_exit };
+                self.resume_spinner(id, resumes);
             }
             !disturbed
         });

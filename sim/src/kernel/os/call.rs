@@ -52,7 +52,8 @@ impl Kernel {
     #[inline(always)]
     pub(crate) fn work_in_kernel(&mut self, id: TaskId, reference_ns: f64) {
         if reference_ns > 0.0 {
-            self.work(id, Reason::KERNEL, reference_ns);
+            let factor = if self.task(id).remote { self.prices.system.remote_factor } else { 1.0 };
+            self.work(id, Reason::KERNEL, reference_ns * factor);
         }
     }
 }

@@ -33,4 +33,15 @@ impl KernelLine {
             KernelLine { free_at: arrival + transfer.tenure, core: seat.core, cache: seat.cache };
         arrival - now + transfer.latency.scaled((lines - 1.0).max(0.0))
     }
+
+    /// The same for a process that is about to run, and whose waker is done with the lines by then.
+    #[inline(always)]
+    pub fn take_over(&mut self, seat: Seat, lines: f64, prices: &Prices) -> Time {
+        if self.core == seat.core {
+            return Time::ZERO;
+        }
+        let transfer = &prices.route(seat.cache.into(), self.cache.into()).write;
+        (self.core, self.cache) = (seat.core, seat.cache);
+        transfer.latency.scaled(lines)
+    }
 }

@@ -1,6 +1,7 @@
 //! One CPU's run queue: who runs next, for how long, and what a switch costs.
 
 use super::governor::Governor;
+use super::idle::IdleHistory;
 use super::paths::KernelLine;
 use super::placement::Waker;
 use super::task::{TaskId, TaskState};
@@ -49,8 +50,7 @@ pub(crate) struct RunQueue {
     last: Option<TaskId>,
     /// When `current` got the CPU, or when the CPU fell idle.
     pub(super) since: Time,
-    /// A running average of its idle spans.
-    pub(super) typical_idle: Time,
+    pub(super) idle_history: IdleHistory,
     busy_before: Time,
     least_virtual_runtime: i64,
     tick_due: bool,
@@ -217,7 +217,7 @@ impl Kernel {
         let queue = &mut self.cpus[cpu];
         (queue.current, queue.since, queue.preemption_due) = (Some(id), self.now, false);
         let lock_stall =
-            queue.lock.visit(queue.seat, self.now, self.prices.system.lock_lines, &self.prices);
+            queue.lock.take_over(queue.seat, self.prices.system.lock_lines, &self.prices);
         let is_change = queue.last.replace(id) != Some(id);
         let change_ns = if is_change { self.prices.system.process_change_ns } else { 0.0 };
         let slowdown = self.slowdown_on(cpu);
@@ -227,7 +227,7 @@ impl Kernel {
         task.advance_to(Reason::WAKING, task.clock + idle_exit);
         self.start_turn(id, is_flushed);
         let task = &mut self.tasks[id.index()];
-        let own_stall = task.kernel_lines.visit(task.seat, self.now, lines, &self.prices);
+        let own_stall = task.kernel_lines.take_over(task.seat, lines, &self.prices);
         task.spend(Reason::KERNEL, lock_stall + own_stall);
         task.work(Reason::KERNEL, self.prices.system.switch_ns + change_ns, &self.socket_loads);
         task.schedule(id, &mut self.events);

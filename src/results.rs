@@ -8,7 +8,7 @@ mod traffic;
 use std::collections::BTreeMap;
 
 use pgcurve_models::Workload;
-use pgcurve_models::tool::{CLIENT_LOCATION, RATE};
+use pgcurve_models::tool::{CLIENT_LOCATION, ELAPSED_S, RATE};
 use serde::{Deserialize, Serialize};
 
 pub use traffic::HotLine;
@@ -65,6 +65,9 @@ pub struct VariantRecord {
     pub base: Option<String>,
     pub postgres: String,
     pub settings: BTreeMap<String, String>,
+    /// The changes of settings at a moment, in words.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub events: Vec<String>,
     pub machine: MachineSheet,
     pub workload_name: String,
     pub workload: Workload,
@@ -97,6 +100,12 @@ pub struct PointResult {
     pub locks: BTreeMap<String, LockRates>,
     /// Microseconds of a backend's time for each transaction, by what it was doing.
     pub backend_us: BTreeMap<String, f64>,
+    /// The mean number of backends on each wait event. Files of releases that had neither lack these two.
+    #[serde(default)]
+    pub sessions: BTreeMap<String, f64>,
+    /// WAL records, SLRU reads and the like, for each transaction.
+    #[serde(default)]
+    pub counts: BTreeMap<String, f64>,
     pub hot_lines: Vec<HotLine>,
     /// Transfers for each transaction, from each socket to each. On one socket, between its caches.
     pub traffic: Vec<Vec<f64>>,
@@ -183,6 +192,7 @@ impl VariantRecord {
             base: variant.base.clone(),
             postgres: variant.postgres.clone(),
             settings: variant.settings_by_key(),
+            events: variant.settings.events(),
             machine: variant.sheet.clone(),
             workload_name: variant.workload_name.clone(),
             workload: variant.workload.clone(),
@@ -194,6 +204,10 @@ impl VariantRecord {
 impl ScenarioRecord {
     pub fn has_idle(&self) -> bool {
         self.idle_clients != [0]
+    }
+
+    pub fn is_over_time(&self) -> bool {
+        self.sweep.as_deref() == Some(ELAPSED_S.key)
     }
 
     pub fn variant_of(&self, point: &PointResult) -> Option<&VariantRecord> {
@@ -223,6 +237,11 @@ impl PointResult {
     pub fn time_shares(&self) -> impl Iterator<Item = (&str, f64, f64)> {
         let whole: f64 = self.backend_us.values().sum();
         self.backend_us.iter().map(move |(activity, &us)| (activity.as_str(), us, us / whole))
+    }
+
+    /// The state that most backends are in, with how many those are.
+    pub fn commonest_state(&self) -> Option<(&String, &f64)> {
+        self.sessions.iter().max_by(|a, b| a.1.total_cmp(b.1))
     }
 
     /// Its range, or in a file that has none from the lowest run to the highest.

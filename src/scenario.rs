@@ -141,6 +141,7 @@ impl Variant {
         self.sheet == other.sheet
             && self.workload == other.workload
             && self.settings_by_key() == other.settings_by_key()
+            && self.settings.events() == other.settings.events()
     }
 
     /// Whether the two differ at most in the server and its machine.

@@ -1,5 +1,6 @@
 //! All mechanisms together, and what is read off their descriptors.
 
+pub(crate) mod needs;
 pub(crate) mod releases;
 
 use crate::base::mechanism::{LockInfo, Mechanism, usual_event_of};

@@ -3,8 +3,12 @@
 //!
 //! Invariants are numbered as in docs/checking.md.
 
+mod growth;
 mod locks;
+mod log;
+mod row_locks;
 mod rows;
+mod sessions;
 mod snapshots;
 mod transactions;
 mod trial;
@@ -20,10 +24,11 @@ use pgcurve_sim::{Computer, Stream, Time};
 pub use trial::check;
 
 use crate::access::options::Isolation;
+use crate::features::replication::RECEIVER;
 use crate::process::Observer;
 use crate::server::Server;
 
-const INVARIANTS: [&str; 18] = [
+const INVARIANTS: [&str; 29] = [
     "exclusion",
     "no lost wake-up",
     "queue integrity",
@@ -42,6 +47,17 @@ const INVARIANTS: [&str; 18] = [
     "the completion count",
     "no lost update",
     "serializability",
+    "row locks",
+    "a MultiXact reads as it was made",
+    "a queue's row is taken once",
+    "no dead row goes while it is needed",
+    "sequences, sizes and the rightmost leaf",
+    "WAL buffers",
+    "a standby's snapshot",
+    "a synchronous commit waits for its standby",
+    "a pooled backend has one client",
+    "notifications are in commit order",
+    "every execution is counted",
 ];
 
 const EVENTS_KEPT: usize = 4000;
@@ -87,6 +103,10 @@ struct Shadow {
     transactions: transactions::Transactions,
     snapshots: snapshots::Snapshots,
     rows: rows::Rows,
+    row_locks: row_locks::RowLocks,
+    growth: growth::Growth,
+    log: log::Log,
+    sessions: sessions::Sessions,
     events: VecDeque<Event>,
     violation: Option<Violation>,
 }
@@ -106,6 +126,10 @@ impl Checker {
             transactions: transactions::Transactions::default(),
             snapshots: snapshots::Snapshots::new(processes),
             rows: rows::Rows::new(processes),
+            row_locks: Default::default(),
+            growth: Default::default(),
+            log: Default::default(),
+            sessions: Default::default(),
             events: VecDeque::new(),
             violation: None,
         };
@@ -136,13 +160,32 @@ impl Observer for Checker {
             let is_known = judge.see_locks(event)
                 || judge.see_transactions(event)
                 || judge.see_snapshots(event)
-                || judge.see_rows(event);
+                || judge.see_rows(event)
+                || judge.see_multixacts(event)
+                || judge.see_growth(event)
+                || judge.see_log(event)
+                || judge.see_standby(event)
+                || judge.see_sessions(event);
             assert!(is_known, "every event belongs to a family of invariants");
         });
     }
 
     fn injects_error(&self) -> bool {
         self.errors.borrow_mut().chance(0.1)
+    }
+}
+
+/// A standby repeats much of what its primary does. Only what is its own is judged.
+struct OfStandby(Rc<Checker>);
+
+impl Observer for OfStandby {
+    fn see(&self, _: usize, event: &dyn Any) {
+        let receiver = self.0.server.procs.roster.number_of(&RECEIVER);
+        self.0.judge(receiver, |judge| _ = judge.see_standby(event));
+    }
+
+    fn injects_error(&self) -> bool {
+        false
     }
 }
 

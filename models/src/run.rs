@@ -2,10 +2,16 @@
 
 pub(crate) mod bench;
 pub(crate) mod confinement;
+mod counts;
 pub(crate) mod experiment;
+mod history;
+mod host;
 pub(crate) mod measuring;
 pub(crate) mod stuck;
+mod wait_events;
+mod wiring;
 
 use crate::base::mechanism::Mechanism;
 
-pub(crate) static MECHANISMS: &[&Mechanism] = &[&measuring::MECHANISM, &confinement::MECHANISM];
+pub(crate) static MECHANISMS: &[&Mechanism] =
+    &[&measuring::MECHANISM, &confinement::MECHANISM, &history::MECHANISM, &wait_events::MECHANISM];

@@ -3,7 +3,9 @@
 pub(crate) mod aging;
 pub(crate) mod buffers;
 pub(crate) mod checkpoints;
+pub(crate) mod growth;
 pub(crate) mod heap;
+pub(crate) mod queue;
 pub(crate) mod tables;
 
 use crate::base::mechanism::Mechanism;

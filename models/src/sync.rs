@@ -1,6 +1,7 @@
 //! Locks, and what else processes need to share memory.
 
 pub(crate) mod group;
+pub(crate) mod latch;
 pub(crate) mod lwlock;
 pub(crate) mod shared_hash;
 pub(crate) mod spinlock;

@@ -2,7 +2,11 @@
 
 pub use crate::access::options::ISOLATION;
 pub use crate::backend::options::{CPU_FACTOR, PROTOCOL, RELATION_KB};
-pub use crate::base::mechanism::{Change, Condition, LockInfo, Mechanism, Remedy, Suspect, Worker};
+pub use crate::base::mechanism::{
+    Change, Condition, LockInfo, Mechanism, Need, Remedy, Suspect, Worker,
+};
+pub use crate::base::settings::ELAPSED_S;
+pub use crate::catalogue::needs::lack_of;
 pub use crate::catalogue::{lock_named, mechanisms};
 pub use crate::clients::client::{CLIENT_CPUS, CLIENT_LOCATION, CLIENT_TRANSPORT, THREADS};
 pub use crate::clients::terminals::THINK_TIME;
@@ -11,7 +15,7 @@ pub use crate::run::confinement::{CORES, SOCKETS, THREADS_PER_CORE};
 pub use crate::run::measuring::{
     PRECISION, RUN_LENGTH, SECONDS, STRETCH_MAX, TRANSACTIONS, WARM_UP,
 };
-pub use crate::wal::{FLUSH_WAITS, SYNCHRONOUS_COMMIT};
+pub use crate::wal::FLUSH_WAITS;
 pub use crate::workload::connection::CLIENT_READ;
 pub use crate::workload::overrides::{EXTRA_INDEXES, PARTITIONS, POOL_SIZE, RATE};
 pub use crate::workload::scale::SCALE;

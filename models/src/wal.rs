@@ -1,28 +1,39 @@
-//! The write-ahead log: inserting records. Flushing and the WAL writer are in the submodules.
-//!
-//! Left out: full WAL buffers, segment switches, `commit_delay` and replication.
+//! The write-ahead log: inserting records. Its buffers, flushing, the WAL writer and what a standby
+//! is sent are in the submodules.
 
+mod buffers;
 mod flush;
+pub(crate) mod stream;
 mod writer;
 
-use std::cell::Cell;
+use std::cell::{Cell, OnceCell};
 
-use pgcurve_sim::{Computer, LINE_BYTES, Reason, Semaphore, Time, Word};
+use pgcurve_sim::{Computer, LINE_BYTES, Reason, Time, Word};
 
 pub(crate) use writer::write_in_background;
 
 use crate::base::ids::Mode::Exclusive;
 use crate::base::ids::{Lsn, PAGE_BYTES};
 use crate::base::mechanism::{Change, Condition, LockInfo, Mechanism, Remedy, Suspect, Worker};
-use crate::base::settings::SettingKind::{Duration, Pages, Switch, Whole};
+use crate::base::settings::SettingKind::{Choice, Duration, Pages, Switch, Whole};
 use crate::base::settings::{Setting, settings};
 use crate::process::Process;
 use crate::process::shmem::Setup;
+use crate::sync::latch::Latch;
 use crate::sync::lwlock::{LwLock, LwLocks};
 use crate::sync::spinlock::SpinLock;
+use buffers::{Progress, Ring};
+use flush::CommitDelay;
+use stream::Stream;
 
 settings! {
-    SYNCHRONOUS_COMMIT = Setting::new("synchronous_commit", Switch, "on", "A commit waits until its record is flushed.");
+    SYNCHRONOUS_COMMIT = Setting::new(
+        "synchronous_commit",
+        Choice(&["off", "local", "remote-write", "on", "remote-apply"]),
+        "on",
+        "What a commit waits for: nothing, the local flush, or after that a synchronous standby's \
+         write, flush or replay.",
+    );
     FSYNC = Setting::new("fsync", Switch, "on", "A flush waits for the log device.");
     UNLOGGED_TABLES = Setting::switch(
         "unlogged_tables",
@@ -51,7 +62,11 @@ settings! {
         "wal_writer_flush_after",
         Pages(1 << 31),
         "1MB",
-        "The WAL that wakes the WAL writer when `wal_writer_wakeup_late` is on.",
+        "The WAL after which the WAL writer syncs, and with `wal_writer_wakeup_late` is woken.",
+    );
+    WAL_WRITER_SYNCS_LATE = Setting::switch(
+        "wal_writer_syncs_late",
+        "The WAL writer syncs only after `wal_writer_delay` or `wal_writer_flush_after`.",
     );
     ATOMIC_WAL_POSITIONS = Setting::switch(
         "atomic_wal_positions",
@@ -97,18 +112,22 @@ pub(crate) static WAL_WRITER: Worker = Worker { name: "walwriter" };
 const WAL_SYNC: &str = "IO:WalSync";
 /// The wait events of a commit that waits for the log device.
 pub const FLUSH_WAITS: [&str; 2] = [WAL_SYNC, "LWLock:WALWrite"];
+pub(crate) const WAL_WRITE: &str = "IO:WalWrite";
 /// The wait event of a process that makes a page of an SLRU durable.
 pub(crate) const SLRU_SYNC: &str = "IO:SlruSync";
 
-pub(crate) static MECHANISM: Mechanism = Mechanism::new("Buffers and WAL", SETTINGS)
+pub(crate) static MECHANISMS: &[&Mechanism] = &[&MECHANISM, &buffers::MECHANISM, &flush::MECHANISM];
+
+static MECHANISM: Mechanism = Mechanism::new("Buffers and WAL", SETTINGS)
     .history(&[
         ("2007-08-13", &SYNCHRONOUS_COMMIT, "off"), // The tree's default, for four weeks.
         ("2007-09-10", &SYNCHRONOUS_COMMIT, "on"),
         ("2011-11-13", &WAL_WRITER_WAKEUP, "on"),
         ("2012-01-30", &GROUP_FLUSH, "on"),
         ("2013-07-08", &WAL_INSERT_LOCKS, "8"),
+        ("2016-02-15", &WAL_WRITER_SYNCS_LATE, "on"), // The day is from memory.
         ("2023-11-27", &WAL_WRITER_WAKEUP_LATE, "on"), // The day is from memory.
-        ("2024-04-07", &ATOMIC_WAL_POSITIONS, "on"),   // The day is from memory.
+        ("2024-04-07", &ATOMIC_WAL_POSITIONS, "on"),  // The day is from memory.
     ])
     .locks(&[&INSERT_LOCK, &WRITE_LOCK])
     .workers(&[&WAL_WRITER])
@@ -116,7 +135,11 @@ pub(crate) static MECHANISM: Mechanism = Mechanism::new("Buffers and WAL", SETTI
         "log-device",
         Remedy::new(
             "the disk that holds the WAL",
-            &[Change::Cost("log_flush_us", |_| 0.0), Change::Cost("log_mb_per_s", |_| 1e6)],
+            &[
+                Change::Cost("log_flush_us", |_| 0.0),
+                Change::Cost("log_mb_per_s", |_| 1e6),
+                Change::Cost("log_iops", |_| 0.0),
+            ],
         )
         .on_events(&[WAL_SYNC, SLRU_SYNC])
         .on_locks(&[&WRITE_LOCK]),
@@ -125,15 +148,31 @@ pub(crate) static MECHANISM: Mechanism = Mechanism::new("Buffers and WAL", SETTI
         "commit asynchronously, which can lose the last commits in a crash",
         &[Change::Set(&SYNCHRONOUS_COMMIT, "off")],
     )
-    .given(&[Condition::Is(&SYNCHRONOUS_COMMIT, "on")])
+    .given(&[Condition::IsNot(&SYNCHRONOUS_COMMIT, "off")])
     .on_events(&[WAL_SYNC])
     .on_locks(&[&WRITE_LOCK])]);
 
 /// Records land in so many modelled lines, one after the other.
 const BUFFER_LINES: u64 = 64;
 
+/// For the checker.
+pub(crate) enum WalEvent {
+    /// The process's record is unfinished from here on, or else finished.
+    Inserting(Option<Lsn>),
+    Written(Lsn),
+    /// The buffers of the pages up to here are given to later pages.
+    Reused(Lsn),
+}
+
 pub(crate) struct Wal {
     insert_locks: Vec<LwLock>,
+    /// Of each lock's holder.
+    progress: Vec<Cell<Progress>>,
+    ring: Ring,
+    commit_delay: Option<CommitDelay>,
+    /// Set if there is a standby.
+    pub stream: OnceCell<Stream>,
+    records: Cell<u64>,
     /// The insertion lock that each process tries next.
     favourite: Vec<Cell<usize>>,
     position_lock: SpinLock,
@@ -143,13 +182,15 @@ pub(crate) struct Wal {
     info_lock: SpinLock,
     write_request: Word,
     latest_async_commit: Word,
+    written: Word,
     flushed: Word,
     /// With atomic positions: no insertion before this is still in progress.
     complete: Option<Word>,
     /// Each process's private copy of `flushed`.
     known_flushed: Vec<Cell<Lsn>>,
-    writer_latch: Semaphore,
-    writer_latch_set: Word,
+    writer_latch: Latch,
+    /// The WAL writer leaves less than this unsynced until its delay is over.
+    writer_syncs_at: u64,
     writer_delay: Time,
     /// The whole pages that must be waiting before the writer is woken, if it ever is.
     wakes_writer_at: Option<u64>,
@@ -160,11 +201,13 @@ pub(crate) struct Wal {
     copy_ns_per_byte: f64,
     write_ns: f64,
     write_ns_per_byte: f64,
+    writing: Reason,
     syncing: Reason,
 }
 
 impl Wal {
-    pub fn new(setup: &Setup, lwlocks: &LwLocks) -> Wal {
+    /// `xids` are those that the backends advertise.
+    pub fn new(setup: &Setup, lwlocks: &LwLocks, xids: Vec<Word>) -> Wal {
         let (computer, settings) = (setup.computer, setup.settings);
         let padded = |_| lwlocks.at(computer.allocate(128, 128), &INSERT_LOCK);
         let insert_locks: Vec<LwLock> = match settings.whole(&WAL_INSERT_LOCKS) {
@@ -178,6 +221,11 @@ impl Wal {
             favourite: (0..setup.roster.len())
                 .map(|number| Cell::new(number % insert_locks.len()))
                 .collect(),
+            progress: vec![Cell::new(Progress::NONE); insert_locks.len()],
+            ring: Ring::new(setup, lwlocks, insert_locks.len() > 1),
+            commit_delay: CommitDelay::new(setup, xids),
+            stream: OnceCell::new(),
+            records: Cell::new(0),
             insert_locks,
             position_lock: SpinLock::new(computer, insertion, "XLogCtl.insertpos_lck"),
             inserted: computer.word(insertion.at(8), "XLogCtl.CurrBytePos"),
@@ -186,13 +234,16 @@ impl Wal {
             info_lock: SpinLock::new(computer, info, "XLogCtl.info_lck"),
             write_request: computer.word(info.at(8), "XLogCtl.LogwrtRqst"),
             latest_async_commit: computer.word(info.at(16), "XLogCtl.asyncXactLSN"),
+            written: computer.word(info.at(40), "XLogCtl.LogwrtResult"),
             flushed: computer.word(info.at(24), "XLogCtl.LogwrtResult"),
             complete: settings
                 .on(&ATOMIC_WAL_POSITIONS)
                 .then(|| computer.word(info.at(32), "XLogCtl.logInsertResult")),
             known_flushed: vec![Cell::new(0); setup.roster.len()],
-            writer_latch: computer.semaphore(0),
-            writer_latch_set: computer.padded_word("walwriter's latch"),
+            writer_latch: Latch::new(computer, "walwriter's latch"),
+            writer_syncs_at: u64::from(settings.on(&WAL_WRITER_SYNCS_LATE))
+                * settings.whole(&WAL_WRITER_FLUSH_AFTER)
+                * PAGE_BYTES,
             writer_delay: Time::seconds(settings.number(&WAL_WRITER_DELAY)),
             wakes_writer_at: settings.on(&WAL_WRITER_WAKEUP).then_some(waiting_pages.max(1)),
             group_flush: settings.on(&GROUP_FLUSH),
@@ -202,12 +253,17 @@ impl Wal {
             copy_ns_per_byte: settings.number(&WAL_COPY_NS_PER_BYTE),
             write_ns: settings.number(&WAL_WRITE_NS),
             write_ns_per_byte: settings.number(&WAL_WRITE_NS_PER_BYTE),
+            writing: computer.reason(WAL_WRITE),
             syncing: computer.reason(WAL_SYNC),
         }
     }
 
     pub fn peek_end(&self, computer: &Computer) -> Lsn {
         computer.peek(self.inserted)
+    }
+
+    pub fn peek_records(&self) -> u64 {
+        self.records.get()
     }
 
     fn inserts_in_parallel(&self) -> bool {
@@ -219,17 +275,27 @@ impl Wal {
         me.compute(self.record_ns + bytes as f64 * self.checksum_ns_per_byte);
         let favourite = &self.favourite[me.number];
         let (lock, sleeps) = (&self.insert_locks[favourite.get()], me.lock_sleeps.get());
+        let progress = &self.progress[favourite.get()];
         lock.acquire(me, Exclusive).await;
         if me.lock_sleeps.get() != sleeps {
             favourite.set((favourite.get() + 1) % self.insert_locks.len());
         }
-        let start = self.reserve(me, bytes).await;
+        let start = self.reserve(me, bytes, Some(progress)).await;
         let end = start + bytes;
+        if !self.ring.has_room_for(end) {
+            Box::pin(self.make_room(me, progress, end)).await;
+        }
+        self.records.set(self.records.get() + 1);
+        if let Some(stream) = self.stream.get() {
+            stream.append(me, end, bytes);
+        }
         // Neighbouring records share their first and last lines.
         for position in [start, end] {
             me.store(self.buffer_lines[(position / LINE_BYTES % BUFFER_LINES) as usize], end).await;
         }
         me.compute(bytes as f64 * self.copy_ns_per_byte);
+        progress.set(Progress::NONE);
+        me.observe(|| WalEvent::Inserting(None));
         lock.release(me, Exclusive).await;
         if start / PAGE_BYTES != end / PAGE_BYTES {
             self.exchange_positions(me, self.write_request, end).await;
@@ -238,13 +304,18 @@ impl Wal {
     }
 
     /// Returns where the space starts. With one insertion lock, that lock guards the position.
-    async fn reserve(&self, me: &Process, bytes: u64) -> Lsn {
-        if !self.inserts_in_parallel() {
-            return me.increase(self.inserted, bytes as i64).await;
+    async fn reserve(&self, me: &Process, bytes: u64, progress: Option<&Cell<Progress>>) -> Lsn {
+        if self.inserts_in_parallel() {
+            self.position_lock.acquire(me).await;
         }
-        self.position_lock.acquire(me).await;
         let start = me.increase(self.inserted, bytes as i64).await;
-        self.position_lock.release(me).await;
+        if let Some(progress) = progress {
+            progress.set(Progress { copied_to: start, is_published: false });
+            me.observe(|| WalEvent::Inserting(Some(start)));
+        }
+        if self.inserts_in_parallel() {
+            self.position_lock.release(me).await;
+        }
         start
     }
 
@@ -271,7 +342,7 @@ mod tests {
     /// Eight processes commit 50 records each.
     fn flushes(insert_locks: &str, group_flush: &str) -> f64 {
         let rig = Rig::new(8, &[(&WAL_INSERT_LOCKS, insert_locks), (&GROUP_FLUSH, group_flush)]);
-        let wal = Rc::new(Wal::new(&rig.setup(), &LwLocks::new(&rig.setup(), None)));
+        let wal = Rc::new(Wal::new(&rig.setup(), &LwLocks::new(&rig.setup(), None), Vec::new()));
         let (procs, log) = (rig.procs(), wal.clone());
         let computer = rig.run(procs, async move |me| {
             for _ in 0..50 {

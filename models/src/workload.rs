@@ -1,17 +1,23 @@
 //! Workloads as data: tables, and transactions made of statements made of steps.
 
 pub(crate) mod connection;
+pub(crate) mod groups;
 pub(crate) mod overrides;
+pub(crate) mod past;
 pub(crate) mod scale;
+pub(crate) mod steps;
 mod validation;
 
 use serde::{Deserialize, Serialize};
 
+use steps::one;
+pub(crate) use steps::{Pick, Rows, Step};
 pub use validation::WorkloadError;
 
 use crate::base::mechanism::Mechanism;
 
-pub(crate) static MECHANISMS: &[&Mechanism] = &[&scale::MECHANISM, &overrides::MECHANISM];
+pub(crate) static MECHANISMS: &[&Mechanism] =
+    &[&scale::MECHANISM, &overrides::MECHANISM, &past::MECHANISM];
 
 /// What the clients do. It is read from a workload file.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -73,6 +79,29 @@ pub(crate) struct Table {
     pub partitions: u32,
     #[serde(default)]
     pub skew: Option<Skew>,
+    /// An insert locks one row of each of these tables, as a foreign key does.
+    #[serde(default)]
+    pub references: Vec<String>,
+    #[serde(default)]
+    pub key: Key,
+    /// The long transaction has updated every row, and its readers find that out.
+    #[serde(default)]
+    pub batch_updated: bool,
+    /// These two are filled in by [`Workload::linked`]: the places of `references` in the list, and
+    /// whether some step takes its oldest row.
+    #[serde(skip)]
+    pub parents: Vec<usize>,
+    #[serde(skip)]
+    pub is_queue: bool,
+}
+
+/// Where the key of a new row falls.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub(crate) enum Key {
+    #[default]
+    Random,
+    /// It comes from a sequence.
+    Ascending,
 }
 
 /// The first `rows` of a table get `visits` of the random picks. Both are shares.
@@ -134,6 +163,14 @@ pub(crate) struct Transaction {
     /// Even a lone statement is sent between BEGIN and COMMIT.
     #[serde(default)]
     pub block: bool,
+    /// It is not part of the mix: so many clients of its own run it beside those that are measured.
+    #[serde(default)]
+    pub clients: Option<u32>,
+    /// Those clients start so many a second, and else as many as they can.
+    #[serde(default)]
+    pub rate: Option<f64>,
+    #[serde(default)]
+    pub on_standby: bool,
     /// More than one are sent between BEGIN and COMMIT, each in a round trip of its own.
     pub statements: Vec<Statement>,
 }
@@ -160,72 +197,6 @@ pub(crate) struct Statement {
     pub steps: Vec<Step>,
 }
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-#[serde(deny_unknown_fields)]
-pub(crate) enum Step {
-    Read(Rows),
-    Update(Rows),
-    Insert(Rows),
-    /// Starts a subtransaction, and releases the one before.
-    Savepoint,
-    RollbackToSavepoint,
-    Repeat {
-        min: u32,
-        max: u32,
-        steps: Vec<Step>,
-    },
-    Sometimes {
-        share: f64,
-        steps: Vec<Step>,
-    },
-}
-
-/// How a step picks its row.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
-pub(crate) enum Pick {
-    /// Any row of the table.
-    #[default]
-    Random,
-    /// Any row in the terminal's own unit of scale.
-    Home,
-    /// The same, but one that was used so lately that it is still in memory.
-    Recent,
-    /// The row that the transaction last picked in this table.
-    Same,
-    /// The row after that one.
-    Next,
-    /// A key above all others, so that a read finds nothing and leaves the heap alone.
-    Absent,
-}
-
-impl Step {
-    pub fn rows(&self) -> Option<&Rows> {
-        match self {
-            Step::Read(rows) | Step::Update(rows) | Step::Insert(rows) => Some(rows),
-            _ => None,
-        }
-    }
-}
-
-/// The rows that a step works on.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-#[serde(deny_unknown_fields)]
-pub(crate) struct Rows {
-    pub table: String,
-    #[serde(default)]
-    pub row: Pick,
-    /// The condition does not name the partition key, so every partition is searched.
-    #[serde(default)]
-    pub all_partitions: bool,
-    /// The table's place in the list, filled in by [`Workload::linked`].
-    #[serde(skip)]
-    pub table_index: usize,
-}
-
-fn one<T: From<u8>>() -> T {
-    1.into()
-}
-
 fn four_byte_keys_per_leaf() -> u64 {
     366
 }
@@ -234,7 +205,37 @@ fn pgbench_rows_per_page() -> u64 {
     61
 }
 
+impl Transaction {
+    /// Visits every plain step, with how often one such transaction runs it.
+    pub fn for_each_step(&self, mut visit: impl FnMut(&Step, f64)) {
+        self.statements.iter().for_each(|it| steps::for_each_step(&it.steps, 1.0, &mut visit));
+    }
+
+    pub fn has_step(&self, is_wanted: impl Fn(&Step) -> bool) -> bool {
+        let mut is_found = false;
+        self.for_each_step(|step, _| is_found |= is_wanted(step));
+        is_found
+    }
+}
+
 impl Workload {
+    pub(crate) fn has_step(&self, is_wanted: impl Fn(&Step) -> bool) -> bool {
+        self.transactions.iter().any(|transaction| transaction.has_step(&is_wanted))
+    }
+
+    /// Whether some row is deleted, or taken out of a queue.
+    pub(crate) fn deletes(&self) -> bool {
+        self.has_step(|step| {
+            matches!(step, Step::Delete(_)) || step.rows().is_some_and(|it| it.row == Pick::Oldest)
+        })
+    }
+
+    /// Whether some row is locked without being changed.
+    pub(crate) fn locks_rows(&self) -> bool {
+        self.tables.iter().any(|table| !table.parents.is_empty())
+            || self.has_step(|step| matches!(step, Step::Lock(_)))
+    }
+
     /// Whether it has a fixed arrival rate.
     pub fn has_rate(&self) -> bool {
         self.rate.is_some()
@@ -245,10 +246,15 @@ impl Workload {
         self.has_rate() || self.transactions.iter().any(|t| t.keying_s + t.think_s > 0.0)
     }
 
-    /// A copy with no fixed rate, in which no CPU time is longer than `most_us`.
+    /// A copy with no fixed rate and few clients of its own, in which nothing takes longer than `most_us`.
     pub(crate) fn hurried(&self, most_us: f64) -> Workload {
         let mut hurried = Workload { rate: None, ..self.clone() };
+        for transaction in &mut hurried.transactions {
+            (transaction.rate, transaction.clients) =
+                (None, transaction.clients.map(|count| count.min(3)));
+        }
         for statement in hurried.transactions.iter_mut().flat_map(|t| &mut t.statements) {
+            steps::hurry(&mut statement.steps, most_us);
             let times = [
                 &mut statement.plan_us,
                 &mut statement.execute_us,

@@ -2,6 +2,7 @@
 
 pub(crate) mod clog;
 pub(crate) mod ending;
+pub(crate) mod known_xids;
 pub(crate) mod multixact;
 pub(crate) mod proc_array;
 pub(crate) mod searching;
@@ -25,4 +26,5 @@ pub(crate) static MECHANISMS: &[&Mechanism] = &[
     &snapshot::reused::MECHANISM,
     &ending::MECHANISM,
     &searching::MECHANISM,
+    &known_xids::MECHANISM,
 ];

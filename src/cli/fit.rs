@@ -14,7 +14,7 @@ use crate::sweep::shards::Shard;
 #[derive(clap::Args)]
 pub struct Arguments {
     /// How often the slopes are found
-    #[arg(long, value_name = "N", default_value_t = 1)]
+    #[arg(long, value_name = "N", default_value_t = 2)]
     rounds: u32,
     /// Start from the costs of the last fit, not from what was known beforehand
     #[arg(long)]

@@ -8,7 +8,7 @@ use crate::base::terminal;
 use crate::fit::plan::{Plan, Ratio};
 use crate::input::InputError;
 use crate::machines::fitted::FITTED;
-use crate::questions::validation::{Gain, Study, Table, Validation};
+use crate::questions::validation::{Gain, Replay, Study, Table, Validation};
 use crate::scenario::{Options, Scenario};
 use crate::sweep;
 use crate::sweep::Journal;
@@ -20,6 +20,9 @@ pub struct Arguments {
     /// Only four small studies, with one run a point
     #[arg(long, conflicts_with = "study")]
     quick: bool,
+    /// Only the studies of incidents
+    #[arg(long, conflicts_with_all = ["study", "quick"])]
+    incidents: bool,
     #[command(flatten)]
     jobs: Jobs,
     /// The folder for the tables and the plots
@@ -31,6 +34,7 @@ pub fn validate(arguments: &Arguments) -> Result<(), Failure> {
     let plan = Plan::built_in()?;
     let names = match &arguments.study {
         Some(name) => vec![name.clone()],
+        None if arguments.incidents => Vec::new(),
         None if arguments.quick => plan.quick.clone(),
         None => [&plan.headline[..], &plan.others].concat(),
     };
@@ -49,7 +53,7 @@ pub fn validate(arguments: &Arguments) -> Result<(), Failure> {
     make_folder(&arguments.out)?;
     let journal = Journal::within(&arguments.out);
     let mut validation = Validation {
-        is_whole: arguments.study.is_none() && !arguments.quick,
+        is_whole: arguments.study.is_none() && !arguments.quick && !arguments.incidents,
         ..Validation::default()
     };
     arguments.jobs.pool()?.install(|| {
@@ -66,6 +70,11 @@ pub fn validate(arguments: &Arguments) -> Result<(), Failure> {
         if validation.is_whole {
             validation.gains =
                 plan.ratios.iter().map(|ratio| gain(ratio, &journal)).collect::<Result<_, _>>()?;
+        }
+        for incident in plan.incidents.iter().filter(|_| validation.is_whole || arguments.incidents)
+        {
+            terminal::tell(&incident.study);
+            validation.incidents.push(Replay::of::<Failure>(incident, &journal)?);
         }
         Ok::<(), Failure>(())
     })?;

@@ -29,6 +29,18 @@ pub struct Plan {
     pub refined: Vec<(String, Vec<String>)>,
     pub counters: Vec<Counter>,
     pub ratios: Vec<Ratio>,
+    pub incidents: Vec<Incident>,
+}
+
+/// Two points of a study that is good for their ratio only. Nothing is fitted to it.
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Incident {
+    pub study: String,
+    pub what: String,
+    /// Each is a variant, its clients and its idle connections.
+    pub with: (String, u32, u32),
+    pub without: (String, u32, u32),
 }
 
 /// A value that one installation has to itself.

@@ -3,6 +3,7 @@
 mod across;
 mod axis;
 mod draw;
+mod over_time;
 mod sketch;
 
 use std::io;
@@ -11,6 +12,7 @@ use plotters::prelude::{BitMapBackend, IntoDrawingArea, SVGBackend};
 
 use pgcurve_models::tool::{PROTOCOL, SCALE};
 
+pub use over_time::{over_time, stacked};
 pub use sketch::Sketch;
 
 use super::summary::accuracy;

@@ -22,6 +22,8 @@ struct Report<'a> {
     command: &'a str,
     accuracy: Option<String>,
     sketch: Sketch,
+    /// Plots of the latency and the waits.
+    over_time: &'a [String],
     points: TextTable,
     transactions: Option<TextTable>,
     verdicts: Vec<(String, TextTable)>,
@@ -32,7 +34,12 @@ struct Report<'a> {
     assumptions: Vec<(String, TextTable)>,
 }
 
-pub fn report(results: &Results, chart: &Chart, command: &str) -> io::Result<Vec<u8>> {
+pub fn report(
+    results: &Results,
+    chart: &Chart,
+    over_time: Option<&[String]>,
+    command: &str,
+) -> io::Result<Vec<u8>> {
     let has_idle = results.scenario.has_idle();
     let curves = || results.points.chunk_by(|a, b| a.variant == b.variant);
     let keys = bars::keys(results);
@@ -41,6 +48,7 @@ pub fn report(results: &Results, chart: &Chart, command: &str) -> io::Result<Vec
         command,
         accuracy: accuracy(results),
         sketch: chart.sketch(),
+        over_time: over_time.map_or(&[], |panels| &panels[1..]),
         points: throughput_table(results, has_idle),
         transactions: transaction_table(results, has_idle),
         verdicts: results

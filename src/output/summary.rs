@@ -13,8 +13,11 @@ pub fn summary(results: &Results) -> String {
     let has_idle = scenario.has_idle();
     let mut parts = vec![scenario.title.clone(), throughput_table(results, has_idle).to_string()];
     parts.extend(accuracy(results));
-    parts.extend(transaction_table(results, has_idle).map(|table| table.to_string()));
-    parts.extend(results.comparisons.iter().map(|comparison| gains(comparison, has_idle)));
+    // Over time these would be a table for each moment. The report has them.
+    if !scenario.is_over_time() {
+        parts.extend(transaction_table(results, has_idle).map(|table| table.to_string()));
+        parts.extend(results.comparisons.iter().map(|comparison| gains(comparison, has_idle)));
+    }
     let source = scenario.source.iter().map(|source| format!("Measured by {source}."));
     let remarks: Vec<String> =
         source.chain(scenario.notes.iter().chain(&results.caveats).cloned()).collect();
@@ -34,6 +37,8 @@ pub fn throughput_table(results: &Results, has_idle: bool) -> TextTable {
     };
     header.extend(["tps", ends[0], ends[1], "latency ms", "busiest"]);
     header.extend(has_notpm.then_some("NOTPM"));
+    let is_over_time = results.scenario.is_over_time();
+    header.extend(is_over_time.then_some("most backends on"));
     let has_unsettled = results.points.iter().any(|point| !point.settled);
     header.extend(has_unsettled.then_some("not settled"));
     if has_measured {
@@ -50,6 +55,8 @@ pub fn throughput_table(results: &Results, has_idle: bool) -> TextTable {
             format!("{} {:3.0}%", resource.replace('_', " "), busy * 100.0)
         }));
         row.extend(has_notpm.then(|| point.notpm.map(grouped).unwrap_or_default()));
+        let state = point.commonest_state().map(|(state, count)| format!("{state} {count:.1}"));
+        row.extend(is_over_time.then(|| state.unwrap_or_default()));
         let doubt = (!point.settled).then(|| format!("±{:.0}%", (point.precision * 100.0).ceil()));
         row.extend(has_unsettled.then(|| doubt.unwrap_or_default()));
         if let Some((measured, error)) = point.measured.as_ref().zip(point.error()) {

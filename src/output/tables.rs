@@ -88,6 +88,32 @@ pub fn time_csv(results: &Results) -> io::Result<Vec<u8>> {
     csv_of("variant,clients,idle_clients,activity,us,percent", rows)
 }
 
+pub fn waits_csv(results: &Results) -> io::Result<Vec<u8>> {
+    let mut rows = Vec::new();
+    for point in &results.points {
+        rows.extend(point.sessions.iter().map(|(state, sessions)| {
+            let (kind, event) = state.split_once(':').unwrap_or_default();
+            let own = vec![as_text(kind), as_text(event), format!("{sessions:.4}")];
+            [key(&point.variant, point.clients, point.idle_clients), own].concat()
+        }));
+    }
+    csv_of("variant,clients,idle_clients,wait_event_type,wait_event,sessions", rows)
+}
+
+pub fn counts_csv(results: &Results) -> io::Result<Vec<u8>> {
+    let mut rows = Vec::new();
+    for point in &results.points {
+        rows.extend(point.counts.iter().map(|(name, count)| {
+            [
+                key(&point.variant, point.clients, point.idle_clients),
+                vec![as_text(name), format!("{count:.6}")],
+            ]
+            .concat()
+        }));
+    }
+    csv_of("variant,clients,idle_clients,counter,per_transaction", rows)
+}
+
 pub fn lines_csv(results: &Results) -> io::Result<Vec<u8>> {
     let mut rows = Vec::new();
     for point in &results.points {

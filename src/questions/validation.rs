@@ -2,6 +2,7 @@
 
 mod blind;
 mod gains;
+mod incidents;
 mod score;
 mod tables;
 mod targets;
@@ -10,6 +11,7 @@ mod usl;
 use std::io;
 use std::path::Path;
 
+pub use incidents::Replay;
 pub use tables::Table;
 
 use crate::base::files;
@@ -43,6 +45,7 @@ pub struct Gain<'a> {
 pub struct Validation<'a> {
     pub studies: Vec<Study>,
     pub gains: Vec<Gain<'a>>,
+    pub incidents: Vec<Replay<'a>>,
     /// Every study was run, so the targets for the whole set apply.
     pub is_whole: bool,
 }
@@ -76,13 +79,12 @@ impl Validation<'_> {
                 &(output::summary(&study.results).trim_end().to_owned() + "\n"),
             )?;
         }
-        let chart = self.chart();
-        let files = [
-            ("validation.csv", self.csv()?),
-            ("validation.md", self.markdown().into_bytes()),
-            ("validation.svg", chart.svg()?),
-            ("validation.png", chart.png()?),
-        ];
+        let mut files =
+            vec![("validation.csv", self.csv()?), ("validation.md", self.markdown().into_bytes())];
+        if !self.studies.is_empty() {
+            let chart = self.chart();
+            files.extend([("validation.svg", chart.svg()?), ("validation.png", chart.png()?)]);
+        }
         files::write_all(&files, folder)
     }
 

@@ -8,8 +8,8 @@ use crate::machines::fitted::Conditions;
 /// Of the time that backends have work, the share that goes to waiting for each other.
 const CONTENDED_FROM: f64 = 0.25;
 const BUSY_FROM: f64 = 0.3;
-const CONTENTION: [&str; 6] =
-    ["LWLock:", "Lock:", "IPC:", "Spin", "Timeout:SpinDelay", "CacheStall"];
+const CONTENTION: [&str; 7] =
+    ["DeadRows", "LWLock:", "Lock:", "IPC:", "Spin", "Timeout:SpinDelay", "CacheStall"];
 
 impl PointResult {
     /// The share of the backends' time that went to some activities.

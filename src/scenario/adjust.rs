@@ -1,10 +1,11 @@
 //! Changing a variant's settings and costs by their keys.
 
-use pgcurve_models::tool::{ISOLATION, SECONDS, SYNCHRONOUS_COMMIT, TRANSACTIONS};
+use pgcurve_models::tool::{ELAPSED_S, ISOLATION, SECONDS, TRANSACTIONS};
 use pgcurve_models::{Setting, SettingKind, all_settings};
 use pgcurve_sim::Costs;
 
-use super::Variant;
+use super::file::EventFile;
+use super::{Variant, is_run_length};
 use crate::input::{InputError, Retired, Scalar, Source};
 use crate::machines::fitted::FITTED;
 use crate::machines::machine_file::{SET_FOR_THIS_RUN, cost_info};
@@ -18,7 +19,39 @@ fn setting(key: &str) -> Result<&'static Setting, InputError> {
     })
 }
 
+fn refusal(setting: &Setting, value: &Scalar) -> InputError {
+    match setting.kind {
+        SettingKind::Choice(words) => {
+            InputError::unknown(setting.key, &value.text, words.iter().copied())
+        }
+        kind => value.is_not(setting.key, &kind.to_string()),
+    }
+}
+
 impl Variant {
+    /// Changes settings from a moment on. Errors are placed in `source`.
+    pub(super) fn apply_event(
+        &mut self,
+        event: &EventFile,
+        source: &Source,
+    ) -> Result<(), InputError> {
+        let at_s = source.check(&event.at_s, event.at_s.number("at_s", (0.0, 1e6)))?;
+        for (key, value) in &event.set.0 {
+            if cost_info(&key.text).is_some()
+                || is_run_length(&key.text)
+                || key.text == ELAPSED_S.key
+            {
+                let error = InputError::new(format!("an event cannot change `{}`", key.text));
+                return Err(source
+                    .blame(key, error.help("it takes settings of the server and of the load")));
+            }
+            let setting = source.check(key, setting(&key.text))?;
+            let outcome = self.settings.set_from(at_s, setting, &value.text);
+            source.check(value, outcome.map_err(|_| refusal(setting, value)))?;
+        }
+        Ok(())
+    }
+
     /// Sets a switch, a setting or a cost. Errors are placed in `source`.
     pub fn apply(
         &mut self,
@@ -43,17 +76,7 @@ impl Variant {
             return Ok(());
         }
         let setting = setting(key)?;
-        // With no standby, every level but `off` waits for the local flush alone.
-        let is_level = key == SYNCHRONOUS_COMMIT.key
-            && ["local", "remote_write", "remote_apply"].contains(&value.text.as_str());
-        self.settings.set(setting, if is_level { "on" } else { &value.text }).map_err(|_| {
-            match setting.kind {
-                SettingKind::Choice(words) => {
-                    InputError::unknown(key, &value.text, words.iter().copied())
-                }
-                kind => value.is_not(key, &kind.to_string()),
-            }
-        })?;
+        self.settings.set(setting, &value.text).map_err(|_| refusal(setting, value))?;
         // Of the two ways to give a run's length, the later one counts.
         if key == TRANSACTIONS.key && value.text != "0" {
             self.set(SECONDS.key, &Scalar::new("0"))
@@ -66,8 +89,7 @@ impl Variant {
     pub fn check(&self) -> Result<(), InputError> {
         self.settings.confine(&self.machine).map_err(|error| InputError::new(error.to_string()))?;
         self.workload
-            .under(&self.settings)
-            .map(drop)
+            .check_under(&self.settings)
             .map_err(|error| InputError::new(error.to_string()))
     }
 
@@ -94,10 +116,16 @@ impl Variant {
     /// A copy with those same changes to another release.
     pub fn on_release(&self, release: &str) -> Variant {
         let mut settings = FITTED.all.release(release).unwrap_or_default();
-        for (setting, text) in self.changed_settings() {
+        let at_first =
+            Variant { settings: self.settings.clone().with_events_of(&settings), ..self.clone() };
+        for (setting, text) in at_first.changed_settings() {
             settings.set(setting, &text).expect("a setting takes its own text");
         }
-        Variant { postgres: release.to_owned(), settings, ..self.clone() }
+        Variant {
+            postgres: release.to_owned(),
+            settings: settings.with_events_of(&self.settings),
+            ..at_first
+        }
     }
 
     /// A copy with some costs multiplied, as far as their ranges allow.

@@ -18,6 +18,14 @@ pub struct Layer {
     pub workload: Option<Scalar>,
     pub set: Vec<(Scalar, Scalar)>,
     pub extras: Vec<Extra>,
+    pub events: Vec<EventFile>,
+}
+
+#[derive(Clone, Deserialize)]
+#[serde(deny_unknown_fields, rename = "Event")]
+pub struct EventFile {
+    pub at_s: Scalar,
+    pub set: Entries<Scalar>,
 }
 
 impl Layer {
@@ -47,6 +55,8 @@ macro_rules! with_layer {
             set: Entries<Scalar>,
             #[serde(default)]
             extras: Vec<Extra>,
+            #[serde(default)]
+            events: Vec<EventFile>,
         }
 
         impl $name {
@@ -59,6 +69,7 @@ macro_rules! with_layer {
                     workload: self.workload.clone(),
                     set: given.chain(self.set.0.iter().cloned()).collect(),
                     extras: self.extras.clone(),
+                    events: self.events.clone(),
                 }
             }
         }
@@ -102,6 +113,8 @@ with_layer! {
 pub struct MeasuredFile {
     pub clients: Scalar,
     pub idle: Option<Scalar>,
+    /// The value of the swept setting.
+    pub at: Option<Scalar>,
     pub tps: Scalar,
     pub low: Option<Scalar>,
     pub high: Option<Scalar>,

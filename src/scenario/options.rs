@@ -125,7 +125,7 @@ impl Options {
         }
         let (machine, workload) =
             (given("machine", &self.machine), given("workload", &self.workload));
-        Ok(Layer { machine, postgres: None, workload, set, extras: Vec::new() })
+        Ok(Layer { machine, postgres: None, workload, set, ..Layer::default() })
     }
 
     pub(super) fn swept(&self) -> Result<Option<(Scalar, Vec<Scalar>)>, InputError> {

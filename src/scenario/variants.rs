@@ -6,7 +6,9 @@
 use std::collections::BTreeSet;
 use std::path::Path;
 
-use pgcurve_models::tool::{CORES, EXTRA_INDEXES, PARTITIONS, SOCKETS, THREADS_PER_CORE};
+use pgcurve_models::tool::{
+    CORES, ELAPSED_S, EXTRA_INDEXES, PARTITIONS, SOCKETS, THREADS_PER_CORE,
+};
 use pgcurve_models::{RELEASES, Setting, Settings, Workload, WorkloadError};
 
 use super::file::{Layer, MeasuredFile, VariantFile};
@@ -20,6 +22,8 @@ use crate::machines::machine_file::MachineSheet;
 
 const DEFAULT_MACHINE: &str = "westmere-80";
 const DEFAULT_WORKLOAD: &str = "select-only";
+const MOMENTS: u32 = 10;
+const SPAN_MIN_S: f64 = 300.0;
 const VARIANTS_MAX: usize = 200;
 /// The settings that can ask for more than a machine has, or a workload may have.
 static SHAPING: [&Setting; 5] = [&SOCKETS, &CORES, &THREADS_PER_CORE, &PARTITIONS, &EXTRA_INDEXES];
@@ -33,12 +37,32 @@ impl Resolver<'_> {
             return Err(self.source.blame(key, InputError::new("a sweep takes one setting")));
         }
         let sweep = self.options.swept()?.or(self.file.sweep.0.first().cloned());
+        // One moment that the command line asks for takes the place of them all.
+        let is_given = self.overrides.set.iter().any(|(key, _)| key.text == ELAPSED_S.key);
+        let sweep = sweep
+            .or_else(|| self.moments())
+            .filter(|(key, _)| !(is_given && key.text == ELAPSED_S.key));
         if let Some((key, _)) = sweep.as_ref().filter(|(_, values)| values.is_empty()) {
             return Err(self
                 .source
                 .blame(key, InputError::new("a sweep needs at least one value")));
         }
         Ok(sweep)
+    }
+
+    /// A scenario with events goes over time, up to as long after the last as that is after the start.
+    fn moments(&self) -> Option<Sweep> {
+        let layers: Vec<Layer> =
+            self.file.variants.iter().map(VariantFile::layer).chain([self.file.layer()]).collect();
+        let names_moment =
+            layers.iter().flat_map(|layer| &layer.set).any(|(key, _)| key.text == ELAPSED_S.key);
+        let events = layers.iter().flat_map(|layer| &layer.events).filter(|_| !names_moment);
+        let last_s = events
+            .filter_map(|event| event.at_s.number("at_s", (0.0, 1e6)).ok())
+            .reduce(f64::max)?;
+        let step_s = ((2.0 * last_s).clamp(SPAN_MIN_S, 1e6) / f64::from(MOMENTS)).floor();
+        let moment = |number: u32| Scalar::new(&(step_s * f64::from(number)).to_string());
+        Some((Scalar::new(ELAPSED_S.key), (0..=MOMENTS).map(moment).collect()))
     }
 
     /// In a sweep, each value makes a variant of its own.
@@ -59,7 +83,7 @@ impl Resolver<'_> {
                     name: named(&curve.name),
                     base: (!is_first)
                         .then(|| named(curve.base.as_ref().unwrap_or(&curves[0].name))),
-                    measured: Vec::new(),
+                    measured: self.measured_at(&curve.name, value)?,
                     swept: Some(Swept { curve: curve.name.clone(), value: value.text.clone() }),
                     ..curve.clone()
                 };
@@ -75,6 +99,15 @@ impl Resolver<'_> {
             }
         }
         Ok(variants)
+    }
+
+    /// A curve's published points at one value of the file's own sweep.
+    fn measured_at(&self, curve: &str, value: &Scalar) -> Result<Vec<Measured>, InputError> {
+        let is_as_written = !self.overrides.changes_the_model() && self.options.sweep.is_none();
+        let own = self.file.variants.iter().filter(|file| is_as_written && file.name.text == curve);
+        let is_here =
+            |point: &&MeasuredFile| point.at.as_ref().is_some_and(|at| at.text == value.text);
+        self.all_measured(own.flat_map(|file| &file.measured).filter(is_here).collect())
     }
 
     /// With several machines, each gets every curve.
@@ -167,7 +200,15 @@ impl Resolver<'_> {
             }
             variant.base = Some(base.text.clone());
         }
-        let measured = self.all_measured(&file.measured)?;
+        let values = || self.file.sweep.0.iter().flat_map(|(_, values)| values);
+        let mut places = file.measured.iter().filter_map(|point| point.at.as_ref());
+        if let Some(at) = places.find(|at| values().all(|value| value.text != at.text)) {
+            return Err(self
+                .source
+                .blame(at, InputError::new("`at` must be one of the values of `sweep`")));
+        }
+        let measured =
+            self.all_measured(file.measured.iter().filter(|point| point.at.is_none()).collect())?;
         // Published points belong to the scenario as written.
         if !self.overrides.changes_the_model() {
             variant.measured = measured;
@@ -208,7 +249,10 @@ impl Resolver<'_> {
         variant.workload.extras.extend(variant.added_extras.clone());
         variant.workload.check().map_err(|error| placed(error, self.source))?;
         let pairs = || layers.iter().flat_map(|layer| &layer.set);
-        pairs().try_for_each(|(key, value)| variant.apply(key, value, self.source))?;
+        for layer in &layers {
+            layer.set.iter().try_for_each(|(key, value)| variant.apply(key, value, self.source))?;
+            layer.events.iter().try_for_each(|event| variant.apply_event(event, self.source))?;
+        }
         let culprit =
             pairs().rfind(|(key, _)| SHAPING.iter().any(|setting| setting.key == key.text));
         variant.check().map_err(|error| match culprit {
@@ -228,7 +272,7 @@ impl Resolver<'_> {
         self.source.check(name, open(&name.text, folder))
     }
 
-    fn all_measured(&self, files: &[MeasuredFile]) -> Result<Vec<Measured>, InputError> {
+    fn all_measured(&self, files: Vec<&MeasuredFile>) -> Result<Vec<Measured>, InputError> {
         if files.is_empty() {
             return Ok(Vec::new());
         }
@@ -252,7 +296,7 @@ impl Resolver<'_> {
             };
             Err(self.source.blame(&file.clients, InputError::new(fault)))
         };
-        files.iter().map(checked).collect()
+        files.into_iter().map(checked).collect()
     }
 
     fn measured(&self, point: &MeasuredFile) -> Result<Measured, InputError> {

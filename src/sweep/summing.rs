@@ -19,7 +19,15 @@ impl PointResult {
         let transactions = runs.iter().map(|run| run.responses.count).sum::<u64>() as f64;
         let mut locks: BTreeMap<String, LockRates> = BTreeMap::new();
         let mut backend_us: BTreeMap<String, f64> = BTreeMap::new();
+        let (mut sessions, mut counts): (BTreeMap<String, f64>, BTreeMap<String, f64>) =
+            Default::default();
         for run in runs {
+            for (event, count) in &run.sessions {
+                *sessions.entry(event.clone()).or_default() += count / runs.len() as f64;
+            }
+            for (name, count) in &run.counts {
+                *counts.entry((*name).to_owned()).or_default() += *count as f64 / transactions;
+            }
             for (name, counts) in &run.locks {
                 locks.entry((*name).to_owned()).or_default().add(counts, transactions);
             }
@@ -79,6 +87,8 @@ impl PointResult {
             measured,
             locks,
             backend_us,
+            sessions,
+            counts,
             hot_lines: HotLine::hottest(runs, transactions),
             traffic: traffic_between(runs, transactions),
             runs: (0..).zip(runs).map(record).collect(),

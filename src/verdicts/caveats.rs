@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use pgcurve_models::tool::{SPIN_DELAY, mechanisms};
+use pgcurve_models::tool::{ELAPSED_S, SPIN_DELAY, lack_of, mechanisms};
 use pgcurve_models::{Setting, all_settings};
 
 use crate::input::Retired;
@@ -29,6 +29,7 @@ pub fn of(scenario: &Scenario) -> Vec<String> {
             .chain(reconstructions(variant))
             .chain(twin(scenario, variant))
             .chain(overridden(variant))
+            .chain(without_effect(scenario, variant))
             .chain(retired(variant))
         {
             if !caveats.contains(&caveat) {
@@ -171,6 +172,22 @@ fn overridden(variant: &Variant) -> impl Iterator<Item = String> {
     declared.filter(is_in_vain).map(|(setting, switch)| {
         format!("{NOTE} {} does nothing while {} is on.", setting.key, switch.key)
     })
+}
+
+fn without_effect(scenario: &Scenario, variant: &Variant) -> Vec<String> {
+    let note = |(setting, _): (&Setting, String)| {
+        let lack = lack_of(setting, &variant.settings, &variant.workload)?;
+        Some(format!("{NOTE} {} does nothing without {lack}.", setting.key))
+    };
+    let mut notes: Vec<String> = variant.changed_settings().into_iter().filter_map(note).collect();
+    let elapsed_s =
+        |variant: &Variant| variant.number(ELAPSED_S.key).map_or(0.0, |(seconds, _)| seconds);
+    let end_s = scenario.variants.iter().map(elapsed_s).fold(0.0, f64::max);
+    let too_late = variant.settings.moments().into_iter().find(|&at_s| at_s > end_s);
+    notes.extend(too_late.map(|at_s| {
+        format!("{NOTE} the event at {at_s} s does nothing before elapsed_s reaches it.")
+    }));
+    notes
 }
 
 fn retired(variant: &Variant) -> impl Iterator<Item = String> {

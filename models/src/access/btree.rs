@@ -27,7 +27,7 @@ impl Accessor<'_> {
     }
 
     /// The key lies outside their ranges, so each search ends on a first or a last leaf.
-    pub(super) async fn search_other_partitions(&mut self, rows: &Rows, place: Place) {
+    pub async fn search_other_partitions(&mut self, rows: &Rows, place: Place) {
         let table = self.table(place.table);
         for keys in table.partition_ranges().filter(|_| rows.all_partitions) {
             if !keys.contains(&place.row) {

@@ -4,7 +4,10 @@ use super::options::Isolation;
 use super::state::Accessor;
 use crate::base::ids::{NO_XID, Xid};
 use crate::locks::lock_manager::{Grant, LockMode, Tag};
+use crate::wal::stream::Redo;
 use crate::xact::snapshot::SnapshotEvent;
+
+const ASSIGNMENT_RECORD_BYTES: u64 = 34;
 
 impl Accessor<'_> {
     /// `GetCurrentTransactionId`: the xid that a write stamps on its rows.
@@ -15,14 +18,38 @@ impl Accessor<'_> {
         };
         (self.current.xid, self.current.has_written) = (Some(top), true);
         match self.current.savepoint {
-            None => top,
-            Some(Some(subxid)) => subxid,
-            Some(None) => {
-                let subxid = Box::pin(self.assign_xid(Some(top))).await;
-                self.current.subxids.push(subxid);
-                self.current.savepoint = Some(Some(subxid));
-                subxid
+            None => {
+                self.current.has_logged_xid = true;
+                top
             }
+            Some(Some(subxid)) => subxid,
+            Some(None) => Box::pin(self.assign_subxids(top)).await,
+        }
+    }
+
+    /// One for each open savepoint that has none, from the outside in. Returns the last.
+    async fn assign_subxids(&mut self, top: Xid) -> Xid {
+        for _ in 0..=std::mem::take(&mut self.current.outer_savepoints) {
+            let subxid = self.assign_xid(Some(top)).await;
+            self.current.subxids.push(subxid);
+            self.current.savepoint = Some(Some(subxid));
+            self.report_subxid(top, subxid).await;
+        }
+        self.current.latest_xid
+    }
+
+    /// A standby lists every xid, until a record tells it which are subxids.
+    async fn report_subxid(&mut self, top: Xid, subxid: Xid) {
+        let (database, current) = (self.database, &mut self.current);
+        current.unreported_subxids.push(subxid);
+        let count = current.unreported_subxids.len() as u64;
+        if count == database.proc_array.subxid_cache_size
+            || database.is_logical && !current.has_logged_xid
+        {
+            current.has_logged_xid = true;
+            let subxids = std::mem::take(&mut current.unreported_subxids);
+            database.wal.announce(self.me, subxid, || Redo::Assignment(top, subxids));
+            database.wal.insert(self.me, ASSIGNMENT_RECORD_BYTES + 4 * count).await;
         }
     }
 
@@ -52,9 +79,10 @@ impl Accessor<'_> {
     /// `LockRelationOid`. Returns whether the lock is new.
     pub async fn lock_relation(&mut self, relation: u32, mode: LockMode) -> bool {
         let (me, database) = (self.me, self.database);
-        let is_new =
-            database.lock_manager.acquire(me, &mut self.locks, Tag::Relation(relation), mode).await
-                == Grant::New;
+        let tag = Tag::Relation(relation);
+        let grant = database.lock_manager.acquire(me, &mut self.locks, tag, mode).await;
+        self.current.is_doomed |= grant == Grant::Deadlock;
+        let is_new = grant == Grant::New;
         if is_new {
             database.invalidations.check(me).await;
         }

@@ -1,6 +1,5 @@
 //! The mechanisms that reading and writing rows calls on.
 
-use std::cell::Cell;
 use std::rc::Rc;
 
 use super::options::AccessOptions;
@@ -11,6 +10,7 @@ use crate::locks::ssi::Ssi;
 use crate::storage::aging::Aging;
 use crate::storage::buffers::Buffers;
 use crate::storage::checkpoints::Checkpoints;
+use crate::storage::growth::Growth;
 use crate::storage::tables::TableLayout;
 use crate::wal::Wal;
 use crate::workload::Workload;
@@ -41,6 +41,10 @@ pub(crate) struct Database {
     pub tables: Vec<TableLayout>,
     pub workload: Workload,
     pub first_xid: Xid,
-    /// Pages added to any table so far.
-    pub new_pages: Cell<u64>,
+    /// The long transaction's subxids.
+    pub batch_subxids: u64,
+    /// Under `wal_level = logical`, a standby learns of a subxid at once if it has yet to hear of its parent.
+    pub is_logical: bool,
+    /// By table.
+    pub growth: Vec<Growth>,
 }

@@ -1,108 +1,105 @@
 //! The switches and costs of reading and writing rows.
 
+use super::growth_options::GrowthOptions;
+use super::lock_options::LockOptions;
 use crate::base::mechanism::{Change, Condition, Mechanism, Remedy, Suspect};
 use crate::base::settings::SettingKind::Choice;
-use crate::base::settings::{Setting, Settings, settings};
+use crate::base::settings::{Setting, settings};
 use crate::locks::lock_manager::{TUPLE_WAIT, XID_WAIT};
 use crate::locks::ssi::SSI;
+use crate::process::shmem::Setup;
 use crate::storage::tables::ROW_LOCKS;
 use crate::wal::UNLOGGED_TABLES;
 
 settings! {
-    ISOLATION = Setting::new(
-        "isolation",
-        Choice(&["read-committed", "repeatable-read", "serializable"]),
-        "read-committed",
-        "The isolation level of every transaction.",
-    );
-    HEAP_RELOCK = Setting::switch(
-        "heap_relock",
-        "An index scan locks its leaf once more, to look for further rows.",
-    );
-    HOT_UPDATES = Setting::switch(
-        "hot_updates",
-        "An update that stays on its page needs no index entry, and visitors prune dead versions.",
-    );
-    HINTS_FROM_SNAPSHOT = Setting::switch(
-        "hints_from_snapshot",
-        "An unhinted row is tested against the snapshot, not against the process array.",
-    );
-    EARLY_UNLOGGED_HINTS = Setting::switch(
-        "early_unlogged_hints",
-        "A commit is hinted on an unlogged table before its record is flushed.",
-    );
-    INDEX_LOCKS_KEPT = Setting::switch(
-        "index_locks_kept",
-        "An update keeps the lock on the index that it scanned until the transaction ends.",
-    );
-    UPDATE_REFETCH = Setting::switch("update_refetch", "An update fetches the old row a second time.");
-    XMIN_RESET = Setting::switch(
-        "xmin_reset",
-        "A backend clears its xmin whenever it holds no snapshot, not only at a transaction's end.",
-    );
-    INDEX_PAGE_NS = Setting::cost(
-        "index_page_ns",
-        "120",
-        (50.0, 500.0),
-        "A binary search of an index page, on the reference core. Assumed.",
-    );
-    PAGE_LINES = Setting::cost(
-        "page_lines",
-        "12",
-        (4.0, 40.0),
-        "Lines that the caches may lack at a visit to a leaf or a heap page: in the mapping table, \
-         and along the page's search. Assumed.",
-    );
-    ROW_NS = Setting::cost(
-        "row_ns",
-        "60",
-        (20.0, 250.0),
-        "A look at one row, on the reference core. Assumed.",
-    );
-    SCANNED_ROW_NS = Setting::cost(
-        "scanned_row_ns",
-        "15",
-        (5.0, 60.0),
-        "A further row version in a sequential scan, on the reference core. Assumed.",
-    );
-    ROW_VERSION_NS = Setting::cost(
-        "row_version_ns",
-        "10",
-        (3.0, 40.0),
-        "A step along a row's chain of versions, on the reference core. Assumed.",
-    );
-    LISTED_XID_CYCLES = Setting::cost(
-        "listed_xid_cycles",
-        "1",
-        (0.1, 3.0),
-        "Cycles for each xid in a search of those that a snapshot lists. Derived: one \
-         comparison.",
-    );
-    PRUNE_NS = Setting::cost(
-        "prune_ns",
-        "1200",
-        (400.0, 5000.0),
-        "Going through a page's rows and closing its gaps, on the reference core. Assumed.",
-    );
-    ROW_CHANGE_NS = Setting::cost(
-        "row_change_ns",
-        "300",
-        (100.0, 1200.0),
-        "Placing a row or an index entry on a page, on the reference core. Assumed.",
-    );
-    RECHECK_NS = Setting::cost(
-        "recheck_ns",
-        "4000",
-        (1000.0, 20000.0),
-        "Rerunning an update's plan on a newer version of its row, on the reference core. \
-         Assumed.",
-    );
-    EXTEND_NS = Setting::cost(
-        "extend_ns",
-        "4000",
-        (1500.0, 20000.0),
-        "Writing a new page of zeros to the kernel's cache, on the reference core. Assumed.",
-    );
+ISOLATION = Setting::new(
+    "isolation",
+    Choice(&["read-committed", "repeatable-read", "serializable"]),
+    "read-committed",
+    "The isolation level of every transaction.",
+);
+HEAP_RELOCK = Setting::switch(
+    "heap_relock",
+    "An index scan locks its leaf once more, to look for further rows.",
+);
+HOT_UPDATES = Setting::switch(
+    "hot_updates",
+    "An update that stays on its page needs no index entry, and visitors prune dead versions.",
+);
+HINTS_FROM_SNAPSHOT = Setting::switch(
+    "hints_from_snapshot",
+    "An unhinted row is tested against the snapshot, not against the process array.",
+);
+EARLY_UNLOGGED_HINTS = Setting::switch(
+    "early_unlogged_hints",
+    "A commit is hinted on an unlogged table before its record is flushed.",
+);
+INDEX_LOCKS_KEPT = Setting::switch(
+    "index_locks_kept",
+    "An update keeps the lock on the index that it scanned until the transaction ends.",
+);
+UPDATE_REFETCH = Setting::switch("update_refetch", "An update fetches the old row a second time.");
+XMIN_RESET = Setting::switch(
+    "xmin_reset",
+    "A backend clears its xmin whenever it holds no snapshot, not only at a transaction's end.",
+);
+INDEX_PAGE_NS = Setting::cost(
+    "index_page_ns",
+    "120",
+    (50.0, 500.0),
+    "A binary search of an index page, on the reference core. Assumed.",
+);
+PAGE_LINES = Setting::cost(
+    "page_lines",
+    "12",
+    (4.0, 40.0),
+    "Lines that the caches may lack at a visit to a leaf or a heap page: in the mapping table, \
+     and along the page's search. Assumed.",
+);
+ROW_NS = Setting::cost(
+    "row_ns",
+    "60",
+    (20.0, 250.0),
+    "A look at one row, on the reference core. Assumed.",
+);
+SCANNED_ROW_NS = Setting::cost(
+    "scanned_row_ns",
+    "15",
+    (5.0, 60.0),
+    "A further row version in a sequential scan, on the reference core. Assumed.",
+);
+ROW_VERSION_NS = Setting::cost(
+    "row_version_ns",
+    "10",
+    (3.0, 40.0),
+    "A step along a row's chain of versions, on the reference core. Assumed.",
+);
+LISTED_XID_CYCLES = Setting::cost(
+    "listed_xid_cycles",
+    "1",
+    (0.1, 3.0),
+    "Cycles for each xid in a search of those that a snapshot lists. Derived: one \
+     comparison.",
+);
+PRUNE_NS = Setting::cost(
+    "prune_ns",
+    "1200",
+    (400.0, 5000.0),
+    "Going through a page's rows and closing its gaps, on the reference core. Assumed.",
+);
+ROW_CHANGE_NS = Setting::cost(
+    "row_change_ns",
+    "300",
+    (100.0, 1200.0),
+    "Placing a row or an index entry on a page, on the reference core. Assumed.",
+);
+RECHECK_NS = Setting::cost(
+    "recheck_ns",
+    "4000",
+    (1000.0, 20000.0),
+    "Rerunning an update's plan on a newer version of its row, on the reference core. \
+     Assumed.",
+);
 }
 
 pub(crate) static MECHANISM: Mechanism = Mechanism::new("Clients and statements", SETTINGS)
@@ -154,11 +151,14 @@ pub(crate) struct AccessOptions {
     pub prune_ns: f64,
     pub row_change_ns: f64,
     pub recheck_ns: f64,
-    pub extend_ns: f64,
+    pub locks: LockOptions,
+    pub growth: GrowthOptions,
+    pub is_standby: bool,
 }
 
 impl AccessOptions {
-    pub fn new(settings: &Settings) -> AccessOptions {
+    pub fn new(setup: &Setup) -> AccessOptions {
+        let settings = setup.settings;
         use Isolation::{ReadCommitted, RepeatableRead, Serializable};
         let strictest = if settings.on(&SSI) { Serializable } else { RepeatableRead };
         AccessOptions {
@@ -166,7 +166,8 @@ impl AccessOptions {
             unlogged: settings.on(&UNLOGGED_TABLES),
             heap_relock: settings.on(&HEAP_RELOCK),
             hot_updates: settings.on(&HOT_UPDATES),
-            hints_from_snapshot: settings.on(&HINTS_FROM_SNAPSHOT),
+            // A standby's process array has none of the primary's xids to test against.
+            hints_from_snapshot: settings.on(&HINTS_FROM_SNAPSHOT) || setup.is_standby,
             early_unlogged_hints: settings.on(&EARLY_UNLOGGED_HINTS),
             index_locks_kept: settings.on(&INDEX_LOCKS_KEPT),
             update_refetch: settings.on(&UPDATE_REFETCH),
@@ -180,7 +181,9 @@ impl AccessOptions {
             prune_ns: settings.number(&PRUNE_NS),
             row_change_ns: settings.number(&ROW_CHANGE_NS),
             recheck_ns: settings.number(&RECHECK_NS),
-            extend_ns: settings.number(&EXTEND_NS),
+            locks: LockOptions::new(settings),
+            growth: GrowthOptions::new(setup),
+            is_standby: setup.is_standby,
         }
     }
 }

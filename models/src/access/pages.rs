@@ -1,21 +1,25 @@
 //! A page's past, made up when the page is first needed, and the pruning of its dead versions.
 
+use super::database::Database;
 use super::picking::Place;
 use super::state::Accessor;
 use super::visibility::Fate;
 use crate::base::bugs::Bug;
 use crate::base::draws::Draws;
+use crate::base::ids::Mode;
 use crate::base::ids::Mode::Exclusive;
 use crate::base::ids::{FIRST_XID, NO_XID, PAGE_BYTES, PageId, Xid};
 use crate::storage::buffers::{Buffer, Descriptor, Whereabouts};
-use crate::storage::heap::{Hint, Stamp, Version};
+use crate::storage::heap::{HeapPage, Hint, Lockers, Stamp, Version};
+use crate::wal::stream::Redo;
+use crate::xact::multixact::Lists;
 use crate::xact::proc_array::Form;
 use crate::xact::snapshot::SnapshotEvent;
 
 const PRUNE_RECORD_BYTES: u64 = 60;
 
 impl Accessor<'_> {
-    fn draws_about(&self, page: PageId, purpose: u64) -> Draws {
+    pub(super) fn draws_about(&self, page: PageId, purpose: u64) -> Draws {
         self.current.draws.about(page.hash_code() ^ purpose)
     }
 
@@ -80,13 +84,18 @@ impl Accessor<'_> {
         let left_unhinted = draws.uniform() * traffic.visits < traffic.updates && !place.is_hot;
         // The xids after a long transaction's are in the past too, but no snapshot may assume so.
         let held_back_to = self.database.proc_array.oldest_open;
-        let present = held_back_to.map_or(self.snapshot.global_xmin, |_| self.database.first_xid);
+        let present = self
+            .database
+            .proc_array
+            .held_horizon
+            .map_or(self.snapshot.global_xmin, |_| self.database.first_xid);
         let mut last_updater = |among: u64| {
             let updates = traffic.updates * table.heat(row);
             let age = draws.exponential() * among as f64 / updates * aging.xids_per_transaction;
             (age < (present - FIRST_XID) as f64).then(|| present - 1 - age as Xid)
         };
-        if !heap.is_aged.replace(true) {
+        let is_new_page = !heap.is_aged.replace(true);
+        if is_new_page {
             let updater = last_updater(table.heap_pages());
             heap.all_visible.set(updater.is_none());
             if let Some(xid) = updater.filter(|_| pruned_at_once && left_unhinted) {
@@ -100,6 +109,52 @@ impl Accessor<'_> {
             let original = heap.add(row, xmin, 0);
             if let Some(xid) = updater.filter(|_| !pruned_at_once && left_unhinted) {
                 heap.replace(&original, xid, 0);
+            }
+            self.age_lockers(place, heap, &mut draws);
+        }
+        if is_new_page {
+            self.age_updater(place, heap, &mut draws);
+        }
+    }
+
+    /// The id of a MultiXact from so many xids ago, at the run's own rate of them.
+    fn aged_multixact(&self, lists: &Lists, xids_ago: f64) -> u64 {
+        let xids =
+            self.me.computer().peek(self.database.proc_array.next_xid) - self.database.first_xid;
+        lists.aged_id(xids_ago * lists.peek_created().0 as f64 / xids.max(1) as f64)
+    }
+
+    /// As often as in the run itself, the row's last lock has left a MultiXact. Only a long
+    /// transaction makes anyone look at that.
+    fn age_lockers(&self, place: Place, heap: &HeapPage, draws: &mut Draws) {
+        let Database { multixacts, proc_array, aging, first_xid, .. } = self.database;
+        let (Some(lists), Some(open)) = (&multixacts.lists, proc_array.oldest_open) else { return };
+        let (table, changes) =
+            (self.table(place.table), self.database.growth[place.table].changes());
+        let locks = aging.traffic[place.table].locks * table.heat(place.row);
+        let xids_ago = draws.exponential() * table.rows as f64 / locks * aging.xids_per_transaction;
+        let was_shared = draws.uniform() * (changes.locks as f64) < changes.shared_locks as f64;
+        if let Some(version) =
+            heap.newest(place.row).filter(|_| was_shared && xids_ago < (first_xid - open) as f64)
+        {
+            version.lockers.set(Lockers::Many {
+                id: self.aged_multixact(lists, xids_ago),
+                has_updater: false,
+            });
+        }
+    }
+
+    /// The same for the update that has left the row's dead version.
+    fn age_updater(&self, place: Place, heap: &HeapPage, draws: &mut Draws) {
+        let Some(lists) = &self.database.multixacts.lists else { return };
+        let changes = self.database.growth[place.table].changes();
+        let was_shared = draws.uniform() * (changes.updates as f64) < changes.shared_updates as f64;
+        for old in heap.latest(place.row, 2, |version| was_shared && version.is_unhinted()) {
+            let updater = old.xmax.get().xid;
+            let id =
+                self.aged_multixact(lists, self.database.first_xid.saturating_sub(updater) as f64);
+            if updater != NO_XID {
+                old.lockers.set(Lockers::Many { id, has_updater: true });
             }
         }
     }
@@ -134,6 +189,9 @@ impl Accessor<'_> {
             return;
         }
         for version in heap.versions(Version::is_unhinted).1 {
+            if version.has_updater_in_multixact() {
+                Box::pin(self.lockers_of(&version)).await;
+            }
             let clog_first = me.has(Bug::VacuumAsksClogFirst);
             if self.present_fate(buffer, &version.xmin, clog_first).await != Fate::Aborted
                 && self.present_fate(buffer, &version.xmax, clog_first).await == Fate::Committed
@@ -145,12 +203,12 @@ impl Accessor<'_> {
         heap.remove_dead(horizon);
         me.compute(self.options.prune_ns);
         database.buffers.change(me, buffer).await;
-        self.log(PRUNE_RECORD_BYTES).await;
+        self.log(PRUNE_RECORD_BYTES, || Redo::Prune { page: buffer.page(), horizon }).await;
         buffer.content.release(me, Exclusive).await;
     }
 
     /// `GlobalVisTestIsRemovableXid`: with dense arrays the horizon is computed only when it may help.
-    async fn refresh_horizon(&mut self, xid: Xid) {
+    pub(super) async fn refresh_horizon(&mut self, xid: Xid) {
         let (array, snapshot) = (&self.database.proc_array, &mut self.snapshot);
         let in_doubt = (snapshot.global_xmin..snapshot.xmin).contains(&xid);
         if array.form == Form::Dense && in_doubt && self.horizon_computed_at != snapshot.xmin {
@@ -161,9 +219,46 @@ impl Accessor<'_> {
     }
 
     /// Inserts the WAL record of a change to a table. The caller holds the page's content lock.
-    pub(super) async fn log(&self, bytes: u64) {
+    pub(super) async fn log(&self, bytes: u64, redo: impl FnOnce() -> Redo) {
         if !self.options.unlogged {
+            self.database.wal.announce(self.me, self.current.latest_xid, redo);
             self.database.wal.insert(self.me, bytes).await;
         }
+    }
+
+    /// Changes a page that it holds exclusively.
+    pub(super) async fn change(
+        &self,
+        buffer: &Descriptor,
+        record_bytes: u64,
+        redo: impl FnOnce() -> Redo,
+    ) {
+        self.me.compute(self.options.row_change_ns);
+        self.database.buffers.change(self.me, buffer).await;
+        self.log(record_bytes, redo).await;
+    }
+
+    /// The same for a change that a standby's readers do not depend on, and then lets go of the page.
+    pub(super) async fn change_and_release(&self, buffer: Buffer, record_bytes: u64) {
+        self.change(&buffer, record_bytes, || Redo::Page(buffer.page())).await;
+        buffer.content.release(self.me, Exclusive).await;
+        self.database.buffers.release(self.me, buffer).await;
+    }
+
+    /// A visit that leaves no record. With `Exclusive` it changes the page.
+    pub(super) async fn touch(&self, page: PageId, mode: Mode) {
+        let (me, buffer) = (self.me, self.pin_hot(page).await);
+        buffer.content.acquire(me, mode).await;
+        if mode == Exclusive {
+            self.database.buffers.change(me, &buffer).await;
+        }
+        buffer.content.release(me, mode).await;
+        self.database.buffers.release(me, buffer).await;
+    }
+
+    pub(super) async fn pin_exclusively(&self, page: PageId) -> Buffer {
+        let buffer = self.pin_hot(page).await;
+        buffer.content.acquire(self.me, Exclusive).await;
+        buffer
     }
 }

@@ -17,6 +17,8 @@ pub(crate) struct Place {
 impl Accessor<'_> {
     pub fn pick(&mut self, rows: &Rows) -> Place {
         let (table, current) = (self.table(rows.table_index), &mut self.current);
+        // A later `Same` means this row, and no longer one that was taken from a queue.
+        current.claims.retain(|claim| claim.0 != rows.table_index);
         let homes = table.rows / table.rows_per_home;
         let at_home = current.terminal % homes * table.rows_per_home
             + current.draws.below(table.rows_per_home);
@@ -27,6 +29,7 @@ impl Accessor<'_> {
             (Pick::Next, Some(last)) => (last + 1) % table.rows,
             (Pick::Home | Pick::Recent, _) => at_home,
             (Pick::Absent, _) => table.rows - 1,
+            (Pick::Oldest, _) => 0,
             _ => anywhere,
         };
         current.picked.push((rows.table_index, row));

@@ -32,10 +32,10 @@ impl Accessor<'_> {
         self.search_index(place).await;
         let page = table.heap_page(place.row);
         let buffer = self.pin_page_of(place, page).await;
-        let has_versions = self.database.aging.traffic[place.table].is_updated;
+        let has_versions = self.database.aging.traffic[place.table].has_versions;
         if has_versions {
             self.age(place, &buffer);
-            if self.is_short_of_room(place.table, &buffer) {
+            if self.is_short_of_room(place.table, &buffer) && !self.options.is_standby {
                 Box::pin(self.prune(&buffer)).await;
             }
         }
@@ -48,6 +48,9 @@ impl Accessor<'_> {
             Target::Tuple { table: table.relation, row: place.row }
         })
         .await;
+        if self.meets_old_versions() {
+            Box::pin(self.pass_old_versions(place, &buffer)).await;
+        }
         let found = if has_versions { Some(self.examine(place, &buffer).await) } else { None };
         buffer.content.release(me, Shared).await;
         (buffer, found)
@@ -58,7 +61,7 @@ impl Accessor<'_> {
     async fn scan_page(&mut self, buffer: &Descriptor) {
         let (me, database, snapshot) = (self.me, self.database, &self.snapshot);
         // Behind a long transaction nothing is pruned, and each version means a search of the snapshot.
-        let piles_up = database.proc_array.oldest_open.is_some()
+        let piles_up = database.proc_array.held_horizon.is_some()
             && !snapshot.overflowed
             && database.snapshots.is_running(me, snapshot, snapshot.xmin).is_none();
         let (count, doubtful) = if piles_up {

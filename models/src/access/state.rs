@@ -3,14 +3,17 @@
 use super::database::Database;
 use super::options::AccessOptions;
 use crate::base::draws::Draws;
-use crate::base::ids::{Lsn, NO_XID, Status, Xid};
+use crate::base::ids::{LockMode, Lsn, NO_XID, RowMode, Status, Xid};
 use crate::locks::lock_manager::{HeldLocks, Tag};
 use crate::locks::ssi::Serializable;
 use crate::process::Process;
+use crate::storage::queue::Entry;
 use crate::storage::tables::TableLayout;
+use crate::xact::multixact::MultiCache;
 use crate::xact::snapshot::Snapshot;
 
 /// The transaction cannot go on: a deadlock, or a serialization failure.
+#[derive(Clone, Copy)]
 pub(crate) struct Failure;
 
 /// For the checker.
@@ -19,6 +22,8 @@ pub(crate) enum RowEvent {
     Read((usize, u64), u64),
     /// The same for the version that an xid has replaced.
     Updated((usize, u64), Xid, u64),
+    /// An xid holds a row in this mode from now on.
+    Locked((usize, u64), Xid, RowMode),
     TransactionOver {
         committed: bool,
     },
@@ -37,9 +42,21 @@ pub(crate) struct Accessor<'a> {
     pub(super) cached_status: (Xid, Status, Lsn),
     /// The last xid that the process array showed to be over.
     pub(super) cached_over: Xid,
-    /// For each table: the page that this process inserts into, and its rows so far.
-    pub(super) insert_targets: Vec<(u64, u64)>,
+    /// By table.
+    pub(super) inserters: Vec<Inserter>,
     pub current: Current,
+}
+
+/// What a process remembers from one insert into a table to the next.
+#[derive(Clone, Default)]
+pub(super) struct Inserter {
+    /// The page that it fills, and the room that is left there.
+    pub block: u64,
+    pub rows_left: u64,
+    /// The values that it has taken from the sequence and not yet used.
+    pub values: std::ops::Range<u64>,
+    /// The rightmost leaf of the first index, as it last found it.
+    pub last_leaf: Option<u64>,
 }
 
 /// The state of the transaction in progress.
@@ -53,10 +70,20 @@ pub(crate) struct Current {
     pub latest_xid: Xid,
     /// Inside a savepoint, with its subxid once it has one.
     pub savepoint: Option<Option<Xid>>,
+    /// Savepoints around that one which have no subxid yet.
+    pub outer_savepoints: u32,
+    /// Subxids that no record has told a standby of.
+    pub(super) unreported_subxids: Vec<Xid>,
     pub has_written: bool,
-    pub has_updated: bool,
+    /// It has inserted a WAL record with its top-level xid.
+    pub(super) has_logged_xid: bool,
+    /// A lock that it could not do without ended in a deadlock.
+    pub is_doomed: bool,
+    pub multis: MultiCache,
+    /// For each queue whose oldest row it has asked for, what it got.
+    pub claims: Vec<(usize, Option<Entry>)>,
     /// The lock on a row's version that holds its place among the waiters.
-    pub(super) row_queue: Option<Tag>,
+    pub(super) row_queue: Option<(Tag, LockMode)>,
     /// The row last picked in each table that has been used.
     pub picked: Vec<(usize, u64)>,
     /// It has its one snapshot, as under repeatable read.
@@ -66,7 +93,7 @@ pub(crate) struct Current {
 
 impl<'a> Accessor<'a> {
     pub fn new(me: &'a Process, database: &'a Database) -> Accessor<'a> {
-        let global_xmin = database.proc_array.oldest_open.unwrap_or(database.first_xid);
+        let global_xmin = database.proc_array.held_horizon.unwrap_or(database.first_xid);
         Accessor {
             me,
             database,
@@ -76,7 +103,7 @@ impl<'a> Accessor<'a> {
             horizon_computed_at: NO_XID,
             cached_status: (NO_XID, Status::InProgress, 0),
             cached_over: NO_XID,
-            insert_targets: vec![(0, 0); database.tables.len()],
+            inserters: vec![Inserter::default(); database.tables.len()],
             current: Current::default(),
         }
     }

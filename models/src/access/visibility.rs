@@ -109,7 +109,7 @@ impl Accessor<'_> {
     }
 
     /// `XidInMVCCSnapshot`.
-    async fn snapshot_lists(&self, mut xid: Xid) -> bool {
+    pub async fn snapshot_lists(&self, mut xid: Xid) -> bool {
         let (me, snapshot) = (self.me, &self.snapshot);
         if (snapshot.xmin..snapshot.xmax).contains(&xid) {
             if let Some(step) = self.database.snapshots.is_running(me, snapshot, xid) {
@@ -144,7 +144,7 @@ impl Accessor<'_> {
     }
 
     /// For an xid that is known to be over.
-    async fn ask_clog(&mut self, buffer: &Descriptor, xid: Xid) -> Fate {
+    pub(super) async fn ask_clog(&mut self, buffer: &Descriptor, xid: Xid) -> Fate {
         if !self.did_commit(xid).await {
             self.set_hint(buffer, xid, Hint::Aborted).await;
             return Fate::Aborted;
@@ -158,7 +158,7 @@ impl Accessor<'_> {
     }
 
     /// `TransactionIdDidCommit`, behind its one-entry cache.
-    async fn did_commit(&mut self, xid: Xid) -> bool {
+    pub async fn did_commit(&mut self, xid: Xid) -> bool {
         let (me, database) = (self.me, self.database);
         if self.cached_status.0 != xid {
             let (mut status, mut lsn) = database.clog.status(me, xid).await;

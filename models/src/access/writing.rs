@@ -1,147 +1,157 @@
-//! `heap_update` and `heap_insert`.
+//! `heap_update` and `heap_delete`.
 
 use std::rc::Rc;
 
-use super::options::Isolation;
+use super::extending::FREE_SPACE_MAP_LEVELS;
 use super::picking::Place;
 use super::state::{Accessor, Failure, RowEvent};
-use super::visibility::Fate;
-use crate::base::bugs::Bug;
+use crate::base::ids::LockMode::RowExclusive;
 use crate::base::ids::Mode::{Exclusive, Shared};
-use crate::base::ids::PageId;
-use crate::locks::lock_manager::LockMode::{Exclusive as ExclusiveLock, RowExclusive};
+use crate::base::ids::{RowMode, Xid};
 use crate::locks::lock_manager::Tag;
 use crate::locks::ssi::Target;
-use crate::storage::buffers::{Buffer, Descriptor};
-use crate::storage::heap::Version;
-use crate::workload::Rows;
+use crate::storage::buffers::Descriptor;
+use crate::storage::heap::{Lockers, Version};
+use crate::wal::stream::Redo;
+use crate::xact::multixact::Member;
 
-const UPDATE_RECORD_BYTES: u64 = 100;
-const INSERT_RECORD_BYTES: u64 = 80;
-const INDEX_RECORD_BYTES: u64 = 64;
-/// Added pages lie beyond any that a table starts with.
-const FIRST_NEW_BLOCK: u64 = 1 << 55;
+/// An update that stays on its page logs only what has changed.
+pub(super) const UPDATE_RECORD_BYTES: u64 = 74;
+pub(super) const DELETE_RECORD_BYTES: u64 = 54;
 const VISIBILITY_MAP: u64 = 0;
-const FREE_SPACE_MAP_LEVELS: std::ops::RangeInclusive<u64> = 1..=3;
 
 impl Accessor<'_> {
-    /// The executor locks every index, and lets go of those that it did not have before.
-    pub async fn write_row(
-        &mut self,
-        rows: &Rows,
-        place: Place,
-        updates: bool,
-    ) -> Result<(), Failure> {
-        let me = self.me;
-        self.search_other_partitions(rows, place).await;
+    /// The executor locks every index. Returns those that it will let go of again: all that it did
+    /// not have before, apart from one that it `searches`.
+    pub async fn open_indexes(&mut self, place: Place, searches: bool) -> Vec<u32> {
         let kept =
-            self.index_for_finding(place).filter(|_| updates && self.options.index_locks_kept);
+            self.index_for_finding(place).filter(|_| searches && self.options.index_locks_kept);
         let mut opened = Vec::new();
         for index in self.table(place.table).indexes_of(place.row) {
             if self.lock_relation(index, RowExclusive).await && kept != Some(index) {
                 opened.push(index);
             }
         }
-        if updates {
-            self.update(place).await?
-        } else {
-            Box::pin(self.insert(place)).await
-        }
-        for index in opened {
-            self.database
-                .lock_manager
-                .release(me, &mut self.locks, Tag::Relation(index), RowExclusive)
-                .await;
-        }
-        Ok(())
+        opened
     }
 
-    async fn update(&mut self, place: Place) -> Result<(), Failure> {
+    pub async fn close_indexes(&mut self, opened: Vec<u32>) {
+        for index in opened {
+            let lock_manager = &self.database.lock_manager;
+            lock_manager
+                .release(self.me, &mut self.locks, Tag::Relation(index), RowExclusive)
+                .await;
+        }
+    }
+
+    /// A table keeps its size, so a deleted row is taken to come back at once.
+    pub async fn update_or_delete(&mut self, place: Place, deletes: bool) -> Result<(), Failure> {
         let (me, database, table) = (self.me, self.database, self.table(place.table));
         let moves = self.current.draws.uniform() < database.workload.tables[place.table].moves;
         let (scan_pin, found) = self.fetch(place).await;
-        let outcome = self.replace(place, found.expect("an updated table has versions")).await;
+        let (mode, record_bytes) = match deletes {
+            true => (RowMode::Update, DELETE_RECORD_BYTES),
+            false => {
+                (RowMode::NoKeyUpdate, UPDATE_RECORD_BYTES + u64::from(moves) * table.row_bytes())
+            }
+        };
+        let version = found.expect("an updated table has versions");
+        let outcome = self.replace(place, version, mode, record_bytes).await;
         database.buffers.release(me, scan_pin).await;
         outcome?;
+        let growth = &database.growth[place.table];
+        growth.count(|changes| if deletes { &mut changes.deletes } else { &mut changes.updates });
+        if deletes {
+            growth.dead_rows.set(growth.dead_rows.get() + 1);
+            return Ok(());
+        }
         if moves {
             // The new version's page is found through the free space map. The row itself stays put.
             let pages = FREE_SPACE_MAP_LEVELS.map(|level| table.map_page(level, place.row));
             for page in pages.chain([table.heap_page(place.row); 2]) {
-                Box::pin(self.touch_exclusively(page)).await;
+                Box::pin(self.touch(page, Exclusive)).await;
             }
         }
         if moves || !self.options.hot_updates {
-            Box::pin(self.add_index_entries(place, database.aging.traffic[place.table].updates))
-                .await;
+            let updates = database.aging.traffic[place.table].updates;
+            Box::pin(self.add_index_entries(place, updates, false)).await;
         }
         Ok(())
     }
 
-    async fn replace(&mut self, place: Place, version: Rc<Version>) -> Result<(), Failure> {
+    /// The xid that an update or a delete stamps on its row.
+    pub(super) async fn xid_for_updating(&mut self) -> Xid {
+        let (xid, multixacts) = (self.xid_for_writing().await, &self.database.multixacts);
+        if multixacts.concern_updates() && !self.current.multis.is_member {
+            multixacts.advertise_member(self.me, &mut self.current.multis).await;
+        }
+        xid
+    }
+
+    async fn replace(
+        &mut self,
+        place: Place,
+        version: Rc<Version>,
+        mode: RowMode,
+        record_bytes: u64,
+    ) -> Result<(), Failure> {
         let (me, database, table) = (self.me, self.database, self.table(place.table));
         let page = table.heap_page(place.row);
         if self.options.update_refetch {
-            let buffer = self.pin_hot(page).await;
-            buffer.content.acquire(me, Shared).await;
-            buffer.content.release(me, Shared).await;
-            database.buffers.release(me, buffer).await;
+            self.touch(page, Shared).await;
         }
-        let xid = self.xid_for_writing().await;
-        if !std::mem::replace(&mut self.current.has_updated, true) {
-            database.multixacts.note_first_update(me).await;
-        }
+        let (xid, wish) = (self.xid_for_updating().await, self.wish(mode, false));
         let buffer = self.pin_hot(page).await;
         let seen = version.updates;
-        let outcome = self.lock_newest_version(place, &buffer, version).await;
-        if let Ok(version) = &outcome {
+        let found = self.lock_newest_version(place, &buffer, version, wish).await;
+        if let Ok(Some(version)) = &found {
+            self.flag_readers(place).await;
+            let inherited = self.stamp_mode(place, version, Member { xid, mode: wish.mode }).await;
             me.observe(|| RowEvent::Updated((place.table, place.row), xid, version.updates));
-            buffer.heap().replace(version, xid, version.updates + 1);
-            if buffer.heap().all_visible.take() {
-                Box::pin(self.touch_exclusively(table.map_page(VISIBILITY_MAP, place.row))).await;
-            }
-            let changes = database.aging.traffic[place.table].updates;
+            buffer.heap().replace(version, xid, version.updates + 1).lockers.set(inherited);
+            self.clear_all_visible(place, &buffer).await;
+            let changes = database.aging.traffic[place.table].updates * table.heat(place.row);
             let image = if place.follows_last {
                 0
             } else {
-                self.image_bytes(page, table.heap_pages(), changes * table.heat(place.row))
+                self.image_bytes(page, table.heap_pages(), changes)
             };
-            self.change_and_unlock(&buffer, UPDATE_RECORD_BYTES + image).await;
+            let redo = || Redo::Update {
+                table: place.table,
+                row: place.row,
+                xid,
+                updates: version.updates,
+            };
+            self.change(&buffer, record_bytes + image, redo).await;
+            buffer.content.release(me, Exclusive).await;
             if version.updates != seen {
                 me.compute(self.options.recheck_ns);
             }
         }
         self.leave_row_queue().await;
         database.buffers.release(me, buffer).await;
-        outcome.map(drop)
+        found?.map(drop).ok_or(Failure)
     }
 
-    /// `HeapTupleSatisfiesUpdate`, again after each wait. On success the content lock is held.
-    async fn lock_newest_version(
+    /// Records how the updater holds the version. Returns the lockers that a new version inherits.
+    pub(super) async fn stamp_mode(
         &mut self,
         place: Place,
-        buffer: &Descriptor,
-        mut version: Rc<Version>,
-    ) -> Result<Rc<Version>, Failure> {
-        let me = self.me;
-        loop {
-            buffer.content.acquire(me, Exclusive).await;
-            let fate =
-                self.present_fate(buffer, &version.xmax, me.has(Bug::UpdateAsksClogFirst)).await;
-            if fate == Fate::Aborted {
-                self.flag_readers(place).await;
-                return Ok(version);
-            }
-            let (updater, successor) = (version.xmax.get().xid, buffer.heap().successor(&version));
-            buffer.content.release(me, Exclusive).await;
-            match (fate, successor) {
-                (Fate::Running, _) => Box::pin(self.wait_for_row(place, &version, updater)).await?,
-                (Fate::Committed, Some(successor))
-                    if self.options.isolation == Isolation::ReadCommitted =>
-                {
-                    version = Box::pin(self.follow_updates(buffer, successor)).await?;
-                }
-                _ => return Err(Failure),
-            }
+        version: &Version,
+        updater: Member,
+    ) -> Lockers {
+        self.me.observe(|| RowEvent::Locked((place.table, place.row), updater.xid, updater.mode));
+        version.update_mode.set(updater.mode);
+        match version.lockers.get() {
+            Lockers::None => Lockers::None,
+            _ => Box::pin(self.join_as_updater(place.table, version, updater)).await,
+        }
+    }
+
+    async fn clear_all_visible(&self, place: Place, buffer: &Descriptor) {
+        if buffer.heap().all_visible.take() {
+            let map_page = self.table(place.table).map_page(VISIBILITY_MAP, place.row);
+            Box::pin(self.touch(map_page, Exclusive)).await;
         }
     }
 
@@ -154,59 +164,5 @@ impl Accessor<'_> {
             Target::Relation(table.relation),
         ];
         Box::pin(self.database.ssi.write(self.me, serializable, targets)).await;
-    }
-
-    /// Each backend fills a page of its own, and extends the table for the next.
-    async fn insert(&mut self, place: Place) {
-        let (me, database, table) = (self.me, self.database, self.table(place.table));
-        self.xid_for_writing().await;
-        let (mut block, rows) = self.insert_targets[place.table];
-        if rows % table.rows_per_page == 0 {
-            let extension = Tag::Extension(table.relation_of(place.row));
-            database.lock_manager.acquire(me, &mut self.locks, extension, ExclusiveLock).await;
-            block = FIRST_NEW_BLOCK + database.new_pages.replace(database.new_pages.get() + 1);
-            me.compute(self.options.extend_ns);
-            database.lock_manager.release(me, &mut self.locks, extension, ExclusiveLock).await;
-        }
-        self.insert_targets[place.table] = (block, rows + 1);
-        let buffer = self.pin_hot(PageId { relation: table.relation, block }).await;
-        buffer.content.acquire(me, Exclusive).await;
-        self.change_and_unlock(&buffer, INSERT_RECORD_BYTES).await;
-        database.buffers.release(me, buffer).await;
-        self.add_index_entries(place, database.aging.traffic[place.table].inserts).await;
-    }
-
-    async fn add_index_entries(&mut self, place: Place, changes_per_transaction: f64) {
-        let (me, table) = (self.me, self.table(place.table));
-        for index in table.indexes_of(place.row) {
-            let leaf: Buffer = self.descend(index, place, Exclusive).await;
-            let page = PageId { relation: index, block: place.row };
-            let image = if place.is_hot {
-                0
-            } else {
-                self.image_bytes(
-                    page,
-                    table.leaf_pages(),
-                    changes_per_transaction * table.heat(place.row),
-                )
-            };
-            self.change_and_unlock(&leaf, INDEX_RECORD_BYTES + image).await;
-            self.database.buffers.release(me, leaf).await;
-        }
-    }
-
-    async fn change_and_unlock(&self, buffer: &Descriptor, record_bytes: u64) {
-        self.me.compute(self.options.row_change_ns);
-        self.database.buffers.change(self.me, buffer).await;
-        self.log(record_bytes).await;
-        buffer.content.release(self.me, Exclusive).await;
-    }
-
-    async fn touch_exclusively(&self, page: PageId) {
-        let (me, buffer) = (self.me, self.pin_hot(page).await);
-        buffer.content.acquire(me, Exclusive).await;
-        self.database.buffers.change(me, &buffer).await;
-        buffer.content.release(me, Exclusive).await;
-        self.database.buffers.release(me, buffer).await;
     }
 }

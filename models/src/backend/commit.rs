@@ -1,13 +1,14 @@
 //! Starting and ending transactions and subtransactions, in PostgreSQL's order.
 
 use super::state::Session;
-use crate::access::state::RowEvent;
+use crate::access::state::{Current, RowEvent};
 use crate::base::ids::{Lsn, Status, Xid};
 use crate::locks::lock_manager::{LockMode, Tag};
+use crate::wal::stream::Redo;
 use crate::workload::connection::Ending;
 use crate::xact::snapshot::SnapshotEvent;
 
-const END_RECORD_BYTES: u64 = 40;
+const END_RECORD_BYTES: u64 = 34;
 
 /// For the checker: the record that ends an xid is in the log, and may be waited for.
 pub(crate) struct EndRecorded {
@@ -55,6 +56,7 @@ impl Session<'_> {
         };
         let (me, database) = (self.me, self.access.database);
         self.access.current.subxids.pop();
+        database.wal.announce(me, subxid, || Redo::End(vec![subxid], Status::Aborted));
         database.wal.insert(me, END_RECORD_BYTES).await;
         database.clog.set_tree(me, subxid, &[], Status::Aborted, 0).await;
         self.server.endings.end_subxid(me, subxid).await;
@@ -75,11 +77,23 @@ impl Session<'_> {
             ending = Ending::Failed;
         }
         me.observe(|| SnapshotEvent::Dropped);
+        let commits = ending == Ending::Committed;
+        let notifies = std::mem::take(&mut self.notifies) && commits;
+        let queue = self.server.notifications.as_ref().filter(|_| notifies);
+        if let Some(queue) = queue {
+            Box::pin(self.queue_notification(queue)).await;
+        }
         match self.access.current.xid {
-            Some(xid) => Box::pin(self.end_with_xid(xid, ending == Ending::Committed)).await,
+            Some(xid) => Box::pin(self.end_with_xid(xid, commits, queue.is_some())).await,
             None => self.server.endings.end_without_xid(me).await,
         }
         database.lock_manager.release_all(me, &mut self.access.locks).await;
+        if database.multixacts.lists.is_some() {
+            Box::pin(database.multixacts.end_transaction(me)).await;
+        }
+        if let Some(queue) = queue {
+            Box::pin(queue.signal(me)).await;
+        }
         if let Some(serializable) = self.access.current.serializable.take() {
             Box::pin(database.ssi.finish(me, serializable)).await;
         }
@@ -87,29 +101,35 @@ impl Session<'_> {
         ending
     }
 
-    /// The record, the flush, CLOG, and then the process array.
-    async fn end_with_xid(&mut self, xid: Xid, commits: bool) {
+    /// The record, the flush, CLOG, the standby, and then the process array. A transaction that has
+    /// only notified waits for nothing.
+    async fn end_with_xid(&mut self, xid: Xid, commits: bool, has_notified: bool) {
         let (me, database, options) = (self.me, self.access.database, self.options);
-        let subxids = &self.access.current.subxids;
-        if self.access.current.has_written {
+        let Current { subxids, latest_xid, has_written, .. } = &self.access.current;
+        let xids = [&[xid], &subxids[..]].concat();
+        if *has_written || has_notified {
+            let status = if commits { Status::Committed } else { Status::Aborted };
             me.compute(options.commit_us * 1e3 * options.cpu_factor);
+            database.wal.announce(me, *latest_xid, || Redo::End(xids.clone(), status));
             let lsn = database.wal.insert(me, END_RECORD_BYTES + 4 * subxids.len() as u64).await;
-            let waits = commits && options.synchronous_commit && !self.access.options.unlogged;
+            let waits = commits
+                && *has_written
+                && options.synchronous_commit
+                && !self.access.options.unlogged;
             me.observe(|| EndRecorded { xid, lsn, waits });
             if waits {
                 database.wal.flush(me, lsn).await;
             } else {
                 database.wal.note_async_commit(me, lsn).await;
             }
-            let status = if commits { Status::Committed } else { Status::Aborted };
             database
                 .clog
                 .set_tree(me, xid, subxids, status, if commits && !waits { lsn } else { 0 })
                 .await;
+            if let Some(sync_rep) = self.server.sync_rep.as_ref().filter(|_| waits) {
+                Box::pin(sync_rep.wait(me, lsn)).await;
+            }
         }
-        self.server
-            .endings
-            .end(me, &[&[xid], &subxids[..]].concat(), self.access.current.latest_xid)
-            .await;
+        self.server.endings.end(me, &xids, *latest_xid).await;
     }
 }

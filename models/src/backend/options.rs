@@ -64,6 +64,9 @@ settings! {
     );
 }
 
+/// For [`crate::Settings::waive`]: the advisory, page and table locks of the workload.
+pub(super) const LOCK_STEPS: &str = "lock-steps";
+
 pub(crate) static MECHANISM: Mechanism = Mechanism::new("Clients and statements", SETTINGS)
     .history(&[
         ("2008-12-13", &BIND_SNAPSHOT, "on"),
@@ -95,6 +98,7 @@ pub(crate) struct Options {
     pub(super) prune_before_locking: bool,
     pub(super) lazy_xid: bool,
     pub(super) synchronous_commit: bool,
+    pub(super) skips_lock_steps: bool,
     pub(super) commit_us: f64,
     pub(super) message_us: f64,
     pub(super) extended_us: f64,
@@ -114,6 +118,7 @@ impl Options {
             prune_before_locking: settings.on(&PRUNE_BEFORE_LOCKING),
             lazy_xid: settings.on(&LAZY_XID),
             synchronous_commit: settings.on(&SYNCHRONOUS_COMMIT),
+            skips_lock_steps: settings.waived.contains(LOCK_STEPS),
             commit_us: settings.number(&COMMIT_US),
             message_us: settings.number(&MESSAGE_US),
             extended_us: settings.number(&EXTENDED_US),

@@ -4,7 +4,7 @@ use super::options::{PlanCache, Protocol};
 use super::state::Session;
 use crate::access::picking::Place;
 use crate::locks::lock_manager::LockMode;
-use crate::workload::{Statement, Step};
+use crate::workload::{Rows, Statement, Step};
 
 /// A statement's CPU times, and the pace at which this run of it goes.
 #[derive(Clone, Copy)]
@@ -14,7 +14,11 @@ pub(super) struct Work<'a> {
 }
 
 fn mode_of(step: &Step) -> LockMode {
-    if let Step::Read(_) = step { LockMode::AccessShare } else { LockMode::RowExclusive }
+    match step {
+        Step::Read(_) => LockMode::AccessShare,
+        Step::Lock(_) => LockMode::RowShare,
+        _ => LockMode::RowExclusive,
+    }
 }
 
 impl Session<'_> {
@@ -22,7 +26,7 @@ impl Session<'_> {
     /// that can prune them.
     pub(super) fn plans_afresh(&self, steps: &[&Step]) -> bool {
         let can_prune = |step: &&Step| match step {
-            Step::Read(rows) | Step::Update(rows) => {
+            Step::Read(rows) | Step::Update(rows) | Step::Delete(rows) | Step::Lock(rows) => {
                 !rows.all_partitions && self.access.table(rows.table_index).is_partitioned()
             }
             _ => false,
@@ -44,7 +48,7 @@ impl Session<'_> {
         }
         self.access.lock_relation(table.relation, mode_of(step)).await;
         if table.is_partitioned() {
-            let place = self.access.pick(rows);
+            let place = self.place_for(step, rows);
             Box::pin(self.plan_partitions(step, place, plans, work)).await;
             return Some(place);
         }
@@ -52,6 +56,18 @@ impl Session<'_> {
             self.plan_indexes(step, rows.table_index, 0, work).await;
         }
         None
+    }
+
+    /// An ascending key always falls into the last partition.
+    pub(super) fn place_for(&mut self, step: &Step, rows: &Rows) -> Place {
+        let place = self.access.pick(rows);
+        let appends = matches!(step, Step::Insert(_))
+            && self.access.database.growth[place.table].sequence.is_some();
+        if appends {
+            Place { row: self.access.table(place.table).rows - 1, ..place }
+        } else {
+            place
+        }
     }
 
     async fn plan_indexes(&mut self, step: &Step, table: usize, row: u64, work: Work<'_>) {

@@ -7,10 +7,28 @@ use super::planning::Work;
 use super::state::Session;
 use crate::access::state::{Accessor, Failure};
 use crate::base::draws::Draws;
+use crate::base::ids::LockMode;
+use crate::features::statements::Statements;
+use crate::locks::lock_manager::Tag;
 use crate::process::Process;
 use crate::server::Server;
-use crate::workload::connection::{CLIENT_READ, Connection, Ending};
-use crate::workload::{Statement, Step, Transaction};
+use crate::workload::connection::{CLIENT_READ, Connection, Ending, SIGNAL};
+use crate::workload::{Statement, Step};
+
+/// What kind of connection a backend serves.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Duty {
+    Queries,
+    /// Each transaction comes on a new connection, and so to a new backend.
+    OneTransactionEach,
+    Listening {
+        is_on_channel: bool,
+    },
+}
+
+/// pg_stat_statements knows BEGIN and COMMIT by these.
+const BEGIN: u64 = u64::MAX;
+const COMMIT: u64 = u64::MAX - 1;
 
 /// Serves one connection forever.
 pub(crate) async fn serve(
@@ -18,6 +36,7 @@ pub(crate) async fn serve(
     server: Rc<Server>,
     connection: Rc<Connection>,
     options: Options,
+    duty: Duty,
 ) {
     let mut session = Session {
         me: &me,
@@ -28,40 +47,97 @@ pub(crate) async fn serve(
         transactions_begun: 0,
         access: Accessor::new(&me, &server.database),
         planned: Vec::new(),
+        notifies: false,
+        listener: None,
+        is_signalled: false,
     };
     let mut steps = Vec::new();
+    if let Duty::Listening { is_on_channel } = duty {
+        Box::pin(session.listen(is_on_channel)).await;
+    }
     loop {
-        session.receive().await;
+        if std::mem::take(&mut session.is_signalled) || session.receive_any().await == SIGNAL {
+            Box::pin(session.answer_signal()).await;
+            continue;
+        }
+        if duty == Duty::OneTransactionEach {
+            Box::pin(session.start_up()).await;
+        }
         let job = connection.job.get();
         session.access.start_afresh(job.draws, job.terminal.into());
-        let ending =
-            session.run(&server.database.workload.transactions[job.transaction], &mut steps).await;
+        let ending = session.run(job.transaction, &mut steps).await;
         connection.ending.set(Some(ending));
         session.reply().await;
+        if duty == Duty::OneTransactionEach {
+            Box::pin(server.connections.end_backend(&me)).await;
+        }
     }
 }
 
 impl<'a> Session<'a> {
-    async fn receive(&self) {
-        self.me.receive(self.connection.to_backend, self.client_read).await;
+    async fn receive_any(&self) -> u32 {
+        let message = self.me.receive(self.connection.requests.inbox, self.client_read).await;
         self.me.compute(self.options.message_us * 1e3 * self.options.cpu_factor);
+        message
     }
 
-    async fn reply(&self) {
-        self.me.send(self.connection.to_client, self.connection.number).await;
+    fn reply(&self) -> impl Future<Output = ()> + use<'a> {
+        self.me.send(self.connection.replies.entry, self.connection.number)
     }
 
-    async fn round_trip(&self) {
+    async fn answer_signal(&mut self) {
+        self.access.start_afresh(Draws::default(), 0);
+        self.begin().await;
+        self.read_notifications().await;
+        self.end(Ending::Committed).await;
+    }
+
+    /// `InitPostgres`, in a transaction that locks the database, and the message that it is ready.
+    async fn start_up(&mut self) {
+        let (me, lock_manager) = (self.me, &self.access.database.lock_manager);
+        self.access.start_afresh(Draws::default(), 0);
+        self.server.connections.start_backend(me).await;
+        self.begin().await;
+        lock_manager
+            .acquire(me, &mut self.access.locks, Tag::Database(1), LockMode::RowExclusive)
+            .await;
+        self.access.take_snapshot().await;
+        self.end(Ending::Committed).await;
+        self.round_trip().await;
+    }
+
+    async fn round_trip(&mut self) {
         self.reply().await;
-        self.receive().await;
+        while self.receive_any().await == SIGNAL {
+            self.is_signalled = true;
+        }
     }
 
-    async fn run(&mut self, transaction: &'a Transaction, steps: &mut Vec<&'a Step>) -> Ending {
+    async fn count_statement(&self, statements: &Statements, number: u64, has_planned: bool) {
+        let is_command = number >= COMMIT;
+        let draws =
+            if is_command { Draws::default() } else { self.access.current.draws.here(number) };
+        let id = statements.id_of(number, draws);
+        if self.options.protocol == Protocol::Simple && !is_command {
+            statements.store(self.me, id, false).await;
+        }
+        for _ in 0..1 + u8::from(has_planned && statements.tracks_planning) {
+            statements.store(self.me, id, true).await;
+        }
+    }
+
+    async fn run(&mut self, place: usize, steps: &mut Vec<&'a Step>) -> Ending {
+        let (all, statements) =
+            (&self.server.database.workload.transactions, &self.server.statements);
+        let transaction = &all[place];
         let in_block = transaction.statements.len() > 1 || transaction.block;
         let rolls_back = self.access.current.draws.uniform() < transaction.rollback;
         let mut ending = if rolls_back { Ending::RolledBack } else { Ending::Committed };
         self.begin().await;
-        for statement in &transaction.statements {
+        if let Some(statements) = statements.as_ref().filter(|_| in_block) {
+            Box::pin(self.count_statement(statements, BEGIN, false)).await;
+        }
+        for (number, statement) in transaction.statements.iter().enumerate() {
             if in_block {
                 self.round_trip().await;
             }
@@ -71,9 +147,18 @@ impl<'a> Session<'a> {
                 ending = Ending::Failed;
                 break;
             }
+            if let Some(statements) = statements {
+                let before: usize = all[..place].iter().map(|it| it.statements.len()).sum();
+                let has_planned = self.plans_afresh(steps);
+                Box::pin(self.count_statement(statements, (before + number) as u64, has_planned))
+                    .await;
+            }
         }
         if in_block {
             self.round_trip().await;
+        }
+        if let Some(statements) = statements.as_ref().filter(|_| in_block) {
+            Box::pin(self.count_statement(statements, COMMIT, false)).await;
         }
         self.end(ending).await
     }
@@ -85,8 +170,10 @@ impl<'a> Session<'a> {
             * cpu_factor
             * (1.0 + cpu_jitter * (2.0 * self.access.current.draws.uniform() - 1.0));
         let (me, plans) = (self.me, self.plans_afresh(steps));
-        // SAVEPOINT and ROLLBACK TO need no snapshot.
-        let is_query = steps.is_empty() || steps.iter().any(|step| step.rows().is_some());
+        // SAVEPOINT and its like need no snapshot.
+        let needs_snapshot =
+            |step: &&Step| step.rows().is_some() || matches!(step, Step::AdvisoryLock { .. });
+        let is_query = steps.is_empty() || steps.iter().any(needs_snapshot);
         if protocol == Protocol::Extended && is_query {
             self.access.take_snapshot().await;
             me.compute(extended_us * ns_per_us);
@@ -122,17 +209,36 @@ impl<'a> Session<'a> {
                 None => 0.0,
             };
             match step {
+                Step::Read(rows) | Step::Update(rows) | Step::Delete(rows) | Step::Lock(rows)
+                    if self.access.concerns_queue(rows) =>
+                {
+                    Box::pin(self.access.work_on_queue(step, rows)).await?;
+                }
                 Step::Read(rows) => {
                     let place = place.unwrap_or_else(|| self.access.pick(rows));
                     self.access.read(rows, place).await;
                 }
-                Step::Update(rows) | Step::Insert(rows) => {
-                    let place = place.unwrap_or_else(|| self.access.pick(rows));
-                    self.access.write_row(rows, place, matches!(step, Step::Update(_))).await?;
+                Step::Update(rows) | Step::Insert(rows) | Step::Delete(rows) => {
+                    let place = place.unwrap_or_else(|| self.place_for(step, rows));
+                    if rows.all_partitions {
+                        Box::pin(self.access.search_other_partitions(rows, place)).await;
+                    }
+                    let inserts = matches!(step, Step::Insert(_));
+                    let opened = self.access.open_indexes(place, !inserts).await;
+                    match inserts {
+                        true => Box::pin(self.access.insert(place)).await?,
+                        false => {
+                            self.access
+                                .update_or_delete(place, matches!(step, Step::Delete(_)))
+                                .await?
+                        }
+                    }
+                    self.access.close_indexes(opened).await;
                 }
-                Step::Savepoint => Box::pin(self.replace_savepoint()).await,
-                Step::RollbackToSavepoint => Box::pin(self.roll_back_to_savepoint()).await,
-                Step::Repeat { .. } | Step::Sometimes { .. } => unreachable!("loops are unrolled"),
+                _ => Box::pin(self.take_rare_step(step, place)).await?,
+            }
+            if self.access.current.is_doomed {
+                return Err(Failure);
             }
             me.compute(closing_ns);
         }

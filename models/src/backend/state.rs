@@ -1,10 +1,13 @@
 //! A backend's private state.
 
+use std::rc::Rc;
+
 use pgcurve_sim::Reason;
 
 use super::options::Options;
 use crate::access::picking::Place;
 use crate::access::state::Accessor;
+use crate::features::notify::Listener;
 use crate::process::Process;
 use crate::server::Server;
 use crate::workload::connection::Connection;
@@ -19,4 +22,9 @@ pub(super) struct Session<'a> {
     pub access: Accessor<'a>,
     /// For each step of the statement, its row if planning had to know the partition.
     pub planned: Vec<Option<Place>>,
+    /// The transaction has a notification to send at its commit.
+    pub notifies: bool,
+    pub listener: Option<Rc<Listener>>,
+    /// A signal has come inside a transaction.
+    pub is_signalled: bool,
 }

@@ -70,4 +70,34 @@ bugs! {
         "A group's leader does not raise the completion count for its followers.";
     SsiMissesConflictOut "ssi-misses-conflict-out" ""
         "A serializable reader ignores the newer versions that it reads past.";
+    MultixactDropsLocker "multixact-drops-locker" ""
+        "A new MultiXact leaves out the first of a row's earlier lockers.";
+    MultixactTakesUnsetOffset "multixact-takes-unset-offset" ""
+        "A reader of a MultiXact does not wait for the next one's offset.";
+    SkipLockedTakesLockedRow "skip-locked-takes-locked-row" ""
+        "SKIP LOCKED takes a row that it should skip.";
+    DeadRowGoesEarly "dead-row-goes-early" ""
+        "A deleted row's index entry is marked dead by the scan's own snapshot, not by the horizon.";
+    NextvalUnderSharedLock "nextval-under-shared-lock" ""
+        "nextval locks the sequence's page in shared mode.";
+    ExtendWithoutLock "extend-without-lock" ""
+        "A relation is extended without its extension lock.";
+    InsertMissesSplit "insert-misses-split" ""
+        "An insert does not move right after its leaf has split.";
+    WalBufferReusedEarly "wal-buffer-reused-early" ""
+        "A WAL buffer is reused before its page has been written.";
+    StandbyMissesOverflow "standby-misses-overflow" ""
+        "A standby's snapshot ignores lastOverflowedXid.";
+    SenderConfirmsWrite "sender-confirms-write" ""
+        "The WAL sender releases commits that the standby has only written.";
+    StrongLockSkipsTransfer "strong-lock-skips-transfer" ""
+        "A strong table lock leaves the other backends' fast-path locks where they are.";
+    JoinWithoutLock "join-without-lock" ""
+        "A new backend shifts the process array without its locks.";
+    PoolerFreesServerEarly "pooler-frees-server-early" ""
+        "The pooler takes a server connection back inside a transaction.";
+    NotifyUnlocksEarly "notify-unlocks-early" ""
+        "NOTIFY gives up its lock before the commit.";
+    StatementCountedUnlocked "statement-counted-unlocked" ""
+        "pg_stat_statements changes an entry without its spinlock.";
 }

@@ -1,6 +1,7 @@
 //! The names and small values that mechanisms pass to each other.
 
 use pgcurve_sim::mix;
+use serde::{Deserialize, Serialize};
 
 /// A transaction id. It is 64 bits wide here, so it never wraps around.
 pub type Xid = u64;
@@ -43,6 +44,55 @@ impl Status {
     pub(crate) fn from_bits(bits: u64) -> Status {
         [Status::InProgress, Status::Committed, Status::Aborted, Status::SubCommitted]
             [bits as usize]
+    }
+}
+
+/// How a row is locked, from the weakest to the strongest.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+pub(crate) enum RowMode {
+    KeyShare,
+    Share,
+    NoKeyUpdate,
+    Update,
+}
+
+impl RowMode {
+    pub const ALL: [RowMode; 4] =
+        [RowMode::KeyShare, RowMode::Share, RowMode::NoKeyUpdate, RowMode::Update];
+
+    pub fn conflicts_with(self, other: RowMode) -> bool {
+        self as u8 + other as u8 >= RowMode::Update as u8
+    }
+}
+
+/// The modes of a heavyweight lock, from the weakest to the strongest.
+#[derive(
+    Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize,
+)]
+pub(crate) enum LockMode {
+    AccessShare,
+    RowShare,
+    RowExclusive,
+    ShareUpdateExclusive,
+    Share,
+    Exclusive,
+    #[default]
+    AccessExclusive,
+}
+
+impl LockMode {
+    pub fn bit(self) -> u8 {
+        1 << self as u8
+    }
+
+    /// The bits of the modes that it cannot be held together with.
+    pub fn conflicts(self) -> u8 {
+        [0b100_0000, 0b110_0000, 0b111_0000, 0b111_1000, 0b110_1100, 0b111_1110, 0b111_1111]
+            [self as usize]
+    }
+
+    pub fn conflicts_with(self, other: LockMode) -> bool {
+        self.conflicts() & other.bit() != 0
     }
 }
 

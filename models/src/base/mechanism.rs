@@ -26,6 +26,8 @@ pub struct Mechanism {
     pub reconstructions: &'static [Condition],
     /// Settings that do nothing while a switch is on, each with that switch.
     pub overridden: &'static [(&'static Setting, &'static Setting)],
+    /// Settings that do nothing without something, by what that is.
+    pub needs: &'static [(Need, &'static [&'static Setting])],
 }
 
 macro_rules! builders {
@@ -51,6 +53,7 @@ builders! {
     remedies: Remedy,
     reconstructions: Condition,
     overridden: (&'static Setting, &'static Setting),
+    needs: (Need, &'static [&'static Setting]),
 }
 
 /// The LWLocks of one name.
@@ -142,6 +145,30 @@ impl Condition {
         let (Condition::Is(setting, value) | Condition::IsNot(setting, value)) = self;
         (setting, value)
     }
+}
+
+/// What a setting can act on.
+#[derive(Clone, Copy, Debug)]
+#[non_exhaustive]
+pub enum Need {
+    /// Another setting must have this value.
+    Value(&'static Setting, &'static str),
+    /// A standby.
+    Standby,
+    /// A long transaction with an xid.
+    LongXid,
+    /// A transaction with clients of its own.
+    SideClients,
+    /// A table with `references`.
+    References,
+    /// That, or a `Lock` step.
+    RowLocks,
+    /// A table with an ascending key.
+    Sequence,
+    /// A `Delete` step, or a queue.
+    Deletes,
+    /// A `Notify` step.
+    Notify,
 }
 
 /// One difference that an experiment makes to a run.

@@ -35,6 +35,8 @@ pub enum SettingKind {
     Memory(f64),
     /// Up to so many pages, as a bare count or as PostgreSQL shows them: `8MB`.
     Pages(u64),
+    /// The same, or -1 to have the server choose.
+    PagesOrAutomatic(u64),
     /// A time written as PostgreSQL takes it: `5min`, or a bare count of this many seconds.
     Duration(f64),
     /// One of these words.
@@ -116,6 +118,8 @@ impl SettingKind {
                 let pages = with_unit(&text.replace('_', ""), &MEMORY_UNITS, page)? / page;
                 within(pages, 0.0, max as f64).filter(|_| pages.fract() == 0.0)
             }
+            SettingKind::PagesOrAutomatic(_) if text == "-1" => Some(Value::Number(-1.0)),
+            SettingKind::PagesOrAutomatic(max) => SettingKind::Pages(max).parse(&text),
             SettingKind::Duration(bare) => {
                 within(with_unit(&text, &TIME_UNITS, bare)?, 1e-3, 86_400.0)
             }
@@ -148,6 +152,7 @@ impl fmt::Display for SettingKind {
             SettingKind::Pages(max) => {
                 write!(f, "0 to {max} whole pages, as a count or a size such as 8MB")
             }
+            SettingKind::PagesOrAutomatic(max) => write!(f, "-1, or {}", SettingKind::Pages(*max)),
             SettingKind::Duration(_) => write!(f, "a time from 1ms to 24h, such as 200ms or 5min"),
             SettingKind::Choice(words) => write!(f, "one of {}", words.join(", ")),
         }
@@ -163,14 +168,84 @@ pub struct InvalidValue;
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Settings {
     values: BTreeMap<&'static str, Value>,
+    /// In the order of their moments.
+    events: Vec<Event>,
     pub(crate) waived: BTreeSet<String>,
 }
 
+/// From a moment on, a setting has another value.
+#[derive(Clone, Copy, Debug)]
+struct Event {
+    at_s: f64,
+    setting: &'static Setting,
+    value: Value,
+}
+
+impl PartialEq for Event {
+    fn eq(&self, other: &Event) -> bool {
+        (self.at_s, self.setting.key, self.value) == (other.at_s, other.setting.key, other.value)
+    }
+}
+
+/// The moment that a run shows. Every other setting has the value that it has then.
+pub static ELAPSED_S: Setting = Setting::new(
+    "elapsed_s",
+    SettingKind::Number(0.0, 1e6),
+    "0",
+    "The run shows the server after so many seconds of this load, with all that has piled up by then.",
+);
+
 impl Settings {
-    /// Changes one setting.
+    /// Changes one setting, for all time.
     pub fn set(&mut self, setting: &Setting, text: &str) -> Result<(), InvalidValue> {
         self.values.insert(setting.key, setting.kind.parse(text).ok_or(InvalidValue)?);
+        self.events.retain(|event| event.setting.key != setting.key);
         Ok(())
+    }
+
+    /// Changes one setting from a moment on. The setting `elapsed_s` is the present.
+    pub fn set_from(
+        &mut self,
+        at_s: f64,
+        setting: &'static Setting,
+        text: &str,
+    ) -> Result<(), InvalidValue> {
+        let value = setting.kind.parse(text).ok_or(InvalidValue)?;
+        let place = self.events.partition_point(|event| event.at_s <= at_s);
+        self.events.insert(place, Event { at_s, setting, value });
+        Ok(())
+    }
+
+    /// The moments at which some setting changes, in order and each once.
+    pub fn moments(&self) -> Vec<f64> {
+        let mut moments: Vec<f64> = self.events.iter().map(|event| event.at_s).collect();
+        moments.dedup();
+        moments
+    }
+
+    /// Each change at a moment, as `key=value from 30 s`.
+    pub fn events(&self) -> Vec<String> {
+        let text = |event: &Event| {
+            format!(
+                "{}={} from {} s",
+                event.setting.key,
+                self.at(event.at_s).text(event.setting),
+                event.at_s
+            )
+        };
+        self.events.iter().map(text).collect()
+    }
+
+    /// These settings, with the changes at a moment that `other` has.
+    pub fn with_events_of(self, other: &Settings) -> Settings {
+        Settings { events: other.events.clone(), ..self }
+    }
+
+    /// The same settings at another moment.
+    pub(crate) fn at(&self, elapsed_s: f64) -> Settings {
+        let mut then = self.clone();
+        then.values.insert(ELAPSED_S.key, Value::Number(elapsed_s));
+        then
     }
 
     /// Makes something cost nothing, to see what it was costing: a lock with all that is done
@@ -205,11 +280,25 @@ impl Settings {
     fn value(&self, setting: &Setting) -> Value {
         let default =
             || setting.kind.parse(setting.default).expect("a setting takes its own default");
-        self.values.get(setting.key).copied().unwrap_or_else(default)
+        let has_come =
+            |event: &&Event| event.setting.key == setting.key && event.at_s <= self.elapsed_s();
+        let latest = self.events.iter().rfind(has_come).map(|event| event.value);
+        latest.or(self.values.get(setting.key).copied()).unwrap_or_else(default)
     }
 
+    pub(crate) fn elapsed_s(&self) -> f64 {
+        match self.values.get(ELAPSED_S.key) {
+            Some(&Value::Number(seconds)) => seconds,
+            _ => 0.0,
+        }
+    }
+
+    /// A choice is on unless it is `off`.
     pub(crate) fn on(&self, setting: &Setting) -> bool {
-        self.value(setting) == Value::Switch(true)
+        match self.value(setting) {
+            Value::Word(word) => word != "off",
+            value => value == Value::Switch(true),
+        }
     }
 
     /// Memory comes in pages, and a duration in seconds.

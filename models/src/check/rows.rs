@@ -10,6 +10,7 @@ use petgraph::algo::toposort;
 use petgraph::graph::{DiGraph, NodeIndex};
 
 use super::{Judge, Subject};
+use crate::access::queue::KEY_MARK;
 use crate::access::state::RowEvent;
 use crate::base::ids::{Status, Xid};
 
@@ -46,6 +47,7 @@ impl Judge<'_> {
         match *event {
             RowEvent::Read(row, found) => self.row_read(row, found),
             RowEvent::Updated(row, xid, replaced) => self.row_updated(row, xid, replaced),
+            RowEvent::Locked(row, xid, mode) => self.row_locked(row, xid, mode),
             RowEvent::TransactionOver { committed } => self.transaction_over(committed),
         }
         true
@@ -65,8 +67,8 @@ impl Judge<'_> {
             .collect()
     }
 
-    fn row_name(&self, (table, row): RowId) -> String {
-        format!("row {row} of {}", self.server.database.workload.tables[table].name)
+    pub(super) fn row_name(&self, (table, row): RowId) -> String {
+        format!("row {} of {}", row & !KEY_MARK, self.server.database.workload.tables[table].name)
     }
 
     fn row_read(&mut self, row: RowId, found: u64) {
@@ -108,6 +110,7 @@ impl Judge<'_> {
     }
 
     fn transaction_over(&mut self, committed: bool) {
+        self.shadow.sessions.linked.remove(&self.me);
         let mut accesses = std::mem::take(&mut self.shadow.rows.open[self.me]);
         // A read of its own write tells nothing about the others.
         accesses.reads.retain(|read| {

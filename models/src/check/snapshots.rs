@@ -29,6 +29,11 @@ impl Snapshots {
         Snapshots { held: vec![Held::default(); processes], highest_horizon: NO_XID }
     }
 
+    /// Whether some snapshot in use was taken before so many ends.
+    pub fn is_any_from_before(&self, ends: u64) -> bool {
+        self.held.iter().any(|held| held.in_use && held.instant <= ends)
+    }
+
     pub fn instant_of(&self, process: usize) -> u64 {
         self.held[process].instant
     }

@@ -5,7 +5,8 @@ use std::rc::Rc;
 
 use pgcurve_sim::{Computer, Costs, Cpu, Machine, Placement, Stream, Time, Topology};
 
-use super::{Checker, Violation};
+use super::{Checker, OfStandby, Violation};
+use crate::access::vacuum_options::{AUTOVACUUM_NAPTIME, AUTOVACUUM_VACUUM_THRESHOLD};
 use crate::backend::options::CPU_FACTOR;
 use crate::base::bugs::Bug;
 use crate::base::settings::{Setting, Settings};
@@ -17,6 +18,7 @@ use crate::run::experiment::Experiment;
 use crate::server::Server;
 use crate::wal::WAL_WRITER_DELAY;
 use crate::workload::overrides::RATE;
+use crate::workload::past::Past;
 use crate::workload::scale::SCALE;
 use crate::workload::{Workload, WorkloadError};
 use crate::xact::clog::GROUP_CLOG_UPDATE;
@@ -27,7 +29,9 @@ const STATEMENT_US_MAX: f64 = 50.0;
 const PATIENCE: u64 = 20_000_000;
 
 /// What a checked run sets, whatever the scenario says, so that backends collide.
-static CROWDED: [(&Setting, &str); 5] = [
+static CROWDED: [(&Setting, &str); 7] = [
+    (&AUTOVACUUM_NAPTIME, "4ms"),
+    (&AUTOVACUUM_VACUUM_THRESHOLD, "0"),
     (&RATE, "0"),
     (&SCALE, "2"),
     (&THINK_TIME, "off"),
@@ -67,13 +71,14 @@ pub fn check(
         seed,
     };
     let checker = OnceCell::new();
-    let observer_of = |computer: &Computer, server: &Rc<Server>| -> Rc<dyn Observer> {
-        checker.get_or_init(|| Rc::new(Checker::new(computer, server))).clone()
+    let observers_of = |computer: &Computer, server: &Rc<Server>| -> [Rc<dyn Observer>; 2] {
+        let checker = checker.get_or_init(|| Rc::new(Checker::new(computer, server)));
+        [checker.clone(), Rc::new(OfStandby(checker.clone()))]
     };
-    let mut bench =
-        Bench::start(&experiment, Some(Checking { bug, transactions, observer_of: &observer_of }))?;
+    let checking = Checking { bug, transactions, observers_of: &observers_of };
+    let mut bench = Bench::start(&experiment, &Past::default(), Some(checking))?;
     let checker = checker.into_inner().expect("a checked run makes its observer");
-    let Bench { simulation, meter, .. } = &mut bench;
+    let Bench { simulation, meter, terminals, .. } = &mut bench;
     simulation.disturb(0.1 * random.uniform() * random.uniform(), Time::ms(1.0));
     simulation.set_patience(PATIENCE);
     simulation.spawn("signals", Placement::Remote, |cpu| {
@@ -81,7 +86,7 @@ pub fn check(
     });
 
     let computer = simulation.computer().clone();
-    meter.halt_after(transactions);
+    meter.halt_after(transactions * terminals.len() as u64);
     computer.halt_at(Time::seconds(TIME_LIMIT_S));
     let came_to_rest = simulation.run().is_ok() && meter.is_done() && {
         // The background processes finish what they were doing.
@@ -107,7 +112,7 @@ async fn post_strays(cpu: Cpu, checker: Rc<Checker>, mut random: Stream, count: 
     let procs = &checker.server.procs;
     for _ in 0..count {
         cpu.sleep(Time::us(100.0 * random.exponential()), cpu.computer().reason("Signals")).await;
-        let backend = random.below(procs.roster.backends() as u64) as usize;
+        let backend = random.below(procs.roster.backends().max(1) as u64) as usize;
         cpu.post(procs.all[backend].semaphore).await;
         checker.judge(backend, |judge| judge.stray_post());
     }

@@ -2,22 +2,31 @@
 
 use pgcurve_sim::{Computer, Stream, Time};
 
+const LATENESS_MAX_S: f64 = 1e6;
+
 /// A Poisson process, as under pgbench's `--rate`.
 pub(super) struct Arrivals {
     mean_gap: Time,
     last: Time,
+    /// How far the server is behind at the start.
+    head_start: Time,
     random: Stream,
 }
 
 impl Arrivals {
-    pub fn new(computer: &Computer, per_second: f64) -> Arrivals {
-        let random = computer.stream("arrivals", 0);
-        Arrivals { mean_gap: Time::seconds(1.0 / per_second), last: Time::ZERO, random }
+    /// So many are `late` at the start.
+    pub fn new(computer: &Computer, group: u64, per_second: f64, late: f64) -> Arrivals {
+        Arrivals {
+            mean_gap: Time::seconds(1.0 / per_second),
+            last: Time::ZERO,
+            head_start: Time::seconds((late / per_second).min(LATENESS_MAX_S)),
+            random: computer.stream("arrivals", group),
+        }
     }
 
-    /// It may lie in the past.
-    pub fn next(&mut self) -> Time {
+    /// When the next is due, which may lie in the past, and by how much that is before the run.
+    pub fn next(&mut self) -> (Time, Time) {
         self.last += self.mean_gap.scaled(self.random.exponential());
-        self.last
+        (self.last.since(self.head_start), self.head_start.since(self.last))
     }
 }

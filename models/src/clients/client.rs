@@ -2,7 +2,7 @@
 
 use std::rc::Rc;
 
-use pgcurve_sim::Cpu;
+use pgcurve_sim::{Cpu, Socket};
 
 use super::meter::Meter;
 use super::terminals::Terminals;
@@ -77,15 +77,17 @@ pub(crate) struct ClientThread {
     /// Connections with neighbouring numbers.
     pub connections: Vec<Rc<Connection>>,
     pub work_ns: f64,
+    /// Where each transaction's first message goes, if it comes on a new connection.
+    pub postmaster: Option<Socket>,
 }
 
 impl ClientThread {
     pub async fn run(self) {
         let (cpu, waiting) = (&self.cpu, self.cpu.computer().reason("Server"));
-        let (inbox, first) = (self.connections[0].to_client, self.connections[0].number);
+        let (inbox, first) = (self.connections[0].replies.inbox, self.connections[0].number);
         for connection in &self.connections {
             if self.terminals.assign_to(connection) {
-                cpu.send(connection.to_backend, 0).await;
+                self.send(connection).await;
             }
         }
         loop {
@@ -100,7 +102,12 @@ impl ClientThread {
                 }
             }
             cpu.compute(self.work_ns);
-            cpu.send(connection.to_backend, 0).await;
+            self.send(connection).await;
         }
+    }
+
+    fn send(&self, connection: &Connection) -> impl Future<Output = ()> {
+        let postmaster = self.postmaster.filter(|_| connection.is_fresh.take());
+        self.cpu.send(postmaster.unwrap_or(connection.requests.entry), connection.number)
     }
 }

@@ -49,10 +49,13 @@ pub(crate) struct Meter {
     tallies: RefCell<Vec<Tally>>,
     batches: RefCell<Batches>,
     left: Cell<u64>,
+    /// By kind. The others run beside them, and count only for themselves.
+    is_measured: Vec<bool>,
 }
 
 impl Meter {
-    pub fn new(kinds: usize) -> Meter {
+    pub fn new(is_measured: Vec<bool>) -> Meter {
+        let kinds = is_measured.len();
         let histogram_ns = Histogram::new(SIGNIFICANT_DIGITS).expect("the precision is valid");
         Meter {
             tallies: RefCell::new(vec![
@@ -66,6 +69,7 @@ impl Meter {
             ]),
             batches: RefCell::new(Batches::starting_at(Time::ZERO)),
             left: Cell::new(0),
+            is_measured,
         }
     }
 
@@ -76,6 +80,13 @@ impl Meter {
 
     pub fn count(&self) -> u64 {
         self.tallies.borrow().last().map_or(0, |all| all.histogram_ns.len())
+    }
+
+    /// The fewest attempts of any kind that is not measured, if there is one.
+    pub fn fewest_beside(&self) -> Option<u64> {
+        let tallies = self.tallies.borrow();
+        let beside = tallies.iter().zip(&self.is_measured).filter(|kind| !kind.1);
+        beside.map(|(tally, _)| tally.histogram_ns.len() + tally.failures).min()
     }
 
     pub fn precision(&self) -> f64 {
@@ -97,9 +108,10 @@ impl Meter {
 
     pub fn record(&self, computer: &Computer, job: Job, ending: Ending) {
         computer.note_progress();
-        let response_ns = computer.now().since(job.requested_at).as_ns();
+        let response_ns = (computer.now().since(job.requested_at) + job.overdue).as_ns();
+        let is_measured = self.is_measured[job.transaction];
         let mut tallies = self.tallies.borrow_mut();
-        for index in [job.transaction, tallies.len() - 1] {
+        for index in [job.transaction].into_iter().chain(is_measured.then_some(tallies.len() - 1)) {
             let tally = &mut tallies[index];
             if ending == Ending::Failed {
                 tally.failures += 1;
@@ -108,6 +120,9 @@ impl Meter {
             tally.histogram_ns.record(response_ns as u64).expect("the histogram grows to fit");
             tally.total_ns += response_ns;
             tally.rollbacks += u64::from(ending == Ending::RolledBack);
+        }
+        if !is_measured {
+            return;
         }
         if ending != Ending::Failed {
             self.batches.borrow_mut().count_one(computer.now());

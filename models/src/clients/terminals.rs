@@ -12,6 +12,7 @@ use crate::base::mechanism::Mechanism;
 use crate::base::settings::SettingKind::Switch;
 use crate::base::settings::{Setting, Settings, settings};
 use crate::workload::connection::{Connection, Job};
+use crate::workload::groups::Group;
 use crate::workload::scale::SCALE;
 use crate::workload::{Transaction, Workload, WorkloadError};
 
@@ -33,7 +34,8 @@ struct Terminal {
 
 pub(crate) struct Terminals {
     computer: Computer,
-    transactions: Vec<Transaction>,
+    /// Those of its group, each with its place in the workload.
+    transactions: Vec<(usize, Transaction)>,
     total_weight: f64,
     pauses: bool,
     terminals: RefCell<Vec<Terminal>>,
@@ -52,23 +54,31 @@ impl Terminals {
         computer: &Computer,
         settings: &Settings,
         workload: &Workload,
-        clients: u64,
+        group: &Group,
+        late_arrivals: f64,
         jobs: u64,
     ) -> Result<Terminals, WorkloadError> {
-        let pauses = settings.on(&THINK_TIME) && workload.rate.is_none();
-        let own_count = if pauses { workload.terminals_at(settings.whole(&SCALE))? } else { None };
-        let count = own_count.unwrap_or(clients);
+        let pauses = settings.on(&THINK_TIME) && group.rate.is_none();
+        let own_count = if pauses && group.is_measured() {
+            workload.terminals_at(settings.whole(&SCALE))?
+        } else {
+            None
+        };
+        let count = own_count.unwrap_or(group.clients.into());
+        let own = |&place: &usize| (place, workload.transactions[place].clone());
+        let transactions: Vec<(usize, Transaction)> = group.transactions.iter().map(own).collect();
+        let arrivals = |rate: f64| Arrivals::new(computer, group.number, rate, late_arrivals);
         let terminal = |index: u64| Terminal {
-            random: computer.stream("terminal", index),
+            random: computer.stream("terminal", group.number << 32 | index),
             next: Job::default(),
         };
         let terminals = Terminals {
             computer: computer.clone(),
-            transactions: workload.transactions.clone(),
-            total_weight: workload.transactions.iter().map(|transaction| transaction.weight).sum(),
+            total_weight: transactions.iter().map(|(_, transaction)| transaction.weight).sum(),
+            transactions,
             pauses,
             terminals: RefCell::new((0..count).map(terminal).collect()),
-            arrivals: workload.rate.map(|rate| RefCell::new(Arrivals::new(computer, rate))),
+            arrivals: group.rate.map(arrivals).map(RefCell::new),
             alarm: computer.socket(false),
             ready: RefCell::default(),
             free_connections: RefCell::default(),
@@ -90,29 +100,29 @@ impl Terminals {
         let Terminal { random, next } = &mut self.terminals.borrow_mut()[number as usize];
         self.jobs_running.update(|count| count - u64::from(finished.is_some()));
         let mut left = random.uniform() * self.total_weight;
-        let chosen = self.transactions.iter().position(|transaction| {
+        let chosen = self.transactions.iter().find(|(_, transaction)| {
             left -= transaction.weight;
             left < 0.0
         });
-        let transaction = chosen.unwrap_or(0);
+        let (place, transaction) = chosen.unwrap_or(&self.transactions[0]);
         *next = Job {
-            transaction,
+            transaction: *place,
+            overdue: Time::ZERO,
             terminal: number,
             draws: Draws::new(random.bits()),
             requested_at: self.computer.now(),
         };
         // As under pgbench's --rate, a late transaction's wait counts toward its response time.
         if let Some(arrivals) = &self.arrivals {
-            next.requested_at = arrivals.borrow_mut().next();
+            (next.requested_at, next.overdue) = arrivals.borrow_mut().next();
             let early = next.requested_at.since(self.computer.now());
             if early > Time::ZERO {
                 return self.computer.deliver_after(early, self.alarm, number);
             }
         }
-        let (keying_s, think_s) = (
-            self.transactions[transaction].keying_s,
-            self.transactions[finished.unwrap_or(transaction)].think_s,
-        );
+        let last = self.transactions.iter().find(|own| Some(own.0) == finished);
+        let (keying_s, think_s) =
+            (transaction.keying_s, last.map_or(transaction, |own| &own.1).think_s);
         if !self.pauses || keying_s + think_s == 0.0 {
             return self.ready.borrow_mut().push_back(*next);
         }
@@ -131,6 +141,7 @@ impl Terminals {
                 self.jobs_left.update(|count| count - 1);
                 self.jobs_running.update(|count| count + 1);
                 connection.job.set(job);
+                connection.is_fresh.set(true);
             }
             None => self.free_connections.borrow_mut().push_back(connection.clone()),
         }
@@ -145,7 +156,11 @@ impl Terminals {
             self.ready.borrow_mut().push_back(self.terminals.borrow()[terminal as usize].next);
             let free = self.free_connections.borrow_mut().pop_front();
             if let Some(connection) = free.filter(|connection| self.assign_to(connection)) {
-                self.computer.deliver_after(Time::ZERO, connection.to_client, connection.number);
+                self.computer.deliver_after(
+                    Time::ZERO,
+                    connection.replies.inbox,
+                    connection.number,
+                );
             }
         }
     }

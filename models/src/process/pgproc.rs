@@ -68,6 +68,7 @@ fields! {
     ClogGroupPage at 488 takes 8,
     FastPathLock at 496 takes 16,
     FastPathBits at 512 takes 8,
+    SyncRepState at 528 takes 4,
 }
 
 /// One PGPROC, with the parts that sleeping needs.
@@ -78,6 +79,7 @@ pub(crate) struct Proc {
     pub lw_wait_mode: Word,
     pub lw_next: Word,
     pub lw_previous: Word,
+    pub awaits_heavy_lock: Cell<bool>,
     pub claims: RefCell<Claims>,
 }
 
@@ -86,6 +88,7 @@ impl Proc {
         let word = |field: Field, name: &'static str| computer.word(place.at(field as u64), name);
         Proc {
             place,
+            awaits_heavy_lock: Cell::new(false),
             claims: RefCell::default(),
             semaphore: computer.semaphore(0),
             lw_waiting: word(Field::LwWaiting, "PGPROC.lwWaiting"),

@@ -9,12 +9,14 @@ use super::pgproc::Procs;
 use super::roster::Roster;
 use super::shmem::Setup;
 use crate::base::settings::{Setting, Settings};
+use crate::workload::past::Past;
 
 pub(crate) struct Rig {
     simulation: Simulation,
     machine: Machine,
     settings: Settings,
     roster: Roster,
+    past: Past,
 }
 
 impl Rig {
@@ -24,11 +26,17 @@ impl Rig {
         let mut settings = Settings::default();
         changes.iter().for_each(|(setting, value)| settings.set(setting, value).unwrap());
         let roster = Roster::new(processes, &[]);
-        Rig { simulation: Simulation::new(&machine, 1), machine, settings, roster }
+        Rig {
+            simulation: Simulation::new(&machine, 1),
+            machine,
+            settings,
+            roster,
+            past: Past::default(),
+        }
     }
 
     pub fn setup(&self) -> Setup<'_> {
-        let Rig { simulation, machine, settings, roster } = self;
+        let Rig { simulation, machine, settings, roster, past } = self;
         let computer = simulation.computer();
         Setup {
             computer,
@@ -36,7 +44,9 @@ impl Rig {
             settings,
             roster,
             idle: 0,
-            long_transaction_xids: None,
+            long_transaction: None,
+            past,
+            is_standby: false,
             shrunk: false,
         }
     }

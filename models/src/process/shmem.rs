@@ -7,6 +7,7 @@ use crate::base::ids::{FIRST_XID, PAGE_BYTES, Xid};
 use crate::base::mechanism::Mechanism;
 use crate::base::settings::SettingKind::{Choice, Memory, Whole};
 use crate::base::settings::{Setting, Settings, settings};
+use crate::workload::past::{LongTransaction, Past};
 
 settings! {
     SHARED_BUFFERS = Setting::new(
@@ -26,7 +27,8 @@ settings! {
         "max_connections",
         Whole(1, 262_143),
         "100",
-        "Sizes the pool of serializable transactions. It is raised to fit the connections.",
+        "Sizes the pool of serializable transactions, and the arrays of MultiXacts and of a standby. It is \
+         raised to fit the connections.",
     );
     AGED_XIDS = Setting::new(
         "aged_xids",
@@ -56,8 +58,10 @@ pub struct Setup<'a> {
     pub(crate) roster: &'a Roster,
     /// Connections that never run a query.
     pub(crate) idle: u64,
-    /// The age of a transaction that stays open throughout.
-    pub(crate) long_transaction_xids: Option<u64>,
+    pub(crate) long_transaction: Option<LongTransaction>,
+    pub(crate) past: &'a Past,
+    /// The server replays another's WAL.
+    pub(crate) is_standby: bool,
     /// The run is checked, so pages and caches are tiny and rare paths are common.
     pub(crate) shrunk: bool,
 }
@@ -76,7 +80,8 @@ impl Setup<'_> {
     /// The first xid that the run gives out.
     pub fn first_xid(&self) -> Xid {
         // A checked run reads back over only a few of its tiny pages.
-        FIRST_XID + self.size(self.settings.whole(&AGED_XIDS), 200)
+        let long_ago = self.long_transaction.map_or(0, |long| long.age);
+        FIRST_XID + self.size(self.settings.whole(&AGED_XIDS).max(long_ago), 200)
     }
 
     /// Whether a switch is on.
@@ -92,6 +97,11 @@ impl Setup<'_> {
     /// The word that a setting of several choices has. Any other setting gives its value as text.
     pub fn text(&self, setting: &Setting) -> String {
         self.settings.text(setting)
+    }
+
+    /// `max_connections`, raised to fit those that there are.
+    pub(crate) fn connections_max(&self) -> u64 {
+        self.settings.whole(&MAX_CONNECTIONS).max(self.roster.backends() as u64 + self.idle)
     }
 
     pub(crate) fn size(&self, real: u64, shrunk: u64) -> u64 {

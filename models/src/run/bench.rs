@@ -1,164 +1,237 @@
-//! A server with its background processes and its clients, ready to run.
+//! A server with its background processes, its standby and its clients, ready to run.
 
-use std::cell::Cell;
 use std::rc::Rc;
 
-use pgcurve_sim::{Computer, Cpu, Placement, Simulation, TaskId, Transport};
+use pgcurve_sim::{Computer, Simulation, Time, Transport};
 
 use super::experiment::Experiment;
-use crate::backend::options::Options;
-use crate::backend::session;
+use super::host::{Host, network_delay, prepare};
+use super::wiring::{self, Wiring};
+use crate::access::options::ISOLATION;
+use crate::access::state::Accessor;
 use crate::base::bugs::Bug;
 use crate::base::settings::Settings;
-use crate::clients::client::{
-    CLIENT_CPUS, CLIENT_LOCATION, CLIENT_TRANSPORT, CLIENT_US, ClientThread, EPOLL, THREADS,
-};
 use crate::clients::meter::Meter;
 use crate::clients::terminals::Terminals;
+use crate::features::notify::{IDLE_LISTEN, LISTENERS};
+use crate::features::replication::{
+    Ends, HOT_STANDBY, RECEIVER, Replication, SENDER, STANDBY_DELAY_MS, STANDBY_LOCATION,
+    WAL_LEVEL, has_standby,
+};
+use crate::process::Observer;
 use crate::process::roster::{BACKEND, Roster};
-use crate::process::shmem::{HUGE_PAGES, Setup};
-use crate::process::{Observer, Process};
-use crate::server;
-use crate::server::Server;
-use crate::workload::WorkloadError;
-use crate::workload::connection::Connection;
+use crate::process::shmem::Setup;
+use crate::server::{self, Server};
+use crate::wal::UNLOGGED_TABLES;
+use crate::wal::stream::Stream;
+use crate::workload::groups::Group;
+use crate::workload::past::Past;
+use crate::workload::{Workload, WorkloadError};
 
-type ObserverOf<'a> = &'a dyn Fn(&Computer, &Rc<Server>) -> Rc<dyn Observer>;
+/// One for the primary, and one for a standby.
+type ObserversOf<'a> = &'a dyn Fn(&Computer, &Rc<Server>) -> [Rc<dyn Observer>; 2];
 
 /// What makes a run a checked one.
 pub(crate) struct Checking<'a> {
     pub bug: Option<Bug>,
+    /// For each group of clients.
     pub transactions: u64,
-    pub observer_of: ObserverOf<'a>,
+    pub observers_of: ObserversOf<'a>,
 }
 
 pub(crate) struct Bench {
     pub simulation: Simulation,
-    pub server: Rc<Server>,
+    pub primary: Host,
+    pub standby: Option<(Host, Rc<Replication>)>,
     pub meter: Rc<Meter>,
-    pub terminals: Rc<Terminals>,
-    /// By number, the task of each server process that was started.
-    pub tasks: Vec<Option<TaskId>>,
-    observer: Option<Rc<dyn Observer>>,
-    cpus: usize,
+    /// By group. The measured clients come first.
+    pub terminals: Vec<Rc<Terminals>>,
+    /// Connections to the measured server that are no processes here.
+    pub idle: u64,
+    measures_standby: bool,
+}
+
+impl Workload {
+    /// Checks that a server with these settings can run it.
+    pub fn check_under(&self, settings: &Settings) -> Result<(), WorkloadError> {
+        let workload = self.under(settings)?;
+        let (has_standby, reads_there) = (
+            has_standby(settings, &workload),
+            workload.transactions.iter().any(|it| it.on_standby),
+        );
+        let faults = [
+            (has_standby && !settings.on(&HOT_STANDBY), "a standby needs release 9.0 or later"),
+            (
+                has_standby && settings.is(&WAL_LEVEL, "minimal"),
+                "a standby needs a `wal_level` above minimal",
+            ),
+            (reads_there && settings.on(&UNLOGGED_TABLES), "a standby cannot read unlogged tables"),
+            (
+                reads_there && settings.is(&ISOLATION, "serializable"),
+                "a standby cannot read under serializable",
+            ),
+        ];
+        faults
+            .into_iter()
+            .find(|fault| fault.0)
+            .map_or(Ok(()), |fault| Err(WorkloadError::Impossible(fault.1)))
+    }
 }
 
 impl Bench {
     pub fn start(
         experiment: &Experiment,
+        past: &Past,
         checking: Option<Checking>,
     ) -> Result<Bench, WorkloadError> {
         let Experiment { machine, settings, idle_clients, seed, .. } = *experiment;
+        experiment.workload.check_under(settings)?;
         let workload = &experiment.workload.under(settings)?;
-        let clients = workload.pool_size.unwrap_or(u32::MAX).min(experiment.clients);
+        let groups = workload.groups(experiment.clients);
+        let backends_on = |standby: bool| -> usize {
+            let there = groups.iter().filter(|group| group.on_standby == standby);
+            there.map(|group| wiring::backends_of(group, workload, settings)).sum()
+        };
+        let measures_standby = groups[0].on_standby;
+        let idle_listen = settings.on(&IDLE_LISTEN) && !measures_standby;
+        let idle = if idle_listen { 0 } else { u64::from(idle_clients) };
+        let listeners = [settings.whole(&LISTENERS), u64::from(idle_clients) - idle]
+            .map(|count| if checking.is_some() { count.min(2) } else { count } as usize);
         let simulation = Simulation::new(machine, seed);
         let computer = simulation.computer().clone();
-        settings.waived.iter().for_each(|name| computer.waive(name));
-        if settings.choose(&HUGE_PAGES, [false, true, false]) {
-            computer.use_huge_pages();
-        }
+        prepare(&computer, settings);
         let setup = Setup {
             computer: &computer,
             machine,
             settings,
-            roster: &Roster::new(clients as usize, &server::mechanisms()),
-            idle: idle_clients.into(),
-            long_transaction_xids: workload.long_transaction_xids.filter(|_| checking.is_none()),
+            roster: &Roster::new(
+                backends_on(false) + listeners[0] + listeners[1],
+                &server::mechanisms(),
+            ),
+            idle: if measures_standby { 0 } else { idle },
+            long_transaction: past
+                .long_transaction(settings, workload)
+                .filter(|_| checking.is_none()),
+            past,
+            is_standby: false,
             shrunk: checking.is_some(),
         };
         let bug = checking.as_ref().and_then(|checking| checking.bug);
-        let server = Rc::new(Server::new(&setup, workload.clone(), bug));
-        let observer = checking.as_ref().map(|checking| (checking.observer_of)(&computer, &server));
-        server.procs.is_watched.update(|is_watched| is_watched || observer.is_some());
-        let jobs = checking.map_or(u64::MAX, |checking| checking.transactions);
-        let terminals = Rc::new(Terminals::new(
-            &computer,
-            settings,
-            workload,
-            experiment.clients.into(),
-            jobs,
-        )?);
+        let is_measured =
+            workload.transactions.iter().map(|it| it.clients.is_none() || checking.is_some());
         let mut bench = Bench {
             simulation,
-            tasks: vec![None; setup.roster.len()],
-            observer,
-            terminals: terminals.clone(),
-            server,
-            meter: Rc::new(Meter::new(workload.transactions.len())),
-            cpus: machine.topology().online_cpus(),
+            primary: Host::new(&computer, Server::new(&setup, workload.clone(), bug), BACKEND),
+            standby: None,
+            meter: Rc::new(Meter::new(is_measured.collect())),
+            terminals: Vec::new(),
+            idle,
+            measures_standby,
         };
-        bench.connect(settings, clients.into());
-        bench.simulation.spawn("terminals", Placement::Remote, |cpu| terminals.dispatch(cpu));
-        for (worker, life) in bench.server.workers() {
-            bench.spawn(worker.name, setup.roster.number_of(worker), life);
+        let observers =
+            checking.as_ref().map(|it| (it.observers_of)(&computer, &bench.primary.server));
+        observers.iter().for_each(|[own, _]| bench.primary.watch(own.clone()));
+        if has_standby(settings, workload) {
+            // The startup process takes the number after the backends'.
+            let roster = &Roster::new(backends_on(true) + 1, &server::mechanisms());
+            let idle = if measures_standby { idle } else { 0 };
+            bench.add_standby(&setup, roster, idle, observers.map(|[_, standbys]| standbys));
+        }
+        let jobs = checking.map_or(u64::MAX, |checking| checking.transactions);
+        for group in &groups {
+            bench.add_clients(&setup, group, jobs)?;
+        }
+        let mut wiring = Wiring::new(&mut bench.simulation, &mut bench.primary, &setup);
+        wiring.add_listeners(listeners[0], true);
+        wiring.add_listeners(listeners[1], false);
+        for (worker, life) in bench.primary.server.workers() {
+            bench.primary.spawn(
+                &mut bench.simulation,
+                worker.name,
+                setup.roster.number_of(worker),
+                |me, _| life(me),
+            );
         }
         Ok(bench)
     }
 
-    fn spawn<F>(
+    /// The server of the measured clients.
+    pub fn measured(&self) -> &Host {
+        self.standby
+            .as_ref()
+            .filter(|_| self.measures_standby)
+            .map_or(&self.primary, |standby| &standby.0)
+    }
+
+    fn add_clients(
         &mut self,
-        kind: &'static str,
-        number: usize,
-        body: impl FnOnce(Process) -> F,
-    ) -> TaskId
-    where
-        F: Future<Output = ()> + 'static,
-    {
-        let (server, observer) = (self.server.clone(), self.observer.clone());
-        let start =
-            |cpu: Cpu| body(Process::new(cpu, number, server.procs.clone(), observer, server));
-        *self.tasks[number].insert(self.simulation.spawn(kind, Placement::Spread, start))
+        setup: &Setup,
+        group: &Group,
+        jobs: u64,
+    ) -> Result<(), WorkloadError> {
+        let host = match &mut self.standby {
+            Some((standby, _)) if group.on_standby => standby,
+            _ => &mut self.primary,
+        };
+        let late = if group.is_measured() { setup.past.late_arrivals } else { 0.0 };
+        let workload = &host.server.database.workload;
+        let terminals =
+            Rc::new(Terminals::new(&host.computer, setup.settings, workload, group, late, jobs)?);
+        Wiring::new(&mut self.simulation, host, setup).add_group(group, &terminals, &self.meter);
+        self.terminals.push(terminals);
+        Ok(())
     }
 
-    /// Starts the backends, and deals them out to client threads as pgbench does.
-    fn connect(&mut self, settings: &Settings, clients: u64) {
-        let computer = self.simulation.computer().clone();
-        let options = Options::new(settings);
-        let remote = settings.choose(&CLIENT_LOCATION, [false, true]);
-        let local = settings.choose(&CLIENT_TRANSPORT, [Transport::Unix, Transport::Loopback]);
-        let transport = if remote { Transport::Network } else { local };
-        computer.limit_remote_cpus(settings.whole(&CLIENT_CPUS) as usize);
-        let threads =
-            settings.unless_zero(&THREADS).map_or(clients, |given| clients.min(given as u64));
-        for thread in starting_order(&computer, threads, self.cpus) {
-            let to_client = computer.socket_over(transport);
-            let connect = |number: u64| {
-                let (to_backend, job, ending) =
-                    (computer.socket_over(transport), Cell::default(), Cell::default());
-                if settings.on(&EPOLL) {
-                    computer.watch_with_epoll(to_backend);
-                }
-                Rc::new(Connection { number: number as u32, to_backend, to_client, job, ending })
-            };
-            let connections: Vec<Rc<Connection>> = (thread * clients / threads
-                ..(thread + 1) * clients / threads)
-                .map(connect)
-                .collect();
-            let serve = |connection: &Rc<Connection>| {
-                let server = self.server.clone();
-                self.spawn(BACKEND, connection.number as usize, |me| {
-                    session::serve(me, server, connection.clone(), options)
-                })
-            };
-            let backends: Vec<TaskId> = connections.iter().map(serve).collect();
-            let placement = if remote { Placement::Remote } else { Placement::Beside(backends[0]) };
-            let (terminals, meter) = (self.terminals.clone(), self.meter.clone());
-            let work_ns = settings.number(&CLIENT_US) * 1e3;
-            self.simulation.spawn("client", placement, |cpu| {
-                ClientThread { cpu, terminals, meter, connections, work_ns }.run()
+    fn add_standby(
+        &mut self,
+        primary: &Setup,
+        roster: &Roster,
+        idle: u64,
+        observer: Option<Rc<dyn Observer>>,
+    ) {
+        let (simulation, settings) = (&mut self.simulation, primary.settings);
+        let is_local = settings.choose(&STANDBY_LOCATION, [false, true]);
+        let computer = if is_local {
+            primary.computer.clone()
+        } else {
+            simulation.add_computer(primary.machine)
+        };
+        prepare(&computer, settings);
+        let setup = Setup { computer: &computer, roster, idle, is_standby: true, ..*primary };
+        let Server { database, procs, .. } = &*self.primary.server;
+        let mut host = Host::new(
+            &computer,
+            Server::new(&setup, database.workload.clone(), procs.bug),
+            "standby backend",
+        );
+        observer.into_iter().for_each(|observer| host.watch(observer));
+
+        let delay = settings
+            .unless_zero(&STANDBY_DELAY_MS)
+            .map_or(network_delay(primary.machine), Time::ms);
+        let [to_sender, to_receiver] =
+            [(&computer, primary.computer), (primary.computer, &computer)].map(|(from, to)| {
+                wiring::route(simulation, from, to, to.socket_over(Transport::Loopback), delay)
             });
-        }
-    }
-}
+        database.wal.stream.get_or_init(|| Stream::new(primary, to_sender.inbox));
+        let sender = Ends { inbox: to_sender.inbox, to_peer: to_receiver.entry };
+        let receiver = Ends { inbox: to_receiver.inbox, to_peer: to_sender.entry };
+        let replication = Rc::new(Replication::new(&setup, database.wal.clone(), sender, receiver));
 
-/// Threads that share a CPU start in random order. Otherwise the backends that run at one time
-/// would stay neighbours in the process array, which they are not after a while on a real server.
-fn starting_order(computer: &Computer, threads: u64, cpus: usize) -> Vec<u64> {
-    let (mut order, mut random): (Vec<u64>, _) =
-        ((0..threads).collect(), computer.stream("starting order", 0));
-    for place in cpus..order.len() {
-        let rounds_back = random.below((place / cpus) as u64 + 1) as usize;
-        order.swap(place, place - rounds_back * cpus);
+        let [sending, receiving, replaying] = [(); 3].map(|()| replication.clone());
+        self.primary.spawn(
+            simulation,
+            SENDER.name,
+            primary.roster.number_of(&SENDER),
+            |me, server| async move { sending.send_forever(&me, server.sync_rep.as_ref()).await },
+        );
+        host.spawn(simulation, RECEIVER.name, roster.number_of(&RECEIVER), |me, _| async move {
+            receiving.receive_forever(&me).await
+        });
+        host.spawn(simulation, "startup", roster.backends() - 1, |me, server| async move {
+            let known = server.known_xids.as_ref().expect("a standby lists the primary's xids");
+            replaying.replay_forever(Accessor::new(&me, &server.database), known).await
+        });
+        self.standby = Some((host, replication));
     }
-    order
 }

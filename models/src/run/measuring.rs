@@ -4,13 +4,16 @@ use pgcurve_sim::{Stuck, Time, Timeline, TopologyError, Traffic};
 
 use super::bench::Bench;
 use super::experiment::Experiment;
+use super::host::Host;
+use super::wait_events::sessions;
 use crate::base::mechanism::Mechanism;
 use crate::base::settings::SettingKind::{Number, Whole};
 use crate::base::settings::{Setting, settings};
 use crate::clients::meter::{DAYS_MAX, Responses, is_too_late};
-use crate::process::roster::BACKEND;
 use crate::sync::lwlock::LockCounts;
+use crate::wal::{FSYNC, SYNCHRONOUS_COMMIT};
 use crate::workload::WorkloadError;
+use crate::workload::past::Past;
 
 settings! {
     TRANSACTIONS = Setting::new(
@@ -67,6 +70,16 @@ const PATIENCE_PER_CLIENT: u64 = 100_000;
 const DEFAULT_PRECISION: f64 = 0.05;
 const DEFAULT_STRETCH_MAX: u64 = 8;
 const TIMELINE_TRANSACTIONS_MIN: u64 = 100;
+/// A planned length lasts until each group of clients beside the measured ones has run so many
+/// transactions, or until it is so many times as long.
+const BESIDE_MIN: f64 = 100.0;
+const BESIDE_ROUNDS_MAX: u32 = 30;
+/// Asynchronous commits that write this share of what the log device can take meet it in long stalls.
+/// The warm-up then lasts so many of those, and the run so many, within a limit of transactions.
+const LOG_SHARE_STALLING: f64 = 0.7;
+const STALLS_IN_WARM_UP: f64 = 2.0;
+const STALLS_IN_RUN: f64 = 4.0;
+const STALLING_TRANSACTIONS_MAX: f64 = 1e6;
 
 /// What a run measured after its warm-up.
 #[derive(Clone, Debug, PartialEq)]
@@ -82,6 +95,11 @@ pub struct Measurement {
     pub locks: Vec<(&'static str, LockCounts)>,
     /// Seconds of all backends together, by what they were doing.
     pub backend_seconds: Vec<(String, f64)>,
+    /// The mean number of backends in each state, named as `type:event` by the release's
+    /// `pg_stat_activity`. `CPU:CPU` is for those that wait for nothing.
+    pub sessions: Vec<(String, f64)>,
+    /// WAL records and bytes, SLRU reads and the like, by name.
+    pub counts: Vec<(&'static str, u64)>,
     /// The cache lines that moved between cores.
     pub traffic: Traffic,
     /// The share of the time that the CPUs, the data disks and the log device were busy.
@@ -129,12 +147,13 @@ pub enum RunError {
 impl Experiment<'_> {
     /// Simulates it.
     pub fn run(&self) -> Result<Measurement, RunError> {
-        let mut bench = self.start()?;
+        let past = &self.past()?;
+        let mut bench = self.start(past)?;
         match self.measure(&mut bench) {
             Err(RunError::Stuck(stuck)) => {
                 // Following the locks' holders is slow, so only a replay does it.
-                bench = self.start()?;
-                bench.server.procs.is_watched.set(true);
+                bench = self.start(past)?;
+                bench.primary.server.procs.is_watched.set(true);
                 _ = self.measure(&mut bench);
                 Err(Stuck { processes: bench.who_waits_for_whom(), ..stuck }.into())
             }
@@ -143,27 +162,34 @@ impl Experiment<'_> {
     }
 
     fn measure(&self, bench: &mut Bench) -> Result<Measurement, RunError> {
-        self.run_phase(bench, self.settings.number(&WARM_UP))?;
-        let (server, meter) = (bench.server.clone(), bench.meter.clone());
-        let computer = bench.simulation.computer().clone();
+        self.run_phase(bench, self.planned(), self.settings.number(&WARM_UP))?;
+        let stalling = self.warm_up_log(bench)?;
+        let Host { computer, server, backend_kind, .. } = bench.measured();
+        let (computer, server, kind, meter) =
+            (computer.clone(), server.clone(), *backend_kind, bench.meter.clone());
         meter.restart(computer.now());
         computer.take_traffic();
         server.lwlocks.take_counts();
-        let (start, spent_before) = (computer.now(), computer.time_spent(BACKEND));
-        let busy_before = computer.busy_seconds();
-        let (stages, has_settled) = self.run_until_settled(bench)?;
+        let (start, busy_before, counts_before) =
+            (computer.now(), computer.busy_seconds(), bench.counts());
+        let (spent_before, resuming_before) =
+            (computer.time_spent(kind), computer.time_resuming(kind));
+        let wal_before = bench.wal_bytes();
+        let (stages, has_settled) = self.run_until_settled(bench, stalling)?;
 
         let mut kinds = meter.responses();
         let responses = kinds.pop().expect("the last is for all");
-        let mut backend_seconds = computer.time_spent(BACKEND);
-        backend_seconds
-            .iter_mut()
-            .zip(spent_before)
-            .for_each(|(spent, before)| spent.1 -= before.1);
-        backend_seconds.retain(|spent| spent.1 > 0.0);
+        let backend_seconds = since(computer.time_spent(kind), &spent_before);
+        let resuming = since(computer.time_resuming(kind), &resuming_before);
+        let counts = bench.counts().into_iter().zip(counts_before);
         let (seconds, busy) = ((computer.now() - start).as_seconds(), computer.busy_seconds());
+        // A run that is too short to fill the WAL buffers has not met the log device.
+        let outruns_log =
+            (bench.wal_bytes() - wal_before) / seconds > 1.1 * self.log_bytes_per_s(bench);
         let measurement = Measurement {
             seconds,
+            sessions: sessions(self.settings, &backend_seconds, &resuming, seconds, bench.idle),
+            counts: counts.map(|((name, count), before)| (name, count - before.1)).collect(),
             utilisation: vec![
                 ("cpus", (busy.cpus - busy_before.cpus) / seconds),
                 ("data_disks", (busy.data_disks - busy_before.data_disks) / seconds),
@@ -181,13 +207,13 @@ impl Experiment<'_> {
             locks: server.lwlocks.take_counts(),
             backend_seconds,
             traffic: computer.take_traffic(),
-            precision: meter.precision(),
-            has_settled,
+            precision: if outruns_log { 1.0 } else { meter.precision() },
+            has_settled: has_settled && !outruns_log,
             stages,
             fingerprint: bench.simulation.fingerprint(),
         };
         // A few backends can be stuck while the rest carry on. They show once the rest are done.
-        if let running @ 1.. = bench.terminals.close() {
+        if let running @ 1.. = bench.terminals[0].close() {
             meter.halt_after(running);
             bench.simulation.run()?;
         }
@@ -195,20 +221,61 @@ impl Experiment<'_> {
         if has_rate { Ok(measurement) } else { Err(RunError::TooShort) }
     }
 
-    /// Returns the stages, and whether the last was enough.
-    fn run_until_settled(&self, bench: &mut Bench) -> Result<(Vec<(u64, f64)>, bool), RunError> {
+    /// The most that commits which do not wait can write. Others cannot outrun the device.
+    fn log_bytes_per_s(&self, bench: &Bench) -> f64 {
+        let (costs, settings) = (self.machine.costs(), self.settings);
+        if settings.on(&SYNCHRONOUS_COMMIT) || !settings.on(&FSYNC) {
+            return f64::INFINITY;
+        }
+        let bytes = bench.primary.server.database.wal.bytes_between_stalls() as f64;
+        1e6 * bytes / (costs.log_flush_us + bytes / costs.log_mb_per_s)
+    }
+
+    /// If the log device will stall the run, goes on until it does. Returns the length for such a run.
+    fn warm_up_log(&self, bench: &mut Bench) -> Result<Option<u64>, RunError> {
+        let (bytes, seconds) = (bench.wal_bytes(), bench.measured().computer.now().as_seconds());
+        if self.is_length_given()
+            || bytes <= LOG_SHARE_STALLING * self.log_bytes_per_s(bench) * seconds
+        {
+            return Ok(None);
+        }
+        let between_stalls = bench.primary.server.database.wal.bytes_between_stalls() as f64;
+        let each = between_stalls / bytes * bench.meter.count() as f64;
+        let for_stalls = |stalls: f64| (stalls * each).min(STALLING_TRANSACTIONS_MAX) as u64 + 1;
+        bench.run_transactions(for_stalls(STALLS_IN_WARM_UP), 0.0)?;
+        let planned = self.planned() as f64 * self.settings.number(&RUN_LENGTH);
+        let needed = for_stalls(STALLS_IN_RUN) as f64;
+        Ok((needed > planned).then(|| (needed / self.settings.number(&RUN_LENGTH)) as u64))
+    }
+
+    fn is_length_given(&self) -> bool {
+        self.settings.whole(&TRANSACTIONS) > 0 || self.settings.number(&SECONDS) > 0.0
+    }
+
+    fn planned(&self) -> u64 {
+        self.settings
+            .unless_zero(&TRANSACTIONS)
+            .map_or(2000 + 150 * u64::from(self.clients), |given| given as u64)
+    }
+
+    /// Returns the stages, and whether the last was enough. `stalling` replaces the planned length.
+    fn run_until_settled(
+        &self,
+        bench: &mut Bench,
+        stalling: Option<u64>,
+    ) -> Result<(Vec<(u64, f64)>, bool), RunError> {
         let settings = self.settings;
         let precision = settings.unless_zero(&PRECISION);
-        let is_length_given = settings.whole(&TRANSACTIONS) > 0 || settings.number(&SECONDS) > 0.0;
+        let is_length_given = self.is_length_given() || stalling.is_some();
         let stretch_max = match settings.whole(&STRETCH_MAX) {
             0 if precision.is_some() || !is_length_given => DEFAULT_STRETCH_MAX,
             given => given.max(1),
         };
-        let computer = bench.simulation.computer().clone();
+        let computer = bench.measured().computer.clone();
         let (start, mut stretch, mut stages) = (computer.now(), 0, Vec::new());
         loop {
             let further = stretch.clamp(1, stretch_max - stretch);
-            self.run_phase(bench, further as f64)?;
+            self.run_phase(bench, stalling.unwrap_or(self.planned()), further as f64)?;
             stretch += further;
             stages.push((
                 stretch,
@@ -224,43 +291,66 @@ impl Experiment<'_> {
 
     /// Records the first few transactions of each client after the warm-up.
     pub fn timeline(&self) -> Result<Timeline, RunError> {
-        let mut bench = self.start()?;
-        self.run_phase(&mut bench, self.settings.number(&WARM_UP))?;
-        let Bench { mut simulation, server, meter, .. } = bench;
-        simulation.computer().start_timeline();
-        server.procs.is_watched.set(true);
-        meter.halt_after(TIMELINE_TRANSACTIONS_MIN.max(2 * u64::from(self.clients)));
-        simulation.run()?;
-        Ok(simulation.computer().take_timeline())
+        let mut bench = self.start(&self.past()?)?;
+        self.run_phase(&mut bench, self.planned(), self.settings.number(&WARM_UP))?;
+        let computer = bench.measured().computer.clone();
+        computer.start_timeline();
+        bench.measured().server.procs.is_watched.set(true);
+        bench.run_transactions(TIMELINE_TRANSACTIONS_MIN.max(2 * u64::from(self.clients)), 0.0)?;
+        Ok(computer.take_timeline())
     }
 
-    fn start(&self) -> Result<Bench, RunError> {
+    pub(super) fn start(&self, past: &Past) -> Result<Bench, RunError> {
         let machine = &self.settings.confine(self.machine)?;
-        let mut bench = Bench::start(&Experiment { machine, ..*self }, None)?;
+        let mut bench = Bench::start(&Experiment { machine, ..*self }, past, None)?;
         if !self.settings.on(&STEP_BY_STEP) {
-            bench.simulation.computer().allow_shortcuts();
+            bench.primary.computer.allow_shortcuts();
+            bench.standby.iter().for_each(|(standby, _)| standby.computer.allow_shortcuts());
         }
         bench.simulation.set_patience(PATIENCE + PATIENCE_PER_CLIENT * u64::from(self.clients));
         Ok(bench)
     }
 
     /// Runs for a share of the planned length, which does not depend on the variant.
-    fn run_phase(&self, bench: &mut Bench, share: f64) -> Result<(), RunError> {
-        let Bench { simulation, meter, .. } = bench;
+    fn run_phase(&self, bench: &mut Bench, planned: u64, share: f64) -> Result<(), RunError> {
         let (seconds, share) =
             (self.settings.number(&SECONDS), share * self.settings.number(&RUN_LENGTH));
-        let transactions = match self.settings.whole(&TRANSACTIONS) {
-            0 => 2000 + 150 * u64::from(self.clients),
-            given => given,
-        };
-        if seconds > 0.0 {
-            meter.halt_after(0);
-            let computer = simulation.computer();
-            computer.halt_at(computer.now() + Time::seconds(seconds * share));
-        } else {
-            meter.halt_after((transactions as f64 * share).ceil() as u64);
+        if seconds == 0.0 {
+            let beside = if self.is_length_given() { 0.0 } else { share };
+            return bench.run_transactions((planned as f64 * share).ceil() as u64, beside);
         }
-        simulation.run()?;
-        if is_too_late(simulation.computer()) { Err(RunError::TooLong) } else { Ok(()) }
+        let computer = &bench.measured().computer;
+        computer.halt_at(computer.now() + Time::seconds(seconds * share));
+        bench.run_transactions(0, 0.0)
     }
+}
+
+impl Bench {
+    /// Runs so many of the measured clients' transactions, or with 0 until it is halted. It does that
+    /// again until the other clients have had a `share` of a planned length too.
+    pub(super) fn run_transactions(&mut self, count: u64, share: f64) -> Result<(), RunError> {
+        let wanted = self.meter.fewest_beside().map(|done| done + (BESIDE_MIN * share) as u64);
+        for _ in 0..BESIDE_ROUNDS_MAX {
+            self.meter.halt_after(count);
+            self.simulation.run()?;
+            if is_too_late(&self.measured().computer) {
+                return Err(RunError::TooLong);
+            }
+            if self.meter.fewest_beside() >= wanted {
+                break;
+            }
+        }
+        Ok(())
+    }
+
+    fn wal_bytes(&self) -> f64 {
+        self.primary.server.database.wal.peek_end(&self.primary.computer) as f64
+    }
+}
+
+/// Reasons are only ever added at the end.
+fn since(mut seconds: Vec<(String, f64)>, before: &[(String, f64)]) -> Vec<(String, f64)> {
+    seconds.iter_mut().zip(before).for_each(|(now, before)| now.1 -= before.1);
+    seconds.retain(|spent| spent.1 > 0.0);
+    seconds
 }

@@ -15,7 +15,8 @@ impl Bench {
     /// A line for each process that is in a transaction or in someone's way. Those in a cycle come
     /// first, and then those that others wait for.
     pub fn who_waits_for_whom(&self) -> Vec<String> {
-        let waits: Vec<Option<Wait>> = (0..self.tasks.len()).map(|n| self.wait_of(n)).collect();
+        let waits: Vec<Option<Wait>> =
+            (0..self.primary.tasks.len()).map(|n| self.wait_of(n)).collect();
         let edges = waits.iter().zip(0u32..).flat_map(|(wait, waiter)| {
             wait.iter().flat_map(|wait| &wait.holders).map(move |&holder| (waiter, holder as u32))
         });
@@ -25,11 +26,12 @@ impl Bench {
         let in_cycles = cycles.concat();
         let mut lines = Vec::new();
         for (number, wait) in waits.iter().enumerate() {
-            let Some(task) = self.tasks[number] else { continue };
-            let (node, name) = (NodeIndex::new(number), self.server.procs.roster.name_of(number));
+            let Some(task) = self.primary.tasks[number] else { continue };
+            let (node, name) =
+                (NodeIndex::new(number), self.primary.server.procs.roster.name_of(number));
             let is_awaited = graph.neighbors_directed(node, petgraph::Incoming).next().is_some();
             let doing = self.simulation.activity_of(task);
-            let idle_reason = self.server.procs.all[number].claims.borrow().idle_reason;
+            let idle_reason = self.primary.server.procs.all[number].claims.borrow().idle_reason;
             let is_idle =
                 idle_reason.is_some() && self.simulation.computer().sleep_of(task) == idle_reason;
             let is_in_cycle = in_cycles.contains(&node);
@@ -49,7 +51,7 @@ impl Bench {
     }
 
     fn wait_of(&self, number: usize) -> Option<Wait> {
-        let procs = &self.server.procs.all;
+        let procs = &self.primary.server.procs.all;
         if let Some(lock) = procs[number].claims.borrow().awaited() {
             let holds = |&other: &usize| procs[other].claims.borrow().holds(lock);
             let holders = (0..procs.len()).filter(holds).collect();
@@ -58,13 +60,13 @@ impl Bench {
                 holders,
             });
         }
-        let (tag, holders) = self.server.database.lock_manager.awaited_by(number)?;
+        let (tag, holders) = self.primary.server.database.lock_manager.awaited_by(number)?;
         Some(Wait { lock: format!("{tag:?}"), holders })
     }
 
     fn in_words(&self, Wait { lock, holders }: &Wait) -> String {
         const NAMED_MAX: usize = 3;
-        let names = holders.iter().map(|&holder| self.server.procs.roster.name_of(holder));
+        let names = holders.iter().map(|&holder| self.primary.server.procs.roster.name_of(holder));
         let mut names: Vec<String> = names.take(NAMED_MAX).collect();
         names.extend(
             (holders.len() > NAMED_MAX).then(|| format!("{} more", holders.len() - NAMED_MAX)),

@@ -7,7 +7,7 @@
 use super::tables::TableLayout;
 use crate::base::ids::PAGE_BYTES;
 use crate::process::shmem::{SHARED_BUFFERS, Setup};
-use crate::workload::{Pick, Step, Workload};
+use crate::workload::{Key, Pick, Step, Workload};
 use crate::xact::xids::LAZY_XID;
 
 const PAGES_PER_GB: f64 = ((1 << 30) / PAGE_BYTES) as f64;
@@ -23,11 +23,16 @@ pub(crate) struct Traffic {
     pub leaf_visits: f64,
     pub updates: f64,
     pub inserts: f64,
-    pub is_updated: bool,
+    pub deletes: f64,
+    pub locks: f64,
+    /// Its rows are updated, deleted or locked.
+    pub has_versions: bool,
 }
 
 pub(crate) struct Aging {
     pub traffic: Vec<Traffic>,
+    /// By table, the dead versions that the long transaction keeps.
+    pub held_versions: Vec<f64>,
     pub writes: bool,
     pub xids_per_transaction: f64,
     /// How long an unvisited page stays in shared buffers, and in any memory at all.
@@ -43,13 +48,11 @@ impl Aging {
         for transaction in &workload.transactions {
             let share = transaction.weight / total_weight;
             let mut writing = false;
-            for statement in &transaction.statements {
-                for_each_step(&statement.steps, share, &mut |step, times| {
-                    writing |= matches!(step, Step::Update(_) | Step::Insert(_));
-                    xids += if matches!(step, Step::Savepoint) { times } else { 0.0 };
-                    add_traffic(&mut traffic, step, times);
-                });
-            }
+            transaction.for_each_step(|step, times| {
+                writing |= step.writes() || *step == Step::Notify;
+                xids += if step.is_savepoint() { times * share } else { 0.0 };
+                add_traffic(&mut traffic, workload, step, times * share);
+            });
             writes |= writing;
             xids += if writing || !setup.settings.on(&LAZY_XID) { share } else { 0.0 };
         }
@@ -63,7 +66,13 @@ impl Aging {
         }
         classes.retain(|class| class.1 > 0.0);
         let buffers = setup.settings.number(&SHARED_BUFFERS);
+        let uncounted_xids = setup.long_transaction.map_or(0, |long| long.uncounted_age) as f64;
+        let uncounted = if xids > 0.0 { uncounted_xids / xids } else { 0.0 };
+        let held = |(table, it): (usize, &Traffic)| {
+            setup.past.of_table(table).held + uncounted * (it.updates + it.deletes)
+        };
         Aging {
+            held_versions: traffic.iter().enumerate().map(held).collect(),
             traffic,
             writes,
             xids_per_transaction: xids,
@@ -81,27 +90,25 @@ impl Aging {
     }
 }
 
-fn for_each_step(steps: &[Step], times: f64, visit: &mut impl FnMut(&Step, f64)) {
-    for step in steps {
-        match step {
-            Step::Repeat { min, max, steps } => {
-                for_each_step(steps, times * (f64::from(*min) + f64::from(*max)) / 2.0, visit)
-            }
-            Step::Sometimes { share, steps } => for_each_step(steps, times * share, visit),
-            _ => visit(step, times),
-        }
-    }
-}
-
-fn add_traffic(traffic: &mut [Traffic], step: &Step, times: f64) {
+fn add_traffic(traffic: &mut [Traffic], workload: &Workload, step: &Step, times: f64) {
     let Some(rows) = step.rows() else { return };
+    let declared = &workload.tables[rows.table_index];
+    let inserts = matches!(step, Step::Insert(_));
+    for &parent in declared.parents.iter().filter(|_| inserts) {
+        let parent = &mut traffic[parent];
+        (parent.visits, parent.leaf_visits) = (parent.visits + times, parent.leaf_visits + times);
+        (parent.locks, parent.has_versions) = (parent.locks + times, true);
+    }
     let table = &mut traffic[rows.table_index];
-    let is_scattered = matches!(rows.row, Pick::Random | Pick::Home);
+    let appends = inserts && declared.key == Key::Ascending;
+    let is_scattered = matches!(rows.row, Pick::Random | Pick::Home) && !appends;
     table.leaf_visits += if is_scattered { times } else { 0.0 };
+    table.has_versions |= step.writes() && !inserts;
     match step {
         Step::Insert(_) => return table.inserts += times,
-        Step::Update(_) if rows.row == Pick::Next => table.is_updated = true,
-        Step::Update(_) => (table.is_updated, table.updates) = (true, table.updates + times),
+        Step::Update(_) if rows.row != Pick::Next => table.updates += times,
+        Step::Delete(_) => table.deletes += times,
+        Step::Lock(_) => table.locks += times,
         _ => {}
     }
     if is_scattered {

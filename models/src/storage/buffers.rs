@@ -101,6 +101,10 @@ pub(crate) struct Descriptor {
 }
 
 impl Descriptor {
+    pub fn page(&self) -> PageId {
+        self.page.get()
+    }
+
     /// The lines of the page's header and of its newest row, which every change writes.
     pub fn changed_lines(&self) -> [Word; 2] {
         self.has_contents.set(true);

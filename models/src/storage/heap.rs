@@ -3,7 +3,8 @@
 use std::cell::{Cell, Ref, RefCell};
 use std::rc::Rc;
 
-use crate::base::ids::{NO_XID, Xid};
+use crate::base::ids::{NO_XID, RowMode, Xid};
+use crate::xact::multixact::Member;
 
 /// What is known of an xid's fate without asking CLOG.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -30,10 +31,25 @@ impl Stamp {
     }
 }
 
+/// Who has locked a version. PostgreSQL keeps this in xmax too. A lock ends with its xid.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Lockers {
+    None,
+    One(Member),
+    /// A MultiXact. If the updater is in it, every reader has to look its members up.
+    Many {
+        id: u64,
+        has_updater: bool,
+    },
+}
+
 pub(crate) struct Version {
     pub row: u64,
     pub xmin: Cell<Stamp>,
     pub xmax: Cell<Stamp>,
+    /// The lock that `xmax` stands for.
+    pub update_mode: Cell<RowMode>,
+    pub lockers: Cell<Lockers>,
     /// How many updates of this run lie behind it, which lets the checker see a lost one.
     pub updates: u64,
     /// Its place among all that the page has had.
@@ -129,26 +145,55 @@ impl HeapPage {
 
     pub fn add(&self, row: u64, xmin: Stamp, updates: u64) -> Rc<Version> {
         let serial = self.added.replace(self.added.get() + 1);
-        let (stamp, xmax) = (Cell::new(xmin), Cell::new(Stamp::NONE));
-        let version = Rc::new(Version { row, xmin: stamp, xmax, updates, serial });
+        let version = Rc::new(Version { updates, serial, ..Version::new(row, xmin) });
         let mut chains = self.chains.borrow_mut();
         match chains.iter_mut().find(|chain| chain.0 == row) {
             Some((_, chain)) => chain.push(version.clone()),
             None => chains.push((row, vec![version.clone()])),
         }
-        self.newest_xid.set(self.newest_xid.get().max(xmin.xid));
+        self.note_xid(xmin.xid);
         version
     }
 
+    /// Keeps the page from being forgotten while this xid may run.
+    pub fn note_xid(&self, xid: Xid) {
+        self.newest_xid.set(self.newest_xid.get().max(xid));
+    }
+
+    /// Lets the page's hints reach a version that is listed elsewhere, as those of a queue are.
+    pub fn watch(&self, version: &Rc<Version>) {
+        let mut unhinted = self.unhinted.borrow_mut();
+        if version.is_unhinted() && !unhinted.iter().any(|other| Rc::ptr_eq(other, version)) {
+            unhinted.push(version.clone());
+        }
+    }
+
+    /// A row's versions that `matter`, among its newest `count`.
+    pub fn latest(
+        &self,
+        row: u64,
+        count: usize,
+        matter: impl Fn(&Version) -> bool,
+    ) -> Vec<Rc<Version>> {
+        self.chain(row)
+            .iter()
+            .rev()
+            .take(count)
+            .filter(|version| matter(version))
+            .cloned()
+            .collect()
+    }
+
     /// Marks `old` as replaced by `xid`, and adds its successor.
-    pub fn replace(&self, old: &Rc<Version>, xid: Xid, updates: u64) {
+    pub fn replace(&self, old: &Rc<Version>, xid: Xid, updates: u64) -> Rc<Version> {
         old.xmax.set(Stamp::of(xid));
         let new = self.add(old.row, Stamp::of(xid), updates);
-        self.unhinted.borrow_mut().extend([old.clone(), new]);
+        self.unhinted.borrow_mut().extend([old.clone(), new.clone()]);
         self.replaced.set(self.replaced.get() + 1);
         if self.prune_xid.get() == NO_XID || xid < self.prune_xid.get() {
             self.prune_xid.set(xid);
         }
+        new
     }
 
     /// Sets the hint wherever the page names this xid without one.
@@ -190,6 +235,22 @@ impl HeapPage {
 }
 
 impl Version {
+    pub fn new(row: u64, xmin: Stamp) -> Version {
+        Version {
+            row,
+            xmin: Cell::new(xmin),
+            xmax: Cell::new(Stamp::NONE),
+            update_mode: Cell::new(RowMode::NoKeyUpdate),
+            lockers: Cell::new(Lockers::None),
+            updates: 0,
+            serial: 0,
+        }
+    }
+
+    pub fn has_updater_in_multixact(&self) -> bool {
+        matches!(self.lockers.get(), Lockers::Many { has_updater: true, .. })
+    }
+
     pub fn is_unhinted(&self) -> bool {
         self.xmin.get().hint == Hint::Unknown || self.xmax.get().hint == Hint::Unknown
     }

@@ -2,16 +2,21 @@
 
 use std::ops::Range;
 
-use crate::base::ids::PageId;
+use crate::base::ids::{PAGE_BYTES, PageId};
 use crate::base::settings::Settings;
-use crate::workload::scale::SCALE;
-use crate::workload::{Skew, Table};
+use crate::workload::{Key, Skew, Table};
 
 /// For [`crate::Settings::waive`]: waits for rows. Small tables grow, and skew goes.
 pub const ROW_LOCKS: &str = "row-locks";
 
 /// Among so many rows, two transactions seldom want the same.
 const UNCONTENDED_ROWS: u64 = 100_000;
+/// An index on ascending keys is as deep as these need, however few rows its table starts with.
+const QUEUE_KEYS_MIN: u64 = 10_000;
+const GROWING_KEYS_MIN: u64 = 1_000_000;
+/// A page's header, and a row's header with its pointer.
+const PAGE_HEADER_BYTES: u64 = 24;
+const ROW_HEADER_BYTES: u64 = 28;
 const FIRST_USER_OID: u32 = 16384;
 /// As on a real server: a table also takes OIDs for two types, and a primary key for its constraint.
 const OIDS_PER_TABLE: u32 = 3;
@@ -36,7 +41,7 @@ pub(crate) struct TableLayout {
     /// The rows of one partition, if it has partitions.
     partition_rows: Option<u64>,
     skew: Option<Skew>,
-    keys_per_leaf: u64,
+    pub keys_per_leaf: u64,
     /// Keys under one page of each level, from the root down.
     keys_under_page: Vec<u64>,
 }
@@ -53,13 +58,18 @@ impl TableLayout {
             let relation = next_oid;
             let relations = 1 + table.partitions;
             next_oid += relations * oids_before_index(table.indexes);
-            let rows = (table.rows * if table.fixed { 1 } else { settings.whole(&SCALE) }).max(1);
+            let rows = table.rows_under(settings).max(1);
             let spreads = settings.waived.contains(ROW_LOCKS) && table.rows > 0;
             let growth = if spreads { UNCONTENDED_ROWS.div_ceil(rows) } else { 1 };
             let rows = rows * growth;
             let partition_rows =
                 (table.partitions > 0).then(|| rows.div_ceil(table.partitions.into()));
-            let keys_in_index = partition_rows.unwrap_or(rows);
+            let keys_so_far = match table.key {
+                Key::Random => 0,
+                Key::Ascending if table.is_queue => QUEUE_KEYS_MIN,
+                Key::Ascending => GROWING_KEYS_MIN,
+            };
+            let keys_in_index = partition_rows.unwrap_or(rows).max(keys_so_far);
             let scanned = rows <= table.scan_up_to_rows;
             let grow = |&keys: &u64| {
                 (keys < keys_in_index).then(|| keys.saturating_mul(KEYS_PER_INNER_PAGE))
@@ -137,6 +147,15 @@ impl TableLayout {
         }
     }
 
+    /// The data of a row that fills its share of a page.
+    pub fn row_bytes(&self) -> u64 {
+        ((PAGE_BYTES - PAGE_HEADER_BYTES) / self.rows_per_page).saturating_sub(ROW_HEADER_BYTES)
+    }
+
+    pub fn index_levels(&self) -> usize {
+        self.keys_under_page.len()
+    }
+
     pub fn heap_pages(&self) -> u64 {
         self.rows.div_ceil(self.rows_per_page)
     }
@@ -159,6 +178,8 @@ impl TableLayout {
     /// The pages of a descent, root first. The metapage is cached by each backend.
     pub fn index_path(&self, index: u32, row: u64) -> impl Iterator<Item = PageId> + '_ {
         let row = self.partition_rows.map_or(row, |rows| row % rows);
+        // Ascending keys outgrow the root, and then come round again.
+        let row = if row < self.keys_under_page[0] { row } else { row % self.keys_under_page[0] };
         let levels = self.keys_under_page.iter().zip(0u64..);
         levels.map(move |(keys, level)| PageId {
             relation: index,

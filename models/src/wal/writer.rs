@@ -2,7 +2,10 @@
 
 use std::rc::Rc;
 
+use pgcurve_sim::Time;
+
 use super::Wal;
+use crate::base::ids::Mode::Exclusive;
 use crate::base::ids::{Lsn, PAGE_BYTES};
 use crate::process::Process;
 
@@ -11,11 +14,8 @@ impl Wal {
     pub async fn note_async_commit(&self, me: &Process, lsn: Lsn) {
         let flushed = self.exchange_positions(me, self.latest_async_commit, lsn).await;
         let waiting_pages = (lsn / PAGE_BYTES).saturating_sub(flushed / PAGE_BYTES);
-        if self.wakes_writer_at.is_some_and(|pages| waiting_pages >= pages)
-            && me.load(self.writer_latch_set).await == 0
-            && me.swap(self.writer_latch_set, 1).await == 0
-        {
-            me.post(self.writer_latch).await;
+        if self.wakes_writer_at.is_some_and(|pages| waiting_pages >= pages) {
+            self.writer_latch.set(me).await;
         }
     }
 }
@@ -23,9 +23,9 @@ impl Wal {
 /// `XLogBackgroundFlush`, forever: whole pages if there are any, and else the last commit.
 pub(crate) async fn write_in_background(me: Process, wal: Rc<Wal>) {
     let waiting = me.idles_on("Activity:WalWriterMain");
+    let mut last_sync = Time::ZERO;
     loop {
-        me.wait_at_most(wal.writer_latch, wal.writer_delay, waiting).await;
-        me.store(wal.writer_latch_set, 0).await;
+        wal.writer_latch.wait(&me, wal.writer_delay, waiting).await;
         let flushed = wal.exchange_positions(&me, wal.write_request, 0).await;
         let whole_pages = me.load(wal.write_request).await / PAGE_BYTES * PAGE_BYTES;
         let wanted = if whole_pages > flushed {
@@ -33,6 +33,21 @@ pub(crate) async fn write_in_background(me: Process, wal: Rc<Wal>) {
         } else {
             me.load(wal.latest_async_commit).await
         };
-        wal.flush(&me, wanted).await;
+        if wanted <= flushed {
+            continue;
+        }
+        let syncs =
+            wanted - flushed >= wal.writer_syncs_at || me.now() >= last_sync + wal.writer_delay;
+        if syncs {
+            last_sync = me.now();
+        }
+        wal.wait_for_insertions(&me, wanted).await;
+        wal.write_lock.acquire(&me, Exclusive).await;
+        wal.write(&me, wanted, syncs).await;
+        wal.write_lock.release(&me, Exclusive).await;
+        if let Some(stream) = wal.stream.get() {
+            stream.wake_sender(&me).await;
+        }
+        wal.prepare_free_buffers(&me).await;
     }
 }

@@ -2,8 +2,9 @@
 
 use super::validation::RELATIONS_MAX;
 use super::{Workload, WorkloadError};
-use crate::base::mechanism::{Change, Condition, Mechanism, Remedy};
-use crate::base::settings::SettingKind::{Number, Whole};
+use crate::base::mechanism::Mechanism;
+use crate::base::mechanism::Need;
+use crate::base::settings::SettingKind::{Number, Switch, Whole};
 use crate::base::settings::{Setting, Settings, settings};
 
 settings! {
@@ -31,6 +32,24 @@ settings! {
         "0",
         "pgbench's `--partitions`, for the workload's first table. 0 leaves it to the workload.",
     );
+    SIDE_CLIENTS = Setting::new(
+        "side_clients",
+        Whole(0, 50_000),
+        "0",
+        "The `clients` of each transaction that has its own. 0 leaves it to the workload.",
+    );
+    SIDE_RATE = Setting::new(
+        "side_rate",
+        Number(0.0, 1e9),
+        "0",
+        "The `rate` of each such transaction. 0 leaves it to the workload.",
+    );
+    FOREIGN_KEYS = Setting::new(
+        "foreign_keys",
+        Switch,
+        "on",
+        "Inserts check their tables' `references`.",
+    );
     EXTRA_INDEXES = Setting::new(
         "extra_indexes",
         Whole(0, RELATIONS_MAX as u64),
@@ -39,12 +58,11 @@ settings! {
     );
 }
 
-pub(crate) static MECHANISM: Mechanism = Mechanism::new("Clients and statements", SETTINGS)
-    .remedies(&[Remedy::new(
-        "end the long transaction",
-        &[Change::Set(&LONG_TRANSACTION_XIDS, "0")],
-    )
-    .given(&[Condition::IsNot(&LONG_TRANSACTION_XIDS, "0")])]);
+pub(crate) static MECHANISM: Mechanism =
+    Mechanism::new("Clients and statements", SETTINGS).needs(&[
+        (Need::SideClients, &[&SIDE_CLIENTS, &SIDE_RATE]),
+        (Need::References, &[&FOREIGN_KEYS]),
+    ]);
 
 impl Workload {
     /// A checked copy with the changes that the settings ask for.
@@ -58,6 +76,13 @@ impl Workload {
         if let Some(table) = changed.tables.first_mut() {
             table.partitions = count(&PARTITIONS).unwrap_or(table.partitions);
             table.indexes = table.indexes.saturating_add(count(&EXTRA_INDEXES).unwrap_or(0));
+        }
+        for side in changed.transactions.iter_mut().filter(|it| it.clients.is_some()) {
+            side.clients = count(&SIDE_CLIENTS).or(side.clients);
+            side.rate = settings.unless_zero(&SIDE_RATE).or(side.rate);
+        }
+        if !settings.on(&FOREIGN_KEYS) {
+            changed.tables.iter_mut().for_each(|table| table.references.clear());
         }
         changed.linked()
     }

@@ -1,6 +1,6 @@
 //! Checks what a workload file's syntax cannot.
 
-use super::{Extra, ExtraKind, ExtraMode, Pick, Step, Workload};
+use super::{Extra, ExtraKind, ExtraMode, Key, Pick, Rows, Step, Transaction, Workload};
 
 const CPU_US_MAX: f64 = 1e9;
 const PAUSE_S_MAX: f64 = 3600.0;
@@ -36,6 +36,9 @@ pub enum WorkloadError {
         /// What it takes.
         wanted: String,
     },
+    /// The settings rule it out.
+    #[error("{0}")]
+    Impossible(&'static str),
 }
 
 impl Workload {
@@ -57,6 +60,13 @@ impl Workload {
         let mut linked = self.clone();
         Checker(WHOLE).that("transactions", !self.transactions.is_empty(), "at least one")?;
         self.terminals_at(1)?;
+        let mut mix = self.transactions.iter().filter(|it| it.clients.is_none());
+        let wanted = "at least one without `clients` of its own, for the measured clients to run";
+        let first = mix.next().ok_or_else(|| Checker(WHOLE).fault("transactions", wanted))?;
+        let wanted = "the same in all transactions without `clients` of their own";
+        mix.try_for_each(|it| {
+            Checker(&it.name).that("on_standby", it.on_standby == first.on_standby, wanted)
+        })?;
         let whole = Checker(WHOLE);
         whole.range("rate", self.rate.unwrap_or(1.0), 1e-3, 1e9)?;
         whole.range("pool_size", self.pool_size.unwrap_or(1), 1, 50_000)?;
@@ -97,12 +107,22 @@ impl Workload {
                 check.range("skew's rows", skew.rows, 1e-9, 0.999)?;
                 check.range("skew's visits", skew.visits, 0.0, 1.0)?;
             }
+            let parents = table.references.iter().map(|name| self.searchable_table(name));
+            linked.tables[index].parents = parents.collect::<Result<_, _>>()?;
+            let is_own = |rows: &Rows| rows.table == table.name;
+            linked.tables[index].is_queue = self.has_step(|step| {
+                step.rows().is_some_and(|rows| is_own(rows) && rows.row == Pick::Oldest)
+            });
+            let is_written = self.has_step(|step| step.writes() && step.rows().is_some_and(is_own));
+            let wanted = "left out of a table that is written, whose writers would wait forever";
+            check.that("batch_updated", !(table.batch_updated && is_written), wanted)?;
         }
         for transaction in &mut linked.transactions {
             let check = Checker(&transaction.name);
             let namesakes = self.transactions.iter().filter(|other| other.name == transaction.name);
             check.that("name", namesakes.count() == 1, "unique")?;
             let mut earlier = Earlier::default();
+            transaction.check_clients(&check)?;
             check.range("weight", transaction.weight, 1e-9, 1e9)?;
             check.range("keying_s", transaction.keying_s, 0.0, PAUSE_S_MAX)?;
             check.range("think_s", transaction.think_s, 0.0, PAUSE_S_MAX)?;
@@ -136,34 +156,34 @@ impl Workload {
     ) -> Result<u64, WorkloadError> {
         let mut most: u64 = 0;
         for step in steps {
-            let (inserts, reads) = (matches!(step, Step::Insert(_)), matches!(step, Step::Read(_)));
+            if let Some(rows) = step.rows() {
+                self.check_rows(step, rows, check, earlier)?;
+            }
             most = most.saturating_add(match step {
-                Step::Read(rows) | Step::Update(rows) | Step::Insert(rows) => {
+                Step::Read(rows)
+                | Step::Update(rows)
+                | Step::Insert(rows)
+                | Step::Delete(rows)
+                | Step::Lock(rows) => {
                     rows.table_index = self.table_index(&rows.table)?;
-                    let table = &self.tables[rows.table_index];
-                    let wanted = "at least 1, because the table is read or updated";
-                    Checker(&table.name).that("rows", inserts || table.rows > 0, wanted)?;
-                    Checker(&table.name).that("indexes", inserts || table.indexes > 0, wanted)?;
-                    check.that(
-                        "row",
-                        reads || rows.row != Pick::Absent,
-                        "Absent only in a Read",
-                    )?;
-                    check.that(
-                        "all_partitions",
-                        !(inserts && rows.all_partitions),
-                        "left out of an Insert",
-                    )?;
-                    let is_first = earlier.tables.insert(rows.table_index);
-                    let refers_back = matches!(rows.row, Pick::Same | Pick::Next);
-                    check.that(
-                        "row",
-                        !(is_first && refers_back),
-                        "neither Same nor Next in a table's first step",
-                    )?;
                     1
                 }
-                Step::Savepoint => {
+                Step::AdvisoryLock { keys, .. } => {
+                    check.range("keys", *keys, 1, ROWS_MAX).map(|()| 1)?
+                }
+                Step::PageLock { table, pages, hold_us, table_index, .. } => {
+                    check.range("pages", *pages, 1, ROWS_MAX)?;
+                    check.range("hold_us", *hold_us, 0.0, CPU_US_MAX)?;
+                    *table_index = self.table_index(table)?;
+                    1
+                }
+                Step::LockTable { table, table_index, .. } => {
+                    *table_index = self.table_index(table)?;
+                    1
+                }
+                Step::Pause { ms } => check.range("ms", *ms, 0.0, PAUSE_S_MAX * 1e3).map(|()| 1)?,
+                Step::Notify | Step::Listen => 1,
+                Step::Savepoint | Step::NestedSavepoint => {
                     earlier.savepoint = true;
                     1
                 }
@@ -184,6 +204,57 @@ impl Workload {
         Ok(most)
     }
 
+    fn check_rows(
+        &self,
+        step: &Step,
+        rows: &Rows,
+        check: &Checker,
+        earlier: &mut Earlier,
+    ) -> Result<(), WorkloadError> {
+        let (inserts, locks) = (matches!(step, Step::Insert(_)), matches!(step, Step::Lock(_)));
+        let place = self.table_index(&rows.table)?;
+        let table = &self.tables[place];
+        if rows.row == Pick::Oldest {
+            check.that("row", !inserts, "other than Oldest in an Insert")?;
+            let queue = Checker(&table.name);
+            queue.that(
+                "key",
+                table.key == Key::Ascending,
+                "Ascending, because its oldest row is taken",
+            )?;
+            queue.that(
+                "indexes",
+                table.indexes > 0,
+                "at least 1, because its oldest row is taken",
+            )?;
+            queue.that(
+                "partitions",
+                table.partitions == 0,
+                "0, because its oldest row is taken",
+            )?;
+            earlier.queues.insert(place);
+        } else if !(inserts || rows.row == Pick::Same && earlier.queues.contains(&place)) {
+            earlier.queues.remove(&place);
+            self.searchable_table(&rows.table)?;
+        }
+        check.that("row", !step.writes() || rows.row != Pick::Absent, "Absent only in a Read")?;
+        check.that("all_partitions", !(inserts && rows.all_partitions), "left out of an Insert")?;
+        check.that("mode", locks || rows.mode.is_none(), "given only in a Lock")?;
+        let may_skip = locks || step.writes() && rows.row == Pick::Oldest;
+        let wanted = "given only in a Lock, or in an Update or a Delete of the Oldest row";
+        check.that("skip_locked", may_skip || !rows.skip_locked, wanted)?;
+        let refers_back = matches!(rows.row, Pick::Same | Pick::Next);
+        let wanted = "neither Same nor Next in a table's first step";
+        check.that("row", !(earlier.tables.insert(place) && refers_back), wanted)
+    }
+
+    fn searchable_table(&self, name: &str) -> Result<usize, WorkloadError> {
+        let place = self.table_index(name)?;
+        let wanted = "at least 1, because the table is read or updated";
+        Checker(name).that("rows", self.tables[place].rows > 0, wanted)?;
+        Checker(name).that("indexes", self.tables[place].indexes > 0, wanted).map(|()| place)
+    }
+
     fn table_index(&self, name: &str) -> Result<usize, WorkloadError> {
         self.tables.iter().position(|table| table.name == name).ok_or_else(|| {
             WorkloadError::UnknownTable {
@@ -191,6 +262,25 @@ impl Workload {
                 declared: self.tables.iter().map(|table| table.name.clone()).collect(),
             }
         })
+    }
+}
+
+impl Transaction {
+    fn check_clients(&self, check: &Checker) -> Result<(), WorkloadError> {
+        check.range("clients", self.clients.unwrap_or(1), 1, 50_000)?;
+        check.range("rate", self.rate.unwrap_or(1.0), 1e-3, 1e9)?;
+        check.that(
+            "rate",
+            self.rate.is_none() || self.clients.is_some(),
+            "given only with `clients`",
+        )?;
+        let needs_primary = |step: &Step| match step {
+            Step::Read(rows) => rows.row == Pick::Oldest,
+            _ => !matches!(step, Step::Pause { .. }),
+        };
+        let wanted =
+            "left out, unless its steps are only Pause and Read of other rows than the Oldest";
+        check.that("on_standby", !(self.on_standby && self.has_step(needs_primary)), wanted)
     }
 }
 
@@ -216,6 +306,8 @@ impl Extra {
 #[derive(Default)]
 struct Earlier {
     tables: std::collections::BTreeSet<usize>,
+    /// The tables whose last pick was the oldest row.
+    queues: std::collections::BTreeSet<usize>,
     savepoint: bool,
 }
 
@@ -224,9 +316,11 @@ struct Checker<'a>(&'a str);
 
 impl Checker<'_> {
     fn that(&self, key: &'static str, holds: bool, wanted: &str) -> Result<(), WorkloadError> {
-        let error =
-            || WorkloadError::Invalid { owner: self.0.to_owned(), key, wanted: wanted.to_owned() };
-        holds.then_some(()).ok_or_else(error)
+        holds.then_some(()).ok_or_else(|| self.fault(key, wanted))
+    }
+
+    fn fault(&self, key: &'static str, wanted: &str) -> WorkloadError {
+        WorkloadError::Invalid { owner: self.0.to_owned(), key, wanted: wanted.to_owned() }
     }
 
     fn range<T: PartialOrd + std::fmt::Display>(

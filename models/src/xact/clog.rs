@@ -164,6 +164,10 @@ impl Clog {
         }
     }
 
+    pub fn peek_pages_read(&self) -> u64 {
+        self.slru.peek_pages_read()
+    }
+
     pub fn has_page_for(&self, xid: Xid) -> bool {
         self.plugged.is_some() || self.slru.has_page_for(xid)
     }

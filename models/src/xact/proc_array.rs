@@ -5,7 +5,7 @@ use std::cell::{Cell, RefCell};
 use pgcurve_sim::{Column, Computer, LINE_BYTES, Scan, Word};
 
 use crate::base::ids::Mode::Shared;
-use crate::base::ids::{FIRST_XID, NO_XID, Xid};
+use crate::base::ids::{NO_XID, Xid};
 use crate::base::mechanism::{Condition, LockInfo, Mechanism};
 use crate::base::settings::SettingKind::Whole;
 use crate::base::settings::{Setting, settings};
@@ -74,6 +74,7 @@ pub(crate) struct Entry {
     pub(super) latest_xid: Cell<Xid>,
 }
 
+pub(crate) const SUBXID_CACHE_SIZE: u64 = 64;
 const XID_FIELD: &str = "ProcArray.xid";
 const SUBXID_STATE_FIELD: &str = "ProcArray.nxids";
 
@@ -98,11 +99,15 @@ pub(crate) struct ProcArray {
     pub idle_lines: u64,
     /// The xid of a long transaction, whose backend does nothing more.
     pub oldest_open: Option<Xid>,
+    /// The horizon that such a transaction holds, even if it has only a snapshot.
+    pub held_horizon: Option<Xid>,
+    /// It has more subxids than it can advertise.
+    pub always_overflows: bool,
     pub latest_completed: Word,
     pub next_xid: Word,
     pub completion_count: Word,
     pub keeps_latest_completed: bool,
-    subxid_cache_size: u64,
+    pub subxid_cache_size: u64,
 }
 
 impl ProcArray {
@@ -162,6 +167,8 @@ impl ProcArray {
         let next_xid = computer.word(variables.at(8), "nextXid");
         computer.poke(next_xid, setup.first_xid());
         computer.poke(latest_completed, setup.first_xid() - 1);
+        let long = setup.long_transaction;
+        let held_horizon = long.map(|long| setup.first_xid() - long.age);
         ProcArray {
             lock: lwlocks.main(&PROC_ARRAY_LOCK),
             xid_gen_lock: lwlocks.main(&XID_GEN_LOCK),
@@ -170,14 +177,14 @@ impl ProcArray {
             columns,
             idle: setup.idle,
             idle_lines: (setup.idle * bytes_read_for_each).div_ceil(LINE_BYTES),
-            oldest_open: setup
-                .long_transaction_xids
-                .map(|age| setup.first_xid().saturating_sub(age).max(FIRST_XID)),
+            oldest_open: held_horizon.filter(|_| long.is_some_and(|long| long.has_xid)),
+            held_horizon,
+            always_overflows: long.is_some_and(|long| long.subxids > SUBXID_CACHE_SIZE),
             latest_completed,
             next_xid,
             completion_count: computer.word(variables.at(44), "xactCompletionCount"),
             keeps_latest_completed: settings.on(&LATEST_COMPLETED_XID),
-            subxid_cache_size: setup.size(64, 2),
+            subxid_cache_size: setup.size(SUBXID_CACHE_SIZE, 2),
         }
     }
 

@@ -52,7 +52,8 @@ impl Searches {
 
     /// The part of `TransactionIdIsInProgress` that takes the lock.
     pub async fn is_running(&self, me: &Process, xid: Xid, oldest_needed: Xid) -> bool {
-        let mut overflowed = Vec::new();
+        let mut overflowed =
+            Vec::from_iter(self.array.oldest_open.filter(|_| self.array.always_overflows));
         self.array.lock.acquire(me, Shared).await;
         let found = self.array.keeps_latest_completed
             && me.load(self.array.latest_completed).await < xid
@@ -136,6 +137,6 @@ impl Searches {
         }
         scan.pass_quiet_lines(self.array.idle);
         scan.finish(self.array.connections() as f64 * self.entry_cycles);
-        self.array.oldest_open.unwrap_or(horizon)
+        self.array.held_horizon.unwrap_or(horizon)
     }
 }

@@ -1,9 +1,10 @@
-//! The simple LRU buffer pool under CLOG and pg_subtrans.
+//! The simple LRU buffer pool under CLOG, pg_subtrans, the MultiXacts and NOTIFY's queue.
 //!
 //! A hit takes the control lock shared. A miss takes it exclusively twice, around the read.
 
 mod page;
 mod replacement;
+mod runs;
 
 use std::cell::{Cell, RefCell};
 use std::ops::Range;
@@ -70,6 +71,7 @@ pub(crate) static MECHANISM: Mechanism = Mechanism::new("Xids and CLOG", SETTING
     ("2024-02-28", &SLRU_BUFFERS_MAX, "1024"),
 ]);
 
+pub(crate) const SLRU_READ: &str = "IO:SlruRead";
 const SLOTS_PER_BANK: u64 = 16;
 /// Page numbers take four bytes a slot.
 const SLOTS_PER_LINE: usize = 16;
@@ -146,6 +148,9 @@ pub(crate) struct Slru {
     /// The log that its pages must not overtake.
     wal: Option<Rc<Wal>>,
     syncs: bool,
+    pages_read: Cell<u64>,
+    reading: Reason,
+    writing: Reason,
     syncing: Reason,
 }
 
@@ -196,6 +201,9 @@ impl Slru {
             zero_page_ns: setup.settings.number(&SLRU_ZERO_PAGE_NS),
             wal: None,
             syncs: kind.durable && !setup.settings.on(&SLRU_DEFERRED_FSYNC),
+            pages_read: Cell::new(0),
+            reading: computer.reason(SLRU_READ),
+            writing: computer.reason("IO:SlruWrite"),
             syncing: computer.reason(SLRU_SYNC),
             kind,
         };
@@ -218,6 +226,10 @@ impl Slru {
                 slot.page.replace(self.files.borrow().read(number));
             }
         }
+    }
+
+    pub fn peek_pages_read(&self) -> u64 {
+        self.pages_read.get()
     }
 
     pub fn page_of(&self, xid: Xid) -> u64 {

@@ -1,5 +1,7 @@
 //! pg_subtrans, which leads from a subxid to its parent.
 
+use std::ops::Range;
+
 use super::slru::{SLRU_BANKS, Slru, SlruKind, buffers_for};
 use crate::base::ids::Mode::Exclusive;
 use crate::base::ids::{NO_XID, Xid};
@@ -9,6 +11,7 @@ use crate::base::settings::{Setting, settings};
 use crate::process::Process;
 use crate::process::shmem::Setup;
 use crate::sync::lwlock::LwLocks;
+use crate::workload::past::LongTransaction;
 
 settings! {
     SUBTRANSACTION_BUFFERS = Setting::new(
@@ -34,7 +37,11 @@ pub(crate) static MECHANISM: Mechanism = Mechanism::new("Xids and CLOG", SETTING
     .given(&[Condition::Is(&SLRU_BANKS, "on")])
     .on_locks(&[&LOCK])]);
 
-pub(crate) struct Subtrans(Slru);
+pub(crate) struct Subtrans {
+    pub slru: Slru,
+    /// The long transaction's subxids, which follow its own xid.
+    aged_children: Range<Xid>,
+}
 
 impl Subtrans {
     pub fn new(setup: &Setup, lwlocks: &LwLocks) -> Subtrans {
@@ -48,26 +55,32 @@ impl Subtrans {
             aged_value: NO_XID,
             durable: false,
         };
-        Subtrans(Slru::new(setup, lwlocks, kind))
+        let children = |long: LongTransaction| {
+            let first = setup.first_xid() - long.age + 1;
+            first..first + long.subxids
+        };
+        let aged_children = setup.long_transaction.map(children).unwrap_or_default();
+        Subtrans { slru: Slru::new(setup, lwlocks, kind), aged_children }
     }
 
     /// `ExtendSUBTRANS`. The caller holds XidGenLock.
     pub fn extend(&self, me: &Process, xid: Xid) -> impl Future<Output = ()> {
-        self.0.extend(me, xid)
+        self.slru.extend(me, xid)
     }
 
     /// `SubTransSetParent`.
     pub async fn set_parent(&self, me: &Process, xid: Xid, parent: Xid) {
-        self.0.lock_of(xid).acquire(me, Exclusive).await;
-        self.0.begin_hold(me);
-        self.0.write(me, xid, &[(xid, parent)], 0).await;
-        self.0.lock_of(xid).release(me, Exclusive).await;
+        self.slru.lock_of(xid).acquire(me, Exclusive).await;
+        self.slru.begin_hold(me);
+        self.slru.write(me, xid, &[(xid, parent)], 0).await;
+        self.slru.lock_of(xid).release(me, Exclusive).await;
     }
 
     /// `SubTransGetTopmostTransaction`. It need not look below `oldest_needed`.
     pub async fn top_parent(&self, me: &Process, mut xid: Xid, oldest_needed: Xid) -> Xid {
         while xid >= oldest_needed {
-            match self.0.read(me, xid, |_| ()).await.0 {
+            match self.slru.read(me, xid, |_| ()).await.0 {
+                NO_XID if self.aged_children.contains(&xid) => xid = self.aged_children.start - 1,
                 NO_XID => break,
                 parent => xid = parent,
             }

@@ -43,7 +43,14 @@ pub(crate) struct Ledger {
     reasons: Vec<String>,
     groups: Vec<&'static str>,
     /// Picoseconds, by group and then by reason.
-    totals: Vec<Vec<i128>>,
+    totals: Vec<Vec<Total>>,
+}
+
+#[derive(Clone, Copy, Default)]
+struct Total {
+    spent: i128,
+    /// After sleeps of this reason, until the process ran again. Other reasons count it as spent.
+    resuming: i128,
 }
 
 impl Ledger {
@@ -58,7 +65,7 @@ impl Ledger {
     pub fn reason(&mut self, name: &str) -> Reason {
         let index = self.reasons.iter().position(|known| known == name).unwrap_or_else(|| {
             self.reasons.push(name.to_owned());
-            self.totals.iter_mut().for_each(|row| row.push(0));
+            self.totals.iter_mut().for_each(|row| row.push(Total::default()));
             self.reasons.len() - 1
         });
         Reason(index as u32)
@@ -67,7 +74,7 @@ impl Ledger {
     pub fn group(&mut self, name: &'static str) -> Group {
         let index = self.groups.iter().position(|known| *known == name).unwrap_or_else(|| {
             self.groups.push(name);
-            self.totals.push(vec![0; self.reasons.len()]);
+            self.totals.push(vec![Total::default(); self.reasons.len()]);
             self.groups.len() - 1
         });
         Group(index as u32)
@@ -85,18 +92,31 @@ impl Ledger {
     #[inline]
     pub fn book(&mut self, group: Group, reason: Reason, from: Time, to: Time) {
         let moved = to.0.wrapping_sub(from.0) as i64;
-        self.totals[group.0 as usize][reason.index()] += i128::from(moved);
+        self.totals[group.0 as usize][reason.index()].spent += i128::from(moved);
+    }
+
+    #[inline]
+    pub fn book_resuming(&mut self, group: Group, slept_on: Reason, span: Time) {
+        self.totals[group.0 as usize][slept_on.index()].resuming += i128::from(span.0);
     }
 
     /// Adds what a process has counted for the built-in reasons.
     pub fn add(&mut self, group: Group, spent: &[i64]) {
         let totals = self.totals[group.0 as usize].iter_mut();
-        totals.zip(spent).for_each(|(total, &ps)| *total += i128::from(ps));
+        totals.zip(spent).for_each(|(total, &ps)| total.spent += i128::from(ps));
     }
 
     /// Seconds by the name of the reason.
     pub fn seconds(&self, group: Group) -> Vec<(String, f64)> {
+        self.by_name(group, |total| total.spent)
+    }
+
+    pub fn seconds_resuming(&self, group: Group) -> Vec<(String, f64)> {
+        self.by_name(group, |total| total.resuming)
+    }
+
+    fn by_name(&self, group: Group, part: fn(&Total) -> i128) -> Vec<(String, f64)> {
         let totals = self.totals[group.0 as usize].iter();
-        self.reasons.iter().cloned().zip(totals.map(|&ps| ps as f64 / 1e12)).collect()
+        self.reasons.iter().cloned().zip(totals.map(|total| part(total) as f64 / 1e12)).collect()
     }
 }

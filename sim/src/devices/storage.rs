@@ -10,6 +10,9 @@ use crate::machine::Costs;
 /// A service time strays from its mean by up to this share, evenly either way.
 const SERVICE_SPREAD: f64 = 0.5;
 
+/// Linux's block throttle hands out its allowance in slices of this length.
+const THROTTLE_SLICE_S: f64 = 0.1;
+
 /// A request to one of the machine's two devices.
 #[derive(Clone, Copy, Debug)]
 pub enum Io {
@@ -40,9 +43,33 @@ pub(crate) struct Device {
     random: Stream,
 }
 
+/// Lets requests through at full speed until a slice's allowance is used up.
+#[derive(Default)]
+pub(crate) struct Throttle {
+    slice_start: Time,
+    used: f64,
+}
+
+impl Throttle {
+    /// When a request may start.
+    pub fn admit(&mut self, now: Time, per_second: f64) -> Time {
+        if per_second == 0.0 {
+            return now;
+        }
+        let allowance = (per_second * THROTTLE_SLICE_S).ceil();
+        let slice_end = self.slice_start + Time::seconds(allowance / per_second);
+        if now >= slice_end || self.used == allowance {
+            *self = Throttle { slice_start: now.max(slice_end), used: 0.0 };
+        }
+        self.used += 1.0;
+        now.max(self.slice_start)
+    }
+}
+
 pub(crate) struct Storage {
     pub data: Device,
     pub log: Device,
+    pub log_throttle: Throttle,
 }
 
 impl Storage {
@@ -52,7 +79,11 @@ impl Storage {
             booked_seconds: 0.0,
             random: Stream::new(seed, "storage", index),
         };
-        Storage { data: device(costs.disk_depth as usize, 0), log: device(1, 1) }
+        Storage {
+            data: device(costs.disk_depth as usize, 0),
+            log: device(1, 1),
+            log_throttle: Throttle::default(),
+        }
     }
 }
 

@@ -51,7 +51,8 @@ impl Computer {
         Some(id)
     }
 
-    pub(crate) fn is(&self, other: &Computer) -> bool {
+    /// Whether both handles are of one computer.
+    pub fn is(&self, other: &Computer) -> bool {
         Rc::ptr_eq(&self.0, &other.0)
     }
 
@@ -139,7 +140,7 @@ impl Computer {
     }
 
     pub(crate) fn socket_to(&self, far_end: FarEnd) -> Socket {
-        let socket = self.socket(false);
+        let socket = self.socket(true);
         self.kernel().sockets[socket.0 as usize].far_end = Some(far_end);
         socket
     }
@@ -175,6 +176,13 @@ impl Computer {
             ledger.book(group, reason, since, now);
         }
         ledger.seconds(group)
+    }
+
+    /// Of that time, the seconds between being woken and running again, by the reason of the sleep.
+    pub fn time_resuming(&self, kind: &'static str) -> Vec<(String, f64)> {
+        let ledger = &mut self.kernel().ledger;
+        let group = ledger.group(kind);
+        ledger.seconds_resuming(group)
     }
 
     /// Tells the watchdog that the run is getting somewhere.

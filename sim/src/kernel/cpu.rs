@@ -46,6 +46,16 @@ impl Cpu {
         self.kernel().work(self.id, Reason::CPU, reference_ns);
     }
 
+    /// The same, but booked under a reason of its own, such as the wait event of a system call.
+    pub fn compute_as(&self, reason: Reason, reference_ns: f64) {
+        let kernel = &mut *self.kernel();
+        let start = kernel.task(self.id).clock;
+        kernel.work(self.id, Reason::CPU, reference_ns);
+        let end = kernel.task(self.id).clock;
+        kernel.advance_to(self.id, Reason::CPU, start);
+        kernel.advance_to(self.id, reason, end);
+    }
+
     /// Runs a short loop, whose time follows the clock rate.
     #[inline(never)]
     pub fn run_cycles(&self, cycles: f64) {

@@ -303,6 +303,9 @@ costs! {
     log_mb_per_s: 1000.0 in 0.01..=1e6,
         "The log device's rate of writing.",
         "assumed: a server SSD";
+    log_iops: 0.0 in 0.0..=1e9,
+        "The most flushes a second that the log device is allowed, as under a cgroup's limit. 0 is any.",
+        "assumed";
     disk_read_us: 100.0 in 0.0..=1e7,
         "Reading one page from the data disks.",
         "assumed: a server SSD";

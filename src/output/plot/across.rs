@@ -61,6 +61,9 @@ impl Across {
     pub fn axis(&self, results: &Results, beside: &Axis) -> Axis {
         let scenario = &results.scenario;
         let label = match (&scenario.sweep, &scenario.clients[..], self) {
+            (Some(_), [count], _) if scenario.is_over_time() => {
+                format!("Seconds, with {}", clients(*count, ""))
+            }
             (Some(key), [count], _) => format!("{key}, with {}", clients(*count, "")),
             (Some(key), ..) => key.clone(),
             (None, [count], Across::IdleConnections) => {

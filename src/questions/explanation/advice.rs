@@ -1,7 +1,7 @@
 //! The changes that a user could really make, and that could matter here.
 
-use pgcurve_models::tool::{CORES, POOL_SIZE, Remedy, SOCKETS, mechanisms};
-use pgcurve_models::{RELEASES, Setting};
+use pgcurve_models::tool::{CORES, POOL_SIZE, Remedy, SOCKETS, lack_of, mechanisms};
+use pgcurve_models::{RELEASES, Setting, tool};
 
 use super::causes::share_of;
 use super::{Change, Outcome};
@@ -44,7 +44,14 @@ pub(super) fn changes(start: &Outcome, (clients, _): (u32, u32)) -> Vec<Change> 
     }
     let may_help = |remedy: &&Remedy| {
         let waits = remedy.wait_events();
+        let can_act = |change: &tool::Change| match change {
+            tool::Change::Set(setting, _) => {
+                lack_of(setting, settings, &variant.workload).is_none()
+            }
+            _ => true,
+        };
         remedy.applies_to(settings)
+            && remedy.changes.iter().any(can_act)
             && (waits.is_empty() || share_of(&start.runs[0], &waits) >= SHARE_MIN)
     };
     let remedies =

@@ -6,7 +6,8 @@ use std::io;
 use super::gains::{Outcome, Pair};
 use super::score::{Row, blind_quantile, blind_share, typical};
 use super::targets::{NEAR, Target};
-use super::{Gain, Study, Validation};
+use super::{Gain, Replay, Study, Validation};
+use crate::base::numbers::significant;
 use crate::base::text_table::TextTable;
 use crate::output::tables::{as_text, csv_of};
 
@@ -90,6 +91,13 @@ fn gain_row(gain: &Gain) -> Vec<String> {
     ]
 }
 
+fn incident_row(replay: &Replay) -> Vec<String> {
+    let [measured, simulated] =
+        [replay.measured, replay.simulated].map(|ratio| significant(ratio, 3));
+    let is_near = if replay.is_near() { "yes" } else { "no" }.to_owned();
+    vec![replay.incident.study.clone(), measured, simulated, is_near, replay.incident.what.clone()]
+}
+
 impl Validation<'_> {
     pub fn tables(&self) -> Vec<Table> {
         let targets = Target::all(self).into_iter().map(|target| {
@@ -166,6 +174,15 @@ impl Validation<'_> {
                     &["change", "clients", "measured", "simulated", "role", "assumed", "source"],
                     self.gains.iter().map(gain_row),
                     1..5,
+                ),
+            },
+            Table {
+                title: "Incidents",
+                about: "One point of a study over another. No cost was fitted to these studies.",
+                content: TextTable::new(
+                    &["study", "measured", "simulated", "within a third", "what"],
+                    self.incidents.iter().map(incident_row),
+                    1..4,
                 ),
             },
         ];

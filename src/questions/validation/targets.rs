@@ -1,9 +1,9 @@
 //! What a validation must show.
 
-use super::Validation;
 use super::gains::Outcome;
 use super::score::{Row, blind_quantile, blind_share, typical};
 use super::tables::percent;
+use super::{Replay, Validation};
 
 /// Nine in ten blind points should lie this near.
 pub const NEAR: f64 = 0.35;
@@ -36,6 +36,25 @@ impl Target {
     }
 
     pub fn all(validation: &Validation) -> Vec<Target> {
+        let of_incidents = |what: &'static str, least: f64, holds: fn(&Replay) -> bool| {
+            Some(Target::within(
+                what,
+                least,
+                1.0,
+                Some(share(validation.incidents.iter().map(holds))?),
+            ))
+        };
+        let mut targets =
+            if validation.studies.is_empty() { Vec::new() } else { Target::of_studies(validation) };
+        targets
+            .extend(of_incidents("Incidents in the right direction", 1.0, |it| it.has_direction()));
+        targets.extend(of_incidents("Incidents within a third of their ratio", 2.0 / 3.0, |it| {
+            it.is_near()
+        }));
+        targets
+    }
+
+    fn of_studies(validation: &Validation) -> Vec<Target> {
         let rows = validation.leading_rows();
         let predicted = typical(rows.iter().filter_map(Row::predicted_error));
         let predicted = Target::within("Median error of the predicted points", 0.0, 0.1, predicted);

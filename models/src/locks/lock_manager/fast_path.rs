@@ -1,8 +1,10 @@
 //! Weak relation locks and virtual xids, recorded under the backend's own LWLock.
 
+use std::cell::RefCell;
+
 use pgcurve_sim::Word;
 
-use super::{PARTITION_LOCK, Tag};
+use super::{LockMode, PARTITION_LOCK, Tag};
 use crate::base::ids::Mode::Exclusive;
 use crate::base::mechanism::{Change, Condition, LockInfo, Mechanism, Remedy};
 use crate::base::settings::SettingKind::Whole;
@@ -74,6 +76,8 @@ pub(super) struct Slots {
 struct Own {
     lock: LwLock,
     bits: Word,
+    /// Its slots as others see them, kept only where some lock is strong.
+    listed: RefCell<Vec<(Tag, LockMode)>>,
 }
 
 pub(super) struct FastPath {
@@ -81,13 +85,14 @@ pub(super) struct FastPath {
     for_virtual_xids: bool,
     groups: usize,
     group_cycles: f64,
-    /// Without DDL the counts of strong locks are only ever read.
+    /// The line of the counts of strong locks, and if there can be any, each one's relation.
     strong_locks: Word,
+    strongly_locked: Option<RefCell<Vec<u32>>>,
     backends: Vec<Own>,
 }
 
 impl FastPath {
-    pub fn new(setup: &Setup, lwlocks: &LwLocks, procs: &[Proc]) -> FastPath {
+    pub fn new(setup: &Setup, lwlocks: &LwLocks, procs: &[Proc], locks_tables: bool) -> FastPath {
         let (computer, settings) = (setup.computer, setup.settings);
         let locks = if settings.on(&BACKEND_LOCK_IN_PGPROC) {
             procs
@@ -100,6 +105,7 @@ impl FastPath {
         let own = |(lock, proc): (LwLock, &Proc)| Own {
             lock,
             bits: computer.word(proc.place_of(Field::FastPathBits), "PGPROC.fpLockBits"),
+            listed: RefCell::default(),
         };
         let slots = settings.whole(&MAX_LOCKS_PER_TRANSACTION).next_power_of_two();
         let groups =
@@ -110,14 +116,21 @@ impl FastPath {
             groups: groups.clamp(1, GROUPS_MAX) as usize,
             group_cycles: settings.number(&FAST_PATH_GROUP_CYCLES),
             strong_locks: computer.padded_word("FastPathStrongRelationLocks"),
+            strongly_locked: locks_tables.then(RefCell::default),
             backends: locks.into_iter().zip(procs).map(own).collect(),
         }
     }
 
-    pub async fn try_acquire(&self, me: &Process, slots: &mut Slots, tag: Tag) -> bool {
+    pub async fn try_acquire(
+        &self,
+        me: &Process,
+        slots: &mut Slots,
+        tag: Tag,
+        mode: LockMode,
+    ) -> bool {
         match tag {
             Tag::VirtualXid { .. } if self.for_virtual_xids => slots.virtual_xid = true,
-            Tag::Relation(relation) if self.for_relations => {
+            Tag::Relation(relation) if self.for_relations && mode <= LockMode::RowExclusive => {
                 slots.groups.resize_with(self.groups, Vec::new);
                 let group = &mut slots.groups[self.group_of(relation)];
                 if group.len() == SLOTS_PER_GROUP {
@@ -127,12 +140,77 @@ impl FastPath {
                     group.push(relation);
                 }
                 slots.any_relation = true;
+                if self.meets_strong_locks() {
+                    return Box::pin(self.list_unless_strongly_locked(me, relation, mode)).await;
+                }
                 me.load(self.strong_locks).await;
             }
             _ => return false,
         }
         self.update_slots(me).await;
         true
+    }
+
+    pub fn meets_strong_locks(&self) -> bool {
+        self.strongly_locked.is_some()
+    }
+
+    async fn list_unless_strongly_locked(
+        &self,
+        me: &Process,
+        relation: u32,
+        mode: LockMode,
+    ) -> bool {
+        let own = &self.backends[me.number];
+        own.lock.acquire(me, Exclusive).await;
+        me.load(self.strong_locks).await;
+        let is_free = self.strongly_locked.iter().all(|all| !all.borrow().contains(&relation));
+        own.listed.borrow_mut().extend(is_free.then_some((Tag::Relation(relation), mode)));
+        me.run_cycles(self.group_cycles);
+        own.lock.release(me, Exclusive).await;
+        is_free
+    }
+
+    /// Takes a lock off the backend's list. Returns false if it has been moved to the main table.
+    pub async fn withdraw(&self, me: &Process, tag: Tag, mode: LockMode) -> bool {
+        if !matches!(tag, Tag::Relation(_)) {
+            return true;
+        }
+        let own = &self.backends[me.number];
+        own.lock.acquire(me, Exclusive).await;
+        let found = own.listed.borrow_mut().extract_if(.., |it| *it == (tag, mode)).count();
+        own.lock.release(me, Exclusive).await;
+        found > 0
+    }
+
+    pub async fn count_strong_lock(&self, me: &Process, relation: u32, change: i64) {
+        me.fetch_add(self.strong_locks, change).await;
+        let all = self.strongly_locked.as_ref().expect("the workload locks tables");
+        let mut all = all.borrow_mut();
+        match all.iter().position(|&other| other == relation).filter(|_| change < 0) {
+            Some(place) => _ = all.swap_remove(place),
+            None => all.push(relation),
+        }
+    }
+
+    /// `FastPathTransferRelationLocks`.
+    pub async fn transfer(
+        &self,
+        me: &Process,
+        relation: u32,
+        enter: impl AsyncFn(usize, LockMode),
+    ) {
+        for (backend, own) in self.backends.iter().enumerate().filter(|_| self.for_relations) {
+            own.lock.acquire(me, Exclusive).await;
+            me.run_cycles(self.group_cycles);
+            let is_of_it = |listed: &mut (Tag, LockMode)| listed.0 == Tag::Relation(relation);
+            let moved: Vec<(Tag, LockMode)> =
+                own.listed.borrow_mut().extract_if(.., is_of_it).collect();
+            for (_, mode) in moved {
+                enter(backend, mode).await;
+            }
+            own.lock.release(me, Exclusive).await;
+        }
     }
 
     pub async fn release(&self, me: &Process, slots: &mut Slots, tag: Tag, keeps_slot: bool) {

@@ -7,7 +7,7 @@ use std::collections::VecDeque;
 use pgcurve_sim::{Time, Word, mix};
 use rustc_hash::FxHashMap;
 
-use super::{Held, LockMode, PARTITION_LOCK, TUPLE_WAIT, Tag, XID_WAIT};
+use super::{Grant, Held, LockMode, PARTITION_LOCK, Tag};
 use crate::base::bugs::Bug;
 use crate::base::ids::Mode::Exclusive;
 use crate::base::mechanism::Mechanism;
@@ -45,6 +45,8 @@ struct Lock {
     element: Element,
     holders: Vec<Holder>,
     waiters: VecDeque<(usize, LockMode)>,
+    /// A bit for each mode that anyone has asked for, which spares most searches.
+    requested: u8,
 }
 
 /// A backend's wait for a lock.
@@ -86,8 +88,8 @@ impl MainTable {
     }
 
     /// The low bits are the lock's, so that both lie in one partition.
-    fn holder_hash_code(&self, me: &Process, tag: Tag) -> u64 {
-        tag.hash_code(self.seed) ^ mix(0, me.number as u64) << 4
+    fn holder_hash_code(&self, backend: usize, tag: Tag) -> u64 {
+        tag.hash_code(self.seed) ^ mix(0, backend as u64) << 4
     }
 
     fn with_lock<T>(&self, tag: Tag, change: impl FnOnce(&mut Lock) -> T) -> T {
@@ -96,30 +98,31 @@ impl MainTable {
         )
     }
 
-    /// Returns false after a deadlock. Unlike an LWLock, the releaser grants the lock to a waiter.
-    pub async fn acquire(&self, me: &Process, tag: Tag, mode: LockMode) -> bool {
+    /// Unlike an LWLock, the releaser grants the lock to a waiter.
+    pub async fn acquire(&self, me: &Process, tag: Tag, mode: LockMode, waits: bool) -> Grant {
         let partition = &self.partitions[self.partition_of(tag)];
         partition.acquire(me, Exclusive).await;
-        self.register(me, tag).await;
-        if self.with_lock(tag, |lock| lock.try_grant(me.number, mode, lock.waiters.len())) {
+        self.register(me, me.number, tag).await;
+        let ahead = self.with_lock(tag, |lock| lock.place_in_queue(me.number));
+        if self.with_lock(tag, |lock| lock.try_grant(me.number, mode, ahead)) {
             partition.release(me, Exclusive).await;
-            return true;
+            return Grant::New;
         }
-        let waiting = me.computer().reason(match tag {
-            Tag::Tuple { .. } => TUPLE_WAIT,
-            Tag::Extension(_) => "Lock:extend",
-            _ => XID_WAIT,
-        });
-        if self.would_deadlock(me.number, tag) {
+        let waiting = me.computer().reason(tag.wait_event());
+        if !waits || self.would_deadlock(me.number, tag) {
             self.ungrant(me, tag, mode).await;
             partition.release(me, Exclusive).await;
+            if !waits {
+                return Grant::Busy;
+            }
             // The real check comes only after the wait has lasted this long.
             me.sleep(self.deadlock_timeout, waiting).await;
-            return false;
+            return Grant::Deadlock;
         }
+        me.proc().awaits_heavy_lock.set(true);
         let wait = &self.waits[me.number];
         wait.tag.set(Some(tag));
-        self.with_lock(tag, |lock| lock.waiters.push_back((me.number, mode)));
+        self.with_lock(tag, |lock| lock.waiters.insert(ahead, (me.number, mode)));
         me.store(wait.status, 1).await;
         partition.release(me, Exclusive).await;
         if me.has(Bug::StrayPostGrantsLock) {
@@ -127,7 +130,24 @@ impl MainTable {
         } else {
             me.repost(me.sleep_while_set(wait.status, waiting).await).await;
         }
-        true
+        Grant::New
+    }
+
+    /// Records a lock that another backend already has.
+    pub async fn enter_granted(&self, me: &Process, backend: usize, tag: Tag, mode: LockMode) {
+        let partition = &self.partitions[self.partition_of(tag)];
+        partition.acquire(me, Exclusive).await;
+        self.register(me, backend, tag).await;
+        self.with_lock(tag, |lock| lock.grant(backend, mode));
+        partition.release(me, Exclusive).await;
+    }
+
+    pub async fn count_requests(&self, me: &Process, tag: Tag) -> u64 {
+        let partition = &self.partitions[self.partition_of(tag)];
+        partition.acquire(me, Exclusive).await;
+        let count = self.locks.borrow().get(&tag).map_or(0, |lock| lock.holders.len());
+        partition.release(me, Exclusive).await;
+        count as u64
     }
 
     pub fn awaited_by(&self, backend: usize) -> Option<(Tag, Vec<usize>)> {
@@ -145,15 +165,18 @@ impl MainTable {
     /// Whether the holders of `tag` wait, in the end, for `backend`.
     fn would_deadlock(&self, backend: usize, tag: Tag) -> bool {
         let locks = self.locks.borrow();
-        let (mut awaited, mut next) = (vec![tag], 0);
-        while let Some(tag) = awaited.get(next) {
+        let holders = |tag: Tag| locks[&tag].holders.iter().filter(|holder| holder.modes != 0);
+        let awaited_by = |holder: &Holder| self.waits[holder.backend].tag.get();
+        // What it holds of the wanted lock itself matters only to others who wait for that.
+        let mut awaited: Vec<Tag> = holders(tag).filter_map(awaited_by).collect();
+        let mut next = 0;
+        while let Some(&tag) = awaited.get(next) {
             next += 1;
-            for holder in locks[tag].holders.iter().filter(|holder| holder.modes != 0) {
+            for holder in holders(tag) {
                 if holder.backend == backend {
                     return true;
                 }
-                let further = self.waits[holder.backend].tag.get();
-                awaited.extend(further.filter(|further| !awaited.contains(further)));
+                awaited.extend(awaited_by(holder).filter(|further| !awaited.contains(further)));
             }
         }
         false
@@ -163,32 +186,35 @@ impl MainTable {
     async fn wake_waiters(&self, me: &Process, tag: Tag) {
         while let Some(backend) = self.with_lock(tag, Lock::grant_to_first_waiter) {
             self.waits[backend].tag.set(None);
+            me.procs.all[backend].awaits_heavy_lock.set(false);
             me.store(self.waits[backend].status, 0).await;
             me.post(me.procs.all[backend].semaphore).await;
         }
     }
 
     /// `SetupLockInTable`.
-    async fn register(&self, me: &Process, tag: Tag) {
+    async fn register(&self, me: &Process, backend: usize, tag: Tag) {
         let known = self.locks.borrow().get(&tag).map(|lock| lock.element);
         let element = self.lock_hash.find_or_enter(me, tag.hash_code(self.seed), known).await;
         self.locks.borrow_mut().entry(tag).or_insert(Lock {
             element,
             holders: Vec::new(),
             waiters: VecDeque::new(),
+            requested: 0,
         });
         let (own, last) = self.with_lock(tag, |lock| {
-            let own = lock.holders.iter().find(|holder| holder.backend == me.number);
+            let own = lock.holders.iter().find(|holder| holder.backend == backend);
             (own.map(|holder| holder.element), lock.holders.last().map(|holder| holder.element))
         });
-        let holder = self.holder_hash.find_or_enter(me, self.holder_hash_code(me, tag), own).await;
+        let holder =
+            self.holder_hash.find_or_enter(me, self.holder_hash_code(backend, tag), own).await;
         me.modify(holder.links).await;
         if own.is_none() {
             if let Some(last) = last {
                 me.modify(last.links).await;
             }
             me.modify(element.links).await;
-            let holder = Holder { backend: me.number, element: holder, modes: 0 };
+            let holder = Holder { backend, element: holder, modes: 0 };
             self.with_lock(tag, |lock| lock.holders.push(holder));
         }
         me.modify(element.key).await;
@@ -226,7 +252,7 @@ impl MainTable {
         for neighbour in neighbours {
             me.modify(neighbour.unwrap_or(element).links).await;
         }
-        self.holder_hash.remove(me, self.holder_hash_code(me, tag), holder.element).await;
+        self.holder_hash.remove(me, self.holder_hash_code(me.number, tag), holder.element).await;
         if neighbours.iter().all(Option::is_none) {
             self.locks.borrow_mut().remove(&tag);
             self.lock_hash.remove(me, tag.hash_code(self.seed), element).await;
@@ -235,15 +261,29 @@ impl MainTable {
 }
 
 impl Lock {
+    /// How many waiters stay ahead of a backend. It goes before the first that waits for itself.
+    fn place_in_queue(&mut self, backend: usize) -> usize {
+        let own = if self.waiters.is_empty() { 0 } else { self.holder(backend).modes };
+        let waits_for_it = |waiter: &(usize, LockMode)| waiter.1.conflicts() & own != 0;
+        let first = (own != 0).then(|| self.waiters.iter().position(waits_for_it));
+        first.flatten().unwrap_or(self.waiters.len())
+    }
+
+    fn grant(&mut self, backend: usize, mode: LockMode) {
+        self.requested |= mode.bit();
+        self.holder(backend).modes |= mode.bit();
+    }
+
     /// Grants a mode that conflicts with no other holder, nor with the first `ahead` waiters.
     fn try_grant(&mut self, backend: usize, mode: LockMode, ahead: usize) -> bool {
         let held =
             self.holders.iter().filter(|other| other.backend != backend).map(|other| other.modes);
         let awaited = self.waiters.iter().take(ahead).map(|waiter| waiter.1.bit());
-        let free =
-            mode.conflicts() == 0 || held.chain(awaited).all(|modes| modes & mode.conflicts() == 0);
+        let free = mode.conflicts() & self.requested == 0
+            || held.chain(awaited).all(|modes| modes & mode.conflicts() == 0);
+        self.requested |= mode.bit();
         if free {
-            self.holder(backend).modes |= mode.bit();
+            self.grant(backend, mode);
         }
         free
     }

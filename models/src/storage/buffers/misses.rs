@@ -95,7 +95,7 @@ impl Buffers {
         if buffer.whereabouts.get() != Whereabouts::Buffers {
             buffer.is_being_read.set(true);
             self.take_victim(me, page).await;
-            me.compute(self.misses.read_ns);
+            me.compute_as(self.misses.reading, self.misses.read_ns);
             if buffer.whereabouts.get() == Whereabouts::Disk {
                 me.perform(Io::Read, self.misses.reading).await;
             }
@@ -106,7 +106,7 @@ impl Buffers {
     }
 
     /// The clock sweep, and the change of mapping under the old and the new partition.
-    async fn take_victim(&self, me: &Process, page: PageId) {
+    pub async fn take_victim(&self, me: &Process, page: PageId) {
         let Misses { free_list_lock, clock_hand, .. } = &self.misses;
         if let Some(lock) = free_list_lock {
             lock.acquire(me, Exclusive).await;

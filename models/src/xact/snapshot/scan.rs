@@ -119,7 +119,7 @@ impl Scanner {
         snapshot.xmin = array.oldest_open.unwrap_or(snapshot.xmax);
         snapshot.running.clear();
         snapshot.running_subxids.clear();
-        snapshot.overflowed = false;
+        snapshot.overflowed = array.always_overflows;
         if self.is_waived {
             Box::pin(me.stop_clock()).await;
         }
@@ -176,7 +176,7 @@ impl Scanner {
             me.restart_clock();
         }
         if reads_xmins {
-            snapshot.global_xmin = global_xmin.min(snapshot.xmin);
+            snapshot.global_xmin = array.held_horizon.unwrap_or(global_xmin.min(snapshot.xmin));
         }
         let second_pass = array.connections() as f64 * self.entry_cycles * self.xmin_share
             + f64::from(xmins_set) * self.xid_cycles;
@@ -192,7 +192,7 @@ impl Scanner {
     }
 
     /// The end of every algorithm's hold of ProcArrayLock.
-    pub(super) async fn advertise_and_unlock(&self, me: &Process, xmin: Xid) {
+    pub async fn advertise_and_unlock(&self, me: &Process, xmin: Xid) {
         if !me.has(Bug::XminAfterUnlock) {
             self.advertise_xmin(me, xmin).await;
         }

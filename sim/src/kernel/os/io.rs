@@ -10,12 +10,13 @@ use crate::kernel::cpu::Cpu;
 impl Kernel {
     /// Queues a request, and returns when it will be done.
     fn submit(&mut self, io: Io) -> Time {
-        let (costs, Storage { data, log }) = (&self.machine.costs, &mut self.storage);
+        let (costs, Storage { data, log, log_throttle }) = (&self.machine.costs, &mut self.storage);
         match io {
             Io::Read => data.submit(self.now, costs.disk_read_us),
             Io::Write => data.submit(self.now, costs.disk_read_us * costs.disk_write_share),
             Io::Flush(bytes) => {
-                log.submit(self.now, costs.log_flush_us + bytes as f64 / costs.log_mb_per_s)
+                let start = log_throttle.admit(self.now, costs.log_iops);
+                log.submit(start, costs.log_flush_us + bytes as f64 / costs.log_mb_per_s)
             }
         }
     }

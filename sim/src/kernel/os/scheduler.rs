@@ -126,6 +126,7 @@ impl Kernel {
         };
         let remote = self.task(id).remote;
         self.advance_to(id, reason, self.now);
+        self.task_mut(id).woken_from = Some(reason);
         if remote { self.schedule(id) } else { self.make_runnable(id, waker) }
     }
 
@@ -230,6 +231,9 @@ impl Kernel {
         let own_stall = task.kernel_lines.take_over(task.seat, lines, &self.prices);
         task.spend(Reason::KERNEL, lock_stall + own_stall);
         task.work(Reason::KERNEL, self.prices.system.switch_ns + change_ns, &self.socket_loads);
+        if let Some(reason) = task.woken_from.take() {
+            self.ledger.book_resuming(task.group, reason, task.clock.since(queued_at));
+        }
         task.schedule(id, &mut self.events);
         self.note_state(id);
     }

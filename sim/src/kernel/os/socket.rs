@@ -31,7 +31,9 @@ pub(crate) struct FarEnd {
 #[derive(Default)]
 pub(crate) struct SocketState {
     pub far_end: Option<FarEnd>,
-    messages: VecDeque<u32>,
+    /// Its messages go on to this one, each with the transport that it came by.
+    shared_inbox: Option<Socket>,
+    messages: VecDeque<(u32, Transport)>,
     transport: Transport,
     drops_hint: bool,
     buffer: KernelLine,
@@ -52,6 +54,18 @@ impl Computer {
         let sockets = &mut self.kernel().sockets;
         sockets.push(SocketState { transport, ..SocketState::default() });
         Socket(sockets.len() as u32 - 1)
+    }
+
+    /// Makes a socket whose messages are read from `inbox`, as a process that polls several reads them.
+    pub fn socket_into(&self, inbox: Socket, transport: Transport) -> Socket {
+        let socket = self.socket_over(transport);
+        self.kernel().sockets[socket.0 as usize].shared_inbox = Some(inbox);
+        socket
+    }
+
+    /// Whether a receive would return at once.
+    pub fn has_message(&self, socket: Socket) -> bool {
+        !self.kernel().sockets[socket.0 as usize].messages.is_empty()
     }
 
     /// Has a socket's reader wait with epoll, which changes where older kernels wake it.
@@ -131,10 +145,11 @@ impl Kernel {
     }
 
     pub(crate) fn deliver(&mut self, socket: Socket, message: u32, waker: Waker) {
-        let state = &mut self.sockets[socket.0 as usize];
-        state.messages.push_back(message);
+        let SocketState { shared_inbox, transport, .. } = self.sockets[socket.0 as usize];
+        let state = &mut self.sockets[shared_inbox.unwrap_or(socket).0 as usize];
+        state.messages.push_back((message, transport));
         if let Some(reader) = state.reader.filter(|_| std::mem::take(&mut state.reader_asleep)) {
-            state.owes_wake_up = state.transport == Transport::Network;
+            state.owes_wake_up = transport == Transport::Network;
             self.wake(reader, waker);
         }
     }
@@ -145,13 +160,13 @@ impl Kernel {
         let state = &mut self.sockets[socket.0 as usize];
         let message = state.messages.pop_front();
         (state.reader, state.reader_asleep) = (Some(id), message.is_none());
-        if message.is_none() {
+        let Some((message, transport)) = message else {
             self.task_mut(id).call = Some(Call::Receive(socket, reason));
             self.block(id, reason);
             return None;
-        }
+        };
         let (prices, is_remote) = (&self.prices.system, self.tasks[id.index()].remote);
-        let mut cost_ns = prices.receive_ns[state.transport as usize];
+        let mut cost_ns = prices.receive_ns[transport as usize];
         if std::mem::take(&mut state.owes_wake_up) {
             cost_ns += prices.wake_ns
                 + if is_remote { prices.switch_ns + prices.process_change_ns } else { 0.0 };
@@ -162,6 +177,6 @@ impl Kernel {
         if !self.is_timer(id, socket) {
             self.work_in_kernel(id, cost_ns);
         }
-        message
+        Some(message)
     }
 }

@@ -78,6 +78,8 @@ pub(crate) struct Task {
     pub in_flight: (LineId, Time),
     pub kernel_lines: KernelLine,
     pub last_ran: Time,
+    /// What it slept on, from its waking until it runs.
+    pub woken_from: Option<Reason>,
     pub on_core: Option<Tenancy>,
     pub on_cache: Option<Tenancy>,
     /// CPU time received, in picoseconds on its run queue's scale.
@@ -112,6 +114,7 @@ impl Task {
             in_flight: (LineId(0), Time::ZERO),
             kernel_lines: KernelLine::default(),
             last_ran: Time::ZERO,
+            woken_from: None,
             on_core: None,
             on_cache: None,
             virtual_runtime: 0,

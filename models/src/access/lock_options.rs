@@ -1,0 +1,44 @@
+//! The switches and costs of row locks and foreign keys.
+
+use crate::base::mechanism::Need;
+use crate::base::mechanism::{Change, Condition, Mechanism, Remedy};
+use crate::base::settings::{Setting, Settings, settings};
+use crate::workload::overrides::FOREIGN_KEYS;
+
+settings! {
+    KEY_SHARE_LOCKS = Setting::switch(
+        "key_share_locks",
+        "A foreign key's check does not block updates that leave the key alone.",
+    );
+    FOREIGN_KEY_US = Setting::cost(
+        "foreign_key_us",
+        "6",
+        (2.0, 20.0),
+        "The trigger and the cached query of one such check, on the reference core. Measured on \
+         release 15.",
+    );
+}
+
+pub(crate) static MECHANISM: Mechanism = Mechanism::new("Row locks", SETTINGS)
+    .needs(&[(Need::RowLocks, SETTINGS)])
+    .history(&[("2013-01-23", &KEY_SHARE_LOCKS, "on")]) // The day is from memory.
+    .remedies(&[Remedy::new(
+        "drop the foreign keys, which lets orphans in",
+        &[Change::Set(&FOREIGN_KEYS, "off")],
+    )
+    .given(&[Condition::Is(&FOREIGN_KEYS, "on")])]);
+
+#[derive(Clone, Copy)]
+pub(crate) struct LockOptions {
+    pub has_key_share: bool,
+    pub foreign_key_ns: f64,
+}
+
+impl LockOptions {
+    pub fn new(settings: &Settings) -> LockOptions {
+        LockOptions {
+            has_key_share: settings.on(&KEY_SHARE_LOCKS),
+            foreign_key_ns: settings.number(&FOREIGN_KEY_US) * 1e3,
+        }
+    }
+}

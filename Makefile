@@ -10,7 +10,7 @@ RELEASE := 109d5b5
 RELEASED := target/$(RELEASE)/target/release/pgcurve
 REPORTS := $(addprefix reports/,$(STUDIES))
 
-.PHONY: run build test test-long fit pins lint lint-bench bench real fuzz reports validation $(REPORTS)
+.PHONY: run build test test-long fit pins lint lint-bench bench real incidents fuzz reports validation $(REPORTS)
 
 run: build
 	$(PGCURVE) run 2011-isolation
@@ -77,6 +77,9 @@ fuzz:
 	mkdir -p target/corpus
 	cargo fuzz run --sanitizer none --target-dir target/fuzz readers target/corpus tests/seeds \
 	    scenarios/machines scenarios/workloads scenarios/studies -- -max_total_time=$(or $(DURATION),300) -max_len=3000 -timeout=10
+
+incidents: build
+	scripts/with_cluster.sh python3 -B bench/incidents.py
 
 real: build
 	scripts/with_cluster.sh scripts/real.sh $(PGCURVE) target/real

@@ -98,7 +98,7 @@ impl Accessor<'_> {
             find_buffers().await;
         }
         let written = if prepares { pages.min(WRITTEN_PAGES_MAX) } else { pages };
-        me.compute_as(costs.extending, written as f64 * costs.extend_ns);
+        me.compute_in_kernel(costs.extending, written as f64 * costs.extend_ns);
         me.turn().await;
         growth.added_pages.borrow_mut().insert(relation, size + pages);
         me.observe(|| Extended(relation, size..size + pages));

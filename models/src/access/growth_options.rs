@@ -41,19 +41,19 @@ settings! {
     );
     MARKED_ENTRY_NS = Setting::cost(
         "marked_entry_ns",
-        "1",
+        "1.1",
         (0.3, 5.0),
         "Passing an index entry that is marked dead, on the reference core. Measured on release 15.",
     );
     DEAD_ENTRY_NS = Setting::cost(
         "dead_entry_ns",
-        "30",
-        (10.0, 150.0),
+        "72",
+        (20.0, 200.0),
         "Following an index entry to a dead row, on the reference core. Measured on release 15.",
     );
     OLD_VERSION_NS = Setting::cost(
         "old_version_ns",
-        "10",
+        "11",
         (3.0, 40.0),
         "Passing a row's version that a long transaction keeps, on the reference core. Measured on \
          release 15.",

@@ -12,8 +12,8 @@ settings! {
     );
     FOREIGN_KEY_US = Setting::cost(
         "foreign_key_us",
-        "6",
-        (2.0, 20.0),
+        "10.5",
+        (3.0, 30.0),
         "The trigger and the cached query of one such check, on the reference core. Measured on \
          release 15.",
     );

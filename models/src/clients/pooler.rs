@@ -3,7 +3,7 @@
 use std::collections::VecDeque;
 use std::rc::Rc;
 
-use pgcurve_sim::{Cpu, Socket};
+use pgcurve_sim::{Cpu, Reason, Socket};
 
 use crate::base::bugs::Bug;
 use crate::base::mechanism::Need;
@@ -113,7 +113,10 @@ impl PoolerThread {
                 } else if let Some(server) = server_of[number as usize] {
                     self.pass_request(&cpu, server).await;
                 } else {
-                    cpu.compute(login_ns + if idle.is_empty() { queue_ns } else { 0.0 });
+                    cpu.compute_in_kernel(
+                        Reason::KERNEL,
+                        login_ns + if idle.is_empty() { queue_ns } else { 0.0 },
+                    );
                     queue.push_back(number as usize);
                 }
                 while let Some((&server, &client)) = idle.last().zip(queue.front()) {

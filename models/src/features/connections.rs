@@ -2,7 +2,7 @@
 
 use std::rc::Rc;
 
-use pgcurve_sim::{Cpu, Socket};
+use pgcurve_sim::{Cpu, Reason, Socket, Time};
 
 use crate::base::bugs::Bug;
 use crate::base::ids::Mode::Exclusive;
@@ -20,20 +20,26 @@ settings! {
     RECONNECT = Setting::switch("reconnect", "pgbench's `-C`: a new connection for each transaction.");
     FORK_US = Setting::cost(
         "fork_us",
-        "120",
+        "150",
         (40.0, 600.0),
         "The postmaster's part of a new connection, on the reference core. Measured on release 15.",
     );
     BACKEND_START_US = Setting::cost(
         "backend_start_us",
-        "900",
-        (300.0, 4000.0),
-        "A new backend's page faults and catalog caches, up to its first query's result, on the reference \
+        "1400",
+        (400.0, 4000.0),
+        "A new backend's own work up to its first result, mostly on its catalog caches, on the reference \
          core. Measured on release 15 with trust authentication.",
+    );
+    BACKEND_FAULTS_US = Setting::cost(
+        "backend_faults_us",
+        "400",
+        (100.0, 2000.0),
+        "The kernel's work in that time, mostly page faults. Measured on release 15.",
     );
     BACKEND_EXIT_US = Setting::cost(
         "backend_exit_us",
-        "300",
+        "600",
         (80.0, 1500.0),
         "Tearing its process down, on the reference core. Measured on release 15.",
     );
@@ -45,7 +51,10 @@ static STAY: &[Change] = &[Change::Set(&RECONNECT, "off")];
 static RECONNECTS: &[Condition] = &[Condition::Is(&RECONNECT, "on")];
 
 pub(crate) static MECHANISM: Mechanism = Mechanism::new("Connections and poolers", SETTINGS)
-    .needs(&[(Need::Value(&RECONNECT, "on"), &[&FORK_US, &BACKEND_START_US, &BACKEND_EXIT_US])])
+    .needs(&[(
+        Need::Value(&RECONNECT, "on"),
+        &[&FORK_US, &BACKEND_START_US, &BACKEND_FAULTS_US, &BACKEND_EXIT_US],
+    )])
     .locks(&[&INVALIDATION_LOCK])
     .suspects(&[Suspect::contention(
         "connecting",
@@ -61,6 +70,7 @@ pub(crate) struct Connections {
     invalidation_lock: LwLock,
     fork_ns: f64,
     start_ns: f64,
+    faults_ns: f64,
     exit_ns: f64,
 }
 
@@ -73,6 +83,7 @@ impl Connections {
             invalidation_lock: lwlocks.main(&INVALIDATION_LOCK),
             fork_ns: ns(&FORK_US),
             start_ns: ns(&BACKEND_START_US),
+            faults_ns: ns(&BACKEND_FAULTS_US),
             exit_ns: ns(&BACKEND_EXIT_US),
         }
     }
@@ -82,20 +93,21 @@ impl Connections {
         let waiting = cpu.computer().reason("Activity:Postmaster");
         loop {
             let number = cpu.receive(inbox, waiting).await;
-            cpu.compute(self.fork_ns);
+            cpu.compute_in_kernel(Reason::KERNEL, self.fork_ns);
             cpu.turn().await;
-            cpu.computer().deliver_after(Default::default(), backends[number as usize], number);
+            cpu.computer().deliver_after(Time::ZERO, backends[number as usize], number);
         }
     }
 
     pub async fn start_backend(&self, me: &Process) {
         self.change_membership(me).await;
         me.compute(self.start_ns);
+        me.compute_in_kernel(Reason::KERNEL, self.faults_ns);
     }
 
     pub async fn end_backend(&self, me: &Process) {
         self.change_membership(me).await;
-        me.compute(self.exit_ns);
+        me.compute_in_kernel(Reason::KERNEL, self.exit_ns);
     }
 
     /// Joining and leaving take the same locks. `ProcArrayAdd` moves every later entry.

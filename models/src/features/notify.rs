@@ -3,7 +3,7 @@
 use std::cell::{Cell, RefCell};
 use std::rc::Rc;
 
-use pgcurve_sim::{Socket, Time, Word};
+use pgcurve_sim::{Reason, Socket, Time, Word};
 
 use crate::base::ids::Mode::{Exclusive, Shared};
 use crate::base::ids::Xid;
@@ -183,7 +183,7 @@ impl Notifications {
         self.lock.release(me, Exclusive).await;
         let signalling = me.computer().reason(SIGNALLING);
         for listener in behind {
-            me.compute_as(signalling, self.signal_ns);
+            me.compute_in_kernel(signalling, self.signal_ns);
             me.turn().await;
             if !listener.is_signalled.replace(true) {
                 me.computer().deliver_after(Time::ZERO, listener.inbox, SIGNAL);
@@ -210,7 +210,7 @@ impl Notifications {
     ) {
         if listener.is_on_channel && committed > 0 {
             // One send to its client, which costs about what a signal does.
-            me.compute(self.signal_ns);
+            me.compute_in_kernel(Reason::KERNEL, self.signal_ns);
         }
         self.lock.acquire(me, Shared).await;
         me.increase(listener.position, passed as i64).await;

@@ -4,7 +4,7 @@ use std::cell::{Cell, RefCell};
 use std::collections::VecDeque;
 use std::rc::Rc;
 
-use pgcurve_sim::{Io, Socket, Time};
+use pgcurve_sim::{Io, Reason, Socket, Time};
 
 use super::sync_rep::{ReplicationEvent, STANDBY, Stage, SyncRep};
 use crate::access::state::Accessor;
@@ -159,7 +159,7 @@ impl Replication {
             let flushed = self.wal.peek_flushed(me.computer());
             while sent < flushed {
                 let bytes = (flushed - sent).min(MESSAGE_BYTES_MAX);
-                me.compute(self.copy_ns(bytes));
+                me.compute_in_kernel(Reason::KERNEL, self.copy_ns(bytes));
                 sent += bytes;
                 self.sent.borrow_mut().push_back(sent);
                 me.send(self.sender.to_peer, DATA).await;
@@ -173,7 +173,10 @@ impl Replication {
         loop {
             if me.receive(self.receiver.inbox, waiting).await == DATA {
                 let end = self.sent.borrow_mut().pop_front().expect("a message has its end");
-                me.compute(self.copy_ns(end - self.position(Stage::Written)));
+                me.compute_in_kernel(
+                    Reason::KERNEL,
+                    self.copy_ns(end - self.position(Stage::Written)),
+                );
                 self.reach(me, Stage::Written, end);
             }
             me.turn().await;

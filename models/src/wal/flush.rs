@@ -182,7 +182,7 @@ impl Wal {
         let (from, flushed) = (me.load(self.written).await, self.peek_flushed(me.computer()));
         if to > from {
             me.observe(|| WalEvent::Written(to));
-            me.compute_as(
+            me.compute_in_kernel(
                 self.writing,
                 self.write_ns + (to - from) as f64 * self.write_ns_per_byte,
             );

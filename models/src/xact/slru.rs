@@ -46,7 +46,7 @@ settings! {
         "4",
         (1.5, 15.0),
         "Opening, reading or writing, and closing an SLRU page in the kernel's cache, on the \
-         reference core. Assumed.",
+         reference core. Assumed: the calls alone take 1.4 in a hot loop.",
     );
     SLRU_SLOT_CYCLES = Setting::cost(
         "slru_slot_cycles",

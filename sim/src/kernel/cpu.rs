@@ -56,6 +56,12 @@ impl Cpu {
         kernel.advance_to(self.id, reason, end);
     }
 
+    /// The same for work in the kernel, which takes longer in a guest.
+    pub fn compute_in_kernel(&self, reason: Reason, reference_ns: f64) {
+        let factor = self.kernel().prices.system.kernel_factor;
+        self.compute_as(reason, reference_ns * factor);
+    }
+
     /// Runs a short loop, whose time follows the clock rate.
     #[inline(never)]
     pub fn run_cycles(&self, cycles: f64) {

@@ -42,6 +42,8 @@ pub(crate) struct SystemPrices {
     /// The part of a receive from the network that is done at its interrupt.
     pub interrupt_ns: f64,
     pub io_call_ns: f64,
+    /// What all this work has been multiplied by.
+    pub kernel_factor: f64,
     /// A factor on all this work for remote clients, whose machine is a guest whatever the server is.
     pub remote_factor: f64,
     pub page_walk_ns: f64,
@@ -96,6 +98,7 @@ impl SystemPrices {
             receive_ns: [socket_ns, socket_ns, over_network].map(|ns| ns * factor),
             interrupt_ns: (interface_ns + tcp_ns + costs.wake_call_ns) * factor,
             io_call_ns: costs.io_call_us * 1e3 * factor,
+            kernel_factor: factor,
             remote_factor: costs.guest_kernel_factor * costs.guest_defence_factor / factor,
             page_walk_ns: costs.page_walk_ns,
             idle_clock: if costs.kernel_year < STEADY_CLOCK_FROM_YEAR {

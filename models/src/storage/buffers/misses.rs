@@ -95,7 +95,7 @@ impl Buffers {
         if buffer.whereabouts.get() != Whereabouts::Buffers {
             buffer.is_being_read.set(true);
             self.take_victim(me, page).await;
-            me.compute_as(self.misses.reading, self.misses.read_ns);
+            me.compute_in_kernel(self.misses.reading, self.misses.read_ns);
             if buffer.whereabouts.get() == Whereabouts::Disk {
                 me.perform(Io::Read, self.misses.reading).await;
             }

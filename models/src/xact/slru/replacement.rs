@@ -103,7 +103,7 @@ impl Slru {
         self.reassign(me, slot, page, State::Reading).await;
         let read = async || {
             let zeroing_ns = if self.kind.durable { self.zero_page_ns } else { 0.0 };
-            me.compute_as(self.reading, self.io_ns + zeroing_ns);
+            me.compute_in_kernel(self.reading, self.io_ns + zeroing_ns);
             self.pages_read.set(self.pages_read.get() + 1);
             me.turn().await;
             slot.page.replace(self.files.borrow().read(page));
@@ -119,7 +119,7 @@ impl Slru {
             if let Some(wal) = &self.wal {
                 wal.flush(me, lsn).await;
             }
-            me.compute_as(self.writing, self.io_ns);
+            me.compute_in_kernel(self.writing, self.io_ns);
             self.files.borrow_mut().write(slot.number.get(), &slot.page.borrow());
             if self.syncs {
                 me.perform(Io::Write, self.syncing).await;

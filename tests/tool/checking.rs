@@ -25,7 +25,7 @@ fn every_shipped_variant_passes() {
 
 #[test]
 fn each_planted_bug_breaks_an_invariant_that_it_is_known_to() {
-    let expected: [(&str, &[u32]); 19] = [
+    let expected: [(&str, &[u32]); 34] = [
         ("vacuum-asks-clog-first", &[9, 14]),
         ("xid-before-clog-page", &[5]),
         ("update-asks-clog-first", &[8, 11, 14]),
@@ -45,6 +45,21 @@ fn each_planted_bug_breaks_an_invariant_that_it_is_known_to() {
         ("release-never-ok", &[2]),
         ("group-keeps-old-snapshots", &[6, 16]),
         ("ssi-misses-conflict-out", &[18]),
+        ("multixact-drops-locker", &[19]),
+        ("multixact-takes-unset-offset", &[20]),
+        ("skip-locked-takes-locked-row", &[19, 21]),
+        ("dead-row-goes-early", &[22]),
+        ("nextval-under-shared-lock", &[23]),
+        ("extend-without-lock", &[23]),
+        ("insert-misses-split", &[23]),
+        ("wal-buffer-reused-early", &[24]),
+        ("standby-misses-overflow", &[25]),
+        ("sender-confirms-write", &[26]),
+        ("strong-lock-skips-transfer", &[1]),
+        ("join-without-lock", &[5, 6, 11]),
+        ("pooler-frees-server-early", &[27]),
+        ("notify-unlocks-early", &[28]),
+        ("statement-counted-unlocked", &[29]),
     ];
     let desk = Desk::new();
     assert_eq!(desk.names("bugs"), expected.map(|bug| bug.0));

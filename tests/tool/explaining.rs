@@ -8,7 +8,7 @@ pub fn explained(arguments: &str) -> (Desk, String) {
     (desk, said.replace('\n', " "))
 }
 
-fn blamed(desk: &Desk) -> String {
+pub fn blamed(desk: &Desk) -> String {
     let round = &desk.json()["explanations"][0]["rounds"][0];
     round["trials"][round["bottleneck"].as_u64().unwrap() as usize]["key"]
         .as_str()

@@ -1,4 +1,5 @@
 //! Tests that take minutes even in a release build. `make test-long` runs them.
 
 mod foretold_gains;
+mod incident_studies;
 mod studies_of_writes;

@@ -84,7 +84,9 @@ def compare(incident: Incident) -> tuple[bool, bool, list[bool]]:
     for key in COMPARED:
         counts = [pair[1].counts.get(key, 0.0) for pair in (real, simulated)]
         if counts[0] >= COUNT_MIN:
-            lines.append((key, [f"{it:.2f}" for it in counts], abs(counts[1] / counts[0] - 1) <= 0.15))
+            lines.append(
+                (key, [f"{it:.2f}" for it in counts], abs(counts[1] / counts[0] - 1) <= 0.15)
+            )
     for what, (one, other), agrees in lines:
         print(f"  {what:28}{one:>22}{other:>22}{'' if agrees else '  differs'}", flush=True)
     return lines[1][2], lines[2][2], [line[2] for line in lines[3:]]

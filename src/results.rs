@@ -251,9 +251,18 @@ impl PointResult {
 
     /// Whether it keeps up with an offered rate, as far as random arrivals let a run tell.
     pub fn holds(&self, rate: f64) -> bool {
+        self.tps >= rate * (1.0 - self.arrival_noise())
+    }
+
+    /// Whether it does more than is offered, because arrivals from earlier are waiting.
+    pub fn catches_up(&self, rate: f64) -> bool {
+        self.tps > rate * (1.0 + self.arrival_noise())
+    }
+
+    fn arrival_noise(&self) -> f64 {
         const DEVIATIONS: f64 = 3.0;
         let fewest = self.runs.iter().map(|run| run.transactions).min().unwrap_or(1);
-        self.tps >= rate * (1.0 - DEVIATIONS / (fewest as f64).sqrt())
+        DEVIATIONS / (fewest as f64).sqrt()
     }
 
     /// How far the simulation is from the published point. 0.1 is 10% too high.

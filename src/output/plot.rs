@@ -36,6 +36,8 @@ pub struct Chart {
     series: Vec<Series>,
     /// Points around a diagonal, not curves.
     is_scatter: bool,
+    /// One of several, whose x axes must line up.
+    is_panel: bool,
 }
 
 struct Series {
@@ -74,7 +76,7 @@ impl Chart {
         // Where room runs out, a warning matters more than a note.
         let mut caveats = results.caveats.clone();
         caveats.sort_by_key(|caveat| caveat.starts_with(NOTE));
-        let footnotes = [credit.join(" "), caveats.join(" ")];
+        let footnotes = [credit.join(" "), over_time::events(scenario), caveats.join(" ")];
         Chart {
             title: scenario.title.clone(),
             subtitle: subtitle(results),
@@ -83,6 +85,7 @@ impl Chart {
             y,
             series,
             is_scatter: false,
+            is_panel: scenario.is_over_time(),
         }
     }
 
@@ -118,6 +121,7 @@ impl Chart {
             y: Axis::logarithmic("Simulated transactions a second", low, high),
             series,
             is_scatter: true,
+            is_panel: false,
         }
     }
 

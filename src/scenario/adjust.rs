@@ -30,13 +30,23 @@ fn refusal(setting: &Setting, value: &Scalar) -> InputError {
 
 impl Variant {
     /// Changes settings from a moment on. Errors are placed in `source`.
-    pub(super) fn apply_event(
+    pub(super) fn apply_events(
         &mut self,
-        event: &EventFile,
+        events: &[EventFile],
         source: &Source,
     ) -> Result<(), InputError> {
-        let at_s = source.check(&event.at_s, event.at_s.number("at_s", (0.0, 1e6)))?;
-        for (key, value) in &event.set.0 {
+        let mut made: Vec<(f64, &str)> = Vec::new();
+        let mut changes: Vec<(f64, &(Scalar, Scalar))> = Vec::new();
+        for event in events {
+            let at_s = source.check(&event.at_s, event.at_s.number("at_s", (0.0, 1e6)))?;
+            changes.extend(event.set.0.iter().map(|change| (at_s, change)));
+        }
+        for (at_s, (key, value)) in changes {
+            if made.contains(&(at_s, &key.text)) {
+                let twice = format!("two events set `{}` at {at_s} s", key.text);
+                return Err(source.blame(key, InputError::new(twice)));
+            }
+            made.push((at_s, &key.text));
             if cost_info(&key.text).is_some()
                 || is_run_length(&key.text)
                 || key.text == ELAPSED_S.key

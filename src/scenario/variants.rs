@@ -57,12 +57,17 @@ impl Resolver<'_> {
         let names_moment =
             layers.iter().flat_map(|layer| &layer.set).any(|(key, _)| key.text == ELAPSED_S.key);
         let events = layers.iter().flat_map(|layer| &layer.events).filter(|_| !names_moment);
-        let last_s = events
-            .filter_map(|event| event.at_s.number("at_s", (0.0, 1e6)).ok())
-            .reduce(f64::max)?;
+        let mut moments: Vec<f64> =
+            events.filter_map(|event| event.at_s.number("at_s", (0.0, 1e6)).ok()).collect();
+        let last_s = moments.iter().copied().reduce(f64::max)?;
         let step_s = ((2.0 * last_s).clamp(SPAN_MIN_S, 1e6) / f64::from(MOMENTS)).floor();
-        let moment = |number: u32| Scalar::new(&(step_s * f64::from(number)).to_string());
-        Some((Scalar::new(ELAPSED_S.key), (0..=MOMENTS).map(moment).collect()))
+        // With the second before each event, a plot shows the step where it is.
+        moments.extend(moments.clone().iter().map(|at_s| (at_s - 1.0).max(0.0)));
+        moments.extend((0..=MOMENTS).map(|number| step_s * f64::from(number)));
+        moments.sort_by(f64::total_cmp);
+        moments.dedup();
+        let texts = moments.iter().map(|at_s| Scalar::new(&at_s.to_string()));
+        Some((Scalar::new(ELAPSED_S.key), texts.collect()))
     }
 
     /// In a sweep, each value makes a variant of its own.
@@ -251,7 +256,7 @@ impl Resolver<'_> {
         let pairs = || layers.iter().flat_map(|layer| &layer.set);
         for layer in &layers {
             layer.set.iter().try_for_each(|(key, value)| variant.apply(key, value, self.source))?;
-            layer.events.iter().try_for_each(|event| variant.apply_event(event, self.source))?;
+            variant.apply_events(&layer.events, self.source)?;
         }
         let culprit =
             pairs().rfind(|(key, _)| SHAPING.iter().any(|setting| setting.key == key.text));

@@ -144,7 +144,10 @@ fn extrapolation(scenario: &Scenario, variant: &Variant, validated: &[Variant]) 
 fn reconstructions(variant: &Variant) -> impl Iterator<Item = String> {
     let declared = mechanisms().into_iter().flat_map(|mechanism| mechanism.reconstructions);
     declared.filter(|condition| condition.holds(&variant.settings)).map(|condition| {
-        format!("Reconstruction: {} models a patch whose source is lost.", condition.parts().0.key)
+        format!(
+            "Reconstruction: {} is modelled from a description, without its source.",
+            condition.parts().0.key
+        )
     })
 }
 

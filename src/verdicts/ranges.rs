@@ -28,7 +28,10 @@ static GUESSES: [Guess; 2] = [
         key: "log_flush_us",
         what: "flush time",
         how: "pg_test_fsync measures it",
-        share: |point, _| point.share_of(|activity| FLUSH_WAITS.contains(&activity)),
+        share: |point, variant| match is_throttled(point, variant) {
+            true => 0.0,
+            false => point.share_of(|activity| FLUSH_WAITS.contains(&activity)),
+        },
     },
     Guess {
         key: "network_us",
@@ -41,13 +44,24 @@ static GUESSES: [Guess; 2] = [
     },
 ];
 
+/// The log device's limit on flushes sets the pace, and not their time.
+fn is_throttled(point: &PointResult, variant: &VariantRecord) -> bool {
+    let iops = variant.machine.costs.get("log_iops").map_or(0.0, |cost| cost.value);
+    let flushing = iops * variant.machine.value("log_flush_us") / 1e6;
+    iops > 0.0 && point.utilisation["log_device"] > flushing
+}
+
+/// The arrivals set the throughput, so no error in the costs can raise it.
+fn pacing_rate(point: &PointResult, variant: &VariantRecord) -> Option<f64> {
+    variant.offered_rate().filter(|&rate| point.holds(rate) && !point.catches_up(rate))
+}
+
 impl Guess {
     /// How much of the throughput hangs on it. Busy CPUs set the pace whatever the waits.
     fn weight(&self, point: &PointResult, variant: &VariantRecord) -> f64 {
         let origin = &variant.machine.costs[self.key].origin;
         let is_guessed = origin.starts_with("assumed") || origin.starts_with("default");
-        let is_paced =
-            point.notpm.is_some() || variant.offered_rate().is_some_and(|rate| point.holds(rate));
+        let is_paced = point.notpm.is_some() || pacing_rate(point, variant).is_some();
         let slack = 1.0 - libm::pow(point.utilisation["cpus"].min(1.0), 2.0);
         if is_guessed && !is_paced { (self.share)(point, variant) * slack } else { 0.0 }
     }
@@ -84,6 +98,7 @@ pub fn give_range(scenario: &ScenarioRecord, point: &mut PointResult) {
         libm::exp(parts.map(|part| part * part).sum::<f64>().sqrt())
     };
     let (low, high) = (tps / reach(low, GUESS_DOUBT), tps * reach(high, 1.0 / GUESS_DOUBT));
+    let high = pacing_rate(point, variant).unwrap_or(high);
     point.range = Some((low.min(point.tps_low), high.max(point.tps_high)));
 }
 
@@ -101,7 +116,14 @@ pub fn of_gain(
     {
         scenario.widths.as_ref()?.gain * gain_scale(ratio)
     } else {
-        libm::hypot(model_width(scenario, own, one)?, model_width(scenario, base, other)?)
+        // Time spent waiting for the same guessed disk or network cancels too.
+        let width = |point: &PointResult, variant: &VariantRecord| {
+            let is_common = |it: &&Guess| one.machine.value(it.key) == other.machine.value(it.key);
+            let common: f64 =
+                GUESSES.iter().filter(is_common).map(|it| it.weight(point, variant)).sum();
+            Some(model_width(scenario, point, variant)? * (1.0 - common))
+        };
+        libm::hypot(width(own, one)?, width(base, other)?)
     };
     let (low, high) = gain.interval.unwrap_or((gain.gain, gain.gain));
     Some((low.min(ratio * libm::exp(-width) - 1.0), high.max(ratio * libm::exp(width) - 1.0)))

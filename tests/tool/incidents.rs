@@ -187,6 +187,7 @@ fn commit_delay_merges_two_groups_into_one_if_there_are_siblings() {
 fn a_limit_on_flushes_is_kept() {
     let desk = run(LOG, r#"Insert(table: "log")"#, "--clients 1 --set log_iops=200");
     assert_within("commits", tps(&desk), 192.0..=208.0);
+    assert_within("busy", number(&desk.table("results.csv")[0], "log_device_busy"), 0.95..=1.0);
 }
 
 #[test]

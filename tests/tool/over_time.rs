@@ -42,10 +42,15 @@ fn arrivals_beyond_the_capacity_pile_up_and_drain() {
     let at = |seconds: &str, column: &str| {
         number(rows.iter().find(|row| row["swept_value"] == seconds).unwrap(), column)
     };
-    // 3,000 are late after the spike. They go at 50 a second, and the oldest is 30 s old halfway.
-    assert!(at("30", "latency_mean_ms") < 30.0 && at("210", "latency_mean_ms") < 30.0);
+    // 3,000 are late after the spike, and came in its last 15 s. They go at 50 a second.
+    for calm in ["30", "59", "180", "210", "240", "270", "300"] {
+        assert!(at(calm, "latency_mean_ms") < 30.0, "{calm}");
+        assert!(at(calm, "range_high") < 55.0, "{calm}");
+    }
     assert_within("draining", at("120", "tps"), 98.0..=100.0);
-    assert_within("seconds late", at("120", "latency_mean_ms") / 1e3, 20.0..=33.0);
+    // The run's own 12 seconds add to the first, and take from the second.
+    assert_within("seconds late", at("90", "latency_mean_ms") / 1e3, 15.0..=30.0);
+    assert_within("seconds late halfway", at("120", "latency_mean_ms") / 1e3, 20.0..=33.0);
 }
 
 #[test]
@@ -53,6 +58,7 @@ fn an_event_that_cannot_be_is_refused_at_its_place() {
     let desk = Desk::new();
     for (event, error) in [
         ("(at_s: 5, set: { core_speed: 2 })", "an event cannot change `core_speed`"),
+        ("(at_s: 5, set: { rate: 2 }), (at_s: 5, set: { rate: 3 })", "two events set `rate`"),
         ("(at_s: -5, set: { rate: 2 })", "at_s"),
         ("(at_s: 5, set: { long_transaction: \"xdi\" })", "`xid`"),
     ] {

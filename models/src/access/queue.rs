@@ -168,7 +168,8 @@ impl Accessor<'_> {
     /// `_bt_killitems`.
     pub(super) fn mark_dead_below(&self, table: usize, horizon: Xid) {
         let mut queue = self.database.growth[table].queue.borrow_mut();
-        while let Some(deleter) = queue.recently_dead.pop_front_if(|xid| *xid < horizon) {
+        while let Some(&deleter) = queue.recently_dead.front().filter(|&&xid| xid < horizon) {
+            queue.recently_dead.pop_front();
             queue.marked += 1;
             self.me.observe(|| QueueEvent::Marked(deleter));
         }

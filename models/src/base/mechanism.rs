@@ -22,7 +22,7 @@ pub struct Mechanism {
     pub suspects: &'static [Suspect],
     /// What a user can do about it.
     pub remedies: &'static [Remedy],
-    /// Each holds while a setting models a patch whose source is lost.
+    /// Each holds while a setting models a patch from its description alone.
     pub reconstructions: &'static [Condition],
     /// Settings that do nothing while a switch is on, each with that switch.
     pub overridden: &'static [(&'static Setting, &'static Setting)],
@@ -155,6 +155,8 @@ pub enum Need {
     Value(&'static Setting, &'static str),
     /// A standby.
     Standby,
+    /// A synchronous one, for the values of `synchronous_commit` that differ from `on` only by it.
+    SyncStandby,
     /// A long transaction with an xid.
     LongXid,
     /// A transaction with clients of its own.

@@ -4,6 +4,8 @@ use super::mechanisms;
 use crate::base::mechanism::Need;
 use crate::base::settings::{Setting, Settings};
 use crate::features::replication::has_standby;
+use crate::features::sync_rep::STANDBY;
+use crate::wal::SYNCHRONOUS_COMMIT;
 use crate::workload::past::Past;
 use crate::workload::{Key, Step, Workload};
 
@@ -18,6 +20,9 @@ pub fn lack_of(setting: &Setting, settings: &Settings, workload: &Workload) -> O
                 return (!settings.is(other, value)).then(|| format!("{}={value}", other.key));
             }
             Need::Standby => (has_standby(settings, workload), "a standby"),
+            Need::SyncStandby => {
+                (settings.is(&STANDBY, "sync") || !settings.on(&SYNCHRONOUS_COMMIT), "standby=sync")
+            }
             Need::LongXid => {
                 let workload = workload.under(settings).ok()?;
                 let long = Past::default().long_transaction(settings, &workload);

@@ -14,12 +14,11 @@ pub(super) struct Arrivals {
 }
 
 impl Arrivals {
-    /// So many are `late` at the start.
-    pub fn new(computer: &Computer, group: u64, per_second: f64, late: f64) -> Arrivals {
+    pub fn new(computer: &Computer, group: u64, per_second: f64, behind_s: f64) -> Arrivals {
         Arrivals {
             mean_gap: Time::seconds(1.0 / per_second),
             last: Time::ZERO,
-            head_start: Time::seconds((late / per_second).min(LATENESS_MAX_S)),
+            head_start: Time::seconds(behind_s.min(LATENESS_MAX_S)),
             random: computer.stream("arrivals", group),
         }
     }

@@ -55,7 +55,7 @@ impl Terminals {
         settings: &Settings,
         workload: &Workload,
         group: &Group,
-        late_arrivals: f64,
+        behind_s: f64,
         jobs: u64,
     ) -> Result<Terminals, WorkloadError> {
         let pauses = settings.on(&THINK_TIME) && group.rate.is_none();
@@ -67,7 +67,7 @@ impl Terminals {
         let count = own_count.unwrap_or(group.clients.into());
         let own = |&place: &usize| (place, workload.transactions[place].clone());
         let transactions: Vec<(usize, Transaction)> = group.transactions.iter().map(own).collect();
-        let arrivals = |rate: f64| Arrivals::new(computer, group.number, rate, late_arrivals);
+        let arrivals = |rate: f64| Arrivals::new(computer, group.number, rate, behind_s);
         let terminal = |index: u64| Terminal {
             random: computer.stream("terminal", group.number << 32 | index),
             next: Job::default(),

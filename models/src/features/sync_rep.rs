@@ -7,7 +7,7 @@ use pgcurve_sim::{Reason, Region, Word};
 
 use crate::base::ids::Lsn;
 use crate::base::ids::Mode::Exclusive;
-use crate::base::mechanism::{Change, LockInfo, Mechanism, Remedy, Suspect};
+use crate::base::mechanism::{Change, LockInfo, Mechanism, Need, Remedy, Suspect};
 use crate::base::settings::SettingKind::Choice;
 use crate::base::settings::{Setting, Settings, settings};
 use crate::process::Process;
@@ -32,6 +32,7 @@ const WAITING: &str = "IPC:SyncRep";
 static LOCALLY: &[Change] = &[Change::Set(&SYNCHRONOUS_COMMIT, "local")];
 
 pub(crate) static MECHANISM: Mechanism = Mechanism::new("Standbys", SETTINGS)
+    .needs(&[(Need::SyncStandby, &[&SYNCHRONOUS_COMMIT])])
     .locks(&[&LOCK])
     .suspects(&[Suspect::contention(
         "standby",
@@ -117,7 +118,11 @@ impl SyncRep {
     pub async fn confirm(&self, me: &Process, lsn: Lsn) {
         self.lock.acquire(me, Exclusive).await;
         me.store(self.confirmed, lsn).await;
-        let next = || self.queue.borrow_mut().pop_front_if(|waiter| waiter.0 <= lsn);
+        let next = || {
+            let mut queue = self.queue.borrow_mut();
+            queue.front().filter(|waiter| waiter.0 <= lsn)?;
+            queue.pop_front()
+        };
         while let Some((_, waiter)) = next() {
             me.store(self.is_waiting[waiter], 0).await;
             me.post(me.procs.all[waiter].semaphore).await;

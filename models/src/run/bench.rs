@@ -173,7 +173,7 @@ impl Bench {
             Some((standby, _)) if group.on_standby => standby,
             _ => &mut self.primary,
         };
-        let late = if group.is_measured() { setup.past.late_arrivals } else { 0.0 };
+        let late = if group.is_measured() { setup.past.behind_s } else { 0.0 };
         let workload = &host.server.database.workload;
         let terminals =
             Rc::new(Terminals::new(&host.computer, setup.settings, workload, group, late, jobs)?);

@@ -15,24 +15,29 @@ use crate::workload::past::{Past, TablePast};
 
 pub(crate) static MECHANISM: Mechanism = Mechanism::new("Run", &[&ELAPSED_S]);
 
-/// The time between two events is crossed in so many steps, each twice as long as the one before,
-/// because throughput changes fastest at first.
-const STEPS: u32 = 8;
+/// Each step after an event ends twice as late as the one before, because throughput changes fastest at
+/// first. They do not depend on the moment that is asked for, so all moments share one history.
+const FIRST_STEP_S: f64 = 1.0;
 /// Runs that find the dead rows of a steady state.
 const SETTLING_RUNS: usize = 4;
 /// A short run, in transactions and for each client.
 const PILOT: u64 = 400;
 const PILOT_PER_CLIENT: u64 = 10;
-/// A short run that falls no further short of the offered rate than this holds it.
-const DEVIATIONS: f64 = 3.0;
 
 /// Counts a second.
 #[derive(Clone)]
 struct Rates {
     xids: f64,
-    /// Arrivals beyond what the server does.
-    shortfall: f64,
+    transactions: f64,
     tables: Vec<TableRates>,
+}
+
+/// How the server goes on from some state.
+struct Pace {
+    /// While work is waiting.
+    flat_out: Rates,
+    /// Once none is, if it can hold the offered rate.
+    caught_up: Option<Rates>,
 }
 
 #[derive(Clone, Copy)]
@@ -67,9 +72,14 @@ impl Experiment<'_> {
             .settle(&mut past)?;
         let moments = self.settings.moments().into_iter().filter(|&at| 0.0 < at && at < elapsed_s);
         let bounds: Vec<f64> = [0.0].into_iter().chain(moments).chain([elapsed_s]).collect();
+        let mut offered: Vec<(f64, f64)> = Vec::new();
         for span in bounds.windows(2) {
-            self.era(&self.settings.at(span[0]), &past)?.cross(&mut past, span[1] - span[0])?;
+            let (settings, seconds) = (self.settings.at(span[0]), span[1] - span[0]);
+            let era = self.era(&settings, &past)?;
+            era.cross(&mut past, seconds)?;
+            offered.extend(era.workload.rate.map(|rate| (rate, seconds)));
         }
+        past.behind_s = age_of_oldest(past.late_arrivals, &offered);
         self.era(self.settings, &past)?.begin(&mut past);
         Ok(past)
     }
@@ -105,7 +115,7 @@ impl Era<'_> {
             && self.autovacuum.is_some()
             && self.workload.long_transaction_xids.is_none();
         for _ in 0..if settles { SETTLING_RUNS } else { 0 } {
-            let rates = self.pilot(past)?;
+            let rates = self.pilot(past, 0.0)?;
             for table in (0..past.tables.len()).filter(|&table| rates.tables[table].deletes > 0.0) {
                 let (usual, guess) =
                     (self.usual_dead_rows(table, past, &rates), past.tables[table].removable);
@@ -118,6 +128,9 @@ impl Era<'_> {
 
     /// Without a long transaction, all that it kept is there for vacuum to remove.
     fn begin(&self, past: &mut Past) {
+        if self.workload.rate.is_none() {
+            (past.late_arrivals, past.behind_s) = (0.0, 0.0);
+        }
         if !self.is_held {
             past.held_xids = 0.0;
             for (table, declared) in past.tables.iter_mut().zip(&self.workload.tables) {
@@ -132,25 +145,47 @@ impl Era<'_> {
         if seconds == 0.0 || !(self.is_held || self.has_queue() || self.workload.has_rate()) {
             return Ok(());
         }
-        let (mut done_s, mut last): (f64, Option<(Past, Rates, f64)>) = (0.0, None);
-        for halvings in (0..STEPS).rev() {
-            let rates = self.pilot(past)?;
+        let (mut done_s, mut last): (f64, Option<(Past, Pace, f64)>) = (0.0, None);
+        loop {
+            let pace = self.pace(past)?;
             if let Some((start, earlier, step_s)) = last {
                 *past = start;
                 self.advance(past, &earlier, step_s / 2.0, done_s - step_s / 2.0);
-                self.advance(past, &rates, step_s / 2.0, done_s);
+                self.advance(past, &pace, step_s / 2.0, done_s);
             }
-            let step_s = seconds / f64::from(1 << halvings) - done_s;
-            done_s += step_s;
-            last = Some((past.clone(), rates.clone(), step_s));
-            self.advance(past, &rates, step_s, done_s);
+            if done_s == seconds {
+                return Ok(());
+            }
+            let end_s = (2.0 * done_s).max(FIRST_STEP_S).min(seconds);
+            let start = past.clone();
+            self.advance(past, &pace, end_s - done_s, end_s);
+            (last, done_s) = (Some((start, pace, end_s - done_s)), end_s);
         }
-        Ok(())
+    }
+
+    fn pace(&self, past: &Past) -> Result<Pace, RunError> {
+        let Some(rate) = self.workload.rate else {
+            return Ok(Pace { flat_out: self.pilot(past, 0.0)?, caught_up: None });
+        };
+        let flat_out = self.pilot(past, 2.0 * self.pilot_length() as f64 / rate)?;
+        let caught_up =
+            (flat_out.transactions > rate).then(|| self.pilot(past, 0.0)).transpose()?;
+        Ok(Pace { flat_out, caught_up })
     }
 
     /// `until_s` counts from the era's start.
-    fn advance(&self, past: &mut Past, rates: &Rates, step_s: f64, until_s: f64) {
-        past.late_arrivals = (past.late_arrivals + rates.shortfall * step_s).max(0.0);
+    fn advance(&self, past: &mut Past, pace: &Pace, step_s: f64, until_s: f64) {
+        let shortfall = self.workload.rate.map_or(0.0, |rate| rate - pace.flat_out.transactions);
+        let busy_s =
+            if shortfall < 0.0 { step_s.min(past.late_arrivals / -shortfall) } else { step_s };
+        past.late_arrivals = (past.late_arrivals + shortfall * step_s).max(0.0);
+        self.pile_up(past, &pace.flat_out, busy_s, until_s);
+        if let Some(rates) = pace.caught_up.as_ref().filter(|_| busy_s < step_s) {
+            self.pile_up(past, rates, step_s - busy_s, until_s);
+        }
+    }
+
+    fn pile_up(&self, past: &mut Past, rates: &Rates, step_s: f64, until_s: f64) {
         past.held_xids += if self.is_held { rates.xids * step_s } else { 0.0 };
         let has_vacuumed = self.autovacuum.is_some_and(|it| until_s >= it.naptime_s / 2.0);
         for (place, rate) in rates.tables.iter().enumerate() {
@@ -174,9 +209,13 @@ impl Era<'_> {
         }
     }
 
-    fn pilot(&self, past: &Past) -> Result<Rates, RunError> {
-        let count = PILOT + PILOT_PER_CLIENT * u64::from(self.experiment.clients);
-        let mut bench = self.experiment.start(past)?;
+    fn pilot_length(&self) -> u64 {
+        PILOT + PILOT_PER_CLIENT * u64::from(self.experiment.clients)
+    }
+
+    fn pilot(&self, past: &Past, behind_s: f64) -> Result<Rates, RunError> {
+        let count = self.pilot_length();
+        let mut bench = self.experiment.start(&Past { behind_s, ..past.clone() })?;
         bench.run_transactions(count / 2, 0.5)?;
         let (start, xid, changes) = readings(&bench);
         bench.meter.restart(start);
@@ -191,15 +230,22 @@ impl Era<'_> {
                 deletes: rate(|it| it.deletes),
             }
         };
-        let done = bench.meter.count() as f64;
-        let shortfall = self.workload.rate.map_or(0.0, |rate| rate - done / seconds);
-        let is_noise = past.late_arrivals == 0.0 && shortfall * seconds < DEVIATIONS * done.sqrt();
         Ok(Rates {
             xids: (later_xid - xid) as f64 / seconds,
-            shortfall: if is_noise { 0.0 } else { shortfall },
+            transactions: bench.meter.count() as f64 / seconds,
             tables: changes.iter().zip(&later_changes).map(table).collect(),
         })
     }
+}
+
+/// Arrivals are served in order. `offered` has each rate with its seconds, from the first on.
+fn age_of_oldest(mut late: f64, offered: &[(f64, f64)]) -> f64 {
+    let mut age_s = 0.0;
+    for &(rate, seconds) in offered.iter().rev() {
+        let span_s = seconds.min(late / rate);
+        (age_s, late) = (age_s + span_s, (late - rate * span_s).max(0.0));
+    }
+    age_s
 }
 
 fn readings(bench: &Bench) -> (pgcurve_sim::Time, u64, Vec<Changes>) {

@@ -193,7 +193,7 @@ impl Experiment<'_> {
             utilisation: vec![
                 ("cpus", (busy.cpus - busy_before.cpus) / seconds),
                 ("data_disks", (busy.data_disks - busy_before.data_disks) / seconds),
-                ("log_device", (busy.log_device - busy_before.log_device) / seconds),
+                ("log_device", ((busy.log_device - busy_before.log_device) / seconds).min(1.0)),
             ],
             responses,
             transactions: server

@@ -70,6 +70,8 @@ pub(crate) struct Past {
     pub tables: Vec<TablePast>,
     /// Arrivals that the measured clients have yet to start.
     pub late_arrivals: f64,
+    /// How long the oldest of them has waited.
+    pub behind_s: f64,
 }
 
 impl Past {

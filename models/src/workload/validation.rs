@@ -279,7 +279,7 @@ impl Transaction {
             _ => !matches!(step, Step::Pause { .. }),
         };
         let wanted =
-            "left out, unless its steps are only Pause and Read of other rows than the Oldest";
+            "left out here: a standby can only Read and Pause, and cannot read the Oldest row";
         check.that("on_standby", !(self.on_standby && self.has_step(needs_primary)), wanted)
     }
 }

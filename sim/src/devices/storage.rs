@@ -48,6 +48,8 @@ pub(crate) struct Device {
 pub(crate) struct Throttle {
     slice_start: Time,
     used: f64,
+    /// The time whose allowance has been used.
+    pub spent_s: f64,
 }
 
 impl Throttle {
@@ -59,9 +61,10 @@ impl Throttle {
         let allowance = (per_second * THROTTLE_SLICE_S).ceil();
         let slice_end = self.slice_start + Time::seconds(allowance / per_second);
         if now >= slice_end || self.used == allowance {
-            *self = Throttle { slice_start: now.max(slice_end), used: 0.0 };
+            (self.slice_start, self.used) = (now.max(slice_end), 0.0);
         }
         self.used += 1.0;
+        self.spent_s += 1.0 / per_second;
         now.max(self.slice_start)
     }
 }

@@ -4,7 +4,7 @@
 /// For each run, +1 or -1 for each of at least `costs` costs: Paley's Hadamard matrix, without its
 /// constant column.
 pub fn signs(costs: usize) -> Vec<Vec<f64>> {
-    let is_prime = |number: &usize| (2..*number).all(|divisor| number % divisor != 0);
+    let is_prime = |number: &usize| (2..*number).all(|divisor| !number.is_multiple_of(divisor));
     let prime = (costs.max(3)..)
         .filter(|number| number % 4 == 3)
         .find(is_prime)

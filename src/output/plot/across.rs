@@ -64,6 +64,7 @@ impl Across {
             (Some(_), [count], _) if scenario.is_over_time() => {
                 format!("Seconds, with {}", clients(*count, ""))
             }
+            _ if scenario.is_over_time() => "Seconds".to_owned(),
             (Some(key), [count], _) => format!("{key}, with {}", clients(*count, "")),
             (Some(key), ..) => key.clone(),
             (None, [count], Across::IdleConnections) => {

@@ -68,7 +68,10 @@ pub(super) fn draw<B: DrawingBackend>(
         assert!(registered.is_ok(), "the embedded font is valid");
     });
     let names = chart.series.iter().map(|series| text_width(&series.name, LABEL_SIZE));
-    let legend_width = names.fold(170.0, f64::max).min(LEGEND_WIDTH_MAX) + 70.0;
+    let legend_width = names
+        .fold(if chart.is_panel { LEGEND_WIDTH_MAX } else { 170.0 }, f64::max)
+        .min(LEGEND_WIDTH_MAX)
+        + 70.0;
     let footnotes = footnote_lines(&chart.footnotes);
     let right = f64::from(SIZE.0) - MARGIN - legend_width;
     let bottom = f64::from(SIZE.1) - 92.0 - footnotes.len() as f64 * FOOTNOTE_SIZE * 1.15;

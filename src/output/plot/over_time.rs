@@ -6,7 +6,7 @@ use std::io;
 use super::across::Across;
 use super::axis::Axis;
 use super::{Chart, Dot, SIZE, Series};
-use crate::results::{PointResult, Results};
+use crate::results::{PointResult, Results, ScenarioRecord};
 
 const WAITS_SHOWN: usize = 6;
 /// Latencies that differ by more than this factor get a logarithmic axis.
@@ -16,6 +16,17 @@ const LINEAR_RATIO_MAX: f64 = 30.0;
 pub fn over_time(results: &Results) -> io::Result<Vec<String>> {
     let charts = [Chart::new(results), latency(results), waits(results)];
     charts.iter().map(|chart| String::from_utf8(chart.svg()?).map_err(io::Error::other)).collect()
+}
+
+/// A footnote, which is empty if there are none.
+pub(super) fn events(scenario: &ScenarioRecord) -> String {
+    let mut events: Vec<&str> = Vec::new();
+    for event in scenario.variants.iter().flat_map(|variant| &variant.events) {
+        if !events.contains(&event.as_str()) {
+            events.push(event);
+        }
+    }
+    if events.is_empty() { String::new() } else { format!("Events: {}.", events.join("; ")) }
 }
 
 pub fn stacked(panels: &[String]) -> String {

@@ -71,8 +71,7 @@ impl Kernel {
             return None;
         }
         let waiters = &mut self.line_queues[line.queue as usize].waiters;
-        let is_alone = waiters.len() == 1;
-        let Some(waiter) = waiters.pop_front_if(|_| is_alone) else {
+        let Some(waiter) = (waiters.len() == 1).then(|| waiters.pop_front()).flatten() else {
             return Some(self.arbitrate_among_many(id));
         };
         self.task_mut(waiter).state = TaskState::Executing;

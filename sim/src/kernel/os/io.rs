@@ -46,7 +46,11 @@ impl Computer {
         BusySeconds {
             cpus: cpus / kernel.machine.topology.online_cpus() as f64,
             data_disks: kernel.storage.data.busy_seconds(kernel.now),
-            log_device: kernel.storage.log.busy_seconds(kernel.now),
+            log_device: kernel
+                .storage
+                .log
+                .busy_seconds(kernel.now)
+                .max(kernel.storage.log_throttle.spent_s),
         }
     }
 }

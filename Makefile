@@ -101,4 +101,4 @@ validation: build
 $(REPORTS): reports/%: build
 	mkdir -p $@ target/$@
 	$(PGCURVE) run $* --out target/$@ > target/$@/summary.txt
-	cd target/$@ && cp summary.txt results.csv locks.csv scaling.svg $(CURDIR)/$@
+	cd target/$@ && cp summary.txt results.csv locks.csv *.svg $(CURDIR)/$@

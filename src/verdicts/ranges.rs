@@ -51,9 +51,9 @@ fn is_throttled(point: &PointResult, variant: &VariantRecord) -> bool {
     iops > 0.0 && point.utilisation["log_device"] > flushing
 }
 
-/// The arrivals set the throughput, so no error in the costs can raise it.
-fn pacing_rate(point: &PointResult, variant: &VariantRecord) -> Option<f64> {
-    variant.offered_rate().filter(|&rate| point.holds(rate) && !point.catches_up(rate))
+/// No error in the costs can raise the throughput above this.
+fn ceiling(point: &PointResult, variant: &VariantRecord) -> Option<f64> {
+    variant.offered_rate().filter(|&rate| !point.catches_up(rate))
 }
 
 impl Guess {
@@ -61,7 +61,8 @@ impl Guess {
     fn weight(&self, point: &PointResult, variant: &VariantRecord) -> f64 {
         let origin = &variant.machine.costs[self.key].origin;
         let is_guessed = origin.starts_with("assumed") || origin.starts_with("default");
-        let is_paced = point.notpm.is_some() || pacing_rate(point, variant).is_some();
+        let is_paced =
+            point.notpm.is_some() || ceiling(point, variant).is_some_and(|rate| point.holds(rate));
         let slack = 1.0 - libm::pow(point.utilisation["cpus"].min(1.0), 2.0);
         if is_guessed && !is_paced { (self.share)(point, variant) * slack } else { 0.0 }
     }
@@ -98,7 +99,7 @@ pub fn give_range(scenario: &ScenarioRecord, point: &mut PointResult) {
         libm::exp(parts.map(|part| part * part).sum::<f64>().sqrt())
     };
     let (low, high) = (tps / reach(low, GUESS_DOUBT), tps * reach(high, 1.0 / GUESS_DOUBT));
-    let high = pacing_rate(point, variant).unwrap_or(high);
+    let high = ceiling(point, variant).map_or(high, |rate| high.min(rate));
     point.range = Some((low.min(point.tps_low), high.max(point.tps_high)));
 }
 

@@ -28,7 +28,7 @@ fn each_planted_bug_breaks_an_invariant_that_it_is_known_to() {
     let expected: [(&str, &[u32]); 34] = [
         ("vacuum-asks-clog-first", &[9, 14]),
         ("xid-before-clog-page", &[5]),
-        ("update-asks-clog-first", &[8, 11, 14]),
+        ("update-asks-clog-first", &[8, 11, 14, 19]),
         ("slru-reuses-busy-slot", &[12, 13]),
         ("stray-post-grants-lock", &[1, 4]),
         ("writer-behind-watcher", &[2]),
@@ -56,7 +56,7 @@ fn each_planted_bug_breaks_an_invariant_that_it_is_known_to() {
         ("standby-misses-overflow", &[25]),
         ("sender-confirms-write", &[26]),
         ("strong-lock-skips-transfer", &[1]),
-        ("join-without-lock", &[5, 6, 11]),
+        ("join-without-lock", &[5, 6, 11, 15]),
         ("pooler-frees-server-early", &[27]),
         ("notify-unlocks-early", &[28]),
         ("statement-counted-unlocked", &[29]),

@@ -165,7 +165,8 @@ fn a_setting_is_taken_as_postgresql_spells_it_and_one_that_does_nothing_is_point
     let run = |setting: &str| {
         desk.succeed(&format!("run --workload tpcb-like --clients 1 {QUICK} --set {setting}"))
     };
-    assert_eq!(run("synchronous_commit=local"), run("synchronous_commit=on"));
+    let note = "Note: synchronous_commit does nothing without standby=sync.\n";
+    assert_eq!(run("synchronous_commit=local"), run("synchronous_commit=on") + note);
     assert!(run("pgxact=off").contains("pgxact does nothing while dense_xids is on"));
 }
 

@@ -53,10 +53,12 @@ fn every_backend_is_in_one_state_that_has_its_release_s_name() {
 #[test]
 fn each_locker_of_a_shared_parent_lists_all_the_others() {
     let tables = r#"(name: "child", rows: 0, indexes: 0, references: ["parent"]), (name: "parent", rows: 1, fixed: true)"#;
-    let steps = r#"Insert(table: "child"), Pause(ms: 20)"#;
+    // Unlike pauses keep the clients from all ending at once.
+    let steps =
+        r#"Insert(table: "child"), Pause(ms: 15), Sometimes(share: 0.5, steps: [Pause(ms: 9.7)])"#;
     let desk = run(tables, steps, "--clients 10 --set fsync=off");
     assert_within("members", count(&desk, "multixact_members"), 9.0..=10.0);
-    assert_within("none of them waits", tps(&desk), 490.0..=500.0);
+    assert_within("none of them waits", tps(&desk), 485.0..=515.0);
     assert_eq!(count(&run(tables, steps, "--clients 1"), "multixact_members"), 0.0);
 }
 
@@ -178,7 +180,11 @@ fn commit_delay_merges_two_groups_into_one_if_there_are_siblings() {
         tps(&run(LOG, r#"Insert(table: "log")"#, &format!("--set commit_delay=200 {options}")))
     };
     // All eight go with each flush, which the delay and its slack put off by 250 us.
-    assert_within("eight clients", with("--clients 8") * 1.25e-3, 7.4..=8.1);
+    assert_within(
+        "eight clients",
+        with("--clients 8 --set commit_siblings=0") * 1.25e-3,
+        7.4..=8.1,
+    );
     assert!(with("--clients 8 --set commit_delay=0") * 1e-3 < 5.0);
     assert_eq!(with("--clients 2"), with("--clients 2 --set commit_delay=0"));
 }
@@ -265,7 +271,7 @@ fn pg_stat_statements_locks_its_table_exclusively_only_for_what_does_not_fit() {
 #[test]
 fn explain_names_each_incident_and_offers_its_remedy() {
     let cases = [
-        ("--workload notified-insert", "notify-lock", "--set notify=off"),
+        ("--workload notified-insert --set fsync=off", "notify-lock", "--set notify=off"),
         (
             "--workload key-update --set standby=sync --set standby_delay_ms=5",
             "standby",

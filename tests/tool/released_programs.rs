@@ -24,7 +24,8 @@ fn the_released_tutorial_passes_the_check_and_its_hasty_version_fails() {
     let mut settings = Settings::of_release("18").unwrap();
     let mut broken_with = |switch: &Setting| {
         settings.set(switch, "on").unwrap();
-        (0..100).find_map(|seed| check(&settings, &updates(), None, seed, None).unwrap())
+        // About one seed in fifty hits the race.
+        (0..500).find_map(|seed| check(&settings, &updates(), None, seed, None).unwrap())
     };
     assert_eq!(broken_with(&tutorial::PLUGIN.switch), None);
     assert_eq!(broken_with(tutorial::PLUGIN.settings[0]).unwrap().invariant, 6);

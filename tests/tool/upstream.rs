@@ -82,7 +82,7 @@ fn the_wal_writer_of_17_waits_for_a_megabyte() {
         let desk = Desk::after(&format!(
             "--postgres {release} --machine laptop-4 --workload tpcb-like --clients 4 --runs 1 --set synchronous_commit=off"
         ));
-        number(&desk.row("results.csv", release, 4), "log_device_busy")
+        number(&desk.lock(release, 4, "WALWriteLock"), "exacq")
     };
     assert!(writes("17") < writes("16") / 2.0);
 }

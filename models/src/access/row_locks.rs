@@ -99,7 +99,9 @@ impl Accessor<'_> {
         }
         growth.count(|changes| &mut changes.locks);
         loop {
-            let is_updated = self.present_fate(buffer, &version.xmax, false).await == Fate::Running;
+            // The updater may have committed since the version was chosen.
+            let fate = self.present_fate(buffer, &version.xmax, false).await;
+            let is_updated = matches!(fate, Fate::Running | Fate::Committed);
             let mut others = self.other_lockers(&version, own.xid).await;
             if is_updated && !version.has_updater_in_multixact() {
                 others

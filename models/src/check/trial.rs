@@ -17,7 +17,7 @@ use crate::run::bench::{Bench, Checking};
 use crate::run::experiment::Experiment;
 use crate::server::Server;
 use crate::wal::WAL_WRITER_DELAY;
-use crate::workload::overrides::RATE;
+use crate::workload::overrides::{RATE, SIDE_RATE};
 use crate::workload::past::Past;
 use crate::workload::scale::SCALE;
 use crate::workload::{Workload, WorkloadError};
@@ -29,11 +29,12 @@ const STATEMENT_US_MAX: f64 = 50.0;
 const PATIENCE: u64 = 20_000_000;
 
 /// What a checked run sets, whatever the scenario says, so that backends collide.
-static CROWDED: [(&Setting, &str); 7] = [
+static CROWDED: [(&Setting, &str); 8] = [
     (&AUTOVACUUM_NAPTIME, "4ms"),
     (&AUTOVACUUM_VACUUM_THRESHOLD, "0"),
     (&RATE, "0"),
     (&SCALE, "2"),
+    (&SIDE_RATE, "0"),
     (&THINK_TIME, "off"),
     (&WAL_WRITER_DELAY, "20ms"),
     (&DEADLOCK_TIMEOUT, "1ms"),

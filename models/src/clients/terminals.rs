@@ -13,6 +13,7 @@ use crate::base::settings::SettingKind::Switch;
 use crate::base::settings::{Setting, Settings, settings};
 use crate::workload::connection::{Connection, Job};
 use crate::workload::groups::Group;
+use crate::workload::past::Backlog;
 use crate::workload::scale::SCALE;
 use crate::workload::{Transaction, Workload, WorkloadError};
 
@@ -55,7 +56,7 @@ impl Terminals {
         settings: &Settings,
         workload: &Workload,
         group: &Group,
-        behind_s: f64,
+        backlog: Backlog,
         jobs: u64,
     ) -> Result<Terminals, WorkloadError> {
         let pauses = settings.on(&THINK_TIME) && group.rate.is_none();
@@ -67,7 +68,7 @@ impl Terminals {
         let count = own_count.unwrap_or(group.clients.into());
         let own = |&place: &usize| (place, workload.transactions[place].clone());
         let transactions: Vec<(usize, Transaction)> = group.transactions.iter().map(own).collect();
-        let arrivals = |rate: f64| Arrivals::new(computer, group.number, rate, behind_s);
+        let arrivals = |rate: f64| Arrivals::new(computer, group.number, rate, backlog);
         let terminal = |index: u64| Terminal {
             random: computer.stream("terminal", group.number << 32 | index),
             next: Job::default(),

@@ -25,7 +25,7 @@ use crate::server::{self, Server};
 use crate::wal::UNLOGGED_TABLES;
 use crate::wal::stream::Stream;
 use crate::workload::groups::Group;
-use crate::workload::past::Past;
+use crate::workload::past::{Backlog, Past};
 use crate::workload::{Workload, WorkloadError};
 
 /// One for the primary, and one for a standby.
@@ -173,7 +173,7 @@ impl Bench {
             Some((standby, _)) if group.on_standby => standby,
             _ => &mut self.primary,
         };
-        let late = if group.is_measured() { setup.past.behind_s } else { 0.0 };
+        let late = if group.is_measured() { setup.past.backlog } else { Backlog::default() };
         let workload = &host.server.database.workload;
         let terminals =
             Rc::new(Terminals::new(&host.computer, setup.settings, workload, group, late, jobs)?);

@@ -11,7 +11,7 @@ use crate::base::mechanism::Mechanism;
 use crate::base::settings::{ELAPSED_S, Settings};
 use crate::storage::growth::Changes;
 use crate::workload::Workload;
-use crate::workload::past::{Past, TablePast};
+use crate::workload::past::{Backlog, Past, TablePast};
 
 pub(crate) static MECHANISM: Mechanism = Mechanism::new("Run", &[&ELAPSED_S]);
 
@@ -79,7 +79,7 @@ impl Experiment<'_> {
             era.cross(&mut past, seconds)?;
             offered.extend(era.workload.rate.map(|rate| (rate, seconds)));
         }
-        past.behind_s = age_of_oldest(past.late_arrivals, &offered);
+        past.backlog.oldest_s = age_of_oldest(past.backlog.count, &offered);
         self.era(self.settings, &past)?.begin(&mut past);
         Ok(past)
     }
@@ -115,7 +115,7 @@ impl Era<'_> {
             && self.autovacuum.is_some()
             && self.workload.long_transaction_xids.is_none();
         for _ in 0..if settles { SETTLING_RUNS } else { 0 } {
-            let rates = self.pilot(past, 0.0)?;
+            let rates = self.pilot(past, Backlog::default())?;
             for table in (0..past.tables.len()).filter(|&table| rates.tables[table].deletes > 0.0) {
                 let (usual, guess) =
                     (self.usual_dead_rows(table, past, &rates), past.tables[table].removable);
@@ -129,7 +129,7 @@ impl Era<'_> {
     /// Without a long transaction, all that it kept is there for vacuum to remove.
     fn begin(&self, past: &mut Past) {
         if self.workload.rate.is_none() {
-            (past.late_arrivals, past.behind_s) = (0.0, 0.0);
+            past.backlog = Backlog::default();
         }
         if !self.is_held {
             past.held_xids = 0.0;
@@ -165,11 +165,13 @@ impl Era<'_> {
 
     fn pace(&self, past: &Past) -> Result<Pace, RunError> {
         let Some(rate) = self.workload.rate else {
-            return Ok(Pace { flat_out: self.pilot(past, 0.0)?, caught_up: None });
+            return Ok(Pace { flat_out: self.pilot(past, Backlog::default())?, caught_up: None });
         };
-        let flat_out = self.pilot(past, 2.0 * self.pilot_length() as f64 / rate)?;
-        let caught_up =
-            (flat_out.transactions > rate).then(|| self.pilot(past, 0.0)).transpose()?;
+        let count = 2.0 * self.pilot_length() as f64;
+        let flat_out = self.pilot(past, Backlog { count, oldest_s: count / rate })?;
+        let caught_up = (flat_out.transactions > rate)
+            .then(|| self.pilot(past, Backlog::default()))
+            .transpose()?;
         Ok(Pace { flat_out, caught_up })
     }
 
@@ -177,8 +179,8 @@ impl Era<'_> {
     fn advance(&self, past: &mut Past, pace: &Pace, step_s: f64, until_s: f64) {
         let shortfall = self.workload.rate.map_or(0.0, |rate| rate - pace.flat_out.transactions);
         let busy_s =
-            if shortfall < 0.0 { step_s.min(past.late_arrivals / -shortfall) } else { step_s };
-        past.late_arrivals = (past.late_arrivals + shortfall * step_s).max(0.0);
+            if shortfall < 0.0 { step_s.min(past.backlog.count / -shortfall) } else { step_s };
+        past.backlog.count = (past.backlog.count + shortfall * step_s).max(0.0);
         self.pile_up(past, &pace.flat_out, busy_s, until_s);
         if let Some(rates) = pace.caught_up.as_ref().filter(|_| busy_s < step_s) {
             self.pile_up(past, rates, step_s - busy_s, until_s);
@@ -213,9 +215,9 @@ impl Era<'_> {
         PILOT + PILOT_PER_CLIENT * u64::from(self.experiment.clients)
     }
 
-    fn pilot(&self, past: &Past, behind_s: f64) -> Result<Rates, RunError> {
+    fn pilot(&self, past: &Past, backlog: Backlog) -> Result<Rates, RunError> {
         let count = self.pilot_length();
-        let mut bench = self.experiment.start(&Past { behind_s, ..past.clone() })?;
+        let mut bench = self.experiment.start(&Past { backlog, ..past.clone() })?;
         bench.run_transactions(count / 2, 0.5)?;
         let (start, xid, changes) = readings(&bench);
         bench.meter.restart(start);

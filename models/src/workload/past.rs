@@ -62,16 +62,21 @@ pub(crate) struct TablePast {
     pub growth: f64,
 }
 
+/// Arrivals that still wait when a run starts.
+#[derive(Clone, Copy, Default)]
+pub(crate) struct Backlog {
+    pub count: f64,
+    pub oldest_s: f64,
+}
+
 #[derive(Clone, Default)]
 pub(crate) struct Past {
     /// Xids given out behind the long transaction since the scenario's start.
     pub held_xids: f64,
     /// By table. It is empty while nothing has piled up.
     pub tables: Vec<TablePast>,
-    /// Arrivals that the measured clients have yet to start.
-    pub late_arrivals: f64,
-    /// How long the oldest of them has waited.
-    pub behind_s: f64,
+    /// That of the measured clients.
+    pub backlog: Backlog,
 }
 
 impl Past {

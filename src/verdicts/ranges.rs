@@ -112,20 +112,19 @@ pub fn of_gain(
 ) -> Option<(f64, f64)> {
     let (one, other) = scenario.variant_of(own).zip(scenario.variant_of(base))?;
     let ratio = 1.0 + gain.gain;
-    let width = if one.machine.processor == other.machine.processor
+    // Time spent waiting for the same guessed disk or network cancels in any case.
+    let width_of = |point: &PointResult, variant: &VariantRecord| {
+        let is_common = |it: &&Guess| one.machine.value(it.key) == other.machine.value(it.key);
+        let common: f64 =
+            GUESSES.iter().filter(is_common).map(|it| it.weight(point, variant)).sum();
+        Some(model_width(scenario, point, variant)? * (1.0 - common))
+    };
+    let mut width = libm::hypot(width_of(own, one)?, width_of(base, other)?);
+    if one.machine.processor == other.machine.processor
         && one.machine.topology == other.machine.topology
     {
-        scenario.widths.as_ref()?.gain * gain_scale(ratio)
-    } else {
-        // Time spent waiting for the same guessed disk or network cancels too.
-        let width = |point: &PointResult, variant: &VariantRecord| {
-            let is_common = |it: &&Guess| one.machine.value(it.key) == other.machine.value(it.key);
-            let common: f64 =
-                GUESSES.iter().filter(is_common).map(|it| it.weight(point, variant)).sum();
-            Some(model_width(scenario, point, variant)? * (1.0 - common))
-        };
-        libm::hypot(width(own, one)?, width(base, other)?)
-    };
+        width = width.min(scenario.widths.as_ref()?.gain * gain_scale(ratio));
+    }
     let (low, high) = gain.interval.unwrap_or((gain.gain, gain.gain));
     Some((low.min(ratio * libm::exp(-width) - 1.0), high.max(ratio * libm::exp(width) - 1.0)))
 }

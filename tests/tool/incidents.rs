@@ -186,7 +186,9 @@ fn commit_delay_merges_two_groups_into_one_if_there_are_siblings() {
         7.4..=8.1,
     );
     assert!(with("--clients 8 --set commit_delay=0") * 1e-3 < 5.0);
-    assert_eq!(with("--clients 2"), with("--clients 2 --set commit_delay=0"));
+    // Two clients only pay for counting their siblings. The delay would cost them a fifth.
+    let alone = with("--clients 2") / with("--clients 2 --set commit_delay=0");
+    assert_within("two clients", alone, 0.99..=1.01);
 }
 
 #[test]

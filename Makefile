@@ -81,8 +81,13 @@ fuzz:
 incidents: build
 	scripts/with_cluster.sh python3 -B bench/incidents.py
 
+# The capacity of three loads from a capture, and then pgbench's curves from one and two clients.
 real: build
-	scripts/with_cluster.sh scripts/real.sh $(PGCURVE) target/real
+	@status=0; \
+	SERVER_OPTIONS="-c shared_preload_libraries=pg_stat_statements" \
+	    scripts/with_cluster.sh python3 -B bench/capacity.py || status=1; \
+	scripts/with_cluster.sh scripts/real.sh $(PGCURVE) target/real || status=1; \
+	exit $$status
 
 # The gallery takes a validated study from the validation's own run of it.
 reports: validation

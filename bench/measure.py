@@ -75,6 +75,7 @@ def report(
     ratio = statistics.median(ratios)
     is_met = (at_least is None or ratio >= at_least) and (at_most is None or ratio <= at_most)
     target = f"at most {at_most}" if at_least is None else f"at least {at_least}"
+    target = target if None in (at_least, at_most) else f"{at_least} to {at_most}"
     spread = f"({min(ratios):.3g} to {max(ratios):.3g})" if len(ratios) > 1 else ""
     verdict = "met" if is_met else "MISSED"
     print(f"{what:56} {ratio:6.3g} {spread:18} {target:13} {verdict:7} {detail}", flush=True)

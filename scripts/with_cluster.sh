@@ -3,7 +3,7 @@
 # socket only. The command finds it through PGHOST and PGDATA, and finds pgbench on its PATH.
 #
 # usage: with_cluster.sh COMMAND...
-# PG_BIN is the folder of initdb, if that is in an unusual place.
+# PG_BIN is the folder of initdb, if that is in an unusual place. SERVER_OPTIONS go to the server.
 set -euo pipefail
 
 newest_installed=$(find /usr/lib/postgresql -name initdb 2>/dev/null | sort -V | tail -n 1 || true)
@@ -40,5 +40,5 @@ fi
 
 as_owner initdb --username pgcurve --auth trust --no-sync >/dev/null
 as_owner pg_ctl start --wait --log "$cluster/log" \
-    --options "-c listen_addresses= -c unix_socket_directories=$cluster -c shared_buffers=2GB -c max_wal_size=8GB" >/dev/null
+    --options "-c listen_addresses= -c unix_socket_directories=$cluster -c shared_buffers=2GB -c max_wal_size=8GB ${SERVER_OPTIONS:-}" >/dev/null
 "$@"

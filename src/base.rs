@@ -1,6 +1,7 @@
 //! Plumbing and arithmetic that know nothing of scenarios.
 
 pub mod files;
+pub mod interruption;
 pub mod linear;
 pub mod numbers;
 pub mod statistics;

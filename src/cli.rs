@@ -1,10 +1,13 @@
 //! The command line.
 
 mod calibrate;
+mod capacity;
+mod capture;
 mod check;
 mod examples;
 mod explain;
 mod fit;
+mod import;
 mod init;
 mod list;
 mod machine;
@@ -20,9 +23,11 @@ use clap::{CommandFactory, Parser, Subcommand};
 use pgcurve_models::RunError;
 use pgcurve_models::plugin::{self, Plugin};
 
-use crate::base::terminal;
+use crate::base::{interruption, terminal};
+use crate::capture::CaptureError;
 use crate::fit::joint::FitError;
 use crate::input::InputError;
+use crate::questions::matching::MatchError;
 use crate::sweep::SweepError;
 
 /// Predicts PostgreSQL's scaling curves on a simulated NUMA machine
@@ -44,6 +49,15 @@ enum Command {
     /// Say where scaling stops and why, by making one thing after another free
     #[command(after_help = examples::EXPLAIN)]
     Explain(Box<explain::Arguments>),
+    /// Watch a running server, read-only, and save its statistics
+    #[command(after_help = examples::CAPTURE)]
+    Capture(capture::Arguments),
+    /// Write a scenario from a capture, or from statistics that were saved by hand
+    #[command(after_help = examples::IMPORT)]
+    Import(Box<import::Arguments>),
+    /// Find the highest arrival rate that keeps a latency promise, and what breaks first
+    #[command(after_help = examples::CAPACITY)]
+    Capacity(Box<capacity::Arguments>),
     /// Test the algorithms for correctness, over many seeds with random stalls
     #[command(after_help = examples::CHECK)]
     Check(Box<check::Arguments>),
@@ -90,6 +104,31 @@ enum Failure {
     Check,
     #[error("the validation missed a target")]
     Validation,
+    #[error("{0}")]
+    Server(String),
+}
+
+impl From<CaptureError> for Failure {
+    fn from(error: CaptureError) -> Failure {
+        match error {
+            CaptureError::Input(error) => Failure::Input(error),
+            CaptureError::Server(cause) => Failure::Server(cause),
+        }
+    }
+}
+
+impl From<MatchError> for Failure {
+    fn from(error: MatchError) -> Failure {
+        match error {
+            MatchError::Input(error) => Failure::Input(error),
+            MatchError::Sweep(error) => Failure::Sweep(error),
+        }
+    }
+}
+
+fn positive(text: &str) -> Result<f64, String> {
+    let number = text.trim().parse().ok().filter(|number| (1e-6..1e12).contains(number));
+    number.ok_or_else(|| "expected a number above 0".to_owned())
 }
 
 /// Runs the `pgcurve` command with this process's arguments.
@@ -105,9 +144,13 @@ pub fn main_with(plugins: &[&'static Plugin]) -> ExitCode {
         terminal::tell(&format!("error: {error}"));
         return ExitCode::from(2);
     }
+    interruption::handle();
     let outcome = match Cli::parse().command {
         Command::Run(arguments) => run::run(&arguments),
         Command::Explain(arguments) => explain::explain(&arguments),
+        Command::Capture(arguments) => capture::capture(&arguments),
+        Command::Import(arguments) => import::import(&arguments),
+        Command::Capacity(arguments) => capacity::capacity(&arguments),
         Command::Check(arguments) => check::check(&arguments),
         Command::Calibrate(arguments) => calibrate::calibrate(&arguments),
         Command::Validate(arguments) => validate::validate(&arguments),

@@ -3,10 +3,14 @@
 use std::path::Path;
 
 use crate::import::machine::Facts;
+use crate::import::server::draft::Open;
+use crate::import::server::{self, Evidence};
 use crate::import::{machine, measurements};
 use crate::input::Source;
+use crate::input::conf::Conf;
 use crate::machines::fitted::FITTED;
 use crate::machines::machine_file::MachineSheet;
+use crate::scenario::config::Config;
 use crate::scenario::{Options, Scenario, read_workload};
 use crate::sweep::shards::Part;
 
@@ -26,7 +30,34 @@ pub fn read_as_every_kind(bytes: &[u8]) -> usize {
         measurements::read(&source).err(),
         Part::read(&source).err(),
     ];
+    read_as_a_server_s(&source);
     errors.iter().filter(|error| error.is_none()).count()
+}
+
+/// Returns whether it gave a workload, which must then be a valid one.
+fn read_as_a_server_s(source: &Source) -> bool {
+    // An include would read whatever file the bytes name.
+    let (mut conf, may_include) = (Conf::default(), source.text.to_lowercase().contains("include"));
+    if !may_include && conf.add(source).is_ok() {
+        _ = Config::new(&conf);
+    }
+    let mut evidence = Evidence::default();
+    let script =
+        Source::built_in("buy.sql", "BEGIN; UPDATE t SET n = 1; INSERT INTO u VALUES (1); END;");
+    if [source, &script].iter().any(|it| evidence.take(it).is_err()) {
+        return false;
+    }
+    let Ok(imported) = server::import(evidence, Some(10.0)) else { return false };
+    let text = imported.draft.text(&Open {
+        core_speed: 1.0,
+        step_us: 1.0,
+        gap_us: 30.0,
+        rows: 1.0,
+        advisory_keys: 1.0,
+    });
+    read_workload(&Source::built_in("imported", &text))
+        .unwrap_or_else(|error| panic!("{error}\n{text}"));
+    true
 }
 
 #[cfg(test)]

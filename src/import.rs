@@ -2,3 +2,5 @@
 
 pub mod machine;
 pub mod measurements;
+pub mod server;
+pub mod sql;

@@ -1,7 +1,9 @@
 //! Reading users' files, so that every value remembers where it came from.
 
 mod catalogue;
+pub mod conf;
 mod error;
+pub mod psql;
 mod retired;
 mod scalar;
 mod source;

@@ -13,6 +13,7 @@
 //! ```
 
 mod base;
+mod capture;
 mod cli;
 mod fit;
 #[cfg(any(test, fuzzing))]

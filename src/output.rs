@@ -1,5 +1,7 @@
 //! The files and the text that results become. It reads records, and runs nothing.
 
+mod answer;
+mod capacity;
 mod mail;
 
 pub mod plot;
@@ -13,14 +15,17 @@ pub mod wording;
 use std::io;
 use std::path::Path;
 
-pub use summary::{explanations, summary, throughput_table};
+pub use capacity::reality;
+pub use summary::{explanations, printable, summary, throughput_table};
 
 pub use trace::trace;
 
-use crate::base::files::write_all;
+use crate::base::files::replace_all;
 use crate::results::Results;
 
 pub const OVER_TIME: &str = "over_time.svg";
+const OF_A_SWEEP: [&str; 3] = ["scaling.svg", "scaling.png", "mail.txt"];
+const LATENCY: [&str; 2] = ["latency.svg", "latency.png"];
 
 /// `command` is what gives the same results again.
 pub fn write_results(results: &Results, command: &str, folder: &Path) -> io::Result<()> {
@@ -36,23 +41,22 @@ pub fn write_results(results: &Results, command: &str, folder: &Path) -> io::Res
         ("waits.csv", tables::waits_csv(results)?),
         ("counts.csv", tables::counts_csv(results)?),
         ("lines.csv", tables::lines_csv(results)?),
-        ("mail.txt", mail::mail(results, command).into_bytes()),
         ("report.html", report::report(results, &chart, over_time.as_deref(), command)?),
         ("results.json", serde_json::to_vec_pretty(results)?),
-        ("scaling.svg", chart.svg()?),
-        ("scaling.png", chart.png()?),
     ];
-    files.extend(over_time.map(|panels| (OVER_TIME, plot::stacked(&panels).into_bytes())));
-    write_all(&files, folder)?;
-    // An earlier command's file would pass for one of these results.
-    for stale in ["trace.json", OVER_TIME]
-        .into_iter()
-        .filter(|name| files.iter().all(|file| file.0 != *name))
-    {
-        match std::fs::remove_file(folder.join(stale)) {
-            Err(error) if error.kind() != io::ErrorKind::NotFound => return Err(error),
-            _ => {}
+    match &results.capacities {
+        Some(found) => {
+            files.extend(capacity::FILES.into_iter().zip(capacity::files(results, found)?));
+            files.extend(LATENCY.into_iter().zip([chart.svg()?, chart.png()?]));
         }
+        None => files.extend(OF_A_SWEEP.into_iter().zip([
+            chart.svg()?,
+            chart.png()?,
+            mail::mail(results, command).into_bytes(),
+        ])),
     }
-    Ok(())
+    files.extend(over_time.map(|panels| (OVER_TIME, plot::stacked(&panels).into_bytes())));
+    let optional =
+        [&["trace.json", OVER_TIME][..], &OF_A_SWEEP, &LATENCY, &capacity::FILES].concat();
+    replace_all(&files, &optional, folder)
 }

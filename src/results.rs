@@ -1,5 +1,6 @@
 //! What a sweep found. This is the content of results.json, and every other output is made from it.
 
+pub mod capacity;
 pub mod comparison;
 mod conditions;
 pub mod explanation;
@@ -15,7 +16,7 @@ pub use traffic::HotLine;
 
 use crate::machines::fitted::Widths;
 use crate::machines::machine_file::MachineSheet;
-use crate::scenario::{Calibration, Measured, Role, Scenario, Swept, Variant};
+use crate::scenario::{Calibration, Measured, Observed, Role, Scenario, Swept, Variant};
 use comparison::Comparison;
 use explanation::Explanation;
 
@@ -30,6 +31,12 @@ pub struct Results {
     pub comparisons: Vec<Comparison>,
     /// From `explain`.
     pub explanations: Vec<Explanation>,
+    /// From `capacity`.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub capacities: Option<capacity::Capacities>,
+    /// For an imported scenario.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub reality: Option<capacity::Reality>,
 }
 
 /// All of the results that is known before the first run.
@@ -57,6 +64,9 @@ pub struct ScenarioRecord {
     /// What the ranges are made from. Files of releases that had none lack it.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub widths: Option<Widths>,
+    /// It is there only if the first point is of the same server and load.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub observed: Option<Observed>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -228,6 +238,7 @@ impl ScenarioRecord {
             sweep: scenario.sweep.clone(),
             calibration: scenario.calibration.clone(),
             widths: Some(scenario.widths.clone()),
+            observed: scenario.observed.clone().filter(|_| scenario.is_as_observed),
         }
     }
 }

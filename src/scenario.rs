@@ -1,11 +1,13 @@
 //! A scenario: the variants to compare, and the client counts to try them at.
 
 mod adjust;
+pub mod config;
 mod file;
 mod options;
 pub mod range;
 mod resolve;
 mod variants;
+mod writing;
 
 use std::collections::BTreeMap;
 use std::path::PathBuf;
@@ -53,6 +55,21 @@ pub struct Scenario {
     pub sweep: Option<String>,
     pub calibration: Option<Calibration>,
     pub widths: Widths,
+    pub observed: Option<Observed>,
+    /// No option has changed the server or the load that was observed.
+    pub is_as_observed: bool,
+    /// What was not taken over from the server's configuration.
+    pub remarks: Vec<String>,
+}
+
+/// What the server did that a scenario was imported from.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Observed {
+    pub rate: Option<f64>,
+    /// The mean number of sessions on each wait event.
+    pub waits: BTreeMap<String, f64>,
+    /// They were sampled under that rate.
+    pub is_same_load: bool,
 }
 
 /// How well `calibrate` could pin the costs down.
@@ -108,6 +125,12 @@ pub struct Measured {
 }
 
 impl Scenario {
+    /// Its most clients and idle connections.
+    pub fn highest_load(&self) -> (u32, u32) {
+        let highest = |counts: &[u32]| counts.last().copied().unwrap_or_default();
+        (highest(&self.clients), highest(&self.idle_clients))
+    }
+
     /// The build that a variant is measured against: the last before it with the same machine and work.
     pub fn earlier_build(&self, place: usize) -> Option<usize> {
         let own = &self.variants[place];
@@ -162,6 +185,14 @@ impl Variant {
             !is_run_length(key) && ![CPU_FACTOR.key, CLIENT_CPUS.key].contains(&key.as_str())
         });
         settings
+    }
+
+    pub fn offered_rate(&self) -> Option<f64> {
+        self.workload.under(&self.settings).ok()?.rate
+    }
+
+    pub fn pool_size(&self) -> Option<u32> {
+        pgcurve_models::tool::pool_size_of(&self.workload, &self.settings)
     }
 
     pub fn family(&self) -> Option<&str> {

@@ -1,6 +1,7 @@
 //! Runs every point of a scenario, in parallel. The order of the results never depends on it.
 
 mod journal;
+mod probing;
 mod progress;
 pub mod shards;
 mod summing;
@@ -17,6 +18,7 @@ pub use journal::Journal;
 pub use progress::Progress;
 
 use crate::base::terminal;
+use crate::results::capacity::Reality;
 use crate::results::{Basis, PointResult, Results};
 use crate::scenario::{Scenario, Variant};
 
@@ -114,14 +116,28 @@ pub fn simulate(scenario: &Scenario, journal: &Journal) -> Result<Results, Sweep
     Ok(Results::new(Basis::new(scenario), measure(scenario, &scenario.points(), journal)?))
 }
 
+/// How an imported scenario compares with its server.
+pub fn reality(scenario: &Scenario) -> Result<Option<Reality>, SweepError> {
+    if scenario.observed.is_none() {
+        return Ok(None);
+    }
+    let scenario = &Scenario { runs: scenario.runs.min(2), ..scenario.clone() };
+    let (point, _) = scenario.points()[0].probe(scenario)?;
+    Ok(Results::new(Basis::new(scenario), vec![point]).reality)
+}
+
 /// Simulates those of the points that the journal lacks, on the threads of the current rayon pool.
 pub fn measure(
     scenario: &Scenario,
     points: &[Point],
     journal: &Journal,
 ) -> Result<Vec<PointResult>, SweepError> {
-    let from_journal =
-        |&point: &Point| journal.find(scenario, point).map_or_else(OnceLock::new, OnceLock::from);
+    let from_journal = |&point: &Point| {
+        journal
+            .find(scenario, point)
+            .map(PointResult::kept)
+            .map_or_else(OnceLock::new, OnceLock::from)
+    };
     let results: Vec<OnceLock<PointResult>> = points.iter().map(from_journal).collect();
     let mut open: Vec<usize> =
         (0..points.len()).filter(|&at| results[at].get().is_none()).collect();
@@ -141,7 +157,8 @@ pub fn measure(
         runs.insert(index, measurement);
         if runs.len() == simulations as usize {
             let runs: Vec<Measurement> = std::mem::take(&mut *runs).into_values().collect();
-            let result = results[at].get_or_init(|| PointResult::new(scenario, points[at], &runs));
+            let result =
+                results[at].get_or_init(|| PointResult::new(scenario, points[at], &runs).kept());
             journal.keep(scenario, points[at], result);
         }
         Ok(())

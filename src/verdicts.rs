@@ -3,6 +3,7 @@
 pub mod caveats;
 mod comparison;
 pub mod ranges;
+mod reality;
 
 use crate::results::{Basis, PointResult, Results, ScenarioRecord};
 use crate::scenario::Scenario;
@@ -31,6 +32,8 @@ impl Results {
             format: FORMAT,
             pgcurve_version,
             comparisons: comparison::of(&scenario, &points),
+            reality: reality::of(&scenario, &points),
+            capacities: None,
             scenario,
             caveats,
             explanations: Vec::new(),

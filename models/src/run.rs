@@ -8,8 +8,8 @@ mod history;
 mod host;
 pub(crate) mod measuring;
 pub(crate) mod stuck;
-mod wait_events;
-mod wiring;
+pub(crate) mod wait_events;
+pub(crate) mod wiring;
 
 use crate::base::mechanism::Mechanism;
 

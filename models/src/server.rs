@@ -1,6 +1,7 @@
 //! A server: one of each mechanism, each built on those that it calls.
 
 pub(crate) mod registry;
+mod timings;
 
 use std::rc::Rc;
 
@@ -43,6 +44,7 @@ use crate::xact::snapshot::scan::Scanner;
 use crate::xact::subtrans::Subtrans;
 use crate::xact::xids::Xids;
 use crate::{access, features, locks, process, storage, sync, wal, xact};
+use timings::Timings;
 
 /// Those of the server itself, without its backends and clients.
 pub(crate) fn mechanisms() -> Vec<&'static Mechanism> {
@@ -70,6 +72,7 @@ pub(crate) struct Server {
     pub database: Database,
     pub extras: Vec<SharedExtra>,
     pub connections: Connections,
+    pub timings: Timings,
     /// Each of these is there only if it has something to do.
     pub known_xids: Option<Rc<KnownXids>>,
     pub sync_rep: Option<SyncRep>,
@@ -172,6 +175,7 @@ impl Server {
             workload,
         };
         Server {
+            timings: Timings::new(&database.workload),
             sync_rep: SyncRep::new(setup, &lwlocks, &procs),
             notifications: notifies.then(|| Notifications::new(setup, &lwlocks)),
             statements: Statements::new(setup, &lwlocks, statement_count),

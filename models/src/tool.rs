@@ -15,7 +15,12 @@ pub use crate::run::confinement::{CORES, SOCKETS, THREADS_PER_CORE};
 pub use crate::run::measuring::{
     PRECISION, RUN_LENGTH, SECONDS, STRETCH_MAX, TRANSACTIONS, WARM_UP,
 };
+pub use crate::run::wait_events::{RUNNING, newest_name};
+pub use crate::run::wiring::pool_size_of;
 pub use crate::wal::FLUSH_WAITS;
 pub use crate::workload::connection::CLIENT_READ;
+pub use crate::workload::naming::{
+    Named, grows_with_scale, statements_of, statements_per_transaction, subjects_of,
+};
 pub use crate::workload::overrides::{EXTRA_INDEXES, PARTITIONS, POOL_SIZE, RATE};
 pub use crate::workload::scale::SCALE;

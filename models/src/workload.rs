@@ -2,11 +2,15 @@
 
 pub(crate) mod connection;
 pub(crate) mod groups;
+pub(crate) mod naming;
 pub(crate) mod overrides;
 pub(crate) mod past;
+pub(crate) mod redesign;
 pub(crate) mod scale;
 pub(crate) mod steps;
 mod validation;
+
+use std::ops::Range;
 
 use serde::{Deserialize, Serialize};
 
@@ -17,7 +21,7 @@ pub use validation::WorkloadError;
 use crate::base::mechanism::Mechanism;
 
 pub(crate) static MECHANISMS: &[&Mechanism] =
-    &[&scale::MECHANISM, &overrides::MECHANISM, &past::MECHANISM];
+    &[&scale::MECHANISM, &overrides::MECHANISM, &past::MECHANISM, &redesign::MECHANISM];
 
 /// What the clients do. It is read from a workload file.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -42,6 +46,9 @@ pub struct Workload {
     /// One transaction has been open for so many xids when the run starts, and stays open.
     #[serde(default)]
     pub(crate) long_transaction_xids: Option<u64>,
+    /// The speed of the core that the statements' times are for, if that is not the reference core.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(crate) core_speed: Option<f64>,
     /// What else the statements share.
     #[serde(default)]
     pub extras: Vec<Extra>,
@@ -163,6 +170,9 @@ pub(crate) struct Transaction {
     /// Even a lone statement is sent between BEGIN and COMMIT.
     #[serde(default)]
     pub block: bool,
+    /// Each statement commits by itself, and the whole counts as one, as a script does in pgbench.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub autocommit: bool,
     /// It is not part of the mix: so many clients of its own run it beside those that are measured.
     #[serde(default)]
     pub clients: Option<u32>,
@@ -178,6 +188,18 @@ pub(crate) struct Transaction {
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub(crate) struct Statement {
+    /// What explanations call it. It is never parsed.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub sql: Option<String>,
+    /// How often it is sent. A fraction is a chance.
+    #[serde(default = "one", skip_serializing_if = "is_one")]
+    pub times: f64,
+    /// Under `autocommit`, neighbours with the same number go between one BEGIN and COMMIT.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub block: Option<u32>,
+    /// The application's time after the reply.
+    #[serde(default, skip_serializing_if = "is_zero")]
+    pub pause_ms: f64,
     /// Parsing and planning on the reference core, which a prepared statement skips.
     #[serde(default)]
     pub plan_us: f64,
@@ -197,6 +219,14 @@ pub(crate) struct Statement {
     pub steps: Vec<Step>,
 }
 
+fn is_one(value: &f64) -> bool {
+    *value == 1.0
+}
+
+fn is_zero(value: &f64) -> bool {
+    *value == 0.0
+}
+
 fn four_byte_keys_per_leaf() -> u64 {
     366
 }
@@ -208,19 +238,56 @@ fn pgbench_rows_per_page() -> u64 {
 impl Transaction {
     /// Visits every plain step, with how often one such transaction runs it.
     pub fn for_each_step(&self, mut visit: impl FnMut(&Step, f64)) {
-        self.statements.iter().for_each(|it| steps::for_each_step(&it.steps, 1.0, &mut visit));
+        self.statements.iter().for_each(|it| steps::for_each_step(&it.steps, it.times, &mut visit));
+    }
+
+    /// The server's transactions in it: their statements, and whether BEGIN and COMMIT are sent.
+    pub fn parts(&self) -> impl Iterator<Item = (Range<usize>, bool)> {
+        let together = |a: &Statement, b: &Statement| {
+            !self.autocommit || a.block.is_some() && a.block == b.block
+        };
+        let mut end = 0;
+        self.statements.chunk_by(together).map(move |part| {
+            end += part.len();
+            let is_block = match self.autocommit {
+                true => part[0].block.is_some(),
+                false => self.block || part.len() > 1 || part[0].times != 1.0,
+            };
+            (end - part.len()..end, is_block)
+        })
     }
 
     pub fn has_step(&self, is_wanted: impl Fn(&Step) -> bool) -> bool {
+        self.statements.iter().any(|statement| statement.has_step(&is_wanted))
+    }
+}
+
+impl Statement {
+    pub fn has_step(&self, is_wanted: impl Fn(&Step) -> bool) -> bool {
         let mut is_found = false;
-        self.for_each_step(|step, _| is_found |= is_wanted(step));
+        steps::for_each_step(&self.steps, 1.0, &mut |step, _| is_found |= is_wanted(step));
         is_found
+    }
+
+    fn cpu_times(&mut self) -> impl Iterator<Item = &mut f64> {
+        let times = [
+            &mut self.plan_us,
+            &mut self.execute_us,
+            &mut self.partition_plan_us,
+            &mut self.partition_execute_us,
+            &mut self.index_plan_us,
+        ];
+        times.into_iter().chain(&mut self.inner_us)
     }
 }
 
 impl Workload {
     pub(crate) fn has_step(&self, is_wanted: impl Fn(&Step) -> bool) -> bool {
         self.transactions.iter().any(|transaction| transaction.has_step(&is_wanted))
+    }
+
+    pub(crate) fn has_queue(&self) -> bool {
+        self.tables.iter().any(|table| table.is_queue)
     }
 
     /// Whether some row is deleted, or taken out of a queue.
@@ -255,14 +322,8 @@ impl Workload {
         }
         for statement in hurried.transactions.iter_mut().flat_map(|t| &mut t.statements) {
             steps::hurry(&mut statement.steps, most_us);
-            let times = [
-                &mut statement.plan_us,
-                &mut statement.execute_us,
-                &mut statement.partition_plan_us,
-                &mut statement.partition_execute_us,
-                &mut statement.index_plan_us,
-            ];
-            times.into_iter().chain(&mut statement.inner_us).for_each(|us| *us = us.min(most_us));
+            statement.cpu_times().for_each(|us| *us = us.min(most_us));
+            statement.pause_ms = statement.pause_ms.min(most_us / 1e3);
         }
         hurried.extras.iter_mut().for_each(|extra| extra.hold_us = extra.hold_us.min(most_us));
         hurried

@@ -12,6 +12,19 @@ pub fn write_all(files: &[(&str, Vec<u8>)], folder: &Path) -> io::Result<()> {
     staged?.into_iter().try_for_each(AtomicWriteFile::commit)
 }
 
+/// The same, and removes those of the `optional` files that are not among them: an earlier
+/// command's file would pass for one of these.
+pub fn replace_all(files: &[(&str, Vec<u8>)], optional: &[&str], folder: &Path) -> io::Result<()> {
+    write_all(files, folder)?;
+    for stale in optional.iter().filter(|name| files.iter().all(|file| file.0 != **name)) {
+        match std::fs::remove_file(folder.join(stale)) {
+            Err(error) if error.kind() != io::ErrorKind::NotFound => return Err(error),
+            _ => {}
+        }
+    }
+    Ok(())
+}
+
 /// A value as it is written in a RON file.
 pub fn ron_text(value: &(impl serde::Serialize + ?Sized)) -> String {
     ron::to_string(value).expect("plain data can be written")

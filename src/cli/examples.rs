@@ -57,3 +57,19 @@ pub const COMPLETIONS: &str = "Examples:
 pub const MAN: &str = "Examples:
   pgcurve man | man -l -
   pgcurve man > ~/.local/share/man/man1/pgcurve.1";
+
+pub const CAPTURE: &str = "Examples:
+  pgcurve capture \"host=db1 dbname=shop user=watcher\" --seconds 60 --out shop
+  pgcurve capture postgresql://watcher@db1/shop?sslmode=require --out shop
+
+The user needs pg_monitor, and the database pg_stat_statements.";
+
+pub const IMPORT: &str = "Examples:
+  pgcurve import shop --machine r6i.4xlarge --out shop.ron
+  pgcurve import before.csv after.csv schema.sql --interval 60 --out shop.ron";
+
+pub const CAPACITY: &str = "Examples:
+  pgcurve capacity shop.ron --p99 20ms
+  pgcurve capacity shop.ron --p99 20ms --postgres 15,18
+  pgcurve capacity shop.ron --p99 20ms --machine r6i.4xlarge,r7g.16xlarge \\
+      --price r6i.4xlarge=1.01 --price r7g.16xlarge=3.43";

@@ -6,7 +6,7 @@ use super::Failure;
 use super::run::{Jobs, cannot_write, make_folder};
 use crate::base::terminal;
 use crate::questions::explanation::{Explainer, check_names};
-use crate::scenario::{Options, Scenario, is_run_length};
+use crate::scenario::{Options, Scenario};
 use crate::{output, sweep};
 
 /// An experiment looks for large gains, which need few runs.
@@ -31,9 +31,7 @@ pub fn explain(arguments: &Arguments) -> Result<(), Failure> {
     let scenario = Scenario::load(options)?;
     make_folder(out)?;
     let runs = if options.runs.is_some() { scenario.runs } else { scenario.runs.min(RUNS) };
-    let is_length =
-        |pair: &String| pair.split_once('=').is_some_and(|(key, _)| is_run_length(key.trim()));
-    let keeps_length = options.set.iter().any(is_length);
+    let keeps_length = options.gives_length();
     let explainer = Explainer { scenario: &scenario, runs, keeps_length, asked: free };
     let journal = sweep::Journal::within(out);
     let results = arguments.jobs.pool()?.install(|| {

@@ -1,7 +1,10 @@
 //! The user's own measurements: a table, or what pgbench printed.
 
 mod pgbench;
+pub mod scripts;
 mod sheet;
+
+pub use pgbench::{is_pgbench_report, read_runs_at_any_pace};
 
 use crate::input::{InputError, Source};
 
@@ -15,6 +18,10 @@ pub struct Sample {
     pub tps: f64,
     pub tps_low: Option<f64>,
     pub tps_high: Option<f64>,
+    /// These three come from pgbench's report.
+    pub transactions: Option<f64>,
+    pub scripts: Vec<scripts::Reported>,
+    pub size: Option<scripts::Size>,
     /// It only tests the prediction, and no cost is fitted to it.
     pub is_held_out: bool,
 }
@@ -42,7 +49,7 @@ pub struct Measurements {
 pub fn read(source: &Source) -> Result<Measurements, InputError> {
     match sheet::read(source)? {
         Some(found) => Ok(found),
-        None if pgbench::is_output(source) => pgbench::read(source),
+        None if is_pgbench_report(source) => pgbench::read(source),
         None => {
             Err(InputError::new("this is neither pgbench's output nor a table of measurements")
                 .within(&source.name)

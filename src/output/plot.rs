@@ -3,6 +3,7 @@
 mod across;
 mod axis;
 mod draw;
+mod latency;
 mod over_time;
 mod sketch;
 
@@ -34,10 +35,19 @@ pub struct Chart {
     x: Axis,
     y: Axis,
     series: Vec<Series>,
+    guides: Vec<Guide>,
     /// Points around a diagonal, not curves.
     is_scatter: bool,
     /// One of several, whose x axes must line up.
     is_panel: bool,
+}
+
+/// A line across the plot.
+struct Guide {
+    text: String,
+    /// It marks a value of the y axis, and else one of the x axis.
+    is_level: bool,
+    at: f64,
 }
 
 struct Series {
@@ -57,6 +67,9 @@ struct Dot {
 
 impl Chart {
     pub fn new(results: &Results) -> Chart {
+        if let Some(found) = &results.capacities {
+            return Chart::of_latency(results, found);
+        }
         let scenario = &results.scenario;
         let across = Across::of(results);
         let mut series: Vec<Series> = Vec::new();
@@ -84,6 +97,7 @@ impl Chart {
             x,
             y,
             series,
+            guides: Vec::new(),
             is_scatter: false,
             is_panel: scenario.is_over_time(),
         }
@@ -120,6 +134,7 @@ impl Chart {
             x: Axis::logarithmic("Measured transactions a second", low, high),
             y: Axis::logarithmic("Simulated transactions a second", low, high),
             series,
+            guides: Vec::new(),
             is_scatter: true,
             is_panel: false,
         }
@@ -183,20 +198,29 @@ fn reduced(pixels: &[u8], width: usize) -> Vec<u8> {
 fn subtitle(results: &Results) -> String {
     let facts = results.scenario.variants.iter().map(|variant| {
         let [sockets, cores, _] = variant.machine.topology.online_counts();
+        let is_fixed = !pgcurve_models::tool::grows_with_scale(&variant.workload);
         let unit = if sockets == 1 { "socket" } else { "sockets" };
         [
             format!("{} ({sockets} {unit}, {cores} cores)", variant.machine.name),
             format!("PostgreSQL {}", variant.postgres),
             variant.workload_name.clone(),
             format!("{} protocol", variant.settings[PROTOCOL.key]),
-            format!("scale {}", variant.settings[SCALE.key]),
+            if is_fixed { String::new() } else { format!("scale {}", variant.settings[SCALE.key]) },
         ]
     });
     let shared = facts.map(Vec::from).reduce(|mut shared, facts| {
         shared.retain(|fact| facts.contains(fact));
         shared
     });
-    format!("Simulated: {}", shared.unwrap_or_default().join(", "))
+    format!(
+        "Simulated: {}",
+        shared
+            .into_iter()
+            .flatten()
+            .filter(|fact| !fact.is_empty())
+            .collect::<Vec<String>>()
+            .join(", ")
+    )
 }
 
 impl Dot {

@@ -7,6 +7,7 @@ use std::io;
 
 use askama::Template;
 
+use super::capacity;
 use super::plot::{Chart, Sketch};
 use super::summary::{accuracy, gains_table, throughput_table, transaction_table};
 use crate::base::text_table::TextTable;
@@ -20,6 +21,9 @@ use sections::{Detail, assumptions};
 struct Report<'a> {
     results: &'a Results,
     command: &'a str,
+    answer: String,
+    capacities: Vec<(String, TextTable)>,
+    reality: Option<(TextTable, &'a [String])>,
     accuracy: Option<String>,
     sketch: Sketch,
     /// Plots of the latency and the waits.
@@ -46,6 +50,13 @@ pub fn report(
     let report = Report {
         results,
         command,
+        answer: super::answer::answer(results),
+        capacities: results
+            .capacities
+            .iter()
+            .flat_map(|found| capacity::tables(results, found))
+            .collect(),
+        reality: results.reality.as_ref().map(|it| (capacity::reality_table(it), &it.warnings[..])),
         accuracy: accuracy(results),
         sketch: chart.sketch(),
         over_time: over_time.map_or(&[], |panels| &panels[1..]),

@@ -1,28 +1,46 @@
 //! The results as text for the terminal.
 
-use crate::base::numbers::{grouped, signed_percent};
+use crate::base::numbers::{grouped, signed_percent, significant};
 use crate::base::statistics::median;
 use crate::base::text_table::TextTable;
 use crate::results::comparison::{Comparison, Gain, Verdict};
-use crate::results::explanation::{Explanation, Trial};
+use crate::results::explanation::{Explanation, Pace, Trial};
 use crate::results::{PointResult, Results};
 use crate::scenario::Role;
+
+const WIDTH: usize = 88;
 
 pub fn summary(results: &Results) -> String {
     let scenario = &results.scenario;
     let has_idle = scenario.has_idle();
-    let mut parts = vec![scenario.title.clone(), throughput_table(results, has_idle).to_string()];
+    let mut parts = vec![scenario.title.clone()];
+    if let Some(found) = &results.capacities {
+        parts.push(wrapped(&super::answer::answer(results), WIDTH));
+        parts.extend(
+            super::capacity::tables(results, found)
+                .iter()
+                .map(|(heading, table)| format!("{heading}\n{table}")),
+        );
+    } else {
+        parts.push(throughput_table(results, has_idle).to_string());
+    }
     parts.extend(accuracy(results));
     // Over time these would be a table for each moment. The report has them.
-    if !scenario.is_over_time() {
+    if !scenario.is_over_time() && results.capacities.is_none() {
         parts.extend(transaction_table(results, has_idle).map(|table| table.to_string()));
         parts.extend(results.comparisons.iter().map(|comparison| gains(comparison, has_idle)));
     }
+    parts.extend(results.reality.iter().map(super::capacity::reality));
     let source = scenario.source.iter().map(|source| format!("Measured by {source}."));
     let remarks: Vec<String> =
         source.chain(scenario.notes.iter().chain(&results.caveats).cloned()).collect();
     parts.push(remarks.join("\n"));
-    parts.join("\n\n").replace(|c: char| c.is_control() && c != '\n', " ")
+    printable(&parts.join("\n\n"))
+}
+
+/// A user's text cannot steer the terminal.
+pub fn printable(text: &str) -> String {
+    text.replace(|c: char| c.is_control() && c != '\n', " ")
 }
 
 pub fn throughput_table(results: &Results, has_idle: bool) -> TextTable {
@@ -150,7 +168,6 @@ pub(super) fn wrapped(text: &str, width: usize) -> String {
 
 /// What `explain` found, with its first round and its advice.
 pub fn explanations(results: &Results) -> String {
-    const WIDTH: usize = 88;
     let mut parts = vec![wrapped(&results.scenario.title, WIDTH)];
     for why in &results.explanations {
         parts.push(format!("== {} ==\n{}", why.variant, wrapped(&why.sentences.join(" "), WIDTH)));
@@ -158,8 +175,9 @@ pub fn explanations(results: &Results) -> String {
         tables.drain(1..why.rounds.len());
         parts.extend(tables.iter().map(|(heading, table)| format!("{heading}\n{table}")));
     }
+    parts.extend(results.reality.iter().map(super::capacity::reality));
     parts.extend(results.caveats.iter().cloned());
-    parts.join("\n\n")
+    printable(&parts.join("\n\n"))
 }
 
 /// One for each round, and one of the advice if there is any.
@@ -185,8 +203,26 @@ pub(super) fn experiment_tables(why: &Explanation) -> Vec<(String, TextTable)> {
         table.rows[round.bottleneck][2] += "  <- the bottleneck";
         tables.push((heading, table));
     }
-    let advice = why.advice.iter().map(|trial| [row(trial), vec![trial.key.clone()]].concat());
-    let advice = TextTable::new(&["gain", "tps", "change", "to try it"], advice, 0..2);
+    let by_latency = |trial: &Trial, pace: &Pace| {
+        vec![
+            signed_percent(trial.latency_ms / pace.mean_ms - 1.0),
+            significant(trial.latency_ms, 3),
+            trial.description.clone(),
+        ]
+    };
+    tables.extend(why.held_pace().map(|pace| {
+        let rows = pace.trials.iter().map(|trial| by_latency(trial, pace));
+        (
+            "The mean latency with one thing made free:".to_owned(),
+            TextTable::new(&["latency", "ms", "what"], rows, 0..2),
+        )
+    }));
+    let judged =
+        |trial: &Trial| why.held_pace().map_or_else(|| row(trial), |pace| by_latency(trial, pace));
+    let advice = why.advice.iter().map(|trial| [judged(trial), vec![trial.key.clone()]].concat());
+    let [first, second] =
+        if why.held_pace().is_some() { ["latency", "ms"] } else { ["gain", "tps"] };
+    let advice = TextTable::new(&[first, second, "change", "to try it"], advice, 0..2);
     tables.extend((!why.advice.is_empty()).then(|| ("What you could change:".to_owned(), advice)));
     tables
 }

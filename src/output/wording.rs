@@ -1,7 +1,7 @@
 //! An explanation in plain sentences.
 
 use crate::base::numbers::{grouped, significant};
-use crate::results::explanation::{CPU, Explanation, Round, Trial};
+use crate::results::explanation::{CPU, Explanation, Pace, Place, Round, Trial};
 use crate::results::{PointResult, Results};
 
 /// A curve has levelled off once it is this near its peak.
@@ -15,7 +15,7 @@ pub fn sentences(explanation: &Explanation, results: &Results) -> Vec<String> {
     let curve: Vec<&PointResult> =
         own().filter(|point| point.idle_clients == explanation.idle_clients).collect();
     let last = curve[curve.len() - 1];
-    let mut sentences = vec![shape(&curve)];
+    let mut sentences = vec![opening(explanation, &curve)];
     if let Some(quiet) =
         own().find(|point| point.clients == last.clients && point.idle_clients < last.idle_clients)
     {
@@ -26,27 +26,114 @@ pub fn sentences(explanation: &Explanation, results: &Results) -> Vec<String> {
             rounded(quiet.tps)
         ));
     }
+    let place = explanation.place.as_ref().map(|place| match &place.event {
+        Some(event) => format!("Sessions show it as {event}, mostly {}.", at_place(place)),
+        None => format!("Most of that time is spent {}.", at_place(place)),
+    });
+    let held = explanation.held_pace();
+    if let Some(pace) = held {
+        sentences.extend(of_latency(pace).into_iter().chain(place.clone()));
+    }
     sentences.push(first(explanation.rounds[0].blamed(), last));
+    sentences.extend(place.filter(|_| held.is_none()));
     sentences.extend(
         explanation.rounds[1..]
             .iter()
             .zip(["The next bottleneck would be", "After that comes"])
             .map(later),
     );
-    sentences.push(match explanation.advice.first().filter(|best| best.gain >= WORTH_MENTION) {
-        Some(best) => {
-            format!("What helps most in practice is to {}: {}.", best.description, gives(best))
-        }
-        None => "No release, setting or pool size that was tried gains 5% or more.".to_owned(),
-    });
+    sentences.push(advice(explanation));
     sentences
 }
 
-fn rounded(tps: f64) -> String {
+/// In two sentences.
+pub(super) fn answer(explanation: &Explanation, results: &Results) -> String {
+    let is_own = |point: &&PointResult| point.variant == explanation.variant;
+    let last = results.points.iter().rfind(is_own).expect("every variant has points");
+    let place = explanation.place.as_ref().map(|place| {
+        let event =
+            place.event.as_ref().map(|event| format!("seen as {event} ")).unwrap_or_default();
+        format!(", {event}{}", at_place(place))
+    });
+    let cause = match explanation.held_pace().and_then(|pace| pace.trials.first()) {
+        Some(most) => format!(
+            "The offered rate is held, and the largest part of the latency is {}",
+            plain(most)
+        ),
+        None => format!(
+            "At {} the server does {} tps, and its bottleneck is {}",
+            clients(last),
+            rounded(last.tps),
+            plain(explanation.rounds[0].blamed())
+        ),
+    };
+    format!("{cause}{}. {}", place.unwrap_or_default(), advice(explanation))
+}
+
+fn plain(trial: &Trial) -> &str {
+    if trial.key == CPU { "the CPU" } else { &trial.description }
+}
+
+pub(super) fn at_place(Place { transaction, statement, table, .. }: &Place) -> String {
+    let table = table.as_ref().map(|table| format!(", on the table {table}")).unwrap_or_default();
+    format!("in {statement} of the transaction \"{transaction}\"{table}")
+}
+
+fn opening(explanation: &Explanation, curve: &[&PointResult]) -> String {
+    let (last, Some(pace)) = (curve[curve.len() - 1], &explanation.pace) else {
+        return shape(curve);
+    };
+    let (rate, [mean, p99]) = (
+        rounded(pace.rate),
+        [last.latency.mean_ms, last.latency.p99_ms].map(|ms| significant(ms, 2)),
+    );
+    match pace.is_held {
+        true => format!(
+            "The offered {rate} tps are held, with a mean latency of {mean} ms and {p99} ms at the 99th percentile."
+        ),
+        false => format!(
+            "The offered {rate} tps are not held: the server does {}. The latency is the wait of the backlog, which grows by {} ms each second for as long as the load lasts.",
+            rounded(last.tps),
+            significant(1e3 * (1.0 - last.tps / pace.rate), 2)
+        ),
+    }
+}
+
+fn of_latency(pace: &Pace) -> Option<String> {
+    let most = pace.trials.first()?;
+    let how = if most.key == CPU { "With cores twice as fast" } else { "Without that cost" };
+    Some(format!(
+        "The largest part of the latency is {}. {how} the mean would {}.",
+        plain(most),
+        falls(most, pace)
+    ))
+}
+
+fn falls(trial: &Trial, pace: &Pace) -> String {
+    format!("go from {} to {} ms", significant(pace.mean_ms, 2), significant(trial.latency_ms, 2))
+}
+
+fn advice(explanation: &Explanation) -> String {
+    match (explanation.advice.first(), explanation.held_pace()) {
+        (Some(best), Some(pace)) if best.latency_ms <= (1.0 - WORTH_MENTION) * pace.mean_ms => {
+            format!(
+                "What helps most in practice is to {}: the mean latency would {}.",
+                best.description,
+                falls(best, pace)
+            )
+        }
+        (Some(best), None) if best.gain >= WORTH_MENTION => {
+            format!("What helps most in practice is to {}: {}.", best.description, gives(best))
+        }
+        _ => "No release, setting or pool size that was tried gains 5% or more.".to_owned(),
+    }
+}
+
+pub(super) fn rounded(tps: f64) -> String {
     grouped(significant(tps, 3).parse().unwrap_or(tps))
 }
 
-fn clients(point: &PointResult) -> String {
+pub(super) fn clients(point: &PointResult) -> String {
     format!(
         "{} {}",
         grouped(point.clients.into()),

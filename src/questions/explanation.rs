@@ -2,6 +2,7 @@
 
 mod advice;
 mod causes;
+mod latency;
 mod rounds;
 
 use pgcurve_models::tool::{RUN_LENGTH, SECONDS, STRETCH_MAX, TRANSACTIONS};
@@ -75,6 +76,10 @@ struct Outcome {
 }
 
 impl Outcome {
+    fn latency_ms(&self) -> f64 {
+        self.runs.iter().map(|run| run.responses.mean_ms).sum::<f64>() / self.runs.len() as f64
+    }
+
     fn tps(&self) -> f64 {
         self.runs.iter().map(Measurement::tps).sum::<f64>() / self.runs.len() as f64
     }
@@ -93,7 +98,7 @@ pub struct Explainer<'a> {
 impl Explainer<'_> {
     pub fn explain(&self, variant: &Variant, results: &Results) -> Result<Explanation, SweepError> {
         let start = self.outcome(self.shortened(variant, results))?;
-        let (mut rounds, mut freed) = (Vec::new(), None);
+        let (mut rounds, mut freed, mut place) = (Vec::new(), None, None);
         while rounds.len() < ROUNDS_MAX {
             let base: &Outcome = freed.as_ref().unwrap_or(&start);
             let mut causes = causes::suspects(base);
@@ -105,6 +110,7 @@ impl Explainer<'_> {
             causes.retain(is_new);
             causes.extend(causes::asked(self.asked).filter(|_| rounds.is_empty()));
             let (round, outcome) = self.round(base, causes)?;
+            place = place.or_else(|| latency::place(&start, outcome.as_ref()));
             rounds.push(round);
             freed = outcome;
             if freed.is_none() {
@@ -118,6 +124,12 @@ impl Explainer<'_> {
             .map(|tried| tried.0)
             .collect();
         advice.sort_by(|a, b| b.gain.total_cmp(&a.gain));
+        let point = results.points.iter().rfind(|point| point.variant == variant.name);
+        let paced = self.pace(&start, point.expect("every variant has points"))?;
+        if let Some((_, Some(quickest))) = &paced {
+            advice.sort_by(|a, b| a.latency_ms.total_cmp(&b.latency_ms));
+            place = latency::place(&start, Some(quickest));
+        }
         let (clients, idle_clients) = self.load();
         let mut explanation = Explanation {
             variant: variant.name.clone(),
@@ -126,6 +138,8 @@ impl Explainer<'_> {
             sentences: Vec::new(),
             rounds,
             advice,
+            place,
+            pace: paced.map(|it| it.0),
         };
         explanation.sentences = wording::sentences(&explanation, results);
         Ok(explanation)
@@ -149,8 +163,7 @@ impl Explainer<'_> {
     }
 
     fn load(&self) -> (u32, u32) {
-        let highest = |counts: &[u32]| counts.last().copied().unwrap_or_default();
-        (highest(&self.scenario.clients), highest(&self.scenario.idle_clients))
+        self.scenario.highest_load()
     }
 
     fn outcome(&self, variant: Variant) -> Result<Outcome, SweepError> {
@@ -171,7 +184,17 @@ impl Explainer<'_> {
             let (key, description, tps) =
                 (change.key.clone(), change.description.clone(), outcome.tps());
             let gain = tps / base.tps() - 1.0;
-            Ok((Trial { key, description, tps, gain, gain_of_first_alone: None }, outcome))
+            Ok((
+                Trial {
+                    key,
+                    description,
+                    tps,
+                    gain,
+                    latency_ms: outcome.latency_ms(),
+                    gain_of_first_alone: None,
+                },
+                outcome,
+            ))
         };
         changes.par_iter().with_max_len(1).map(try_one).collect::<Vec<_>>().into_iter().collect()
     }

@@ -16,6 +16,39 @@ pub struct Explanation {
     pub rounds: Vec<Round>,
     /// What a user can really change, best first.
     pub advice: Vec<Trial>,
+    /// Where the first bottleneck is paid for, or under a rate that is held the most latency.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub place: Option<Place>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub pace: Option<Pace>,
+}
+
+/// Where an operator would see a cost.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Place {
+    /// There is none for CPU time.
+    pub event: Option<String>,
+    pub transaction: String,
+    pub statement: String,
+    pub table: Option<String>,
+}
+
+/// How a variant does under the rate that is offered.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Pace {
+    pub rate: f64,
+    pub is_held: bool,
+    /// In the experiments' own runs.
+    pub mean_ms: f64,
+    /// If it is held: with one thing made free, the lowest latency first.
+    pub trials: Vec<Trial>,
+}
+
+impl Explanation {
+    /// Under a rate that is held, only the latency can get better.
+    pub fn held_pace(&self) -> Option<&Pace> {
+        self.pace.as_ref().filter(|pace| pace.is_held)
+    }
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -34,6 +67,9 @@ pub struct Trial {
     pub tps: f64,
     /// Over the round's start. 0.1 is 10% faster.
     pub gain: f64,
+    /// The mean.
+    #[serde(default)]
+    pub latency_ms: f64,
     /// For a lock that is freed together with what its queue hides.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub gain_of_first_alone: Option<f64>,

@@ -95,6 +95,7 @@ with_layer! {
         #[serde(default)]
         pub sweep: Entries<Vec<Scalar>>,
         pub calibration: Option<CalibrationFile>,
+        pub observed: Option<ObservedFile>,
     }
 }
 
@@ -127,4 +128,13 @@ pub struct CalibrationFile {
     pub misfit: Scalar,
     #[serde(default)]
     pub alternatives: Vec<Entries<Scalar>>,
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields, rename = "Observed")]
+pub struct ObservedFile {
+    pub rate: Option<Scalar>,
+    pub same_load: Option<bool>,
+    #[serde(default)]
+    pub waits: Entries<Scalar>,
 }

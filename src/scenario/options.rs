@@ -1,6 +1,10 @@
 //! The command-line options that choose a scenario and override it.
 
+use std::path::PathBuf;
+
+use super::config::Config;
 use super::file::{Layer, SHORTHANDS};
+use super::is_run_length;
 use crate::input::{InputError, Scalar};
 
 /// Values are checked together with the scenario's own, so they stay text here.
@@ -35,6 +39,9 @@ pub struct Options {
     /// Counts of idle connections
     #[arg(long, value_name = "LIST", value_delimiter = ',', allow_negative_numbers = true)]
     pub idle: Vec<String>,
+    /// The server's settings: postgresql.conf with its includes, SHOW ALL, or pg_settings; repeatable
+    #[arg(long, value_name = "FILE")]
+    pub config: Vec<PathBuf>,
     /// Any switch, setting or cost from `pgcurve list settings`; repeatable
     #[arg(long, value_name = "KEY=VALUE")]
     pub set: Vec<String>,
@@ -83,7 +90,8 @@ impl Options {
             ("--idle", list(&self.idle)),
             ("--sweep", self.sweep.clone()),
         ];
-        let settings = self.set.iter().map(|pair| ("--set", Some(pair.clone())));
+        let files = self.config.iter().map(|path| ("--config", Some(path.display().to_string())));
+        let settings = files.chain(self.set.iter().map(|pair| ("--set", Some(pair.clone()))));
         let pairs = named
             .into_iter()
             .chain(settings)
@@ -111,9 +119,22 @@ impl Options {
         names.into_iter().map(|name| Scalar::of_option("machine", name)).collect()
     }
 
-    pub(super) fn layer(&self) -> Result<Layer, InputError> {
+    /// The settings that options other than `--config` give.
+    pub fn given_keys(&self) -> Vec<String> {
+        let layer = self.layer(&Config::default()).unwrap_or_default();
+        layer.set.into_iter().map(|(key, _)| key.text).collect()
+    }
+
+    /// Whether the user has chosen how long a run is.
+    pub fn gives_length(&self) -> bool {
+        self.given_keys().iter().any(|key| is_run_length(key))
+    }
+
+    pub(super) fn layer(&self, config: &Config) -> Result<Layer, InputError> {
         let shorthands = [&self.protocol, &self.isolation, &self.scale, &self.threads];
-        let mut set = Vec::new();
+        let of_server =
+            |(key, value): &(&str, String)| (Scalar::new(key), Scalar::of_option("config", value));
+        let mut set: Vec<(Scalar, Scalar)> = config.set.iter().map(of_server).collect();
         for (key, value) in SHORTHANDS.map(|setting| setting.key).into_iter().zip(shorthands) {
             set.extend(given(key, value).map(|value| (Scalar::new(key), value)));
         }

@@ -4,9 +4,11 @@ use std::ops::RangeInclusive;
 
 use pgcurve_sim::Topology;
 
+use super::config::Config;
 use super::file::{Layer, ScenarioFile};
 use super::options::{given, given_list};
-use super::{CLIENTS_MAX, Calibration, IDLE_CLIENTS_MAX, Options, Scenario, Variant};
+use super::{CLIENTS_MAX, Calibration, IDLE_CLIENTS_MAX, Observed, Options, Scenario, Variant};
+use crate::input::conf::Conf;
 use crate::input::{InputError, Kind, Retired, Scalar, Source};
 use crate::machines::fitted::{CostSet, FITTED};
 
@@ -45,7 +47,9 @@ impl Scenario {
         options: &Options,
         fitted: &CostSet,
     ) -> Result<Scenario, InputError> {
-        Resolver { file, source, options, fitted, overrides: options.layer()? }.scenario()
+        let config = &Config::new(&Conf::read(&options.config)?)?;
+        Resolver { file, source, options, fitted, config, overrides: options.layer(config)? }
+            .scenario()
     }
 }
 
@@ -54,6 +58,7 @@ pub(super) struct Resolver<'a> {
     pub file: &'a ScenarioFile,
     pub options: &'a Options,
     pub fitted: &'a CostSet,
+    pub config: &'a Config,
     pub overrides: Layer,
 }
 
@@ -66,7 +71,9 @@ impl Resolver<'_> {
         let as_published = !self.overrides.changes_the_model()
             && options.postgres.is_empty()
             && options.sweep.is_none();
-        let title = |title: &Scalar| match as_published {
+        // An imported scenario is there to be changed, and its notes hold for every change.
+        let keeps_words = as_published || file.observed.is_some();
+        let title = |title: &Scalar| match keeps_words {
             true => title.text.clone(),
             false => format!("Changed from: {}", title.text),
         };
@@ -77,7 +84,7 @@ impl Resolver<'_> {
             notes: file
                 .notes
                 .iter()
-                .filter(|_| as_published)
+                .filter(|_| keeps_words)
                 .map(|note| note.text.clone())
                 .collect(),
             clients: clients.unwrap_or_else(|| {
@@ -102,6 +109,9 @@ impl Resolver<'_> {
                 as u32,
             sweep: sweep.map(|(key, _)| key.text),
             calibration: self.calibration(&variants)?,
+            observed: self.observed()?,
+            is_as_observed: as_published && options.clients.is_empty() && options.idle.is_empty(),
+            remarks: self.config.remarks.clone(),
             widths: self.fitted.widths.clone(),
             variants,
         };
@@ -146,6 +156,21 @@ impl Resolver<'_> {
         counts.sort_unstable();
         counts.dedup();
         Ok(Some(counts))
+    }
+
+    fn observed(&self) -> Result<Option<Observed>, InputError> {
+        let Some(file) = &self.file.observed else { return Ok(None) };
+        let number = |value: &Scalar, name: &str, least: f64| {
+            self.source.check(value, value.number(name, (least, 1e9)))
+        };
+        let wait = |(event, count): &(Scalar, Scalar)| {
+            Ok((event.text.clone(), number(count, &event.text, 0.0)?))
+        };
+        Ok(Some(Observed {
+            rate: file.rate.as_ref().map(|rate| number(rate, "rate", 1e-3)).transpose()?,
+            waits: file.waits.0.iter().map(wait).collect::<Result<_, InputError>>()?,
+            is_same_load: file.same_load.unwrap_or(true),
+        }))
     }
 
     fn calibration(&self, variants: &[Variant]) -> Result<Option<Calibration>, InputError> {

@@ -11,6 +11,7 @@ use pgcurve_models::tool::{
 };
 use pgcurve_models::{RELEASES, Setting, Settings, Workload, WorkloadError};
 
+use super::config::major_release;
 use super::file::{Layer, MeasuredFile, VariantFile};
 use super::options::given_list;
 use super::resolve::{CLIENTS, IDLE_CLIENTS, Resolver};
@@ -230,7 +231,12 @@ impl Resolver<'_> {
                 .find_map(|layer| pick(layer).clone())
                 .unwrap_or(Scalar::new(default))
         };
-        let postgres = last(|layer| &layer.postgres, RELEASES[RELEASES.len() - 1].name);
+        let of_server = self.config.release.as_deref().unwrap_or(RELEASES[RELEASES.len() - 1].name);
+        let postgres = last(|layer| &layer.postgres, of_server);
+        // A minor release, such as 15.18, stands for its major one.
+        let is_minor = postgres.text.split('.').all(|part| part.parse::<u32>().is_ok());
+        let major =
+            major_release(&postgres.text).filter(|_| is_minor).unwrap_or(postgres.text.clone());
         let machine = self.open(&last(|layer| &layer.machine, DEFAULT_MACHINE), machines::open)?;
         let workload = last(|layer| &layer.workload, DEFAULT_WORKLOAD);
         let workload = self.open(&workload, |name, folder| Kind::Workload.open(name, folder))?;
@@ -238,8 +244,8 @@ impl Resolver<'_> {
         let mut variant = Variant {
             name: postgres.text.clone(),
             base: None,
-            settings: self.source.check(&postgres, release(&postgres.text, self.fitted))?,
-            postgres: postgres.text,
+            settings: self.source.check(&postgres, release(&major, self.fitted))?,
+            postgres: major,
             machine: sheet.machine()?,
             sheet,
             workload_name: workload.short_name(),

@@ -15,6 +15,8 @@ pub const SPINNING: [&str; 2] = ["Spin", SPIN_DELAY];
 
 /// Begins a caveat that casts no doubt on the figures.
 pub const NOTE: &str = "Note:";
+pub const UNSETTLED: &str = "Not settled:";
+pub const RATE_NOT_HELD: &str = "Rate not held:";
 
 /// Each caveat once, in the order of the variants.
 pub fn of(scenario: &Scenario) -> Vec<String> {
@@ -22,6 +24,9 @@ pub fn of(scenario: &Scenario) -> Vec<String> {
     for variant in &scenario.variants {
         let beyond = match &scenario.calibration {
             Some(calibration) => Some(beyond_calibration(scenario, calibration)),
+            None if scenario.observed.is_some() => {
+                Some("Prediction: calibrated at the one load that was seen.".to_owned())
+            }
             None => extrapolation(scenario, variant, &validated),
         };
         for caveat in beyond
@@ -37,6 +42,7 @@ pub fn of(scenario: &Scenario) -> Vec<String> {
             }
         }
     }
+    caveats.extend(scenario.remarks.iter().map(|remark| format!("{NOTE} {remark}")));
     caveats
 }
 
@@ -44,7 +50,7 @@ pub fn unsettled(points: &[PointResult]) -> Option<String> {
     let unsettled = || points.iter().filter(|point| !point.settled);
     let worst = unsettled().map(|point| point.precision).reduce(f64::max)?;
     Some(format!(
-        "Not settled: at {} of {} points a run is uncertain by up to {:.0}%. A higher stretch_max lets it go on.",
+        "{UNSETTLED} at {} of {} points a run is uncertain by up to {:.0}%. A higher stretch_max lets it go on.",
         unsettled().count(),
         points.len(),
         (worst * 100.0).ceil()
@@ -74,7 +80,7 @@ pub fn rate_not_held(scenario: &ScenarioRecord, points: &[PointResult]) -> Optio
     let count = points.iter().filter(falls_behind).count();
     (count > 0).then(|| {
         format!(
-            "Rate not held: at {count} of {} points the server falls behind, so the latency grows with the run's length.",
+            "{RATE_NOT_HELD} at {count} of {} points the server falls behind, so the latency grows with the run's length.",
             points.len()
         )
     })

@@ -16,7 +16,7 @@ const ORDERS: [(&str, &str); 3] = [
     ),
     (
         "src",
-        "base input machines scenario import results verdicts sweep output fit questions cli fuzzing",
+        "base input machines scenario import results verdicts sweep output capture fit questions cli fuzzing",
     ),
 ];
 

@@ -22,7 +22,7 @@ impl Accessor<'_> {
         let homes = table.rows / table.rows_per_home;
         let at_home = current.terminal % homes * table.rows_per_home
             + current.draws.below(table.rows_per_home);
-        let anywhere = table.row_at(current.draws.uniform());
+        let anywhere = table.row_among(rows.among, current.draws.uniform());
         let last = current.picked.iter().position(|picked| picked.0 == rows.table_index);
         let row = match (rows.row, last.map(|last| current.picked.swap_remove(last).1)) {
             (Pick::Same, Some(last)) => last,
@@ -36,7 +36,7 @@ impl Accessor<'_> {
         Place {
             table: rows.table_index,
             row,
-            is_hot: !matches!(rows.row, Pick::Random | Pick::Home),
+            is_hot: rows.among.is_some() || !matches!(rows.row, Pick::Random | Pick::Home),
             follows_last: rows.row == Pick::Next,
         }
     }

@@ -115,6 +115,12 @@ impl<'a> Accessor<'a> {
         self.current = Current { draws, terminal, picked, ..Current::default() };
     }
 
+    /// The same between two transactions of one script, which goes on with its draws and its rows.
+    pub fn go_on(&mut self) {
+        let Current { draws, terminal, picked, .. } = std::mem::take(&mut self.current);
+        self.current = Current { draws, terminal, picked, ..Current::default() };
+    }
+
     pub fn table(&self, table: usize) -> &'a TableLayout {
         &self.database.tables[table]
     }

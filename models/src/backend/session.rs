@@ -2,6 +2,8 @@
 
 use std::rc::Rc;
 
+use pgcurve_sim::Time;
+
 use super::options::{Options, Protocol};
 use super::planning::Work;
 use super::state::Session;
@@ -130,37 +132,67 @@ impl<'a> Session<'a> {
         let (all, statements) =
             (&self.server.database.workload.transactions, &self.server.statements);
         let transaction = &all[place];
-        let in_block = transaction.statements.len() > 1 || transaction.block;
         let rolls_back = self.access.current.draws.uniform() < transaction.rollback;
         let mut ending = if rolls_back { Ending::RolledBack } else { Ending::Committed };
-        self.begin().await;
-        if let Some(statements) = statements.as_ref().filter(|_| in_block) {
-            Box::pin(self.count_statement(statements, BEGIN, false)).await;
-        }
-        for (number, statement) in transaction.statements.iter().enumerate() {
+        let (me, timings) = (self.me, &self.server.timings);
+        for (part, in_block) in transaction.parts() {
+            if part.start > 0 {
+                self.access.go_on();
+                self.round_trip().await;
+            }
+            self.begin().await;
+            if let Some(statements) = statements.as_ref().filter(|_| in_block) {
+                Box::pin(self.count_statement(statements, BEGIN, false)).await;
+            }
+            'part: for number in part.clone() {
+                let statement = &transaction.statements[number];
+                for _ in 0..sendings(statement, &mut self.access.current.draws) {
+                    if in_block {
+                        let replied = me.now();
+                        self.round_trip().await;
+                        timings.add_gap(me.now().since(replied));
+                    }
+                    steps.clear();
+                    unroll(&statement.steps, &mut self.access.current.draws, steps);
+                    let start = me.now();
+                    let outcome = self.execute(statement, steps).await;
+                    timings.add(place, number, me.now().since(start));
+                    if outcome.is_err() {
+                        ending = Ending::Failed;
+                        break 'part;
+                    }
+                    if let Some(statements) = statements {
+                        let before: usize = all[..place].iter().map(|it| it.statements.len()).sum();
+                        let (id, has_planned) =
+                            ((before + number) as u64, self.plans_afresh(steps));
+                        Box::pin(self.count_statement(statements, id, has_planned)).await;
+                    }
+                    if in_block && statement.pause_ms > 0.0 {
+                        Box::pin(self.pause_after(statement)).await;
+                    }
+                }
+            }
             if in_block {
                 self.round_trip().await;
             }
-            steps.clear();
-            unroll(&statement.steps, &mut self.access.current.draws, steps);
-            if self.execute(statement, steps).await.is_err() {
-                ending = Ending::Failed;
+            if let Some(statements) = statements.as_ref().filter(|_| in_block) {
+                Box::pin(self.count_statement(statements, COMMIT, false)).await;
+            }
+            let start = me.now();
+            ending = self.end(ending).await;
+            timings.add(place, transaction.statements.len(), me.now().since(start));
+            let lone = &transaction.statements[part.start];
+            if ending == Ending::Failed {
                 break;
-            }
-            if let Some(statements) = statements {
-                let before: usize = all[..place].iter().map(|it| it.statements.len()).sum();
-                let has_planned = self.plans_afresh(steps);
-                Box::pin(self.count_statement(statements, (before + number) as u64, has_planned))
-                    .await;
+            } else if !in_block && lone.pause_ms > 0.0 {
+                Box::pin(self.pause_after(lone)).await;
             }
         }
-        if in_block {
-            self.round_trip().await;
-        }
-        if let Some(statements) = statements.as_ref().filter(|_| in_block) {
-            Box::pin(self.count_statement(statements, COMMIT, false)).await;
-        }
-        self.end(ending).await
+        ending
+    }
+
+    async fn pause_after(&self, statement: &Statement) {
+        self.me.sleep(Time::ms(statement.pause_ms), self.client_read).await;
     }
 
     async fn execute(&mut self, statement: &Statement, steps: &[&Step]) -> Result<(), Failure> {
@@ -249,6 +281,11 @@ impl<'a> Session<'a> {
         self.access.drop_snapshot().await;
         Ok(())
     }
+}
+
+fn sendings(statement: &Statement, draws: &mut Draws) -> u32 {
+    let chance = statement.times.fract();
+    statement.times as u32 + u32::from(chance > 0.0 && draws.uniform() < chance)
 }
 
 /// Draws the loops and the branches, which leaves a plain list of steps.

@@ -153,6 +153,8 @@ impl Condition {
 pub enum Need {
     /// Another setting must have this value.
     Value(&'static Setting, &'static str),
+    /// Something in the application for it to change, in words that follow "without".
+    Redesign(&'static str),
     /// A standby.
     Standby,
     /// A synchronous one, for the values of `synchronous_commit` that differ from `on` only by it.

@@ -62,6 +62,10 @@ const MEMORY_UNITS: [(&str, f64); 5] = [
 const TIME_UNITS: [(&str, f64); 6] =
     [("us", 1e-6), ("ms", 1e-3), ("min", 60.0), ("h", 3600.0), ("d", 86_400.0), ("s", 1.0)];
 
+/// Other words that PostgreSQL takes for a choice.
+const ALIASES: [(&str, &str); 3] =
+    [("read-uncommitted", "read-committed"), ("archive", "replica"), ("hot-standby", "replica")];
+
 impl Setting {
     /// `default` is written as a user would write it.
     pub const fn new(
@@ -99,24 +103,21 @@ impl SettingKind {
             (min..=max).contains(&value).then_some(Value::Number(value))
         };
         match self {
-            SettingKind::Switch => match text.as_str() {
-                "on" | "true" | "yes" | "1" => Some(Value::Switch(true)),
-                "off" | "false" | "no" | "0" => Some(Value::Switch(false)),
-                _ => None,
-            },
+            SettingKind::Switch => switch(&text).map(Value::Switch),
             SettingKind::Whole(min, max) => {
-                within(text.replace('_', "").parse::<u64>().ok()? as f64, min as f64, max as f64)
+                let count = with_unit(&text, &[], 1.0).filter(|count| count.fract() == 0.0)?;
+                within(count, min as f64, max as f64)
             }
             SettingKind::Number(min, max) => within(text.replace('_', "").parse().ok()?, min, max),
             SettingKind::Memory(bare) => within(
-                (with_unit(&text, &MEMORY_UNITS, bare)? / PAGE_BYTES as f64).floor(),
+                (with_unit(&text, &MEMORY_UNITS, bare)? / PAGE_BYTES as f64).round_ties_even(),
                 16.0,
                 2e9,
             ),
             SettingKind::Pages(max) => {
                 let page = PAGE_BYTES as f64;
-                let pages = with_unit(&text.replace('_', ""), &MEMORY_UNITS, page)? / page;
-                within(pages, 0.0, max as f64).filter(|_| pages.fract() == 0.0)
+                let pages = with_unit(&text, &MEMORY_UNITS, page)? / page;
+                within(pages.round_ties_even(), 0.0, max as f64)
             }
             SettingKind::PagesOrAutomatic(_) if text == "-1" => Some(Value::Number(-1.0)),
             SettingKind::PagesOrAutomatic(max) => SettingKind::Pages(max).parse(&text),
@@ -129,6 +130,8 @@ impl SettingKind {
                     Some(Value::Switch(on)) => if on { "on" } else { "off" }.to_owned(),
                     _ => text.replace([' ', '_'], "-"),
                 };
+                let alias = ALIASES.iter().find(|alias| alias.0 == text);
+                let text = alias.map_or(text.as_str(), |alias| alias.1);
                 words.iter().find(|word| **word == text).map(|word| Value::Word(word))
             }
         }
@@ -139,7 +142,20 @@ fn with_unit(text: &str, units: &[(&str, f64)], bare: f64) -> Option<f64> {
     let split =
         |&(unit, size): &(&str, f64)| Some((text.strip_suffix(&unit.to_lowercase())?, size));
     let (count, size) = units.iter().find_map(split).unwrap_or((text, bare));
-    Some(count.trim().parse::<f64>().ok()? * size)
+    let count = count.trim().replace('_', "");
+    // As `strtol` reads them.
+    let whole = match count.strip_prefix("0x") {
+        Some(digits) => u64::from_str_radix(digits, 16).ok(),
+        None => count.strip_prefix('0').and_then(|digits| u64::from_str_radix(digits, 8).ok()),
+    };
+    Some(whole.map(|whole| whole as f64).or(count.parse().ok())? * size)
+}
+
+/// `parse_bool`: any start of a word that leaves no doubt.
+fn switch(text: &str) -> Option<bool> {
+    let starts = |words: [&str; 4]| words.iter().any(|word| word.starts_with(text));
+    let (on, off) = (starts(["on", "true", "yes", "1"]), starts(["off", "false", "no", "0"]));
+    (on != off).then_some(on)
 }
 
 impl fmt::Display for SettingKind {
@@ -150,7 +166,7 @@ impl fmt::Display for SettingKind {
             SettingKind::Number(min, max) => write!(f, "a number from {min} to {max}"),
             SettingKind::Memory(_) => write!(f, "a size from 128kB to 14TB, such as 8GB"),
             SettingKind::Pages(max) => {
-                write!(f, "0 to {max} whole pages, as a count or a size such as 8MB")
+                write!(f, "0 to {max} pages, as a count or a size such as 8MB")
             }
             SettingKind::PagesOrAutomatic(max) => write!(f, "-1, or {}", SettingKind::Pages(*max)),
             SettingKind::Duration(_) => write!(f, "a time from 1ms to 24h, such as 200ms or 5min"),

@@ -6,6 +6,7 @@ use crate::base::settings::{Setting, Settings};
 use crate::features::replication::has_standby;
 use crate::features::sync_rep::STANDBY;
 use crate::wal::SYNCHRONOUS_COMMIT;
+use crate::workload::naming::subjects_of;
 use crate::workload::past::Past;
 use crate::workload::{Key, Step, Workload};
 
@@ -19,6 +20,7 @@ pub fn lack_of(setting: &Setting, settings: &Settings, workload: &Workload) -> O
             Need::Value(other, value) => {
                 return (!settings.is(other, value)).then(|| format!("{}={value}", other.key));
             }
+            Need::Redesign(what) => (!subjects_of(setting, settings, workload).is_empty(), what),
             Need::Standby => (has_standby(settings, workload), "a standby"),
             Need::SyncStandby => {
                 (settings.is(&STANDBY, "sync") || !settings.on(&SYNCHRONOUS_COMMIT), "standby=sync")

@@ -25,7 +25,6 @@ const PILOT: u64 = 400;
 const PILOT_PER_CLIENT: u64 = 10;
 
 /// Counts a second.
-#[derive(Clone)]
 struct Rates {
     xids: f64,
     transactions: f64,
@@ -62,9 +61,7 @@ impl Experiment<'_> {
     pub(super) fn past(&self) -> Result<Past, RunError> {
         let mut past = Past::default();
         let elapsed_s = self.settings.elapsed_s();
-        if elapsed_s == 0.0
-            && !self.workload.under(self.settings)?.tables.iter().any(|table| table.is_queue)
-        {
+        if elapsed_s == 0.0 && !self.workload.under(self.settings)?.has_queue() {
             return Ok(past);
         }
         past.tables = vec![TablePast::default(); self.workload.tables.len()];
@@ -97,10 +94,6 @@ impl Experiment<'_> {
 }
 
 impl Era<'_> {
-    fn has_queue(&self) -> bool {
-        self.workload.tables.iter().any(|table| table.is_queue)
-    }
-
     /// Halfway between two rounds of vacuum, which is the mean over time.
     fn usual_dead_rows(&self, table: usize, past: &Past, rates: &Rates) -> f64 {
         let live = self.rows[table] + past.tables[table].growth;
@@ -111,7 +104,7 @@ impl Era<'_> {
 
     /// The dead rows slow the deletes that make them.
     fn settle(&self, past: &mut Past) -> Result<(), RunError> {
-        let settles = self.has_queue()
+        let settles = self.workload.has_queue()
             && self.autovacuum.is_some()
             && self.workload.long_transaction_xids.is_none();
         for _ in 0..if settles { SETTLING_RUNS } else { 0 } {
@@ -142,7 +135,9 @@ impl Era<'_> {
     /// By the trapezoid rule: each step is made with its first rates, and mended by the next.
     fn cross(&self, past: &mut Past, seconds: f64) -> Result<(), RunError> {
         self.begin(past);
-        if seconds == 0.0 || !(self.is_held || self.has_queue() || self.workload.has_rate()) {
+        if seconds == 0.0
+            || !(self.is_held || self.workload.has_queue() || self.workload.has_rate())
+        {
             return Ok(());
         }
         let (mut done_s, mut last): (f64, Option<(Past, Pace, f64)>) = (0.0, None);

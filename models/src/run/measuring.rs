@@ -98,6 +98,12 @@ pub struct Measurement {
     /// The mean number of backends in each state, named as `type:event` by the release's
     /// `pg_stat_activity`. `CPU:CPU` is for those that wait for nothing.
     pub sessions: Vec<(String, f64)>,
+    /// Seconds in each statement of the workload, and after each transaction's in its end.
+    #[doc(hidden)]
+    pub statement_seconds: Vec<f64>,
+    /// The mean time from a reply to the next statement, in a transaction block.
+    #[doc(hidden)]
+    pub gap_seconds: Option<f64>,
     /// WAL records and bytes, SLRU reads and the like, by name.
     pub counts: Vec<(&'static str, u64)>,
     /// The cache lines that moved between cores.
@@ -170,6 +176,7 @@ impl Experiment<'_> {
         meter.restart(computer.now());
         computer.take_traffic();
         server.lwlocks.take_counts();
+        _ = (server.timings.take(), server.timings.take_gap());
         let (start, busy_before, counts_before) =
             (computer.now(), computer.busy_seconds(), bench.counts());
         let (spent_before, resuming_before) =
@@ -206,6 +213,8 @@ impl Experiment<'_> {
                 .collect(),
             locks: server.lwlocks.take_counts(),
             backend_seconds,
+            gap_seconds: server.timings.take_gap(),
+            statement_seconds: server.timings.take(),
             traffic: computer.take_traffic(),
             precision: if outruns_log { 1.0 } else { meter.precision() },
             has_settled: has_settled && !outruns_log,

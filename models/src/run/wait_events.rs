@@ -26,7 +26,7 @@ pub(crate) static MECHANISM: Mechanism = Mechanism::new("Run", SETTINGS).history
 ]);
 
 /// A backend that waits for nothing.
-const RUNNING: &str = "CPU:CPU";
+pub const RUNNING: &str = "CPU:CPU";
 /// Sleeps that no release so far reports.
 const UNREPORTED: [&str; 1] = ["Timeout:CommitDelay"];
 
@@ -92,6 +92,17 @@ fn name_before(changes: usize, event: &str) -> String {
     format!("LWLock{kind}:{lock}{suffix}")
 }
 
+/// What a wait event of release 10 or later has been called since 17.
+pub fn newest_name(event: &str) -> String {
+    let renamed = |name: &str, pairs: &[(&'static str, &'static str)]| {
+        let pair = pairs.iter().find(|pair| pair.1 == name && name != RUNNING);
+        pair.map_or(name, |pair| pair.0).to_owned()
+    };
+    let name = RENAMED.iter().rev().fold(event.to_owned(), |name, pairs| renamed(&name, pairs));
+    let plain = name.strip_suffix("Lock").filter(|_| name.starts_with("LWLock:"));
+    plain.unwrap_or(&name).to_owned()
+}
+
 /// The mean number of backends in each state. A woken backend shows its wait until it runs again,
 /// and one that is preempted shows none.
 pub(super) fn sessions(
@@ -120,6 +131,15 @@ pub(super) fn sessions(
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn an_old_name_leads_back_to_the_newest() {
+        for event in ["IO:WalSync", "LWLock:WALWrite", "LWLock:XactSLRU", "IPC:BufferIo", RUNNING] {
+            for changes in 0..=RENAMED.len() {
+                assert_eq!(newest_name(&name_before(changes, event)), event);
+            }
+        }
+    }
 
     #[test]
     fn each_era_has_its_own_names() {

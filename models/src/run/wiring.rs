@@ -33,6 +33,13 @@ pub(super) fn backends_of(group: &Group, workload: &Workload, settings: &Setting
     pool.unwrap_or(u32::MAX).min(group.clients) as usize
 }
 
+/// The connections that the measured clients share, if they share any.
+pub fn pool_size_of(workload: &Workload, settings: &Settings) -> Option<u32> {
+    let workload = workload.under(settings).ok()?;
+    let backends = backends_of(&workload.groups(u32::MAX)[0], &workload, settings) as u32;
+    (backends < u32::MAX).then_some(backends)
+}
+
 /// The way from one computer to an inbox on the same or another.
 pub(super) fn route(
     simulation: &mut Simulation,

@@ -47,14 +47,16 @@ impl Aging {
         let (mut xids, mut writes) = (0.0, false);
         for transaction in &workload.transactions {
             let share = transaction.weight / total_weight;
-            let mut writing = false;
             transaction.for_each_step(|step, times| {
-                writing |= step.writes() || *step == Step::Notify;
                 xids += if step.is_savepoint() { times * share } else { 0.0 };
                 add_traffic(&mut traffic, workload, step, times * share);
             });
-            writes |= writing;
-            xids += if writing || !setup.settings.on(&LAZY_XID) { share } else { 0.0 };
+            for (part, _) in transaction.parts() {
+                let needs_xid = |step: &Step| step.writes() || *step == Step::Notify;
+                let writing = transaction.statements[part].iter().any(|it| it.has_step(needs_xid));
+                writes |= writing;
+                xids += if writing || !setup.settings.on(&LAZY_XID) { share } else { 0.0 };
+            }
         }
         let mut classes = Vec::new();
         for (table, traffic) in tables.iter().zip(&traffic) {
@@ -101,7 +103,8 @@ fn add_traffic(traffic: &mut [Traffic], workload: &Workload, step: &Step, times:
     }
     let table = &mut traffic[rows.table_index];
     let appends = inserts && declared.key == Key::Ascending;
-    let is_scattered = matches!(rows.row, Pick::Random | Pick::Home) && !appends;
+    let is_scattered =
+        matches!(rows.row, Pick::Random | Pick::Home) && !appends && rows.among.is_none();
     table.leaf_visits += if is_scattered { times } else { 0.0 };
     table.has_versions |= step.writes() && !inserts;
     match step {

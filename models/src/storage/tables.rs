@@ -41,6 +41,8 @@ pub(crate) struct TableLayout {
     /// The rows of one partition, if it has partitions.
     partition_rows: Option<u64>,
     skew: Option<Skew>,
+    /// No row is favoured, because waits for rows are waived.
+    spreads: bool,
     pub keys_per_leaf: u64,
     /// Keys under one page of each level, from the root down.
     keys_under_page: Vec<u64>,
@@ -87,6 +89,7 @@ impl TableLayout {
                 scanned,
                 partition_rows,
                 skew: table.skew.filter(|_| !spreads),
+                spreads,
                 keys_per_leaf: table.keys_per_leaf,
                 keys_under_page,
             }
@@ -130,6 +133,14 @@ impl TableLayout {
             Some(Skew { rows, visits }) => rows + (draw - visits) / (1.0 - visits) * (1.0 - rows),
         };
         ((share * self.rows as f64) as u64).min(self.rows - 1)
+    }
+
+    /// The same among the first so many rows, if a step says so.
+    pub fn row_among(&self, among: Option<u64>, draw: f64) -> u64 {
+        match among.filter(|_| !self.spreads) {
+            Some(among) => (draw * among.min(self.rows) as f64) as u64,
+            None => self.row_at(draw),
+        }
     }
 
     /// Shares of the rows, each with its share of the visits.

@@ -67,6 +67,16 @@ pub(crate) static MECHANISM: Mechanism =
 impl Workload {
     /// A checked copy with the changes that the settings ask for.
     pub fn under(&self, settings: &Settings) -> Result<Workload, WorkloadError> {
+        let mut changed = self.overridden(settings)?.redesigned(settings);
+        let speed = changed.core_speed.take().unwrap_or(1.0);
+        for statement in changed.transactions.iter_mut().flat_map(|it| &mut it.statements) {
+            statement.cpu_times().for_each(|us| *us *= speed);
+        }
+        changed.linked()
+    }
+
+    /// The same before the application is changed.
+    pub(super) fn overridden(&self, settings: &Settings) -> Result<Workload, WorkloadError> {
         let count = |setting: &Setting| settings.unless_zero(setting).map(|count| count as u32);
         let mut changed = self.clone();
         changed.rate = settings.unless_zero(&RATE).or(self.rate);

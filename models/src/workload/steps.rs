@@ -93,6 +93,17 @@ impl Step {
         }
     }
 
+    pub fn rows_mut(&mut self) -> Option<&mut Rows> {
+        match self {
+            Step::Read(rows)
+            | Step::Update(rows)
+            | Step::Insert(rows)
+            | Step::Delete(rows)
+            | Step::Lock(rows) => Some(rows),
+            _ => None,
+        }
+    }
+
     /// Whether it changes a page, and so needs an xid.
     pub fn writes(&self) -> bool {
         matches!(self, Step::Update(_) | Step::Insert(_) | Step::Delete(_) | Step::Lock(_))
@@ -110,6 +121,9 @@ pub(crate) struct Rows {
     pub table: String,
     #[serde(default)]
     pub row: Pick,
+    /// A random row is one of the table's first so many.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub among: Option<u64>,
     /// The condition does not name the partition key, so every partition is searched.
     #[serde(default)]
     pub all_partitions: bool,
@@ -141,14 +155,22 @@ pub(crate) fn for_each_step(steps: &[Step], times: f64, visit: &mut impl FnMut(&
     }
 }
 
-/// Cuts every pause and hold down to `most_us`.
-pub(super) fn hurry(steps: &mut [Step], most_us: f64) {
+pub(super) fn for_each_step_mut(steps: &mut [Step], visit: &mut impl FnMut(&mut Step)) {
     for step in steps {
         match step {
-            Step::Repeat { steps, .. } | Step::Sometimes { steps, .. } => hurry(steps, most_us),
-            Step::Pause { ms } => *ms = ms.min(most_us / 1e3),
-            Step::PageLock { hold_us, .. } => *hold_us = hold_us.min(most_us),
-            _ => {}
+            Step::Repeat { steps, .. } | Step::Sometimes { steps, .. } => {
+                for_each_step_mut(steps, visit)
+            }
+            _ => visit(step),
         }
     }
+}
+
+/// Cuts every pause and hold down to `most_us`.
+pub(super) fn hurry(steps: &mut [Step], most_us: f64) {
+    for_each_step_mut(steps, &mut |step| match step {
+        Step::Pause { ms } => *ms = ms.min(most_us / 1e3),
+        Step::PageLock { hold_us, .. } => *hold_us = hold_us.min(most_us),
+        _ => {}
+    });
 }

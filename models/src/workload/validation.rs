@@ -76,6 +76,7 @@ impl Workload {
             1,
             2_000_000_000,
         )?;
+        whole.range("core_speed", self.core_speed.unwrap_or(1.0), 0.01, 100.0)?;
         whole.range("extras", self.extras.len(), 0, EXTRAS_MAX)?;
         self.extras.iter().try_for_each(|extra| extra.check(&self.extras))?;
         let relations = self
@@ -128,7 +129,25 @@ impl Workload {
             check.range("think_s", transaction.think_s, 0.0, PAUSE_S_MAX)?;
             check.range("rollback", transaction.rollback, 0.0, 1.0)?;
             check.that("statements", !transaction.statements.is_empty(), "at least one")?;
+            check.that(
+                "block",
+                !(transaction.block && transaction.autocommit),
+                "given for each statement under `autocommit`",
+            )?;
             for statement in &mut transaction.statements {
+                check.range("times", statement.times, 0.0, 10_000.0)?;
+                check.range("pause_ms", statement.pause_ms, 0.0, PAUSE_S_MAX * 1e3)?;
+                let is_alone = transaction.autocommit && statement.block.is_none();
+                check.that(
+                    "times",
+                    !is_alone || statement.times == 1.0,
+                    "given only inside a block",
+                )?;
+                check.that(
+                    "block",
+                    transaction.autocommit || statement.block.is_none(),
+                    "given for a statement only under `autocommit`",
+                )?;
                 check.range("plan_us", statement.plan_us, 0.0, CPU_US_MAX)?;
                 check.range("execute_us", statement.execute_us, 0.0, CPU_US_MAX)?;
                 check.range("partition_plan_us", statement.partition_plan_us, 0.0, CPU_US_MAX)?;
@@ -239,6 +258,13 @@ impl Workload {
         }
         check.that("row", !step.writes() || rows.row != Pick::Absent, "Absent only in a Read")?;
         check.that("all_partitions", !(inserts && rows.all_partitions), "left out of an Insert")?;
+        check.range("among", rows.among.unwrap_or(1), 1, ROWS_MAX)?;
+        let is_drawn = rows.row == Pick::Random && !inserts;
+        check.that(
+            "among",
+            is_drawn || rows.among.is_none(),
+            "given only where a Random row is looked up",
+        )?;
         check.that("mode", locks || rows.mode.is_none(), "given only in a Lock")?;
         let may_skip = locks || step.writes() && rows.row == Pick::Oldest;
         let wanted = "given only in a Lock, or in an Update or a Delete of the Oldest row";

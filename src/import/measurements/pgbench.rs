@@ -1,8 +1,9 @@
 //! pgbench's report, of any release, for one run or for many in one log.
 
-use super::{Measurements, Sample, count, rate, workload_named};
+use super::{Measurements, Sample, count, rate, scripts, workload_named};
 use crate::input::{InputError, Scalar, Source};
 use crate::scenario::CLIENTS_MAX;
+use crate::scenario::config::major_release;
 
 #[derive(Default)]
 struct Run {
@@ -11,11 +12,11 @@ struct Run {
     fault: Option<&'static str>,
 }
 
-pub(super) fn is_output(source: &Source) -> bool {
+pub fn is_pgbench_report(source: &Source) -> bool {
     source.text.contains("number of clients:")
 }
 
-pub(super) fn read(source: &Source) -> Result<Measurements, InputError> {
+fn runs_in(source: &Source) -> Result<Vec<Run>, InputError> {
     const ABORTED: Option<&str> = Some("the run was aborted");
     let (mut runs, mut next): (Vec<Run>, Run) = (Vec::new(), Run::default());
     for (text, line) in source.text.lines().zip(1..) {
@@ -41,8 +42,20 @@ pub(super) fn read(source: &Source) -> Result<Measurements, InputError> {
             run.take(&text).map_err(|error| source.blame_line(line, error))?;
         }
     }
+    Ok(runs)
+}
+
+/// For what they say of the load, whatever set their pace.
+pub fn read_runs_at_any_pace(source: &Source) -> Result<Vec<Sample>, InputError> {
+    let runs = runs_in(source)?.into_iter().map(|run| run.sample);
+    Ok(runs.filter(|sample| sample.clients > 0 && sample.tps > 0.0).collect())
+}
+
+pub(super) fn read(source: &Source) -> Result<Measurements, InputError> {
     let mut found = Measurements::default();
-    for Run { line, mut sample, fault } in runs {
+    for Run { line, mut sample, fault } in runs_in(source)? {
+        sample.size =
+            sample.conditions.script.as_ref().and_then(|_| scripts::size(&sample.scripts, source));
         // For a script of the user's own, pgbench prints 1 unless it is told the scale.
         sample.conditions.scale.take_if(|scale| *scale == 1 && sample.conditions.script.is_some());
         let is_cut = sample.clients == 0 || sample.tps == 0.0;
@@ -56,12 +69,7 @@ pub(super) fn read(source: &Source) -> Result<Measurements, InputError> {
 
 /// From `14.23)`, or from `16.1 (Debian 16.1-1), server 13.4)`.
 fn release_in(versions: &str) -> Option<String> {
-    let version = versions.rsplit("server ").next()?;
-    let mut numbers = version.split(|c: char| !c.is_ascii_digit());
-    match numbers.next()?.parse::<u32>().ok()? {
-        major @ 10.. => Some(major.to_string()),
-        major => Some(format!("{major}.{}", numbers.next()?)),
-    }
+    major_release(versions.rsplit("server ").next()?)
 }
 
 impl Run {
@@ -75,6 +83,10 @@ impl Run {
         };
         let whole = |name: &str, value: &str, most: u32| count(name, number(name, value)?, 1, most);
         let Run { sample, fault, .. } = self;
+        scripts::take(&mut sample.scripts, text);
+        let processed = after("actually processed:")
+            .and_then(|counts| counts.split(['/', ' ']).next()?.parse().ok());
+        sample.transactions = sample.transactions.or(processed);
         if let Some(kind) = after("transaction type:") {
             let old_names = [
                 "TPC-B (sort of)",

@@ -122,7 +122,7 @@ impl Sheet<'_> {
             tps: middle,
             tps_low: tps("tps_low")?,
             tps_high: tps("tps_high")?,
-            is_held_out: false,
+            ..Sample::default()
         }))
     }
 }

@@ -7,7 +7,7 @@ use plotters::coord::Shift;
 use plotters::prelude::*;
 use plotters::style::text_anchor::{HPos, Pos, VPos};
 
-use super::{Chart, Dot, SIZE, Series};
+use super::{Chart, Dot, Guide, SIZE, Series};
 use crate::scenario::Role;
 
 type Point = (f64, f64);
@@ -79,6 +79,7 @@ pub(super) fn draw<B: DrawingBackend>(
     canvas.area.fill(&WHITE).map_err(failure)?;
     canvas.headings(&footnotes)?;
     canvas.axes()?;
+    chart.guides.iter().try_for_each(|guide| canvas.guide(guide))?;
     if chart.is_scatter { canvas.scatter() } else { canvas.curves() }?;
     canvas.legend(legend_width)?;
     canvas.area.present().map_err(failure)
@@ -178,6 +179,24 @@ impl<B: DrawingBackend> Canvas<'_, B> {
         self.text(&y.label, (MARGIN, PLOT_TOP - 27.0), LABEL_SIZE, INK, HPos::Left)?;
         let middle = (PLOT_LEFT + self.right) / 2.0;
         self.text(&x.label, (middle, self.bottom + 50.0), LABEL_SIZE, INK, HPos::Center)
+    }
+
+    fn guide(&self, Guide { text, is_level, at }: &Guide) -> io::Result<()> {
+        let (across, down) = self.at(*at, *at);
+        let (ends, label) = match is_level {
+            true => ([(PLOT_LEFT, down), (self.right, down)], (self.right, down - 14.0)),
+            false => {
+                ([(across, PLOT_TOP), (across, self.bottom)], (across + 8.0, self.bottom - 14.0))
+            }
+        };
+        self.stroke(&ends, Look { colour: GUIDE, dash: Some(6.0), ..Look::of(0) })?;
+        self.text(
+            text,
+            label,
+            FOOTNOTE_SIZE,
+            GREY,
+            if *is_level { HPos::Right } else { HPos::Left },
+        )
     }
 
     fn styled(&self) -> impl Iterator<Item = (&Series, Look)> {

@@ -2,7 +2,7 @@
 
 use super::axis::Axis;
 use super::draw::Look;
-use super::{Chart, Dot, Series};
+use super::{Chart, Dot, Guide, Series};
 use crate::base::numbers::{grouped, signed_percent};
 use crate::scenario::Role;
 
@@ -17,6 +17,8 @@ pub struct Sketch {
     pub y_ticks: Vec<Tick>,
     pub curves: Vec<Curve>,
     pub has_measured: bool,
+    /// Each is level or upright.
+    pub guides: Vec<(bool, Tick)>,
 }
 
 pub struct Tick {
@@ -61,7 +63,15 @@ fn listed(points: impl Iterator<Item = (f64, f64)>) -> String {
 
 impl Chart {
     pub fn sketch(&self) -> Sketch {
+        let guide = |Guide { text, is_level, at }: &Guide| {
+            let percent = format!(
+                "{:.2}",
+                100.0 * if *is_level { self.y.share(*at) } else { self.x.share(*at) }
+            );
+            (*is_level, Tick { percent, text: text.clone(), is_crowded: false })
+        };
         Sketch {
+            guides: self.guides.iter().map(guide).collect(),
             subtitle: self.subtitle.clone(),
             x_label: self.x.label.clone(),
             y_label: self.y.label.clone(),
@@ -111,7 +121,8 @@ impl Chart {
                     values.clone(),
                 );
             }
-            mark(dot.tps, "simulated", values);
+            // Beside a guide the height is no throughput, and the label has it.
+            mark(dot.tps, "simulated", if self.guides.is_empty() { values } else { String::new() });
         }
         Curve {
             name: series.name.clone(),

@@ -1,6 +1,6 @@
 //! Sorts measured runs into the variants of a scenario.
 
-use pgcurve_models::tool::THREADS;
+use pgcurve_models::tool::{THREADS, statements_per_transaction};
 
 use crate::base::statistics::median;
 use crate::import::measurements::{Conditions, Sample};
@@ -34,7 +34,7 @@ pub fn with_measurements(
         remarks.extend(curve.conditions.script.iter().map(|script| {
             format!("The runs of `{script}` are taken to be the workload {}. Give --workload if they are not.", variant.workload_name)
         }));
-        variant.measured = curve.points();
+        variant.measured = curve.points(curve.counting(&variant, samples, &mut remarks));
         if let Some((_, twin)) =
             measured.iter().find(|(other, twin)| *other == place && twin.is_same_model(&variant))
         {
@@ -183,19 +183,55 @@ impl Curve<'_> {
             .join(" ")
     }
 
+    /// The workload's transactions for each of pgbench's, which counts a whole script as one.
+    fn counting(&self, variant: &Variant, all: &[Sample], remarks: &mut Vec<String>) -> f64 {
+        const ALIKE: std::ops::Range<f64> = 0.85..1.15;
+        let Some(script) = &self.conditions.script else { return 1.0 };
+        let own = statements_per_transaction(&variant.workload);
+        let is_same = |other: &&Sample| other.conditions.script == self.conditions.script;
+        let size = self
+            .samples
+            .iter()
+            .copied()
+            .chain(all.iter().filter(is_same))
+            .find_map(|sample| sample.size);
+        match size {
+            Some(size) if size.server_transactions > 1.0 && !ALIKE.contains(&(size.statements / own)) => {
+                let factor = size.statements / own;
+                remarks.push(format!(
+                    "warning: pgbench counts a script as one transaction. In `{script}` that is {:.2} statements in {:.2} of the server's transactions, \
+                     and in the workload {own:.2} statements. So each measured rate is multiplied by {factor:.2}. \
+                     `pgcurve import` makes a workload that counts as pgbench does.",
+                    size.statements, size.server_transactions
+                ));
+                return factor;
+            }
+            Some(_) => {}
+            None => remarks.push(format!(
+                "warning: pgbench counts a script as one transaction, so the fit holds only if `{script}` has {own:.2} statements, \
+                 as the workload's mean transaction does. Put the scripts beside the report to have that checked."
+            )),
+        }
+        1.0
+    }
+
     /// The runs of one load make one point.
-    fn points(&self) -> Vec<Measured> {
+    fn points(&self, factor: f64) -> Vec<Measured> {
         let mut samples = self.samples.clone();
         let load = |sample: &Sample| (sample.idle_clients, sample.clients);
         samples.sort_by_key(|sample| load(sample));
         let point = |runs: &[&Sample]| {
-            let all =
-                || runs.iter().flat_map(|run| [Some(run.tps), run.tps_low, run.tps_high]).flatten();
+            let all = || {
+                runs.iter()
+                    .flat_map(|run| [Some(run.tps), run.tps_low, run.tps_high])
+                    .flatten()
+                    .map(|tps| tps * factor)
+            };
             let (low, high) = (all().fold(f64::INFINITY, f64::min), all().fold(0.0, f64::max));
             Measured {
                 clients: runs[0].clients,
                 idle_clients: runs[0].idle_clients,
-                tps: median(runs.iter().map(|run| run.tps)),
+                tps: median(runs.iter().map(|run| run.tps * factor)),
                 tps_low: (low < high).then_some(low),
                 tps_high: (low < high).then_some(high),
                 role: if runs.iter().all(|run| run.is_held_out) {

@@ -1,12 +1,11 @@
 //! The calibrated scenario, as a file that `run` takes.
 
 use std::collections::BTreeMap;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
 use crate::base::files::ron_text;
 use crate::base::numbers::significant;
 use crate::fit::Fit;
-use crate::machines::machine_file::SET_FOR_THIS_RUN;
 use crate::scenario::{Measured, Scenario, Variant};
 
 /// `folder` is where the file will lie.
@@ -28,7 +27,7 @@ pub fn scenario_text(scenario: &Scenario, fit: &Fit, folder: &Path) -> String {
     let variants: Vec<Variant> =
         scenario.variants.iter().map(|variant| variant.scaled(&fit.factors())).collect();
     let keys: Vec<[BTreeMap<String, String>; 2]> =
-        variants.iter().map(|v| [choices(v, folder), changes(v)]).collect();
+        variants.iter().map(|v| [v.choices(folder), v.changes()]).collect();
     let shared = [0, 1].map(|part| {
         let mut shared = keys[0][part].clone();
         shared.retain(|key, value| keys.iter().all(|own| own[part].get(key) == Some(value)));
@@ -56,30 +55,6 @@ pub fn scenario_text(scenario: &Scenario, fit: &Fit, folder: &Path) -> String {
     lines.join("\n")
 }
 
-fn choices(variant: &Variant, folder: &Path) -> BTreeMap<String, String> {
-    let named = |name: &str, path: &Option<PathBuf>| {
-        ron_text(&path.as_ref().map_or_else(|| name.to_owned(), |path| seen_from(folder, path)))
-    };
-    let mut choices = vec![
-        ("machine", named(&variant.sheet.name, &variant.machine_path)),
-        ("postgres", ron_text(&variant.postgres)),
-        ("workload", named(&variant.workload_name, &variant.workload_path)),
-    ];
-    choices.extend(
-        (!variant.added_extras.is_empty()).then(|| ("extras", ron_text(&variant.added_extras))),
-    );
-    choices.into_iter().map(|(key, value)| (key.to_owned(), value)).collect()
-}
-
-/// What differs from its release and its machine.
-fn changes(variant: &Variant) -> BTreeMap<String, String> {
-    let settings = variant.changed_settings().into_iter().map(|(setting, text)| {
-        (setting.key.to_owned(), if text.parse::<f64>().is_ok() { text } else { ron_text(&text) })
-    });
-    let costs = variant.sheet.costs.iter().filter(|(_, cost)| cost.origin == SET_FOR_THIS_RUN);
-    settings.chain(costs.map(|(key, cost)| (key.clone(), significant(cost.value, 4)))).collect()
-}
-
 fn key_lines(
     own: &[BTreeMap<String, String>; 2],
     given: &[BTreeMap<String, String>; 2],
@@ -105,16 +80,4 @@ fn point_line(point: &Measured) -> String {
         "                (clients: {clients}{idle}, tps: {tps}{}, role: {role}),\n",
         range.unwrap_or_default()
     )
-}
-
-/// A relative path, so that the folder can be moved. It never reads as a built-in name.
-fn seen_from(folder: &Path, file: &Path) -> String {
-    let [folder, file] = [&folder.join("."), file]
-        .map(|path| path.canonicalize().unwrap_or_else(|_| path.to_owned()));
-    let path = pathdiff::diff_paths(&file, folder).unwrap_or(file).display().to_string();
-    if path.ends_with(".ron") || path.contains(std::path::is_separator) {
-        path
-    } else {
-        format!("./{path}")
-    }
 }

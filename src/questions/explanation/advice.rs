@@ -1,6 +1,8 @@
 //! The changes that a user could really make, and that could matter here.
 
-use pgcurve_models::tool::{CORES, POOL_SIZE, Remedy, SOCKETS, lack_of, mechanisms};
+use pgcurve_models::tool::{
+    CLIENT_READ, CORES, POOL_SIZE, Remedy, SOCKETS, lack_of, mechanisms, subjects_of,
+};
 use pgcurve_models::{RELEASES, Setting, tool};
 
 use super::causes::share_of;
@@ -8,6 +10,8 @@ use super::{Change, Outcome};
 
 /// Of the backends' time. A setting that can save less is not tried.
 const SHARE_MIN: f64 = 0.01;
+
+const SUBJECTS_NAMED_MAX: usize = 4;
 
 /// Its key is the options that make it.
 fn with_options(mut change: Change) -> Change {
@@ -42,6 +46,8 @@ pub(super) fn changes(start: &Outcome, (clients, _): (u32, u32)) -> Vec<Change> 
         let fewer = sockets / 2;
         changes.push(count(&SOCKETS, fewer, format!("use only {fewer} of the {sockets} sockets")));
     }
+    let is_paced = variant.offered_rate().is_some();
+    let busy = if is_paced { 1.0 - share_of(&start.runs[0], &[CLIENT_READ]) } else { 1.0 };
     let may_help = |remedy: &&Remedy| {
         let waits = remedy.wait_events();
         let can_act = |change: &tool::Change| match change {
@@ -52,15 +58,25 @@ pub(super) fn changes(start: &Outcome, (clients, _): (u32, u32)) -> Vec<Change> 
         };
         remedy.applies_to(settings)
             && remedy.changes.iter().any(can_act)
-            && (waits.is_empty() || share_of(&start.runs[0], &waits) >= SHARE_MIN)
+            && (waits.is_empty() || share_of(&start.runs[0], &waits) >= SHARE_MIN * busy)
     };
     let remedies =
         mechanisms().into_iter().flat_map(|mechanism| mechanism.remedies).filter(may_help);
-    changes.extend(
-        remedies.map(|remedy| {
-            with_options(Change::of("", remedy.description, remedy.changes, variant))
-        }),
-    );
+    changes.extend(remedies.map(|remedy| {
+        let subjects = remedy.changes.iter().flat_map(|change| match change {
+            tool::Change::Set(setting, _) => subjects_of(setting, settings, &variant.workload),
+            _ => Vec::new(),
+        });
+        let subjects: Vec<String> = subjects.take(SUBJECTS_NAMED_MAX).collect();
+        let named =
+            if subjects.is_empty() { String::new() } else { format!(" ({})", subjects.join(", ")) };
+        with_options(Change::of(
+            "",
+            &format!("{}{named}", remedy.description),
+            remedy.changes,
+            variant,
+        ))
+    }));
     let mut pools = vec![cores / 4, cores / 2, cores, cpus, 2 * cpus];
     pools.dedup();
     pools.retain(|&size| {

@@ -12,6 +12,7 @@ use crate::results::Results;
 use crate::results::explanation::CPU;
 use crate::verdicts::caveats::SPINNING;
 
+pub(super) const DEMAND: &str = "demand";
 const LOCKS_MAX: usize = 4;
 const LINES_MAX: usize = 3;
 /// Of the backends' time. Below it nothing is worth a trial.
@@ -193,7 +194,7 @@ fn of_the_computer(Outcome { variant, runs }: &Outcome) -> Vec<Cause> {
     {
         let unpaced = if workload.has_rate() { Set(&RATE, "1e9") } else { Set(&THINK_TIME, "off") };
         causes.push(cause(
-            "demand",
+            DEMAND,
             "the pace that the clients set",
             &[unpaced],
             Contention,

@@ -1,0 +1,63 @@
+//! What Ctrl-C does: it prints the points that are finished, or lets a capture end early.
+
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::{Mutex, PoisonError};
+
+use super::numbers::grouped;
+use super::terminal;
+use super::text_table::TextTable;
+
+/// As a shell reports an interrupt.
+const STATUS: i32 = 130;
+
+static FINISHED: Mutex<Vec<Finished>> = Mutex::new(Vec::new());
+static IS_DEFERRED: AtomicBool = AtomicBool::new(false);
+static HAS_COME: AtomicBool = AtomicBool::new(false);
+
+pub struct Finished {
+    pub variant: String,
+    pub clients: u32,
+    pub tps: f64,
+    pub p99_ms: f64,
+}
+
+/// A program that has set a handler of its own keeps it.
+pub fn handle() {
+    _ = ctrlc::set_handler(|| {
+        if !HAS_COME.swap(true, Ordering::Relaxed) && IS_DEFERRED.load(Ordering::Relaxed) {
+            return;
+        }
+        let mut points = FINISHED.lock().unwrap_or_else(PoisonError::into_inner);
+        points.sort_by(|a, b| {
+            (&a.variant, a.clients).cmp(&(&b.variant, b.clients)).then(a.tps.total_cmp(&b.tps))
+        });
+        let row = |it: &Finished| {
+            vec![
+                it.variant.clone(),
+                it.clients.to_string(),
+                grouped(it.tps),
+                format!("{:.3}", it.p99_ms),
+            ]
+        };
+        terminal::tell(&format!("\ninterrupted; points that were finished: {}", points.len()));
+        if !points.is_empty() {
+            let table = TextTable::new(
+                &["variant", "clients", "tps", "p99 ms"],
+                points.iter().map(row),
+                1..4,
+            );
+            _ = terminal::print(&table.to_string());
+        }
+        std::process::exit(STATUS);
+    });
+}
+
+pub fn keep(point: Finished) {
+    FINISHED.lock().unwrap_or_else(PoisonError::into_inner).push(point);
+}
+
+/// From now on a first interrupt ends nothing, and only makes the returned test true.
+pub fn deferred() -> impl Fn() -> bool {
+    IS_DEFERRED.store(true, Ordering::Relaxed);
+    || HAS_COME.load(Ordering::Relaxed)
+}

@@ -1,0 +1,205 @@
+//! `pgcurve import`.
+
+use std::path::{Path, PathBuf};
+
+use super::Failure;
+use super::run::{Jobs, cannot_write, check_output_file};
+use crate::base::files::{self, ron_text};
+use crate::base::terminal;
+use crate::import::server::{self, Evidence, Imported};
+use crate::input::{InputError, Source};
+use crate::questions::matching;
+use crate::scenario::config::Config;
+use crate::scenario::{CLIENTS_MAX, IDLE_CLIENTS_MAX, Options, Scenario};
+use crate::{output, sweep};
+
+/// A server of today, for a user who names none.
+const DEFAULT_MACHINE: &str = "m6i.4xlarge";
+/// In CPUs: so many of the connections that did nothing would get work under more load.
+const WORKING_MAX: u32 = 8;
+
+#[derive(clap::Args)]
+#[command(
+    mut_arg("scenario", |files| files.value_name("FILE|DIR").required(true).help(
+        "A capture's folder, or what psql, pg_dump and pgbench have saved"
+    )),
+    mut_arg("machine", |machine| machine.value_name("NAME|FILE").help("The machine that the server runs on")),
+    mut_arg("postgres", |release| release.value_name("RELEASE").help("The server's release, where no file tells it")),
+    mut_arg("workload", |it| it.hide(true)),
+    mut_arg("scale", |it| it.hide(true)),
+    mut_arg("sweep", |it| it.hide(true)),
+)]
+pub struct Arguments {
+    #[command(flatten)]
+    options: Options,
+    /// More of the same
+    #[arg(value_name = "FILE|DIR")]
+    more: Vec<PathBuf>,
+    #[command(flatten)]
+    jobs: Jobs,
+    /// The time between two saved snapshots, where the files do not say; with one, that since its reset
+    #[arg(long, value_name = "SECONDS", value_parser = super::positive)]
+    interval: Option<f64>,
+    /// The scenario to write. Its workload goes beside it
+    #[arg(long, value_name = "FILE.ron")]
+    out: PathBuf,
+}
+
+pub fn import(Arguments { options, more, jobs, interval, out }: &Arguments) -> Result<(), Failure> {
+    refuse_what_cannot_act(options)?;
+    let paths: Vec<PathBuf> =
+        options.scenario.iter().map(PathBuf::from).chain(more.iter().cloned()).collect();
+    let mut evidence = Evidence::read(&paths)?;
+    options.config.iter().try_for_each(|path| evidence.conf.add(&Source::read(path)?))?;
+    let workload_path = out.with_extension("workload.ron");
+    for path in [out, &workload_path] {
+        let inputs = evidence.files.iter().chain(&options.config).map(PathBuf::as_path);
+        let is_input = |path: &&Path| {
+            path.extension().is_none_or(|it| it != "ron")
+                || options.machine.as_deref().map(Path::new) == Some(path)
+        };
+        check_output_file(
+            path,
+            inputs.chain(options.machine.iter().map(Path::new)).filter(is_input),
+        )?;
+    }
+    let config = Config::new(&evidence.conf)?;
+    let mut imported = server::import(evidence, *interval)?;
+    let scenario = as_seen(&mut imported, &config, options, out)?;
+    let by_option: Vec<String> = options.given_keys();
+    imported.load.choices.retain(|choice| !by_option.iter().any(|key| key == choice.key));
+    let given =
+        by_option.iter().cloned().chain(imported.load.choices.iter().map(|it| it.key.to_owned()));
+    let mut matched = matching::calibrate(&imported, &scenario, &given.collect::<Vec<String>>())?;
+    if !imported.load.choices.iter().chain(&matched.choices).any(|it| it.key == "log_flush_us")
+        && !by_option.iter().any(|it| it == "log_flush_us")
+    {
+        let guess = matched.variant.sheet.value("log_flush_us");
+        imported.remarks.push(format!("Nothing tells the flush time, so it is the machine's {guess} us. Turn track_wal_io_timing on, or give --set log_flush_us=N."));
+    }
+    files::write_one(&workload_path, &matched.workload_text)
+        .map_err(cannot_write(&workload_path))?;
+    matched.variant.workload_path = Some(workload_path.clone());
+    let origin_of = |key: &str| match imported
+        .load
+        .choices
+        .iter()
+        .chain(&matched.choices)
+        .find(|it| it.key == key)
+    {
+        Some(choice) => choice.origin.clone(),
+        None if by_option.iter().any(|own| own == key) => "given on the command line".to_owned(),
+        None => "the server's setting".to_owned(),
+    };
+    let text = matching::scenario_text(
+        &imported,
+        &matched,
+        &scenario,
+        origin_of,
+        out.parent().unwrap_or(out),
+    );
+    files::write_one(out, &text).map_err(cannot_write(out))?;
+
+    let mut parts = vec![matching::report(&imported, &matched, &scenario)];
+    let written = Scenario::load(&Options::of(&out.to_string_lossy()))?;
+    parts.extend(jobs.pool()?.install(|| sweep::reality(&written))?.as_ref().map(output::reality));
+    parts.push(imported.remarks.join("\n"));
+    terminal::print(&output::printable(&parts.join("\n\n")))?;
+    terminal::tell(&format!(
+        "\nWrote {0} and {1}. Next: pgcurve capacity {0} --p99 20ms",
+        out.display(),
+        workload_path.display()
+    ));
+    Ok(())
+}
+
+fn refuse_what_cannot_act(options: &Options) -> Result<(), InputError> {
+    let is_list = |list: &String| list.contains(',') && !Path::new(list).is_file();
+    let faults = [
+        ("--workload", options.workload.is_some(), "`import` makes the workload itself"),
+        (
+            "--scale",
+            options.scale.is_some(),
+            "the tables get the sizes that they have on the server",
+        ),
+        ("--sweep", options.sweep.is_some(), "`import` describes one server as it is"),
+        (
+            "--machine",
+            options.machine.as_ref().is_some_and(is_list),
+            "`import` takes the one machine that the server runs on",
+        ),
+        (
+            "--postgres",
+            options.postgres.len() > 1,
+            "`import` takes the one release that the server has",
+        ),
+        (
+            "--clients",
+            options.clients.len() > 1 || options.idle.len() > 1,
+            "`import` takes the one count of connections that the server has",
+        ),
+    ];
+    match faults.into_iter().find(|fault| fault.1) {
+        Some((option, _, why)) => Err(InputError::new(why)
+            .within(option)
+            .help("compare others with `run` or `capacity` afterwards")),
+        None => Ok(()),
+    }
+}
+
+/// The server's settings and its load, under the user's options. It has no workload of its own yet.
+fn as_seen(
+    imported: &mut Imported,
+    config: &Config,
+    options: &Options,
+    out: &Path,
+) -> Result<Scenario, InputError> {
+    let found = imported.load.choices.iter().map(|it| (it.key, &it.value));
+    let set: std::collections::BTreeMap<&str, &String> =
+        config.set.iter().map(|(key, value)| (*key, value)).chain(found).collect();
+    let release = config.release.as_ref().or(imported.release.as_ref());
+    let known = release.filter(|name| pgcurve_models::Settings::of_release(name).is_some());
+    let text = format!(
+        "(format: 1, machine: \"{DEFAULT_MACHINE}\", {} set: {})",
+        known.map(|name| format!("postgres: {},", ron_text(name))).unwrap_or_default(),
+        ron_text(&set)
+    );
+    let mut scenario = Scenario::load_or(
+        &text,
+        &Options { scenario: None, config: Vec::new(), ..options.clone() },
+    )?;
+    scenario.title = out.file_stem().unwrap_or_default().to_string_lossy().into_owned();
+    let (variant, remarks) = (&scenario.variants[0], &mut imported.remarks);
+    remarks.extend(config.remarks.iter().cloned());
+    if options.machine.is_none() {
+        remarks.push(format!("The machine is a guess, {DEFAULT_MACHINE}, and the capacity hangs on it. Give yours with --machine."));
+    }
+    if known.is_none() && options.postgres.is_empty() {
+        let told = release.map_or("No file tells the release".to_owned(), |name| {
+            format!("Release {name} is not modelled")
+        });
+        remarks.push(format!(
+            "{told}, so it is taken to be {}. Give another with --postgres.",
+            variant.postgres
+        ));
+    }
+    if config.set.is_empty() {
+        remarks.push("No file has the server's settings, so the data is taken to fit in shared_buffers. Give them with --config.".to_owned());
+    }
+    let cpus = variant.topology_in_use().online_cpus() as u32;
+    if imported.load.connections.is_none() && options.clients.is_empty() {
+        remarks.push(format!(
+            "No file tells the connections, so there are {}. Give their number with --clients.",
+            2 * cpus
+        ));
+    }
+    let (all, used) = imported.load.connections.unwrap_or((2 * cpus, 2 * cpus));
+    let working = all.min(used.max(WORKING_MAX * cpus)).clamp(1, CLIENTS_MAX);
+    if options.clients.is_empty() {
+        scenario.clients = vec![working];
+    }
+    if options.idle.is_empty() {
+        scenario.idle_clients = vec![all.saturating_sub(working).min(IDLE_CLIENTS_MAX)];
+    }
+    Ok(scenario)
+}

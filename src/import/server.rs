@@ -1,0 +1,53 @@
+//! From a server's statistics to the draft of a workload, and to what that server was seen to do.
+
+mod catalogue;
+mod counters;
+pub mod draft;
+mod evidence;
+mod load;
+mod mix;
+mod samples;
+mod scripted;
+mod statements;
+mod steps;
+mod times;
+
+pub use evidence::Evidence;
+pub use load::{Choice, Load};
+
+use crate::input::InputError;
+use draft::Draft;
+
+pub struct Imported {
+    pub draft: Draft,
+    pub load: Load,
+    /// As pgbench reports it.
+    pub release: Option<String>,
+    /// Sentences on what was guessed or left out.
+    pub remarks: Vec<String>,
+    /// What the workload lacks, each with its share of the statements' time.
+    pub gaps: Vec<(String, f64)>,
+}
+
+/// `interval_s` is the time between the snapshots, if the user gives it.
+pub fn import(evidence: Evidence, interval_s: Option<f64>) -> Result<Imported, InputError> {
+    let mut remarks = evidence.remarks.clone();
+    let period = counters::Period::of(&evidence, interval_s, &mut remarks)?;
+    let samples = evidence.samples.as_ref();
+    let mut jobs = times::jobs(&period, samples);
+    let mut transactions = scripted::transactions(&evidence, &mut jobs, &mut remarks);
+    let commits = period.commits.filter(|_| transactions.is_empty());
+    transactions.extend(mix::transactions(jobs, commits, period.begins(), &mut remarks));
+    if transactions.is_empty() {
+        return Err(InputError::new("no statement ran in the time that the statistics cover")
+            .help("capture while the application is at work, and name its database"));
+    }
+    let mut load = Load::new(&evidence, &period, &transactions, &mut remarks);
+    let gaps = times::gaps(&period, &transactions);
+    let overhead =
+        times::Overhead::new(&evidence, &period, &mut transactions, &mut load, &mut remarks);
+    let draft =
+        steps::draft(mix::abridged(transactions), &evidence.catalogue, &overhead, &mut remarks);
+    let release = evidence.runs.iter().find_map(|run| run.conditions.release.clone());
+    Ok(Imported { draft, release, load, remarks, gaps })
+}

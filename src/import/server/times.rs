@@ -1,0 +1,262 @@
+//! Each statement's CPU time: its own with the waits taken out, and its share of what no entry counts.
+
+use pgcurve_models::tool::RUNNING;
+
+use super::catalogue::Catalogue;
+use super::counters::Period;
+use super::mix::Transaction;
+use super::samples::{Samples, Seen, State};
+use super::statements::{Counts, Entry};
+use super::{Evidence, Load};
+use crate::base::statistics::median;
+use crate::import::sql::{Kind, Meaning, Verb};
+
+/// Writers that pick among so few rows wait for each other.
+pub(super) const HOT_ROWS_MAX: f64 = 100.0;
+/// A statement that is planned at each run spends more than this outside the executor, for each
+/// microsecond inside. Measured on release 15: 3.4 with planning, and 0.4 without.
+const PLANNING_FROM: f64 = 1.5;
+/// A gap's own samples count as much as the mean gap once there are so many.
+const GAP_SAMPLES: f64 = 10.0;
+
+/// One statement that clients send.
+#[derive(Clone, Debug, Default)]
+pub(super) struct Job {
+    pub sql: String,
+    pub meaning: Meaning,
+    /// There are none for a statement that is only known from a script.
+    pub counts: Option<Counts>,
+    pub seen: Seen,
+    /// Of the executor, without the waits.
+    pub cpu_us: Option<f64>,
+    /// From its reply to the next statement, inside a block.
+    pub gap_us: Option<f64>,
+}
+
+impl Job {
+    pub fn calls(&self) -> f64 {
+        self.counts.map_or(0.0, |it| it.calls)
+    }
+
+    pub fn per_call(&self, count: fn(&Counts) -> Option<f64>) -> Option<f64> {
+        Some(count(self.counts.as_ref()?)? / self.calls())
+    }
+
+    /// It uses tables that its text does not name, as a function does.
+    pub fn is_opaque(&self) -> bool {
+        let touches_pages = self.per_call(|it| it.blocks).is_some_and(|blocks| blocks >= 1.0);
+        self.meaning.uses.is_empty() && (touches_pages || self.meaning.kind == Kind::Unreadable)
+    }
+
+    fn is_hot(&self, catalogue: &Catalogue) -> bool {
+        let locks = self
+            .meaning
+            .uses
+            .iter()
+            .filter(|it| !matches!(it.verb, Verb::Read | Verb::Insert) && !it.skips_locked);
+        let is_small = |size: f64| size <= HOT_ROWS_MAX;
+        self.meaning.advisory.is_some()
+            || locks
+                .into_iter()
+                .any(|it| catalogue.table(&catalogue.key_of(&it.name)).size().is_some_and(is_small))
+    }
+}
+
+pub(super) fn jobs(period: &Period, samples: Option<&Samples>) -> Vec<Job> {
+    let is_sent =
+        |entry: &&Entry| !matches!(entry.meaning.kind, Kind::Begin | Kind::End | Kind::Maintenance);
+    let job = |entry: &Entry| Job {
+        sql: entry.sql.clone(),
+        meaning: entry.meaning.clone(),
+        counts: Some(entry.counts),
+        seen: samples.map(|it| it.seen(&entry.ids)).unwrap_or_default(),
+        ..Job::default()
+    };
+    let mut jobs: Vec<Job> = period.top_level().filter(is_sent).map(job).collect();
+    // With `track = all`, a function's own statements show by their counts.
+    for inner in period.entries.iter().filter(|it| it.is_nested && it.meaning.kind == Kind::Query) {
+        let is_caller = |job: &&mut Job| {
+            job.meaning.compared.is_empty() && (job.calls() / inner.counts.calls - 1.0).abs() < 0.01
+        };
+        if let Some(caller) = jobs
+            .iter_mut()
+            .filter(|job| !job.sql.to_lowercase().contains("from ") || job.is_opaque())
+            .find(is_caller)
+        {
+            caller.meaning.uses.extend(inner.meaning.uses.iter().cloned());
+        }
+    }
+    jobs
+}
+
+/// What the workload lacks, with its share of the time of all statements.
+pub(super) fn gaps(period: &Period, transactions: &[Transaction]) -> Vec<(String, f64)> {
+    let all_ms =
+        period.elsewhere_ms + period.top_level().map(|it| it.counts.time_ms()).sum::<f64>();
+    let mut gaps =
+        vec![("the statements of other databases: left out".to_owned(), period.elsewhere_ms)];
+    let chores = period.top_level().filter(|it| it.meaning.kind == Kind::Maintenance);
+    gaps.extend(
+        chores.map(|it| {
+            (format!("`{}`: left out", super::draft::label(&it.sql)), it.counts.time_ms())
+        }),
+    );
+    for job in transactions
+        .iter()
+        .flat_map(|it| &it.statements)
+        .map(|sent| &sent.job)
+        .filter(|job| job.is_opaque())
+    {
+        let why = if job.meaning.kind == Kind::Unreadable {
+            "could not be parsed"
+        } else {
+            "names no table"
+        };
+        let what = format!(
+            "`{}` {why}: its time is kept, but not its locks",
+            super::draft::label(&job.sql)
+        );
+        gaps.push((what, job.counts.map_or(0.0, |it| it.time_ms())));
+    }
+    gaps.retain(|gap| gap.1 > 0.0 || all_ms == 0.0 && gap.0.starts_with('`'));
+    gaps.sort_by(|a, b| b.1.total_cmp(&a.1));
+    gaps.into_iter().map(|(what, ms)| (what, ms / all_ms.max(f64::MIN_POSITIVE))).collect()
+}
+
+/// The CPU time outside the executor: parsing, planning, binding and committing.
+pub(super) struct Overhead {
+    /// For the mean transaction, where it was measured.
+    pub us: Option<f64>,
+    pub plans: bool,
+    /// Polls of the sessions, if they are of the snapshots' time.
+    pub polls: Option<f64>,
+}
+
+impl Overhead {
+    /// Also fills in each statement's `cpu_us` and `gap_us`, and the protocol if nothing else tells it.
+    pub fn new(
+        evidence: &Evidence,
+        period: &Period,
+        transactions: &mut [Transaction],
+        load: &mut Load,
+        remarks: &mut Vec<String>,
+    ) -> Overhead {
+        let samples = evidence.samples.as_ref().filter(|_| load.are_samples_of_it);
+        take_out_waits(
+            transactions,
+            samples.is_some_and(Samples::names_statements),
+            &evidence.catalogue,
+        );
+        let idle_s = period.idle_in_transaction_s.or(samples.zip(period.seconds).map(
+            |(samples, seconds)| {
+                seconds * samples.sessions(|state, _| state == State::InTransaction)
+            },
+        ));
+        if let Some(idle_s) = idle_s {
+            share_out_gaps(transactions, idle_s, samples.is_some());
+        }
+        let count: f64 = transactions.iter().map(|it| it.count).sum();
+        let mean_of = |us: fn(&Job) -> Option<f64>| {
+            let each = transactions.iter().flat_map(|it| {
+                it.statements
+                    .iter()
+                    .map(|sent| it.count * sent.times * us(&sent.job).unwrap_or(0.0))
+            });
+            each.sum::<f64>() / count
+        };
+        let (inside_us, planning_us) = (
+            mean_of(|job| job.cpu_us),
+            mean_of(|job| job.per_call(|it| it.plan_ms).map(|ms| ms * 1e3)),
+        );
+        let chores = period.top_level().filter(|it| it.meaning.kind == Kind::Maintenance);
+        let chores_s: f64 = chores.map(|it| it.counts.time_ms() / 1e3).sum();
+        let all_us = samples
+            .and_then(|samples| running_s(period, samples))
+            .map(|seconds| 1e6 * (seconds - chores_s) / count);
+        let us = all_us.map(|all_us| (all_us - inside_us - planning_us).max(0.0));
+        match us {
+            None if period.entries.is_empty() => remarks.push("The CPU times are guesses. Fit them with `pgcurve calibrate --fit cpu_factor`.".to_owned()),
+            None => remarks.push("The CPU time outside the executor is a guess. Measuring it takes samples of the sessions between two snapshots, as `capture` makes them.".to_owned()),
+            Some(_) => {}
+        }
+        let plans = load.settle_protocol(us.map(|us| us > PLANNING_FROM * inside_us));
+        Overhead { us, plans, polls: samples.map(|it| it.polls) }
+    }
+}
+
+/// The seconds for which sessions were active and waited for nothing.
+fn running_s(period: &Period, samples: &Samples) -> Option<f64> {
+    let running = samples.sessions(|state, event| state == State::Active && event == RUNNING);
+    let waiting = samples.sessions(|state, event| state == State::Active && event != RUNNING);
+    let seconds = period.seconds?;
+    // A sampler gets a CPU more easily when one is free, and so sees too few sessions run.
+    match period.active_s {
+        Some(active_s) if waiting * seconds < 0.6 * active_s => Some(active_s - waiting * seconds),
+        Some(active_s) => Some(active_s * running / (running + waiting)),
+        None => Some(running * seconds),
+    }
+    .filter(|&it| it > 0.0)
+}
+
+/// By each statement's own samples. Without those, a writer of hot rows gets the time of other writers.
+fn take_out_waits(transactions: &mut [Transaction], has_samples: bool, catalogue: &Catalogue) {
+    let mut jobs: Vec<&mut Job> = transactions
+        .iter_mut()
+        .flat_map(|it| &mut it.statements)
+        .map(|sent| &mut sent.job)
+        .collect();
+    for job in &mut jobs {
+        let Seen { running, waiting, .. } = job.seen;
+        let reading_ms = job.per_call(|it| it.read_ms).unwrap_or(0.0);
+        job.cpu_us = job.per_call(|it| Some(it.exec_ms)).map(|ms| match has_samples {
+            _ if job.meaning.sleeps => 0.0,
+            true => 1e3 * ms * (running + 1.0) / (running + waiting + 1.0),
+            false => 1e3 * (ms - reading_ms).max(0.0),
+        });
+    }
+    let pages = |job: &Job| job.per_call(|it| it.blocks).unwrap_or(1.0).max(3.0);
+    let (hot, calm): (Vec<&mut Job>, Vec<&mut Job>) =
+        jobs.into_iter().partition(|job| !has_samples && job.is_hot(catalogue));
+    let rates: Vec<f64> = calm
+        .iter()
+        .filter(|job| job.meaning.writes())
+        .filter_map(|job| Some(job.cpu_us? / pages(job)))
+        .collect();
+    for job in hot.into_iter().filter(|_| !rates.is_empty()) {
+        job.cpu_us = job.cpu_us.map(|us| us.min(median(rates.iter().copied()) * pages(job)));
+    }
+}
+
+/// Deals the time that sessions were idle in a transaction out to the round trips in blocks.
+fn share_out_gaps(transactions: &mut [Transaction], idle_s: f64, has_samples: bool) {
+    let (mut trips, mut after_begin, mut seen) = (0.0, 0.0, 0.0);
+    for transaction in transactions.iter() {
+        for block in transaction
+            .statements
+            .chunk_by(|a, b| a.block == b.block)
+            .filter(|it| it[0].block.is_some())
+        {
+            after_begin += transaction.count;
+            trips += transaction.count * block.iter().map(|sent| sent.times).sum::<f64>();
+            seen += block
+                .iter()
+                .map(|sent| {
+                    sent.job.seen.in_block * transaction.count * sent.times
+                        / sent.job.calls().max(1.0)
+                })
+                .sum::<f64>();
+        }
+    }
+    let mean_us = 1e6 * idle_s / (trips + after_begin);
+    let sent = transactions.iter_mut().flat_map(|it| &mut it.statements);
+    for job in sent.filter(|sent| sent.block.is_some()).map(|sent| &mut sent.job) {
+        let expected = seen * job.calls() / trips;
+        let weight = if has_samples {
+            (job.seen.in_block + GAP_SAMPLES) / (expected + GAP_SAMPLES)
+        } else {
+            1.0
+        };
+
+        job.gap_us = Some(mean_us * weight);
+    }
+}

@@ -1,0 +1,183 @@
+//! A server's settings, from postgresql.conf with its includes, `SHOW ALL` or `pg_settings`.
+
+use std::collections::BTreeMap;
+use std::path::{Path, PathBuf};
+
+use super::psql::{Listing, listings};
+use super::{InputError, Source};
+
+/// PostgreSQL's own limit.
+const INCLUDE_DEPTH_MAX: usize = 10;
+pub const AUTO_CONF: &str = "postgresql.auto.conf";
+
+/// A value with its unit, and where it was given.
+#[derive(Clone, Debug)]
+pub struct Given {
+    pub value: String,
+    pub place: String,
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct Conf {
+    /// By name, in small letters. Of several, the last counts.
+    pub settings: BTreeMap<String, Given>,
+    /// Every file that was read.
+    pub files: Vec<PathBuf>,
+}
+
+pub fn is_settings(listing: &Listing) -> bool {
+    listing.has("name") && listing.has("setting")
+}
+
+impl Conf {
+    /// Later files override earlier ones.
+    pub fn read(paths: &[PathBuf]) -> Result<Conf, InputError> {
+        let mut conf = Conf::default();
+        for path in paths {
+            conf.add(&Source::read(path)?)?;
+        }
+        Ok(conf)
+    }
+
+    pub fn add(&mut self, source: &Source) -> Result<(), InputError> {
+        let (found, before) = (listings(source, is_settings)?, self.files.len());
+        found.iter().try_for_each(|listing| self.add_listing(listing))?;
+        if found.is_empty() {
+            self.add_file(source, 0)?;
+        }
+        // Without `data_directory`, the main file lies beside what ALTER SYSTEM wrote.
+        let is_main = |path: &&PathBuf| path.ends_with("postgresql.conf");
+        let beside =
+            self.files.get(before).filter(is_main).map(|path| path.with_file_name(AUTO_CONF));
+        match beside.filter(|path| path.is_file() && self.value("data_directory").is_none()) {
+            Some(path) => self.add_file(&Source::read(&path)?, 0),
+            None => Ok(()),
+        }
+    }
+
+    pub fn value(&self, name: &str) -> Option<&str> {
+        self.settings.get(name).map(|given| given.value.as_str())
+    }
+
+    pub fn has_read(&self, path: &Path) -> bool {
+        self.files.iter().any(|own| own.canonicalize().ok() == path.canonicalize().ok())
+    }
+
+    pub fn add_listing(&mut self, listing: &Listing) -> Result<(), InputError> {
+        for row in &listing.rows {
+            let [name, setting, unit] = ["name", "setting", "unit"].map(|it| listing.text(row, it));
+            // pg_settings counts in units such as `8kB`.
+            let (size, unit) = unit.split_at(unit.find(char::is_alphabetic).unwrap_or(0));
+            let value = match setting.parse::<f64>() {
+                Ok(count) if count > 0.0 && !unit.is_empty() => {
+                    format!("{}{unit}", count * size.parse().unwrap_or(1.0))
+                }
+                _ => setting.to_owned(),
+            };
+            self.put(name, value, listing.source, row.line);
+        }
+        Ok(())
+    }
+
+    fn put(&mut self, name: &str, value: String, source: &Source, line: usize) {
+        self.settings
+            .insert(name.to_lowercase(), Given { value, place: format!("{}:{line}", source.name) });
+    }
+
+    fn add_file(&mut self, source: &Source, depth: usize) -> Result<(), InputError> {
+        self.files.extend(source.path());
+        for (text, line) in source.text.lines().zip(1..) {
+            let blame = |error: InputError| source.blame_line(line, error);
+            let Some((name, value)) = assignment(text).map_err(blame)? else { continue };
+            let path = source.folder.clone().unwrap_or_default().join(&value);
+            let included = match name.to_lowercase().as_str() {
+                "include" => vec![path],
+                "include_if_exists" => Vec::from_iter(path.exists().then_some(path)),
+                "include_dir" => files_in(&path).map_err(blame)?,
+                _ => {
+                    self.put(name, value, source, line);
+                    continue;
+                }
+            };
+            if depth == INCLUDE_DEPTH_MAX && !included.is_empty() {
+                return Err(blame(InputError::new(format!(
+                    "includes are nested more than {INCLUDE_DEPTH_MAX} deep, or in a circle"
+                ))));
+            }
+            for path in included {
+                self.add_file(&Source::read(&path).map_err(blame)?, depth + 1)?;
+            }
+        }
+        Ok(())
+    }
+}
+
+fn files_in(folder: &Path) -> Result<Vec<PathBuf>, InputError> {
+    let unreadable = |error: std::io::Error| {
+        InputError::new(format!("cannot read {}: {error}", folder.display()))
+    };
+    let is_wanted = |path: &PathBuf| {
+        let name = path.file_name().unwrap_or_default().to_string_lossy();
+        name.ends_with(".conf") && !name.starts_with('.') && path.is_file()
+    };
+    let entries = folder.read_dir().map_err(unreadable)?.flatten();
+    let mut paths: Vec<PathBuf> = entries.map(|entry| entry.path()).filter(is_wanted).collect();
+    paths.sort();
+    Ok(paths)
+}
+
+/// A line of postgresql.conf: a name, perhaps `=`, a value that may be quoted, and perhaps a comment.
+fn assignment(line: &str) -> Result<Option<(&str, String)>, InputError> {
+    let line = line.trim();
+    if line.is_empty() || line.starts_with('#') {
+        return Ok(None);
+    }
+    let is_in_name = |c: char| c.is_alphanumeric() || "_.$".contains(c);
+    let (name, rest) = line.split_at(line.find(|c| !is_in_name(c)).unwrap_or(line.len()));
+    let rest = rest.trim_start();
+    let rest = rest.strip_prefix('=').unwrap_or(rest).trim_start();
+    let parts = match rest.strip_prefix('\'') {
+        Some(quoted) => unquoted(quoted),
+        None => {
+            let end =
+                rest.find(|c: char| !is_in_name(c) && !"-+:/".contains(c)).unwrap_or(rest.len());
+            (end > 0).then(|| (rest[..end].to_owned(), &rest[end..]))
+        }
+    };
+    let is_over =
+        |(_, after): &(String, &str)| after.trim().is_empty() || after.trim().starts_with('#');
+    match parts.filter(is_over).filter(|_| !name.is_empty()) {
+        Some((value, _)) => Ok(Some((name, value))),
+        None => Err(InputError::new("expected a setting, such as shared_buffers = '8GB'")
+            .help("a value with a space or a comma in it goes in single quotes")),
+    }
+}
+
+/// The value up to the closing quote, and what follows that.
+fn unquoted(text: &str) -> Option<(String, &str)> {
+    let (mut value, mut characters) = (String::new(), text.chars());
+    loop {
+        match characters.next()? {
+            '\\' => value.push(characters.next()?),
+            '\'' if characters.as_str().starts_with('\'') => value.extend(characters.next()),
+            '\'' => return Some((value, characters.as_str())),
+            character => value.push(character),
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_line_is_read_as_postgresql_reads_it() {
+        let value = |line| assignment(line).map(|found| found.map(|it| it.1));
+        assert_eq!(value("a.b 900 # note"), Ok(Some("900".to_owned())));
+        assert_eq!(value(r"a='it''s # \'x'#note"), Ok(Some("it's # 'x".to_owned())));
+        assert_eq!(value("  #a = 1"), Ok(None));
+        for wrong in ["a = 2 GB", "a =", "= 1", "a = 'open"] {
+            assert!(value(wrong).is_err(), "{wrong}");
+        }
+    }
+}

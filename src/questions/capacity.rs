@@ -1,0 +1,178 @@
+//! The highest rate of random arrivals at which a latency promise is kept.
+
+mod limit;
+mod search;
+
+use pgcurve_models::tool::POOL_SIZE;
+use rayon::prelude::*;
+
+use crate::input::InputError;
+use crate::results::capacity::{Capacities, Capacity, Probe};
+use crate::results::{Basis, PointResult, Results};
+use crate::scenario::{Scenario, Variant};
+use crate::sweep::{Progress, SweepError};
+use crate::verdicts::caveats::{RATE_NOT_HELD, UNSETTLED};
+use search::{Found, Search, with};
+
+/// In CPUs.
+const POOLS: [f64; 5] = [0.5, 1.0, 2.0, 4.0, 8.0];
+/// A pool this near the best one does as well.
+const AS_GOOD: f64 = 0.96;
+/// About how many points one variant takes.
+const POINTS: usize = 22;
+
+pub struct Question<'a> {
+    pub scenario: &'a Scenario,
+    pub promise_ms: f64,
+    /// By the name of a variant or of a machine, for an hour.
+    pub prices: &'a [(String, f64)],
+    /// The user has chosen how long a run is.
+    pub keeps_length: bool,
+}
+
+impl Question<'_> {
+    pub fn check_prices(&self) -> Result<(), InputError> {
+        let mut names: Vec<&str> = self.scenario.variants.iter().flat_map(names_of).collect();
+        names.sort_unstable();
+        names.dedup();
+        match self.prices.iter().find(|price| !names.contains(&price.0.as_str())) {
+            Some((name, _)) => {
+                Err(InputError::unknown("variant or machine", name, names).within("--price"))
+            }
+            None => Ok(()),
+        }
+    }
+
+    /// Its points are those at the capacity of each variant.
+    pub fn answer(&self) -> Result<Results, SweepError> {
+        let progress = Progress::of(POINTS * self.scenario.variants.len(), "points");
+        let (mut capacities, mut variants, mut points, mut caveats) =
+            (Vec::new(), Vec::new(), Vec::new(), Vec::new());
+        for (variant, number) in self.scenario.variants.iter().zip(1..) {
+            let (capacity, mut found, own_caveats) = self.of_variant(variant, &progress)?;
+            let (variant, point) = found.probes.swap_remove(found.shown);
+            points.push(PointResult {
+                range: Some(capacity.range).filter(|_| capacity.rate > 0.0),
+                ..point
+            });
+            variants.push(variant);
+            capacities.push(capacity);
+            for caveat in own_caveats {
+                caveats.extend((!caveats.contains(&caveat)).then_some(caveat));
+            }
+            progress.reach(POINTS * number);
+        }
+        let (clients, idle_clients) = self.scenario.highest_load();
+        let shown = Scenario {
+            variants,
+            clients: vec![clients],
+            idle_clients: vec![idle_clients],
+            ..self.scenario.clone()
+        };
+        let mut results = Results::new(Basis::new(&shown), Vec::new());
+        let today = self
+            .scenario
+            .observed
+            .as_ref()
+            .and_then(|it| it.rate)
+            .or(self.scenario.variants[0].offered_rate());
+        results.capacities =
+            Some(Capacities { promise_ms: self.promise_ms, today, variants: capacities });
+        Ok(Results { points, caveats, comparisons: Vec::new(), ..results })
+    }
+
+    fn of_variant(
+        &self,
+        variant: &Variant,
+        progress: &Progress,
+    ) -> Result<(Capacity, Found, Vec<String>), SweepError> {
+        let (clients, idle_clients) = self.scenario.highest_load();
+        let search =
+            Search { question: self, variant: variant.clone(), clients, idle_clients, progress };
+        let (flat_out, run) = search.flat_out()?;
+        let found = search.below(flat_out.tps, true)?;
+        // The range and the caveats of the server at its limit are those of its capacity.
+        let alone = Scenario {
+            variants: vec![search.unpaced()],
+            clients: vec![clients],
+            observed: None,
+            ..self.scenario.clone()
+        };
+        let mut judged = Results::new(Basis::new(&alone), vec![flat_out]);
+        judged
+            .caveats
+            .retain(|caveat| !caveat.starts_with(RATE_NOT_HELD) && !caveat.starts_with(UNSETTLED));
+        let flat_out = &judged.points[0];
+        let (low, high) = flat_out.band();
+        let limit = limit::of(flat_out, &found);
+        let waits_for_rows = limit.starts_with("Lock:");
+        let price = names_of(variant)
+            .into_iter()
+            .find_map(|name| self.prices.iter().rfind(|price| price.0 == name));
+        let probe = |(variant, point): &(Variant, PointResult)| {
+            let rate = variant.offered_rate().unwrap_or_default();
+            Probe {
+                rate,
+                tps: point.tps,
+                latency: point.latency.clone(),
+                is_held: point.holds(rate),
+            }
+        };
+        let capacity = Capacity {
+            variant: variant.name.clone(),
+            connections: search.connections(),
+            rate: found.rate,
+            range: (found.rate * low / flat_out.tps, found.rate * high / flat_out.tps),
+            p99_ms: found.probes[found.shown].1.latency.p99_ms,
+            place: variant
+                .place_of_most(run.statement_seconds.into_iter(), None)
+                .filter(|_| waits_for_rows),
+            limit,
+            best_pool: self.best_pool(&search, flat_out.tps, found.rate)?,
+            cost_per_million: price
+                .filter(|_| found.rate > 0.0)
+                .map(|price| price.1 / 3600.0 / found.rate * 1e6),
+            probes: found.probes.iter().map(probe).collect(),
+        };
+        Ok((capacity, found, judged.caveats))
+    }
+
+    /// By what each does flat out. Only the best is then held to the promise.
+    fn best_pool(
+        &self,
+        own: &Search,
+        own_tps: f64,
+        own_rate: f64,
+    ) -> Result<(u32, f64), SweepError> {
+        let cpus = own.variant.topology_in_use().online_cpus() as f64;
+        let mut sizes: Vec<u32> = POOLS.iter().map(|each| (each * cpus).ceil() as u32).collect();
+        sizes.extend((cpus < 8.0).then_some(32 * cpus as u32));
+        sizes.retain(|&size| size != own.connections());
+        sizes.dedup();
+        let search = |size: u32| Search {
+            variant: with(&own.variant, &[(&POOL_SIZE, f64::from(size))]),
+            clients: if own.connections() < own.clients { own.clients.max(size) } else { size },
+            ..*own
+        };
+        let tried: Vec<_> = sizes
+            .par_iter()
+            .with_max_len(1)
+            .map(|&size| Ok((size, search(size).flat_out()?.0.tps)))
+            .collect();
+        let mut tried: Vec<(u32, f64)> = tried.into_iter().collect::<Result<_, SweepError>>()?;
+        tried.push((own.connections(), own_tps));
+        let best = tried.iter().map(|it| it.1).fold(0.0, f64::max);
+        let (size, tps) = tried
+            .into_iter()
+            .filter(|it| it.1 >= AS_GOOD * best)
+            .min_by_key(|it| it.0)
+            .expect("one is the best");
+        let rate =
+            if size == own.connections() { own_rate } else { search(size).below(tps, false)?.rate };
+        Ok(if rate >= AS_GOOD * own_rate { (size, rate) } else { (own.connections(), own_rate) })
+    }
+}
+
+fn names_of(variant: &Variant) -> [&str; 2] {
+    [&variant.name, &variant.sheet.name]
+}

@@ -1,0 +1,42 @@
+//! What breaks first, as the wait event that an operator would see.
+
+use pgcurve_models::tool::{CLIENT_READ, RUNNING, newest_name};
+
+use super::search::Found;
+use crate::results::PointResult;
+use crate::results::capacity::CPU_LIMIT;
+
+const CPUS_FULL: f64 = 0.9;
+/// From this share of the throughput flat out on, it is the queue for that limit which breaks the promise.
+const NEAR_THE_LIMIT: f64 = 0.6;
+
+pub(super) fn of(flat_out: &PointResult, found: &Found) -> String {
+    let is_near = found.rate >= NEAR_THE_LIMIT * flat_out.tps;
+    let first_broken = found.probes.get(found.shown + usize::from(found.rate > 0.0));
+    let point = first_broken.filter(|_| !is_near).map_or(flat_out, |probe| &probe.1);
+    let sessions = |event: &str| point.sessions.get(event).copied().unwrap_or_default();
+    // Those on `tuple` queue behind the one on `transactionid`, which is the cause.
+    let weight = |event: &str| match event {
+        "Lock:tuple" => 0.0,
+        "Lock:transactionid" => sessions(event) + sessions("Lock:tuple"),
+        _ => sessions(event),
+    };
+    let waits =
+        point.sessions.keys().filter(|event| ![RUNNING, CLIENT_READ].contains(&event.as_str()));
+    let Some(top) = waits.max_by(|a, b| weight(a).total_cmp(&weight(b))) else {
+        return CPU_LIMIT.to_owned();
+    };
+    // On full CPUs a woken session still shows its wait, so the backends' own time decides.
+    let asleep = point.share_of(|activity| {
+        activity == newest_name(top) || top.starts_with("Lock:") && activity.starts_with("Lock:")
+    });
+    let between_statements = sessions(CLIENT_READ) - f64::from(point.idle_clients);
+    match point.utilisation["cpus"] >= CPUS_FULL {
+        true if asleep < 0.5 => CPU_LIMIT.to_owned(),
+        false if is_near && between_statements > 2.0 * weight(top).max(sessions(RUNNING)) => {
+            CLIENT_READ.to_owned()
+        }
+        false if weight(top) < sessions(RUNNING) => CPU_LIMIT.to_owned(),
+        _ => top.clone(),
+    }
+}

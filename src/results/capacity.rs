@@ -1,0 +1,61 @@
+//! What `capacity` found, and how an imported scenario compares with its server.
+
+use serde::{Deserialize, Serialize};
+
+use super::Latency;
+use super::explanation::Place;
+
+/// The limit of a server whose sessions wait for nothing but a CPU.
+pub const CPU_LIMIT: &str = "CPU";
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Capacities {
+    /// 99 transactions in 100 must end within this time.
+    pub promise_ms: f64,
+    /// The rate of the server that the scenario was imported from, or the one that it offers.
+    pub today: Option<f64>,
+    pub variants: Vec<Capacity>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Capacity {
+    pub variant: String,
+    pub connections: u32,
+    /// It is 0 if even a light load breaks the promise.
+    pub rate: f64,
+    pub range: (f64, f64),
+    /// At that rate, or else at the lightest load.
+    pub p99_ms: f64,
+    /// A wait event, or [`CPU_LIMIT`].
+    pub limit: String,
+    pub place: Option<Place>,
+    /// The smallest that does about as well as any, with its capacity.
+    pub best_pool: (u32, f64),
+    pub cost_per_million: Option<f64>,
+    /// In the order of their rates.
+    pub probes: Vec<Probe>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Probe {
+    pub rate: f64,
+    pub tps: f64,
+    pub latency: Latency,
+    pub is_held: bool,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Reality {
+    /// The commonest first.
+    pub waits: Vec<Wait>,
+    pub warnings: Vec<String>,
+}
+
+/// The mean number of sessions on one wait event.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Wait {
+    pub event: String,
+    pub observed: f64,
+    pub simulated: f64,
+    pub disagrees: bool,
+}

@@ -3,6 +3,7 @@ TEST := cargo test --workspace --locked
 PGCURVE := target/release/pgcurve
 STUDIES := $(basename $(notdir $(wildcard scenarios/studies/*.ron)))
 ON_RELEASE := PGCURVE_UNDER_TEST=$(CURDIR)/$(PGCURVE)
+INITDB := $(or $(PG_BIN),$(wildcard /usr/lib/postgresql/*/bin/initdb),$(shell command -v initdb))
 TOOLS := target/python
 PYTHON := $(TOOLS)/bin/python -B
 # The commit that the benchmark compares with.
@@ -18,10 +19,11 @@ run: build
 build:
 	$(BUILD)
 
-# Tests that need the published tables, or a browser, are ignored where those are absent.
+# Tests that need the published tables, PostgreSQL or a browser are ignored where those are absent.
 test:
 	$(TEST)
-	$(if $(wildcard ../shared/measurements),$(TEST) --tests -- --ignored --skip long:: --skip in_a_browser)
+	$(if $(wildcard ../shared/measurements),$(TEST) --tests -- --ignored --skip long:: --skip in_a_browser --skip on_a_server::)
+	$(if $(INITDB),$(TEST) --test tool -- --ignored on_a_server::)
 	$(if $(shell command -v chromium),$(TEST) --tests -- --ignored in_a_browser)
 
 test-long: build
@@ -65,6 +67,7 @@ bench: build $(TOOLS) $(RELEASED)
 	scripts/with_cluster.sh $(PYTHON) bench/server.py || status=1; \
 	$(PYTHON) bench/growth.py || status=1; \
 	$(PYTHON) bench/length.py || status=1; \
+	$(PYTHON) bench/own_server.py || status=1; \
 	exit $$status
 
 $(RELEASED):
@@ -76,7 +79,7 @@ $(RELEASED):
 fuzz:
 	mkdir -p target/corpus
 	cargo fuzz run --sanitizer none --target-dir target/fuzz readers target/corpus tests/seeds \
-	    scenarios/machines scenarios/workloads scenarios/studies -- -max_total_time=$(or $(DURATION),300) -max_len=3000 -timeout=10
+	    scenarios/machines scenarios/workloads scenarios/studies tests/shop -- -max_total_time=$(or $(DURATION),300) -max_len=3000 -timeout=10
 
 incidents: build
 	scripts/with_cluster.sh python3 -B bench/incidents.py

@@ -5,10 +5,10 @@ Run it through with_cluster.sh, with pg_stat_statements loaded, as `make real` d
 
 import csv
 import os
-import re
 import statistics
 import subprocess
 import sys
+import threading
 import time
 from collections import Counter
 from dataclasses import dataclass
@@ -20,11 +20,14 @@ from measure import PGCURVE, fail_on_a_miss, report
 SHOP = Path(__file__).resolve().parent / "shop"
 OUT = PGCURVE.parent.parent / "real"
 SECONDS = int(os.environ.get("DURATION", "5"))
-CAPTURE_SECONDS = 4 * SECONDS
+CAPTURE_SECONDS = 3 * SECONDS
+ROUNDS = int(os.environ.get("ROUNDS", "3"))
+# New backends fill their caches and fault their pages in.
+WARM_UP_SECONDS = 2
 # A shared disk stalls for tens of milliseconds now and then, whatever the load.
 PROMISE_MS = 100
 TOLERANCE = 0.25
-HALVINGS = 4
+HALVINGS = 3
 CPUS_FULL = 0.9
 # Events that share out one wait.
 FAMILIES = {
@@ -43,7 +46,12 @@ class Load:
     def command(self, seconds: int, rate: float | None = None) -> list[str]:
         scripts = [f"--file={SHOP / name}.sql@{weight}" for name, weight in self.weights.items()]
         pace = [] if rate is None else [f"--rate={rate:.0f}"]
-        options = [f"--client={self.connections}", "--jobs=2", f"--time={seconds}", *pace]
+        options = [
+            f"--client={self.connections}",
+            "--jobs=2",
+            f"--time={WARM_UP_SECONDS + seconds}",
+            *pace,
+        ]
         return ["pgbench", "--no-vacuum", "--protocol=prepared", *options, *scripts]
 
 
@@ -54,11 +62,17 @@ LOADS = [
 ]
 
 
-def figure(pattern: str, text: str) -> float:
-    found = re.search(pattern, text)
-    if not found:
-        raise SystemExit(f"error: pgbench did not print `{pattern}`:\n{text}")
-    return float(found[1])
+def measure(load: Load, rate: float | None) -> tuple[float, float]:
+    """The throughput and the 99th percentile in ms. A late transaction's wait counts as latency."""
+    output_of([*load.command(SECONDS, rate), "--log", "--log-prefix=times"])
+    ends: list[tuple[float, float]] = []
+    for log in cluster().glob("times.*"):
+        lines = (line.split() for line in log.read_text().splitlines())
+        ends += ((int(words[4]) + int(words[5]) / 1e6, int(words[2]) / 1e3) for words in lines)
+        log.unlink()
+    start = min(ends)[0] + WARM_UP_SECONDS
+    times_ms = [ms for end, ms in ends if end >= start]
+    return len(times_ms) / (max(ends)[0] - start), statistics.quantiles(times_ms, n=100)[98]
 
 
 def cpu_ticks() -> tuple[int, int]:
@@ -75,9 +89,11 @@ def flat_out(load: Load) -> tuple[float, str]:
     assert watcher.stdin and watcher.stdout
     watcher.stdin.write(STATES.replace("0.02", "0.1"))
     watcher.stdin.close()
-    before = cpu_ticks()
-    tps = figure(r"tps = ([\d.]+)", output_of(load.command(SECONDS)))
-    idle, whole = (now - then for now, then in zip(cpu_ticks(), before, strict=True))
+    ticks = [cpu_ticks()]
+    timer = threading.Timer(SECONDS, lambda: ticks.append(cpu_ticks()))
+    timer.start()
+    tps, _ = measure(load, None)
+    idle, whole = (now - then for then, now in zip(*ticks, strict=True))
     watcher.terminate()
     states = Counter(FAMILIES.get(state, state) for state in watcher.stdout.read().split())
     waits = [state for state, _ in states.most_common() if not state.startswith(("CPU", "Client"))]
@@ -86,19 +102,14 @@ def flat_out(load: Load) -> tuple[float, str]:
 
 
 def keeps_promise(load: Load, rate: float) -> bool:
-    """pgbench counts a late transaction's wait as latency."""
-    printed = output_of([*load.command(SECONDS, rate), "--log", "--log-prefix=times"])
-    times_us: list[int] = []
-    for log in cluster().glob("times.*"):
-        times_us += (int(line.split()[2]) for line in log.read_text().splitlines())
-        log.unlink()
-    is_held = figure(r"tps = ([\d.]+)", printed) > 0.95 * rate
-    return is_held and statistics.quantiles(times_us, n=100)[98] <= 1000 * PROMISE_MS
+    tps, p99_ms = measure(load, rate)
+    print(f"  {rate:.0f} a second: {tps:.0f} done, p99 {p99_ms:.1f} ms", file=sys.stderr)
+    return tps > 0.95 * rate and p99_ms <= PROMISE_MS
 
 
 def measured_capacity(load: Load, tps: float) -> float:
     """By halving. One stall of a shared host must not decide it, so a rate gets two tries."""
-    low, high = 0.4 * tps, 1.4 * tps
+    low, high = 0.5 * tps, 1.3 * tps
     for _ in range(HALVINGS):
         rate = (low + high) / 2
         is_kept = keeps_promise(load, rate) or keeps_promise(load, rate)
@@ -108,14 +119,18 @@ def measured_capacity(load: Load, tps: float) -> float:
 
 def predicted_capacity(load: Load, rate: float) -> tuple[float, str]:
     folder, machine = OUT / load.name, OUT / "machine.ron"
-    with subprocess.Popen(load.command(CAPTURE_SECONDS + 4, rate), stdout=subprocess.DEVNULL):
-        time.sleep(2)
+    with subprocess.Popen(load.command(CAPTURE_SECONDS + 1, rate), stdout=subprocess.DEVNULL):
+        time.sleep(WARM_UP_SECONDS)
         capture = ["capture", "user=watcher", f"--seconds={CAPTURE_SECONDS}", f"--out={folder}"]
         output_of([str(PGCURVE), *capture])
     scenario = f"{folder}.ron"
     printed = output_of([str(PGCURVE), "machine", "import", f"--out={machine}"])
-    printed += output_of([str(PGCURVE), "import", str(folder), f"--machine={machine}", f"--out={scenario}"])
-    printed += output_of([str(PGCURVE), "capacity", scenario, f"--p99={PROMISE_MS}ms", f"--out={folder}-results"])
+    printed += output_of(
+        [str(PGCURVE), "import", str(folder), f"--machine={machine}", f"--out={scenario}"]
+    )
+    printed += output_of(
+        [str(PGCURVE), "capacity", scenario, f"--p99={PROMISE_MS}ms", f"--out={folder}-results"]
+    )
     (OUT / f"{load.name}.txt").write_text(printed)
     with open(f"{folder}-results/capacity.csv") as table:
         row = next(csv.DictReader(table))
@@ -124,20 +139,25 @@ def predicted_capacity(load: Load, rate: float) -> tuple[float, str]:
 
 def judge(load: Load) -> str:
     """Returns the limit."""
-    output_of(["psql", "-X", "--command=VACUUM ANALYZE", "--command=CHECKPOINT"])
-    output_of(load.command(2))
-    tps, limit = flat_out(load)
-    rate, predicted_limit = predicted_capacity(load, tps / 3)
     # Without the scripts, pgcurve counts the server's transactions, of which two scripts have two.
     weights = load.weights
-    rate /= 1 + (weights["look"] + weights["account"]) / sum(weights.values())
-    capacity = measured_capacity(load, tps)
-    ratio, detail = rate / capacity, f"{rate:.0f} and {capacity:.0f} scripts a second"
-    detail += f", captured at {tps / 3:.0f}"
-    report(f"{load.name}: predicted over measured capacity", [ratio], detail, 1 - TOLERANCE, 1 + TOLERANCE)
-    same = [float(limit == predicted_limit)]
-    report(f"{load.name}: the same limit", same, f"{predicted_limit} and {limit}", at_least=1)
-    return limit
+    each = 1 + (weights["look"] + weights["account"]) / sum(weights.values())
+    rates: list[tuple[float, float]] = []
+    limits: list[tuple[str, str]] = []
+    for _ in range(ROUNDS):
+        output_of(["psql", "-X", "--command=VACUUM ANALYZE", "--command=CHECKPOINT"])
+        tps, limit = flat_out(load)
+        rate, predicted_limit = predicted_capacity(load, tps / 3)
+        print(f"{load.name}: {tps:.0f} flat out, {rate / each:.0f} predicted", file=sys.stderr)
+        rates.append((rate / each, measured_capacity(load, tps)))
+        limits.append((predicted_limit, limit))
+    detail = " and ".join(f"{statistics.median(it):.0f}" for it in zip(*rates, strict=True))
+    ratios = [predicted / measured for predicted, measured in rates]
+    what = f"{load.name}: predicted over measured capacity"
+    report(what, ratios, f"{detail} scripts a second", 1 - TOLERANCE, 1 + TOLERANCE)
+    same = [float(predicted == measured) for predicted, measured in limits]
+    report(f"{load.name}: the same limit", same, " and ".join(statistics.mode(limits)), at_least=1)
+    return statistics.mode(limits)[1]
 
 
 def main() -> None:

@@ -80,12 +80,17 @@ pub fn capture(conninfo: &Conninfo, length: Duration) -> Result<Capture, Capture
     }
     let before = Snapshot::take(&mut session)?;
     let sampler = Sampler::watch(&mut session, length)?;
-    let after = Snapshot::take(&mut session)?;
+    let mut after = Snapshot::take(&mut session)?;
     if let Some(view) = after.reset_since(&before) {
         return Err(CaptureError::Server(format!(
             "the statistics in {view} were reset during the capture, so nothing was written. Capture again"
         )));
     }
+    after
+        .0
+        .iter_mut()
+        .filter(|it| it.0 == queries::STATEMENTS)
+        .for_each(|it| sampler.add_calls_to(&mut it.1));
     let [first, last] =
         [&before, &after].map(|it| it.sheet(queries::STATEMENTS).expect("it is not optional"));
     let summary = format!(

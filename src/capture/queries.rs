@@ -36,6 +36,11 @@ pub const ACTIVITY: [&str; 2] = [
      WHERE backend_type = 'client backend' AND datname = current_database() AND pid <> pg_backend_pid()",
 ];
 
+/// Without the texts, which is cheap.
+pub const CALLS: &str =
+    "SELECT /* pgcurve */ concat_ws(' ', userid, dbid, queryid) AS entry, sum(calls) AS calls
+    FROM pg_stat_statements(false) GROUP BY 1";
+
 pub const CONNECTIONS: &str = "SELECT /* pgcurve */ count(*) AS connections,
     count(*) FILTER (WHERE is_ours AND (state <> 'idle' OR state_change > started)) AS connections_used,
     count(*) FILTER (WHERE is_ours AND client_port = -1) AS over_unix_sockets,

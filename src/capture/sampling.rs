@@ -15,6 +15,8 @@ use crate::sweep::Progress;
 const GAP_MIN: Duration = Duration::from_millis(5);
 /// The sampler rests so many times as long as the server has worked for it.
 const REST_PER_WORK: f64 = 50.0;
+/// Two statements that are called equally often in each of so many stretches run together.
+const STRETCHES: u32 = 5;
 /// `pg_stat_activity` cuts a text short, so only the start of its shape is compared.
 const COMPARED_CHARACTERS: usize = 400;
 
@@ -37,6 +39,8 @@ pub(super) struct Sampler {
     pub seconds: f64,
     own_active_s: f64,
     with_parameters: u64,
+    /// At a few moments on the way, the calls of each entry.
+    calls: Vec<BTreeMap<String, String>>,
     /// By state, wait event and statement.
     seen: BTreeMap<(String, String, Statement), Tally>,
 }
@@ -80,6 +84,15 @@ impl Sampler {
             }
             (sampler.polls, sampler.own_active_s) =
                 (sampler.polls + 1, sampler.own_active_s + worked_s);
+            if start.elapsed() > length * (sampler.calls.len() as u32 + 1) / STRETCHES
+                && start.elapsed() < length
+            {
+                let sheet = session.read(queries::CALLS)?;
+                let pairs = sheet.cells("entry").zip(sheet.cells("calls"));
+                sampler.calls.push(
+                    pairs.map(|(entry, calls)| (entry.to_owned(), calls.to_owned())).collect(),
+                );
+            }
             let rest_s = REST_PER_WORK * sampler.own_active_s / sampler.polls as f64;
             let gap = GAP_MIN.max(Duration::from_secs_f64(rest_s)).mul_f64(0.5 + random.uniform());
             std::thread::sleep(gap.min(length.saturating_sub(start.elapsed())));
@@ -129,6 +142,21 @@ impl Sampler {
         Sheet {
             columns: columns.map(str::to_owned).to_vec(),
             rows: self.seen.iter().map(row).collect(),
+        }
+    }
+
+    /// Adds each entry's counts from between the snapshots.
+    pub fn add_calls_to(&self, statements: &mut Sheet) {
+        let keys = statements
+            .cells("userid")
+            .zip(statements.cells("dbid"))
+            .zip(statements.cells("queryid"));
+        let keys: Vec<String> =
+            keys.map(|((user, database), id)| format!("{user} {database} {id}")).collect();
+        statements.columns.push("calls_on_the_way".to_owned());
+        for (row, key) in statements.rows.iter_mut().zip(keys) {
+            let counts = self.calls.iter().map(|calls| calls.get(&key).map_or("0", String::as_str));
+            row.push(counts.collect::<Vec<&str>>().join(" "));
         }
     }
 

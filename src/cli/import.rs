@@ -20,9 +20,7 @@ const WORKING_MAX: u32 = 8;
 
 #[derive(clap::Args)]
 #[command(
-    mut_arg("scenario", |files| files.value_name("FILE|DIR").required(true).help(
-        "A capture's folder, or what psql, pg_dump and pgbench have saved"
-    )),
+    mut_arg("scenario", |it| it.long("scenario").hide(true)),
     mut_arg("machine", |machine| machine.value_name("NAME|FILE").help("The machine that the server runs on")),
     mut_arg("postgres", |release| release.value_name("RELEASE").help("The server's release, where no file tells it")),
     mut_arg("workload", |it| it.hide(true)),
@@ -32,9 +30,9 @@ const WORKING_MAX: u32 = 8;
 pub struct Arguments {
     #[command(flatten)]
     options: Options,
-    /// More of the same
-    #[arg(value_name = "FILE|DIR")]
-    more: Vec<PathBuf>,
+    /// A capture's folder, or what psql, pg_dump and pgbench have saved
+    #[arg(value_name = "FILE|DIR", required = true)]
+    paths: Vec<PathBuf>,
     #[command(flatten)]
     jobs: Jobs,
     /// The time between two saved snapshots, where the files do not say; with one, that since its reset
@@ -45,11 +43,11 @@ pub struct Arguments {
     out: PathBuf,
 }
 
-pub fn import(Arguments { options, more, jobs, interval, out }: &Arguments) -> Result<(), Failure> {
+pub fn import(
+    Arguments { options, paths, jobs, interval, out }: &Arguments,
+) -> Result<(), Failure> {
     refuse_what_cannot_act(options)?;
-    let paths: Vec<PathBuf> =
-        options.scenario.iter().map(PathBuf::from).chain(more.iter().cloned()).collect();
-    let mut evidence = Evidence::read(&paths)?;
+    let mut evidence = Evidence::read(paths)?;
     options.config.iter().try_for_each(|path| evidence.conf.add(&Source::read(path)?))?;
     let workload_path = out.with_extension("workload.ron");
     for path in [out, &workload_path] {
@@ -116,6 +114,7 @@ pub fn import(Arguments { options, more, jobs, interval, out }: &Arguments) -> R
 fn refuse_what_cannot_act(options: &Options) -> Result<(), InputError> {
     let is_list = |list: &String| list.contains(',') && !Path::new(list).is_file();
     let faults = [
+        ("--scenario", options.scenario.is_some(), "`import` makes the scenario itself"),
         ("--workload", options.workload.is_some(), "`import` makes the workload itself"),
         (
             "--scale",

@@ -279,6 +279,8 @@ fn separated<'a>(
         }
         let is_remark = cells.iter().skip(1).all(String::is_empty)
             && !cells[0].contains(char::is_numeric)
+            // One word and nulls are a row, such as that of an `active` session which waits for nothing.
+            && (cells.len() == 1 || cells[0].is_empty() || cells[0].contains([' ', '#']))
             || cells.len() == 1
                 && (footer(&cells[0]).is_some()
                     || cells[0].contains(' ')

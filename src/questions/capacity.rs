@@ -95,7 +95,6 @@ impl Question<'_> {
         let alone = Scenario {
             variants: vec![search.unpaced()],
             clients: vec![clients],
-            observed: None,
             ..self.scenario.clone()
         };
         let mut judged = Results::new(Basis::new(&alone), vec![flat_out]);

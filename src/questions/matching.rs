@@ -141,21 +141,21 @@ impl Matcher<'_> {
         self.open.step_us =
             (self.open.step_us + excess_us / draft.steps_per_transaction()).max(0.0);
         let Some((own_us, seen_us)) =
-            run.gap_seconds.map(|seconds| seconds * 1e6).zip(draft.least_gap_us())
+            run.gap_seconds.map(|seconds| seconds * 1e6).zip(draft.gap_us)
         else {
             return Ok(());
         };
         self.open.gap_us = own_us;
+        // The network is crossed twice. A client on the server itself takes CPU time from it.
         let variant = &self.matched.variant;
-        if variant.settings.is(&CLIENT_LOCATION, "remote") && self.is_open("network_us") {
-            let network_us =
-                (variant.sheet.value("network_us") + (seen_us - own_us) / 2.0).max(5.0);
-            self.open.gap_us = own_us + 2.0 * (network_us - variant.sheet.value("network_us"));
-            self.put(
-                "network_us",
-                network_us,
-                "fitted to the shortest gap between two statements of a block",
-            )?;
+        let (key, us_for_each) = match variant.settings.is(&CLIENT_LOCATION, "remote") {
+            true => ("network_us", 2.0),
+            false => ("client_us", 1.0 / self.open.core_speed),
+        };
+        if self.is_open(key) {
+            let value = (variant.number(key)?.0 + (seen_us - own_us) / us_for_each).max(1.0);
+            self.open.gap_us = seen_us;
+            self.put(key, value, "fitted to the gap between two statements of a block")?;
         }
         Ok(())
     }

@@ -2,6 +2,7 @@
 
 mod bad_input;
 mod calibrating;
+mod capacities;
 mod checking;
 mod clouds;
 mod commands;
@@ -15,7 +16,9 @@ mod limits;
 mod lock_counts;
 mod long;
 mod manual;
+mod on_a_server;
 mod over_time;
+mod own_server;
 mod released_files;
 mod released_programs;
 mod reporting;

@@ -18,6 +18,8 @@ pub struct Draft {
     pub(super) transactions: Vec<DraftTransaction>,
     /// Its times come from a server.
     pub is_measured: bool,
+    /// A plain round trip between two statements of a block.
+    pub gap_us: Option<f64>,
 }
 
 pub(super) struct DraftTransaction {
@@ -208,11 +210,6 @@ impl Draft {
 
     fn statements(&self) -> impl Iterator<Item = &DraftStatement> {
         self.transactions.iter().flat_map(|it| &it.statements)
-    }
-
-    /// The shortest gap between two statements of a block, which has the least of the application's time.
-    pub fn least_gap_us(&self) -> Option<f64> {
-        self.statements().filter_map(|it| it.gap_us).reduce(f64::min)
     }
 
     /// Whether the count of some hot rows is open, and that of some advisory keys.

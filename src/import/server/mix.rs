@@ -60,13 +60,17 @@ fn equally_called(mut jobs: Vec<Job>) -> Vec<Vec<Job>> {
     jobs.sort_by(|a, b| b.calls().total_cmp(&a.calls()));
     let mut groups: Vec<Vec<Job>> = Vec::new();
     for job in jobs {
-        let is_equal = |group: &&mut Vec<Job>| {
-            let under_way = UNDER_WAY + UNDER_WAY_SHARE * job.calls();
-            job.calls() >= CALLS_MIN
-                && group[0].calls() - job.calls() <= under_way
+        let under_way = UNDER_WAY + UNDER_WAY_SHARE * job.calls();
+        let to_come = |job: &Job| job.counts.unwrap_or_default().calls_to_come;
+        let keeps_step = |group: &&mut Vec<Job>| {
+            let mut pairs = to_come(&group[0]).into_iter().zip(to_come(&job));
+            pairs.all(|(one, other)| (one - other).abs() <= under_way)
                 && group.len() < STATEMENTS_MAX
         };
-        match groups.last_mut().filter(is_equal) {
+        let is_equal = |group: &&mut Vec<Job>| {
+            job.calls() >= CALLS_MIN && group[0].calls() - job.calls() <= under_way
+        };
+        match groups.iter_mut().rev().take_while(is_equal).find(keeps_step) {
             Some(group) => group.push(job),
             None => groups.push(vec![job]),
         }

@@ -127,7 +127,7 @@ impl Samples {
         let ends =
             times.iter().copied().reduce(f64::min).zip(times.iter().copied().reduce(f64::max));
         Ok(Samples {
-            file: listings[0].source.name.clone(),
+            file: listings[0].source.short_name(),
             polls,
             is_captured: listings[0].has("polls"),
             times: ends,

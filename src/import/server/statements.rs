@@ -16,6 +16,8 @@ const SET_BACK_SHARE_MAX: f64 = 0.1;
 pub(super) struct Counts {
     pub calls: f64,
     pub exec_ms: f64,
+    /// The calls that were still to come at a few moments on the way, or else 0.
+    pub calls_to_come: [f64; 4],
     pub plans: Option<f64>,
     pub plan_ms: Option<f64>,
     pub rows: Option<f64>,
@@ -65,6 +67,9 @@ impl Counts {
         Counts {
             calls: self.calls + sign * other.calls,
             exec_ms: (self.exec_ms + sign * other.exec_ms).max(0.0),
+            calls_to_come: std::array::from_fn(|at| {
+                self.calls_to_come[at] + sign * other.calls_to_come[at]
+            }),
             plans: both(self.plans, other.plans),
             plan_ms: both(self.plan_ms, other.plan_ms),
             rows: both(self.rows, other.rows),
@@ -106,6 +111,12 @@ impl Snapshot {
             let exec_ms =
                 time.filled(row)? * if time.name().starts_with("mean") { calls } else { 1.0 };
             let blocks = hits.map(|hits| hits + reads.unwrap_or(0.0));
+            let mut on_the_way = listing
+                .text(row, "calls_on_the_way")
+                .split(' ')
+                .filter_map(|it| it.parse::<u64>().ok());
+            let calls_to_come =
+                [(); 4].map(|()| on_the_way.next().map_or(0.0, |so_far| calls - so_far as f64));
             Ok(Line {
                 id: listing.text(row, "queryid").to_owned(),
                 sql: listing.text(row, "query").to_owned(),
@@ -116,6 +127,7 @@ impl Snapshot {
                     .to_owned(),
                 is_nested: (!level.is_empty()).then(|| !is_true(level)),
                 counts: Counts {
+                    calls_to_come,
                     calls,
                     exec_ms,
                     plans,

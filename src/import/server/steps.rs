@@ -74,8 +74,12 @@ pub(super) fn draft(
     }
     let is_measured =
         transactions.iter().flat_map(|it| &it.statements).any(|sent| sent.job.cpu_us.is_some());
-    let mut draft =
-        Draft { tables: builder.table_lines(remarks), transactions: drafted, is_measured };
+    let mut draft = Draft {
+        tables: builder.table_lines(remarks),
+        transactions: drafted,
+        gap_us: overhead.gap_us,
+        is_measured,
+    };
     if let Some(us) = overhead.us {
         let guessed = draft.mean(|it| it.outside_us);
         let statements = draft.transactions.iter_mut().flat_map(|it| &mut it.statements);

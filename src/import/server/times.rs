@@ -18,6 +18,8 @@ pub(super) const HOT_ROWS_MAX: f64 = 100.0;
 const PLANNING_FROM: f64 = 1.5;
 /// A gap's own samples count as much as the mean gap once there are so many.
 const GAP_SAMPLES: f64 = 10.0;
+/// A gap within this factor of the shortest is a plain round trip.
+const SHORT_GAP_FACTOR: f64 = 3.0;
 
 /// One statement that clients send.
 #[derive(Clone, Debug, Default)]
@@ -29,7 +31,7 @@ pub(super) struct Job {
     pub seen: Seen,
     /// Of the executor, without the waits.
     pub cpu_us: Option<f64>,
-    /// From its reply to the next statement, inside a block.
+    /// From its reply to the next statement of its block, if the application pauses there.
     pub gap_us: Option<f64>,
 }
 
@@ -127,6 +129,8 @@ pub(super) fn gaps(period: &Period, transactions: &[Transaction]) -> Vec<(String
 pub(super) struct Overhead {
     /// For the mean transaction, where it was measured.
     pub us: Option<f64>,
+    /// From a reply to the next statement, where the application does not pause.
+    pub gap_us: Option<f64>,
     pub plans: bool,
     /// Polls of the sessions, if they are of the snapshots' time.
     pub polls: Option<f64>,
@@ -152,9 +156,9 @@ impl Overhead {
                 seconds * samples.sessions(|state, _| state == State::InTransaction)
             },
         ));
-        if let Some(idle_s) = idle_s {
-            share_out_gaps(transactions, idle_s, samples.is_some());
-        }
+        let idle_samples = samples
+            .map_or(0.0, |it| it.polls * it.sessions(|state, _| state == State::InTransaction));
+        let gap_us = idle_s.and_then(|idle_s| share_out_gaps(transactions, idle_s, idle_samples));
         let count: f64 = transactions.iter().map(|it| it.count).sum();
         let mean_of = |us: fn(&Job) -> Option<f64>| {
             let each = transactions.iter().flat_map(|it| {
@@ -180,7 +184,7 @@ impl Overhead {
             Some(_) => {}
         }
         let plans = load.settle_protocol(us.map(|us| us > PLANNING_FROM * inside_us));
-        Overhead { us, plans, polls: samples.map(|it| it.polls) }
+        Overhead { us, gap_us, plans, polls: samples.map(|it| it.polls) }
     }
 }
 
@@ -227,36 +231,46 @@ fn take_out_waits(transactions: &mut [Transaction], has_samples: bool, catalogue
     }
 }
 
-/// Deals the time that sessions were idle in a transaction out to the round trips in blocks.
-fn share_out_gaps(transactions: &mut [Transaction], idle_s: f64, has_samples: bool) {
-    let (mut trips, mut after_begin, mut seen) = (0.0, 0.0, 0.0);
+/// Deals the time that sessions were idle in a transaction out to the round trips in blocks, by
+/// the `samples` of that state. Returns the mean of the short gaps, in which no application pauses.
+fn share_out_gaps(transactions: &mut [Transaction], idle_s: f64, samples: f64) -> Option<f64> {
+    let (mut begins, mut trips, mut seen) = (0.0, 0.0, 0.0);
     for transaction in transactions.iter() {
-        for block in transaction
-            .statements
-            .chunk_by(|a, b| a.block == b.block)
-            .filter(|it| it[0].block.is_some())
-        {
-            after_begin += transaction.count;
-            trips += transaction.count * block.iter().map(|sent| sent.times).sum::<f64>();
-            seen += block
-                .iter()
-                .map(|sent| {
-                    sent.job.seen.in_block * transaction.count * sent.times
-                        / sent.job.calls().max(1.0)
-                })
-                .sum::<f64>();
+        begins += transaction.count
+            * transaction
+                .statements
+                .chunk_by(|a, b| a.block == b.block)
+                .filter(|it| it[0].block.is_some())
+                .count() as f64;
+        for sent in transaction.statements.iter().filter(|sent| sent.block.is_some()) {
+            trips += transaction.count * sent.times;
+            seen +=
+                sent.job.seen.in_block * transaction.count * sent.times / sent.job.calls().max(1.0);
         }
     }
-    let mean_us = 1e6 * idle_s / (trips + after_begin);
-    let sent = transactions.iter_mut().flat_map(|it| &mut it.statements);
-    for job in sent.filter(|sent| sent.block.is_some()).map(|sent| &mut sent.job) {
-        let expected = seen * job.calls() / trips;
-        let weight = if has_samples {
-            (job.seen.in_block + GAP_SAMPLES) / (expected + GAP_SAMPLES)
+    let gap_us = |own_samples: f64, calls: f64| {
+        let expected = samples * calls / (trips + begins);
+        let weight = if samples > 0.0 && seen > 0.0 {
+            (own_samples + GAP_SAMPLES) / (expected + GAP_SAMPLES)
         } else {
             1.0
         };
-
-        job.gap_us = Some(mean_us * weight);
+        weight * 1e6 * idle_s / (trips + begins)
+    };
+    let sent = transactions
+        .iter_mut()
+        .flat_map(|it| &mut it.statements)
+        .filter(|sent| sent.block.is_some());
+    let jobs: Vec<&mut Job> = sent.map(|sent| &mut sent.job).collect();
+    let mut gaps: Vec<(f64, f64)> =
+        jobs.iter().map(|job| (gap_us(job.seen.in_block, job.calls()), job.calls())).collect();
+    gaps.push((gap_us((samples - seen).max(0.0), begins), begins));
+    let short_us = SHORT_GAP_FACTOR * gaps.iter().map(|gap| gap.0).fold(f64::MAX, f64::min);
+    for (job, gap) in jobs.into_iter().zip(&gaps) {
+        job.gap_us = Some(gap.0).filter(|&us| us > short_us);
     }
+    let short = gaps.iter().filter(|gap| gap.0 <= short_us);
+    let (sum_us, calls) =
+        short.fold((0.0, 0.0), |sum, (us, calls)| (sum.0 + us * calls, sum.1 + calls));
+    (begins > 0.0 && sum_us > 0.0).then(|| sum_us / calls)
 }

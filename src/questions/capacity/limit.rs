@@ -23,20 +23,22 @@ pub(super) fn of(flat_out: &PointResult, found: &Found) -> String {
     };
     let waits =
         point.sessions.keys().filter(|event| ![RUNNING, CLIENT_READ].contains(&event.as_str()));
-    let Some(top) = waits.max_by(|a, b| weight(a).total_cmp(&weight(b))) else {
-        return CPU_LIMIT.to_owned();
-    };
+    let nothing = String::new();
+    let top = waits.max_by(|a, b| weight(a).total_cmp(&weight(b))).unwrap_or(&nothing);
     // On full CPUs a woken session still shows its wait, so the backends' own time decides.
     let asleep = point.share_of(|activity| {
         activity == newest_name(top) || top.starts_with("Lock:") && activity.starts_with("Lock:")
     });
-    let between_statements = sessions(CLIENT_READ) - f64::from(point.idle_clients);
+    // A connection that has nothing to do shows the same event as one whose transaction is under way.
+    let reading = sessions(CLIENT_READ) - f64::from(point.idle_clients);
+    let active = point.sessions.values().sum::<f64>() - sessions(CLIENT_READ);
+    let between_statements = reading.min(point.tps * point.latency.mean_ms / 1e3 - active);
     match point.utilisation["cpus"] >= CPUS_FULL {
         true if asleep < 0.5 => CPU_LIMIT.to_owned(),
-        false if is_near && between_statements > 2.0 * weight(top).max(sessions(RUNNING)) => {
+        false if between_statements > 2.0 * weight(top).max(sessions(RUNNING)) => {
             CLIENT_READ.to_owned()
         }
-        false if weight(top) < sessions(RUNNING) => CPU_LIMIT.to_owned(),
+        false if weight(top) <= sessions(RUNNING) => CPU_LIMIT.to_owned(),
         _ => top.clone(),
     }
 }

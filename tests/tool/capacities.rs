@@ -1,0 +1,132 @@
+//! `capacity` against the theory of queues, and `explain` in an operator's words.
+
+use std::process::{Command, Stdio};
+use std::time::Duration;
+
+use crate::{Desk, assert_within, number, program};
+
+const TEN_MILLISECONDS: &str = r#"(format: 1, tables: [], transactions: [(name: "wait", statements: [(execute_us: 0, pause_ms: 10)])])"#;
+const TILL: &str = r#"(format: 1,
+    tables: [(name: "tills", rows: 1, fixed: true), (name: "sales", rows: 9000, fixed: true, indexes: 9, partitions: 40)],
+    transactions: [(name: "buy", statements: [
+        (sql: "UPDATE tills", execute_us: 9, pause_ms: 1, steps: [Update(table: "tills")]),
+        (execute_us: 9, partition_execute_us: 5, steps: [Read(table: "sales", all_partitions: true), Insert(table: "sales")]),
+    ])])"#;
+
+fn desk_with(workload: &str) -> Desk {
+    let desk = Desk::new();
+    desk.write("w.ron", workload);
+    desk
+}
+
+#[test]
+fn one_connection_has_the_capacity_of_a_queue_with_one_server() {
+    let desk = desk_with(TEN_MILLISECONDS);
+    let printed = desk.succeed("capacity --machine milan-2 --workload w.ron --clients 1 --p99 43.4ms --set rate=10 --price milan-2=3.6");
+    let (row, headroom) = (&desk.table("capacity.csv")[0], &desk.table("headroom.csv")[0]);
+    // Erlang's M/D/1 at half its load: one wait in a hundred is over 3.34 services.
+    let rate = number(row, "rate");
+    assert_within("rate", rate, 43.0..=57.0);
+    assert!(
+        number(row, "latency_p99_ms") <= 43.4
+            && number(row, "rate_low") < rate
+            && rate < number(row, "rate_high")
+    );
+    assert_within("headroom", number(headroom, "headroom") * 10.0 / rate, 0.999..=1.001);
+    assert_within("cost", number(headroom, "cost_per_million") * rate, 999.0..=1001.0);
+    assert!(
+        number(headroom, "best_pool_rate") > 10.0 * rate && printed.contains("pool of"),
+        "{printed}"
+    );
+    assert_eq!(row["limit"], "Client:ClientRead");
+    assert!(desk.read("results/latency.svg").contains("the promise"));
+
+    desk.succeed(
+        "capacity --machine milan-2 --workload w.ron --clients 1 --p99 5ms --set transactions=200",
+    );
+    assert_eq!(desk.table("capacity.csv")[0]["rate"], "0");
+    assert!(desk.read("results/report.html").contains("No load keeps the promise"));
+}
+
+#[test]
+fn three_loads_have_three_limits() {
+    let desk = desk_with(TILL);
+    let limit = |options: &str| {
+        desk.succeed(&format!(
+            "capacity --machine milan-2 --clients 8 --p99 1s --set transactions=400 {options}"
+        ));
+        desk.table("capacity.csv")[0]["limit"].clone()
+    };
+    assert_eq!(limit("--workload select-only"), "CPU");
+    assert_eq!(limit("--workload key-update --set log_flush_us=2000"), "LWLock:WALWrite");
+    assert_eq!(limit("--workload w.ron"), "Lock:transactionid");
+}
+
+#[test]
+fn explain_names_the_place_and_tries_changes_to_the_application() {
+    let desk = desk_with(TILL);
+    let printed = desk
+        .succeed("explain --machine laptop-4 --workload w.ron --clients 8 --set transactions=400 --set log_flush_us=20");
+    let printed = printed.split_whitespace().collect::<Vec<_>>().join(" ");
+    assert!(
+        printed.contains("as Lock:")
+            && printed.contains("`UPDATE tills` of the transaction \"buy\", on the table tills"),
+        "{printed}"
+    );
+    assert!(printed.contains("lets duplicates in"));
+    let advice = desk.json()["explanations"][0]["advice"].clone();
+    let gain = |key: &str| {
+        let trial =
+            advice.as_array().unwrap().iter().find(|it| it["key"].as_str().unwrap().contains(key));
+        trial.unwrap_or_else(|| panic!("{key} was not tried"))["gain"].as_f64().unwrap()
+    };
+    // The row is held for a pause of 1 ms, and for 40 partitions of 5 us each.
+    assert!(gain("hot_row_copies") > 1.0 && gain("short_transactions") > 1.0);
+    assert!(gain("prune_partitions") > 0.1 && gain("secondary_indexes") > 0.0);
+}
+
+#[test]
+fn explain_explains_the_latency_of_a_rate_whether_it_is_held_or_not() {
+    let desk = Desk::new();
+    let explain = |rate: u32| {
+        let options = "--machine milan-2 --workload key-update --clients 4 --set log_flush_us=2000 --set transactions=600";
+        desk.succeed(&format!("explain {options} --set rate={rate}"))
+            .split_whitespace()
+            .collect::<Vec<_>>()
+            .join(" ")
+    };
+    assert!(explain(200).contains("largest part of the latency is the disk that holds the WAL"));
+    let behind = explain(9000);
+    assert!(behind.contains("are not held") && behind.contains("wait of the backlog"), "{behind}");
+}
+
+#[test]
+fn an_interrupted_command_prints_the_points_that_it_has() {
+    let desk = Desk::new();
+    let arguments =
+        "run --machine milan-2 --clients 2 --runs 1 --jobs 1 --sweep transactions=100,2000000000";
+    let mut command = Command::new(program());
+    let child = command
+        .args(arguments.split(' '))
+        .current_dir(desk.path(""))
+        .stdout(Stdio::piped())
+        .spawn()
+        .unwrap();
+    let is_saved = || {
+        desk.path("results/.unfinished").read_dir().is_ok_and(|mut files| files.next().is_some())
+    };
+    while !is_saved() {
+        std::thread::sleep(Duration::from_millis(20));
+    }
+    assert!(
+        Command::new("kill").args(["-INT", &child.id().to_string()]).status().unwrap().success()
+    );
+    let output = child.wait_with_output().unwrap();
+    let printed = String::from_utf8(output.stdout).unwrap();
+    assert!(
+        output.status.code() == Some(130)
+            && printed.contains("transactions=100")
+            && printed.lines().count() == 2,
+        "{printed}"
+    );
+}

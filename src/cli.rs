@@ -12,12 +12,14 @@ mod init;
 mod list;
 mod machine;
 mod manual;
+mod map;
 mod merge;
 mod run;
 mod validate;
 
 use std::io;
 use std::process::ExitCode;
+use std::time::Duration;
 
 use clap::{CommandFactory, Parser, Subcommand};
 use pgcurve_models::RunError;
@@ -29,6 +31,9 @@ use crate::fit::joint::FitError;
 use crate::input::InputError;
 use crate::questions::matching::MatchError;
 use crate::sweep::SweepError;
+
+/// No simulated step takes nearly so long.
+const PATIENCE: Duration = Duration::from_secs(10);
 
 /// Predicts PostgreSQL's scaling curves on a simulated NUMA machine
 ///
@@ -49,6 +54,9 @@ enum Command {
     /// Say where scaling stops and why, by making one thing after another free
     #[command(after_help = examples::EXPLAIN)]
     Explain(Box<explain::Arguments>),
+    /// Compare a patch with its base over a grid of machines, workloads and loads
+    #[command(after_help = examples::MAP)]
+    Map(Box<map::Arguments>),
     /// Watch a running server, read-only, and save its statistics
     #[command(after_help = examples::CAPTURE)]
     Capture(capture::Arguments),
@@ -145,9 +153,19 @@ pub fn main_with(plugins: &[&'static Plugin]) -> ExitCode {
         return ExitCode::from(2);
     }
     interruption::handle();
+    if !plugins.is_empty() {
+        pgcurve_sim::on_endless_loop(PATIENCE, || {
+            let seconds = PATIENCE.as_secs();
+            terminal::tell(&format!(
+                "error: a plug-in has run for {seconds} s without a simulated step. Look for a loop with no `.await` in it"
+            ));
+            std::process::exit(1);
+        });
+    }
     let outcome = match Cli::parse().command {
         Command::Run(arguments) => run::run(&arguments),
         Command::Explain(arguments) => explain::explain(&arguments),
+        Command::Map(arguments) => map::map(&arguments),
         Command::Capture(arguments) => capture::capture(&arguments),
         Command::Import(arguments) => import::import(&arguments),
         Command::Capacity(arguments) => capacity::capacity(&arguments),

@@ -10,6 +10,7 @@ use crate::input::Source;
 use crate::input::conf::Conf;
 use crate::machines::fitted::FITTED;
 use crate::machines::machine_file::MachineSheet;
+use crate::results::map::{MapBasis, Row};
 use crate::scenario::config::Config;
 use crate::scenario::{Options, Scenario, read_workload};
 use crate::sweep::shards::Part;
@@ -28,7 +29,8 @@ pub fn read_as_every_kind(bytes: &[u8]) -> usize {
         MachineSheet::read(&source).err(),
         read_workload(&source).err(),
         measurements::read(&source).err(),
-        Part::read(&source).err(),
+        <Part>::read(&source).err(),
+        Part::<MapBasis, Row>::read(&source).err(),
     ];
     read_as_a_server_s(&source);
     errors.iter().filter(|error| error.is_none()).count()

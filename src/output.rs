@@ -3,12 +3,11 @@
 mod answer;
 mod capacity;
 mod mail;
-
+mod map;
 pub mod plot;
 mod report;
 mod summary;
 pub mod tables;
-
 mod trace;
 pub mod wording;
 
@@ -16,12 +15,14 @@ use std::io;
 use std::path::Path;
 
 pub use capacity::reality;
+pub use map::{map_text, write_map};
 pub use summary::{explanations, printable, summary, throughput_table};
 
 pub use trace::trace;
 
 use crate::base::files::replace_all;
 use crate::results::Results;
+use plot::Picture;
 
 pub const OVER_TIME: &str = "over_time.svg";
 const OF_A_SWEEP: [&str; 3] = ["scaling.svg", "scaling.png", "mail.txt"];

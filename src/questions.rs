@@ -3,5 +3,6 @@
 pub mod calibration;
 pub mod capacity;
 pub mod explanation;
+pub mod map;
 pub mod matching;
 pub mod validation;

@@ -4,6 +4,7 @@ pub mod capacity;
 pub mod comparison;
 mod conditions;
 pub mod explanation;
+pub mod map;
 mod traffic;
 
 use std::collections::BTreeMap;
@@ -75,6 +76,9 @@ pub struct VariantRecord {
     pub base: Option<String>,
     pub postgres: String,
     pub settings: BTreeMap<String, String>,
+    /// The settings that differ from its release's, and the costs that differ from its machine's.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub changes: BTreeMap<String, String>,
     /// The changes of settings at a moment, in words.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub events: Vec<String>,
@@ -202,6 +206,11 @@ impl VariantRecord {
             base: variant.base.clone(),
             postgres: variant.postgres.clone(),
             settings: variant.settings_by_key(),
+            changes: variant
+                .changes()
+                .iter()
+                .map(|(key, value)| [key, value].map(|it| it.replace('"', "")).into())
+                .collect(),
             events: variant.settings.events(),
             machine: variant.sheet.clone(),
             workload_name: variant.workload_name.clone(),

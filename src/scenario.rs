@@ -21,7 +21,7 @@ use pgcurve_sim::{Machine, Topology};
 use serde::{Deserialize, Serialize};
 
 pub use file::{SHORTHANDS, ScenarioFile};
-pub use options::{Options, program};
+pub use options::{Options, program, quoted};
 pub use variants::read_workload;
 
 use crate::input::Retired;
@@ -185,6 +185,11 @@ impl Variant {
             !is_run_length(key) && ![CPU_FACTOR.key, CLIENT_CPUS.key].contains(&key.as_str())
         });
         settings
+    }
+
+    /// What a setting lacks here, in words that follow "without".
+    pub fn lack_of(&self, setting: &pgcurve_models::Setting) -> Option<String> {
+        pgcurve_models::tool::lack_of(setting, &self.settings, &self.workload, &self.machine)
     }
 
     pub fn offered_rate(&self) -> Option<f64> {

@@ -19,7 +19,7 @@ pub use progress::Progress;
 
 use crate::base::terminal;
 use crate::results::capacity::Reality;
-use crate::results::{Basis, PointResult, Results};
+use crate::results::{Basis, PointResult, Results, VariantRecord};
 use crate::scenario::{Scenario, Variant};
 
 /// One variant at one load.
@@ -87,6 +87,20 @@ impl<'a> Point<'a> {
         Point { variant, ..self }.run(scenario, 0)
     }
 
+    /// All that its result depends on.
+    fn inputs(self, scenario: &'a Scenario) -> impl serde::Serialize + 'a {
+        let Point { variant, clients, idle_clients } = self;
+        (
+            VariantRecord::new(variant),
+            &variant.swept,
+            clients,
+            idle_clients,
+            scenario.seed,
+            scenario.runs,
+            &scenario.calibration,
+        )
+    }
+
     fn failed(self, scenario: &Scenario, run: u32, cause: RunError) -> SweepError {
         SweepError {
             variant: self.variant.name.clone(),
@@ -134,7 +148,7 @@ pub fn measure(
 ) -> Result<Vec<PointResult>, SweepError> {
     let from_journal = |&point: &Point| {
         journal
-            .find(scenario, point)
+            .find(&point.inputs(scenario))
             .map(PointResult::kept)
             .map_or_else(OnceLock::new, OnceLock::from)
     };
@@ -159,7 +173,7 @@ pub fn measure(
             let runs: Vec<Measurement> = std::mem::take(&mut *runs).into_values().collect();
             let result =
                 results[at].get_or_init(|| PointResult::new(scenario, points[at], &runs).kept());
-            journal.keep(scenario, points[at], result);
+            journal.keep(&points[at].inputs(scenario), result);
         }
         Ok(())
     };

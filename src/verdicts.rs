@@ -11,9 +11,13 @@ use crate::scenario::Scenario;
 const FORMAT: u32 = 1;
 
 impl Basis {
+    pub fn version() -> String {
+        env!("CARGO_PKG_VERSION").to_owned()
+    }
+
     pub fn new(scenario: &Scenario) -> Basis {
         Basis {
-            pgcurve_version: env!("CARGO_PKG_VERSION").to_owned(),
+            pgcurve_version: Basis::version(),
             scenario: ScenarioRecord::new(scenario),
             caveats: caveats::of(scenario),
         }

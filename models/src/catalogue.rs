@@ -79,7 +79,7 @@ mod tests {
                 let is_valid = |change: &Change| match *change {
                     Change::Set(setting, value) => takes((setting, value)),
                     Change::Cost(key, _) => Costs::default().get_mut(key).is_some(),
-                    Change::Waive(_) => true,
+                    Change::Times(..) | Change::Waive(_) => true,
                 };
                 assert!(changes.iter().all(is_valid), "{description}");
             }

@@ -3,6 +3,7 @@
 //!
 //! Invariants are numbered as in docs/checking.md.
 
+mod buffers;
 mod growth;
 mod locks;
 mod log;
@@ -28,7 +29,7 @@ use crate::features::replication::RECEIVER;
 use crate::process::Observer;
 use crate::server::Server;
 
-const INVARIANTS: [&str; 29] = [
+const INVARIANTS: [&str; 30] = [
     "exclusion",
     "no lost wake-up",
     "queue integrity",
@@ -58,6 +59,7 @@ const INVARIANTS: [&str; 29] = [
     "a pooled backend has one client",
     "notifications are in commit order",
     "every execution is counted",
+    "pins and victims",
 ];
 
 const EVENTS_KEPT: usize = 4000;
@@ -106,6 +108,7 @@ struct Shadow {
     row_locks: row_locks::RowLocks,
     growth: growth::Growth,
     log: log::Log,
+    taken_buffers: buffers::Taken,
     sessions: sessions::Sessions,
     events: VecDeque<Event>,
     violation: Option<Violation>,
@@ -129,6 +132,7 @@ impl Checker {
             row_locks: Default::default(),
             growth: Default::default(),
             log: Default::default(),
+            taken_buffers: Default::default(),
             sessions: Default::default(),
             events: VecDeque::new(),
             violation: None,
@@ -164,6 +168,7 @@ impl Observer for Checker {
                 || judge.see_multixacts(event)
                 || judge.see_growth(event)
                 || judge.see_log(event)
+                || judge.see_buffers(event)
                 || judge.see_standby(event)
                 || judge.see_sessions(event);
             assert!(is_known, "every event belongs to a family of invariants");

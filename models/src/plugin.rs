@@ -1,4 +1,4 @@
-//! Algorithms from outside this crate: for snapshots, for CLOG and for LWLocks.
+//! Algorithms from outside this crate: for snapshots, CLOG, locks, the WAL and the buffers.
 //!
 //! An algorithm is `async` code on a [`Process`]. Each `.await` is one access to shared memory, and
 //! other processes can run at each. What it costs is what those accesses cost. A plug-in adds a
@@ -17,10 +17,13 @@ pub use pgcurve_sim::{
 pub use crate::base::ids::{Mode, Status, Xid};
 pub use crate::base::settings::{Setting, SettingKind};
 pub use crate::base::step::Step;
-pub use crate::process::Process;
 pub use crate::process::shmem::Setup;
+pub use crate::process::{Process, SpinlockAlgorithm};
 pub use crate::server::registry::{Algorithm, Plugin};
-pub use crate::sync::lwlock::{Lock, LockAlgorithm, LwLock};
+pub use crate::storage::buffers::hands::VictimAlgorithm;
+pub use crate::storage::buffers::pins::{PinAlgorithm, PinCount};
+pub use crate::sync::lwlock::{Lock, LockAlgorithm, LockAttempt, LockWord, LwLock};
+pub use crate::wal::WalReservation;
 pub use crate::xact::clog::ClogAlgorithm;
 pub use crate::xact::snapshot::{Snapshot, SnapshotAlgorithm, XidList};
 

@@ -3,6 +3,7 @@
 pub(crate) mod backoff;
 pub(crate) mod claims;
 pub(crate) mod pgproc;
+pub(crate) mod placement;
 #[cfg(test)]
 pub(crate) mod rig;
 pub(crate) mod roster;
@@ -17,12 +18,13 @@ use pgcurve_sim::{Cpu, Reason, Word};
 
 use crate::base::bugs::Bug;
 use crate::base::mechanism::Mechanism;
+use crate::base::step::Step;
 use backoff::Backoff;
 use claims::Claims;
 use pgproc::{Proc, Procs};
 
 pub(crate) static MECHANISMS: &[&Mechanism] =
-    &[&shmem::MECHANISM, &pgproc::MECHANISM, &backoff::MECHANISM];
+    &[&shmem::MECHANISM, &pgproc::MECHANISM, &placement::MECHANISM, &backoff::MECHANISM];
 
 /// What watches a checked run.
 pub(crate) trait Observer {
@@ -31,6 +33,20 @@ pub(crate) trait Observer {
 
     /// Whether an operation that can fail does so now.
     fn injects_error(&self) -> bool;
+}
+
+/// A kind of spinlock. Its word starts at 0, and others may share the word's line.
+pub trait SpinlockAlgorithm {
+    /// Whether it is for the spinlocks of this name in `lines.csv`.
+    fn covers(&self, _name: &str) -> bool {
+        true
+    }
+
+    /// Takes one, and returns how often it slept for that.
+    fn acquire<'a>(&'a self, me: &'a Process, lock: Word) -> Step<'a, u64>;
+
+    /// Gives it up.
+    fn release<'a>(&'a self, me: &'a Process, lock: Word) -> Step<'a>;
 }
 
 /// A backend or a background process, as the algorithms see it. It dereferences to its CPU.

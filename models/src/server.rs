@@ -25,7 +25,7 @@ use crate::process::Process;
 use crate::process::pgproc::Procs;
 use crate::process::shmem::Setup;
 use crate::storage::aging::Aging;
-use crate::storage::buffers::Buffers;
+use crate::storage::buffers::{Buffers, Plugged};
 use crate::storage::checkpoints::{CHECKPOINTER, Checkpoints, write_checkpoints};
 use crate::storage::growth::Growth;
 use crate::storage::tables::TableLayout;
@@ -84,8 +84,11 @@ pub(crate) struct Server {
 impl Server {
     /// An address decides which node holds a line, so the order of these steps is part of every run.
     pub fn new(setup: &Setup, workload: Workload, bug: Option<Bug>) -> Server {
-        let lwlocks = Rc::new(LwLocks::new(setup, registry::locks(setup)));
-        let procs = Rc::new(Procs::new(setup, bug));
+        let lwlocks = Rc::new(
+            LwLocks::new(setup, registry::locks(setup)).with_attempt(registry::attempts(setup)),
+        );
+        let procs =
+            Rc::new(Procs { spinlocks: registry::spinlocks(setup), ..Procs::new(setup, bug) });
         procs.is_watched.set(!setup.settings.waived.is_empty() || lwlocks.has_plugin());
         // The heads of both groups are fields of one small struct.
         let group_heads = setup.allocate(8);
@@ -108,15 +111,18 @@ impl Server {
             workload.has_step(|step| matches!(step, workload::Step::LockTable { .. }));
         let lock_manager = LockManager::new(setup, &lwlocks, &procs, locks_tables);
         let invalidations = Invalidations::new(setup, &lwlocks);
-        let buffers = Rc::new(Buffers::new(setup, lwlocks.clone(), array.clone()));
+        let tables = TableLayout::of_all(&workload.tables, setup.settings);
+        let aging = Aging::new(setup, &workload, &tables);
+        let plugged = Plugged { pins: registry::pins(setup), victims: registry::victims(setup) };
+        let buffers =
+            Rc::new(Buffers::new(setup, lwlocks.clone(), array.clone(), &aging.pool, plugged));
         let ssi = Ssi::new(setup, &lwlocks, array.clone(), snapshots.clone());
         let subtrans = Rc::new(Subtrans::new(setup, &lwlocks));
         let (clog_buffers, plugged_clog) = (Clog::allocate(setup, &lwlocks), registry::clog(setup));
-        let wal = Rc::new(Wal::new(
-            setup,
-            &lwlocks,
-            array.entries.iter().map(|entry| entry.xid).collect(),
-        ));
+        let mut wal =
+            Wal::new(setup, &lwlocks, array.entries.iter().map(|entry| entry.xid).collect());
+        wal.reservation = registry::reservation(setup).or(wal.reservation);
+        let wal = Rc::new(wal);
         let clog = Rc::new(Clog::new(
             setup,
             &procs,
@@ -128,8 +134,6 @@ impl Server {
         ));
         let extra = |extra: &Extra| SharedExtra::new(setup, &lwlocks, &buffers, extra);
         let extras = workload.extras.iter().map(extra).collect();
-        let tables = TableLayout::of_all(&workload.tables, setup.settings);
-        let aging = Aging::new(setup, &workload, &tables);
         let growth = |place: usize| {
             Growth::new(
                 setup,

@@ -7,8 +7,16 @@ pub(crate) mod growth;
 pub(crate) mod heap;
 pub(crate) mod queue;
 pub(crate) mod tables;
+pub(crate) mod usage;
 
 use crate::base::mechanism::Mechanism;
 
-pub(crate) static MECHANISMS: &[&Mechanism] =
-    &[&buffers::MECHANISM, &buffers::misses::MECHANISM, &checkpoints::MECHANISM];
+pub(crate) static MECHANISMS: &[&Mechanism] = &[
+    &buffers::MECHANISM,
+    &buffers::pins::MECHANISM,
+    &buffers::misses::MECHANISM,
+    &buffers::strategy::MECHANISM,
+    &buffers::hands::MECHANISM,
+    &buffers::writer::MECHANISM,
+    &checkpoints::MECHANISM,
+];

@@ -7,17 +7,19 @@ pub use crate::base::mechanism::{
 };
 pub use crate::base::settings::ELAPSED_S;
 pub use crate::catalogue::needs::lack_of;
+pub use crate::catalogue::releases::MASTER;
 pub use crate::catalogue::{lock_named, mechanisms};
 pub use crate::clients::client::{CLIENT_CPUS, CLIENT_LOCATION, CLIENT_TRANSPORT, THREADS};
 pub use crate::clients::terminals::THINK_TIME;
 pub use crate::process::backoff::SPIN_DELAY;
+pub use crate::process::shmem::{SHARED_BUFFERS, buffers_cut_to};
 pub use crate::run::confinement::{CORES, SOCKETS, THREADS_PER_CORE};
 pub use crate::run::measuring::{
     PRECISION, RUN_LENGTH, SECONDS, STRETCH_MAX, TRANSACTIONS, WARM_UP,
 };
-pub use crate::run::wait_events::{RUNNING, newest_name};
+pub use crate::run::wait_events::{RUNNING, WAIT_EVENT_NAMES, event_in_era, newest_name};
 pub use crate::run::wiring::pool_size_of;
-pub use crate::wal::FLUSH_WAITS;
+pub use crate::wal::{FLUSH_WAITS, SYNCHRONOUS_COMMIT};
 pub use crate::workload::connection::CLIENT_READ;
 pub use crate::workload::naming::{
     Named, grows_with_scale, statements_of, statements_per_transaction, subjects_of,

@@ -3,6 +3,7 @@
 
 mod buffers;
 mod flush;
+mod reservation;
 pub(crate) mod stream;
 mod writer;
 
@@ -10,6 +11,7 @@ use std::cell::{Cell, OnceCell};
 
 use pgcurve_sim::{Computer, LINE_BYTES, Reason, Time, Word};
 
+pub use reservation::WalReservation;
 pub(crate) use writer::write_in_background;
 
 use crate::base::ids::Mode::Exclusive;
@@ -116,7 +118,8 @@ pub(crate) const WAL_WRITE: &str = "IO:WalWrite";
 /// The wait event of a process that makes a page of an SLRU durable.
 pub(crate) const SLRU_SYNC: &str = "IO:SlruSync";
 
-pub(crate) static MECHANISMS: &[&Mechanism] = &[&MECHANISM, &buffers::MECHANISM, &flush::MECHANISM];
+pub(crate) static MECHANISMS: &[&Mechanism] =
+    &[&MECHANISM, &buffers::MECHANISM, &flush::MECHANISM, &reservation::MECHANISM];
 
 static MECHANISM: Mechanism = Mechanism::new("Buffers and WAL", SETTINGS)
     .history(&[
@@ -157,6 +160,7 @@ const BUFFER_LINES: u64 = 64;
 
 /// For the checker.
 pub(crate) enum WalEvent {
+    Reserved(std::ops::Range<Lsn>),
     /// The process's record is unfinished from here on, or else finished.
     Inserting(Option<Lsn>),
     Written(Lsn),
@@ -176,6 +180,8 @@ pub(crate) struct Wal {
     /// The insertion lock that each process tries next.
     favourite: Vec<Cell<usize>>,
     position_lock: SpinLock,
+    /// It stands in for that lock.
+    pub reservation: Option<Box<dyn WalReservation>>,
     inserted: Word,
     buffer_lines: Vec<Word>,
     write_lock: LwLock,
@@ -228,6 +234,7 @@ impl Wal {
             records: Cell::new(0),
             insert_locks,
             position_lock: SpinLock::new(computer, insertion, "XLogCtl.insertpos_lck"),
+            reservation: reservation::LockFree::if_on(setup),
             inserted: computer.word(insertion.at(8), "XLogCtl.CurrBytePos"),
             buffer_lines: (0..BUFFER_LINES).map(|_| computer.padded_word("WAL buffer")).collect(),
             write_lock: lwlocks.main(&WRITE_LOCK),
@@ -305,17 +312,38 @@ impl Wal {
 
     /// Returns where the space starts. With one insertion lock, that lock guards the position.
     async fn reserve(&self, me: &Process, bytes: u64, progress: Option<&Cell<Progress>>) -> Lsn {
+        if let Some(other) = self.reservation.as_deref().filter(|_| self.inserts_in_parallel()) {
+            return match progress {
+                Some(progress) => Box::pin(self.reserve_with(other, me, bytes, progress)).await,
+                None => me.load(self.inserted).await,
+            };
+        }
         if self.inserts_in_parallel() {
             self.position_lock.acquire(me).await;
         }
         let start = me.increase(self.inserted, bytes as i64).await;
         if let Some(progress) = progress {
             progress.set(Progress { copied_to: start, is_published: false });
-            me.observe(|| WalEvent::Inserting(Some(start)));
+            me.observe(|| WalEvent::Reserved(start..start + bytes));
         }
         if self.inserts_in_parallel() {
             self.position_lock.release(me).await;
         }
+        start
+    }
+
+    /// Until it knows its place, the inserter holds flushers back to the earliest that it can be.
+    async fn reserve_with(
+        &self,
+        other: &dyn WalReservation,
+        me: &Process,
+        bytes: u64,
+        progress: &Cell<Progress>,
+    ) -> Lsn {
+        progress.set(Progress { copied_to: self.peek_end(me.computer()), is_published: false });
+        let start = other.reserve(me, self.inserted, bytes).await;
+        progress.set(Progress { copied_to: start, is_published: false });
+        me.observe(|| WalEvent::Reserved(start..start + bytes));
         start
     }
 

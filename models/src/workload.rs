@@ -173,6 +173,9 @@ pub(crate) struct Transaction {
     /// Each statement commits by itself, and the whole counts as one, as a script does in pgbench.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub autocommit: bool,
+    /// All its statements go in one round trip, with no BEGIN or COMMIT.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub pipeline: bool,
     /// It is not part of the mix: so many clients of its own run it beside those that are measured.
     #[serde(default)]
     pub clients: Option<u32>,
@@ -251,6 +254,7 @@ impl Transaction {
             end += part.len();
             let is_block = match self.autocommit {
                 true => part[0].block.is_some(),
+                false if self.pipeline => false,
                 false => self.block || part.len() > 1 || part[0].times != 1.0,
             };
             (end - part.len()..end, is_block)

@@ -28,6 +28,7 @@ use lines::arbitration::LineQueue;
 use lines::lead::Lead;
 use os::load::{CacheLoad, SocketLoad};
 use os::network::Queues;
+use os::numa::MemoryPolicy;
 use os::paths::KernelLine;
 use os::placement::Waker;
 use os::pressure::{Losses, Tenants};
@@ -75,6 +76,9 @@ pub(crate) struct Kernel {
     pub slices: Slices,
     pub losses: Losses,
     pub has_huge_pages: bool,
+    pub memory_policy: MemoryPolicy,
+    /// Those that have a CPU in use.
+    pub nodes: Vec<usize>,
     /// For each socket, when its links will have carried all that was asked of them.
     pub links_free_at: Vec<Time>,
     pub semaphore_pages: Vec<KernelLine>,
@@ -137,6 +141,8 @@ impl Kernel {
             slices: Slices::new(&machine.costs),
             losses: Losses::default(),
             has_huge_pages: false,
+            memory_policy: MemoryPolicy::default(),
+            nodes: topology.online_groups(topology.cpus_per_cache() * topology.caches_per_node),
             links_free_at: vec![Time::ZERO; topology.sockets],
             semaphore_pages: Vec::new(),
             remote_cpus: Queues::default(),

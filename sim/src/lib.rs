@@ -49,6 +49,7 @@ pub use kernel::cpu::{Access, Cpu};
 pub use kernel::lines::column::Column;
 pub use kernel::lines::scan::Scan;
 pub use kernel::lines::spin::Spin;
+pub use kernel::os::numa::MemoryPolicy;
 pub use kernel::os::placement::Placement;
 pub use kernel::os::semaphore::Semaphore;
 pub use kernel::os::socket::Socket;
@@ -60,4 +61,4 @@ pub use machine::{
 };
 pub use memory::layout::{LINE_BYTES, Region, Word};
 pub use memory::traffic::{LineTraffic, Traffic};
-pub use simulation::{Simulation, Stuck};
+pub use simulation::{Simulation, Stuck, on_endless_loop};

@@ -3,9 +3,13 @@
 //! Each computer has a kernel and a queue of its own, and only messages cross between them. The one
 //! that is furthest behind runs up to the first instant at which a message could reach it.
 
+mod watchdog;
+
 use std::fmt;
 use std::pin::Pin;
 use std::task::{Context, Waker};
+
+pub use watchdog::on_endless_loop;
 
 use crate::base::random::mix;
 use crate::base::time::Time;
@@ -222,7 +226,9 @@ impl Host {
     #[inline(never)]
     fn run(&mut self) -> bool {
         let mut context = Context::from_waker(Waker::noop());
+        let pulse = watchdog::Pulse::start();
         while let Some(id) = self.computer.next_to_execute() {
+            pulse.beat();
             if self.processes[id.index()].as_mut().poll(&mut context).is_ready() {
                 self.computer.kernel().schedule_exit(id);
             }

@@ -35,13 +35,18 @@ pub fn equal_shares<Group: Ord>(groups: impl Iterator<Item = Group> + Clone) -> 
 /// The mean gain of one variant over another, from the ratios of runs with the same seed, and its
 /// 95% confidence interval if there are enough of them. 0.1 is 10% faster.
 pub fn paired_gain(ratios: &[f64]) -> (f64, Option<(f64, f64)>) {
+    gain_within(ratios, 0.05)
+}
+
+/// The same, with an interval that misses the truth at this risk.
+pub fn gain_within(ratios: &[f64], risk: f64) -> (f64, Option<(f64, f64)>) {
     let logs: Vec<f64> = ratios.iter().copied().map(libm::log).collect();
     let count = logs.len() as f64;
     let mean = logs.iter().sum::<f64>() / count;
     let interval = (logs.len() >= PAIRS_MIN).then(|| {
         let variance =
             logs.iter().map(|log| (log - mean) * (log - mean)).sum::<f64>() / (count - 1.0);
-        let reach = StudentsT::ppf(0.975, count - 1.0) * (variance / count).sqrt();
+        let reach = StudentsT::ppf(1.0 - risk / 2.0, count - 1.0) * (variance / count).sqrt();
         (libm::expm1(mean - reach), libm::expm1(mean + reach))
     });
     (libm::expm1(mean), interval)

@@ -6,7 +6,7 @@ use super::Failure;
 use super::run::{Jobs, cannot_write, make_folder, tell_of_report};
 use crate::base::terminal;
 use crate::questions::capacity::Question;
-use crate::scenario::{Options, Scenario};
+use crate::scenario::{Options, Scenario, quoted};
 use crate::{output, sweep};
 
 #[derive(clap::Args)]
@@ -76,9 +76,9 @@ pub fn capacity(Arguments { options, jobs, p99, price, out }: &Arguments) -> Res
         results.reality = as_written.as_ref().map(sweep::reality).transpose()?.flatten();
         Ok::<_, Failure>(results)
     })?;
-    let prices = price.iter().map(|(name, amount)| {
-        format!(" --price {}", shlex::try_quote(&format!("{name}={amount}")).unwrap_or_default())
-    });
+    let prices = price
+        .iter()
+        .map(|(name, amount)| format!(" --price {}", quoted(format!("{name}={amount}"))));
     let command =
         format!("{} --p99 {p99}ms{}", options.command("capacity"), prices.collect::<String>());
     let written = output::write_results(&results, &command, out).map_err(cannot_write(out));

@@ -20,6 +20,11 @@ pub const EXPLAIN: &str = "Examples:
 
 Each experiment is two short runs, unless --runs or a length is given.";
 
+pub const MAP: &str = "Examples:
+  pgcurve map --postgres master --patch lwlock_fetch_add=on --quick
+  pgcurve map --postgres 13,14 --quick
+  pgcurve map proposal-numa --shard 1/4 --out shards/1";
+
 pub const CHECK: &str = "Examples:
   pgcurve check mine.ron --workload stress
   pgcurve check --plant stale-group-link      # find a historic bug";

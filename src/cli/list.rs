@@ -49,9 +49,11 @@ pub fn list(arguments: &Arguments) -> Result<(), Failure> {
         Topic::Workloads => {
             described(Kind::Workload, |source| Ok(read_workload(source)?.description))?
         }
-        Topic::Releases => {
-            RELEASES.iter().map(|release| (release.name, release.news.to_owned())).collect()
-        }
+        Topic::Releases => RELEASES
+            .iter()
+            .chain([&pgcurve_models::tool::MASTER])
+            .map(|release| (release.name, release.news.to_owned()))
+            .collect(),
         Topic::Settings => settings(),
         Topic::Bugs => Bug::ALL.iter().map(|bug| (bug.name(), with_history(*bug))).collect(),
     };

@@ -4,11 +4,12 @@ use std::path::PathBuf;
 
 use super::Failure;
 use super::run::{make_folder, publish, tell_of_report};
-use crate::sweep::shards;
+use crate::results::Results;
+use crate::sweep::shards::{self, Part};
 
 #[derive(clap::Args)]
 pub struct Arguments {
-    /// The folders that `run --shard` wrote to, or the shards' files
+    /// The folders that `run --shard` or `map --shard` wrote to, or the shards' files
     #[arg(value_name = "DIR", required = true)]
     folders: Vec<PathBuf>,
     /// The folder for tables and plots
@@ -17,9 +18,14 @@ pub struct Arguments {
 }
 
 pub fn merge(Arguments { folders, out }: &Arguments) -> Result<(), Failure> {
-    let (results, command) = shards::merge(folders)?;
+    if shards::are_of_a_map(folders)? {
+        let Part { command, basis, points, .. } = shards::merge(folders)?;
+        make_folder(out)?;
+        return Ok(super::map::publish(basis, points, &command, out)?);
+    }
+    let Part { command, basis, points, .. } = shards::merge(folders)?;
     make_folder(out)?;
-    publish(&results, &command, out)?;
+    publish(&Results::new(basis, points), &command, out)?;
     tell_of_report(out);
     Ok(())
 }

@@ -124,9 +124,13 @@ fn publish_part(part: Part, out: &Path) -> io::Result<()> {
     files::write_all(if is_shared { &files[..1] } else { &files }, out)
         .map_err(cannot_write(out))?;
     terminal::print(&output::throughput_table(&own, own.scenario.has_idle()).to_string())?;
+    tell_of_shard(shard, &out.join(name));
+    Ok(())
+}
+
+pub fn tell_of_shard(shard: Shard, file: &Path) {
     terminal::tell(&format!(
         "\nShard {shard} is {}. `pgcurve merge` puts the shards together.",
-        out.join(name).display()
+        file.display()
     ));
-    Ok(())
 }

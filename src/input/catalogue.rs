@@ -61,7 +61,7 @@ impl Kind {
                 "2026-gcp-remote-fleet",
                 "2026-gcp-t2d-4",
                 "2026-gcp-t2d-60",
-                "2026-graviton4-commit-delay",
+                "2026-graviton4-commit-delay", "2026-graviton4-free-list", "proposal-content-lock", "proposal-fetch-add", "proposal-numa", "proposal-sweep-batches", "proposal-wal-reservation",
                 "2026-idle-connections",
                 "2026-queue-held-xmin",
                 "2026-subtrans-overflow-16-17",
@@ -135,7 +135,7 @@ impl Kind {
                 "sysbench-update-nonindex",
                 "sysbench-update-one",
                 "tpcb-like",
-                "wide-lookup",
+                "pipelined-select", "wal-heavy", "wide-lookup",
             ),
         }
     }

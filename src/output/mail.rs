@@ -1,13 +1,16 @@
 //! A summary to paste into a mail: plain text within 72 columns, and LWLOCK_STATS counters.
 
+use pgcurve_models::tool::{WAIT_EVENT_NAMES, event_in_era};
 use pgcurve_models::wait_event_of;
 
 use super::summary::wrapped;
 use crate::base::numbers::{grouped, signed_percent};
-use crate::results::comparison::Verdict;
-use crate::results::{PointResult, Results};
+use crate::results::comparison::Comparison;
+use crate::results::explanation::Explanation;
+use crate::results::{PointResult, Results, VariantRecord};
+use crate::scenario::quoted;
 
-const WIDTH: usize = 72;
+pub(super) const WIDTH: usize = 72;
 const COUNTED_TRANSACTIONS: f64 = 1000.0;
 
 pub fn mail(results: &Results, command: &str) -> String {
@@ -16,83 +19,123 @@ pub fn mail(results: &Results, command: &str) -> String {
         "{}. Simulated by pgcurve {}, not measured. Each figure is the median of {} runs. Nine times in ten, a real server should lie within the factor under `range`.",
         scenario.title, results.pgcurve_version, scenario.runs
     );
-    let mut parts = vec![
-        wrapped(&opening, WIDTH),
-        format!("  {}", wrapped(command, WIDTH - 6).replace('\n', " \\\n    ")),
-    ];
-    let curves = || results.points.chunk_by(|a, b| a.variant == b.variant);
-    parts.extend(curves().map(|curve| table(curve, results)));
+    let mut parts = vec![wrapped(&opening, WIDTH), command_lines(command)];
+    let curves = || {
+        let curves = results.points.chunk_by(|a, b| a.variant == b.variant);
+        curves.filter_map(|curve| Some((curve, scenario.variant_of(&curve[0])?)))
+    };
+    parts.extend(curves().map(|(curve, variant)| table(curve, variant, scenario.has_idle())));
     parts.extend(
-        results
-            .explanations
-            .iter()
-            .map(|why| wrapped(&format!("{}: {}", why.variant, why.sentences.join(" ")), WIDTH)),
+        results.comparisons.iter().map(|comparison| gains(comparison, scenario.has_idle())),
     );
+    let key = "`noise` is the 95% interval of the simulation, which gives the verdict. `real` adds the model's own error, and should hold a real server's gain nine times in ten.";
+    parts.extend((!results.comparisons.is_empty()).then(|| wrapped(key, WIDTH)));
+    for why in &results.explanations {
+        let own = curves().find(|curve| curve.1.name == why.variant);
+        parts.extend(own.map(|(curve, variant)| wrapped(&explanation(why, curve, variant), WIDTH)));
+    }
     parts.extend(results.caveats.iter().map(|caveat| wrapped(caveat, WIDTH)));
     parts.push(wrapped("The counters are in the format of LWLOCK_STATS, for 1,000 transactions, added up over all backends and all locks of one name.", WIDTH));
-    parts.extend(curves().filter_map(<[PointResult]>::last).map(counters));
+    parts.extend(curves().map(|(curve, variant)| counters(&curve[curve.len() - 1], variant)));
     parts.join("\n\n") + "\n"
 }
 
-fn table(curve: &[PointResult], results: &Results) -> String {
-    let (name, has_idle) = (&curve[0].variant, results.scenario.has_idle());
-    let comparison = results.comparisons.iter().find(|comparison| &comparison.variant == name);
-    let line = |[clients, idle, tps, range, latency, gain]: [&str; 6]| {
-        let idle = if has_idle { format!("{idle:>8}") } else { String::new() };
-        format!("{clients:>8}{idle}{tps:>11}{range:>6}{latency:>9}  {gain}").trim_end().to_owned()
+/// Broken only between words, so that a shell takes it as it stands.
+pub(super) fn command_lines(command: &str) -> String {
+    let mut lines: Vec<String> = Vec::new();
+    for word in shlex::split(command).unwrap_or_default().into_iter().map(quoted) {
+        match lines.last_mut().filter(|line| line.len() + word.len() < WIDTH - 6) {
+            Some(line) => *line += &format!(" {word}"),
+            None => lines.push(word),
+        }
+    }
+    format!("  {}", lines.join(" \\\n    "))
+}
+
+/// As the variant's release calls it in `pg_stat_activity`.
+fn name_of_lock(lock: &str, variant: &VariantRecord) -> String {
+    let era = variant.settings.get(WAIT_EVENT_NAMES.key).map_or("", String::as_str);
+    let event = event_in_era(era, &wait_event_of(lock));
+    event.split_once(':').map_or(lock, |parts| parts.1).to_owned()
+}
+
+fn explanation(why: &Explanation, curve: &[PointResult], variant: &VariantRecord) -> String {
+    let renamed = |text: String, lock: &String| {
+        text.replace(&format!("({lock})"), &format!("({})", name_of_lock(lock, variant)))
     };
-    let mut lines = vec![
-        wrapped(
-            &comparison
-                .map_or(name.clone(), |comparison| format!("{name}, against {}", comparison.base)),
-            WIDTH,
-        ),
-        line([
-            "clients",
-            "idle",
-            "tps",
-            "range",
-            "p99 ms",
-            comparison.map_or("", |_| "gain (95% interval)"),
-        ]),
-    ];
-    for (place, point) in curve.iter().enumerate() {
-        let gain = comparison.map(|comparison| &comparison.gains[place]).map(|gain| {
-            match (gain.verdict, gain.interval) {
-                (Verdict::NoDetectableDifference, _) => gain.verdict.to_string(),
-                (_, Some((low, high))) => format!(
-                    "{} ({:+.1} to {:+.1})",
-                    signed_percent(gain.gain),
-                    low * 100.0,
-                    high * 100.0
-                ),
-                (_, None) => format!("{} (too few runs)", signed_percent(gain.gain)),
-            }
-        });
+    let locks = curve.iter().flat_map(|point| point.locks.keys());
+    format!("{}: {}", why.variant, locks.fold(why.sentences.join(" "), renamed))
+}
+
+fn load(clients: &str, idle: &str, has_idle: bool) -> String {
+    if has_idle { format!("{clients:>7}{idle:>7}") } else { format!("{clients:>7}") }
+}
+
+fn table(curve: &[PointResult], variant: &VariantRecord, has_idle: bool) -> String {
+    let line = |[clients, idle, tps, range, latency]: [&str; 5]| {
+        format!("{}{tps:>12}{range:>7}{latency:>11}", load(clients, idle, has_idle))
+    };
+    let changes = variant.changes.iter().map(|(key, value)| format!("{key}={value}"));
+    let changes: String =
+        changes.chain(variant.events.clone()).map(|change| format!(", {change}")).collect();
+    let heading = format!(
+        "{}: PostgreSQL {} on {}, {}{changes}",
+        variant.name, variant.postgres, variant.machine.name, variant.workload_name
+    );
+    let mut lines =
+        vec![wrapped(&heading, WIDTH), line(["clients", "idle", "tps", "range", "p99 ms"])];
+    for point in curve {
         let [clients, idle] = [point.clients, point.idle_clients].map(|count| count.to_string());
+        let range = point
+            .range
+            .map(|(low, high)| format!("x{:.1}", (high / low).sqrt()))
+            .unwrap_or_default();
         lines.push(line([
             &clients,
             &idle,
             &grouped(point.tps),
-            &point
-                .range
-                .map(|(low, high)| format!("x{:.1}", (high / low).sqrt()))
-                .unwrap_or_default(),
+            &range,
             &format!("{:.3}", point.latency.p99_ms),
-            &gain.unwrap_or_default(),
         ]));
     }
     lines.join("\n")
 }
 
-fn counters(point: &PointResult) -> String {
+fn gains(comparison: &Comparison, has_idle: bool) -> String {
+    let line = |[clients, idle, gain, noise, real, verdict]: [&str; 6]| {
+        let figures = format!("{} {gain:>7} {noise:>16} {real:>13}", load(clients, idle, has_idle));
+        let fits = figures.len() + 2 + verdict.len() <= WIDTH;
+        if fits { format!("{figures}  {verdict}") } else { format!("{figures}\n{verdict:>WIDTH$}") }
+    };
+    let span = |ends: Option<(f64, f64)>, decimals: usize| {
+        ends.map_or("not known".to_owned(), |(low, high)| {
+            format!("{:+.decimals$} to {:+.decimals$}", 100.0 * low, 100.0 * high)
+        })
+    };
+    let heading = wrapped(&format!("{}, against {}", comparison.variant, comparison.base), WIDTH);
+    let mut lines = vec![heading, line(["clients", "idle", "gain", "noise", "real", "verdict"])];
+    for it in &comparison.gains {
+        let [clients, idle] = [it.clients, it.idle_clients].map(|count| count.to_string());
+        lines.push(line([
+            &clients,
+            &idle,
+            &signed_percent(it.gain),
+            &span(it.interval, 1),
+            &span(it.range, 0),
+            &it.verdict.to_string(),
+        ]));
+    }
+    lines.join("\n")
+}
+
+fn counters(point: &PointResult, variant: &VariantRecord) -> String {
     let mut lines =
         vec![wrapped(&format!("{} at {} clients", point.variant, point.clients), WIDTH)];
     for (name, rates) in &point.locks {
         let [shacq, exacq, blk, spindelay, dequeued] =
             [rates.shacq, rates.exacq, rates.blk, rates.spindelay, rates.dequeue_self]
                 .map(|rate| (rate * COUNTED_TRANSACTIONS).round());
-        let tranche = wait_event_of(name).replace("LWLock:", "").replace(char::is_whitespace, "_");
+        let tranche = name_of_lock(name, variant).replace(char::is_whitespace, "_");
         if shacq + exacq + blk > 0.0 {
             lines.push(format!("PID 0 lwlock {tranche} 0: shacq {shacq} exacq {exacq} blk {blk} spindelay {spindelay} dequeue self {dequeued}"));
         }

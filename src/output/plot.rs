@@ -3,17 +3,17 @@
 mod across;
 mod axis;
 mod draw;
+mod heat;
 mod latency;
 mod over_time;
+mod pen;
 mod sketch;
-
-use std::io;
-
-use plotters::prelude::{BitMapBackend, IntoDrawingArea, SVGBackend};
 
 use pgcurve_models::tool::{PROTOCOL, SCALE};
 
+pub use heat::HeatMap;
 pub use over_time::{over_time, stacked};
+pub use pen::Picture;
 pub use sketch::Sketch;
 
 use super::summary::accuracy;
@@ -23,10 +23,8 @@ use crate::verdicts::caveats::NOTE;
 use across::Across;
 use axis::Axis;
 
-/// 16 by 9, for a slide. The bitmap is drawn larger and reduced, which smooths its lines.
+/// 16 by 9, for a slide.
 const SIZE: (u32, u32) = (1280, 720);
-const PNG_SCALE: u32 = 3;
-const PNG_REDUCTION: u32 = 2;
 
 pub struct Chart {
     title: String,
@@ -139,28 +137,6 @@ impl Chart {
             is_panel: false,
         }
     }
-
-    pub fn svg(&self) -> io::Result<Vec<u8>> {
-        let mut svg = String::new();
-        draw::draw(self, SVGBackend::with_string(&mut svg, SIZE).into_drawing_area(), 1.0)?;
-        // The text was measured in DejaVu Sans. These fonts are no wider.
-        Ok(svg
-            .replace("font-family=\"sans-serif\"", "font-family=\"DejaVu Sans,Verdana,sans-serif\"")
-            .into_bytes())
-    }
-
-    pub fn png(&self) -> io::Result<Vec<u8>> {
-        let (width, height) = (SIZE.0 * PNG_SCALE, SIZE.1 * PNG_SCALE);
-        let mut pixels = vec![0; (width * height * 3) as usize];
-        let area = BitMapBackend::with_buffer(&mut pixels, (width, height)).into_drawing_area();
-        draw::draw(self, area, PNG_SCALE.into())?;
-        let mut bytes = Vec::new();
-        let mut encoder =
-            png::Encoder::new(&mut bytes, width / PNG_REDUCTION, height / PNG_REDUCTION);
-        encoder.set_color(png::ColorType::Rgb);
-        encoder.write_header()?.write_image_data(&reduced(&pixels, width as usize))?;
-        Ok(bytes)
-    }
 }
 
 /// Logarithmic where some curves would otherwise lie flat on the floor.
@@ -178,20 +154,6 @@ fn throughput_axis(series: &[Series]) -> Axis {
         series.iter().flat_map(|series| &series.points).map(Dot::bottom).fold(top, f64::min),
         top,
     )
-}
-
-/// Averages square blocks of RGB pixels.
-fn reduced(pixels: &[u8], width: usize) -> Vec<u8> {
-    const SIDE: usize = PNG_REDUCTION as usize;
-    let mut small = Vec::with_capacity(pixels.len() / (SIDE * SIDE));
-    for band in pixels.chunks_exact(width * 3 * SIDE) {
-        for first in (0..width).step_by(SIDE).flat_map(|x| x * 3..x * 3 + 3) {
-            let block = (0..SIDE * SIDE)
-                .map(|i| usize::from(band[first + (i / SIDE * width + i % SIDE) * 3]));
-            small.push((block.sum::<usize>() / (SIDE * SIDE)) as u8);
-        }
-    }
-    small
 }
 
 /// What all variants have in common.

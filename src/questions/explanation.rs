@@ -47,6 +47,9 @@ impl Change {
                 tool::Change::Set(setting, value) => {
                     whole.set.push((setting.key, value.to_owned()))
                 }
+                tool::Change::Times(setting, factor) => {
+                    whole.set.push((setting.key, variant.settings.times(setting, factor)))
+                }
                 tool::Change::Cost(key, new) => {
                     let (old, (min, max)) =
                         variant.number(key).expect("a cost's key is never given up");

@@ -18,6 +18,7 @@ use crate::base::files;
 use crate::fit::plan::Ratio;
 use crate::output;
 use crate::output::plot::Chart;
+use crate::output::plot::Picture;
 use crate::results::{PointResult, Results};
 use crate::scenario::{Measured, Options, Role, Scenario};
 use score::Row;

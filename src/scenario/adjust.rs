@@ -123,6 +123,28 @@ impl Variant {
         own.filter(|(setting, text)| *text != release.text(setting)).collect()
     }
 
+    /// Its name, its release, and all that it changes in that release and in its machine.
+    pub fn in_words(&self) -> String {
+        let changes = self
+            .changes()
+            .into_iter()
+            .map(|(key, value)| format!("{key}={value}").replace('"', ""));
+        let extras =
+            (!self.added_extras.is_empty()).then(|| format!("extras: {}", self.added_extras.len()));
+        let release = format!("PostgreSQL {}", self.postgres);
+        let facts: Vec<String> = [release]
+            .into_iter()
+            .chain(changes)
+            .chain(extras)
+            .chain(self.settings.events())
+            .collect();
+        if self.name == self.postgres {
+            facts.join(", ")
+        } else {
+            format!("{} ({})", self.name, facts.join(", "))
+        }
+    }
+
     /// A copy with those same changes to another release.
     pub fn on_release(&self, release: &str) -> Variant {
         let mut settings = FITTED.all.release(release).unwrap_or_default();

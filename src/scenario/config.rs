@@ -6,11 +6,14 @@ use crate::input::conf::{AUTO_CONF, Conf, Given};
 use crate::input::{InputError, Scalar};
 
 /// The model has these under PostgreSQL's own names.
-const MODELLED: [&str; 31] = [
+const MODELLED: [&str; 34] = [
     "autovacuum",
     "autovacuum_naptime",
     "autovacuum_vacuum_scale_factor",
     "autovacuum_vacuum_threshold",
+    "bgwriter_delay",
+    "bgwriter_lru_maxpages",
+    "bgwriter_lru_multiplier",
     "checkpoint_completion_target",
     "checkpoint_timeout",
     "commit_delay",
@@ -53,11 +56,10 @@ const SWITCH: SettingKind = SettingKind::Switch;
 const NUMBER: SettingKind = SettingKind::Number(-1.0, 1e12);
 
 /// Settings that change throughput and that the model lacks, with PostgreSQL's defaults.
-static NOT_MODELLED: [Setting; 22] = [
+static NOT_MODELLED: [Setting; 21] = [
     Setting::new("archive_mode", SWITCH, "off", ""),
     Setting::new("autovacuum_max_workers", NUMBER, "3", ""),
     Setting::new("backend_flush_after", NUMBER, "0", ""),
-    Setting::new("bgwriter_lru_maxpages", NUMBER, "100", ""),
     Setting::new("commit_timestamp_buffers", NUMBER, "0", ""),
     Setting::new("idle_in_transaction_session_timeout", NUMBER, "0", ""),
     Setting::new("io_method", SettingKind::Choice(&["worker"]), "worker", ""),

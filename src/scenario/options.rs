@@ -96,20 +96,11 @@ impl Options {
             .into_iter()
             .chain(settings)
             .filter_map(|(option, value)| Some([option.to_owned(), value?]));
-        let quoted = |word: String| {
-            let is_plain = !word.is_empty()
-                && word.chars().all(|c| c.is_ascii_alphanumeric() || "=,./_-".contains(c));
-            if is_plain {
-                word
-            } else {
-                shlex::try_quote(&word).map_or(word.clone(), |quoted| quoted.into_owned())
-            }
-        };
         self.scenario.iter().cloned().chain(pairs.flatten()).map(quoted).collect()
     }
 
     /// The name of a file may have a comma in it.
-    pub(super) fn machines(&self) -> Vec<Scalar> {
+    pub fn machines(&self) -> Vec<Scalar> {
         let Some(list) = self.machine.as_deref() else { return Vec::new() };
         let names = if std::path::Path::new(list).is_file() {
             vec![list]
@@ -156,6 +147,17 @@ impl Options {
         let (key, values) = sweep.split_once('=').ok_or_else(malformed)?;
         let scalar = |text: &str| Scalar::of_option("sweep", text);
         Ok(Some((scalar(key), values.split(',').map(scalar).collect())))
+    }
+}
+
+/// As one word of a shell.
+pub fn quoted(word: String) -> String {
+    let is_plain =
+        !word.is_empty() && word.chars().all(|c| c.is_ascii_alphanumeric() || "=,./_-".contains(c));
+    if is_plain {
+        word
+    } else {
+        shlex::try_quote(&word).map_or(word.clone(), |quoted| quoted.into_owned())
     }
 }
 

@@ -6,6 +6,7 @@
 use std::collections::BTreeSet;
 use std::path::Path;
 
+use pgcurve_models::tool::MASTER;
 use pgcurve_models::tool::{
     CORES, ELAPSED_S, EXTRA_INDEXES, PARTITIONS, SOCKETS, THREADS_PER_CORE,
 };
@@ -337,9 +338,13 @@ impl Resolver<'_> {
 
 fn release(name: &str, fitted: &CostSet) -> Result<Settings, InputError> {
     fitted.release(name).ok_or_else(|| {
-        let (first, last) = (RELEASES[0].date, RELEASES[RELEASES.len() - 1].date);
-        InputError::unknown("release", name, RELEASES.iter().map(|release| release.name))
-            .help(format!("or give a day from {first} to {last} for the development tree"))
+        let (first, last) = (RELEASES[0].date, MASTER.date);
+        InputError::unknown(
+            "release",
+            name,
+            RELEASES.iter().chain([&MASTER]).map(|release| release.name),
+        )
+        .help(format!("or give a day from {first} to {last} for the development tree"))
     })
 }
 

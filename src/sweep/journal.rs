@@ -5,10 +5,10 @@ use std::path::{Path, PathBuf};
 use std::sync::{Mutex, Once, PoisonError};
 use std::{fs, io};
 
-use super::Point;
+use serde::Serialize;
+use serde::de::DeserializeOwned;
+
 use crate::base::{files, terminal};
-use crate::results::{PointResult, VariantRecord};
-use crate::scenario::Scenario;
 
 pub struct Journal {
     folder: PathBuf,
@@ -17,6 +17,7 @@ pub struct Journal {
     /// Several commands may share the folder, so each clears away only its own files.
     own_files: Mutex<Vec<PathBuf>>,
     warning: Once,
+    resuming: Once,
 }
 
 impl Journal {
@@ -30,19 +31,32 @@ impl Journal {
             folder: out.join(".unfinished"),
             own_files: Mutex::default(),
             warning: Once::new(),
+            resuming: Once::new(),
         }
     }
 
+    /// What `work` gave for the same inputs before, or else what it gives now.
+    pub fn recall<T: Serialize + DeserializeOwned, E>(
+        &self,
+        inputs: &impl Serialize,
+        work: impl FnOnce() -> Result<T, E>,
+    ) -> Result<T, E> {
+        let found = self.find(inputs).inspect(|_| {
+            self.resuming.call_once(|| terminal::tell("resuming: some cells had finished"))
+        });
+        found.map_or_else(|| work().inspect(|result| self.keep(inputs, result)), Ok)
+    }
+
     /// A file that cannot be read only means that its point is simulated again.
-    pub(super) fn find(&self, scenario: &Scenario, point: Point) -> Option<PointResult> {
-        let path = self.path_of(scenario, point).ok()?;
+    pub(super) fn find<T: DeserializeOwned>(&self, inputs: &impl Serialize) -> Option<T> {
+        let path = self.path_of(inputs).ok()?;
         let bytes = fs::read(&path);
         self.own_files.lock().unwrap_or_else(PoisonError::into_inner).push(path);
         serde_json::from_slice(&bytes.ok()?).ok()
     }
 
-    pub(super) fn keep(&self, scenario: &Scenario, point: Point, result: &PointResult) {
-        let kept = self.path_of(scenario, point).and_then(|path| {
+    pub(super) fn keep(&self, inputs: &impl Serialize, result: &impl Serialize) {
+        let kept = self.path_of(inputs).and_then(|path| {
             fs::create_dir_all(&self.folder)?;
             files::write_one(&path, &serde_json::to_string(result)?)
         });
@@ -64,15 +78,9 @@ impl Journal {
         _ = fs::remove_dir(self.folder);
     }
 
-    /// The name covers all that a point depends on.
-    fn path_of(&self, scenario: &Scenario, point: Point) -> io::Result<PathBuf> {
-        let Point { variant, clients, idle_clients } = point;
-        let inputs = (
-            (VariantRecord::new(variant), &variant.swept),
-            (clients, idle_clients, scenario.seed, scenario.runs, &scenario.calibration),
-        );
+    fn path_of(&self, inputs: &impl Serialize) -> io::Result<PathBuf> {
         let mut hasher = self.hasher.clone();
-        serde_json::to_vec(&inputs)?.hash(&mut hasher);
+        serde_json::to_vec(inputs)?.hash(&mut hasher);
         Ok(self.folder.join(format!("{:016x}.json", hasher.finish())))
     }
 }

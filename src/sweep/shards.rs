@@ -6,12 +6,14 @@ use std::str::FromStr;
 use std::{fmt, io};
 
 use pgcurve_sim::mix;
+use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use crate::input::{InputError, Source};
-use crate::results::{Basis, PointResult, Results};
+use crate::results::{Basis, PointResult};
 
+const MAP_ENDING: &str = ".map.json";
 const FORMAT: u64 = 1;
 const SHARDS_MAX: usize = 100_000;
 const FILE_BYTES_MAX: u64 = 1 << 30;
@@ -26,6 +28,12 @@ pub struct Shard {
 }
 
 impl Shard {
+    pub const WHOLE: Shard = Shard { number: 1, count: 1 };
+
+    pub fn map_file_name(self) -> String {
+        self.file_name().replace(".json", MAP_ENDING)
+    }
+
     pub fn share_of<T>(self, points: Vec<T>) -> Vec<T> {
         points.into_iter().skip(self.number - 1).step_by(self.count).collect()
     }
@@ -59,15 +67,19 @@ impl fmt::Display for Shard {
     }
 }
 
-/// What one shard found.
+/// What one shard found: points of a sweep, or rows of a map.
 #[derive(Serialize, Deserialize)]
-pub struct Part {
+pub struct Part<B = Basis, P = PointResult> {
     pub shard: Shard,
     /// What runs the whole sweep.
     pub command: String,
-    pub basis: Basis,
-    pub points: Vec<PointResult>,
+    pub basis: B,
+    pub points: Vec<P>,
 }
+
+pub trait Stored: Serialize + DeserializeOwned + PartialEq + Clone {}
+
+impl<T: Serialize + DeserializeOwned + PartialEq + Clone> Stored for T {}
 
 #[derive(Serialize, Deserialize)]
 struct Envelope {
@@ -80,13 +92,13 @@ fn checksum(part: &Value) -> String {
     format!("{:016x}", part.to_string().bytes().fold(0, |sum, byte| mix(sum, byte.into())))
 }
 
-impl Part {
+impl<B: Stored, P: Stored> Part<B, P> {
     pub fn to_json(&self) -> io::Result<Vec<u8>> {
         let part = serde_json::to_value(self)?;
         Ok(serde_json::to_vec(&Envelope { format: FORMAT, checksum: checksum(&part), part })?)
     }
 
-    pub fn read(source: &Source) -> Result<Part, InputError> {
+    pub fn read(source: &Source) -> Result<Self, InputError> {
         let damaged = |cause: &dyn fmt::Display| {
             let error = InputError::new(format!("this shard is damaged: {cause}"));
             error.within(&source.name).help("run it again")
@@ -105,9 +117,24 @@ impl Part {
     }
 }
 
-/// The results and the command of the sweep whose shards lie in these folders.
-pub fn merge(folders: &[PathBuf]) -> Result<(Results, String), InputError> {
-    let mut parts: Vec<(String, Part)> = Vec::new();
+pub fn are_of_a_map(folders: &[PathBuf]) -> Result<bool, InputError> {
+    let files: Vec<Vec<PathBuf>> =
+        folders.iter().map(|it| files_in(it)).collect::<Result<_, _>>()?;
+    let (maps, sweeps): (Vec<PathBuf>, Vec<PathBuf>) =
+        files.concat().into_iter().partition(|it| it.to_string_lossy().ends_with(MAP_ENDING));
+    match maps.first().zip(sweeps.first()) {
+        Some((map, sweep)) => Err(InputError::new(format!(
+            "{} is a shard of a map, and {} of a sweep",
+            map.display(),
+            sweep.display()
+        ))),
+        None => Ok(sweeps.is_empty()),
+    }
+}
+
+/// The whole whose shards lie in these folders.
+pub fn merge<B: Stored, P: Stored>(folders: &[PathBuf]) -> Result<Part<B, P>, InputError> {
+    let mut parts: Vec<(String, Part<B, P>)> = Vec::new();
     for folder in folders {
         for path in files_in(folder)? {
             let source = Source::read_at_most(&path, FILE_BYTES_MAX)?;
@@ -117,7 +144,7 @@ pub fn merge(folders: &[PathBuf]) -> Result<(Results, String), InputError> {
     }
     refuse_foreign(&parts)?;
     let count = parts[0].1.shard.count;
-    let mut by_number: BTreeMap<usize, (String, Part)> = BTreeMap::new();
+    let mut by_number: BTreeMap<usize, (String, Part<B, P>)> = BTreeMap::new();
     for (name, part) in parts {
         let shard = part.shard;
         if let Some((earlier, _)) = by_number.insert(shard.number, (name.clone(), part)) {
@@ -131,7 +158,7 @@ pub fn merge(folders: &[PathBuf]) -> Result<(Results, String), InputError> {
     let mut shares: Vec<_> =
         by_number.into_values().map(|(_, part)| part.points.into_iter()).collect();
     let points = (0..count).cycle().map_while(|turn| shares[turn].next()).collect();
-    Ok((Results::new(basis, points), command))
+    Ok(Part { shard: Shard::WHOLE, command, basis, points })
 }
 
 /// A shard's file stands for itself.
@@ -161,8 +188,8 @@ pub fn files_in(folder: &Path) -> Result<Vec<PathBuf>, InputError> {
 }
 
 /// The sweep that most shards belong to is taken to be the one that was meant.
-fn refuse_foreign(parts: &[(String, Part)]) -> Result<(), InputError> {
-    let mut sweeps: Vec<(&String, &Part, usize)> = Vec::new();
+fn refuse_foreign<B: Stored, P>(parts: &[(String, Part<B, P>)]) -> Result<(), InputError> {
+    let mut sweeps: Vec<(&String, &Part<B, P>, usize)> = Vec::new();
     for (name, part) in parts {
         match sweeps
             .iter_mut()

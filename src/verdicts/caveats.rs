@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use pgcurve_models::tool::{ELAPSED_S, SPIN_DELAY, lack_of, mechanisms};
+use pgcurve_models::tool::{ELAPSED_S, SPIN_DELAY, buffers_cut_to, mechanisms};
 use pgcurve_models::{Setting, all_settings};
 
 use crate::input::Retired;
@@ -15,6 +15,7 @@ pub const SPINNING: [&str; 2] = ["Spin", SPIN_DELAY];
 
 /// Begins a caveat that casts no doubt on the figures.
 pub const NOTE: &str = "Note:";
+pub const PREDICTION: &str = "Prediction:";
 pub const UNSETTLED: &str = "Not settled:";
 pub const RATE_NOT_HELD: &str = "Rate not held:";
 
@@ -25,7 +26,7 @@ pub fn of(scenario: &Scenario) -> Vec<String> {
         let beyond = match &scenario.calibration {
             Some(calibration) => Some(beyond_calibration(scenario, calibration)),
             None if scenario.observed.is_some() => {
-                Some("Prediction: calibrated at the one load that was seen.".to_owned())
+                Some(format!("{PREDICTION} calibrated at the one load that was seen."))
             }
             None => extrapolation(scenario, variant, &validated),
         };
@@ -111,7 +112,7 @@ fn beyond_calibration(scenario: &Scenario, calibration: &Calibration) -> String 
         None => "under other settings".to_owned(),
     };
     format!(
-        "Prediction: calibrated {basis}. The range covers the fitted costs and the model's usual error."
+        "{PREDICTION} calibrated {basis}. The range covers the fitted costs and the model's usual error."
     )
 }
 
@@ -126,32 +127,32 @@ fn extrapolation(scenario: &Scenario, variant: &Variant, validated: &[Variant]) 
             validated.iter().any(|v| &v.sheet.name == machine && v.workload == variant.workload);
         let costs = if changed { " with these costs" } else { "" };
         return Some(format!(
-            "Prediction: no built-in study checks {workload} on {machine}{costs}."
+            "{PREDICTION} no built-in study checks {workload} on {machine}{costs}."
         ));
     };
     let alike: Vec<&Variant> = alike.filter(|v| v.postgres == variant.postgres).collect();
     let Some(changed) = alike.iter().map(|v| differences(v, variant)).min_by_key(Vec::len) else {
         return Some(format!(
-            "Prediction: the throughput measured on {machine} is of other releases."
+            "{PREDICTION} the throughput measured on {machine} is of other releases."
         ));
     };
     if !changed.is_empty() {
         return Some(format!(
-            "Prediction: the studies on {machine} had another {}.",
+            "{PREDICTION} the studies on {machine} had another {}.",
             changed.join(", ")
         ));
     }
     let connections = scenario.clients.last()? + scenario.idle_clients.last()?;
     let unit = if most == 1 { "connection" } else { "connections" };
     (connections > most)
-        .then(|| format!("Prediction: the studies on {machine} go up to {most} {unit}."))
+        .then(|| format!("{PREDICTION} the studies on {machine} go up to {most} {unit}."))
 }
 
 fn reconstructions(variant: &Variant) -> impl Iterator<Item = String> {
     let declared = mechanisms().into_iter().flat_map(|mechanism| mechanism.reconstructions);
     declared.filter(|condition| condition.holds(&variant.settings)).map(|condition| {
         format!(
-            "Reconstruction: {} is modelled from a description, without its source.",
+            "Reconstruction: {} is a sketch from a description, without its source.",
             condition.parts().0.key
         )
     })
@@ -185,10 +186,16 @@ fn overridden(variant: &Variant) -> impl Iterator<Item = String> {
 
 fn without_effect(scenario: &Scenario, variant: &Variant) -> Vec<String> {
     let note = |(setting, _): (&Setting, String)| {
-        let lack = lack_of(setting, &variant.settings, &variant.workload)?;
+        let lack = variant.lack_of(setting)?;
         Some(format!("{NOTE} {} does nothing without {lack}.", setting.key))
     };
     let mut notes: Vec<String> = variant.changed_settings().into_iter().filter_map(note).collect();
+    notes.extend(buffers_cut_to(&variant.settings, &variant.machine).map(|gb| {
+        format!(
+            "{NOTE} shared_buffers is cut to {gb:.1} GB, which is what {} has.",
+            variant.sheet.name
+        )
+    }));
     let elapsed_s =
         |variant: &Variant| variant.number(ELAPSED_S.key).map_or(0.0, |(seconds, _)| seconds);
     let end_s = scenario.variants.iter().map(elapsed_s).fold(0.0, f64::max);

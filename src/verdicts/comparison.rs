@@ -45,13 +45,7 @@ impl Gain {
         let ratios: Vec<f64> =
             own.runs.iter().zip(&base.runs).map(|(own, base)| own.tps_over(base)).collect();
         let (gain, interval) = paired_gain(&ratios);
-        let verdict = match interval {
-            None => Verdict::TooFewRuns,
-            Some((low, high)) if low <= 0.0 && high >= 0.0 => Verdict::NoDetectableDifference,
-            Some((low, high)) if low.abs().max(high.abs()) < RESOLUTION => Verdict::Negligible,
-            Some(_) if gain > 0.0 => Verdict::Faster,
-            Some(_) => Verdict::Slower,
-        };
+        let verdict = Verdict::of(gain, interval);
         let gain = Gain {
             clients: own.clients,
             idle_clients: own.idle_clients,
@@ -61,5 +55,17 @@ impl Gain {
             range: None,
         };
         Gain { range: ranges::of_gain(scenario, &gain, own, base), ..gain }
+    }
+}
+
+impl Verdict {
+    pub fn of(gain: f64, interval: Option<(f64, f64)>) -> Verdict {
+        match interval {
+            None => Verdict::TooFewRuns,
+            Some((low, high)) if low <= 0.0 && high >= 0.0 => Verdict::NoDetectableDifference,
+            Some((low, high)) if low.abs().max(high.abs()) < RESOLUTION => Verdict::Negligible,
+            Some(_) if gain > 0.0 => Verdict::Faster,
+            Some(_) => Verdict::Slower,
+        }
     }
 }

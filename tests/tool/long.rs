@@ -2,4 +2,5 @@
 
 mod foretold_gains;
 mod incident_studies;
+mod maps_of_history;
 mod studies_of_writes;

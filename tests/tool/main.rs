@@ -16,6 +16,8 @@ mod limits;
 mod lock_counts;
 mod long;
 mod manual;
+mod maps;
+mod memory;
 mod on_a_server;
 mod over_time;
 mod own_server;

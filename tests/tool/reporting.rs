@@ -106,9 +106,15 @@ fn the_mail_fits_72_columns_and_its_command_gives_it_again() {
         mail.lines().partition(|line| line.starts_with("PID "));
     assert!(prose.iter().all(|line| line.chars().count() <= 72), "{mail}");
     assert!(
-        counters.iter().any(|line| line.starts_with("PID 0 lwlock LockManager 0: shacq 0 exacq ")),
+        counters.iter().any(|line| line.starts_with("PID 0 lwlock lock_manager 0: shacq 0 exacq ")),
         "{mail}"
     );
+    let gains = prose
+        .iter()
+        .skip_while(|line| !line.starts_with("9.2, against 9.1"))
+        .take_while(|line| !line.is_empty());
+    assert_eq!(gains.filter(|line| line.matches(" to ").count() == 2).count(), 4, "{mail}");
+    assert!(mail.contains("transactions=600") && !mail.contains("LockM"), "{mail}");
     let command = mail.split("\n\n").nth(1).unwrap().replace('\\', "");
     desk.succeed(&format!("{} --out again", command.trim().strip_prefix("pgcurve").unwrap()));
     assert_eq!(desk.read("again/mail.txt"), mail);

@@ -6,6 +6,7 @@ use crate::base::ids::Mode;
 use crate::base::ids::Mode::Shared;
 use crate::locks::ssi::Target;
 use crate::storage::buffers::Buffer;
+use crate::storage::buffers::pins::unlock_and_release;
 use crate::workload::Rows;
 
 impl Accessor<'_> {
@@ -17,12 +18,11 @@ impl Accessor<'_> {
     pub(super) async fn search_index(&mut self, place: Place) {
         if let Some(index) = self.index_for_finding(place) {
             let leaf = self.descend(index, place, Shared).await;
-            leaf.content.release(self.me, Shared).await;
             if self.options.heap_relock {
-                leaf.content.acquire(self.me, Shared).await;
                 leaf.content.release(self.me, Shared).await;
+                leaf.content.acquire(self.me, Shared).await;
             }
-            self.database.buffers.release(self.me, leaf).await;
+            unlock_and_release!(self.database.buffers, self.me, leaf, Shared);
         }
     }
 
@@ -55,8 +55,7 @@ impl Accessor<'_> {
                 }
                 return buffer;
             }
-            buffer.content.release(me, Shared).await;
-            buffers.release(me, buffer).await;
+            unlock_and_release!(buffers, me, buffer, Shared);
         }
     }
 

@@ -9,6 +9,7 @@ use crate::base::draws::Draws;
 use crate::base::ids::Mode;
 use crate::base::ids::Mode::Exclusive;
 use crate::base::ids::{FIRST_XID, NO_XID, PAGE_BYTES, PageId, Xid};
+use crate::storage::buffers::pins::unlock_and_release;
 use crate::storage::buffers::{Buffer, Descriptor, Whereabouts};
 use crate::storage::heap::{HeapPage, Hint, Lockers, Stamp, Version};
 use crate::wal::stream::Redo;
@@ -165,7 +166,7 @@ impl Accessor<'_> {
     }
 
     /// `heap_page_prune_opt`, for a page that is short of room: only if that takes no waiting.
-    pub(super) async fn prune(&mut self, buffer: &Descriptor) {
+    pub(super) async fn prune(&mut self, buffer: &Buffer) {
         let (me, database, heap) = (self.me, self.database, buffer.heap());
         let prune_xid = heap.prune_xid.get();
 
@@ -241,8 +242,7 @@ impl Accessor<'_> {
     /// The same for a change that a standby's readers do not depend on, and then lets go of the page.
     pub(super) async fn change_and_release(&self, buffer: Buffer, record_bytes: u64) {
         self.change(&buffer, record_bytes, || Redo::Page(buffer.page())).await;
-        buffer.content.release(self.me, Exclusive).await;
-        self.database.buffers.release(self.me, buffer).await;
+        unlock_and_release!(self.database.buffers, self.me, buffer, Exclusive);
     }
 
     /// A visit that leaves no record. With `Exclusive` it changes the page.
@@ -252,8 +252,7 @@ impl Accessor<'_> {
         if mode == Exclusive {
             self.database.buffers.change(me, &buffer).await;
         }
-        buffer.content.release(me, mode).await;
-        self.database.buffers.release(me, buffer).await;
+        unlock_and_release!(self.database.buffers, me, buffer, mode);
     }
 
     pub(super) async fn pin_exclusively(&self, page: PageId) -> Buffer {

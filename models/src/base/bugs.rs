@@ -98,6 +98,8 @@ bugs! {
         "The pooler takes a server connection back inside a transaction.";
     NotifyUnlocksEarly "notify-unlocks-early" ""
         "NOTIFY gives up its lock before the commit.";
+    SweepEvictsPinned "sweep-evicts-pinned" ""
+        "The clock sweep does not look at a buffer's pins.";
     StatementCountedUnlocked "statement-counted-unlocked" ""
         "pg_stat_statements changes an entry without its spinlock.";
 }

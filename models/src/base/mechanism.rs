@@ -155,6 +155,20 @@ pub enum Need {
     Value(&'static Setting, &'static str),
     /// Something in the application for it to change, in words that follow "without".
     Redesign(&'static str),
+    /// Another setting must not have this value.
+    OtherValue(&'static Setting, &'static str),
+    /// Several NUMA nodes.
+    Nodes,
+    /// A step that writes.
+    Writes,
+    /// Tables that do not fit in shared buffers, or that grow.
+    Evictions,
+    /// A table that the scale makes larger.
+    Scaling,
+    /// Terminals that pause.
+    Pauses,
+    /// A partitioned table.
+    Partitions,
     /// A standby.
     Standby,
     /// A synchronous one, for the values of `synchronous_commit` that differ from `on` only by it.
@@ -180,6 +194,8 @@ pub enum Need {
 pub enum Change {
     /// A setting gets this value.
     Set(&'static Setting, &'static str),
+    /// A size is multiplied.
+    Times(&'static Setting, f64),
     /// The machine's cost of this key gets a value that may depend on its own.
     Cost(&'static str, fn(f64) -> f64),
     /// See [`Settings::waive`].

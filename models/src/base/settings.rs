@@ -52,6 +52,8 @@ enum Value {
 
 /// Far above any real cost in any of their units.
 const COST_MAX: f64 = 1e7;
+const PAGES_MAX: f64 = 2e9;
+
 const MEMORY_UNITS: [(&str, f64); 5] = [
     ("TB", (1u64 << 40) as f64),
     ("GB", (1 << 30) as f64),
@@ -112,7 +114,7 @@ impl SettingKind {
             SettingKind::Memory(bare) => within(
                 (with_unit(&text, &MEMORY_UNITS, bare)? / PAGE_BYTES as f64).round_ties_even(),
                 16.0,
-                2e9,
+                PAGES_MAX,
             ),
             SettingKind::Pages(max) => {
                 let page = PAGE_BYTES as f64;
@@ -286,6 +288,16 @@ impl Settings {
             (Value::Number(seconds), SettingKind::Duration(_)) => format!("{seconds}s"),
             (Value::Number(number), _) => number.to_string(),
         }
+    }
+
+    /// The text of a size that is so many times a setting's own.
+    #[doc(hidden)]
+    pub fn times(&self, setting: &Setting, factor: f64) -> String {
+        let mut scaled = Settings::default();
+        scaled
+            .values
+            .insert(setting.key, Value::Number((self.number(setting) * factor).min(PAGES_MAX)));
+        scaled.text(setting)
     }
 
     /// Whether a setting has the value that this text stands for.

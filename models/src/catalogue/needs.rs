@@ -1,17 +1,25 @@
 //! The settings that have nothing to act on.
 
+use pgcurve_sim::Machine;
+
 use super::mechanisms;
 use crate::base::mechanism::Need;
 use crate::base::settings::{Setting, Settings};
 use crate::features::replication::has_standby;
 use crate::features::sync_rep::STANDBY;
+use crate::process::shmem::{SHARED_BUFFERS, pages_of_memory};
 use crate::wal::SYNCHRONOUS_COMMIT;
-use crate::workload::naming::subjects_of;
+use crate::workload::naming::{grows_with_scale, subjects_of};
 use crate::workload::past::Past;
 use crate::workload::{Key, Step, Workload};
 
 /// What a setting lacks in this scenario, in words that follow "without".
-pub fn lack_of(setting: &Setting, settings: &Settings, workload: &Workload) -> Option<String> {
+pub fn lack_of(
+    setting: &Setting,
+    settings: &Settings,
+    workload: &Workload,
+    machine: &Machine,
+) -> Option<String> {
     let needs = mechanisms().into_iter().flat_map(|mechanism| mechanism.needs);
     let mut own = needs.filter(|(_, needy)| needy.iter().any(|it| it.key == setting.key));
     own.find_map(|&(need, _)| {
@@ -20,6 +28,36 @@ pub fn lack_of(setting: &Setting, settings: &Settings, workload: &Workload) -> O
             Need::Value(other, value) => {
                 return (!settings.is(other, value)).then(|| format!("{}={value}", other.key));
             }
+            Need::OtherValue(other, value) => {
+                return settings
+                    .is(other, value)
+                    .then(|| format!("another {} than {value}", other.key));
+            }
+            Need::Nodes => {
+                (settings.confine(machine).ok()?.topology().nodes() > 1, "several NUMA nodes")
+            }
+            Need::Writes => (writes(workload), "a workload that writes"),
+            Need::Evictions => {
+                let buffers = settings.number(&SHARED_BUFFERS).min(pages_of_memory(machine));
+                (
+                    writes(workload)
+                        || most_pages(&workload.under(settings).ok()?, settings) > buffers,
+                    "tables that outgrow shared_buffers",
+                )
+            }
+            Need::Scaling => (
+                grows_with_scale(workload) || workload.terminals.is_some(),
+                "a table that grows with it",
+            ),
+            Need::Pauses => (
+                workload.terminals.is_some()
+                    || workload.transactions.iter().any(|it| it.keying_s + it.think_s > 0.0),
+                "terminals or pauses",
+            ),
+            Need::Partitions => (
+                workload.under(settings).ok()?.tables.iter().any(|it| it.partitions > 0),
+                "a partitioned table",
+            ),
             Need::Redesign(what) => (!subjects_of(setting, settings, workload).is_empty(), what),
             Need::Standby => (has_standby(settings, workload), "a standby"),
             Need::SyncStandby => {
@@ -46,4 +84,26 @@ pub fn lack_of(setting: &Setting, settings: &Settings, workload: &Workload) -> O
         };
         (!is_met).then(|| what.to_owned())
     })
+}
+
+fn writes(workload: &Workload) -> bool {
+    workload.has_step(|step| {
+        matches!(
+            step,
+            Step::Insert(_) | Step::Update(_) | Step::Delete(_) | Step::Lock(_) | Step::Notify
+        )
+    })
+}
+
+/// No fewer than its tables and indexes have.
+fn most_pages(workload: &Workload, settings: &Settings) -> f64 {
+    const UPPER_LEVELS: f64 = 1.1;
+    let pages = workload.tables.iter().map(|table| {
+        let (rows, indexes) = (table.rows_under(settings) as f64, table.indexes as f64);
+        let relations = (1.0 + indexes) * (1.0 + table.partitions as f64);
+        rows / table.rows_per_page as f64
+            + indexes * rows / table.keys_per_leaf as f64
+            + 3.0 * relations
+    });
+    UPPER_LEVELS * pages.sum::<f64>()
 }

@@ -51,12 +51,17 @@ pub static RELEASES: &[Release] = &[
     release("18", "2025-06-01", "more fast-path slots"),
 ];
 
+/// The newest tree. It is no release, so nothing defaults to it.
+pub static MASTER: Release =
+    release("master", "2026-12-01", "the newest tree: no free list of buffers, NOTIFY by channel");
+
 impl Settings {
     /// The settings of a release, or of the development tree at the end of a day: `2016-03-01`.
     pub fn of_release(name: &str) -> Option<Settings> {
-        let date_of = |name: &str| RELEASES.iter().find(|r| r.name == name).map(|r| r.date);
+        let date_of =
+            |name: &str| RELEASES.iter().chain([&MASTER]).find(|r| r.name == name).map(|r| r.date);
         let named = date_of(name);
-        let modelled = RELEASES[0].date..=RELEASES[RELEASES.len() - 1].date;
+        let modelled = RELEASES[0].date..=MASTER.date;
         let date = named.or((is_date(name) && modelled.contains(&name)).then_some(name))?;
         let mut settings = Settings::default();
         let mechanisms = mechanisms();

@@ -3,6 +3,8 @@
 use std::any::Any;
 use std::collections::{BTreeMap, BTreeSet};
 
+use std::ops::Range;
+
 use super::Judge;
 use crate::base::ids::{Lsn, Xid};
 use crate::features::sync_rep::ReplicationEvent;
@@ -14,6 +16,8 @@ use crate::xact::snapshot::Snapshot;
 pub(super) struct Log {
     /// By process.
     unfinished_from: BTreeMap<usize, Lsn>,
+    /// The end of each, by its start.
+    records: BTreeMap<Lsn, Lsn>,
     written: Lsn,
     /// By stage.
     on_standby: [Lsn; 3],
@@ -27,6 +31,15 @@ impl Judge<'_> {
         let Some(event) = event.downcast_ref() else { return false };
         let log = &mut self.shadow.log;
         match *event {
+            WalEvent::Reserved(Range { start, end }) => {
+                let is_free = start >= log.written
+                    && log.records.range(..end).next_back().is_none_or(|last| *last.1 <= start);
+                log.records.insert(start, end);
+                log.unfinished_from.insert(self.me, start);
+                self.require(is_free, 24, &[], || {
+                    format!("the WAL from {start} to {end} was given out twice")
+                });
+            }
             WalEvent::Inserting(Some(from)) => _ = log.unfinished_from.insert(self.me, from),
             WalEvent::Inserting(None) => _ = log.unfinished_from.remove(&self.me),
             WalEvent::Written(lsn) => {

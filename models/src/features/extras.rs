@@ -11,6 +11,7 @@ use crate::base::ids::{Mode, PageId};
 use crate::base::mechanism::LockInfo;
 use crate::process::Process;
 use crate::process::shmem::Setup;
+use crate::storage::buffers::pins::unlock_and_release;
 use crate::storage::buffers::{Buffers, Whereabouts};
 use crate::sync::lwlock::{LwLock, LwLocks};
 use crate::sync::spinlock::SpinLock;
@@ -108,8 +109,7 @@ impl SharedExtra {
                 let buffer = buffers.read(me, *page, Whereabouts::Buffers).await;
                 buffer.content.acquire(me, self.mode).await;
                 work_on(buffer.changed_lines()[0]).await;
-                buffer.content.release(me, self.mode).await;
-                buffers.release(me, buffer).await;
+                unlock_and_release!(buffers, me, buffer, self.mode);
             }
         }
     }

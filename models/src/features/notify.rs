@@ -64,7 +64,10 @@ const SIGNALLING: &str = "Signalling";
 
 pub(crate) static MECHANISM: Mechanism = Mechanism::new("NOTIFY", SETTINGS)
     .needs(&[(Need::Notify, SETTINGS)])
-    .history(&[("2024-02-28", &NOTIFY_BUFFERS, "16")])
+    .history(&[
+        ("2024-02-28", &NOTIFY_BUFFERS, "16"),
+        ("2026-01-15", &NOTIFY_BY_CHANNEL, "on"), // The day is from memory.
+    ])
     .locks(&[&QUEUE_LOCK, &SLRU_LOCK, &IO_LOCK])
     .reconstructions(&[Condition::Is(&NOTIFY_LOCK, "off"), Condition::Is(&NOTIFY_BY_CHANNEL, "on")])
     .suspects(&[

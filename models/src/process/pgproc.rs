@@ -4,6 +4,7 @@ use std::cell::{Cell, RefCell};
 
 use pgcurve_sim::{Computer, Region, Semaphore, Word};
 
+use super::SpinlockAlgorithm;
 use super::backoff::reads_first;
 use super::claims::Claims;
 use super::roster::Roster;
@@ -73,7 +74,7 @@ fields! {
 
 /// One PGPROC, with the parts that sleeping needs.
 pub(crate) struct Proc {
-    place: Region,
+    pub(super) place: Region,
     pub semaphore: Semaphore,
     pub lw_waiting: Word,
     pub lw_wait_mode: Word,
@@ -108,6 +109,7 @@ pub(crate) struct Procs {
     pub all: Vec<Proc>,
     pub roster: Roster,
     pub spin_read_first: bool,
+    pub spinlocks: Option<Box<dyn SpinlockAlgorithm>>,
     pub bug: Option<Bug>,
     /// Locks need a closer look: some are waived or plugged in, the run is checked, a timeline is
     /// being recorded, or their holders are being followed.
@@ -123,6 +125,7 @@ impl Procs {
                 .map(|number| Proc::new(setup.computer, array.at(number * stride)))
                 .collect(),
             roster: setup.roster.clone(),
+            spinlocks: None,
             spin_read_first: reads_first(setup),
             bug,
             is_watched: Cell::new(false),

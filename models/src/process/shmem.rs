@@ -5,7 +5,7 @@ use pgcurve_sim::{Computer, LINE_BYTES, Machine, Region};
 use super::roster::Roster;
 use crate::base::ids::{FIRST_XID, PAGE_BYTES, Xid};
 use crate::base::mechanism::Mechanism;
-use crate::base::settings::SettingKind::{Choice, Memory, Whole};
+use crate::base::settings::SettingKind::{Choice, Memory, Number, Whole};
 use crate::base::settings::{Setting, Settings, settings};
 use crate::workload::past::{LongTransaction, Past};
 
@@ -14,7 +14,13 @@ settings! {
         "shared_buffers",
         Memory(PAGE_BYTES as f64),
         "32GB",
-        "The buffer cache. The default is not PostgreSQL's, so that the data usually fits.",
+        "The buffer cache. The default is not PostgreSQL's, so that the data usually fits. It is cut to the machine's memory.",
+    );
+    BUFFERS_FILLED = Setting::new(
+        "buffers_filled",
+        Number(0.001, 1.0),
+        "1",
+        "The share of `shared_buffers` that has been used since the server started. The rest is on the free list.",
     );
     HUGE_PAGES = Setting::new(
         "huge_pages",
@@ -50,6 +56,26 @@ pub(crate) static MECHANISM: Mechanism = Mechanism::new("Shared memory", SETTING
     "on",
 )]);
 
+const PAGES_PER_GB: f64 = ((1 << 30) / PAGE_BYTES) as f64;
+/// The rest goes to the kernel, the processes, and newly written WAL and table pages. Assumed.
+const CACHE_SHARE_OF_RAM: f64 = 0.97;
+const RESERVED_GB: f64 = 0.7;
+const CACHE_SHARE_MIN: f64 = 0.25;
+/// A backend pins up to so many buffers at once, and a pool that is all pinned has no victim.
+const PINS_OF_A_PROCESS: u64 = 4;
+
+/// The pages that shared buffers and the kernel's cache can hold together.
+pub(crate) fn pages_of_memory(machine: &Machine) -> f64 {
+    let ram_gb = machine.costs().ram_gb;
+    (ram_gb * CACHE_SHARE_OF_RAM - RESERVED_GB).max(ram_gb * CACHE_SHARE_MIN) * PAGES_PER_GB
+}
+
+/// The gigabytes that `shared_buffers` is cut to, if the machine has fewer than it asks for.
+pub fn buffers_cut_to(settings: &Settings, machine: &Machine) -> Option<f64> {
+    let most = pages_of_memory(machine);
+    (settings.number(&SHARED_BUFFERS) > most).then_some(most / PAGES_PER_GB)
+}
+
 /// What every mechanism is built from.
 pub struct Setup<'a> {
     pub(crate) computer: &'a Computer,
@@ -75,6 +101,13 @@ impl Setup<'_> {
     /// Processes are numbered from 0 up to, but not including, this.
     pub fn processes(&self) -> usize {
         self.roster.len()
+    }
+
+    /// The number of shared buffers.
+    pub fn buffers(&self) -> u64 {
+        let fitting =
+            self.settings.whole(&SHARED_BUFFERS).min(pages_of_memory(self.machine) as u64);
+        fitting.max(PINS_OF_A_PROCESS * self.roster.backends() as u64 + 4)
     }
 
     /// The first xid that the run gives out.

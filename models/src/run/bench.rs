@@ -2,7 +2,7 @@
 
 use std::rc::Rc;
 
-use pgcurve_sim::{Computer, Simulation, Time, Transport};
+use pgcurve_sim::{Computer, Placement, Simulation, Time, Transport};
 
 use super::experiment::Experiment;
 use super::host::{Host, network_delay, prepare};
@@ -22,6 +22,7 @@ use crate::process::Observer;
 use crate::process::roster::{BACKEND, Roster};
 use crate::process::shmem::Setup;
 use crate::server::{self, Server};
+use crate::storage::buffers::writer::BackgroundWriter;
 use crate::wal::UNLOGGED_TABLES;
 use crate::wal::stream::Stream;
 use crate::workload::groups::Group;
@@ -151,6 +152,12 @@ impl Bench {
                 setup.roster.number_of(worker),
                 |me, _| life(me),
             );
+        }
+        let database = &bench.primary.server.database;
+        if let Some(writer) =
+            BackgroundWriter::new(settings, &database.buffers).filter(|_| database.aging.writes)
+        {
+            bench.simulation.spawn("bgwriter", Placement::Spread, |cpu| writer.run(cpu));
         }
         Ok(bench)
     }

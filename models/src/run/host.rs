@@ -5,6 +5,7 @@ use std::rc::Rc;
 use pgcurve_sim::{Computer, Cpu, Machine, Placement, Simulation, TaskId, Time};
 
 use crate::base::settings::Settings;
+use crate::process::placement::place_memory;
 use crate::process::shmem::HUGE_PAGES;
 use crate::process::{Observer, Process};
 use crate::server::Server;
@@ -65,6 +66,7 @@ impl Host {
 
 pub(super) fn prepare(computer: &Computer, settings: &Settings) {
     settings.waived.iter().for_each(|name| computer.waive(name));
+    place_memory(computer, settings);
     if settings.choose(&HUGE_PAGES, [false, true, false]) {
         computer.use_huge_pages();
     }

@@ -5,6 +5,7 @@ use pgcurve_sim::{Stuck, Time, Timeline, TopologyError, Traffic};
 use super::bench::Bench;
 use super::experiment::Experiment;
 use super::host::Host;
+use super::laws::Law;
 use super::wait_events::sessions;
 use crate::base::mechanism::Mechanism;
 use crate::base::settings::SettingKind::{Number, Whole};
@@ -114,6 +115,8 @@ pub struct Measurement {
     pub precision: f64,
     /// Whether that is within the `precision` setting.
     pub has_settled: bool,
+    /// A run that breaks one has not settled.
+    pub broken_law: Option<Law>,
     /// Each length that it reached, in planned lengths, with the throughput up to there.
     pub stages: Vec<(u64, f64)>,
     /// A hash of every step of the run.
@@ -181,7 +184,6 @@ impl Experiment<'_> {
             (computer.now(), computer.busy_seconds(), bench.counts());
         let (spent_before, resuming_before) =
             (computer.time_spent(kind), computer.time_resuming(kind));
-        let wal_before = bench.wal_bytes();
         let (stages, has_settled) = self.run_until_settled(bench, stalling)?;
 
         let mut kinds = meter.responses();
@@ -190,10 +192,7 @@ impl Experiment<'_> {
         let resuming = since(computer.time_resuming(kind), &resuming_before);
         let counts = bench.counts().into_iter().zip(counts_before);
         let (seconds, busy) = ((computer.now() - start).as_seconds(), computer.busy_seconds());
-        // A run that is too short to fill the WAL buffers has not met the log device.
-        let outruns_log =
-            (bench.wal_bytes() - wal_before) / seconds > 1.1 * self.log_bytes_per_s(bench);
-        let measurement = Measurement {
+        let mut measurement = Measurement {
             seconds,
             sessions: sessions(self.settings, &backend_seconds, &resuming, seconds, bench.idle),
             counts: counts.map(|((name, count), before)| (name, count - before.1)).collect(),
@@ -216,11 +215,18 @@ impl Experiment<'_> {
             gap_seconds: server.timings.take_gap(),
             statement_seconds: server.timings.take(),
             traffic: computer.take_traffic(),
-            precision: if outruns_log { 1.0 } else { meter.precision() },
-            has_settled: has_settled && !outruns_log,
+            precision: meter.precision(),
+            has_settled,
+            broken_law: None,
             stages,
             fingerprint: bench.simulation.fingerprint(),
         };
+        let log_bytes_per_s = self.log_bytes_per_s(bench);
+        measurement.broken_law =
+            self.broken_law(&measurement, &server.database.workload, log_bytes_per_s);
+        if measurement.broken_law.is_some() {
+            (measurement.precision, measurement.has_settled) = (1.0, false);
+        }
         // A few backends can be stuck while the rest carry on. They show once the rest are done.
         if let running @ 1.. = bench.terminals[0].close() {
             meter.halt_after(running);

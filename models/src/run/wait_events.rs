@@ -92,6 +92,14 @@ fn name_before(changes: usize, event: &str) -> String {
     format!("LWLock{kind}:{lock}{suffix}")
 }
 
+/// A wait event's name where `wait_event_names` has this value.
+pub fn event_in_era(era: &str, event: &str) -> String {
+    name_before(
+        ["17", "14", "13", "10", "9.6"].iter().position(|it| *it == era).unwrap_or(0),
+        event,
+    )
+}
+
 /// What a wait event of release 10 or later has been called since 17.
 pub fn newest_name(event: &str) -> String {
     let renamed = |name: &str, pairs: &[(&'static str, &'static str)]| {

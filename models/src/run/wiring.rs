@@ -17,6 +17,7 @@ use crate::clients::pooler::{
 };
 use crate::clients::terminals::Terminals;
 use crate::features::connections::RECONNECT;
+use crate::process::placement::place_backend;
 use crate::process::shmem::Setup;
 use crate::workload::Workload;
 use crate::workload::connection::{Connection, Route};
@@ -91,7 +92,9 @@ impl<'a> Wiring<'a> {
     fn serve(&mut self, number: usize, connection: &Rc<Connection>, duty: Duty) -> TaskId {
         let (options, kind, connection) =
             (self.options, self.host.backend_kind, connection.clone());
+        let settings = self.setup.settings;
         self.host.spawn(self.simulation, kind, number, |me, server| {
+            place_backend(&me, settings);
             session::serve(me, server, connection, options, duty)
         })
     }

@@ -3,8 +3,12 @@
 use std::sync::{PoisonError, RwLock};
 
 use crate::base::settings::Setting;
+use crate::process::SpinlockAlgorithm;
 use crate::process::shmem::Setup;
-use crate::sync::lwlock::LockAlgorithm;
+use crate::storage::buffers::hands::VictimAlgorithm;
+use crate::storage::buffers::pins::PinAlgorithm;
+use crate::sync::lwlock::{LockAlgorithm, LockAttempt};
+use crate::wal::WalReservation;
 use crate::xact::clog::ClogAlgorithm;
 use crate::xact::snapshot::SnapshotAlgorithm;
 
@@ -28,6 +32,16 @@ pub enum Algorithm {
     Clog(fn(&Setup) -> Box<dyn ClogAlgorithm>),
     /// LWLocks.
     Locks(fn(&Setup) -> Box<dyn LockAlgorithm>),
+    /// Only the first attempt at an LWLock. The wait queue stays.
+    LockAttempts(fn(&Setup) -> Box<dyn LockAttempt>),
+    /// Spinlocks.
+    Spinlocks(fn(&Setup) -> Box<dyn SpinlockAlgorithm>),
+    /// Reserving space in the WAL.
+    WalReservation(fn(&Setup) -> Box<dyn WalReservation>),
+    /// The count of a buffer's pins.
+    Pins(fn(&Setup) -> Box<dyn PinAlgorithm>),
+    /// The clock sweep.
+    Victims(fn(&Setup) -> Box<dyn VictimAlgorithm>),
 }
 
 static REGISTERED: RwLock<Vec<&'static Plugin>> = RwLock::new(Vec::new());
@@ -52,23 +66,24 @@ fn chosen<T>(setup: &Setup, build: impl Fn(Algorithm) -> Option<T>) -> Option<T>
     switched_on.map(|plugin| plugin.algorithm).find_map(build)
 }
 
-pub(super) fn snapshots(setup: &Setup) -> Option<Box<dyn SnapshotAlgorithm>> {
-    chosen(setup, |algorithm| match algorithm {
-        Algorithm::Snapshots(build) => Some(build(setup)),
-        _ => None,
-    })
+macro_rules! choosers {
+    ($($name:ident: $kind:ident gives $algorithm:ident,)*) => {$(
+        pub(super) fn $name(setup: &Setup) -> Option<Box<dyn $algorithm>> {
+            chosen(setup, |algorithm| match algorithm {
+                Algorithm::$kind(build) => Some(build(setup)),
+                _ => None,
+            })
+        }
+    )*};
 }
 
-pub(super) fn clog(setup: &Setup) -> Option<Box<dyn ClogAlgorithm>> {
-    chosen(setup, |algorithm| match algorithm {
-        Algorithm::Clog(build) => Some(build(setup)),
-        _ => None,
-    })
-}
-
-pub(super) fn locks(setup: &Setup) -> Option<Box<dyn LockAlgorithm>> {
-    chosen(setup, |algorithm| match algorithm {
-        Algorithm::Locks(build) => Some(build(setup)),
-        _ => None,
-    })
+choosers! {
+    snapshots: Snapshots gives SnapshotAlgorithm,
+    clog: Clog gives ClogAlgorithm,
+    locks: Locks gives LockAlgorithm,
+    attempts: LockAttempts gives LockAttempt,
+    spinlocks: Spinlocks gives SpinlockAlgorithm,
+    reservation: WalReservation gives WalReservation,
+    pins: Pins gives PinAlgorithm,
+    victims: Victims gives VictimAlgorithm,
 }

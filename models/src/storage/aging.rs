@@ -5,15 +5,10 @@
 //! (Che's approximation). Times here are counted in transactions.
 
 use super::tables::TableLayout;
-use crate::base::ids::PAGE_BYTES;
-use crate::process::shmem::{SHARED_BUFFERS, Setup};
+use super::usage::{Class, Usage};
+use crate::process::shmem::{BUFFERS_FILLED, Setup, pages_of_memory};
 use crate::workload::{Key, Pick, Step, Workload};
 use crate::xact::xids::LAZY_XID;
-
-const PAGES_PER_GB: f64 = ((1 << 30) / PAGE_BYTES) as f64;
-/// The rest goes to the kernel, the processes, and newly written WAL and table pages. Assumed.
-const CACHE_SHARE_OF_RAM: f64 = 0.97;
-const RESERVED_GB: f64 = 0.7;
 
 /// What the average transaction does to a table, not counting returns to a row just used.
 #[derive(Clone, Copy, Debug, Default)]
@@ -38,6 +33,14 @@ pub(crate) struct Aging {
     /// How long an unvisited page stays in shared buffers, and in any memory at all.
     pub stay_in_buffers: f64,
     pub stay_in_memory: f64,
+    pub pool: Pool,
+}
+
+/// Shared buffers as the run finds them.
+pub(crate) struct Pool {
+    pub usage: Usage,
+    /// Buffers that have never held a page.
+    pub unused: u64,
 }
 
 impl Aging {
@@ -61,13 +64,33 @@ impl Aging {
         let mut classes = Vec::new();
         for (table, traffic) in tables.iter().zip(&traffic) {
             for (rows, visits) in table.classes() {
-                classes.push((table.heap_pages() as f64 * rows, traffic.visits * visits));
-                let leaves = (table.leaf_pages() as f64 * rows, traffic.leaf_visits * visits);
+                let changes = (traffic.updates + traffic.deletes + traffic.locks) * visits;
+                classes.push(Class {
+                    pages: table.heap_pages() as f64 * rows,
+                    visits: traffic.visits * visits,
+                    changes,
+                });
+                let changes = (traffic.leaf_visits - traffic.visits).max(0.0) * visits;
+                let leaves = Class {
+                    pages: table.leaf_pages() as f64 * rows,
+                    visits: traffic.leaf_visits * visits,
+                    changes,
+                };
                 classes.extend((table.indexes > 0).then_some(leaves));
             }
         }
-        classes.retain(|class| class.1 > 0.0);
-        let buffers = setup.settings.number(&SHARED_BUFFERS);
+        classes.retain(|class| class.visits > 0.0);
+        let all_buffers = setup.buffers() as f64;
+        let buffers = (all_buffers * setup.settings.number(&BUFFERS_FILLED)).ceil();
+        let used = buffers.min(classes.iter().map(|class| class.pages).sum());
+        // A checked run has few pages, and should still evict them.
+        let is_tiny = setup.shrunk && all_buffers < 256.0;
+        let pool = Pool {
+            usage: Usage::of(&classes, buffers),
+            unused: if is_tiny { 0 } else { (all_buffers - used) as u64 },
+        };
+        let classes: Vec<(f64, f64)> =
+            classes.iter().map(|class| (class.pages, class.visits)).collect();
         let uncounted_xids = setup.long_transaction.map_or(0, |long| long.uncounted_age) as f64;
         let uncounted = if xids > 0.0 { uncounted_xids / xids } else { 0.0 };
         let held = |(table, it): (usize, &Traffic)| {
@@ -82,12 +105,9 @@ impl Aging {
             // The kernel's cache holds a second copy of what is in shared buffers.
             stay_in_memory: characteristic_time(
                 &classes,
-                buffers.max(
-                    (setup.machine.costs().ram_gb * CACHE_SHARE_OF_RAM - RESERVED_GB)
-                        * PAGES_PER_GB
-                        - buffers,
-                ),
+                buffers.max(pages_of_memory(setup.machine) - buffers),
             ),
+            pool,
         }
     }
 }

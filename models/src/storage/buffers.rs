@@ -3,28 +3,37 @@
 //! Only recently used pages have a descriptor here. Any other page's descriptor is in no CPU's
 //! cache, so it is made when it is needed, cold, in place of one that has fallen out of use.
 
+pub(crate) mod hands;
 pub(crate) mod misses;
+pub(crate) mod pins;
+mod slots;
+pub(crate) mod strategy;
+pub(crate) mod writer;
 
 use std::cell::{Cell, RefCell};
 use std::hint::black_box;
-use std::ops::Deref;
 use std::rc::Rc;
 
 use pgcurve_sim::{Computer, LINE_BYTES, Word};
 use rustc_hash::FxHashMap;
 
+use super::aging::Pool;
 use super::heap::HeapPage;
+use super::usage::USAGE_MAX;
 use crate::base::ids::Mode::{Exclusive, Shared};
 use crate::base::ids::{NO_XID, PageId, Xid};
 use crate::base::mechanism::{LockInfo, Mechanism};
 use crate::base::settings::SettingKind::Whole;
 use crate::base::settings::{Setting, settings};
-use crate::base::step::{Mostly, Step};
 use crate::process::Process;
 use crate::process::shmem::Setup;
 use crate::sync::lwlock::{LwLock, LwLocks};
 use crate::sync::spinlock::SpinLock;
 use crate::xact::proc_array::ProcArray;
+use hands::VictimAlgorithm;
+use pins::{PinAlgorithm, PinCount, Pins};
+use slots::{NO_SLOT, Slots};
+use strategy::Strategy;
 
 settings! {
     BUFFER_MAPPING_PARTITIONS = Setting::new(
@@ -32,10 +41,6 @@ settings! {
         Whole(1, 4096),
         "16",
         "Partitions of the buffer mapping table.",
-    );
-    ATOMIC_PIN = Setting::switch(
-        "atomic_pin",
-        "A buffer is pinned by compare-and-swap, not under its header's spinlock.",
     );
     CONTENT_LOCK_IN_DESCRIPTOR = Setting::switch(
         "content_lock_in_descriptor",
@@ -46,12 +51,6 @@ settings! {
         "60",
         (20.0, 250.0),
         "A search of the buffer mapping table, on the reference core. Assumed.",
-    );
-    PIN_CYCLES = Setting::cost(
-        "pin_cycles",
-        "30",
-        (15.0, 100.0),
-        "A pin's private bookkeeping: the backend's own count, and the resource owner. Assumed.",
     );
 }
 
@@ -65,7 +64,6 @@ pub(crate) static MECHANISM: Mechanism = Mechanism::new("Buffers and WAL", SETTI
     .history(&[
         ("2014-10-02", &BUFFER_MAPPING_PARTITIONS, "128"),
         ("2015-12-15", &CONTENT_LOCK_IN_DESCRIPTOR, "on"),
-        ("2016-04-11", &ATOMIC_PIN, "on"),
     ])
     .locks(&[&MAPPING_LOCK, &CONTENT_LOCK, &IO_LOCK]);
 
@@ -92,12 +90,17 @@ pub(crate) struct Descriptor {
     is_being_read: Cell<bool>,
     /// Its contents have been used, so that there is more to forget than its header.
     has_contents: Cell<bool>,
+    usage: Cell<u8>,
+    is_dirty: Cell<bool>,
     pins: Word,
     pub content: LwLock,
     changed_lines: [Word; 2],
     heap: HeapPage,
     header_lock: SpinLock,
     io_lock: LwLock,
+    /// Its place in the pool, if the clock hand can find it.
+    slot: Cell<u32>,
+    plugged_pins: Option<Box<dyn PinCount>>,
 }
 
 impl Descriptor {
@@ -117,21 +120,6 @@ impl Descriptor {
     }
 }
 
-#[inline(never)]
-fn change_pins_under_spinlock<'a>(
-    me: &'a Process,
-    buffer: impl Deref<Target = Descriptor> + 'a,
-    change: i64,
-    cycles: f64,
-) -> Step<'a> {
-    Box::pin(async move {
-        me.run_cycles(cycles);
-        buffer.header_lock.acquire(me).await;
-        me.increase(buffer.pins, change).await;
-        buffer.header_lock.release(me).await;
-    })
-}
-
 /// A pinned page. While a handle exists, the descriptor is not given to another page.
 pub(crate) type Buffer = Rc<Descriptor>;
 
@@ -148,28 +136,40 @@ pub(crate) struct Buffers {
     lwlocks: Rc<LwLocks>,
     array: Rc<ProcArray>,
     lookup_ns: f64,
-    pin_cycles: f64,
+    pins: Pins,
     mapping: Vec<LwLock>,
-    atomic_pin: bool,
     content_lock_in_descriptor: bool,
     /// The checker follows rows, so a checked run forgets none.
     forgets: bool,
     misses: misses::Misses,
+    strategy: Strategy,
     tracked: RefCell<Tracked>,
 }
 
+#[derive(Default)]
+pub(crate) struct Plugged {
+    pub pins: Option<Box<dyn PinAlgorithm>>,
+    pub victims: Option<Box<dyn VictimAlgorithm>>,
+}
+
 impl Buffers {
-    pub fn new(setup: &Setup, lwlocks: Rc<LwLocks>, array: Rc<ProcArray>) -> Buffers {
+    pub fn new(
+        setup: &Setup,
+        lwlocks: Rc<LwLocks>,
+        array: Rc<ProcArray>,
+        pool: &Pool,
+        plugged: Plugged,
+    ) -> Buffers {
         let partitions = setup.settings.whole(&BUFFER_MAPPING_PARTITIONS);
         Buffers {
             mapping: lwlocks.array(partitions, &MAPPING_LOCK),
-            atomic_pin: setup.settings.on(&ATOMIC_PIN),
+            pins: Pins::new(setup, plugged.pins, lwlocks.are_all_built_in()),
             content_lock_in_descriptor: setup.settings.on(&CONTENT_LOCK_IN_DESCRIPTOR),
             forgets: !setup.shrunk,
-            misses: misses::Misses::new(setup, &lwlocks),
+            misses: misses::Misses::new(setup),
+            strategy: Strategy::new(setup, &lwlocks, pool, plugged.victims),
             tracked: RefCell::default(),
             lookup_ns: setup.settings.number(&BUFFER_LOOKUP_NS),
-            pin_cycles: setup.settings.number(&PIN_CYCLES),
             lwlocks,
             array,
         }
@@ -185,6 +185,7 @@ impl Buffers {
         partition.acquire(me, Shared).await;
         me.compute(self.lookup_ns);
         let buffer = self.descriptor_of(me, page, if_unused);
+        buffer.usage.update(|usage| (usage + 1).min(USAGE_MAX as u8));
         self.change_pins(me, &*buffer, 1).await;
         partition.release(me, Shared).await;
         if buffer.whereabouts.get() != Whereabouts::Buffers {
@@ -195,6 +196,7 @@ impl Buffers {
 
     /// `MarkBufferDirty`, which costs what a pin does, and the change itself.
     pub async fn change(&self, me: &Process, buffer: &Descriptor) {
+        buffer.is_dirty.set(true);
         self.change_pins(me, buffer, 0).await;
         for line in buffer.changed_lines() {
             me.modify(line).await;
@@ -202,12 +204,12 @@ impl Buffers {
     }
 
     /// `ConditionalLockBufferForCleanup`: the content lock, and no pin but the caller's.
-    pub async fn try_cleanup_lock(&self, me: &Process, buffer: &Descriptor) -> bool {
+    pub async fn try_cleanup_lock(&self, me: &Process, buffer: &Buffer) -> bool {
         if !buffer.content.try_acquire(me).await {
             return false;
         }
-        self.change_pins(me, buffer, 0).await;
-        let alone = me.load(buffer.pins).await == 1;
+        self.change_pins(me, &**buffer, 0).await;
+        let alone = self.count_pins(me, buffer).await == 1;
         if !alone {
             buffer.content.release(me, Exclusive).await;
         }
@@ -224,24 +226,6 @@ impl Buffers {
         self.change_pins(me, buffer, -1)
     }
 
-    #[inline(always)]
-    fn change_pins<'a, Handle: Deref<Target = Descriptor> + Unpin + 'a>(
-        &self,
-        me: &'a Process,
-        buffer: Handle,
-        change: i64,
-    ) -> impl Future<Output = ()> + use<'a, Handle> {
-        if !self.atomic_pin {
-            return Mostly::Slow(change_pins_under_spinlock(me, buffer, change, self.pin_cycles));
-        }
-        let step = me.add_unless_after(self.pin_cycles, buffer.pins, change, 0);
-        // The handle lives until the count has changed.
-        Mostly::Quick(step, move |_| {
-            let _kept = &buffer;
-            None
-        })
-    }
-
     fn descriptor_of(&self, me: &Process, page: PageId, if_unused: Whereabouts) -> Buffer {
         let tracked = &mut *self.tracked.borrow_mut();
         if let Some(&index) = tracked.by_page.get(&page) {
@@ -249,8 +233,11 @@ impl Buffers {
             buffer.recently_used.set(true);
             return buffer.clone();
         }
-        let retired =
-            if self.forgets { tracked.retire_one(me.computer(), &self.array) } else { None };
+        let retired = if self.forgets {
+            tracked.retire_one(me.computer(), &self.array, &self.strategy.slots)
+        } else {
+            None
+        };
         let index = retired.unwrap_or_else(|| {
             tracked.descriptors.push(self.new_descriptor(me, page));
             tracked.descriptors.len() - 1
@@ -259,6 +246,11 @@ impl Buffers {
         let buffer = &tracked.descriptors[index];
         buffer.page.set(page);
         buffer.whereabouts.set(if_unused);
+        buffer.usage.set(0);
+        buffer.is_dirty.set(false);
+        if self.strategy.is_full && if_unused == Whereabouts::Buffers {
+            self.strategy.slots.adopt(buffer);
+        }
         buffer.clone()
     }
 
@@ -266,17 +258,24 @@ impl Buffers {
         let computer = me.computer();
         let place = computer.allocate(2 * LINE_BYTES, LINE_BYTES);
         let lock_offset = if self.content_lock_in_descriptor { 40 } else { LINE_BYTES };
+        let header_lock = SpinLock::new(computer, place.at(32), "BufferDesc.buf_hdr_lock");
+        let pins = computer.word(place.at(24), "BufferDesc.refcount");
+        let content = self.lwlocks.at(place.at(lock_offset), &CONTENT_LOCK);
         Rc::new(Descriptor {
             page: Cell::new(page),
             recently_used: Cell::new(false),
-            header_lock: SpinLock::new(computer, place.at(32), "BufferDesc.buf_hdr_lock"),
-            pins: computer.word(place.at(24), "BufferDesc.refcount"),
-            content: self.lwlocks.at(place.at(lock_offset), &CONTENT_LOCK),
+            usage: Cell::new(0),
+            is_dirty: Cell::new(false),
+            slot: Cell::new(NO_SLOT),
+            header_lock,
+            pins: if self.pins.shares_lock_word { content.state_word() } else { pins },
+            plugged_pins: self.pins.plugged.as_ref().map(|it| it.count(computer, place.at(24))),
+            content,
             whereabouts: Cell::new(Whereabouts::Buffers),
             is_being_read: Cell::new(false),
             has_contents: Cell::new(false),
             io_lock: self.lwlocks.at(place.at(LINE_BYTES + 32), &IO_LOCK),
-            changed_lines: [(); 2].map(|()| computer.padded_word("page contents")),
+            changed_lines: [(); 2].map(|()| computer.data_word("page contents")),
             heap: HeapPage::default(),
         })
     }
@@ -296,7 +295,12 @@ impl Tracked {
     }
 
     /// Frees the descriptor of a page that is out of use, once enough are tracked.
-    fn retire_one(&mut self, computer: &Computer, array: &ProcArray) -> Option<usize> {
+    fn retire_one(
+        &mut self,
+        computer: &Computer,
+        array: &ProcArray,
+        slots: &Slots,
+    ) -> Option<usize> {
         if self.descriptors.len() < TRACKED_DESCRIPTORS {
             return None;
         }
@@ -314,6 +318,7 @@ impl Tracked {
             let settled = newest_xid < self.settled_below;
             if !buffer.recently_used.take() && Rc::strong_count(buffer) == 1 && settled {
                 self.by_page.remove(&buffer.page.get());
+                slots.forget(buffer);
                 computer.evict(buffer.pins);
                 buffer.content.evict(computer);
                 if buffer.has_contents.take() {
@@ -335,10 +340,11 @@ mod tests {
     #[test]
     fn a_page_that_many_miss_at_once_is_read_once_and_a_pin_holds_off_cleaning() {
         for atomic_pin in ["off", "on"] {
-            let rig = Rig::new(6, &[(&ATOMIC_PIN, atomic_pin)]);
+            let rig = Rig::new(6, &[(&pins::ATOMIC_PIN, atomic_pin)]);
             let (lwlocks, procs) = (Rc::new(LwLocks::new(&rig.setup(), None)), rig.procs());
             let array = Rc::new(ProcArray::new(&rig.setup(), &lwlocks, &procs));
-            let buffers = Buffers::new(&rig.setup(), lwlocks, array);
+            let pool = Pool { usage: crate::storage::usage::Usage::of(&[], 1.0), unused: 100 };
+            let buffers = Buffers::new(&rig.setup(), lwlocks, array, &pool, Plugged::default());
             let computer = rig.run(procs, async move |me| {
                 let buffer =
                     buffers.read(me, PageId { relation: 1, block: 7 }, Whereabouts::Disk).await;

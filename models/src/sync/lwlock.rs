@@ -1,6 +1,7 @@
 //! Lightweight locks: what all generations share, and where the locks lie.
 
 mod atomic;
+mod attempt;
 mod guarded;
 mod queue;
 mod stats;
@@ -10,12 +11,13 @@ use std::rc::Rc;
 
 use pgcurve_sim::{Computer, LINE_BYTES, Region, Word};
 
+pub use attempt::{LockAttempt, LockWord};
 pub(crate) use queue::Queueing;
 pub use stats::LockCounts;
 
 use super::spinlock::{Holding, SpinLock};
 use crate::base::ids::Mode;
-use crate::base::mechanism::{LockInfo, Mechanism};
+use crate::base::mechanism::{Condition, LockInfo, Mechanism, Need};
 use crate::base::settings::SettingKind::{Choice, Whole};
 use crate::base::settings::{Setting, settings};
 use crate::base::step::{Mostly, Step};
@@ -45,6 +47,10 @@ settings! {
         "wakeup_clears_waiters",
         "Waking an LWLock's last waiter clears the flag that says there are some.",
     );
+    LWLOCK_FETCH_ADD = Setting::switch(
+        "lwlock_fetch_add",
+        "A shared LWLock is taken by one fetch-add, which is taken back if a writer has the lock.",
+    );
     LWLOCK_CALL_CYCLES = Setting::cost(
         "lwlock_call_cycles",
         "20",
@@ -61,6 +67,11 @@ settings! {
 }
 
 pub(crate) static MECHANISM: Mechanism = Mechanism::new("Spinlocks and LWLocks", SETTINGS)
+    .needs(&[(
+        Need::OtherValue(&LWLOCK, "spinlock"),
+        &[&LWLOCK_FETCH_ADD, &DEQUEUE_BY_FLAG, &WAKEUP_CLEARS_WAITERS],
+    )])
+    .reconstructions(&[Condition::Is(&LWLOCK_FETCH_ADD, "on")])
     .history(&[
         ("2014-12-25", &LWLOCK, "atomic"),
         ("2015-12-15", &LWLOCK_STRIDE, "128"),
@@ -155,6 +166,7 @@ pub(crate) struct LwLocks {
     main_array: Region,
     tranches: Tranches,
     plugged: Option<Box<dyn LockAlgorithm>>,
+    attempt: Option<Rc<dyn LockAttempt>>,
 }
 
 impl LwLocks {
@@ -174,11 +186,21 @@ impl LwLocks {
             main_array: setup.computer.allocate(MAIN_LOCKS * stride + LINE_BYTES, LINE_BYTES),
             tranches: Tranches::default(),
             plugged,
+            attempt: settings.on(&LWLOCK_FETCH_ADD).then(|| Rc::new(attempt::FetchAdd) as _),
         }
     }
 
+    pub fn with_attempt(self, plugged: Option<Box<dyn LockAttempt>>) -> LwLocks {
+        LwLocks { attempt: plugged.map(Rc::from).or(self.attempt), ..self }
+    }
+
+    pub fn are_all_built_in(&self) -> bool {
+        self.plugged.is_none()
+    }
+
+    /// Whether some lock needs the slow way through.
     pub fn has_plugin(&self) -> bool {
-        self.plugged.is_some()
+        self.plugged.is_some() || self.attempt.is_some()
     }
 
     /// The counts of the locks that were used, by name. They then start again from zero.
@@ -208,7 +230,7 @@ impl LwLocks {
             guard: SpinLock::new(computer, place, name),
             head: computer.word(place, name),
             tail: computer.word(place, name),
-            tranche: self.tranches.of(computer, info, self.design),
+            tranche: self.tranches.of(computer, info, self.design, self.attempt.as_ref()),
             plugged: self.plugged.as_deref().and_then(plugged),
         }
     }
@@ -264,7 +286,11 @@ impl LwLock {
             return guarded::acquire(self, me, mode).await;
         }
         me.run_cycles(self.tranche.design.call_cycles);
-        if !atomic::attempt(self, me, mode).await {
+        let is_taken = match &self.tranche.attempt {
+            Some(other) => other.attempt(me, LockWord(self), mode).await,
+            None => atomic::attempt(self, me, mode).await,
+        };
+        if !is_taken {
             atomic::acquire_contended(self, me, mode).await;
         }
     }
@@ -344,22 +370,34 @@ impl LwLock {
     #[inline(never)]
     fn release_slowly<'a>(&'a self, me: &'a Process, mode: Mode) -> Step<'a> {
         if me.is_watched() {
-            return Box::pin(watched::release(self, me, mode));
+            return Box::pin(watched::release(self, me, mode, 0));
         }
         Box::pin(guarded::release(self, me, mode))
     }
 
+    /// The same, and in that one operation adds to the bits above the lock's own.
+    pub(crate) async fn release_adding(&self, me: &Process, mode: Mode, more: i64) {
+        match me.is_watched() {
+            true => watched::release(self, me, mode, more).await,
+            false => self.give_up(me, mode, more).await,
+        }
+    }
+
     /// The same steps as [`LwLock::release`] takes, one by one.
-    async fn give_up(&self, me: &Process, mode: Mode) {
+    async fn give_up(&self, me: &Process, mode: Mode, more: i64) {
         if self.tranche.design.generation == Generation::Guarded {
             return guarded::release(self, me, mode).await;
         }
         me.run_cycles(self.tranche.design.call_cycles);
         if atomic::has_to_wake(
-            me.fetch_add(self.state, -(mode.weight() as i64)).await - mode.weight(),
+            me.fetch_add(self.state, more - mode.weight() as i64).await - mode.weight(),
         ) {
             atomic::wake_up(self, me).await;
         }
+    }
+
+    pub(crate) fn state_word(&self) -> Word {
+        self.state
     }
 
     /// Drops its line from every cache.

@@ -3,7 +3,7 @@
 use pgcurve_sim::{Computer, Region, Spin, Time, Word};
 
 use crate::base::ids::Mode;
-use crate::process::Process;
+use crate::process::{Process, SpinlockAlgorithm};
 
 const FREE: u64 = 0;
 const HELD: u64 = 1;
@@ -31,15 +31,21 @@ impl SpinLock {
         if is_watched {
             Box::pin(me.approach(self.0)).await;
         }
-        let sleeps = match me.swap(self.0, HELD).await {
-            FREE => 0,
-            _ => Box::pin(self.acquire_contended(me)).await,
+        let sleeps = match self.plugged(me) {
+            Some(plugged) => plugged.acquire(me, self.0).await,
+            None if me.swap(self.0, HELD).await == FREE => 0,
+            None => Box::pin(self.acquire_contended(me)).await,
         };
         if is_watched {
             me.claims().end_wait(true);
         }
         me.observe(|| Holding::Taken { lock: self.0, name: "a spinlock", mode: Mode::Exclusive });
         sleeps
+    }
+
+    #[inline]
+    fn plugged(self, me: &Process) -> Option<&dyn SpinlockAlgorithm> {
+        me.procs.spinlocks.as_deref().filter(|it| it.covers(me.computer().field_of(self.0)))
     }
 
     async fn acquire_contended(self, me: &Process) -> u64 {
@@ -61,7 +67,10 @@ impl SpinLock {
     pub async fn release(self, me: &Process) {
         me.observe(|| Holding::Released(self.0));
         me.fence();
-        me.store(self.0, FREE).await;
+        match self.plugged(me) {
+            Some(plugged) => plugged.release(me, self.0).await,
+            None => _ = me.store(self.0, FREE).await,
+        }
         if me.is_watched() {
             me.claims().give_up(self.0);
             me.depart(self.0);

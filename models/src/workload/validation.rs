@@ -134,6 +134,12 @@ impl Workload {
                 !(transaction.block && transaction.autocommit),
                 "given for each statement under `autocommit`",
             )?;
+            let is_plain = !(transaction.block || transaction.autocommit);
+            check.that(
+                "pipeline",
+                is_plain || !transaction.pipeline,
+                "left out beside `block` or `autocommit`",
+            )?;
             for statement in &mut transaction.statements {
                 check.range("times", statement.times, 0.0, 10_000.0)?;
                 check.range("pause_ms", statement.pause_ms, 0.0, PAUSE_S_MAX * 1e3)?;

@@ -3,6 +3,7 @@
 use std::cell::{Cell, RefCell, RefMut};
 use std::rc::Rc;
 
+use super::os::numa::MemoryPolicy;
 use super::os::semaphore::{Semaphore, SemaphoreState};
 use super::os::socket::{FarEnd, Socket};
 use super::os::task::{TaskId, TaskState};
@@ -78,11 +79,12 @@ impl Computer {
 
     /// Declares a variable at the start of `place`. It holds zero.
     pub fn word(&self, place: Region, field: &'static str) -> Word {
-        let Kernel { layout, directory, values, seed, traffic, waived, .. } = &mut *self.kernel();
+        let Kernel { layout, directory, values, seed, traffic, waived, memory_policy, .. } =
+            &mut *self.kernel();
         values.push(0);
         let word = layout.declare(place, field, || {
             traffic.add_line();
-            directory.add_line(place.address, *seed)
+            directory.add_line(place.address, *seed, *memory_policy != MemoryPolicy::Interleave)
         });
         directory.line_mut(word.line).is_waived |= waived.iter().any(|name| name == field);
         word
@@ -91,6 +93,14 @@ impl Computer {
     /// Declares a variable with a cache line to itself.
     pub fn padded_word(&self, field: &'static str) -> Word {
         self.word(self.allocate(LINE_BYTES, LINE_BYTES), field)
+    }
+
+    /// Declares a variable on the cache line of another.
+    pub fn word_beside(&self, other: Word, field: &'static str) -> Word {
+        let Kernel { layout, directory, values, waived, .. } = &mut *self.kernel();
+        values.push(0);
+        directory.line_mut(other.line).is_waived |= waived.iter().any(|name| name == field);
+        layout.declare_on(other.line, field)
     }
 
     /// The name that a variable was declared with.

@@ -9,6 +9,7 @@ pub(crate) mod io;
 pub(crate) mod lifetime;
 pub(crate) mod load;
 pub(crate) mod network;
+pub(crate) mod numa;
 pub(crate) mod paths;
 pub(crate) mod placement;
 pub(crate) mod pressure;

@@ -112,25 +112,31 @@ pub(crate) struct Directory {
     stride: usize,
     /// The shared caches of the nodes in use.
     homes: Vec<usize>,
+    homes_on_first_node: usize,
 }
 
 impl Directory {
     pub fn new(machine: &Machine) -> Directory {
         let core_words = machine.topology.cores().div_ceil(64);
         let caches = machine.topology.caches();
+        let homes = machine.topology.online_groups(machine.topology.cpus_per_cache());
+        let node_of = |cache: usize| cache / machine.topology.caches_per_node;
         Directory {
             lines: Vec::new(),
             sharers: Vec::new(),
             core_words,
             stride: core_words + caches.div_ceil(64),
-            homes: machine.topology.online_groups(machine.topology.cpus_per_cache()),
+            homes_on_first_node: homes
+                .partition_point(|&cache| node_of(cache) == node_of(homes[0])),
+            homes,
         }
     }
 
-    /// Pages are scattered over the nodes, as first touch by many processes leaves them.
-    pub fn add_line(&mut self, address: u64, seed: u64) -> LineId {
+    /// A page lies on the first node, or else on one at random.
+    pub fn add_line(&mut self, address: u64, seed: u64, is_on_first_node: bool) -> LineId {
+        let homes = if is_on_first_node { self.homes_on_first_node } else { self.homes.len() };
         let home_cache =
-            self.homes[(mix(seed, address / PAGE_BYTES) % self.homes.len() as u64) as usize] as u16;
+            self.homes[(mix(seed, address / PAGE_BYTES) % homes as u64) as usize] as u16;
         self.lines.push(Line {
             free_at: Time::ZERO,
             asked_at: Time::ZERO,
@@ -243,6 +249,14 @@ impl Directory {
             (line.written, line.used) = (0, 0);
         }
         Fetched { line, transfer, origin }
+    }
+
+    pub fn first_home(&self) -> usize {
+        self.homes[0]
+    }
+
+    pub fn move_home(&mut self, id: LineId, cache: u16) {
+        self.line_mut(id).home_cache = cache;
     }
 
     /// Drops the line from every cache.

@@ -78,6 +78,14 @@ impl Layout {
         new_line: impl FnOnce() -> LineId,
     ) -> Word {
         let line = *self.lines.entry(place.address / LINE_BYTES).or_insert_with(new_line);
+        self.declare_on(line, field)
+    }
+
+    pub fn line_numbered(&self, number: u64) -> Option<LineId> {
+        self.lines.get(&number).copied()
+    }
+
+    pub fn declare_on(&mut self, line: LineId, field: &'static str) -> Word {
         self.fields.push(field);
         self.lines_by_slot.push(line);
         Word { line, slot: self.fields.len() as u32 - 1 }

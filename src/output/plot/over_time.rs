@@ -3,6 +3,7 @@
 use std::collections::BTreeSet;
 use std::io;
 
+use super::Picture;
 use super::across::Across;
 use super::axis::Axis;
 use super::{Chart, Dot, SIZE, Series};

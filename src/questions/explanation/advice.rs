@@ -1,7 +1,7 @@
 //! The changes that a user could really make, and that could matter here.
 
 use pgcurve_models::tool::{
-    CLIENT_READ, CORES, POOL_SIZE, Remedy, SOCKETS, lack_of, mechanisms, subjects_of,
+    CLIENT_READ, CORES, POOL_SIZE, Remedy, SOCKETS, buffers_cut_to, mechanisms, subjects_of,
 };
 use pgcurve_models::{RELEASES, Setting, tool};
 
@@ -51,9 +51,9 @@ pub(super) fn changes(start: &Outcome, (clients, _): (u32, u32)) -> Vec<Change> 
     let may_help = |remedy: &&Remedy| {
         let waits = remedy.wait_events();
         let can_act = |change: &tool::Change| match change {
-            tool::Change::Set(setting, _) => {
-                lack_of(setting, settings, &variant.workload).is_none()
-            }
+            tool::Change::Set(setting, _) => variant.lack_of(setting).is_none(),
+            // Buffers cannot outgrow the memory.
+            tool::Change::Times(..) => buffers_cut_to(settings, &variant.machine).is_none(),
             _ => true,
         };
         remedy.applies_to(settings)

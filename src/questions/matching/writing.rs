@@ -2,8 +2,6 @@
 
 use std::path::Path;
 
-use pgcurve_models::tool::lack_of;
-
 use super::Matched;
 use crate::base::files::ron_text;
 use crate::base::numbers::{grouped, significant};
@@ -50,11 +48,8 @@ pub fn scenario_text(
     lines.push(format!("    seed: {},\n    runs: {},", scenario.seed, scenario.runs));
     lines.push("    // These hold on any --machine. Take log_flush_us out to get that machine's own disk.\n    set: {".to_owned());
     let settings = variant.changed_settings();
-    let is_in_vain = |key: &str| {
-        settings.iter().any(|(it, _)| {
-            it.key == key && lack_of(it, &variant.settings, &variant.workload).is_some()
-        })
-    };
+    let is_in_vain =
+        |key: &str| settings.iter().any(|(it, _)| it.key == key && variant.lack_of(it).is_some());
     for (key, value) in variant.changes() {
         let plain = key.trim_matches('"');
         lines.extend(

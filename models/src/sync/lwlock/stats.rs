@@ -5,7 +5,7 @@ use std::rc::Rc;
 
 use pgcurve_sim::{Computer, Reason};
 
-use super::Design;
+use super::{Design, LockAttempt};
 use crate::base::mechanism::LockInfo;
 
 /// What happened to the locks of one name, counted as PostgreSQL counts it.
@@ -32,6 +32,7 @@ pub(super) struct Tranche {
     pub design: Design,
     pub name: &'static str,
     pub waiting: Reason,
+    pub attempt: Option<Rc<dyn LockAttempt>>,
 }
 
 impl Tranche {
@@ -47,14 +48,26 @@ impl Tranche {
 pub(super) struct Tranches(RefCell<Vec<Rc<Tranche>>>);
 
 impl Tranches {
-    pub fn of(&self, computer: &Computer, info: &LockInfo, design: Design) -> Rc<Tranche> {
+    pub fn of(
+        &self,
+        computer: &Computer,
+        info: &LockInfo,
+        design: Design,
+        attempt: Option<&Rc<dyn LockAttempt>>,
+    ) -> Rc<Tranche> {
         let name = info.name;
         let mut tranches = self.0.borrow_mut();
         if let Some(tranche) = tranches.iter().find(|known| known.name == name) {
             return tranche.clone();
         }
         let waiting = computer.reason(&info.wait_event());
-        let tranche = Rc::new(Tranche { counts: Cell::default(), design, name, waiting });
+        let tranche = Rc::new(Tranche {
+            counts: Cell::default(),
+            design,
+            name,
+            waiting,
+            attempt: attempt.filter(|it| it.covers(name)).cloned(),
+        });
         tranches.push(tranche.clone());
         tranche
     }

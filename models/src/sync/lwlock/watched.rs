@@ -46,13 +46,13 @@ pub(super) async fn pass_through(plugged: &dyn Lock, me: &Process) {
     plugged.release(me, Mode::Shared).await;
 }
 
-pub(super) async fn release(lock: &LwLock, me: &Process, mode: Mode) {
+pub(super) async fn release(lock: &LwLock, me: &Process, mode: Mode, more: i64) {
     me.observe(|| Holding::Released(lock.state));
     me.end_mark(lock.tranche.name);
     me.claims().give_up(lock.state);
     match &lock.plugged {
         Some(plugged) => plugged.release(me, mode).await,
-        None => lock.give_up(me, mode).await,
+        None => lock.give_up(me, mode, more).await,
     }
     me.depart(lock.state);
 }

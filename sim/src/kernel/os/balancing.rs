@@ -16,7 +16,7 @@ impl Kernel {
         let cold_before = self.now.since(Time::us(CACHE_HOT_US));
         let busiest =
             self.cpus_on_cache_of(cpu).max_by_key(|&other| self.cpus[other].waiting.len());
-        if let Some(id) = busiest.and_then(|busiest| self.take_waiter(busiest, cold_before)) {
+        if let Some(id) = busiest.and_then(|busiest| self.take_waiter(busiest, cpu, cold_before)) {
             self.move_to(id, cpu);
             self.add_waiter(cpu, id);
         }
@@ -32,17 +32,24 @@ impl Kernel {
             let route = self.prices.route(self.cache_of(cpu), self.cache_of(other));
             (self.cpus[other].load(), core_load, route.write.latency)
         };
-        let lightest = self.online_from(cpu, 0..self.cpus.len()).min_by_key(rank).unwrap_or(cpu);
+        let are_all_bound = self.cpus[cpu].waiting.iter().all(|&id| self.task(id).stays_on_node);
+        let reach = if are_all_bound { self.cpus_on_node_of(cpu) } else { 0..self.cpus.len() };
+        let lightest = self.online_from(cpu, reach).min_by_key(rank).unwrap_or(cpu);
         if self.cpus[lightest].load() + 2 <= self.cpus[cpu].load()
-            && let Some(id) = self.take_waiter(cpu, self.now)
+            && let Some(id) = self.take_waiter(cpu, lightest, self.now)
         {
             self.enqueue(id, lightest, Time::ZERO);
         }
     }
 
     /// One that may move, and has not run since `time`.
-    fn take_waiter(&mut self, cpu: usize, time: Time) -> Option<TaskId> {
-        let may_move = |&id: &TaskId| !self.task(id).pinned && self.task(id).last_ran <= time;
+    fn take_waiter(&mut self, cpu: usize, to: usize, time: Time) -> Option<TaskId> {
+        let is_near = self.cpus_on_node_of(cpu).contains(&to);
+        let may_move = |&id: &TaskId| {
+            !self.task(id).pinned
+                && (is_near || !self.task(id).stays_on_node)
+                && self.task(id).last_ran <= time
+        };
         let position = self.cpus[cpu].waiting.iter().position(may_move)?;
         Some(self.remove_waiter(cpu, position))
     }

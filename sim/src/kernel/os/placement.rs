@@ -112,7 +112,8 @@ impl Kernel {
             Waker::Leaving(_) => load_here - 1 <= load_there,
             _ => load_here < load_there,
         };
-        if pulls && here != last && !self.are_wide(id, other) { here } else { last }
+        let may_move = !self.task(id).stays_on_node || self.cpus_on_node_of(last).contains(&here);
+        if pulls && may_move && here != last && !self.are_wide(id, other) { here } else { last }
     }
 
     /// `wake_wide`: one of the two serves more processes than a cache has CPUs.

@@ -5,6 +5,7 @@
 //! lines or pages displaces one at random. After a move it all lies on the old core. The process
 //! fetches it again bit by bit, as it works.
 
+use super::numa::MemoryPolicy;
 use super::task::TaskId;
 use crate::base::ledger::Reason;
 use crate::base::time::Time;
@@ -108,8 +109,16 @@ impl Cpu {
     /// Reads so many lines of one page, picked at random from so much shared data. It costs only
     /// what the shared cache and the TLB cannot hold.
     pub fn read_data(&self, lines: f64, among_kb: f64) {
-        let Kernel { tasks, cache_tenants, prices, machine, has_huge_pages, .. } =
-            &mut *self.kernel();
+        let Kernel {
+            tasks,
+            cache_tenants,
+            prices,
+            machine,
+            has_huge_pages,
+            memory_policy,
+            directory,
+            ..
+        } = &mut *self.kernel();
         let (task, costs) = (&mut tasks[self.id.index()], &machine.costs);
         let cache_kb = costs.shared_cache_mb * 1024.0;
         let page_kb = if *has_huge_pages { PAGE_KB * PAGES_PER_TABLE } else { PAGE_KB };
@@ -118,16 +127,23 @@ impl Cpu {
         let tables_kb = processes * among_kb / page_kb * PAGE_KB / PAGES_PER_TABLE;
         let walk_ns =
             prices.system.page_walk_ns + beyond(cache_kb, tables_kb) * prices.any_memory_ns;
-        let stall_ns = beyond(cache_kb, among_kb) * lines * prices.any_memory_ns
-            / costs.heap_overlap
+        let memory_ns = match memory_policy {
+            MemoryPolicy::OneNode => prices
+                .route(task.seat.cache.into(), directory.first_home())
+                .from_memory
+                .latency
+                .as_ns(),
+            _ => prices.any_memory_ns,
+        };
+        let stall_ns = beyond(cache_kb, among_kb) * lines * memory_ns / costs.heap_overlap
             + beyond(costs.tlb_entries * page_kb, among_kb) * walk_ns;
         task.spend(Reason::STALL, Time::ns(stall_ns));
     }
 }
 
 impl Kernel {
-    /// Works out what a process has to fetch again in the turn that it now begins.
-    pub(super) fn start_turn(&mut self, id: TaskId, is_flushed: bool) {
+    /// Works out what a process has to fetch again in the turn that it now begins, and returns its time.
+    pub(super) fn start_turn(&mut self, id: TaskId, is_flushed: bool) -> Time {
         let (task, costs) = (&mut self.tasks[id.index()], &self.machine.costs);
         let old_cache = task.on_cache.map_or(task.seat.cache, |last| last.place);
         let on_core = take_turn(&mut self.core_tenants, &mut task.on_core, task.seat.core);
@@ -154,6 +170,7 @@ impl Kernel {
             let work_left_ns = costs.working_set_us * 1e3;
             task.refill = Refill { work_left_ns, stall_per_ns: stall_ns / work_left_ns };
         }
+        Time::ns(stall_ns)
     }
 }
 

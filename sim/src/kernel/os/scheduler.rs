@@ -7,6 +7,7 @@ use super::placement::Waker;
 use super::task::{TaskId, TaskState};
 use crate::base::ledger::Reason;
 use crate::base::time::Time;
+use crate::kernel::cpu::Cpu;
 use crate::kernel::{Event, Kernel};
 use crate::machine::{Costs, Machine, Seat};
 
@@ -31,6 +32,8 @@ impl Slices {
     }
 }
 
+const STEPS_OF_A_PREEMPTION: u64 = 50;
+
 /// An interrupt waits for the instruction in progress.
 const INTERRUPT_RETRY_NS: f64 = 200.0;
 
@@ -50,6 +53,8 @@ pub(crate) struct RunQueue {
     last: Option<TaskId>,
     /// When `current` got the CPU, or when the CPU fell idle.
     pub(super) since: Time,
+    /// A process keeps its CPU for longer than it took to get started on it, or it would never get on.
+    kept_until: Time,
     pub(super) idle_history: IdleHistory,
     busy_before: Time,
     least_virtual_runtime: i64,
@@ -226,11 +231,15 @@ impl Kernel {
         task.retime(queued_at, slowdown);
         task.advance_to(Reason::RUN_QUEUE, task.clock + (self.now - queued_at));
         task.advance_to(Reason::WAKING, task.clock + idle_exit);
-        self.start_turn(id, is_flushed);
+        let started = task.clock;
+        let refill = self.start_turn(id, is_flushed);
         let task = &mut self.tasks[id.index()];
         let own_stall = task.kernel_lines.take_over(task.seat, lines, &self.prices);
         task.spend(Reason::KERNEL, lock_stall + own_stall);
         task.work(Reason::KERNEL, self.prices.system.switch_ns + change_ns, &self.socket_loads);
+        let overhead = task.clock.since(started) + idle_exit + refill.scaled(slowdown);
+        let is_heavy = 2 * overhead.0 as i64 > self.slices.one;
+        self.cpus[cpu].kept_until = if is_heavy { self.now + overhead * 2 } else { self.now };
         if let Some(reason) = task.woken_from.take() {
             self.ledger.book_resuming(task.group, reason, task.clock.since(queued_at));
         }
@@ -299,7 +308,8 @@ impl Kernel {
     /// Interrupts the running process wherever it is, locks held or not.
     pub(crate) fn preempt(&mut self, cpu: usize) {
         let queue = &self.cpus[cpu];
-        let wanted = queue.preemption_due && !queue.waiting.is_empty();
+        let wanted =
+            queue.preemption_due && !queue.waiting.is_empty() && self.now >= queue.kept_until;
         let Some(id) = queue.current.filter(|_| wanted) else { return };
         match self.task(id).state {
             TaskState::AwaitingLine => {
@@ -309,8 +319,37 @@ impl Kernel {
             TaskState::Spinning => self.unpark_spinner(id),
             _ => {}
         }
+        self.put_aside(id, cpu);
+    }
+
+    fn put_aside(&mut self, id: TaskId, cpu: usize) {
+        // Its cancelled event stays queued until its time, so these must not pile up without end.
+        self.patience = self.patience.saturating_sub(STEPS_OF_A_PREEMPTION);
         self.task_mut(id).state = TaskState::Runnable { queued_at: self.now };
         self.leave_cpu(id);
         self.add_waiter(cpu, id);
+    }
+}
+
+impl Cpu {
+    /// A point of preemption in the kernel: it gives its CPU to a waiter that has had less time.
+    pub async fn give_way(&self) {
+        self.turn().await;
+        let gives_way = {
+            let kernel = &mut *self.kernel();
+            let (task, cpu) = (kernel.task(self.id), usize::from(kernel.task(self.id).seat.cpu));
+            let own = task.virtual_runtime + (kernel.now - kernel.cpus[cpu].since).0 as i64;
+            let gives_way = kernel.cpus[cpu]
+                .waiting
+                .iter()
+                .any(|&other| kernel.task(other).virtual_runtime < own);
+            if gives_way {
+                kernel.put_aside(self.id, cpu);
+            }
+            gives_way
+        };
+        if gives_way {
+            self.suspend().await;
+        }
     }
 }

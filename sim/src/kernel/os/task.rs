@@ -78,6 +78,7 @@ pub(crate) struct Task {
     pub in_flight: (LineId, Time),
     pub kernel_lines: KernelLine,
     pub last_ran: Time,
+    pub stays_on_node: bool,
     /// What it slept on, from its waking until it runs.
     pub woken_from: Option<Reason>,
     pub on_core: Option<Tenancy>,
@@ -114,6 +115,7 @@ impl Task {
             in_flight: (LineId(0), Time::ZERO),
             kernel_lines: KernelLine::default(),
             last_ran: Time::ZERO,
+            stays_on_node: false,
             woken_from: None,
             on_core: None,
             on_cache: None,

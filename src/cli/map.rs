@@ -1,0 +1,93 @@
+//! `pgcurve map`.
+
+use std::io;
+use std::path::{Path, PathBuf};
+
+use super::Failure;
+use super::run::{Jobs, cannot_write, make_folder, tell_of_shard};
+use crate::base::{files, terminal};
+use crate::output;
+use crate::questions::map::{self, Grid};
+use crate::results::map::{Map, MapBasis, Row};
+use crate::scenario::{Options, quoted};
+use crate::sweep::Journal;
+use crate::sweep::shards::{Part, Shard};
+
+#[derive(clap::Args)]
+#[command(
+    mut_arg("machine", |it| it.help("The machines [default: 1, 2 and 8 sockets, chiplets and ARM]")),
+    mut_arg("postgres", |it| it.help("The base's release, or the two releases to compare [default: the newest]")),
+    mut_arg("workload", |it| it.help("Only this workload [default: reads, writes, hot rows and the scenario's own]")),
+    mut_arg("clients", |it| it.help("Client counts [default: 1, and a quarter, one and four for each CPU]")),
+    mut_arg("idle", |it| it.value_name("N").help("Idle connections")),
+    mut_arg("runs", |it| it.help("The most pairs of runs in a cell [default: 20, or 10 with --quick]")),
+    mut_arg("sweep", |it| it.hide(true)),
+)]
+pub struct Arguments {
+    #[command(flatten)]
+    options: Options,
+    #[command(flatten)]
+    jobs: Jobs,
+    /// What the patch changes, unless the scenario has two variants; repeatable
+    #[arg(long, value_name = "KEY=VALUE", value_parser = change)]
+    patch: Vec<(String, String)>,
+    /// Shorter and fewer runs, which miss smaller differences
+    #[arg(long)]
+    quick: bool,
+    /// Only every N-th row, from the I-th, for `pgcurve merge` to put together
+    #[arg(long, value_name = "I/N")]
+    shard: Option<Shard>,
+    /// The folder for the table and the heat map; a stopped map resumes from it
+    #[arg(long, value_name = "DIR", default_value = "results")]
+    out: PathBuf,
+}
+
+fn change(text: &str) -> Result<(String, String), String> {
+    let (key, value) =
+        text.split_once('=').ok_or("expected KEY=VALUE, such as lwlock_fetch_add=on")?;
+    Ok((key.trim().to_owned(), value.trim().to_owned()))
+}
+
+pub fn map(
+    Arguments { options, jobs, patch, quick, shard, out }: &Arguments,
+) -> Result<(), Failure> {
+    let grid = Grid::new(options, patch, *quick)?;
+    if grid.basis.scenario.idle_clients.len() > 1 {
+        terminal::tell("warning: only the highest count of idle connections is used");
+    }
+    make_folder(out)?;
+    let changes =
+        patch.iter().map(|(key, value)| format!(" --patch {}", quoted(format!("{key}={value}"))));
+    let command: String = [options.command("map")]
+        .into_iter()
+        .chain(changes)
+        .chain(quick.then(|| " --quick".to_owned()))
+        .collect();
+    let plans = shard.unwrap_or(Shard::WHOLE).share_of(grid.plans.iter().collect());
+    let journal = Journal::within(out);
+    let points = jobs.pool()?.install(|| map::rows(&grid, &plans, &journal))?;
+    match *shard {
+        Some(shard) => {
+            let (name, part) =
+                (shard.map_file_name(), Part { shard, command, basis: grid.basis, points });
+            files::write_all(&[(&name, part.to_json()?)], out).map_err(cannot_write(out))?;
+            tell_of_shard(shard, &out.join(name));
+        }
+        None => publish(grid.basis, points, &command, out)?,
+    }
+    journal.clear();
+    Ok(())
+}
+
+/// The table is printed even if the files cannot be written.
+pub fn publish(basis: MapBasis, rows: Vec<Row>, command: &str, out: &Path) -> io::Result<()> {
+    let map = Map { format: 1, basis, rows };
+    let written = output::write_map(&map, command, out).map_err(cannot_write(out));
+    terminal::print(output::map_text(&map, command).trim_end())?;
+    written?;
+    terminal::tell(&format!(
+        "\nThe heat map is {}, beside this text in map.txt.",
+        out.join("map.png").display()
+    ));
+    Ok(())
+}

@@ -1,0 +1,171 @@
+//! A map's files, and its text within 72 columns.
+
+use std::io;
+use std::path::Path;
+
+use super::mail::{WIDTH, command_lines};
+use super::plot::{HeatMap, Picture};
+use super::summary::{printable, wrapped};
+use super::tables::{as_text, csv_of};
+use crate::base::files::write_all;
+use crate::base::numbers::{signed_percent, significant};
+use crate::results::comparison::Verdict;
+use crate::results::map::{Cell, Heading, Map, Row};
+
+const CELL_WIDTH: usize = 12;
+const CELLS_ACROSS: usize = 4;
+const LABEL_WIDTH: usize = WIDTH - CELLS_ACROSS * CELL_WIDTH;
+
+pub fn write_map(map: &Map, command: &str, folder: &Path) -> io::Result<()> {
+    let picture = HeatMap { map, answer: answer(map) };
+    let files = [
+        ("map.txt", map_text(map, command).into_bytes()),
+        ("map.csv", csv(map)?),
+        ("map.json", serde_json::to_vec_pretty(map)?),
+        ("map.svg", picture.svg()?),
+        ("map.png", picture.png()?),
+    ];
+    write_all(&files, folder)
+}
+
+pub fn map_text(map: &Map, command: &str) -> String {
+    let basis = &map.basis;
+    let [base, patch] = &basis.builds;
+    let idle = basis.scenario.idle_clients.last().filter(|&&idle| idle > 0);
+    let idle = idle
+        .map(|idle| format!(" There are {idle} idle connections throughout."))
+        .unwrap_or_default();
+    let opening = [
+        format!(
+            "{}. Simulated by pgcurve {}, not measured.{idle}",
+            basis.scenario.title, basis.pgcurve_version
+        ),
+        format!("The base is {base}. The patch is {patch}."),
+        answer(map).join(" "),
+    ];
+    let mut parts: Vec<String> = opening.iter().map(|text| wrapped(text, WIDTH)).collect();
+    parts.extend(map.panels().map(|(workload, rows)| table(map, workload, rows)));
+    let probed = map.rows.iter().flat_map(|row| row.probes.iter().map(move |cell| (row, cell)));
+    let losses: Vec<String> = probed
+        .filter(|it| it.1.verdict == Verdict::Slower)
+        .map(|(row, cell)| format!("{} for {}", signed_percent(cell.gain), place(row, cell)))
+        .collect();
+    let mut closing = vec![legend(map)];
+    closing.extend(
+        (!losses.is_empty())
+            .then(|| format!("Between the columns it also loses: {}.", losses.join("; "))),
+    );
+    parts.extend(closing.iter().chain(&basis.caveats).map(|text| wrapped(text, WIDTH)));
+    parts.push(command_lines(command));
+    printable(&parts.join("\n\n")) + "\n"
+}
+
+fn legend(map: &Map) -> String {
+    let unsteady = if map.cells().all(|it| it.1.is_steady) {
+        ""
+    } else {
+        " A ? marks runs that were too short for a steady state."
+    };
+    format!(
+        "Each cell is the gain in percent, and in brackets how far the noise reaches either way. A * marks a verdict, and = a cell in which the patch changes no step.{unsteady} \
+         A cell has up to {} pairs of runs. The intervals of the whole map hold together 19 times in 20. Unless they are set above, statements are prepared and the log is flushed in 20 us.",
+        map.basis.looks.last().copied().unwrap_or_default()
+    )
+}
+
+fn place(row: &Row, cell: &Cell) -> String {
+    let unit = if cell.clients == 1 { "client" } else { "clients" };
+    format!("{} on {} at {} {unit}", row.workload, row.machine, cell.clients)
+}
+
+/// The best gain and the worst regression.
+fn answer(map: &Map) -> Vec<String> {
+    let cells = map.cells().count();
+    let sentence = |verdict: Verdict, verb: &str, most: &str| {
+        let count = map.judged(verdict).count();
+        let (row, cell) =
+            map.judged(verdict).max_by(|a, b| a.1.gain.abs().total_cmp(&b.1.gain.abs()))?;
+        let [low, high] = [cell.range.0, cell.range.1].map(signed_percent);
+        Some(format!(
+            "It {verb} in {count} of {cells} cells. The {most} is {}, for {} (on a real server, {low} to {high}).",
+            signed_percent(cell.gain),
+            place(row, cell)
+        ))
+    };
+    let unseen = || {
+        let lowest = map.cells().map(|it| it.1.interval.0).fold(0.0, f64::min);
+        let hidden = if lowest < 0.0 {
+            format!(" The noisiest cell could hide a loss of {:.0}%.", (-100.0 * lowest).ceil())
+        } else {
+            String::new()
+        };
+        format!("No regression was found.{hidden}")
+    };
+    vec![
+        sentence(Verdict::Faster, "wins", "best")
+            .unwrap_or(format!("It wins in none of {cells} cells.")),
+        sentence(Verdict::Slower, "loses", "worst regression").unwrap_or_else(unseen),
+    ]
+}
+
+/// A percentage in at most four characters, but for its sign.
+pub(super) fn brief(share: f64) -> String {
+    let percent = 100.0 * share;
+    format!("{percent:+.*}", usize::from(percent.abs() < 9.95))
+}
+
+fn cell_text(cell: &Cell) -> String {
+    let mark = match cell.verdict {
+        _ if !cell.is_steady => '?',
+        Verdict::Faster | Verdict::Slower => '*',
+        _ => ' ',
+    };
+    let reach = brief((cell.interval.1 - cell.interval.0) / 2.0);
+    if cell.is_same {
+        "= ".to_owned()
+    } else {
+        format!("{} ({}){mark}", brief(cell.gain), &reach[1..])
+    }
+}
+
+fn table(map: &Map, workload: &Heading, rows: &[Row]) -> String {
+    let line = |label: &str, cells: Vec<String>| {
+        let label: String = label.chars().take(LABEL_WIDTH).collect();
+        let cells: String = cells.iter().map(|cell| format!("{cell:>CELL_WIDTH$}")).collect();
+        format!("{label:LABEL_WIDTH$}{cells}").trim_end().to_owned()
+    };
+    let mut lines = vec![wrapped(&format!("{} ({})", workload.name, workload.detail), WIDTH)];
+    for (part, loads) in map.basis.loads.chunks(CELLS_ACROSS).enumerate() {
+        lines.push(line("  clients", loads.iter().map(|load| format!("{load} ")).collect()));
+        for (machine, row) in map.basis.machines.iter().zip(rows) {
+            let cells = row.cells.iter().skip(part * CELLS_ACROSS).take(CELLS_ACROSS);
+            lines.push(line(
+                &format!("  {} {}", machine.name, machine.detail),
+                cells.map(cell_text).collect(),
+            ));
+        }
+    }
+    lines.join("\n")
+}
+
+fn csv(map: &Map) -> io::Result<Vec<u8>> {
+    let header = "machine,workload,clients,base_tps,gain_percent,gain_low_percent,gain_high_percent,\
+                  range_low_percent,range_high_percent,verdict,pairs,steady";
+    let line = |(row, cell): (&Row, &Cell)| {
+        let mut line = vec![
+            as_text(&row.machine),
+            as_text(&row.workload),
+            cell.clients.to_string(),
+            significant(cell.base_tps, 6),
+        ];
+        let shares = [cell.gain, cell.interval.0, cell.interval.1, cell.range.0, cell.range.1];
+        line.extend(shares.map(|share| format!("{:.2}", 100.0 * share)));
+        line.extend([
+            cell.verdict.to_string(),
+            cell.pairs.to_string(),
+            if cell.is_steady { "yes" } else { "no" }.to_owned(),
+        ]);
+        line
+    };
+    csv_of(header, map.cells().map(line))
+}

@@ -1,0 +1,179 @@
+//! Where a patch wins and where it loses.
+
+mod grid;
+mod judging;
+
+use pgcurve_models::tool::{STRETCH_MAX, TRANSACTIONS, statements_per_transaction};
+use rayon::prelude::*;
+
+pub use grid::Grid;
+use grid::{Builds, Plan};
+use judging::Judge;
+
+use crate::base::interruption::{self, Finished};
+use crate::base::statistics::median;
+use crate::input::Scalar;
+use crate::machines::fitted::gain_scale;
+use crate::results::VariantRecord;
+use crate::results::map::{Cell, Row};
+use crate::scenario::Variant;
+use crate::sweep::{Journal, Point, Progress, SweepError};
+
+/// A quick map's run has so many statements, and so many more for each client.
+const STATEMENTS: (f64, f64) = (8000.0, 70.0);
+const FULL_LENGTH: f64 = 3.0;
+/// A cell whose runs are too short for a steady state is run again, so many times as long.
+const LONGER: f64 = 4.0;
+/// On either side of a row's lowest gain.
+const PROBES: usize = 2;
+
+struct Mapper<'a> {
+    grid: &'a Grid,
+    journal: &'a Journal,
+    judge: Judge,
+    progress: Progress,
+}
+
+/// The same run of both builds.
+struct Pair {
+    base_tps: f64,
+    p99_ms: f64,
+    ratio: f64,
+    is_same: bool,
+    is_steady: bool,
+}
+
+/// Those of the grid's rows that are given, on the threads of the current rayon pool.
+pub fn rows(grid: &Grid, plans: &[&Plan], journal: &Journal) -> Result<Vec<Row>, SweepError> {
+    let each_row = grid.basis.loads.len() + PROBES;
+    let mapper = Mapper {
+        grid,
+        journal,
+        judge: Judge::new(grid.plans.len() * each_row, &grid.basis.looks),
+        progress: Progress::of(plans.len() * each_row, "cells"),
+    };
+    in_parallel(plans, |plan| mapper.row(plan))
+}
+
+/// The failure that it returns is the first in order, for any number of threads.
+fn in_parallel<T: Sync, R: Send>(
+    items: &[T],
+    work: impl Fn(&T) -> Result<R, SweepError> + Sync + Send,
+) -> Result<Vec<R>, SweepError> {
+    items.par_iter().with_max_len(1).map(work).collect::<Vec<_>>().into_iter().collect()
+}
+
+impl Mapper<'_> {
+    fn row(&self, plan: &Plan) -> Result<Row, SweepError> {
+        let cells = in_parallel(&plan.clients, |&clients| self.cell(plan, clients))?;
+        let counts = around_the_worst(&cells);
+        (counts.len()..PROBES).for_each(|_| self.progress.step());
+        let probes = in_parallel(&counts, |&clients| self.cell(plan, clients))?;
+        Ok(Row { machine: plan.machine.clone(), workload: plan.workload.clone(), cells, probes })
+    }
+
+    fn cell(&self, plan: &Plan, clients: u32) -> Result<Cell, SweepError> {
+        let basis = &self.grid.basis;
+        let inputs = (plan.builds.each_ref().map(VariantRecord::new), clients, basis);
+        let cell = self.journal.recall(&inputs, || {
+            let cell = self.measure(plan, clients, 1.0)?;
+            if cell.is_steady || self.grid.keeps_length {
+                Ok(cell)
+            } else {
+                self.measure(plan, clients, LONGER)
+            }
+        });
+        self.progress.step();
+        cell
+    }
+
+    fn measure(&self, plan: &Plan, clients: u32, length: f64) -> Result<Cell, SweepError> {
+        let builds = plan.builds.each_ref().map(|build| self.shortened(build, clients, length));
+        let mut pairs = vec![self.pair(&builds, clients, 0)?];
+        let ratios = |pairs: &[Pair]| pairs.iter().map(|pair| pair.ratio).collect::<Vec<f64>>();
+        // Other seeds take the same paths through the code, so one run shows that a patch is never reached.
+        let looks = if pairs[0].is_same { &[] } else { &self.grid.basis.looks[..] };
+        for &look in looks {
+            let runs: Vec<u32> = (pairs.len() as u32..look).collect();
+            pairs.extend(in_parallel(&runs, |&run| self.pair(&builds, clients, run))?);
+            if !self.judge.judgement(&ratios(&pairs)).is_open {
+                break;
+            }
+        }
+        let judged = self.judge.judgement(&ratios(&pairs));
+        let (ratio, (low, high)) = (1.0 + judged.gain, judged.interval);
+        let width = self.grid.scenario.widths.gain * gain_scale(ratio);
+        let base_tps = median(pairs.iter().map(|pair| pair.base_tps));
+        let variant = format!("{}, {}, {}", builds[1].name, plan.machine, plan.workload);
+        interruption::keep(Finished {
+            variant,
+            clients,
+            tps: base_tps * ratio,
+            p99_ms: pairs[0].p99_ms,
+        });
+        Ok(Cell {
+            clients,
+            base_tps,
+            gain: judged.gain,
+            interval: judged.interval,
+            range: (
+                low.min(ratio * libm::exp(-width) - 1.0),
+                high.max(ratio * libm::exp(width) - 1.0),
+            ),
+            verdict: judged.verdict,
+            pairs: pairs.len() as u32,
+            is_same: pairs[0].is_same,
+            is_steady: pairs.iter().all(|pair| pair.is_steady),
+        })
+    }
+
+    fn shortened(&self, build: &Variant, clients: u32, length: f64) -> Variant {
+        let length = length * if self.grid.basis.is_quick { 1.0 } else { FULL_LENGTH };
+        let statements = length * (STATEMENTS.0 + STATEMENTS.1 * f64::from(clients));
+        let transactions = (statements / statements_per_transaction(&build.workload))
+            .max(4.0 * length * f64::from(clients));
+        let mut short = build.clone();
+        for (setting, number) in [(&TRANSACTIONS, transactions.ceil()), (&STRETCH_MAX, 1.0)]
+            .into_iter()
+            .filter(|_| !self.grid.keeps_length)
+        {
+            short
+                .set(setting.key, &Scalar::new(&number.to_string()))
+                .expect("the number is in range");
+        }
+        short
+    }
+
+    fn pair(&self, builds: &Builds, clients: u32, run: u32) -> Result<Pair, SweepError> {
+        let scenario = &self.grid.scenario;
+        let idle_clients = scenario.highest_load().1;
+        let runs = in_parallel(builds, |variant| {
+            Point { variant, clients, idle_clients }.run(scenario, run)
+        })?;
+        Ok(Pair {
+            base_tps: runs[0].tps(),
+            p99_ms: runs[1].responses.p99_ms,
+            ratio: runs[1].tps() / runs[0].tps(),
+            is_same: runs[0].fingerprint == runs[1].fingerprint && runs[0].tps() == runs[1].tps(),
+            is_steady: runs.iter().all(|run| run.broken_law.is_none()),
+        })
+    }
+}
+
+/// Client counts halfway to the neighbours of the lowest gain, if that may be a loss.
+fn around_the_worst(cells: &[Cell]) -> Vec<u32> {
+    const SUSPECT: f64 = -0.01;
+    let lowest = cells.iter().enumerate().min_by(|a, b| a.1.gain.total_cmp(&b.1.gain));
+    let Some((place, worst)) =
+        lowest.filter(|(_, cell)| cell.gain < SUSPECT || cell.interval.1 < 0.0)
+    else {
+        return Vec::new();
+    };
+    let neighbours = [place.checked_sub(1), Some(place + 1)]
+        .into_iter()
+        .flatten()
+        .filter_map(|at| cells.get(at));
+    let halfway = neighbours
+        .map(|cell| (f64::from(cell.clients) * f64::from(worst.clients)).sqrt().round() as u32);
+    halfway.filter(|&clients| cells.iter().all(|cell| cell.clients != clients)).collect()
+}

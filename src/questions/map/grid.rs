@@ -1,0 +1,202 @@
+//! The machines, workloads and loads of a map, with both builds on each.
+
+use pgcurve_models::tool::SCALE;
+
+use crate::base::statistics::PAIRS_MIN;
+use crate::input::{InputError, Scalar};
+use crate::results::map::{Heading, MapBasis};
+use crate::results::{Basis, ScenarioRecord};
+use crate::scenario::{Options, Scenario, Variant};
+use crate::verdicts::caveats::{self, PREDICTION};
+
+const MACHINES: [(&str, &str); 5] = [
+    ("m6i.8xlarge", "1 socket"),
+    ("skylake-48", "2 sockets"),
+    ("westmere-64", "8 sockets"),
+    ("genoa-48", "chiplets"),
+    ("graviton-64", "ARM"),
+];
+/// Clients for each CPU. There is always at least one.
+const LOADS: [(&str, f64); 4] =
+    [("1 client", 0.0), ("1/4 a CPU", 0.25), ("1 a CPU", 1.0), ("4 a CPU", 4.0)];
+/// Each with its workload and its scale.
+const WORKLOADS: [(&str, &str, &str); 3] = [
+    ("reads", "select-only", "300"),
+    ("writes", "tpcb-like", "300"),
+    ("hot rows", "tpcb-like", "4"),
+];
+const HOT_ROWS: &str = WORKLOADS[2].0;
+/// As developers run a benchmark, so that neither the planner nor the disk hides the patch.
+const CONDITIONS: [(&str, &str); 4] =
+    [("protocol", "prepared"), ("log_flush_us", "20"), ("log_mb_per_s", "2000"), ("log_iops", "0")];
+const PAIRS_MAX: (u32, u32) = (10, 20);
+
+/// The base, and then the patch.
+pub(super) type Builds = [Variant; 2];
+
+/// One row.
+pub struct Plan {
+    pub(super) machine: String,
+    pub(super) workload: String,
+    pub(super) builds: Builds,
+    pub(super) clients: Vec<u32>,
+}
+
+pub struct Grid {
+    pub basis: MapBasis,
+    pub plans: Vec<Plan>,
+    pub(super) scenario: Scenario,
+    pub(super) keeps_length: bool,
+}
+
+/// A workload of the map, with the options that give it.
+struct Work {
+    name: String,
+    options: Options,
+    scale: Option<&'static str>,
+}
+
+impl Grid {
+    pub fn new(
+        options: &Options,
+        patch: &[(String, String)],
+        is_quick: bool,
+    ) -> Result<Grid, InputError> {
+        let listed: Vec<String> = options.machines().into_iter().map(|name| name.text).collect();
+        let machines: Vec<(&str, &str)> = match listed.is_empty() {
+            true => MACHINES.to_vec(),
+            false => listed.iter().map(|name| (name.as_str(), "")).collect(),
+        };
+        let scenario =
+            two_builds(&Options { machine: listed.first().cloned(), ..options.clone() }, patch)?;
+        let has_counts = !options.clients.is_empty();
+        let (mut plans, mut workloads, mut common): (Vec<Plan>, Vec<Heading>, Option<Vec<String>>) =
+            Default::default();
+        for work in works(options, &scenario.variants[0]) {
+            for (machine, _) in &machines {
+                let mut row = two_builds(
+                    &Options { machine: Some((*machine).to_owned()), ..work.options.clone() },
+                    patch,
+                )?;
+                work.set_conditions(&mut row.variants)?;
+                // What a patch lacks on one machine or workload, the cells show.
+                let own = caveats::of(&row);
+                common
+                    .get_or_insert_with(|| own.clone())
+                    .retain(|it| own.contains(it) && !it.starts_with(PREDICTION));
+                let cpus = row.variants[0].topology_in_use().online_cpus() as f64;
+                let standard =
+                    LOADS.iter().map(|load| (load.1 * cpus).ceil().max(1.0) as u32).collect();
+                plans.push(Plan {
+                    machine: row.variants[0].sheet.name.clone(),
+                    workload: work.name.clone(),
+                    clients: if has_counts { row.clients } else { standard },
+                    builds: row.variants.try_into().expect("there are two"),
+                });
+            }
+            let base = &plans[plans.len() - 1].builds[0];
+            let detail = format!("{}, scale {}", base.workload_name, base.settings.text(&SCALE));
+            workloads.push(Heading { name: work.name, detail });
+        }
+        let heading = |(plan, (_, detail)): (&Plan, &(&str, &str))| Heading {
+            name: plan.machine.clone(),
+            detail: (*detail).to_owned(),
+        };
+        let most = if is_quick { PAIRS_MAX.0 } else { PAIRS_MAX.1 };
+        let basis = MapBasis {
+            pgcurve_version: Basis::version(),
+            scenario: ScenarioRecord::new(&scenario),
+            builds: [0, 1].map(|build| scenario.variants[build].in_words()),
+            machines: plans.iter().zip(&machines).map(heading).collect(),
+            workloads,
+            loads: match has_counts {
+                true => scenario.clients.iter().map(u32::to_string).collect(),
+                false => LOADS.iter().map(|load| load.0.to_owned()).collect(),
+            },
+            looks: looks(if options.runs.is_some() { scenario.runs } else { most })?,
+            is_quick,
+            caveats: common.unwrap_or_default(),
+        };
+        let keeps_length = options.gives_length();
+        Ok(Grid { basis, plans, scenario, keeps_length })
+    }
+}
+
+fn looks(most: u32) -> Result<Vec<u32>, InputError> {
+    let first = PAIRS_MIN as u32;
+    if most < first {
+        return Err(InputError::new(format!("a verdict needs {first} runs")).within("--runs"));
+    }
+    Ok((0..)
+        .map(|doublings| first << doublings)
+        .take_while(|&pairs| pairs < most)
+        .chain([most])
+        .collect())
+}
+
+/// The standard ones and the scenario's own, or only the one that `--workload` names.
+fn works(options: &Options, own: &Variant) -> Vec<Work> {
+    let standard =
+        WORKLOADS.iter().filter(|_| options.workload.is_none()).map(|&(name, workload, scale)| {
+            Work {
+                name: name.to_owned(),
+                options: Options { workload: Some(workload.to_owned()), ..options.clone() },
+                scale: Some(scale),
+            }
+        });
+    let is_further = options.workload.is_some()
+        || own.workload_path.is_some()
+        || WORKLOADS.iter().all(|it| it.1 != own.workload_name);
+    let further = Work { name: own.workload_name.clone(), options: options.clone(), scale: None };
+    standard.chain(is_further.then_some(further)).collect()
+}
+
+impl Work {
+    /// What the user has set for either build is left alone, but hot rows need their scale.
+    fn set_conditions(&self, builds: &mut [Variant]) -> Result<(), InputError> {
+        let given = self.options.given_keys();
+        for (key, value) in CONDITIONS.into_iter().chain(self.scale.map(|scale| (SCALE.key, scale)))
+        {
+            let is_given = given.iter().any(|it| it == key)
+                || builds.iter().any(|build| build.changes().contains_key(key));
+            if !is_given || key == SCALE.key && self.name == HOT_ROWS {
+                builds.iter_mut().try_for_each(|build| build.set(key, &Scalar::new(value)))?;
+            }
+        }
+        builds.iter().try_for_each(Variant::check)
+    }
+}
+
+/// The scenario, with the base and the patch as its variants.
+fn two_builds(options: &Options, patch: &[(String, String)]) -> Result<Scenario, InputError> {
+    let mut scenario = Scenario::load(options)?;
+    if scenario.sweep.is_some() {
+        return Err(InputError::new("a map cannot also sweep a setting, or time")
+            .help("make a map for each value"));
+    }
+    if let ([base], [_, ..]) = (&scenario.variants[..], patch) {
+        let mut patched = Variant { name: "patched".to_owned(), ..base.clone() };
+        for (key, value) in patch {
+            patched
+                .set(key, &Scalar::new(value))
+                .and_then(|()| patched.check())
+                .map_err(|error| error.within("--patch"))?;
+        }
+        scenario.variants.push(patched);
+        if options.scenario.is_none() {
+            let keys: Vec<String> =
+                patch.iter().map(|(key, value)| format!("{key}={value}")).collect();
+            scenario.title = keys.join(", ");
+        }
+    } else if !patch.is_empty() {
+        return Err(InputError::new("the scenario has several variants already")
+            .within("--patch")
+            .help("leave it out, or name one release with --postgres"));
+    }
+    match &scenario.variants[..] {
+        [base, patched] if base.sheet.name == patched.sheet.name && base.workload_name == patched.workload_name => Ok(scenario),
+        [_, _] => Err(InputError::new("the two variants differ in their machine or their workload, which a map chooses itself")),
+        variants => Err(InputError::new(format!("a map compares two builds, and here there are {}", variants.len()))
+            .help("give --patch KEY=VALUE, two releases such as --postgres 13,14, or a scenario with two variants")),
+    }
+}

@@ -1,0 +1,83 @@
+//! A patch against its base over a grid of machines, workloads and loads. This is map.json.
+
+use serde::{Deserialize, Serialize};
+
+use super::ScenarioRecord;
+use super::comparison::Verdict;
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Map {
+    pub format: u32,
+    #[serde(flatten)]
+    pub basis: MapBasis,
+    /// For each workload, each machine.
+    pub rows: Vec<Row>,
+}
+
+/// All of a map that is known before the first run.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct MapBasis {
+    pub pgcurve_version: String,
+    /// Its variants are the base and the patch.
+    pub scenario: ScenarioRecord,
+    /// What the base, and then the patch, is: its release and the settings that differ from it.
+    pub builds: [String; 2],
+    pub machines: Vec<Heading>,
+    pub workloads: Vec<Heading>,
+    pub loads: Vec<String>,
+    /// The pairs of runs after which a cell is judged.
+    pub looks: Vec<u32>,
+    pub is_quick: bool,
+    pub caveats: Vec<String>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Heading {
+    pub name: String,
+    pub detail: String,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Row {
+    pub machine: String,
+    pub workload: String,
+    /// One for each load.
+    pub cells: Vec<Cell>,
+    /// Further client counts around its lowest gain.
+    pub probes: Vec<Cell>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Cell {
+    pub clients: u32,
+    pub base_tps: f64,
+    /// 0.1 is 10% faster than the base.
+    pub gain: f64,
+    /// Of the noise. Those of a whole map all hold together 19 times in 20.
+    pub interval: (f64, f64),
+    /// Where the real gain should lie nine times in ten, given the model's errors too.
+    pub range: (f64, f64),
+    pub verdict: Verdict,
+    pub pairs: u32,
+    /// Both builds made the very same steps.
+    pub is_same: bool,
+    /// Every run kept the laws of a steady state.
+    pub is_steady: bool,
+}
+
+impl Map {
+    pub fn cells(&self) -> impl Iterator<Item = (&Row, &Cell)> {
+        self.rows
+            .iter()
+            .flat_map(|row| row.cells.iter().chain(&row.probes).map(move |cell| (row, cell)))
+    }
+
+    pub fn judged(&self, verdict: Verdict) -> impl Iterator<Item = (&Row, &Cell)> {
+        self.cells().filter(move |(_, cell)| cell.verdict == verdict)
+    }
+
+    /// Each workload with its rows.
+    pub fn panels(&self) -> impl Iterator<Item = (&Heading, &[Row])> {
+        self.basis.workloads.iter().zip(self.rows.chunks(self.basis.machines.len()))
+    }
+}

@@ -1,0 +1,99 @@
+//! `pgcurve map` on small grids. Those of history are in `long`.
+
+use std::process::{Command, Stdio};
+use std::time::Duration;
+
+use crate::{Desk, number, program};
+
+const SMALL: &str = "map --machine laptop-4,milan-2 --clients 1,8 --quick --set transactions=300";
+
+#[test]
+fn a_map_finds_a_loss_probes_around_it_and_repeats_from_its_own_text() {
+    let desk = Desk::new();
+    let printed = desk.succeed(&format!("{SMALL} --workload select-only --patch cpu_factor=3"));
+    let cells = desk.table("map.csv");
+    assert!(
+        cells
+            .iter()
+            .all(|cell| cell["verdict"] == "slower" && number(cell, "gain_percent") > -67.0),
+        "{printed}"
+    );
+    assert!(cells.iter().any(|cell| cell["clients"] == "3"), "{printed}");
+    let worst = cells.iter().map(|cell| number(cell, "gain_percent")).fold(0.0, f64::min);
+    let words = printed.split_whitespace().collect::<Vec<_>>().join(" ");
+    assert!(
+        words.contains(&format!("worst regression is {}", worst.ceil()))
+            && words.contains("cpu_factor=3"),
+        "{words}"
+    );
+    let text = desk.read("results/map.txt");
+    assert!(text.lines().all(|line| line.chars().count() <= 72), "{text}");
+    let command = text.rsplit("\n\n").next().unwrap().replace('\\', "");
+    desk.succeed(&format!(
+        "{} --jobs 1 --out again",
+        command.trim().strip_prefix("pgcurve").unwrap()
+    ));
+    assert!(desk.files("again") == desk.files("results"));
+}
+
+#[test]
+fn a_patch_that_a_workload_never_reaches_costs_one_pair_of_runs() {
+    let desk = Desk::new();
+    desk.succeed("map --machine milan-2 --clients 4 --quick --set transactions=200 --patch wal_reserve_lock_free=on");
+    let pairs: Vec<(String, bool)> = desk
+        .table("map.csv")
+        .iter()
+        .map(|cell| (cell["workload"].clone(), cell["pairs"] == "1"))
+        .collect();
+    assert_eq!(
+        pairs,
+        [("reads".to_owned(), true), ("writes".to_owned(), false), ("hot rows".to_owned(), false)]
+    );
+    assert!(desk.read("results/map.txt").contains("is a sketch"));
+}
+
+#[test]
+fn shards_and_a_resumed_map_give_the_same_bytes() {
+    let (desk, map) = (Desk::new(), format!("{SMALL} --workload key-update --postgres 13,14"));
+    let mut child = Command::new(program())
+        .args(map.split(' '))
+        .current_dir(desk.path(""))
+        .stderr(Stdio::null())
+        .spawn()
+        .unwrap();
+    let kept = || {
+        desk.path("results/.unfinished")
+            .read_dir()
+            .into_iter()
+            .flatten()
+            .flatten()
+            .filter(|it| it.path().extension().is_some_and(|it| it == "json"))
+    };
+    while kept().next().is_none() {
+        assert!(child.try_wait().unwrap().is_none(), "it ended before it could be killed");
+        std::thread::sleep(Duration::from_millis(1));
+    }
+    child.kill().unwrap();
+    child.wait().unwrap();
+    assert!(desk.pgcurve(&map).stderr.contains("resuming"));
+    for shard in [1, 2] {
+        desk.succeed(&format!("{map} --shard {shard}/2 --out {shard}"));
+    }
+    assert!(desk.pgcurve("merge 1").stderr.contains("shard 2/2 is missing"));
+    desk.succeed("merge 2 1 --out merged");
+    assert!(desk.files("merged") == desk.files("results"));
+}
+
+#[test]
+fn what_is_not_two_builds_is_refused() {
+    for (options, said) in [
+        ("", "here there are 1"),
+        ("--postgres 13,14 --patch fsync=off", "several variants already"),
+        ("--patch fsynk=off", "--patch"),
+        ("--patch fsync=off --runs 3", "needs 5 runs"),
+        ("--patch fsync=off --sweep scale=1,2", "cannot also sweep"),
+    ] {
+        let outcome = Desk::new().pgcurve(&format!("map {options}"));
+        assert!(outcome.status == 2 && outcome.stderr.contains(said), "{}", outcome.stderr);
+    }
+}

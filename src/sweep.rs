@@ -1,5 +1,7 @@
 //! Runs every point of a scenario, in parallel. The order of the results never depends on it.
 
+#[cfg(test)]
+mod at_random;
 mod journal;
 mod probing;
 mod progress;

@@ -2,6 +2,7 @@
 
 pub mod caveats;
 mod comparison;
+mod notes;
 pub mod ranges;
 mod reality;
 
@@ -27,6 +28,7 @@ impl Basis {
 impl Results {
     pub fn new(basis: Basis, mut points: Vec<PointResult>) -> Results {
         let Basis { pgcurve_version, scenario, mut caveats } = basis;
+        caveats.extend(notes::unfelt(&scenario, &points, &caveats));
         caveats.extend(caveats::unsettled(&points));
         caveats.extend(caveats::spinning(&points));
         caveats.extend(caveats::rate_not_held(&scenario, &points));

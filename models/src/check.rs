@@ -264,3 +264,8 @@ impl Judge<'_> {
         }
     }
 }
+
+/// As PostgreSQL prints the xids of a snapshot.
+fn listed(xids: impl IntoIterator<Item = crate::base::ids::Xid>) -> String {
+    xids.into_iter().map(|xid| xid.to_string()).collect::<Vec<String>>().join(",")
+}

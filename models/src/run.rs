@@ -6,7 +6,6 @@ mod counts;
 pub(crate) mod experiment;
 mod history;
 mod host;
-pub(crate) mod laws;
 pub(crate) mod measuring;
 pub(crate) mod stuck;
 pub(crate) mod wait_events;

@@ -6,11 +6,12 @@ pub use crate::base::mechanism::{
     Change, Condition, LockInfo, Mechanism, Need, Remedy, Suspect, Worker,
 };
 pub use crate::base::settings::ELAPSED_S;
-pub use crate::catalogue::needs::lack_of;
+pub use crate::catalogue::needs::{lack_of, outgrows_buffers};
 pub use crate::catalogue::releases::MASTER;
 pub use crate::catalogue::{lock_named, mechanisms};
 pub use crate::clients::client::{CLIENT_CPUS, CLIENT_LOCATION, CLIENT_TRANSPORT, THREADS};
 pub use crate::clients::terminals::THINK_TIME;
+pub use crate::features::replication::has_standby;
 pub use crate::process::backoff::SPIN_DELAY;
 pub use crate::process::shmem::{SHARED_BUFFERS, buffers_cut_to};
 pub use crate::run::confinement::{CORES, SOCKETS, THREADS_PER_CORE};
@@ -19,7 +20,8 @@ pub use crate::run::measuring::{
 };
 pub use crate::run::wait_events::{RUNNING, WAIT_EVENT_NAMES, event_in_era, newest_name};
 pub use crate::run::wiring::pool_size_of;
-pub use crate::wal::{FLUSH_WAITS, SYNCHRONOUS_COMMIT};
+pub use crate::server::registry::has_plugins;
+pub use crate::wal::{FLUSH_WAITS, FSYNC};
 pub use crate::workload::connection::CLIENT_READ;
 pub use crate::workload::naming::{
     Named, grows_with_scale, statements_of, statements_per_transaction, subjects_of,

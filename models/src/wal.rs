@@ -16,7 +16,9 @@ pub(crate) use writer::write_in_background;
 
 use crate::base::ids::Mode::Exclusive;
 use crate::base::ids::{Lsn, PAGE_BYTES};
-use crate::base::mechanism::{Change, Condition, LockInfo, Mechanism, Remedy, Suspect, Worker};
+use crate::base::mechanism::{
+    Change, Condition, LockInfo, Mechanism, Need, Remedy, Suspect, Worker,
+};
 use crate::base::settings::SettingKind::{Choice, Duration, Pages, Switch, Whole};
 use crate::base::settings::{Setting, settings};
 use crate::process::Process;
@@ -122,6 +124,7 @@ pub(crate) static MECHANISMS: &[&Mechanism] =
     &[&MECHANISM, &buffers::MECHANISM, &flush::MECHANISM, &reservation::MECHANISM];
 
 static MECHANISM: Mechanism = Mechanism::new("Buffers and WAL", SETTINGS)
+    .needs(&[(Need::Writes, SETTINGS)])
     .history(&[
         ("2007-08-13", &SYNCHRONOUS_COMMIT, "off"), // The tree's default, for four weeks.
         ("2007-09-10", &SYNCHRONOUS_COMMIT, "on"),

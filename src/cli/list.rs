@@ -92,10 +92,11 @@ fn settings() -> Vec<Row> {
     let of_model = all_settings().into_iter().map(|(_, setting)| {
         let choices = match setting.kind {
             SettingKind::Choice(words) => format!("; takes {}", words.join(", ")),
-            _ => setting
-                .plausible
-                .map(|(low, high)| format!("; plausibly {low} to {high}"))
-                .unwrap_or_default(),
+            kind => {
+                let plausible =
+                    setting.plausible.map(|(low, high)| format!(", plausibly {low} to {high}"));
+                format!("; takes {kind}{}", plausible.unwrap_or_default())
+            }
         };
         let fitted = fit_of(setting.key).map(|fit| format!("; {fit}")).unwrap_or_default();
         (
@@ -108,10 +109,12 @@ fn settings() -> Vec<Row> {
             (
                 cost.key,
                 format!(
-                    "{} [from the machine, or else {}: {}]",
+                    "{} [from the machine, or else {}: {}; takes a number from {} to {}]",
                     cost.doc,
                     FITTED.all.shared.get(cost.key).unwrap_or(&cost.default),
-                    fit_of(cost.key).unwrap_or(cost.origin.to_owned())
+                    fit_of(cost.key).unwrap_or(cost.origin.to_owned()),
+                    cost.range.0,
+                    cost.range.1
                 ),
             )
         }))

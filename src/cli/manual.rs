@@ -2,12 +2,16 @@
 
 use std::io::{self, Write};
 
-use clap::Command;
+use clap::{Arg, Command};
 use clap_complete::Shell;
 use clap_mangen::Man;
+use pgcurve_models::tool::{ISOLATION, MASTER, PROTOCOL};
+use pgcurve_models::{Bug, RELEASES, Setting, SettingKind, all_settings};
+use pgcurve_sim::Costs;
 
 use super::Failure;
 use crate::base::terminal;
+use crate::input::Kind;
 use crate::scenario::program;
 
 const CLOSING_SECTIONS: &str = r#".SH "EXIT STATUS"
@@ -22,11 +26,40 @@ pub struct Arguments {
     shell: Shell,
 }
 
-pub fn completions(arguments: &Arguments, mut command: Command) -> Result<(), Failure> {
+pub fn completions(arguments: &Arguments, command: Command) -> Result<(), Failure> {
+    let mut command = with_names(command);
     // The generator panics if it cannot write, as to a closed pipe.
     let mut script = Vec::new();
     clap_complete::generate(arguments.shell, &mut command, program(), &mut script);
     Ok(terminal::print(&String::from_utf8_lossy(&script))?)
+}
+
+/// Offers the built-in names. It is never used to parse, because files are valid too.
+fn with_names(command: Command) -> Command {
+    let built_in = |kind: Kind| kind.built_in().iter().map(|file| file.0).collect();
+    let choices = |setting: &Setting| match setting.kind {
+        SettingKind::Choice(words) => words.to_vec(),
+        _ => Vec::new(),
+    };
+    let offer = |argument: Arg| {
+        let names: Vec<&str> = match argument.get_id().as_str() {
+            "scenario" | "from" | "study" if !argument.is_hide_set() => built_in(Kind::Scenario),
+            "machine" => built_in(Kind::Machine),
+            "workload" => built_in(Kind::Workload),
+            "postgres" => RELEASES.iter().chain([&MASTER]).map(|release| release.name).collect(),
+            "protocol" => choices(&PROTOCOL),
+            "isolation" => choices(&ISOLATION),
+            "plant" => Bug::ALL.iter().map(|bug| bug.name()).collect(),
+            "set" | "patch" | "sweep" => all_settings()
+                .iter()
+                .map(|it| it.1.key)
+                .chain(Costs::ALL.iter().map(|it| it.key))
+                .collect(),
+            _ => return argument,
+        };
+        argument.value_parser(names)
+    };
+    command.mut_args(offer).mut_subcommands(with_names)
 }
 
 /// One page for all the commands.

@@ -69,7 +69,7 @@ pub fn map(
     match *shard {
         Some(shard) => {
             let (name, part) =
-                (shard.map_file_name(), Part { shard, command, basis: grid.basis, points });
+                (shard.map_file_name(), Part::new(shard, command, grid.basis, points));
             files::write_all(&[(&name, part.to_json()?)], out).map_err(cannot_write(out))?;
             tell_of_shard(shard, &out.join(name));
         }

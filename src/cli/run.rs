@@ -80,7 +80,7 @@ pub fn run(arguments: &Arguments) -> Result<(), Failure> {
     if let Some(shard) = arguments.shard {
         let points = shard.share_of(scenario.points());
         let points = pool.install(|| sweep::measure(&scenario, &points, &journal))?;
-        publish_part(Part { shard, command, basis: Basis::new(&scenario), points }, out)?;
+        publish_part(Part::new(shard, command, Basis::new(&scenario), points), out)?;
         journal.clear();
         return Ok(());
     }

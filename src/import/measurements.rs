@@ -18,6 +18,10 @@ pub struct Sample {
     pub tps: f64,
     pub tps_low: Option<f64>,
     pub tps_high: Option<f64>,
+    /// What the wording of a report with no version says of its release, such as "13 or older".
+    pub era: Option<&'static str>,
+    /// The transactions that failed or were retried.
+    pub failures: f64,
     /// These three come from pgbench's report.
     pub transactions: Option<f64>,
     pub scripts: Vec<scripts::Reported>,
@@ -37,12 +41,13 @@ pub struct Conditions {
     pub script: Option<String>,
     pub protocol: Option<String>,
     pub scale: Option<u64>,
+    pub partitions: Option<u32>,
 }
 
 #[derive(Debug, Default)]
 pub struct Measurements {
     pub samples: Vec<Sample>,
-    /// The runs that were left out, with the place and the reason.
+    /// The runs and columns that were left out, with the place and the reason.
     pub skipped: Vec<String>,
 }
 

@@ -88,5 +88,15 @@ fn nearest<'a>(name: &str, valid: &[&'a str]) -> Option<&'a str> {
         strsim::jaro_winkler(&name, &candidate)
             + strsim::normalized_damerau_levenshtein(&name, &candidate)
     };
-    valid.iter().rev().copied().max_by(|a, b| likeness(a).total_cmp(&likeness(b)))
+    // A slip of the fingers, or a part of the name.
+    let is_near = |candidate: &&str| {
+        let candidate = candidate.to_lowercase();
+        let (shorter, longer) =
+            if name.len() < candidate.len() { (&name, &candidate) } else { (&candidate, &name) };
+        let has_its_words =
+            shorter.len() > 3 && shorter.split(['-', '_']).all(|word| longer.contains(word));
+        has_its_words
+            || strsim::damerau_levenshtein(shorter, longer) <= (longer.chars().count() / 3).max(1)
+    };
+    valid.iter().rev().copied().filter(is_near).max_by(|a, b| likeness(a).total_cmp(&likeness(b)))
 }

@@ -11,6 +11,8 @@ use super::{InputError, Scalar};
 
 const FILE_BYTES_MAX: u64 = 16 << 20;
 const NESTING_MAX: usize = 64;
+/// The parser counts its own calls.
+const CALLS_PER_BRACKET: usize = 4;
 /// The version of the scenario, machine and workload formats.
 const FORMAT: u64 = 1;
 
@@ -37,10 +39,14 @@ impl Source {
     pub fn read_at_most(path: &Path, bytes_max: u64) -> Result<Source, InputError> {
         let name = path.display().to_string();
         let mut bytes = Vec::new();
-        File::open(path)
-            .and_then(|file| file.take(bytes_max + 1).read_to_end(&mut bytes))
+        // A pipe has no length until it is read.
+        let length = File::open(path)
+            .and_then(|file| match file.metadata()?.len() {
+                length if length > bytes_max => Ok(length),
+                _ => file.take(bytes_max + 1).read_to_end(&mut bytes).map(|length| length as u64),
+            })
             .map_err(|error| InputError::new(format!("cannot read {name}: {error}")))?;
-        if bytes.len() as u64 > bytes_max {
+        if length > bytes_max {
             return Err(InputError::new(format!(
                 "{name} is over the limit of {} MB",
                 bytes_max >> 20
@@ -75,7 +81,7 @@ impl Source {
         }
         let options = ron::Options::default()
             .with_default_extension(Extensions::IMPLICIT_SOME | Extensions::UNWRAP_VARIANT_NEWTYPES)
-            .with_recursion_limit(NESTING_MAX);
+            .with_recursion_limit(CALLS_PER_BRACKET * NESTING_MAX);
         if let Ok(Versioned { format: Some(format) }) = options.from_str(&self.text)
             && self.check(&format, format.whole("format", 1..=u64::MAX))? > FORMAT
         {

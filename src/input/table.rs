@@ -29,11 +29,21 @@ pub fn rows(source: &Source, separator: u8) -> Vec<Row> {
         // The position lies before any blank lines that the reader skipped.
         let (byte, line) = record.position().map_or((0, 1), |at| (at.byte(), at.line()));
         let blank = text[byte as usize..].iter().take_while(|&&byte| byte == b'\n').count();
-        let cells = record.iter().map(|cell| cell.trim().trim_matches('"').to_owned());
+        let cells = record.iter().map(|cell| unmarked(cell.trim().trim_matches('"')).to_owned());
         Row { line: line as usize + blank, cells: cells.collect() }
     };
     let rows = builder.from_reader(text).into_records().flatten().map(row);
     rows.filter(|row| !is_comment(row.cell(0))).collect()
+}
+
+/// Without Markdown's bold or code marks around it.
+fn unmarked(cell: &str) -> &str {
+    ["**", "__", "`"]
+        .iter()
+        .find_map(|mark| {
+            cell.strip_prefix(mark)?.strip_suffix(mark).filter(|it| !it.starts_with('`'))
+        })
+        .unwrap_or(cell)
 }
 
 /// A spreadsheet's error, such as `#DIV/0!`, starts like one.
@@ -56,6 +66,19 @@ impl Numbers {
             decimal_mark: cells.into_iter().find_map(|cell| decimal_mark(&unspaced(cell))),
             separator,
         }
+    }
+
+    /// Where its own cells leave a doubt, another column's decimals settle it.
+    pub fn of_column(rows: &[Row], column: usize, separator: u8) -> Numbers {
+        let own = || rows.iter().map(|row| row.cell(column));
+        // The dot of another column may be that of a version, so it tells only what a comma means.
+        let has_dots = own().any(|cell| cell.contains('.'));
+        let is_telling = |cell: &&String| {
+            cell.bytes().all(|it| it.is_ascii_digit() || it == b',' || it == b'.' && !has_dots)
+        };
+        let others = rows.iter().flat_map(|row| &row.cells).filter(is_telling);
+        let single = others.filter(|cell| cell.matches(['.', ',']).count() == 1);
+        Numbers::like(own().chain(single.map(String::as_str)), separator)
     }
 
     pub fn read(self, name: &str, cell: &str) -> Result<f64, InputError> {
@@ -118,6 +141,18 @@ mod tests {
             Some(vec![26842.5, 2500.0, 1000.0])
         );
         assert_eq!(column(&["26.842"], b','), Some(vec![26.842]));
+    }
+
+    #[test]
+    fn another_column_settles_the_mark_unless_it_may_be_a_version() {
+        let first = |text: &str| {
+            let rows = rows(&Source::built_in("", text), b';');
+            Numbers::of_column(&rows, 0, b';').read("tps", rows[0].cell(0)).ok()
+        };
+        assert_eq!(
+            ["12,450;0.08", "12.450;0,08", "12.450;16.4"].map(first),
+            [Some(12450.0), Some(12450.0), None]
+        );
     }
 
     #[test]

@@ -67,7 +67,7 @@ fn legend(map: &Map) -> String {
         " A ? marks runs that were too short for a steady state."
     };
     format!(
-        "Each cell is the gain in percent, and in brackets how far the noise reaches either way. A * marks a verdict, and = a cell in which the patch changes no step.{unsteady} \
+        "Each cell is the gain in percent, and in brackets how far the noise reaches either way. A * marks a sure difference of 1% or more, and = a cell in which the patch changes no step.{unsteady} \
          A cell has up to {} pairs of runs. The intervals of the whole map hold together 19 times in 20. Unless they are set above, statements are prepared and the log is flushed in 20 us.",
         map.basis.looks.last().copied().unwrap_or_default()
     )

@@ -17,8 +17,8 @@ pub use pen::Picture;
 pub use sketch::Sketch;
 
 use super::summary::accuracy;
-use crate::results::{PointResult, Results};
-use crate::scenario::Measured;
+use crate::results::{PointResult, Results, ScenarioRecord, VariantRecord};
+use crate::scenario::{Measured, is_run_length};
 use crate::verdicts::caveats::NOTE;
 use across::Across;
 use axis::Axis;
@@ -29,6 +29,8 @@ const SIZE: (u32, u32) = (1280, 720);
 pub struct Chart {
     title: String,
     subtitle: String,
+    /// Those that shape all its curves.
+    settings: String,
     footnotes: Vec<String>,
     x: Axis,
     y: Axis,
@@ -87,10 +89,16 @@ impl Chart {
         // Where room runs out, a warning matters more than a note.
         let mut caveats = results.caveats.clone();
         caveats.sort_by_key(|caveat| caveat.starts_with(NOTE));
-        let footnotes = [credit.join(" "), over_time::events(scenario), caveats.join(" ")];
+        let footnotes = [
+            credit.join(" "),
+            over_time::events(scenario),
+            caveats.join(" "),
+            own_settings(scenario),
+        ];
         Chart {
             title: scenario.title.clone(),
             subtitle: subtitle(results),
+            settings: shared_settings(scenario),
             footnotes: footnotes.into_iter().filter(|note| !note.is_empty()).collect(),
             x,
             y,
@@ -125,6 +133,7 @@ impl Chart {
         Chart {
             title: title.to_owned(),
             subtitle: subtitle.to_owned(),
+            settings: String::new(),
             footnotes: vec![
                 "The dashed lines are 25% off. Hollow points had some cost fitted to them."
                     .to_owned(),
@@ -156,14 +165,55 @@ fn throughput_axis(series: &[Series]) -> Axis {
     )
 }
 
+/// What a variant changes, but for what the subtitle or an axis says.
+fn shaping(scenario: &ScenarioRecord, variant: &VariantRecord) -> Vec<String> {
+    let is_shown = |key: &String| !is_run_length(key) && Some(key) != scenario.sweep.as_ref();
+    variant
+        .changes
+        .iter()
+        .filter(|it| is_shown(it.0))
+        .map(|(key, value)| format!("{key}={value}"))
+        .collect()
+}
+
+fn is_shared(scenario: &ScenarioRecord, change: &String) -> bool {
+    scenario.variants.iter().all(|variant| shaping(scenario, variant).contains(change))
+}
+
+fn shared_settings(scenario: &ScenarioRecord) -> String {
+    let is_in_subtitle = |change: &String| {
+        [&PROTOCOL, &SCALE].iter().any(|it| change.starts_with(&format!("{}=", it.key)))
+    };
+    let mut shared = shaping(scenario, &scenario.variants[0]);
+    shared.retain(|change| is_shared(scenario, change) && !is_in_subtitle(change));
+    shared.join(", ")
+}
+
+fn own_settings(scenario: &ScenarioRecord) -> String {
+    let own = |variant: &VariantRecord| {
+        let mut own = shaping(scenario, variant);
+        own.retain(|change| !is_shared(scenario, change));
+        // In a sweep, a variant's name ends with its value.
+        let curve = scenario
+            .sweep
+            .as_ref()
+            .and_then(|key| variant.name.rsplit_once(&format!(" {key}=")))
+            .map_or(&*variant.name, |it| it.0);
+        (!own.is_empty()).then(|| format!("{curve}: {}.", own.join(", ")))
+    };
+    let mut sentences: Vec<String> = scenario.variants.iter().filter_map(own).collect();
+    sentences.dedup();
+    sentences.join(" ")
+}
+
 /// What all variants have in common.
 fn subtitle(results: &Results) -> String {
     let facts = results.scenario.variants.iter().map(|variant| {
-        let [sockets, cores, _] = variant.machine.topology.online_counts();
+        let [sockets, cores, cpus] = variant.machine.topology.online_counts();
         let is_fixed = !pgcurve_models::tool::grows_with_scale(&variant.workload);
         let unit = if sockets == 1 { "socket" } else { "sockets" };
         [
-            format!("{} ({sockets} {unit}, {cores} cores)", variant.machine.name),
+            format!("{} ({sockets} {unit}, {cores} cores, {cpus} CPUs)", variant.machine.name),
             format!("PostgreSQL {}", variant.postgres),
             variant.workload_name.clone(),
             format!("{} protocol", variant.settings[PROTOCOL.key]),

@@ -3,7 +3,7 @@
 use crate::base::numbers::{grouped, signed_percent, significant};
 use crate::base::statistics::median;
 use crate::base::text_table::TextTable;
-use crate::results::comparison::{Comparison, Gain, Verdict};
+use crate::results::comparison::{Comparison, Gain};
 use crate::results::explanation::{Explanation, Pace, Trial};
 use crate::results::{PointResult, Results};
 use crate::scenario::Role;
@@ -133,15 +133,13 @@ pub(super) fn gains_table(comparison: &Comparison, has_idle: bool) -> TextTable 
     let row = |gain: &Gain| {
         let mut row = vec![gain.clients.to_string()];
         row.extend(has_idle.then(|| gain.idle_clients.to_string()));
-        row.push(if gain.verdict == Verdict::NoDetectableDifference {
-            String::new()
-        } else {
-            signed_percent(gain.gain)
-        });
+        row.push(signed_percent(gain.gain));
         let ends = |(low, high): (f64, f64)| {
             format!("{} to {}", signed_percent(low), signed_percent(high))
         };
-        row.extend([gain.interval, gain.range].map(|span| span.map(ends).unwrap_or_default()));
+        row.extend(
+            [gain.interval, gain.range].map(|span| span.map_or("not known".to_owned(), ends)),
+        );
         row.push(gain.verdict.to_string());
         row
     };

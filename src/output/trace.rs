@@ -100,13 +100,14 @@ impl Writer<'_> {
         }
     }
 
-    /// An arrow from the waker's slice to the sleeper's next.
+    /// An arrow from the waker's slice to the one in which the sleeper runs. `bp` binds each end to
+    /// the slice that it lies in, and not to the next.
     fn wake_ups(&mut self) {
         for &(time, waker, sleeper) in &self.timeline.wake_ups {
             let (id, ts) = (self.events.len(), self.ns(time) / 1e3);
             for (phase, process) in [("s", waker), ("f", sleeper)] {
                 let tid = thread(self.processes, process * TRACKS_PER_PROCESS);
-                self.events.push(json!({ "ph": phase, "name": "wakes", "cat": "wake-up", "id": id, "pid": self.processes, "tid": tid, "ts": ts }));
+                self.events.push(json!({ "ph": phase, "name": "wakes", "cat": "wake-up", "bp": "e", "id": id, "pid": self.processes, "tid": tid, "ts": ts }));
             }
         }
     }

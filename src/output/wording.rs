@@ -8,6 +8,8 @@ use crate::results::{PointResult, Results};
 const LEVEL: f64 = 0.9;
 /// Less than this is lost in the noise of so few runs.
 const WORTH_MENTION: f64 = 0.05;
+/// Within a larger step in clients, a curve may have peaked unseen.
+const STEP_MAX: u32 = 3;
 const CPUS_FULL: f64 = 0.85;
 
 pub fn sentences(explanation: &Explanation, results: &Results) -> Vec<String> {
@@ -154,10 +156,21 @@ fn more_or_less(gain: f64) -> String {
 
 fn shape(curve: &[&PointResult]) -> String {
     let last = curve[curve.len() - 1];
+    let before = curve[curve.len().saturating_sub(2)];
     let peak = curve.iter().max_by(|a, b| a.tps.total_cmp(&b.tps)).unwrap_or(&last);
     let knee = curve.iter().find(|point| point.tps >= LEVEL * peak.tps).unwrap_or(peak);
     if curve.len() == 1 {
         format!("Throughput at {} is {} tps.", clients(last), rounded(last.tps))
+    } else if curve.len() == 2
+        || knee.clients == last.clients && last.clients > STEP_MAX * before.clients
+    {
+        format!(
+            "Throughput is {} tps at {} and {} at {}. More client counts would show where it bends.",
+            rounded(before.tps),
+            clients(before),
+            rounded(last.tps),
+            clients(last)
+        )
     } else if last.tps < LEVEL * peak.tps {
         format!(
             "Scaling stops at {}, with {} tps, and by {} throughput has fallen to {}.",

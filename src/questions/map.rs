@@ -20,10 +20,10 @@ use crate::scenario::Variant;
 use crate::sweep::{Journal, Point, Progress, SweepError};
 
 /// A quick map's run has so many statements, and so many more for each client.
-const STATEMENTS: (f64, f64) = (8000.0, 70.0);
+const STATEMENTS: (f64, f64) = (7000.0, 50.0);
 const FULL_LENGTH: f64 = 3.0;
-/// A cell whose runs are too short for a steady state is run again, so many times as long.
-const LONGER: f64 = 4.0;
+/// If a cell's first runs are too short for a steady state, all are made so many times as long.
+const LONGER: f64 = 3.0;
 /// On either side of a row's lowest gain.
 const PROBES: usize = 2;
 
@@ -75,14 +75,7 @@ impl Mapper<'_> {
     fn cell(&self, plan: &Plan, clients: u32) -> Result<Cell, SweepError> {
         let basis = &self.grid.basis;
         let inputs = (plan.builds.each_ref().map(VariantRecord::new), clients, basis);
-        let cell = self.journal.recall(&inputs, || {
-            let cell = self.measure(plan, clients, 1.0)?;
-            if cell.is_steady || self.grid.keeps_length {
-                Ok(cell)
-            } else {
-                self.measure(plan, clients, LONGER)
-            }
-        });
+        let cell = self.journal.recall(&inputs, || self.measure(plan, clients, 1.0));
         self.progress.step();
         cell
     }
@@ -90,6 +83,9 @@ impl Mapper<'_> {
     fn measure(&self, plan: &Plan, clients: u32, length: f64) -> Result<Cell, SweepError> {
         let builds = plan.builds.each_ref().map(|build| self.shortened(build, clients, length));
         let mut pairs = vec![self.pair(&builds, clients, 0)?];
+        if !pairs[0].is_steady && length < LONGER && !self.grid.keeps_length {
+            return self.measure(plan, clients, LONGER);
+        }
         let ratios = |pairs: &[Pair]| pairs.iter().map(|pair| pair.ratio).collect::<Vec<f64>>();
         // Other seeds take the same paths through the code, so one run shows that a patch is never reached.
         let looks = if pairs[0].is_same { &[] } else { &self.grid.basis.looks[..] };

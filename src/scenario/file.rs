@@ -29,6 +29,31 @@ pub struct EventFile {
 }
 
 impl Layer {
+    /// What it says of the machine and the work, as against the build.
+    pub fn setup(&self) -> Vec<Option<&str>> {
+        let given =
+            |key: &str| self.set.iter().rfind(|pair| pair.0.text == key).map(|pair| &pair.1);
+        let choices = [self.machine.as_ref(), self.workload.as_ref()]
+            .into_iter()
+            .chain(SHORTHANDS.map(|it| given(it.key)));
+        choices.map(|choice| choice.map(|it| it.text.as_str())).collect()
+    }
+
+    pub fn has(&self, (key, value): &(Scalar, Scalar)) -> bool {
+        self.set.iter().any(|own| (&own.0.text, &own.1.text) == (&key.text, &value.text))
+    }
+
+    pub fn keep_what_is_in(&mut self, other: &Layer) {
+        self.set.retain(|pair| other.has(pair));
+        self.extras.retain(|extra| other.extras.contains(extra));
+        let layer = |event: &EventFile| Layer { set: event.set.0.clone(), ..Layer::default() };
+        self.events.retain(|own| {
+            other.events.iter().any(|it| {
+                it.at_s.text == own.at_s.text && own.set.0.iter().all(|pair| layer(it).has(pair))
+            })
+        });
+    }
+
     /// Whether it changes what is simulated, not just for how long.
     pub fn changes_the_model(&self) -> bool {
         [&self.machine, &self.postgres, &self.workload].iter().any(|choice| choice.is_some())

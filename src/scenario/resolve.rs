@@ -1,5 +1,6 @@
 //! From a file and options to a checked scenario.
 
+use std::collections::BTreeSet;
 use std::ops::RangeInclusive;
 
 use pgcurve_sim::Topology;
@@ -107,11 +108,11 @@ impl Resolver<'_> {
             seed: self.whole("seed", &options.seed, &file.seed, 0..=u64::MAX)?.unwrap_or(1),
             runs: self.whole("runs", &options.runs, &file.runs, RUNS)?.unwrap_or(DEFAULT_RUNS)
                 as u32,
+            remarks: self.remarks(sweep.as_ref().map(|sweep| &sweep.0)),
             sweep: sweep.map(|(key, _)| key.text),
             calibration: self.calibration(&variants)?,
             observed: self.observed()?,
             is_as_observed: as_published && options.clients.is_empty() && options.idle.is_empty(),
-            remarks: self.config.remarks.clone(),
             widths: self.fitted.widths.clone(),
             variants,
         };
@@ -123,6 +124,59 @@ impl Resolver<'_> {
             ))
             .within(&source.name)),
         }
+    }
+
+    /// On what was given and is not used.
+    fn remarks(&self, swept: Option<&Scalar>) -> Vec<String> {
+        let mut remarks = self.config.remarks.clone();
+        let own = || self.file.variants.iter().map(|variant| variant.layer());
+        for layer in [self.file.layer(), self.overrides.clone()].into_iter().chain(own()) {
+            for (place, (key, value)) in
+                layer.set.iter().enumerate().filter(|it| it.1.1.option != Some("config"))
+            {
+                let later = layer.set[place..]
+                    .iter()
+                    .rfind(|it| it.0.text == key.text && it.1.text != value.text);
+                remarks.extend(later.map(|later| {
+                    format!(
+                        "{} is given twice, and {} replaces {}.",
+                        key.text, later.1.text, value.text
+                    )
+                }));
+                let is_as_near = value.option.is_some() || self.options.sweep.is_none();
+                let sweep = swept.filter(|it| it.text == key.text && is_as_near);
+                remarks.extend(
+                    sweep.map(|_| format!("the sweep replaces {}={}.", key.text, value.text)),
+                );
+            }
+        }
+        if !self.options.postgres.is_empty() && self.options.scenario.is_some() {
+            let setups = self.setups();
+            let mut dropped = BTreeSet::new();
+            for layer in own() {
+                let shared = setups
+                    .iter()
+                    .find(|setup| setup.1.setup() == layer.setup())
+                    .map_or(&layer, |setup| &setup.1);
+                dropped.extend(
+                    layer
+                        .set
+                        .iter()
+                        .filter(|pair| !shared.has(pair))
+                        .map(|pair| pair.0.text.clone()),
+                );
+                dropped.extend(
+                    (layer.extras.len() > shared.extras.len()).then(|| "extras".to_owned()),
+                );
+                dropped.extend(
+                    (layer.events.len() > shared.events.len()).then(|| "events".to_owned()),
+                );
+            }
+            let dropped = Vec::from_iter(dropped).join(", ");
+            remarks.extend((!dropped.is_empty()).then(|| format!("--postgres replaces the variants, and leaves out what they differ in: {dropped}.")));
+        }
+        remarks.dedup();
+        remarks
     }
 
     pub(super) fn whole(

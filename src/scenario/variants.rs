@@ -6,11 +6,8 @@
 use std::collections::BTreeSet;
 use std::path::Path;
 
-use pgcurve_models::tool::MASTER;
-use pgcurve_models::tool::{
-    CORES, ELAPSED_S, EXTRA_INDEXES, PARTITIONS, SOCKETS, THREADS_PER_CORE,
-};
-use pgcurve_models::{RELEASES, Setting, Settings, Workload, WorkloadError};
+use pgcurve_models::tool::{ELAPSED_S, MASTER};
+use pgcurve_models::{RELEASES, Settings, Workload, WorkloadError};
 
 use super::config::major_release;
 use super::file::{Layer, MeasuredFile, VariantFile};
@@ -27,8 +24,6 @@ const DEFAULT_WORKLOAD: &str = "select-only";
 const MOMENTS: u32 = 10;
 const SPAN_MIN_S: f64 = 300.0;
 const VARIANTS_MAX: usize = 200;
-/// The settings that can ask for more than a machine has, or a workload may have.
-static SHAPING: [&Setting; 5] = [&SOCKETS, &CORES, &THREADS_PER_CORE, &PARTITIONS, &EXTRA_INDEXES];
 
 /// A setting's key, and its values.
 type Sweep = (Scalar, Vec<Scalar>);
@@ -157,10 +152,20 @@ impl Resolver<'_> {
             return Err(self.source.blame_key("variants", error));
         }
         let mut variants: Vec<Variant> = Vec::new();
-        for release in releases.iter().flatten() {
-            self.check_name(release, &variants)?;
-            variants
-                .push(self.variant(Layer { postgres: Some(release.clone()), ..Layer::default() })?);
+        let setups = self.setups();
+        for (first, shared) in &setups {
+            let start = variants.len();
+            for release in releases.iter().flatten() {
+                let mut name = release.clone();
+                if setups.len() > 1 {
+                    name.text = format!("{first} {}", release.text);
+                }
+                self.check_name(&name, &variants)?;
+                let variant =
+                    self.variant(Layer { postgres: Some(release.clone()), ..shared.clone() })?;
+                let base = variants.get(start).filter(|_| start > 0).map(|it| it.name.clone());
+                variants.push(Variant { name: name.text, base, ..variant });
+            }
         }
         for file in self.file.variants.iter().filter(|_| releases.is_none()) {
             self.check_name(&file.name, &variants)?;
@@ -170,6 +175,20 @@ impl Resolver<'_> {
             variants.push(self.variant(Layer::default())?);
         }
         Ok(variants)
+    }
+
+    /// For each machine, workload and load among the variants, the first one's name and all that they share.
+    pub(super) fn setups(&self) -> Vec<(&str, Layer)> {
+        let mut setups: Vec<(&str, Layer)> = Vec::new();
+        for file in self.file.variants.iter().filter(|_| self.options.scenario.is_some()) {
+            let own = file.layer();
+            match setups.iter_mut().find(|setup| setup.1.setup() == own.setup()) {
+                Some(setup) => setup.1.keep_what_is_in(&own),
+                None => setups.push((&file.name.text, own)),
+            }
+        }
+        setups.extend(setups.is_empty().then(Default::default));
+        setups
     }
 
     fn check_name(&self, name: &Scalar, earlier: &[Variant]) -> Result<(), InputError> {
@@ -260,18 +279,29 @@ impl Resolver<'_> {
         };
         variant.workload.extras.extend(variant.added_extras.clone());
         variant.workload.check().map_err(|error| placed(error, self.source))?;
-        let pairs = || layers.iter().flat_map(|layer| &layer.set);
-        for layer in &layers {
-            layer.set.iter().try_for_each(|(key, value)| variant.apply(key, value, self.source))?;
-            variant.apply_events(&layer.events, self.source)?;
-        }
+        let with = |left_out: Option<&Scalar>| {
+            let mut changed = variant.clone();
+            for layer in &layers {
+                let mut kept = layer
+                    .set
+                    .iter()
+                    .filter(|pair| left_out.is_none_or(|it| !std::ptr::eq(it, &pair.1)));
+                kept.try_for_each(|(key, value)| changed.apply(key, value, self.source))?;
+                changed.apply_events(&layer.events, self.source)?;
+            }
+            Ok::<Variant, InputError>(changed)
+        };
+        let whole = with(None)?;
+        let Err(error) = whole.check() else { return Ok(whole) };
+        // The last value without which all would be well.
+        let mut values = layers.iter().flat_map(|layer| &layer.set).map(|pair| &pair.1);
         let culprit =
-            pairs().rfind(|(key, _)| SHAPING.iter().any(|setting| setting.key == key.text));
-        variant.check().map_err(|error| match culprit {
-            Some((_, value)) => self.source.blame(value, error),
+            values.rfind(|value| with(Some(value)).is_ok_and(|rest| rest.check().is_ok()));
+        let chosen = layers.iter().rev().find_map(|layer| layer.workload.as_ref());
+        Err(match culprit.or(chosen) {
+            Some(value) => self.source.blame(value, error),
             None => error.within(&self.source.name),
-        })?;
-        Ok(variant)
+        })
     }
 
     /// A path in a file starts from that file's folder, and one in an option from here.

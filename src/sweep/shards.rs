@@ -71,6 +71,9 @@ impl fmt::Display for Shard {
 #[derive(Serialize, Deserialize)]
 pub struct Part<B = Basis, P = PointResult> {
     pub shard: Shard,
+    /// Files of releases that did not tell builds apart lack it.
+    #[serde(default)]
+    build: String,
     /// What runs the whole sweep.
     pub command: String,
     pub basis: B,
@@ -88,11 +91,27 @@ struct Envelope {
     part: Value,
 }
 
+/// Nothing knows a plug-in's sources, so a program that has one counts by its own bytes.
+fn build() -> String {
+    let program = pgcurve_models::tool::has_plugins()
+        .then(|| std::env::current_exe().and_then(std::fs::read).ok())
+        .flatten();
+    env!("PGCURVE_SOURCES").to_owned() + &program.as_deref().map(hash).unwrap_or_default()
+}
+
 fn checksum(part: &Value) -> String {
-    format!("{:016x}", part.to_string().bytes().fold(0, |sum, byte| mix(sum, byte.into())))
+    hash(part.to_string().as_bytes())
+}
+
+fn hash(bytes: &[u8]) -> String {
+    format!("{:016x}", bytes.iter().fold(0, |sum, &byte| mix(sum, byte.into())))
 }
 
 impl<B: Stored, P: Stored> Part<B, P> {
+    pub fn new(shard: Shard, command: String, basis: B, points: Vec<P>) -> Self {
+        Part { shard, build: build(), command, basis, points }
+    }
+
     pub fn to_json(&self) -> io::Result<Vec<u8>> {
         let part = serde_json::to_value(self)?;
         Ok(serde_json::to_vec(&Envelope { format: FORMAT, checksum: checksum(&part), part })?)
@@ -158,7 +177,7 @@ pub fn merge<B: Stored, P: Stored>(folders: &[PathBuf]) -> Result<Part<B, P>, In
     let mut shares: Vec<_> =
         by_number.into_values().map(|(_, part)| part.points.into_iter()).collect();
     let points = (0..count).cycle().map_while(|turn| shares[turn].next()).collect();
-    Ok(Part { shard: Shard::WHOLE, command, basis, points })
+    Ok(Part::new(Shard::WHOLE, command, basis, points))
 }
 
 /// A shard's file stands for itself.
@@ -191,10 +210,10 @@ pub fn files_in(folder: &Path) -> Result<Vec<PathBuf>, InputError> {
 fn refuse_foreign<B: Stored, P>(parts: &[(String, Part<B, P>)]) -> Result<(), InputError> {
     let mut sweeps: Vec<(&String, &Part<B, P>, usize)> = Vec::new();
     for (name, part) in parts {
-        match sweeps
-            .iter_mut()
-            .find(|sweep| (sweep.1.shard.count, &sweep.1.basis) == (part.shard.count, &part.basis))
-        {
+        match sweeps.iter_mut().find(|sweep| {
+            (sweep.1.shard.count, &sweep.1.build, &sweep.1.basis)
+                == (part.shard.count, &part.build, &part.basis)
+        }) {
             Some(sweep) => sweep.2 += 1,
             None => sweeps.push((name, part, 1)),
         }
@@ -205,6 +224,9 @@ fn refuse_foreign<B: Stored, P>(parts: &[(String, Part<B, P>)]) -> Result<(), In
         [usual, part].map(|part| serde_json::to_value(&part.basis).unwrap_or_default());
     let mut keys = Vec::new();
     keys.extend((usual.shard.count != part.shard.count).then(|| "the number of shards".to_owned()));
+    keys.extend(
+        (usual.build != part.build).then(|| "the build of pgcurve that made it".to_owned()),
+    );
     add_differences(&ours, &theirs, "", &mut keys);
     keys.sort_by_key(|key| key.matches('.').count());
     let what: Vec<&str> =

@@ -68,6 +68,7 @@ impl PointResult {
             tps_high: rates().fold(0.0, f64::max),
             precision: typical_run.precision,
             settled: typical_run.has_settled,
+            broken_law: typical_run.broken_law.map(|law| law.to_string()),
             latency: Latency::of(runs.iter().map(|run| &run.responses)),
             notpm: variant.workload.notpm_of.as_ref().map(|name| {
                 let per_minute = |run: &Measurement| {

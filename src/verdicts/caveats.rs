@@ -2,10 +2,10 @@
 
 use std::collections::BTreeSet;
 
-use pgcurve_models::tool::{ELAPSED_S, SPIN_DELAY, buffers_cut_to, mechanisms};
+use pgcurve_models::tool::{SPIN_DELAY, mechanisms};
 use pgcurve_models::{Setting, all_settings};
 
-use crate::input::Retired;
+use super::notes;
 use crate::machines::fitted::FITTED;
 use crate::results::{PointResult, ScenarioRecord};
 use crate::scenario::{Calibration, Options, Role, Scenario, Variant, is_run_length};
@@ -30,18 +30,16 @@ pub fn of(scenario: &Scenario) -> Vec<String> {
             }
             None => extrapolation(scenario, variant, &validated),
         };
-        for caveat in beyond
-            .into_iter()
-            .chain(reconstructions(variant))
-            .chain(twin(scenario, variant))
-            .chain(overridden(variant))
-            .chain(without_effect(scenario, variant))
-            .chain(retired(variant))
+        for caveat in
+            beyond.into_iter().chain(reconstructions(variant)).chain(notes::of(scenario, variant))
         {
             if !caveats.contains(&caveat) {
                 caveats.push(caveat);
             }
         }
+    }
+    if scenario.variants.iter().any(|it| it.postgres != scenario.variants[0].postgres) {
+        caveats.push(format!("{NOTE} releases differ here in their locks, snapshots, WAL and buffers. What their planners, executors and I/O have gained is left out."));
     }
     caveats.extend(scenario.remarks.iter().map(|remark| format!("{NOTE} {remark}")));
     caveats
@@ -50,8 +48,16 @@ pub fn of(scenario: &Scenario) -> Vec<String> {
 pub fn unsettled(points: &[PointResult]) -> Option<String> {
     let unsettled = || points.iter().filter(|point| !point.settled);
     let worst = unsettled().map(|point| point.precision).reduce(f64::max)?;
+    let impossible = unsettled().find_map(|point| {
+        let law = point.broken_law.as_ref()?;
+        Some(format!(
+            " At {} clients of {} it was too short to be believed: {law}.",
+            point.clients, point.variant
+        ))
+    });
+    let impossible = impossible.unwrap_or_default();
     Some(format!(
-        "{UNSETTLED} at {} of {} points a run is uncertain by up to {:.0}%. A higher stretch_max lets it go on.",
+        "{UNSETTLED} at {} of {} points a run is uncertain by up to {:.0}%.{impossible} A higher stretch_max lets it go on.",
         unsettled().count(),
         points.len(),
         (worst * 100.0).ceil()
@@ -171,54 +177,6 @@ fn differences(one: &Variant, other: &Variant) -> Vec<&'static str> {
         .collect();
     keys.sort_unstable();
     keys
-}
-
-fn overridden(variant: &Variant) -> impl Iterator<Item = String> {
-    let changed = variant.changed_settings();
-    let is_in_vain = move |(setting, switch): &&(&Setting, &Setting)| {
-        changed.iter().any(|(own, _)| own.key == setting.key) && variant.settings.is(switch, "on")
-    };
-    let declared = mechanisms().into_iter().flat_map(|mechanism| mechanism.overridden);
-    declared.filter(is_in_vain).map(|(setting, switch)| {
-        format!("{NOTE} {} does nothing while {} is on.", setting.key, switch.key)
-    })
-}
-
-fn without_effect(scenario: &Scenario, variant: &Variant) -> Vec<String> {
-    let note = |(setting, _): (&Setting, String)| {
-        let lack = variant.lack_of(setting)?;
-        Some(format!("{NOTE} {} does nothing without {lack}.", setting.key))
-    };
-    let mut notes: Vec<String> = variant.changed_settings().into_iter().filter_map(note).collect();
-    notes.extend(buffers_cut_to(&variant.settings, &variant.machine).map(|gb| {
-        format!(
-            "{NOTE} shared_buffers is cut to {gb:.1} GB, which is what {} has.",
-            variant.sheet.name
-        )
-    }));
-    let elapsed_s =
-        |variant: &Variant| variant.number(ELAPSED_S.key).map_or(0.0, |(seconds, _)| seconds);
-    let end_s = scenario.variants.iter().map(elapsed_s).fold(0.0, f64::max);
-    let too_late = variant.settings.moments().into_iter().find(|&at_s| at_s > end_s);
-    notes.extend(too_late.map(|at_s| {
-        format!("{NOTE} the event at {at_s} s does nothing before elapsed_s reaches it.")
-    }));
-    notes
-}
-
-fn retired(variant: &Variant) -> impl Iterator<Item = String> {
-    let given = variant.sheet.retired.iter().chain(&variant.retired);
-    given.map(|Retired { key, successor }| {
-        format!("{NOTE} {key} has no effect any more. {successor}")
-    })
-}
-
-/// A forgotten key leaves two variants that differ only in name.
-fn twin(scenario: &Scenario, variant: &Variant) -> Option<String> {
-    let mut earlier = scenario.variants.iter().take_while(|other| other.name != variant.name);
-    earlier.find(|other| other.is_same_model(variant)).map(|twin| {
-        format!("{NOTE} {} and {} are the same in all that is modelled.", twin.name, variant.name)
-    })
 }
 
 #[cfg(test)]

@@ -25,7 +25,7 @@ fn every_shipped_variant_passes() {
 
 #[test]
 fn each_planted_bug_breaks_an_invariant_that_it_is_known_to() {
-    let expected: [(&str, &[u32]); 34] = [
+    let expected: [(&str, &[u32]); 35] = [
         ("vacuum-asks-clog-first", &[9, 14]),
         ("xid-before-clog-page", &[5]),
         ("update-asks-clog-first", &[8, 11, 14, 19]),
@@ -59,6 +59,7 @@ fn each_planted_bug_breaks_an_invariant_that_it_is_known_to() {
         ("join-without-lock", &[5, 6, 11, 15]),
         ("pooler-frees-server-early", &[27]),
         ("notify-unlocks-early", &[28]),
+        ("sweep-evicts-pinned", &[30]),
         ("statement-counted-unlocked", &[29]),
     ];
     let desk = Desk::new();

@@ -18,6 +18,8 @@ mod long;
 mod manual;
 mod maps;
 mod memory;
+mod misreadings;
+mod no_silence;
 mod on_a_server;
 mod over_time;
 mod own_server;

@@ -1,6 +1,6 @@
 //! The settings that steer a session.
 
-use crate::base::mechanism::{Change, Condition, Mechanism, Remedy};
+use crate::base::mechanism::{Change, Condition, Mechanism, Need, Remedy};
 use crate::base::settings::SettingKind::{Choice, Number};
 use crate::base::settings::{Setting, Settings, settings};
 use crate::wal::SYNCHRONOUS_COMMIT;
@@ -68,6 +68,10 @@ settings! {
 pub(super) const LOCK_STEPS: &str = "lock-steps";
 
 pub(crate) static MECHANISM: Mechanism = Mechanism::new("Clients and statements", SETTINGS)
+    .needs(&[
+        (Need::Partitions, &[&PLAN_CACHE_MODE, &PRUNE_BEFORE_LOCKING]),
+        (Need::Value(&PROTOCOL, "prepared"), &[&PLAN_CACHE_MODE]),
+    ])
     .history(&[
         ("2008-12-13", &BIND_SNAPSHOT, "on"),
         ("2011-09-16", &PLAN_CACHE_MODE, "auto"), // The day is from memory.

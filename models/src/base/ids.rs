@@ -47,6 +47,17 @@ impl Status {
     }
 }
 
+impl std::fmt::Display for Status {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.write_str(match self {
+            Status::InProgress => "in progress",
+            Status::Committed => "committed",
+            Status::Aborted => "aborted",
+            Status::SubCommitted => "sub-committed",
+        })
+    }
+}
+
 /// How a row is locked, from the weakest to the strongest.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub(crate) enum RowMode {
@@ -54,6 +65,17 @@ pub(crate) enum RowMode {
     Share,
     NoKeyUpdate,
     Update,
+}
+
+impl std::fmt::Display for RowMode {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.write_str(match self {
+            RowMode::KeyShare => "KEY SHARE",
+            RowMode::Share => "SHARE",
+            RowMode::NoKeyUpdate => "NO KEY UPDATE",
+            RowMode::Update => "UPDATE",
+        })
+    }
 }
 
 impl RowMode {
@@ -78,6 +100,20 @@ pub(crate) enum LockMode {
     Exclusive,
     #[default]
     AccessExclusive,
+}
+
+impl std::fmt::Display for LockMode {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.write_str(match self {
+            LockMode::AccessShare => "AccessShareLock",
+            LockMode::RowShare => "RowShareLock",
+            LockMode::RowExclusive => "RowExclusiveLock",
+            LockMode::ShareUpdateExclusive => "ShareUpdateExclusiveLock",
+            LockMode::Share => "ShareLock",
+            LockMode::Exclusive => "ExclusiveLock",
+            LockMode::AccessExclusive => "AccessExclusiveLock",
+        })
+    }
 }
 
 impl LockMode {

@@ -12,6 +12,7 @@ use crate::wal::SYNCHRONOUS_COMMIT;
 use crate::workload::naming::{grows_with_scale, subjects_of};
 use crate::workload::past::Past;
 use crate::workload::{Key, Step, Workload};
+use crate::xact::xids::LAZY_XID;
 
 /// What a setting lacks in this scenario, in words that follow "without".
 pub fn lack_of(
@@ -36,15 +37,11 @@ pub fn lack_of(
             Need::Nodes => {
                 (settings.confine(machine).ok()?.topology().nodes() > 1, "several NUMA nodes")
             }
-            Need::Writes => (writes(workload), "a workload that writes"),
-            Need::Evictions => {
-                let buffers = settings.number(&SHARED_BUFFERS).min(pages_of_memory(machine));
-                (
-                    writes(workload)
-                        || most_pages(&workload.under(settings).ok()?, settings) > buffers,
-                    "tables that outgrow shared_buffers",
-                )
-            }
+            Need::Writes => (writes(workload) || !settings.on(&LAZY_XID), "a workload that writes"),
+            Need::Evictions => (
+                writes(workload) || outgrows_buffers(settings, workload, machine),
+                "tables that outgrow shared_buffers",
+            ),
             Need::Scaling => (
                 grows_with_scale(workload) || workload.terminals.is_some(),
                 "a table that grows with it",
@@ -87,12 +84,19 @@ pub fn lack_of(
 }
 
 fn writes(workload: &Workload) -> bool {
-    workload.has_step(|step| {
-        matches!(
-            step,
-            Step::Insert(_) | Step::Update(_) | Step::Delete(_) | Step::Lock(_) | Step::Notify
-        )
-    })
+    workload.tables.iter().any(|table| table.batch_updated)
+        || workload.has_step(|step| {
+            matches!(
+                step,
+                Step::Insert(_) | Step::Update(_) | Step::Delete(_) | Step::Lock(_) | Step::Notify
+            )
+        })
+}
+
+/// Whether its tables and indexes may not all fit.
+pub fn outgrows_buffers(settings: &Settings, workload: &Workload, machine: &Machine) -> bool {
+    let buffers = settings.number(&SHARED_BUFFERS).min(pages_of_memory(machine));
+    workload.under(settings).is_ok_and(|workload| most_pages(&workload, settings) > buffers)
 }
 
 /// No fewer than its tables and indexes have.

@@ -31,7 +31,14 @@ impl Judge<'_> {
             let is_new = self.shadow.growth.values.insert((table, value));
             self.require(is_new, 23, &[], || format!("a sequence gave {value} twice"));
         } else if let Some(Extended(relation, pages)) = event.downcast_ref() {
-            self.note(&[], format!("adds the pages {pages:?} to relation {relation}"));
+            self.note(
+                &[],
+                format!(
+                    "adds the pages {} to {} to relation {relation}",
+                    pages.start,
+                    pages.end - 1
+                ),
+            );
             let size = self.shadow.growth.added_pages.insert(*relation, pages.end).unwrap_or(0);
             self.require(size == pages.start, 23, &[], || {
                 format!("page {} was added twice", pages.start)

@@ -93,7 +93,7 @@ impl Judge<'_> {
     fn heavy_lock_granted(&mut self, tag: Tag, mode: LockMode) {
         let me = self.me;
         if matches!(tag, Tag::Transaction(_) | Tag::Tuple { .. }) {
-            self.note(&[Subject::Process(me)], format!("is granted {mode:?} on {tag:?}"));
+            self.note(&[Subject::Process(me)], format!("is granted {mode} on {tag}"));
         }
         let conflicts = |held: &&(usize, Tag, LockMode)| {
             held.0 != me && held.1 == tag && mode.conflicts_with(held.2)
@@ -101,7 +101,7 @@ impl Judge<'_> {
         if let Some(&(rival, _, held)) = self.shadow.locks.heavy.iter().find(conflicts) {
             let subjects = [Subject::Process(me), Subject::Process(rival)];
             self.require(false, 1, &subjects, || {
-                format!("backend {me} got {mode:?} on {tag:?} while backend {rival} held {held:?}")
+                format!("backend {me} got {mode} on {tag} while backend {rival} held {held}")
             });
         }
         self.shadow.locks.heavy.push((me, tag, mode));

@@ -18,7 +18,7 @@ pub(super) struct RowLocks {
 impl Judge<'_> {
     pub(super) fn row_locked(&mut self, row: RowId, xid: Xid, mode: RowMode) {
         let name = self.row_name(row);
-        self.note(&[Subject::Row(row)], format!("locks {name} for {mode:?} as xid {xid}"));
+        self.note(&[Subject::Row(row)], format!("locks {name} for {mode} as xid {xid}"));
         let transactions = &self.shadow.transactions;
         let holders = self.shadow.row_locks.holders.entry(row).or_default();
         holders.retain(|held| {
@@ -31,7 +31,7 @@ impl Judge<'_> {
         holders.push(Member { xid, mode });
         if let Some(Member { xid: other, mode: held }) = rival {
             self.require(false, 19, &[Subject::Row(row)], || {
-                format!("xid {xid} got {name} for {mode:?} while xid {other} held it for {held:?}")
+                format!("xid {xid} got {name} for {mode} while xid {other} held it for {held}")
             });
         }
     }
@@ -41,16 +41,17 @@ impl Judge<'_> {
         let Some(event) = event.downcast_ref::<MultiEvent>() else { return false };
         let (MultiEvent::Created(id, members) | MultiEvent::Read(id, members)) = event;
         let xids: Vec<Xid> = members.iter().map(|member| member.xid).collect();
+        let xids = super::listed(xids);
         let known = self.shadow.row_locks.lists.get(id).cloned();
         let holds = match event {
             MultiEvent::Created(..) => {
-                self.note(&[], format!("makes MultiXact {id} of {xids:?}"));
+                self.note(&[], format!("makes MultiXact {id} of {xids}"));
                 self.shadow.row_locks.lists.insert(*id, members.clone()).is_none()
             }
             MultiEvent::Read(..) => known.unwrap_or_default() == *members,
         };
         self.require(holds, 20, &[], || {
-            format!("MultiXact {id} was taken for {xids:?}, but made otherwise")
+            format!("MultiXact {id} was taken for {xids}, but made otherwise")
         });
         true
     }

@@ -77,7 +77,10 @@ impl Judge<'_> {
 
     fn snapshot_taken(&mut self, snapshot: &Snapshot) {
         let (me, Snapshot { xmin, xmax, running, .. }) = (self.me, snapshot);
-        self.note(&[Subject::Process(me)], format!("takes the snapshot {xmin}:{xmax}:{running:?}"));
+        self.note(
+            &[Subject::Process(me)],
+            format!("takes the snapshot {xmin}:{xmax}:{}", super::listed(running.iter())),
+        );
         self.check_shape(snapshot);
         let instant = self.instant_shown_by(snapshot);
         let held = &mut self.shadow.snapshots.held[me];

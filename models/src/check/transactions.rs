@@ -143,7 +143,7 @@ impl Judge<'_> {
     }
 
     fn status_set(&mut self, xid: Xid, status: Status) {
-        self.note_of(xid, format!("sets xid {xid} to {status:?} in CLOG"));
+        self.note_of(xid, format!("sets xid {xid} to {status} in CLOG"));
         let Some(life) = self.shadow.transactions.lives.get_mut(&xid) else {
             return self.require_of(xid, false, 12, "had its status set, but was never given out");
         };
@@ -153,7 +153,7 @@ impl Judge<'_> {
             (was, status),
             (Status::InProgress, _) | (Status::SubCommitted, Status::Committed)
         );
-        self.require_of(xid, may_change, 12, &format!("went from {was:?} to {status:?}"));
+        self.require_of(xid, may_change, 12, &format!("went from {was} to {status}"));
         if status == Status::Committed {
             let durable_enough =
                 self.commit_record(xid).is_some_and(|(flushed, waits)| flushed || !waits);
@@ -174,13 +174,8 @@ impl Judge<'_> {
     fn status_read(&mut self, xid: Xid, found: Status) {
         let truth =
             self.shadow.transactions.lives.get(&xid).map_or(Status::Committed, |life| life.status);
-        self.note_of(xid, format!("reads {found:?} for xid {xid} in CLOG"));
-        self.require_of(
-            xid,
-            found == truth,
-            12,
-            &format!("was read as {found:?}, but is {truth:?}"),
-        );
+        self.note_of(xid, format!("reads {found} for xid {xid} in CLOG"));
+        self.require_of(xid, found == truth, 12, &format!("was read as {found}, but is {truth}"));
     }
 
     fn slru_slot_reassigned(&mut self, lock: &str, page: u64, hazard: Option<&str>) {
@@ -250,7 +245,7 @@ impl Judge<'_> {
             Status::InProgress => has_ended && !committed,
             _ => committed == (outcome == Status::Committed),
         };
-        self.require_of(xid, agrees, 14, &format!("was hinted as {word}, but is {outcome:?}"));
+        self.require_of(xid, agrees, 14, &format!("was hinted as {word}, but is {outcome}"));
         let flushed = self.commit_record(xid).is_none_or(|(flushed, _)| flushed);
         self.require_of(
             xid,

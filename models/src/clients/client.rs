@@ -6,7 +6,7 @@ use pgcurve_sim::{Cpu, Socket};
 
 use super::meter::Meter;
 use super::terminals::Terminals;
-use crate::base::mechanism::{Change, Condition, Mechanism, Remedy, Suspect};
+use crate::base::mechanism::{Change, Condition, Mechanism, Need, Remedy, Suspect};
 use crate::base::settings::SettingKind::{Choice, Whole};
 use crate::base::settings::{Setting, settings};
 use crate::workload::connection::{CLIENT_READ, Connection};
@@ -44,6 +44,7 @@ static SHARED_THREADS: &[Condition] = &[Condition::IsNot(&THREADS, "0")];
 static THREAD_EACH: &[Change] = &[Change::Set(&THREADS, "0")];
 
 pub(crate) static MECHANISM: Mechanism = Mechanism::new("Clients and statements", SETTINGS)
+    .needs(&[(Need::Value(&CLIENT_LOCATION, "remote"), &[&CLIENT_CPUS])])
     .history(&[("2016-03-21", &EPOLL, "on")]) // The day is from memory.
     .suspects(&[
         Suspect::contention(

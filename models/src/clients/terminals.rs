@@ -8,7 +8,7 @@ use pgcurve_sim::{Computer, Cpu, Socket, Stream, Time};
 
 use super::arrivals::Arrivals;
 use crate::base::draws::Draws;
-use crate::base::mechanism::Mechanism;
+use crate::base::mechanism::{Mechanism, Need};
 use crate::base::settings::SettingKind::Switch;
 use crate::base::settings::{Setting, Settings, settings};
 use crate::workload::connection::{Connection, Job};
@@ -26,7 +26,8 @@ settings! {
     );
 }
 
-pub(crate) static MECHANISM: Mechanism = Mechanism::new("Clients and statements", SETTINGS);
+pub(crate) static MECHANISM: Mechanism =
+    Mechanism::new("Clients and statements", SETTINGS).needs(&[(Need::Pauses, &[&THINK_TIME])]);
 
 struct Terminal {
     random: Stream,

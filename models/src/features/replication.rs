@@ -72,7 +72,8 @@ const REPLY: u32 = 2;
 const REPLAYED: u32 = 3;
 const IDLE_POLL_S: f64 = 5.0;
 
-pub(crate) fn has_standby(settings: &Settings, workload: &Workload) -> bool {
+/// Whether the settings or the workload ask for one.
+pub fn has_standby(settings: &Settings, workload: &Workload) -> bool {
     settings.on(&STANDBY) || workload.transactions.iter().any(|it| it.on_standby)
 }
 

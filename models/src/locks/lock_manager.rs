@@ -64,6 +64,25 @@ pub(crate) enum Tag {
     Database(u32),
 }
 
+impl std::fmt::Display for Tag {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        match self {
+            Tag::Relation(relation) => write!(f, "relation {relation}"),
+            Tag::Extension(relation) => write!(f, "the extension of relation {relation}"),
+            Tag::Transaction(xid) => write!(f, "transaction {xid}"),
+            Tag::Tuple { table, row, version } => {
+                write!(f, "version {version} of row {row} of table {table}")
+            }
+            Tag::VirtualXid { backend, serial } => {
+                write!(f, "virtual transaction {backend}/{serial}")
+            }
+            Tag::Advisory(key) => write!(f, "advisory lock {key}"),
+            Tag::Page { relation, block } => write!(f, "page {block} of relation {relation}"),
+            Tag::Database(database) => write!(f, "database {database}"),
+        }
+    }
+}
+
 impl Tag {
     /// Which relations share a partition hangs on their OIDs, so each run draws that anew.
     fn hash_code(self, seed: u64) -> u64 {

@@ -12,6 +12,7 @@ use crate::access::state::Accessor;
 use crate::base::bugs::Bug;
 use crate::base::settings::Settings;
 use crate::clients::meter::Meter;
+use crate::clients::terminals::THINK_TIME;
 use crate::clients::terminals::Terminals;
 use crate::features::notify::{IDLE_LISTEN, LISTENERS};
 use crate::features::replication::{
@@ -27,6 +28,7 @@ use crate::wal::UNLOGGED_TABLES;
 use crate::wal::stream::Stream;
 use crate::workload::groups::Group;
 use crate::workload::past::{Backlog, Past};
+use crate::workload::scale::SCALE;
 use crate::workload::{Workload, WorkloadError};
 
 /// One for the primary, and one for a standby.
@@ -56,6 +58,9 @@ impl Workload {
     /// Checks that a server with these settings can run it.
     pub fn check_under(&self, settings: &Settings) -> Result<(), WorkloadError> {
         let workload = self.under(settings)?;
+        if settings.on(&THINK_TIME) && workload.rate.is_none() {
+            workload.terminals_at(settings.whole(&SCALE))?;
+        }
         let (has_standby, reads_there) = (
             has_standby(settings, &workload),
             workload.transactions.iter().any(|it| it.on_standby),

@@ -1,11 +1,14 @@
 //! One benchmark run: start the server and its clients, warm up, measure.
 
+pub(crate) mod laws;
+
+use laws::Law;
+
 use pgcurve_sim::{Stuck, Time, Timeline, TopologyError, Traffic};
 
 use super::bench::Bench;
 use super::experiment::Experiment;
 use super::host::Host;
-use super::laws::Law;
 use super::wait_events::sessions;
 use crate::base::mechanism::Mechanism;
 use crate::base::settings::SettingKind::{Number, Whole};
@@ -68,6 +71,7 @@ pub(crate) static MECHANISM: Mechanism = Mechanism::new("Run", SETTINGS);
 const PATIENCE: u64 = 200_000_000;
 const PATIENCE_PER_CLIENT: u64 = 100_000;
 
+const DOUBT_MAX: f64 = 100.0;
 const DEFAULT_PRECISION: f64 = 0.05;
 const DEFAULT_STRETCH_MAX: u64 = 8;
 const TIMELINE_TRANSACTIONS_MIN: u64 = 100;
@@ -222,10 +226,11 @@ impl Experiment<'_> {
             fingerprint: bench.simulation.fingerprint(),
         };
         let log_bytes_per_s = self.log_bytes_per_s(bench);
-        measurement.broken_law =
-            self.broken_law(&measurement, &server.database.workload, log_bytes_per_s);
-        if measurement.broken_law.is_some() {
-            (measurement.precision, measurement.has_settled) = (1.0, false);
+        if let Some((law, factor)) =
+            self.broken_law(&measurement, &server.database.workload, log_bytes_per_s)
+        {
+            measurement.precision = measurement.precision.max((factor - 1.0).min(DOUBT_MAX));
+            (measurement.broken_law, measurement.has_settled) = (Some(law), false);
         }
         // A few backends can be stuck while the rest carry on. They show once the rest are done.
         if let running @ 1.. = bench.terminals[0].close() {
@@ -292,11 +297,12 @@ impl Experiment<'_> {
             let further = stretch.clamp(1, stretch_max - stretch);
             self.run_phase(bench, stalling.unwrap_or(self.planned()), further as f64)?;
             stretch += further;
-            stages.push((
-                stretch,
-                bench.meter.count() as f64 / (computer.now() - start).as_seconds(),
-            ));
-            let has_settled = bench.meter.precision() <= precision.unwrap_or(DEFAULT_PRECISION);
+            let tps = bench.meter.count() as f64 / (computer.now() - start).as_seconds();
+            stages.push((stretch, tps));
+            let responses = bench.meter.responses().pop().expect("the last is for all");
+            let workload = &bench.measured().server.database.workload;
+            let has_settled = bench.meter.precision() <= precision.unwrap_or(DEFAULT_PRECISION)
+                && self.breach_of_littles_law(tps, &responses, workload).is_none();
             let days = computer.now().as_seconds() / 86_400.0;
             if has_settled || stretch == stretch_max || days > DAYS_MAX / 3.0 {
                 return Ok((stages, has_settled));

@@ -61,7 +61,7 @@ impl Bench {
             });
         }
         let (tag, holders) = self.primary.server.database.lock_manager.awaited_by(number)?;
-        Some(Wait { lock: format!("{tag:?}"), holders })
+        Some(Wait { lock: tag.to_string(), holders })
     }
 
     fn in_words(&self, Wait { lock, holders }: &Wait) -> String {

@@ -54,6 +54,11 @@ pub(crate) fn registered() -> Vec<&'static Plugin> {
     REGISTERED.read().unwrap_or_else(PoisonError::into_inner).clone()
 }
 
+/// Whether the program has any plug-in.
+pub fn has_plugins() -> bool {
+    !registered().is_empty()
+}
+
 impl Plugin {
     pub(crate) fn all_settings(&'static self) -> impl Iterator<Item = &'static Setting> {
         [&self.switch].into_iter().chain(self.settings.iter().copied())

@@ -10,7 +10,7 @@ use pgcurve_sim::{Io, Time};
 
 use crate::base::draws::Draws;
 use crate::base::ids::PAGE_BYTES;
-use crate::base::mechanism::{Mechanism, Worker};
+use crate::base::mechanism::{Mechanism, Need, Worker};
 use crate::base::settings::SettingKind::{Duration, Memory, Number, Switch};
 use crate::base::settings::{Setting, settings};
 use crate::process::Process;
@@ -49,6 +49,7 @@ settings! {
 pub(crate) static CHECKPOINTER: Worker = Worker { name: "checkpointer" };
 
 pub(crate) static MECHANISM: Mechanism = Mechanism::new("Buffers and WAL", SETTINGS)
+    .needs(&[(Need::Writes, SETTINGS)])
     .history(&[
         ("2007-06-28", &CHECKPOINT_COMPLETION_TARGET, "0.5"), // The day is from memory.
         ("2017-11-07", &WAL_OF_TWO_CHECKPOINTS, "off"),       // The day is from memory.

@@ -29,18 +29,21 @@ fn counts_of(pins: f64) -> [f64; USAGE_MAX + 1] {
         gains[gain] = gains[gain - 1] * pins / gain as f64;
     }
     gains[USAGE_MAX] = (1.0 - gains[..USAGE_MAX].iter().sum::<f64>()).max(0.0);
-    let mut counts = [0.0; USAGE_MAX + 1];
+    let mut counts = [1.0 / (USAGE_MAX + 1) as f64; USAGE_MAX + 1];
     for _ in 0..LAPS {
-        let absent = 1.0 - counts[1..].iter().sum::<f64>();
-        let mut next = [0.0; USAGE_MAX + 1];
-        for (gain, chance) in gains.into_iter().enumerate() {
-            next[gain] += if gain > 0 { absent * chance } else { 0.0 };
-            (1..=USAGE_MAX)
-                .for_each(|count| next[USAGE_MAX.min(count - 1 + gain)] += counts[count] * chance);
+        // Half stay as they are, or the counts of a cold page would swing for ever.
+        let mut next = counts.map(|share| share / 2.0);
+        for (count, share) in counts.into_iter().enumerate() {
+            // A page comes in with a count of 1, just behind the hand.
+            let left = if count == 0 { 1 } else { count - 1 };
+            for (gain, chance) in gains.into_iter().enumerate() {
+                next[USAGE_MAX.min(left + gain)] += share * chance / 2.0;
+            }
         }
         counts = next;
     }
-    counts
+    // It stays for 1 / counts[0] laps, and is then away until its next pin.
+    counts.map(|share| share * pins / (pins + counts[0]))
 }
 
 impl Usage {

@@ -8,7 +8,7 @@ use super::{INSERT_LOCK, Wal, WalEvent};
 use crate::base::bugs::Bug;
 use crate::base::ids::Mode::Exclusive;
 use crate::base::ids::{Lsn, PAGE_BYTES};
-use crate::base::mechanism::{Change, Condition, LockInfo, Mechanism, Remedy};
+use crate::base::mechanism::{Change, Condition, LockInfo, Mechanism, Need, Remedy};
 use crate::base::settings::SettingKind::PagesOrAutomatic;
 use crate::base::settings::{Setting, settings};
 use crate::process::Process;
@@ -35,6 +35,7 @@ static MAPPING_LOCK: LockInfo = LockInfo::new("WALBufMappingLock", "WALBufMappin
     .in_main_array(1);
 
 pub(super) static MECHANISM: Mechanism = Mechanism::new("Buffers and WAL", SETTINGS)
+    .needs(&[(Need::Writes, SETTINGS)])
     .locks(&[&MAPPING_LOCK])
     .remedies(&[Remedy::new("raise wal_buffers", &[Change::Set(&WAL_BUFFERS, "128MB")])
         .given(&[Condition::IsNot(&WAL_BUFFERS, "128MB")])

@@ -36,7 +36,7 @@ const DELAYING: &str = "Timeout:CommitDelay";
 const TIMER_SLACK_US: f64 = 50.0;
 
 pub(super) static MECHANISM: Mechanism = Mechanism::new("Buffers and WAL", SETTINGS)
-    .needs(&[(Need::Value(&FSYNC, "on"), SETTINGS)])
+    .needs(&[(Need::Writes, SETTINGS), (Need::Value(&FSYNC, "on"), SETTINGS)])
     .history(&[("2012-07-02", &COMMIT_DELAY_BY_LEADER, "on")]) // The day is from memory.
     .remedies(&[
         Remedy::new("let commits gather for a flush", &[Change::Set(&COMMIT_DELAY, "500")])

@@ -98,7 +98,7 @@ impl Workload {
             check.that("name", self.table_index(&table.name)? == index, "unique")?;
             check.range("rows", table.rows, 0, ROWS_MAX)?;
             check.range("rows_per_page", table.rows_per_page, 1, 291)?;
-            check.range("indexes", table.indexes, 0, RELATIONS_MAX)?;
+            check.range("indexes", table.indexes, 0, 2 * RELATIONS_MAX)?;
             check.range("keys_per_leaf", table.keys_per_leaf, 2, 2000)?;
             check.range("scan_up_to_rows", table.scan_up_to_rows, 0, 291)?;
             check.range("spare_rows", table.spare_rows, 0, 291)?;

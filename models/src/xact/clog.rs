@@ -10,7 +10,7 @@ use super::slru::{SLRU_BANKS, Slru, SlruKind, buffers_for};
 use crate::base::bugs::Bug;
 use crate::base::ids::Mode::Exclusive;
 use crate::base::ids::{Lsn, Status, Xid};
-use crate::base::mechanism::{Change, Condition, LockInfo, Mechanism, Remedy};
+use crate::base::mechanism::{Change, Condition, LockInfo, Mechanism, Need, Remedy};
 use crate::base::settings::SettingKind::{Pages, Whole};
 use crate::base::settings::{Setting, settings};
 use crate::base::step::Step;
@@ -53,6 +53,7 @@ static LOCK: LockInfo = LockInfo::new("CLogControlLock", "XactSLRU")
 static IO_LOCK: LockInfo = LockInfo::new("slru_io", "XactBuffer");
 
 pub(crate) static MECHANISM: Mechanism = Mechanism::new("Xids and CLOG", SETTINGS)
+    .needs(&[(Need::Writes, SETTINGS)])
     .history(&[("2017-09-01", &GROUP_CLOG_UPDATE, "on")])
     .locks(&[&LOCK, &IO_LOCK])
     .remedies(&[Remedy::new(

@@ -62,7 +62,13 @@ pub(super) fn read(source: &Source) -> Result<Option<Facts>, InputError> {
         let (number, Some(core)) = (id("cpu")?.ok_or_else(no_number)?, id("core")?) else {
             continue;
         };
-        let cpu = Cpu { socket: id("socket")?, core, node: id("node")?, cache: id("l3")? };
+        let cpu = Cpu {
+            socket: id("socket")?,
+            core,
+            own_cache: id("l1d")?,
+            node: id("node")?,
+            cache: id("l3")?,
+        };
         if cpus.insert(number, cpu).is_some_and(|earlier| earlier != cpu) {
             return Err(source.blame_line(
                 line,
@@ -82,6 +88,7 @@ pub(super) fn read(source: &Source) -> Result<Option<Facts>, InputError> {
 struct Cpu {
     socket: Option<usize>,
     core: usize,
+    own_cache: Option<usize>,
     node: Option<usize>,
     cache: Option<usize>,
 }
@@ -99,6 +106,10 @@ fn counted(cpus: &BTreeMap<usize, Cpu>) -> Facts {
     };
     // Physical core and cache numbers start again in each socket.
     let cores = groups(|cpu| Some((cpu.socket, cpu.core))).unwrap_or_default();
+    // On ARM they also start again for each kind of core. Threads would share their first cache.
+    let cores = groups(|cpu| Some((cpu.socket, cpu.own_cache?)))
+        .filter(|caches| caches.len() == cpus.len())
+        .unwrap_or(cores);
     let node_cpus = groups(|cpu| Some((None, cpu.node?)));
     Facts {
         cpus: Some(cpus.len()),

@@ -19,7 +19,9 @@ const THREADS: Key = &[
     "thread(s)parcœur",
     "hilo(s)deprocesamientopornúcleo",
     "thread(s)pernúcleo",
+    "thread(s)pornúcleo",
     "потоковнаядро",
+    "每核心執行緒數",
     "每个核的线程数",
     "コアあたりのスレッド数",
 ];
@@ -30,7 +32,9 @@ const CORES: Key = &[
     "cœur(s)parsocket",
     "núcleo(s)por«socket»",
     "núcleo(s)porsoquete",
+    "núcleo(s)porsocket",
     "ядернасокет",
+    "每通訊端核心數",
     "每个座的核数",
     "ソケットあたりのコア数",
 ];
@@ -69,6 +73,7 @@ const VENDOR: Key = &[
     "iddefabricante",
     "iddefornecedor",
     "idпроизводителя",
+    "idпрроизводителя", // As lscpu spells it.
     "厂商id",
     "ベンダーid",
 ];
@@ -101,6 +106,8 @@ const MAX_MHZ: Key = &[
     "cpu最大mhz",
 ];
 
+/// Whatever the language of their key.
+const X86_VENDORS: [&str; 2] = ["GenuineIntel", "AuthenticAMD"];
 const HYPERVISOR: Key = &["hypervis", "hipervis", "гипервизор", "超管理器", "ハイパーバイザ"];
 
 struct Field {
@@ -116,12 +123,24 @@ struct Summary<'a> {
 
 pub(super) fn read(source: &Source) -> Result<Option<Facts>, InputError> {
     let mut pairs: Vec<(usize, String)> = Vec::new();
-    match serde_json::from_str::<Value>(&source.text) {
-        Ok(json) => flatten(&json, &mut pairs),
-        Err(_) => pairs.extend((1..).zip(source.text.lines().map(plain))),
+    // A prompt may come before the JSON, and after it.
+    let json = source.text.find('{').and_then(|start| {
+        serde_json::Deserializer::from_str(&source.text[start..]).into_iter::<Value>().next()?.ok()
+    });
+    match json.filter(|json| json.get("lscpu").is_some()) {
+        Some(json) => flatten(&json, &mut pairs),
+        None => pairs.extend((1..).zip(source.text.lines().map(plain))),
     }
     let field = |(line, text): (usize, String)| {
-        let (key, value) = text.split_once([':', '：'])?;
+        // Some translations have lost the colon of a count.
+        let without_colon = || {
+            text.rsplit_once(' ').filter(|(key, _)| {
+                [SOCKETS, CORES, THREADS]
+                    .concat()
+                    .contains(&key.to_lowercase().replace(' ', "").as_str())
+            })
+        };
+        let (key, value) = text.split_once([':', '：']).or_else(without_colon)?;
         Some(Field {
             line,
             key: key.to_lowercase().replace(' ', ""),
@@ -153,9 +172,9 @@ fn flatten(json: &Value, pairs: &mut Vec<(usize, String)>) {
 
 impl Summary<'_> {
     fn all(&self, key: Key) -> impl Iterator<Item = &Field> {
-        self.fields
-            .iter()
-            .filter(move |field| key.contains(&field.key.as_str()) && field.value != "-")
+        self.fields.iter().filter(move |field| {
+            key.contains(&field.key.as_str()) && !["-", ""].contains(&field.value.as_str())
+        })
     }
 
     fn first(&self, key: Key) -> Option<&Field> {
@@ -204,6 +223,17 @@ impl Summary<'_> {
         node_cpus.sort_by_key(|cpus| cpus.first().copied());
         node_cpus.dedup();
         let online = self.first(ONLINE).map(|field| self.list(field)).transpose()?;
+        if let Some(none) = self.all(THREADS).find(|field| field.value == "0") {
+            let error = InputError::new(
+                "lscpu counts 0 threads, as it does in a container that sees only some of the CPUs",
+            );
+            return Err(self.source.blame_line(
+                none.line,
+                error.help(
+                    "run it on the host, or give `lscpu -e`, which lists the container's own CPUs",
+                ),
+            ));
+        }
         let threads = self.counts(THREADS)?.into_iter().max();
         let (sockets, cores) = self.sockets_and_cores()?;
         let cpus = online.map(|cpus| cpus.len()).or(self.counts(CPUS)?.first().copied());
@@ -233,7 +263,12 @@ impl Summary<'_> {
             private_cache: self.cache("l2").map(|(size, _)| size),
             shared_cache,
             architecture: self.text(ARCHITECTURE),
-            vendor: self.text(VENDOR),
+            vendor: self.text(VENDOR).or_else(|| {
+                self.fields
+                    .iter()
+                    .map(|it| it.value.clone())
+                    .find(|it| X86_VENDORS.contains(&it.as_str()))
+            }),
             family: self.number(FAMILY).map(|family| family as u32),
             model: self.number(MODEL).map(|model| model as u32),
             // The quicker kind of core is listed last.
@@ -270,7 +305,7 @@ impl Summary<'_> {
         let power = unit.map_or(Some(0), |unit| "BKMG".find(unit))?;
         let kb = leading_number(value)? * [1.0 / 1024.0, 1.0, 1024.0, 1_048_576.0][power];
         let instances = value.split_once(['(', '（']).and_then(|(_, rest)| leading_number(rest));
-        let size = if value.contains("iB") || instances.is_some() {
+        let size = if value.contains("iB") || unit.is_none() || instances.is_some() {
             CacheSize::Total(kb)
         } else {
             CacheSize::Each(kb)

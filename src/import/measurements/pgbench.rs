@@ -10,6 +10,41 @@ struct Run {
     line: usize,
     sample: Sample,
     fault: Option<&'static str>,
+    /// Before release 14 a report also gives the rate with the time spent connecting.
+    tps_with_connecting: Option<f64>,
+    /// Of a fixed number of transactions, those that neither were processed nor failed.
+    unaccounted: f64,
+    is_over: bool,
+}
+
+const RECONNECTS: Option<&str> =
+    Some("it made a connection for each transaction (-C), which is not fitted to");
+
+/// With single spaces, and without the markup of a page or a chat that it was copied from.
+fn plain(line: &str) -> String {
+    const MARKUP: [&str; 11] = [
+        "<br>", "<br/>", "<br />", "<p>", "</p>", "<pre>", "</pre>", "<code>", "</code>", "**", "`",
+    ];
+    let text =
+        MARKUP.iter().fold(line.replace("&nbsp;", " "), |text, mark| text.replace(mark, " "));
+    text.replace("&lt;", "<")
+        .replace("&gt;", ">")
+        .split_whitespace()
+        .collect::<Vec<&str>>()
+        .join(" ")
+}
+
+/// Whether it belongs to the body of a report, and not to the part on one script that follows it.
+fn is_of_the_body(text: &str) -> bool {
+    let keys = [
+        "scaling factor:",
+        "query mode:",
+        "number of threads:",
+        "partitions:",
+        "actually processed:",
+    ];
+    let is_rate = text.contains("tps =") && text.contains("connection");
+    (is_rate || keys.iter().any(|key| text.contains(key))) && !text.contains("- number of")
 }
 
 pub fn is_pgbench_report(source: &Source) -> bool {
@@ -21,20 +56,23 @@ fn runs_in(source: &Source) -> Result<Vec<Run>, InputError> {
     let (mut runs, mut next): (Vec<Run>, Run) = (Vec::new(), Run::default());
     for (text, line) in source.text.lines().zip(1..) {
         // A log may put a time before each line.
-        let text = text.split_whitespace().collect::<Vec<&str>>().join(" ");
+        let text = plain(text);
         let has_clients = runs.last().is_none_or(|run| run.sample.clients > 0);
-        let is_closed = runs.last().is_none_or(|run| run.sample.tps > 0.0);
-        let is_setting = ["scaling factor:", "query mode:"].iter().any(|key| text.contains(key));
+        let is_closed = runs.last().is_none_or(|run| run.is_over);
         if text.contains("transaction type:")
             || text.contains("number of clients:") && has_clients
-            || is_setting && is_closed
+            || is_closed && is_of_the_body(&text)
         {
             runs.push(Run { line, ..std::mem::take(&mut next) });
         }
         // The version, and a client's last words, come before the report.
         if let Some((_, versions)) = text.split_once("pgbench (") {
-            next = Run::default();
+            next = Run { fault: next.fault.filter(|it| Some(*it) == RECONNECTS), ..Run::default() };
             next.sample.conditions.release = release_in(versions);
+        } else if text.contains("pgbench ")
+            && text.split(' ').any(|word| ["-C", "--connect"].contains(&word))
+        {
+            next.fault = RECONNECTS;
         } else if text.contains(" aborted ") && text.to_lowercase().contains("client ") {
             next.fault = ABORTED;
         } else if let Some(run) = runs.last_mut() {
@@ -53,7 +91,7 @@ pub fn read_runs_at_any_pace(source: &Source) -> Result<Vec<Sample>, InputError>
 
 pub(super) fn read(source: &Source) -> Result<Measurements, InputError> {
     let mut found = Measurements::default();
-    for Run { line, mut sample, fault } in runs_in(source)? {
+    for Run { line, mut sample, fault, .. } in runs_in(source)? {
         sample.size =
             sample.conditions.script.as_ref().and_then(|_| scripts::size(&sample.scripts, source));
         // For a script of the user's own, pgbench prints 1 unless it is told the scale.
@@ -82,7 +120,7 @@ impl Run {
                 .map_err(|_| Scalar::new(word).is_not(name, "a number"))
         };
         let whole = |name: &str, value: &str, most: u32| count(name, number(name, value)?, 1, most);
-        let Run { sample, fault, .. } = self;
+        let Run { sample, fault, tps_with_connecting, is_over, .. } = self;
         scripts::take(&mut sample.scripts, text);
         let processed = after("actually processed:")
             .and_then(|counts| counts.split(['/', ' ']).next()?.parse().ok());
@@ -96,11 +134,15 @@ impl Run {
             ];
             let built_in =
                 kind.strip_prefix("<builtin: ").or(old_names.contains(&kind).then_some(kind));
+            sample.era =
+                (old_names.contains(&kind) || kind == "Custom query").then_some("9.5 or older");
             sample.conditions.workload = built_in.and_then(workload_named);
             sample.conditions.script =
                 sample.conditions.workload.is_none().then(|| kind.to_owned());
         } else if let Some(value) = after("scaling factor:") {
             sample.conditions.scale = Some(whole("scaling factor", value, 1_000_000)?.into());
+        } else if let Some(value) = after("partitions:") {
+            sample.conditions.partitions = Some(whole("partitions", value, 1_000_000)?);
         } else if let Some(value) = after("query mode:") {
             sample.conditions.protocol = Some(value.to_owned());
         } else if let Some(value) = after("number of clients:") {
@@ -109,23 +151,48 @@ impl Run {
             sample.threads = sample.conditions.workload.and(Some(1));
         } else if let Some(value) = after("number of threads:") {
             sample.threads = Some(whole("number of threads", value, CLIENTS_MAX)?);
+        } else if *is_over {
+            // What follows is about single scripts.
         } else if let Some((done, wanted)) =
             after("actually processed:").and_then(|counts| counts.split_once('/'))
         {
-            let is_short = number("processed", done)? < number("processed", wanted)?;
-            *fault = fault.or(is_short.then_some("not all of its transactions were processed"));
+            self.unaccounted = number("processed", wanted)? - number("processed", done)?;
+        } else if let Some(value) = after("number of failed transactions:") {
+            self.unaccounted -= number("failed transactions", value)?;
+            sample.failures += number("failed transactions", value)?;
+        } else if let Some(value) = after("number of transactions retried:") {
+            sample.failures += number("transactions retried", value)?;
         } else if text.contains("rate limit schedule lag") {
             *fault = Some("--rate set its pace, not the server");
         } else if text.contains("including reconnection") {
-            *fault = Some("it made a connection for each transaction, which is not modelled");
-        } else if let Some(value) = after("tps =")
-            && (value.contains("excluding conn") || value.contains("without initial conn"))
-            && number("tps", value)? != 0.0
+            (*fault, *is_over) = (RECONNECTS, true);
+        } else if let Some(value) = after("tps =").filter(|value| value.contains("including conn"))
         {
-            sample.tps = rate("tps", number("tps", value)?)?;
+            *tps_with_connecting = Some(number("tps", value)?);
+            sample.era = sample.era.or(Some("13 or older"));
+        } else if let Some(value) = after("tps =").filter(|value| {
+            value.contains("excluding conn") || value.contains("without initial conn")
+        }) {
+            *is_over = true;
+            if number("tps", value)? != 0.0 {
+                sample.tps = rate("tps", number("tps", value)?)?;
+            }
+            *fault = fault.or(RECONNECTS
+                .filter(|_| tps_with_connecting.is_some_and(|tps| has_reconnected(sample, tps))));
+            *fault = fault
+                .or((self.unaccounted > 0.0)
+                    .then_some("not all of its transactions were processed"));
         }
         Ok(())
     }
+}
+
+/// Whether more time went to connecting than one connection for each client takes.
+fn has_reconnected(sample: &Sample, tps_with_connecting: f64) -> bool {
+    const CONNECTION_S_MAX: f64 = 0.02;
+    let ratio = sample.tps / tps_with_connecting;
+    let connecting_s = sample.transactions.unwrap_or_default() / sample.tps * (ratio - 1.0);
+    ratio > 1.5 || ratio > 1.02 && connecting_s > CONNECTION_S_MAX * f64::from(sample.clients + 10)
 }
 
 #[cfg(test)]
@@ -153,6 +220,9 @@ mod tests {
             format!("Client 0 aborted in state 1: ERROR\n{OLD}"),
             format!("{OLD}pgbench: error: Run was aborted; the above results are incomplete.\n"),
             OLD.replace("40/40", "12/40"),
+            OLD.replace("40/40", "4000").replace("tps = 90", "tps = 85"),
+            format!("$ pgbench -C -S\n{OLD}"),
+            OLD[OLD.find("tps").unwrap()..].replace("100.5", "7.5"),
             OLD.replace("tps = 90", "rate limit schedule lag: avg 1 ms\ntps = 90"),
             OLD[..OLD.find("tps").unwrap()].to_owned(),
         ];
@@ -160,6 +230,12 @@ mod tests {
             let found = of(&format!("{OLD}{run}{OLD}"));
             assert_eq!((found.samples.len(), found.skipped.len()), (2, 1), "{run}");
         }
+    }
+
+    #[test]
+    fn failed_transactions_leave_a_run_complete() {
+        let found = of(&OLD.replace("40/40", "12/40\nnumber of failed transactions: 28 (70.000%)"));
+        assert_eq!((found.samples[0].failures, found.skipped.len()), (28.0, 0));
     }
 
     #[test]

@@ -3,18 +3,21 @@
 use super::{Conditions, Measurements, Sample, count, rate, workload_named};
 use crate::input::table::{Numbers, Row, SEPARATORS, rows};
 use crate::input::{InputError, Source};
+use crate::scenario::config::major_release;
 use crate::scenario::{CLIENTS_MAX, IDLE_CLIENTS_MAX};
 
 /// Each column, and the other names that people give it.
-const COLUMNS: [(&str, &[&str]); 10] = [
+const COLUMNS: [(&str, &[&str]); 12] = [
     ("clients", &["client", "numberofclients", "clientcount", "connections", "c"]),
     ("tps", &["throughput", "transactionspersecond"]),
-    ("tps_low", &["tpslow", "tpsmin"]),
-    ("tps_high", &["tpshigh", "tpsmax"]),
+    ("tps_low", &["tpslow", "tpsmin", "mintps"]),
+    ("tps_high", &["tpshigh", "tpsmax", "maxtps"]),
     ("idle_clients", &["idleclients", "idle", "idleconnections"]),
     ("threads", &["numberofthreads", "jobs", "j"]),
     ("variant", &[]),
-    ("workload", &[]),
+    ("workload", &["testtype", "transactiontype"]),
+    ("postgres", &["release", "pgversion", "postgresversion", "serverversion"]),
+    ("partitions", &[]),
     ("protocol", &["querymode"]),
     ("scale", &["scalingfactor", "scalefactor"]),
 ];
@@ -29,10 +32,23 @@ fn column_named(heading: &str) -> Option<&'static str> {
     known.map(|(name, _)| *name)
 }
 
+/// By its place. A heading such as `Avg TPS` counts only where none has the plain name.
+fn columns_in(header: &Row) -> Vec<Option<&'static str>> {
+    const FILLERS: [&str; 9] =
+        ["avg", "average", "mean", "median", "measured", "pgbench", "num", "no", "concurrent"];
+    let exact: Vec<Option<&str>> = header.cells.iter().map(|cell| column_named(cell)).collect();
+    let loose = |heading: &String| {
+        let heading = heading.to_lowercase();
+        let words =
+            heading.split(|c: char| !c.is_alphanumeric()).filter(|word| !FILLERS.contains(word));
+        column_named(&words.collect::<String>()).filter(|name| !exact.contains(&Some(name)))
+    };
+    exact.iter().zip(&header.cells).map(|(name, heading)| name.or_else(|| loose(heading))).collect()
+}
+
 fn is_header(row: &Row) -> bool {
-    ["clients", "tps"]
-        .iter()
-        .all(|name| row.cells.iter().any(|cell| column_named(cell) == Some(name)))
+    let columns = columns_in(row);
+    ["clients", "tps"].iter().all(|name| columns.contains(&Some(name)))
 }
 
 struct Sheet<'a> {
@@ -51,25 +67,24 @@ pub(super) fn read(source: &Source) -> Result<Option<Measurements>, InputError> 
         return Ok(None);
     };
     let mut sheet = Sheet { header: &rows[0], columns: Vec::new() };
-    for (place, name) in rows[0]
-        .cells
-        .iter()
-        .enumerate()
-        .filter_map(|(place, cell)| Some((place, column_named(cell)?)))
-    {
+    let (mut found, names) = (Measurements::default(), columns_in(&rows[0]));
+    for (place, name) in names.into_iter().enumerate() {
+        let Some(name) = name else {
+            if rows[1..].iter().any(|row| !row.cell(place).is_empty()) {
+                let reason =
+                    format!("the column `{}`, whose meaning is not known", rows[0].cell(place));
+                found.skip(source, rows[0].line, &reason);
+            }
+            continue;
+        };
         if sheet.columns.iter().any(|known| known.0 == name) {
             return Err(source.blame_line(
                 rows[0].line,
                 InputError::new(format!("two columns could be `{name}`")),
             ));
         }
-        sheet.columns.push((
-            name,
-            place,
-            Numbers::like(rows[1..].iter().map(|row| row.cell(place)), separator),
-        ));
+        sheet.columns.push((name, place, Numbers::of_column(&rows[1..], place, separator)));
     }
-    let mut found = Measurements::default();
     let is_ruled = |row: &Row| row.cells.iter().all(|cell| cell.chars().all(|c| "-:+".contains(c)));
     for row in rows.iter().filter(|row| row.cells != rows[0].cells && !is_ruled(row)) {
         if row
@@ -109,7 +124,11 @@ impl Sheet<'_> {
         Ok(Some(Sample {
             conditions: Conditions {
                 variant: text("variant").map(|name| name.trim_start_matches('\'').to_owned()),
-                release: None,
+                release: text("postgres").map(|name| {
+                    major_release(name.trim_start_matches(char::is_alphabetic).trim())
+                        .unwrap_or(name.to_owned())
+                }),
+                partitions: whole("partitions", 0, 1_000_000)?,
                 workload,
                 script: text("workload").filter(|_| workload.is_none()).map(str::to_owned),
                 protocol: text("protocol").map(str::to_lowercase),

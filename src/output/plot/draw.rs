@@ -41,7 +41,7 @@ const SHAPES: [&[Point]; 5] = [
     ],
 ];
 const PLOT_LEFT: f64 = 150.0;
-const PLOT_TOP: f64 = 142.0;
+const PLOT_TOP: f64 = 152.0;
 const LEGEND_WIDTH_MAX: f64 = 330.0;
 const MARKER_RADIUS: f64 = 7.0;
 
@@ -58,6 +58,8 @@ impl Picture for Chart {
         let bottom = f64::from(SIZE.1) - 92.0 - footnotes.len() as f64 * FOOTNOTE_SIZE * 1.15;
         let canvas = Canvas { pen, chart, right, bottom };
         pen.headings(&chart.title, &chart.subtitle, &footnotes, bottom + 82.0)?;
+        let width = f64::from(SIZE.0) - 2.0 * MARGIN;
+        pen.fitted_text(&chart.settings, (MARGIN, 99.0), FOOTNOTE_SIZE, GREY, width)?;
         canvas.axes()?;
         chart.guides.iter().try_for_each(|guide| canvas.guide(guide))?;
         if chart.is_scatter { canvas.scatter() } else { canvas.curves() }?;
@@ -138,18 +140,9 @@ impl<B: DrawingBackend> Canvas<'_, B> {
 
     fn curves(&self) -> io::Result<()> {
         self.styled().try_for_each(|(series, look)| self.curve(series, look))?;
-        // Published points stand side by side, or equal ones would hide each other. Many would stray too far.
-        let published = || {
-            self.styled()
-                .filter(|(series, _)| series.points.iter().any(|dot| dot.measured.is_some()))
-        };
-        let count = published().count() as f64;
-        let spacing = if count > 6.0 { 0.0 } else { (50.0 / count).min(9.0) };
-        for ((series, look), place) in published().zip(0u32..) {
-            let shift = (f64::from(place) - (count - 1.0) / 2.0) * spacing;
-            series.points.iter().try_for_each(|dot| self.measured(dot, look, shift))?;
-        }
-        Ok(())
+        self.styled().try_for_each(|(series, look)| {
+            series.points.iter().try_for_each(|dot| self.measured(dot, look))
+        })
     }
 
     fn scatter(&self) -> io::Result<()> {
@@ -181,9 +174,9 @@ impl<B: DrawingBackend> Canvas<'_, B> {
         medians.iter().try_for_each(|&centre| self.pen.dot(centre, 4.0, look.colour))
     }
 
-    fn measured(&self, dot: &Dot, look: Look, shift: f64) -> io::Result<()> {
+    fn measured(&self, dot: &Dot, look: Look) -> io::Result<()> {
         let Some(measured) = &dot.measured else { return Ok(()) };
-        let at = |tps: f64| (self.at(dot.x, tps).0 + shift, self.at(dot.x, tps).1);
+        let at = |tps: f64| self.at(dot.x, tps);
         if let Some((low, high)) = measured.tps_low.zip(measured.tps_high) {
             self.pen.line(&[at(low), at(high)], look.colour, 2.0)?;
         }

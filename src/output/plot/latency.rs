@@ -39,6 +39,7 @@ impl Chart {
         Chart {
             title: results.scenario.title.clone(),
             subtitle: subtitle(results),
+            settings: super::shared_settings(&results.scenario),
             footnotes: vec![
                 crate::output::answer::answer(results),
                 "Each curve ends where the server can do no more.".to_owned(),

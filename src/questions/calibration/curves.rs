@@ -1,6 +1,8 @@
 //! Sorts measured runs into the variants of a scenario.
 
-use pgcurve_models::tool::{THREADS, statements_per_transaction};
+use std::collections::BTreeSet;
+
+use pgcurve_models::tool::{ISOLATION, THREADS, statements_per_transaction};
 
 use crate::base::statistics::median;
 use crate::import::measurements::{Conditions, Sample};
@@ -34,6 +36,9 @@ pub fn with_measurements(
         remarks.extend(curve.conditions.script.iter().map(|script| {
             format!("The runs of `{script}` are taken to be the workload {}. Give --workload if they are not.", variant.workload_name)
         }));
+        remarks.extend(
+            curve.doubts(&variant, options).into_iter().map(|doubt| format!("warning: {doubt}")),
+        );
         variant.measured = curve.points(curve.counting(&variant, samples, &mut remarks));
         if let Some((_, twin)) =
             measured.iter().find(|(other, twin)| *other == place && twin.is_same_model(&variant))
@@ -65,7 +70,8 @@ pub fn with_measurements(
         counts.sort_unstable();
         counts.dedup();
     }
-    remarks.dedup();
+    let mut said = BTreeSet::new();
+    remarks.retain(|remark| said.insert(remark.clone()));
     Ok((scenario, remarks))
 }
 
@@ -98,7 +104,7 @@ fn curves(samples: &[Sample]) -> Vec<Curve<'_>> {
 impl Curve<'_> {
     /// What the runs say of themselves overrides the scenario, because that is what was measured.
     fn load(&self, options: &Options, written: &Scenario) -> Result<Scenario, InputError> {
-        let (Conditions { release, workload, protocol, scale, .. }, mut options) =
+        let (Conditions { release, workload, protocol, scale, partitions, .. }, mut options) =
             (self.conditions, options.clone());
         if options.scenario.is_none() && options.postgres.is_empty() {
             let is_modelled = |name: &&String| pgcurve_models::Settings::of_release(name).is_some();
@@ -111,6 +117,7 @@ impl Curve<'_> {
         }
         options.protocol = protocol.clone().or(options.protocol);
         options.scale = scale.map(|scale| scale.to_string()).or(options.scale);
+        options.set.extend(partitions.map(|count| format!("partitions={count}")));
         // Runs that all have a thread for each client cannot contradict a larger `--threads`.
         let most_clients = self.samples.iter().map(|sample| sample.clients).max().unwrap_or(0);
         let asked = |variant: &Variant| variant.settings.text(&THREADS).parse::<u32>().unwrap_or(0);
@@ -121,6 +128,47 @@ impl Curve<'_> {
             options.threads = Some(threads.to_string());
         }
         Scenario::load(&options)
+    }
+
+    /// Where the variant may not be what was measured.
+    fn doubts(&self, variant: &Variant, options: &Options) -> Vec<String> {
+        const FAILURES_MAX: f64 = 0.01;
+        const SPREAD_MAX: f64 = 1.5;
+        let (taken, mut doubts) = (&variant.postgres, Vec::new());
+        let is_chosen = options.scenario.is_some()
+            || !options.postgres.is_empty()
+            || !options.config.is_empty();
+        doubts.extend(match (&self.conditions.release, self.samples.iter().find_map(|it| it.era)) {
+            (Some(release), _) => (release != taken).then(|| format!("the runs are of release {release}, and are fitted as {taken}.")),
+            (None, _) if is_chosen => None,
+            (None, Some(era)) => Some(format!("the report is of pgbench {era}, which does not name the server's release. It is fitted as {taken}: give --postgres.")),
+            (None, None) => Some(format!("the runs name no release, and are fitted as {taken}. Give --postgres if that is wrong.")),
+        });
+        let failing = self
+            .samples
+            .iter()
+            .filter_map(|it| Some(it.failures / (it.transactions? + it.failures)))
+            .fold(0.0, f64::max);
+        if failing > FAILURES_MAX {
+            let level = variant.settings.text(&ISOLATION);
+            doubts.push(format!("up to {:.0}% of a run's transactions failed or were retried. The runs are fitted as {level}, with no retries: see --isolation.", 100.0 * failing));
+        }
+        let unlike = self.samples.iter().find_map(|one| {
+            let is_alike = |other: &&&Sample| {
+                (other.clients, other.idle_clients) == (one.clients, one.idle_clients)
+            };
+            Some((
+                one,
+                self.samples
+                    .iter()
+                    .filter(is_alike)
+                    .find(|other| other.tps > SPREAD_MAX * one.tps)?,
+            ))
+        });
+        doubts.extend(unlike.map(|(low, high)| {
+            format!("runs of {:.0} and {:.0} tps make one point, at clients = {}. If their conditions differ, tell them apart in a column `variant`.", low.tps, high.tps, low.clients)
+        }));
+        doubts
     }
 
     fn is_named_in(&self, scenario: &Scenario) -> bool {
@@ -159,13 +207,14 @@ impl Curve<'_> {
     /// By what sets it apart from the others.
     fn name(&self, variant: &Variant, all: &[Curve]) -> String {
         let traits = |curve: &Curve| {
-            let Conditions { workload, script, protocol, scale, .. } = curve.conditions;
+            let Conditions { workload, script, protocol, scale, partitions, .. } = curve.conditions;
             let threads = curve.threads.filter(|&threads| threads > 0);
             let workload = workload.map(str::to_owned).or(script.clone());
             [
                 workload,
                 protocol.clone(),
                 scale.map(|scale| format!("s{scale}")),
+                partitions.map(|count| format!("p{count}")),
                 threads.map(|threads| format!("j{threads}")),
             ]
         };

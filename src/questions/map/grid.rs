@@ -23,7 +23,7 @@ const LOADS: [(&str, f64); 4] =
 const WORKLOADS: [(&str, &str, &str); 3] = [
     ("reads", "select-only", "300"),
     ("writes", "tpcb-like", "300"),
-    ("hot rows", "tpcb-like", "4"),
+    ("hot rows", "tpcb-like", "25"),
 ];
 const HOT_ROWS: &str = WORKLOADS[2].0;
 /// As developers run a benchmark, so that neither the planner nor the disk hides the patch.

@@ -7,6 +7,8 @@ use crate::base::statistics::gain_within;
 use crate::results::comparison::Verdict;
 
 const RISK: f64 = 0.05;
+/// No benchmark of a real server would confirm less.
+const VERDICT_FROM: f64 = 0.01;
 /// An interval within so much of zero needs no more runs.
 const MATTERS_FROM: f64 = 0.02;
 /// A gain hints at a verdict if it would get one at this risk.
@@ -33,7 +35,12 @@ impl Judge {
         let (gain, interval) = gain_within(ratios, self.risk);
         let verdict = match ratios {
             [1.0] => Verdict::NoDetectableDifference,
-            _ => Verdict::of(gain, interval),
+            _ => match Verdict::of(gain, interval) {
+                Verdict::Faster | Verdict::Slower if gain.abs() < VERDICT_FROM => {
+                    Verdict::Negligible
+                }
+                verdict => verdict,
+            },
         };
         let (low, high) = interval.unwrap_or((gain, gain));
         let hints =

@@ -1,0 +1,99 @@
+//! What every real measurement obeys. A run that does not was too short to show a steady state.
+
+use super::Measurement;
+use crate::backend::options::{CPU_FACTOR, CPU_JITTER};
+use crate::clients::meter::Responses;
+use crate::clients::terminals::THINK_TIME;
+use crate::run::experiment::Experiment;
+use crate::wal::FSYNC;
+use crate::workload::scale::SCALE;
+use crate::workload::{Transaction, Workload};
+
+/// What the transactions that are under way at either end of a run can account for.
+const SLACK: f64 = 1.15;
+const LOG_SLACK: f64 = 1.1;
+
+/// A law that a run has broken.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Law {
+    /// Throughput times latency is the number of clients that wait for an answer.
+    Little,
+    /// The statements take no more CPU time than the CPUs have.
+    CpuTime,
+    /// No more WAL is made than the log device can write.
+    LogBytes,
+}
+
+impl std::fmt::Display for Law {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.write_str(match self {
+            Law::Little => "its throughput times its latency is not its number of clients",
+            Law::CpuTime => "its statements need more CPU time than the machine has",
+            Law::LogBytes => "it makes more WAL than the log device can write",
+        })
+    }
+}
+
+impl Experiment<'_> {
+    /// With the factor by which it is broken. `workload` is under the settings already, and
+    /// `log_bytes_per_s` is a further limit on the log.
+    pub(super) fn broken_law(
+        &self,
+        run: &Measurement,
+        workload: &Workload,
+        log_bytes_per_s: f64,
+    ) -> Option<(Law, f64)> {
+        let (costs, settings) = (self.machine.costs(), self.settings);
+        let device = if settings.on(&FSYNC) { 1e6 * costs.log_mb_per_s } else { f64::INFINITY };
+        let wal_bytes = run
+            .counts
+            .iter()
+            .find(|count| count.0 == "wal_bytes")
+            .map_or(0.0, |count| count.1 as f64);
+        let of_log = wal_bytes / run.seconds / device.min(log_bytes_per_s);
+        let of_cpus = self.least_cpu_s(run, workload) / run.seconds;
+        let of_clients = self.breach_of_littles_law(run.tps(), &run.responses, workload);
+        let mut broken = [(Law::LogBytes, of_log, LOG_SLACK), (Law::CpuTime, of_cpus, SLACK)]
+            .into_iter()
+            .filter(|law| law.1 > law.2);
+        broken.next().map(|law| (law.0, law.1)).or(of_clients.map(|factor| (Law::Little, factor)))
+    }
+
+    /// What each CPU must have spent on the statements.
+    fn least_cpu_s(&self, run: &Measurement, workload: &Workload) -> f64 {
+        let settings = self.settings;
+        // A waived lock stops the clock of its holder.
+        let is_timed = |kind: &(&Transaction, _)| {
+            kind.0.clients.is_none() && !kind.0.on_standby && settings.waived.is_empty()
+        };
+        let least_us = workload.transactions.iter().zip(&run.transactions).filter(is_timed).map(
+            |(kind, (_, done))| {
+                done.count as f64
+                    * kind.statements.iter().map(|it| it.times.floor() * it.execute_us).sum::<f64>()
+            },
+        );
+        let factor = settings.number(&CPU_FACTOR) * (1.0 - settings.number(&CPU_JITTER))
+            / self.machine.costs().core_speed;
+        let cpus =
+            settings.confine(self.machine).map_or(1, |machine| machine.topology().online_cpus());
+        least_us.sum::<f64>() / 1e6 * factor / cpus as f64
+    }
+
+    /// The factor between the clients and those that seem to wait, if it is too large.
+    pub(super) fn breach_of_littles_law(
+        &self,
+        tps: f64,
+        responses: &Responses,
+        workload: &Workload,
+    ) -> Option<f64> {
+        let thinks = self.settings.on(&THINK_TIME);
+        let terminals =
+            workload.terminals_at(self.settings.whole(&SCALE)).ok().flatten().filter(|_| thinks);
+        let share = tps * responses.mean_ms / 1e3 / terminals.unwrap_or(self.clients.into()) as f64;
+        let are_all_waiting = !(thinks && workload.sets_its_own_pace()) && responses.failures == 0;
+        let factor = if are_all_waiting { share.max(1.0 / share) } else { share };
+        // Under a rate, a backlog of any length waits too.
+        (factor > SLACK && !workload.has_rate()).then_some(factor)
+    }
+}

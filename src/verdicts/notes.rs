@@ -1,0 +1,150 @@
+//! What a user has set in vain.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use pgcurve_models::Setting;
+use pgcurve_models::tool::{
+    CLIENT_LOCATION, ELAPSED_S, FSYNC, SHARED_BUFFERS, buffers_cut_to, has_standby, mechanisms,
+    outgrows_buffers,
+};
+
+use super::caveats::NOTE;
+use crate::input::Retired;
+use crate::machines::machine_file::SET_FOR_THIS_RUN;
+use crate::results::{PointResult, ScenarioRecord, VariantRecord};
+use crate::scenario::{Scenario, Variant};
+
+pub(super) fn of(scenario: &Scenario, variant: &Variant) -> impl Iterator<Item = String> {
+    twin(scenario, variant)
+        .into_iter()
+        .chain(overridden(variant))
+        .chain(without_effect(scenario, variant))
+        .chain(retired(variant))
+}
+
+/// The keys in which two variants differ although all their runs made the same steps. `said` are the notes so far.
+pub(super) fn unfelt(
+    scenario: &ScenarioRecord,
+    points: &[PointResult],
+    said: &[String],
+) -> Option<String> {
+    let steps = |variant: &VariantRecord| {
+        let runs = points
+            .iter()
+            .filter(|point| point.variant == variant.name)
+            .flat_map(|point| &point.runs);
+        runs.map(|run| (&run.fingerprint, run.tps.to_bits())).collect::<Vec<_>>()
+    };
+    let variants: Vec<_> =
+        scenario.variants.iter().map(|variant| (variant, steps(variant))).collect();
+    let (mut unfelt, mut felt) = (BTreeSet::new(), BTreeSet::new());
+    for (place, (one, steps)) in variants.iter().enumerate().filter(|it| !it.1.1.is_empty()) {
+        for (other, theirs) in variants[..place].iter().filter(|it| it.0.postgres == one.postgres) {
+            let keys = one.changes.keys().chain(other.changes.keys());
+            let keys: BTreeSet<&String> =
+                keys.filter(|key| one.changes.get(*key) != other.changes.get(*key)).collect();
+            match steps == theirs {
+                true => unfelt.extend(keys),
+                false if keys.len() == 1 => felt.extend(keys),
+                false => {}
+            }
+        }
+    }
+    let is_said = |key: &str| {
+        said.iter()
+            .any(|note| note.starts_with(NOTE) && note.split([' ', ',']).any(|word| word == key))
+    };
+    let keys: Vec<&str> =
+        unfelt.difference(&felt).map(|key| key.as_str()).filter(|key| !is_said(key)).collect();
+    (!keys.is_empty())
+        .then(|| format!("{NOTE} {} changed no step of any run here.", keys.join(", ")))
+}
+
+fn overridden(variant: &Variant) -> impl Iterator<Item = String> {
+    let changed = variant.changed_settings();
+    let is_in_vain = move |(setting, switch): &&(&Setting, &Setting)| {
+        changed.iter().any(|(own, _)| own.key == setting.key) && variant.settings.is(switch, "on")
+    };
+    let declared = mechanisms().into_iter().flat_map(|mechanism| mechanism.overridden);
+    declared.filter(is_in_vain).map(|(setting, switch)| {
+        format!("{NOTE} {} does nothing while {} is on.", setting.key, switch.key)
+    })
+}
+
+fn without_effect(scenario: &Scenario, variant: &Variant) -> Vec<String> {
+    let of_settings = variant
+        .changed_settings()
+        .into_iter()
+        .filter_map(|(it, _)| Some((it.key, variant.lack_of(it)?)));
+    let mut lacks: BTreeMap<String, Vec<&str>> = BTreeMap::new();
+    for (key, lack) in of_settings.chain(idle_costs(variant)) {
+        lacks.entry(lack).or_default().push(key);
+    }
+    let note = |(lack, keys): (String, Vec<&str>)| {
+        format!(
+            "{NOTE} {} {} nothing without {lack}.",
+            keys.join(", "),
+            if keys.len() == 1 { "does" } else { "do" }
+        )
+    };
+    let mut notes: Vec<String> = lacks.into_iter().map(note).collect();
+    let Variant { settings, workload, machine, .. } = variant;
+    let matters = variant.changes().contains_key(SHARED_BUFFERS.key)
+        || outgrows_buffers(settings, workload, machine);
+    notes.extend(buffers_cut_to(settings, machine).filter(|_| matters).map(|gb| {
+        format!(
+            "{NOTE} shared_buffers is cut to {gb:.1} GB, which is what {} has.",
+            variant.sheet.name
+        )
+    }));
+    let elapsed_s =
+        |variant: &Variant| variant.number(ELAPSED_S.key).map_or(0.0, |(seconds, _)| seconds);
+    let end_s = scenario.variants.iter().map(elapsed_s).fold(0.0, f64::max);
+    let too_late = variant.settings.moments().into_iter().find(|&at_s| at_s > end_s);
+    notes.extend(too_late.map(|at_s| {
+        format!("{NOTE} the event at {at_s} s does nothing before elapsed_s reaches it.")
+    }));
+    notes
+}
+
+/// The machine's costs that were set and that nothing is charged, each with what it lacks.
+fn idle_costs(variant: &Variant) -> impl Iterator<Item = (&str, String)> {
+    let settings = variant.settings_by_key();
+    let is_remote = |key: &str| settings[key] == "remote";
+    let has_network = is_remote(CLIENT_LOCATION.key)
+        || settings["pooler"] != "none"
+        || has_standby(&variant.settings, &variant.workload);
+    let lack = move |key: &str| match key {
+        "network_us" | "network_queues" | "interface_ns" | "remote_speed" if !has_network => {
+            Some("client_location=remote".to_owned())
+        }
+        "one_hop_ns" | "extra_hop_ns" | "link_ns" if variant.topology_in_use().nodes() == 1 => {
+            Some("several NUMA nodes".to_owned())
+        }
+        "small_core_speed" if variant.sheet.value("small_cores") == 0.0 => {
+            Some("small_cores".to_owned())
+        }
+        _ if key.starts_with("guest_") && variant.sheet.value("guest") == 0.0 => {
+            Some("guest=1".to_owned())
+        }
+        _ if key.starts_with("log_") => variant.lack_of(&FSYNC),
+        _ => None,
+    };
+    let given = variant.sheet.costs.iter().filter(|(_, cost)| cost.origin == SET_FOR_THIS_RUN);
+    given.filter_map(move |(key, _)| Some((key.as_str(), lack(key)?)))
+}
+
+fn retired(variant: &Variant) -> impl Iterator<Item = String> {
+    let given = variant.sheet.retired.iter().chain(&variant.retired);
+    given.map(|Retired { key, successor }| {
+        format!("{NOTE} {key} has no effect any more. {successor}")
+    })
+}
+
+/// A forgotten key leaves two variants that differ only in name.
+fn twin(scenario: &Scenario, variant: &Variant) -> Option<String> {
+    let mut earlier = scenario.variants.iter().take_while(|other| other.name != variant.name);
+    earlier.find(|other| other.is_same_model(variant)).map(|twin| {
+        format!("{NOTE} {} and {} are the same in all that is modelled.", twin.name, variant.name)
+    })
+}

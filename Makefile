@@ -9,9 +9,10 @@ PYTHON := $(TOOLS)/bin/python -B
 # The commit that the benchmark compares with.
 RELEASE := 109d5b5
 RELEASED := target/$(RELEASE)/target/release/pgcurve
-REPORTS := $(addprefix reports/,$(STUDIES))
+MAPS := $(addprefix reports/,$(filter proposal-%,$(STUDIES)))
+REPORTS := $(filter-out $(MAPS),$(addprefix reports/,$(STUDIES)))
 
-.PHONY: run build test test-long fit pins lint lint-bench bench real incidents fuzz reports validation $(REPORTS)
+.PHONY: run build test test-long fit pins lint lint-bench bench real incidents fuzz reports validation $(REPORTS) $(MAPS)
 
 run: build
 	$(PGCURVE) run 2011-isolation
@@ -110,3 +111,12 @@ $(REPORTS): reports/%: build
 	mkdir -p $@ target/$@
 	$(PGCURVE) run $* --out target/$@ > target/$@/summary.txt
 	cd target/$@ && cp summary.txt results.csv locks.csv *.svg $(CURDIR)/$@
+
+# As reports/proposals.md gives them.
+reports/proposal-content-lock: ONLY := --workload pipelined-select
+reports/proposal-wal-reservation: ONLY := --workload wal-heavy
+reports/proposal-numa reports/proposal-sweep-batches: ONLY := --workload select-only
+$(MAPS): reports/%: build
+	mkdir -p $@
+	$(PGCURVE) map $* $(ONLY) --quick --out target/$@
+	cp target/$@/map.txt target/$@/map.svg $@

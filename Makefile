@@ -113,7 +113,7 @@ $(REPORTS): reports/%: build
 	cd target/$@ && cp summary.txt results.csv locks.csv *.svg $(CURDIR)/$@
 
 # As reports/proposals.md gives them.
-reports/proposal-content-lock: ONLY := --workload pipelined-select
+reports/proposal-fetch-add reports/proposal-content-lock: ONLY := --workload pipelined-select
 reports/proposal-wal-reservation: ONLY := --workload wal-heavy
 reports/proposal-numa reports/proposal-sweep-batches: ONLY := --workload select-only
 $(MAPS): reports/%: build

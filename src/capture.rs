@@ -101,6 +101,15 @@ pub fn capture(conninfo: &Conninfo, length: Duration) -> Result<Capture, Capture
         sampler.seconds,
         sampler.polls
     );
+    let own_calls = |sheet: &Sheet| {
+        let own = sheet.cells("is_captured").zip(sheet.cells("calls")).filter(|it| it.0 == "t");
+        own.filter_map(|it| it.1.parse::<f64>().ok()).sum::<f64>()
+    };
+    if 2.0 * (own_calls(last) - own_calls(first)) <= last.sum("calls") - first.sum("calls") {
+        terminal::tell(
+            "warning: few or no statements ran in this database. Connect to the application's own, while it is at work",
+        );
+    }
     files.push(("wait_samples.csv".to_owned(), sampler.sheet(last)));
     files.push(("connections.csv".to_owned(), sampler.connections(&mut session)?));
     for (snapshot, number) in [(before, 1), (after, 2)] {

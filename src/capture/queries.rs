@@ -13,7 +13,7 @@ pub const GUARDS: &str = "SET /* pgcurve */ statement_timeout = '15s';
     SET /* pgcurve */ default_transaction_read_only = on;
     SET /* pgcurve */ search_path = pg_catalog;
     SET /* pgcurve */ DateStyle = ISO;
-    SET /* pgcurve */ TimeZone = UTC";
+    SET /* pgcurve */ TimeZone = GMT";
 
 pub const GREETING: &str =
     "SELECT /* pgcurve */ current_setting('server_version_num')::int / 10000 AS release,

@@ -71,12 +71,12 @@ pub fn import(
     let mut matched = matching::calibrate(&imported, &scenario, &given.collect::<Vec<String>>())?;
     if !imported.load.choices.iter().chain(&matched.choices).any(|it| it.key == "log_flush_us")
         && !by_option.iter().any(|it| it == "log_flush_us")
+        && matched.variant.lack_of(&pgcurve_models::tool::FSYNC).is_none()
     {
         let guess = matched.variant.sheet.value("log_flush_us");
         imported.remarks.push(format!("Nothing tells the flush time, so it is the machine's {guess} us. Turn track_wal_io_timing on, or give --set log_flush_us=N."));
     }
-    files::write_one(&workload_path, &matched.workload_text)
-        .map_err(cannot_write(&workload_path))?;
+    write_keeping_the_old(&workload_path, &matched.workload_text)?;
     matched.variant.workload_path = Some(workload_path.clone());
     let origin_of = |key: &str| match imported
         .load
@@ -96,7 +96,7 @@ pub fn import(
         origin_of,
         out.parent().unwrap_or(out),
     );
-    files::write_one(out, &text).map_err(cannot_write(out))?;
+    write_keeping_the_old(out, &text)?;
 
     let mut parts = vec![matching::report(&imported, &matched, &scenario)];
     let written = Scenario::load(&Options::of(&out.to_string_lossy()))?;
@@ -109,6 +109,17 @@ pub fn import(
         workload_path.display()
     ));
     Ok(())
+}
+
+/// Users edit these files.
+fn write_keeping_the_old(path: &Path, text: &str) -> std::io::Result<()> {
+    if std::fs::read(path).is_ok_and(|old| old != text.as_bytes()) {
+        let mut names = (1..).map(|number| path.with_extension(format!("ron.{number}.old")));
+        let aside = names.find(|name| !name.exists()).expect("some number is free");
+        std::fs::copy(path, &aside).map_err(cannot_write(&aside))?;
+        terminal::tell(&format!("The earlier {} is kept as {}.", path.display(), aside.display()));
+    }
+    files::write_one(path, text).map_err(cannot_write(path))
 }
 
 fn refuse_what_cannot_act(options: &Options) -> Result<(), InputError> {

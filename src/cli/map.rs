@@ -16,7 +16,7 @@ use crate::sweep::shards::{Part, Shard};
 #[derive(clap::Args)]
 #[command(
     mut_arg("machine", |it| it.help("The machines [default: 1, 2 and 8 sockets, chiplets and ARM]")),
-    mut_arg("postgres", |it| it.help("The base's release, or the two releases to compare [default: the newest]")),
+    mut_arg("postgres", |it| it.help("The base's release, or the two releases to compare [default: the latest release]")),
     mut_arg("workload", |it| it.help("Only this workload [default: reads, writes, hot rows and the scenario's own]")),
     mut_arg("clients", |it| it.help("Client counts [default: 1, and a quarter, one and four for each CPU]")),
     mut_arg("idle", |it| it.value_name("N").help("Idle connections")),

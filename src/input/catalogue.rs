@@ -163,6 +163,10 @@ impl Kind {
                 InputError::new(format!("`{name}` is a {}, not a {}", kind.noun(), self.noun()));
             return Err(error.help(format!("give it with --{}", kind.noun())));
         }
+        if path.is_dir() {
+            let error = InputError::new(format!("`{name}` is a folder, not a {}", self.noun()));
+            return Err(error.help("`pgcurve import` makes a scenario of a capture"));
+        }
         let names = self.built_in().iter().map(|(name, _)| *name);
         Err(InputError::unknown(self.noun(), name, names).help("or give the path of a .ron file"))
     }

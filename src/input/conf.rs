@@ -36,6 +36,11 @@ impl Conf {
         for path in paths {
             conf.add(&Source::read(path)?)?;
         }
+        if let Some(path) = paths.first().filter(|_| conf.settings.is_empty()) {
+            return Err(
+                InputError::new("the file holds no setting").within(&path.display().to_string())
+            );
+        }
         Ok(conf)
     }
 

@@ -98,5 +98,7 @@ fn nearest<'a>(name: &str, valid: &[&'a str]) -> Option<&'a str> {
         has_its_words
             || strsim::damerau_levenshtein(shorter, longer) <= (longer.chars().count() / 3).max(1)
     };
-    valid.iter().rev().copied().filter(is_near).max_by(|a, b| likeness(a).total_cmp(&likeness(b)))
+    // A number is no slip for another.
+    let names = valid.iter().rev().copied().filter(|_| name.parse::<u32>().is_err());
+    names.filter(is_near).max_by(|a, b| likeness(a).total_cmp(&likeness(b)))
 }

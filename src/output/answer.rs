@@ -13,7 +13,15 @@ const POOL_GAIN_MIN: f64 = 1.1;
 
 pub fn answer(results: &Results) -> String {
     match (&results.capacities, results.explanations.first()) {
-        (Some(found), _) => of_capacity(found),
+        (Some(found), _) => {
+            let differs = results.reality.as_ref().is_some_and(|it| !it.warnings.is_empty());
+            let doubt = if differs {
+                " Do not trust this: at today's load the simulation is unlike the server."
+            } else {
+                ""
+            };
+            of_capacity(found) + doubt
+        }
         (None, Some(why)) => {
             let name = if results.explanations.len() > 1 {
                 format!("For {}: ", why.variant)

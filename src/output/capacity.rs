@@ -20,7 +20,7 @@ pub fn tables(results: &Results, found: &Capacities) -> Vec<(String, TextTable)>
     let mut header = vec!["variant", "rate", "range"];
     header.extend(found.today.map(|_| "times today's"));
     header.extend(["p99 ms", "limit", "connections", "best pool", "its rate"]);
-    header.extend(has_costs.then_some("cost of a million"));
+    header.extend(has_costs.then_some("price of 1M transactions"));
     let row = |it: &Capacity| {
         let (low, high) = it.range;
         let mut row =

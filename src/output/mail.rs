@@ -1,6 +1,6 @@
 //! A summary to paste into a mail: plain text within 72 columns, and LWLOCK_STATS counters.
 
-use pgcurve_models::tool::{WAIT_EVENT_NAMES, event_in_era};
+use pgcurve_models::tool::{PROTOCOL, SCALE, WAIT_EVENT_NAMES, event_in_era};
 use pgcurve_models::wait_event_of;
 
 use super::summary::wrapped;
@@ -78,8 +78,12 @@ fn table(curve: &[PointResult], variant: &VariantRecord, has_idle: bool) -> Stri
     let changes = variant.changes.iter().map(|(key, value)| format!("{key}={value}"));
     let changes: String =
         changes.chain(variant.events.clone()).map(|change| format!(", {change}")).collect();
+    let defaults =
+        [&PROTOCOL, &SCALE].into_iter().filter(|it| !variant.changes.contains_key(it.key));
+    let load: String =
+        defaults.map(|it| format!(", {}={}", it.key, variant.settings[it.key])).collect();
     let heading = format!(
-        "{}: PostgreSQL {} on {}, {}{changes}",
+        "{}: PostgreSQL {} on {}, {}{load}{changes}",
         variant.name, variant.postgres, variant.machine.name, variant.workload_name
     );
     let mut lines =

@@ -40,7 +40,7 @@ pub fn map_text(map: &Map, command: &str) -> String {
             "{}. Simulated by pgcurve {}, not measured.{idle}",
             basis.scenario.title, basis.pgcurve_version
         ),
-        format!("The base is {base}. The patch is {patch}."),
+        format!("Base: {base}. Patch: {patch}."),
         answer(map).join(" "),
     ];
     let mut parts: Vec<String> = opening.iter().map(|text| wrapped(text, WIDTH)).collect();
@@ -80,6 +80,9 @@ fn place(row: &Row, cell: &Cell) -> String {
 
 /// The best gain and the worst regression.
 fn answer(map: &Map) -> Vec<String> {
+    if map.cells().all(|it| it.1.is_same) {
+        return vec!["The patch changes no step anywhere on this map.".to_owned()];
+    }
     let cells = map.cells().count();
     let sentence = |verdict: Verdict, verb: &str, most: &str| {
         let count = map.judged(verdict).count();
@@ -87,7 +90,7 @@ fn answer(map: &Map) -> Vec<String> {
             map.judged(verdict).max_by(|a, b| a.1.gain.abs().total_cmp(&b.1.gain.abs()))?;
         let [low, high] = [cell.range.0, cell.range.1].map(signed_percent);
         Some(format!(
-            "It {verb} in {count} of {cells} cells. The {most} is {}, for {} (on a real server, {low} to {high}).",
+            "It {verb} in {count} of {cells} points. The {most} is {}, for {} (on a real server, {low} to {high}).",
             signed_percent(cell.gain),
             place(row, cell)
         ))
@@ -103,7 +106,7 @@ fn answer(map: &Map) -> Vec<String> {
     };
     vec![
         sentence(Verdict::Faster, "wins", "best")
-            .unwrap_or(format!("It wins in none of {cells} cells.")),
+            .unwrap_or(format!("It wins in none of {cells} points.")),
         sentence(Verdict::Slower, "loses", "worst regression").unwrap_or_else(unseen),
     ]
 }

@@ -85,7 +85,10 @@ impl Chart {
         let y = throughput_axis(&series);
         let x = across.axis(results, &y);
         let source = scenario.source.iter().map(|source| format!("Measured by {source}."));
-        let credit: Vec<String> = source.chain(accuracy(results)).collect();
+        let credit: Vec<String> = source
+            .chain(accuracy(results))
+            .chain(["A band should hold a real server nine times in ten.".to_owned()])
+            .collect();
         // Where room runs out, a warning matters more than a note.
         let mut caveats = results.caveats.clone();
         caveats.sort_by_key(|caveat| caveat.starts_with(NOTE));

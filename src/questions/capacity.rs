@@ -11,7 +11,7 @@ use crate::results::capacity::{Capacities, Capacity, Probe};
 use crate::results::{Basis, PointResult, Results};
 use crate::scenario::{Scenario, Variant};
 use crate::sweep::{Progress, SweepError};
-use crate::verdicts::caveats::{RATE_NOT_HELD, UNSETTLED};
+use crate::verdicts::caveats::{self, RATE_NOT_HELD, UNSETTLED};
 use search::{Found, Search, with};
 
 /// In CPUs.
@@ -70,12 +70,9 @@ impl Question<'_> {
             ..self.scenario.clone()
         };
         let mut results = Results::new(Basis::new(&shown), Vec::new());
-        let today = self
-            .scenario
-            .observed
-            .as_ref()
-            .and_then(|it| it.rate)
-            .or(self.scenario.variants[0].offered_rate());
+        caveats.extend(caveats::of_releases(self.scenario));
+        let observed = self.scenario.observed.as_ref().and_then(|it| it.rate);
+        let today = self.scenario.variants[0].offered_rate().or(observed);
         results.capacities =
             Some(Capacities { promise_ms: self.promise_ms, today, variants: capacities });
         Ok(Results { points, caveats, comparisons: Vec::new(), ..results })
@@ -101,6 +98,10 @@ impl Question<'_> {
         judged
             .caveats
             .retain(|caveat| !caveat.starts_with(RATE_NOT_HELD) && !caveat.starts_with(UNSETTLED));
+        judged.caveats.extend((!judged.points[0].settled).then(|| {
+ let percent = (100.0 * judged.points[0].precision).ceil();
+ format!("{UNSETTLED} the capacity of {} is uncertain by {percent}% from noise alone. More --runs would narrow that.", variant.name)
+}));
         let flat_out = &judged.points[0];
         let (low, high) = flat_out.band();
         let limit = limit::of(flat_out, &found);
@@ -168,7 +169,7 @@ impl Question<'_> {
             .expect("one is the best");
         let rate =
             if size == own.connections() { own_rate } else { search(size).below(tps, false)?.rate };
-        Ok(if rate >= AS_GOOD * own_rate { (size, rate) } else { (own.connections(), own_rate) })
+        Ok(if rate > own_rate { (size, rate) } else { (own.connections(), own_rate) })
     }
 }
 

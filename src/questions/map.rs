@@ -50,7 +50,7 @@ pub fn rows(grid: &Grid, plans: &[&Plan], journal: &Journal) -> Result<Vec<Row>,
         grid,
         journal,
         judge: Judge::new(grid.plans.len() * each_row, &grid.basis.looks),
-        progress: Progress::of(plans.len() * each_row, "cells"),
+        progress: Progress::of(plans.len() * each_row, "steps"),
     };
     in_parallel(plans, |plan| mapper.row(plan))
 }

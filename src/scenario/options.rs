@@ -15,7 +15,7 @@ pub struct Options {
     /// Machines to compare, one variant each: names, files or instance types [default: westmere-80]
     #[arg(long, value_name = "LIST")]
     pub machine: Option<String>,
-    /// Releases to compare, one variant each, such as 9.1,9.2 [default: the newest]
+    /// Releases to compare, one variant each, such as 9.1,9.2 [default: the latest release]
     #[arg(long, value_name = "LIST", value_delimiter = ',')]
     pub postgres: Vec<String>,
     /// What the clients do [default: select-only]

@@ -213,7 +213,10 @@ impl Resolver<'_> {
     }
 
     fn observed(&self) -> Result<Option<Observed>, InputError> {
-        let Some(file) = &self.file.observed else { return Ok(None) };
+        let is_its_workload = self.options.workload.is_none();
+        let Some(file) = self.file.observed.as_ref().filter(|_| is_its_workload) else {
+            return Ok(None);
+        };
         let number = |value: &Scalar, name: &str, least: f64| {
             self.source.check(value, value.number(name, (least, 1e9)))
         };

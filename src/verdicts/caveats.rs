@@ -38,11 +38,15 @@ pub fn of(scenario: &Scenario) -> Vec<String> {
             }
         }
     }
-    if scenario.variants.iter().any(|it| it.postgres != scenario.variants[0].postgres) {
-        caveats.push(format!("{NOTE} releases differ here in their locks, snapshots, WAL and buffers. What their planners, executors and I/O have gained is left out."));
-    }
+    caveats.extend(of_releases(scenario));
     caveats.extend(scenario.remarks.iter().map(|remark| format!("{NOTE} {remark}")));
     caveats
+}
+
+pub fn of_releases(scenario: &Scenario) -> Option<String> {
+    scenario.variants.iter().any(|it| it.postgres != scenario.variants[0].postgres).then(|| {
+        format!("{NOTE} releases differ here in their locks, snapshots, WAL and buffers. What their planners, executors and I/O have gained is left out.")
+    })
 }
 
 pub fn unsettled(points: &[PointResult]) -> Option<String> {
@@ -156,12 +160,14 @@ fn extrapolation(scenario: &Scenario, variant: &Variant, validated: &[Variant]) 
 
 fn reconstructions(variant: &Variant) -> impl Iterator<Item = String> {
     let declared = mechanisms().into_iter().flat_map(|mechanism| mechanism.reconstructions);
-    declared.filter(|condition| condition.holds(&variant.settings)).map(|condition| {
-        format!(
-            "Reconstruction: {} is a sketch from a description, without its source.",
-            condition.parts().0.key
-        )
-    })
+    declared
+        .filter(|it| it.holds(&variant.settings) && variant.lack_of(it.parts().0).is_none())
+        .map(|condition| {
+            format!(
+                "Reconstruction: {} is a sketch from a description, without its source.",
+                condition.parts().0.key
+            )
+        })
 }
 
 /// The keys of the settings in which two variants differ, apart from the run's length.

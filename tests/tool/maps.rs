@@ -87,7 +87,7 @@ fn shards_and_a_resumed_map_give_the_same_bytes() {
 #[test]
 fn what_is_not_two_builds_is_refused() {
     for (options, said) in [
-        ("", "here there are 1"),
+        ("", "two builds, not 1"),
         ("--postgres 13,14 --patch fsync=off", "several variants already"),
         ("--patch fsynk=off", "--patch"),
         ("--patch fsync=off --runs 3", "needs 5 runs"),

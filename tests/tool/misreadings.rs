@@ -68,6 +68,19 @@ fn unlike_runs_of_one_point_and_failures_are_pointed_out() {
 }
 
 #[test]
+fn import_takes_unbreakable_spaces_and_keeps_edits_and_an_empty_configuration_is_refused() {
+    let desk = Desk::new();
+    desk.write("s.csv", "query,calls,total_exec_time\nUPDATE\u{a0}t\u{a0}SET a = $1,9,1\n");
+    desk.succeed("import s.csv --machine milan-2 --runs 1 --set transactions=50 --out s.ron");
+    assert!(desk.read("s.workload.ron").contains(r#"Update(table: "t""#));
+    desk.write("s.workload.ron", "edited");
+    desk.succeed("import s.csv --machine milan-2 --runs 1 --set transactions=50 --out s.ron");
+    assert_eq!(desk.read("s.workload.ron.1.old"), "edited");
+    desk.write("empty.conf", "");
+    assert!(desk.pgcurve("run --config empty.conf").stderr.contains("holds no setting"));
+}
+
+#[test]
 fn lscpu_is_read_as_it_really_prints() {
     let desk = Desk::with_copy_of("tests/faults");
     let import = |file: &str| desk.pgcurve(&format!("machine import {file}.txt --out m.ron"));

@@ -147,6 +147,10 @@ impl Evidence {
                 View::Statements => self.snapshots.push(Snapshot::read(listing)?),
                 View::Database => self.databases.extend(Reading::all(listing)?),
                 View::Wal => self.wal.extend(Reading::all(listing)?),
+                View::Connections if self.connections.is_some() => {
+                    let error = InputError::new("this is part of a second capture");
+                    return Err(error.within(&source.name).help("import one capture at a time"));
+                }
                 View::Connections => self.connections = Reading::all(listing)?.pop(),
                 View::TableCounts => self.catalogue.add_counts(listing)?,
                 View::Tables => self.catalogue.add_tables(listing)?,

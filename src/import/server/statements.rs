@@ -119,7 +119,8 @@ impl Snapshot {
                 [(); 4].map(|()| on_the_way.next().map_or(0.0, |so_far| calls - so_far as f64));
             Ok(Line {
                 id: listing.text(row, "queryid").to_owned(),
-                sql: listing.text(row, "query").to_owned(),
+                // A page that it was copied from may have made its spaces unbreakable.
+                sql: listing.text(row, "query").replace('\u{a0}', " "),
                 database: [listing.text(row, "dbid"), listing.text(row, "datname")]
                     .into_iter()
                     .find(|it| !it.is_empty())

@@ -94,7 +94,8 @@ pub(super) fn draft(
 fn name_of(transaction: &Transaction) -> String {
     let uses = || transaction.statements.iter().flat_map(|sent| &sent.job.meaning.uses);
     let Some(first) = uses().find(|it| it.verb != Verb::Read).or(uses().next()) else {
-        return label(&transaction.statements[0].job.sql).chars().take(30).collect();
+        let start: String = label(&transaction.statements[0].job.sql).chars().take(30).collect();
+        return if start.is_empty() { "with no text".to_owned() } else { start };
     };
     let verb = match first.verb {
         Verb::Read => "read",

@@ -32,7 +32,7 @@ impl Chart {
             at: found.promise_ms,
         }];
         guides.extend(found.today.map(|at| Guide {
-            text: "today".to_owned(),
+            text: format!("today, {}", crate::base::numbers::grouped(at)),
             is_level: false,
             at,
         }));

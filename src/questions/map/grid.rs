@@ -152,14 +152,16 @@ fn works(options: &Options, own: &Variant) -> Vec<Work> {
 }
 
 impl Work {
-    /// What the user has set for either build is left alone, but hot rows need their scale.
+    /// What the user has set for either build is left alone, but hot rows need a small scale.
     fn set_conditions(&self, builds: &mut [Variant]) -> Result<(), InputError> {
         let given = self.options.given_keys();
         for (key, value) in CONDITIONS.into_iter().chain(self.scale.map(|scale| (SCALE.key, scale)))
         {
             let is_given = given.iter().any(|it| it == key)
                 || builds.iter().any(|build| build.changes().contains_key(key));
-            if !is_given || key == SCALE.key && self.name == HOT_ROWS {
+            let is_cooler =
+                || builds[0].settings.text(&SCALE).parse::<u64>().ok() > value.parse().ok();
+            if !is_given || key == SCALE.key && self.name == HOT_ROWS && is_cooler() {
                 builds.iter_mut().try_for_each(|build| build.set(key, &Scalar::new(value)))?;
             }
         }
@@ -183,20 +185,26 @@ fn two_builds(options: &Options, patch: &[(String, String)]) -> Result<Scenario,
                 .map_err(|error| error.within("--patch"))?;
         }
         scenario.variants.push(patched);
-        if options.scenario.is_none() {
-            let keys: Vec<String> =
-                patch.iter().map(|(key, value)| format!("{key}={value}")).collect();
-            scenario.title = keys.join(", ");
-        }
     } else if !patch.is_empty() {
         return Err(InputError::new("the scenario has several variants already")
             .within("--patch")
             .help("leave it out, or name one release with --postgres"));
     }
+    // A scenario's default title names the one machine that it would run on.
+    if let [base, patched] = &scenario.variants[..]
+        && scenario.title.contains(&base.sheet.name)
+    {
+        let keys: Vec<String> = patch.iter().map(|(key, value)| format!("{key}={value}")).collect();
+        scenario.title = if patch.is_empty() {
+            format!("{} against {}", patched.name, base.name)
+        } else {
+            keys.join(", ")
+        };
+    }
     match &scenario.variants[..] {
         [base, patched] if base.sheet.name == patched.sheet.name && base.workload_name == patched.workload_name => Ok(scenario),
         [_, _] => Err(InputError::new("the two variants differ in their machine or their workload, which a map chooses itself")),
-        variants => Err(InputError::new(format!("a map compares two builds, and here there are {}", variants.len()))
+        variants => Err(InputError::new(format!("a map compares two builds, not {}", variants.len()))
             .help("give --patch KEY=VALUE, two releases such as --postgres 13,14, or a scenario with two variants")),
     }
 }

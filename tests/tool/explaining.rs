@@ -96,13 +96,3 @@ fn a_name_that_no_run_has_met_cannot_be_freed() {
         outcome.stderr
     );
 }
-
-#[test]
-fn in_the_studies_of_writes_it_is_the_clog_lock_and_the_disks() {
-    let (desk, _) = explained(
-        "--machine westmere-64 --postgres 2016-02-20 --workload tpcb-like --protocol prepared --scale 1000 --clients 160 --set transactions=2500",
-    );
-    assert_eq!(blamed(&desk), "CLogControlLock");
-    let (desk, _) = explained("2007-lazy-xid --postgres 8.2 --set seconds=120");
-    assert_eq!(blamed(&desk), "data-disks");
-}

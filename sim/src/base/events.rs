@@ -17,6 +17,9 @@ const HEAP_STEPS: u64 = 8;
 /// The width is thought over after so many steps of either kind. It is a power of two.
 const STEPS_PER_REFIT: u64 = 1 << 14;
 
+/// Fewer cancelled events than this are not worth a search.
+const PURGE_FROM: usize = 1 << 19;
+
 #[derive(Clone, Copy)]
 struct Node<E> {
     time: Time,
@@ -45,6 +48,7 @@ pub(crate) struct EventQueue<E> {
     on_wheel: usize,
     heap: BinaryHeap<Reverse<(Time, u64, u32)>>,
     first_in_heap: Time,
+    purge_at: usize,
     /// What too wide and too narrow buckets have cost since the last refit.
     steps_too_wide: u64,
     steps_too_narrow: u64,
@@ -66,6 +70,7 @@ impl<E: Copy> EventQueue<E> {
             on_wheel: 0,
             heap: BinaryHeap::new(),
             first_in_heap: Time::NEVER,
+            purge_at: PURGE_FROM,
             steps_too_wide: 0,
             steps_too_narrow: 0,
         }
@@ -88,6 +93,25 @@ impl<E: Copy> EventQueue<E> {
             self.link_soonest();
         }
         self.soonest = Some(node);
+    }
+
+    /// Drops the far events that are cancelled, if there may be many.
+    pub fn purge(&mut self, is_cancelled: impl Fn(E) -> bool) {
+        if self.heap.len() < self.purge_at {
+            return;
+        }
+        self.heap.retain(|&Reverse((.., index))| {
+            let node = &mut self.nodes[index as usize];
+            let goes = is_cancelled(node.event);
+            if goes {
+                node.next = std::mem::replace(&mut self.free, index);
+            }
+            !goes
+        });
+        self.purge_at = PURGE_FROM.max(2 * self.heap.len());
+        self.first_in_heap = self.heap.peek().map_or(Time::NEVER, |first| first.0.0);
+        self.next_time =
+            self.soonest.map_or(self.first_on_wheel.min(self.first_in_heap), |node| node.time);
     }
 
     #[inline(never)]
@@ -257,6 +281,19 @@ mod tests {
 
     use super::*;
     use crate::base::random::Stream;
+
+    #[test]
+    fn cancelled_events_do_not_pile_up() {
+        let mut queue = EventQueue::new();
+        for number in 0..3 * PURGE_FROM as u64 {
+            queue.push(Time((number + 1) << 30), number);
+            queue.purge(|event| event % 1000 != 0);
+        }
+        assert!(queue.nodes.len() < PURGE_FROM + 100);
+        let kept =
+            std::iter::from_fn(|| queue.pop()).map(|it| it.1).filter(|event| event % 1000 == 0);
+        assert!(kept.eq((0..3 * PURGE_FROM as u64).step_by(1000)));
+    }
 
     #[test]
     fn pops_in_the_order_of_a_stable_sort_at_any_scale_of_time() {

@@ -17,9 +17,8 @@ pub(super) const MARGIN: f64 = 36.0;
 pub(super) const LABEL_SIZE: f64 = 22.0;
 pub(super) const FOOTNOTE_SIZE: f64 = 18.0;
 const FOOTNOTE_LINES_MAX: usize = 5;
-/// The bitmap is drawn larger and reduced, which smooths its lines.
+/// The bitmap is drawn larger and halved, which smooths its lines.
 const PNG_SCALE: u32 = 3;
-const PNG_REDUCTION: u32 = 2;
 
 pub trait Picture: Sized {
     fn draw<B: DrawingBackend>(&self, pen: &Pen<B>) -> io::Result<()>;
@@ -39,8 +38,7 @@ pub trait Picture: Sized {
         let area = BitMapBackend::with_buffer(&mut pixels, (width, height)).into_drawing_area();
         paint(self, area, PNG_SCALE.into())?;
         let mut bytes = Vec::new();
-        let mut encoder =
-            png::Encoder::new(&mut bytes, width / PNG_REDUCTION, height / PNG_REDUCTION);
+        let mut encoder = png::Encoder::new(&mut bytes, width / 2, height / 2);
         encoder.set_color(png::ColorType::Rgb);
         encoder.write_header()?.write_image_data(&reduced(&pixels, width as usize))?;
         Ok(bytes)
@@ -69,13 +67,15 @@ fn paint<B: DrawingBackend>(
 
 /// Averages square blocks of RGB pixels.
 fn reduced(pixels: &[u8], width: usize) -> Vec<u8> {
-    const SIDE: usize = PNG_REDUCTION as usize;
-    let mut small = Vec::with_capacity(pixels.len() / (SIDE * SIDE));
-    for band in pixels.chunks_exact(width * 3 * SIDE) {
-        for first in (0..width).step_by(SIDE).flat_map(|x| x * 3..x * 3 + 3) {
-            let block = (0..SIDE * SIDE)
-                .map(|i| usize::from(band[first + (i / SIDE * width + i % SIDE) * 3]));
-            small.push((block.sum::<usize>() / (SIDE * SIDE)) as u8);
+    let mut small = Vec::with_capacity(pixels.len() / 4);
+    for band in pixels.chunks_exact(width * 3 * 2) {
+        let (upper, lower) = band.split_at(width * 3);
+        for (a, b) in upper.as_chunks::<6>().0.iter().zip(lower.as_chunks::<6>().0) {
+            let mean = |left: usize| {
+                ((a[left] as u16 + a[left + 3] as u16 + b[left] as u16 + b[left + 3] as u16) / 4)
+                    as u8
+            };
+            small.extend_from_slice(&[mean(0), mean(1), mean(2)]);
         }
     }
     small

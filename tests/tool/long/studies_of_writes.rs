@@ -1,5 +1,6 @@
 //! The accuracy targets of the write studies.
 
+use crate::explaining::{blamed, explained};
 use crate::studies_of_writes::per_second;
 use crate::{Desk, assert_known_miss, assert_within, number, reference};
 
@@ -77,4 +78,15 @@ fn lazy_xids_make_no_difference_when_the_disks_set_the_pace() {
             assert_within(&what, number(ours, column) / number(real, column), 0.65..=1.35);
         }
     }
+}
+
+#[test]
+#[ignore = "takes minutes: see `make test-long`"]
+fn explain_blames_the_clog_lock_and_the_disks() {
+    let (desk, _) = explained(
+        "--machine westmere-64 --postgres 2016-02-20 --workload tpcb-like --protocol prepared --scale 1000 --clients 160 --set transactions=2500",
+    );
+    assert_eq!(blamed(&desk), "CLogControlLock");
+    let (desk, _) = explained("2007-lazy-xid --postgres 8.2 --set seconds=120");
+    assert_eq!(blamed(&desk), "data-disks");
 }

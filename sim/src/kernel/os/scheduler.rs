@@ -323,7 +323,8 @@ impl Kernel {
     }
 
     fn put_aside(&mut self, id: TaskId, cpu: usize) {
-        // Its cancelled event stays queued until its time, so these must not pile up without end.
+        // Its cancelled event would stay queued until its time, which may be hours away.
+        self.events.purge(|event| matches!(event, Event::Resume(id, ticket) if ticket != self.tasks[id.index()].ticket));
         self.patience = self.patience.saturating_sub(STEPS_OF_A_PREEMPTION);
         self.task_mut(id).state = TaskState::Runnable { queued_at: self.now };
         self.leave_cpu(id);

@@ -16,6 +16,7 @@ pub const SPINNING: [&str; 2] = ["Spin", SPIN_DELAY];
 /// Begins a caveat that casts no doubt on the figures.
 pub const NOTE: &str = "Note:";
 pub const PREDICTION: &str = "Prediction:";
+pub const RECONSTRUCTION: &str = "Reconstruction:";
 pub const UNSETTLED: &str = "Not settled:";
 pub const RATE_NOT_HELD: &str = "Rate not held:";
 
@@ -164,7 +165,7 @@ fn reconstructions(variant: &Variant) -> impl Iterator<Item = String> {
         .filter(|it| it.holds(&variant.settings) && variant.lack_of(it.parts().0).is_none())
         .map(|condition| {
             format!(
-                "Reconstruction: {} is a sketch from a description, without its source.",
+                "{RECONSTRUCTION} {} is a sketch from a description, without its source.",
                 condition.parts().0.key
             )
         })

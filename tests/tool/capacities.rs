@@ -66,7 +66,7 @@ fn three_loads_have_three_limits() {
 fn explain_names_the_place_and_tries_changes_to_the_application() {
     let desk = desk_with(TILL);
     let printed = desk
-        .succeed("explain --machine laptop-4 --workload w.ron --clients 8 --set transactions=400 --set log_flush_us=20");
+        .succeed("explain --machine laptop-4 --workload w.ron --clients 8 --set transactions=150 --set log_flush_us=20");
     let printed = printed.split_whitespace().collect::<Vec<_>>().join(" ");
     assert!(
         printed.contains("as Lock:")

@@ -19,10 +19,10 @@ fn transfers(desk: &Desk, variant: &str, field: &str) -> f64 {
 
 #[test]
 fn a_hot_read_only_page_is_faster_on_one_node_than_on_all() {
-    // Eight cores either way, on eight sockets or on one, read the one root of an index.
-    let options = "--machine westmere-64 --workload pipelined-select --scale 1 --clients 8 --set transactions=500";
-    let cores = r#"cores: 8, threads_per_core: 1, client_location: "remote""#;
-    let desk = desk_of(&format!("{cores}, sockets: 8"), &format!("{cores}, sockets: 1"), options);
+    let desk = Desk::new();
+    let page = r#"extras: [(name: "hot page", kind: Page, mode: Shared, per_statement: 100)]"#;
+    desk.write("s.ron", format!(r#"(format: 1, {page}, variants: [(name: "all"), (name: "one", set: {{ sockets: 1 }})])"#));
+    desk.succeed("run s.ron --machine skylake-48 --clients 48 --set transactions=300");
     assert_eq!(desk.table("comparison.csv")[0]["verdict"], "faster");
 }
 

@@ -55,18 +55,6 @@ fn the_isolation_curves_have_their_shapes() {
 }
 
 #[test]
-fn pgxact_gains_a_little_and_recentglobalxmin_next_to_nothing() {
-    for clients in [32, 80] {
-        assert_within("pgxact", ratio(("pgxact", clients), ("master", clients)), 1.01..=1.08);
-    }
-    for clients in [1, 8, 32, 80] {
-        for reading in ["pgxact+recentglobalxmin", "pgxact+recentglobalxmin-rarely"] {
-            assert_within(reading, ratio((reading, clients), ("pgxact", clients)), 0.97..=1.03);
-        }
-    }
-}
-
-#[test]
 #[ignore = "needs the published tables"]
 fn the_quoted_points_are_the_published_ones() {
     for study in ["2011-isolation", "2011-pgxact"] {
@@ -91,4 +79,21 @@ fn idle_connections_slow_the_pgproc_scan_most() {
         desk.read("results/scaling.svg")
             .contains("Prediction: the studies on opteron-32 go up to 80")
     );
+}
+
+mod long {
+    use super::*;
+
+    #[test]
+    #[ignore = "takes minutes: see `make test-long`"]
+    fn pgxact_gains_a_little_and_recentglobalxmin_next_to_nothing() {
+        for clients in [32, 80] {
+            assert_within("pgxact", ratio(("pgxact", clients), ("master", clients)), 1.01..=1.08);
+        }
+        for clients in [1, 8, 32, 80] {
+            for reading in ["pgxact+recentglobalxmin", "pgxact+recentglobalxmin-rarely"] {
+                assert_within(reading, ratio((reading, clients), ("pgxact", clients)), 0.97..=1.03);
+            }
+        }
+    }
 }

@@ -1,5 +1,7 @@
 //! The machines, workloads and loads of a map, with both builds on each.
 
+use std::collections::BTreeSet;
+
 use pgcurve_models::tool::SCALE;
 
 use crate::base::statistics::PAIRS_MIN;
@@ -7,7 +9,7 @@ use crate::input::{InputError, Scalar};
 use crate::results::map::{Heading, MapBasis};
 use crate::results::{Basis, ScenarioRecord};
 use crate::scenario::{Options, Scenario, Variant};
-use crate::verdicts::caveats::{self, PREDICTION};
+use crate::verdicts::caveats::{self, PREDICTION, RECONSTRUCTION};
 
 const MACHINES: [(&str, &str); 5] = [
     ("m6i.8xlarge", "1 socket"),
@@ -72,6 +74,7 @@ impl Grid {
         let has_counts = !options.clients.is_empty();
         let (mut plans, mut workloads, mut common): (Vec<Plan>, Vec<Heading>, Option<Vec<String>>) =
             Default::default();
+        let mut sketches = BTreeSet::new();
         for work in works(options, &scenario.variants[0]) {
             for (machine, _) in &machines {
                 let mut row = two_builds(
@@ -80,7 +83,9 @@ impl Grid {
                 )?;
                 work.set_conditions(&mut row.variants)?;
                 // What a patch lacks on one machine or workload, the cells show.
-                let own = caveats::of(&row);
+                let (sketched, own): (Vec<String>, Vec<String>) =
+                    caveats::of(&row).into_iter().partition(|it| it.starts_with(RECONSTRUCTION));
+                sketches.extend(sketched);
                 common
                     .get_or_insert_with(|| own.clone())
                     .retain(|it| own.contains(it) && !it.starts_with(PREDICTION));
@@ -115,7 +120,7 @@ impl Grid {
             },
             looks: looks(if options.runs.is_some() { scenario.runs } else { most })?,
             is_quick,
-            caveats: common.unwrap_or_default(),
+            caveats: sketches.into_iter().chain(common.unwrap_or_default()).collect(),
         };
         let keeps_length = options.gives_length();
         Ok(Grid { basis, plans, scenario, keeps_length })

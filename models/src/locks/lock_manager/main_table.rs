@@ -290,6 +290,8 @@ impl Lock {
 
     fn grant_to_first_waiter(&mut self) -> Option<usize> {
         let (backend, mode) = *self.waiters.front()?;
+        // Only a bug lets a waiter leave, and `check` must live to report it.
+        self.holders.iter().rfind(|holder| holder.backend == backend)?;
         self.try_grant(backend, mode, 0)
             .then(|| self.waiters.pop_front())
             .flatten()

@@ -37,7 +37,10 @@ pub fn import(evidence: Evidence, interval_s: Option<f64>) -> Result<Imported, I
     let mut jobs = times::jobs(&period, samples);
     let mut transactions = scripted::transactions(&evidence, &mut jobs, &mut remarks);
     let commits = period.commits.filter(|_| transactions.is_empty());
-    transactions.extend(mix::transactions(jobs, commits, period.begins(), &mut remarks));
+    // A prepared BEGIN is counted once for each session, and so says nothing of the blocks.
+    let sessions = evidence.connections.as_ref().and_then(|it| it.get("connections"));
+    let begins = Some(period.begins()).filter(|&begins| Some(begins) > sessions).unwrap_or(0.0);
+    transactions.extend(mix::transactions(jobs, commits, begins, &mut remarks));
     if transactions.is_empty() {
         return Err(InputError::new("no statement ran in the time that the statistics cover")
             .help("capture while the application is at work, and name its database"));

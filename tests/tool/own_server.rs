@@ -213,3 +213,13 @@ fn a_wrong_configuration_is_refused_at_its_line() {
         );
     }
 }
+
+#[test]
+fn a_begin_that_is_counted_once_for_each_session_does_not_count_the_blocks() {
+    let desk = Desk::new();
+    desk.write("s.csv", "query,calls,total_exec_time\nBEGIN,14,0\nUPDATE a SET x = $1,259,9\nUPDATE b SET x = $1,259,9\n");
+    desk.write("c.csv", "connections,connections_used\n32,32\n");
+    desk.succeed("import s.csv c.csv --machine milan-2 --runs 1 --set transactions=50 --out s.ron");
+    let workload = desk.read("s.workload.ron");
+    assert!(workload.contains("weight: 259") && !workload.contains("times:"), "{workload}");
+}

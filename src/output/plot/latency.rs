@@ -39,7 +39,12 @@ impl Chart {
         Chart {
             title: results.scenario.title.clone(),
             subtitle: subtitle(results),
-            settings: super::shared_settings(&results.scenario),
+            // The rate is on the axis.
+            settings: super::shared_settings(&results.scenario)
+                .split(", ")
+                .filter(|it| !it.starts_with("rate="))
+                .collect::<Vec<&str>>()
+                .join(", "),
             footnotes: vec![
                 crate::output::answer::answer(results),
                 "Each curve ends where the server can do no more.".to_owned(),

@@ -29,7 +29,8 @@ def main() -> None:
     options = ("--interval", 60, "--clients", 256, "--out", scenario)
     seconds = cost_of(PGCURVE, "import", statistics, *common, *options).wall_s
     report("import, over its allowance", [seconds / IMPORT_S_MAX], f"{seconds:.1f} s", at_most=1)
-    for name, load in [("imported", [scenario]), ("tpcb-like", ["--workload", "tpcb-like"])]:
+    loads = {"imported": [str(scenario)], "tpcb-like": ["--workload", "tpcb-like"]}
+    for name, load in loads.items():
         seconds = cost_of(
             PGCURVE, "capacity", *load, *common, "--p99", "20ms", "--out", SCRATCH
         ).wall_s

@@ -26,6 +26,7 @@ const DAMPING: f64 = 0.6;
 const FACTOR_MAX: f64 = 8.0;
 /// Of the busy sessions. A rarer wait tells nothing.
 const SHARE_MIN: f64 = 0.01;
+const BLOCKS_MIN: f64 = 0.25;
 
 const FLUSH: &[&str] = &["IO:WalSync", "IO:WalWrite", "LWLock:WALWrite"];
 const ROWS: &[&str] = &["Lock:transactionid", "Lock:tuple"];
@@ -152,7 +153,8 @@ impl Matcher<'_> {
             true => ("network_us", 2.0),
             false => ("client_us", 1.0 / self.open.core_speed),
         };
-        if self.is_open(key) {
+        // Every statement pays for the client, so a few slow blocks must not set its price.
+        if self.is_open(key) && (key == "network_us" || draft.share_in_blocks() >= BLOCKS_MIN) {
             let value = (variant.number(key)?.0 + (seen_us - own_us) / us_for_each).max(1.0);
             self.open.gap_us = seen_us;
             self.put(key, value, "fitted to the gap between two statements of a block")?;

@@ -208,6 +208,11 @@ impl Draft {
         self.mean(DraftStatement::size)
     }
 
+    /// Of all statements that are sent.
+    pub fn share_in_blocks(&self) -> f64 {
+        self.mean(|it| f64::from(it.block.is_some())) / self.mean(|_| 1.0)
+    }
+
     fn statements(&self) -> impl Iterator<Item = &DraftStatement> {
         self.transactions.iter().flat_map(|it| &it.statements)
     }

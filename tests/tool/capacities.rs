@@ -63,29 +63,6 @@ fn three_loads_have_three_limits() {
 }
 
 #[test]
-fn explain_names_the_place_and_tries_changes_to_the_application() {
-    let desk = desk_with(TILL);
-    let printed = desk
-        .succeed("explain --machine laptop-4 --workload w.ron --clients 8 --set transactions=150 --set log_flush_us=20");
-    let printed = printed.split_whitespace().collect::<Vec<_>>().join(" ");
-    assert!(
-        printed.contains("as Lock:")
-            && printed.contains("`UPDATE tills` of the transaction \"buy\", on the table tills"),
-        "{printed}"
-    );
-    assert!(printed.contains("lets duplicates in"));
-    let advice = desk.json()["explanations"][0]["advice"].clone();
-    let gain = |key: &str| {
-        let trial =
-            advice.as_array().unwrap().iter().find(|it| it["key"].as_str().unwrap().contains(key));
-        trial.unwrap_or_else(|| panic!("{key} was not tried"))["gain"].as_f64().unwrap()
-    };
-    // The row is held for a pause of 1 ms, and for 40 partitions of 5 us each.
-    assert!(gain("hot_row_copies") > 1.0 && gain("short_transactions") > 1.0);
-    assert!(gain("prune_partitions") > 0.1 && gain("secondary_indexes") > 0.0);
-}
-
-#[test]
 fn explain_explains_the_latency_of_a_rate_whether_it_is_held_or_not() {
     let desk = Desk::new();
     let explain = |rate: u32| {
@@ -129,4 +106,36 @@ fn an_interrupted_command_prints_the_points_that_it_has() {
             && printed.lines().count() == 2,
         "{printed}"
     );
+}
+
+mod long {
+    use super::*;
+
+    #[test]
+    #[ignore = "takes minutes: see `make test-long`"]
+    fn explain_names_the_place_and_tries_changes_to_the_application() {
+        let desk = desk_with(TILL);
+        let printed = desk
+        .succeed("explain --machine laptop-4 --workload w.ron --clients 8 --set transactions=150 --set log_flush_us=20");
+        let printed = printed.split_whitespace().collect::<Vec<_>>().join(" ");
+        assert!(
+            printed.contains("as Lock:")
+                && printed
+                    .contains("`UPDATE tills` of the transaction \"buy\", on the table tills"),
+            "{printed}"
+        );
+        assert!(printed.contains("lets duplicates in"));
+        let advice = desk.json()["explanations"][0]["advice"].clone();
+        let gain = |key: &str| {
+            let trial = advice
+                .as_array()
+                .unwrap()
+                .iter()
+                .find(|it| it["key"].as_str().unwrap().contains(key));
+            trial.unwrap_or_else(|| panic!("{key} was not tried"))["gain"].as_f64().unwrap()
+        };
+        // The row is held for a pause of 1 ms, and for 40 partitions of 5 us each.
+        assert!(gain("hot_row_copies") > 1.0 && gain("short_transactions") > 1.0);
+        assert!(gain("prune_partitions") > 0.1 && gain("secondary_indexes") > 0.0);
+    }
 }

@@ -10,20 +10,6 @@ fn every_mechanism_passes() {
 }
 
 #[test]
-fn every_shipped_variant_passes() {
-    let desk = Desk::new();
-    for study in desk.names("scenarios") {
-        assert!(
-            desk.succeed(&format!("check {study} --seeds 10")).starts_with("Every invariant held")
-        );
-    }
-    let releases = desk.names("releases").join(",");
-    for isolation in ["read-committed", "repeatable-read", "serializable"] {
-        desk.succeed(&format!("check --postgres {releases} --isolation {isolation} --seeds 15"));
-    }
-}
-
-#[test]
 fn each_planted_bug_breaks_an_invariant_that_it_is_known_to() {
     let expected: [(&str, &[u32]); 35] = [
         ("vacuum-asks-clog-first", &[9, 14]),
@@ -104,4 +90,26 @@ fn a_slow_statement_is_no_hang() {
         desk.succeed("check --postgres 18 --workload slow.ron --seeds 5")
             .starts_with("Every invariant held")
     );
+}
+
+mod long {
+    use super::*;
+
+    #[test]
+    #[ignore = "takes minutes: see `make test-long`"]
+    fn every_shipped_variant_passes() {
+        let desk = Desk::new();
+        for study in desk.names("scenarios") {
+            assert!(
+                desk.succeed(&format!("check {study} --seeds 10"))
+                    .starts_with("Every invariant held")
+            );
+        }
+        let releases = desk.names("releases").join(",");
+        for isolation in ["read-committed", "repeatable-read", "serializable"] {
+            desk.succeed(&format!(
+                "check --postgres {releases} --isolation {isolation} --seeds 15"
+            ));
+        }
+    }
 }

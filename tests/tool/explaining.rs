@@ -47,14 +47,6 @@ fn a_lock_that_hides_a_worse_one_is_blamed_with_it() {
 }
 
 #[test]
-fn under_serializable_it_is_a_lock_of_ssi() {
-    let (desk, _) = explained(
-        "--machine opteron-32 --postgres 9.2dev --isolation serializable --clients 32 --set run_length=0.2",
-    );
-    assert!(blamed(&desk).starts_with("Serializable"), "{}", blamed(&desk));
-}
-
-#[test]
 fn on_13_with_idle_connections_it_is_the_snapshot_scan() {
     let (desk, _) = explained(
         "--machine broadwell-16 --postgres 13 --clients 8 --idle 0,5000 --set run_length=0.3",
@@ -95,4 +87,17 @@ fn a_name_that_no_run_has_met_cannot_be_freed() {
         "{}",
         outcome.stderr
     );
+}
+
+mod long {
+    use super::*;
+
+    #[test]
+    #[ignore = "takes minutes: see `make test-long`"]
+    fn under_serializable_it_is_a_lock_of_ssi() {
+        let (desk, _) = explained(
+            "--machine opteron-32 --postgres 9.2dev --isolation serializable --clients 32 --set run_length=0.2",
+        );
+        assert!(blamed(&desk).starts_with("Serializable"), "{}", blamed(&desk));
+    }
 }

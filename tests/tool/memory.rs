@@ -59,9 +59,18 @@ fn explain_offers_more_buffers_where_pages_are_read() {
     assert!(line.trim_start().starts_with('+'), "{line}");
 }
 
-#[test]
-fn lazy_preemption_slows_a_pool_that_fills_from_the_free_list() {
-    let desk = Desk::after("2026-graviton4-free-list --runs 1 --set run_length=0.03");
-    // The real server lost half.
-    assert_within("lazy over none", desk.tps("lazy", 1024) / desk.tps("none", 1024), 0.0..=0.95);
+mod long {
+    use super::*;
+
+    #[test]
+    #[ignore = "takes minutes: see `make test-long`"]
+    fn lazy_preemption_slows_a_pool_that_fills_from_the_free_list() {
+        let desk = Desk::after("2026-graviton4-free-list --runs 1 --set run_length=0.03");
+        // The real server lost half.
+        assert_within(
+            "lazy over none",
+            desk.tps("lazy", 1024) / desk.tps("none", 1024),
+            0.0..=0.95,
+        );
+    }
 }

@@ -35,26 +35,6 @@ fn the_points_that_were_not_fitted_are_predicted_well() {
 }
 
 #[test]
-fn the_isolation_curves_have_their_shapes() {
-    let (old, new) = ("9.1 read-committed", "9.2dev read-committed");
-    assert_within("9.1, 32 over 16", ratio((old, 32), (old, 16)), 0.0..=0.98);
-    assert_within("9.2dev, 32 over 16", ratio((new, 32), (new, 16)), 2.0..=4.0);
-    assert_within(
-        "serializable's slowdown",
-        ratio((new, 32), ("9.2dev serializable", 32)),
-        7.0..=14.0,
-    );
-    for clients in [1, 8, 16, 32] {
-        for committed in [old, new] {
-            let repeatable = committed.replace("read-committed", "repeatable-read");
-            let is_missed = (committed, clients) == (new, 32);
-            let judge = if is_missed { assert_known_miss } else { assert_within };
-            judge(&repeatable, ratio((&repeatable, clients), (committed, clients)), 0.97..=1.03);
-        }
-    }
-}
-
-#[test]
 #[ignore = "needs the published tables"]
 fn the_quoted_points_are_the_published_ones() {
     for study in ["2011-isolation", "2011-pgxact"] {
@@ -93,6 +73,31 @@ mod long {
         for clients in [1, 8, 32, 80] {
             for reading in ["pgxact+recentglobalxmin", "pgxact+recentglobalxmin-rarely"] {
                 assert_within(reading, ratio((reading, clients), ("pgxact", clients)), 0.97..=1.03);
+            }
+        }
+    }
+
+    #[test]
+    #[ignore = "takes minutes: see `make test-long`"]
+    fn the_isolation_curves_have_their_shapes() {
+        let (old, new) = ("9.1 read-committed", "9.2dev read-committed");
+        assert_within("9.1, 32 over 16", ratio((old, 32), (old, 16)), 0.0..=0.98);
+        assert_within("9.2dev, 32 over 16", ratio((new, 32), (new, 16)), 2.0..=4.0);
+        assert_within(
+            "serializable's slowdown",
+            ratio((new, 32), ("9.2dev serializable", 32)),
+            7.0..=14.0,
+        );
+        for clients in [1, 8, 16, 32] {
+            for committed in [old, new] {
+                let repeatable = committed.replace("read-committed", "repeatable-read");
+                let is_missed = (committed, clients) == (new, 32);
+                let judge = if is_missed { assert_known_miss } else { assert_within };
+                judge(
+                    &repeatable,
+                    ratio((&repeatable, clients), (committed, clients)),
+                    0.97..=1.03,
+                );
             }
         }
     }

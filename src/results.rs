@@ -101,9 +101,12 @@ pub struct PointResult {
     pub precision: f64,
     /// That is the precision that was asked for, or better.
     pub settled: bool,
-    /// What is impossible about that run, if anything is.
+    /// What is impossible about one of the runs, if anything is.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub broken_law: Option<String>,
+    /// Why one of the runs was not as long as the settings say.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub other_length: Option<String>,
     /// Where the real server should lie, nine times in ten.
     pub range: Option<(f64, f64)>,
     pub swept: Option<Swept>,

@@ -30,6 +30,7 @@ impl Results {
         let Basis { pgcurve_version, scenario, mut caveats } = basis;
         caveats.extend(notes::unfelt(&scenario, &points, &caveats));
         caveats.extend(caveats::unsettled(&points));
+        caveats.extend(caveats::other_length(&points));
         caveats.extend(caveats::spinning(&points));
         caveats.extend(caveats::rate_not_held(&scenario, &points));
         caveats.extend(ranges::deciding_guesses(&scenario, &points));

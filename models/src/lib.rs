@@ -47,6 +47,7 @@ pub use catalogue::{all_settings, wait_event_of};
 pub use check::{Violation, check};
 pub use clients::meter::Responses;
 pub use run::experiment::Experiment;
+pub use run::measuring::OtherLength;
 pub use run::measuring::laws::Law;
 pub use run::measuring::{Measurement, RunError};
 pub use storage::tables::ROW_LOCKS;

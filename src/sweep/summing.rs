@@ -50,6 +50,7 @@ impl PointResult {
         let mut by_precision: Vec<&Measurement> = runs.iter().collect();
         by_precision.sort_by(|a, b| a.precision.total_cmp(&b.precision));
         let typical_run = by_precision[runs.len() / 2];
+        let broken_law = runs.iter().find_map(|run| run.broken_law);
         let rates = || runs.iter().map(Measurement::tps);
         let is_here = |m: &&Measured| (m.clients, m.idle_clients) == (clients, idle_clients);
         let measured = variant.measured.iter().find(is_here).cloned();
@@ -67,8 +68,9 @@ impl PointResult {
             tps_low: rates().fold(f64::INFINITY, f64::min),
             tps_high: rates().fold(0.0, f64::max),
             precision: typical_run.precision,
-            settled: typical_run.has_settled,
-            broken_law: typical_run.broken_law.map(|law| law.to_string()),
+            settled: typical_run.has_settled && broken_law.is_none(),
+            broken_law: broken_law.map(|law| law.to_string()),
+            other_length: runs.iter().find_map(|run| run.other_length).map(|why| why.to_string()),
             latency: Latency::of(runs.iter().map(|run| &run.responses)),
             notpm: variant.workload.notpm_of.as_ref().map(|name| {
                 let per_minute = |run: &Measurement| {

@@ -69,6 +69,20 @@ pub fn unsettled(points: &[PointResult]) -> Option<String> {
     ))
 }
 
+pub fn other_length(points: &[PointResult]) -> Option<String> {
+    let (point, why) = points.iter().find_map(|it| Some((it, it.other_length.as_ref()?)))?;
+    let others = points.iter().filter(|it| it.other_length.is_some()).count() - 1;
+    let elsewhere = if others > 0 {
+        format!(" The length changed at {others} more of the points.")
+    } else {
+        String::new()
+    };
+    Some(format!(
+        "{NOTE} a run of {} at {} clients {why}.{elsewhere}",
+        point.variant, point.clients
+    ))
+}
+
 /// Real servers have come through such a collapse far better than the model does.
 pub fn spinning(points: &[PointResult]) -> Option<String> {
     let is_mostly_spinning = |point: &&PointResult| {

@@ -49,6 +49,8 @@ pub(crate) struct Meter {
     tallies: RefCell<Vec<Tally>>,
     batches: RefCell<Batches>,
     left: Cell<u64>,
+    /// Of the simulator. A phase also ends with the first transaction after they are spent.
+    steps_left: Cell<u64>,
     /// By kind. The others run beside them, and count only for themselves.
     is_measured: Vec<bool>,
 }
@@ -69,6 +71,7 @@ impl Meter {
             ]),
             batches: RefCell::new(Batches::starting_at(Time::ZERO)),
             left: Cell::new(0),
+            steps_left: Cell::new(u64::MAX),
             is_measured,
         }
     }
@@ -78,8 +81,21 @@ impl Meter {
         self.left.set(transactions);
     }
 
+    pub fn allow_steps(&self, steps: u64) {
+        self.steps_left.set(steps);
+    }
+
+    pub fn is_out_of_steps(&self) -> bool {
+        self.steps_left.get() == 0
+    }
+
     pub fn count(&self) -> u64 {
         self.tallies.borrow().last().map_or(0, |all| all.histogram_ns.len())
+    }
+
+    /// Those that failed count too.
+    pub fn attempts(&self) -> u64 {
+        self.count() + self.tallies.borrow().last().map_or(0, |all| all.failures)
     }
 
     /// The fewest attempts of any kind that is not measured, if there is one.
@@ -107,6 +123,10 @@ impl Meter {
     }
 
     pub fn record(&self, computer: &Computer, job: Job, ending: Ending) {
+        let steps_left = self.steps_left.get().saturating_sub(computer.steps_since_progress());
+        if self.steps_left.replace(steps_left) > 0 && steps_left == 0 && self.left.take() > 0 {
+            computer.halt();
+        }
         computer.note_progress();
         let response_ns = (computer.now().since(job.requested_at) + job.overdue).as_ns();
         let is_measured = self.is_measured[job.transaction];

@@ -51,6 +51,8 @@ pub(crate) struct Bench {
     pub terminals: Vec<Rc<Terminals>>,
     /// Connections to the measured server that are no processes here.
     pub idle: u64,
+    /// The last phase ran out of steps before it had its transactions.
+    pub is_cut_short: bool,
     measures_standby: bool,
 }
 
@@ -132,6 +134,7 @@ impl Bench {
             meter: Rc::new(Meter::new(is_measured.collect())),
             terminals: Vec::new(),
             idle,
+            is_cut_short: false,
             measures_standby,
         };
         let observers =

@@ -71,6 +71,13 @@ pub(crate) static MECHANISM: Mechanism = Mechanism::new("Run", SETTINGS);
 const PATIENCE: u64 = 200_000_000;
 const PATIENCE_PER_CLIENT: u64 = 100_000;
 
+/// Steps that a phase of a run may take, and more for each of its transactions. An ordinary one takes
+/// some hundreds, so this only ends runs whose costs are far out of the ordinary.
+const STEPS: u64 = 50_000_000;
+const STEPS_PER_TRANSACTION: u64 = 200_000;
+/// With so many for each client, those under way at either end of a run hardly count.
+const LAWFUL_TRANSACTIONS_PER_CLIENT: u64 = 30;
+
 const DOUBT_MAX: f64 = 100.0;
 const DEFAULT_PRECISION: f64 = 0.05;
 const DEFAULT_STRETCH_MAX: u64 = 8;
@@ -121,10 +128,37 @@ pub struct Measurement {
     pub has_settled: bool,
     /// A run that breaks one has not settled.
     pub broken_law: Option<Law>,
+    /// Why it was not as long as its settings say, if it was not.
+    pub other_length: Option<OtherLength>,
     /// Each length that it reached, in planned lengths, with the throughput up to there.
     pub stages: Vec<(u64, f64)>,
     /// A hash of every step of the run.
     pub fingerprint: u64,
+}
+
+/// Why a run was not as long as its settings say.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum OtherLength {
+    /// It broke a law, and was measured again at a greater length.
+    Lengthened,
+    /// It used up the steps that the simulator allows.
+    CutShort,
+}
+
+impl std::fmt::Display for OtherLength {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        match self {
+            OtherLength::Lengthened => write!(
+                f,
+                "was too short for its clients, and was measured again with {LAWFUL_TRANSACTIONS_PER_CLIENT} transactions for each"
+            ),
+            OtherLength::CutShort => write!(
+                f,
+                "was ended early, because its transactions take so long to simulate. A length in `seconds` is never cut"
+            ),
+        }
+    }
 }
 
 impl Measurement {
@@ -177,6 +211,37 @@ impl Experiment<'_> {
     fn measure(&self, bench: &mut Bench) -> Result<Measurement, RunError> {
         self.run_phase(bench, self.planned(), self.settings.number(&WARM_UP))?;
         let stalling = self.warm_up_log(bench)?;
+        let mut measurement = self.measure_from_now(bench, stalling)?;
+        if let Some(length) = self.lawful_length(&measurement) {
+            measurement = self.measure_from_now(bench, Some(length))?;
+            measurement.other_length.get_or_insert(OtherLength::Lengthened);
+        }
+        // A few backends can be stuck while the rest carry on. They show once the rest are done.
+        if let running @ 1.. = bench.terminals[0].close() {
+            bench.meter.halt_after(running);
+            bench.meter.allow_steps(steps_for(running));
+            bench.simulation.run()?;
+        }
+        let has_rate = measurement.responses.count > 0 && measurement.seconds > 0.0;
+        if has_rate { Ok(measurement) } else { Err(RunError::TooShort) }
+    }
+
+    /// A planned length that mends a law which was broken for lack of transactions.
+    fn lawful_length(&self, run: &Measurement) -> Option<u64> {
+        let least = LAWFUL_TRANSACTIONS_PER_CLIENT * u64::from(self.clients);
+        let is_mendable = run.broken_law.is_some()
+            && run.other_length.is_none()
+            && run.responses.count < least
+            && self.settings.number(&SECONDS) == 0.0;
+        is_mendable.then(|| (least as f64 / self.settings.number(&RUN_LENGTH)).ceil() as u64)
+    }
+
+    /// `length` replaces the planned one.
+    fn measure_from_now(
+        &self,
+        bench: &mut Bench,
+        length: Option<u64>,
+    ) -> Result<Measurement, RunError> {
         let Host { computer, server, backend_kind, .. } = bench.measured();
         let (computer, server, kind, meter) =
             (computer.clone(), server.clone(), *backend_kind, bench.meter.clone());
@@ -188,7 +253,7 @@ impl Experiment<'_> {
             (computer.now(), computer.busy_seconds(), bench.counts());
         let (spent_before, resuming_before) =
             (computer.time_spent(kind), computer.time_resuming(kind));
-        let (stages, has_settled) = self.run_until_settled(bench, stalling)?;
+        let (stages, has_settled) = self.run_until_settled(bench, length)?;
 
         let mut kinds = meter.responses();
         let responses = kinds.pop().expect("the last is for all");
@@ -222,6 +287,7 @@ impl Experiment<'_> {
             precision: meter.precision(),
             has_settled,
             broken_law: None,
+            other_length: bench.is_cut_short.then_some(OtherLength::CutShort),
             stages,
             fingerprint: bench.simulation.fingerprint(),
         };
@@ -232,13 +298,7 @@ impl Experiment<'_> {
             measurement.precision = measurement.precision.max((factor - 1.0).min(DOUBT_MAX));
             (measurement.broken_law, measurement.has_settled) = (Some(law), false);
         }
-        // A few backends can be stuck while the rest carry on. They show once the rest are done.
-        if let running @ 1.. = bench.terminals[0].close() {
-            meter.halt_after(running);
-            bench.simulation.run()?;
-        }
-        let has_rate = measurement.responses.count > 0 && seconds > 0.0;
-        if has_rate { Ok(measurement) } else { Err(RunError::TooShort) }
+        Ok(measurement)
     }
 
     /// The most that commits which do not wait can write. Others cannot outrun the device.
@@ -278,15 +338,15 @@ impl Experiment<'_> {
             .map_or(2000 + 150 * u64::from(self.clients), |given| given as u64)
     }
 
-    /// Returns the stages, and whether the last was enough. `stalling` replaces the planned length.
+    /// Returns the stages, and whether the last was enough.
     fn run_until_settled(
         &self,
         bench: &mut Bench,
-        stalling: Option<u64>,
+        length: Option<u64>,
     ) -> Result<(Vec<(u64, f64)>, bool), RunError> {
         let settings = self.settings;
         let precision = settings.unless_zero(&PRECISION);
-        let is_length_given = self.is_length_given() || stalling.is_some();
+        let is_length_given = self.is_length_given() || length.is_some();
         let stretch_max = match settings.whole(&STRETCH_MAX) {
             0 if precision.is_some() || !is_length_given => DEFAULT_STRETCH_MAX,
             given => given.max(1),
@@ -295,7 +355,7 @@ impl Experiment<'_> {
         let (start, mut stretch, mut stages) = (computer.now(), 0, Vec::new());
         loop {
             let further = stretch.clamp(1, stretch_max - stretch);
-            self.run_phase(bench, stalling.unwrap_or(self.planned()), further as f64)?;
+            self.run_phase(bench, length.unwrap_or(self.planned()), further as f64)?;
             stretch += further;
             let tps = bench.meter.count() as f64 / (computer.now() - start).as_seconds();
             stages.push((stretch, tps));
@@ -304,7 +364,8 @@ impl Experiment<'_> {
             let has_settled = bench.meter.precision() <= precision.unwrap_or(DEFAULT_PRECISION)
                 && self.breach_of_littles_law(tps, &responses, workload).is_none();
             let days = computer.now().as_seconds() / 86_400.0;
-            if has_settled || stretch == stretch_max || days > DAYS_MAX / 3.0 {
+            if has_settled || stretch == stretch_max || bench.is_cut_short || days > DAYS_MAX / 3.0
+            {
                 return Ok((stages, has_settled));
             }
         }
@@ -351,22 +412,30 @@ impl Bench {
     /// again until the other clients have had a `share` of a planned length too.
     pub(super) fn run_transactions(&mut self, count: u64, share: f64) -> Result<(), RunError> {
         let wanted = self.meter.fewest_beside().map(|done| done + (BESIDE_MIN * share) as u64);
+        let (before, steps) =
+            (self.meter.attempts(), if count == 0 { u64::MAX } else { steps_for(count) });
+        self.meter.allow_steps(steps);
         for _ in 0..BESIDE_ROUNDS_MAX {
             self.meter.halt_after(count);
             self.simulation.run()?;
             if is_too_late(&self.measured().computer) {
                 return Err(RunError::TooLong);
             }
-            if self.meter.fewest_beside() >= wanted {
+            if self.meter.fewest_beside() >= wanted || self.meter.is_out_of_steps() {
                 break;
             }
         }
+        self.is_cut_short = self.meter.attempts() - before < count;
         Ok(())
     }
 
     fn wal_bytes(&self) -> f64 {
         self.primary.server.database.wal.peek_end(&self.primary.computer) as f64
     }
+}
+
+fn steps_for(transactions: u64) -> u64 {
+    STEPS_PER_TRANSACTION.saturating_mul(transactions).saturating_add(STEPS)
 }
 
 /// Reasons are only ever added at the end.

@@ -201,6 +201,13 @@ impl Computer {
         (kernel.patience, kernel.has_progressed) = (kernel.patience_max, true);
     }
 
+    /// How much the simulator has worked since progress was last noted.
+    #[doc(hidden)]
+    pub fn steps_since_progress(&self) -> u64 {
+        let kernel = self.kernel();
+        kernel.patience_max - kernel.patience
+    }
+
     pub(crate) fn set_patience(&self, steps: u64) {
         self.kernel().patience_max = steps;
         self.note_progress();

@@ -43,6 +43,7 @@ pub fn is_run_length(key: &str) -> bool {
 pub struct Scenario {
     pub name: String,
     pub title: String,
+    pub has_own_title: bool,
     /// Who measured the published points.
     pub source: Option<String>,
     pub notes: Vec<String>,

@@ -80,6 +80,11 @@ impl<'a> Point<'a> {
             .map_err(|cause| self.failed(scenario, run, cause))
     }
 
+    /// Its first runs.
+    pub fn runs(self, scenario: &Scenario, count: u32) -> Result<Vec<Measurement>, SweepError> {
+        in_parallel(&Vec::from_iter(0..count), |&run| self.run(scenario, run))
+    }
+
     /// Its runs come first, and then the first again with each of a calibration's alternatives.
     fn simulate(self, scenario: &Scenario, index: u32) -> Result<Measurement, SweepError> {
         let Some(alternative) = index.checked_sub(scenario.runs) else {
@@ -184,6 +189,14 @@ pub fn measure(
     Ok(results.into_iter().filter_map(OnceLock::into_inner).collect())
 }
 
+/// The failure that it returns is the first in order, for any number of threads.
+pub fn in_parallel<T: Sync, R: Send>(
+    items: &[T],
+    work: impl Fn(&T) -> Result<R, SweepError> + Sync + Send,
+) -> Result<Vec<R>, SweepError> {
+    items.par_iter().with_max_len(1).map(work).collect::<Vec<_>>().into_iter().collect()
+}
+
 /// Starts the tasks in order, and none after a failure. The failure that it returns is the
 /// earliest in that order, and so the same for any number of threads.
 fn in_order_until_failure<T: Send>(
@@ -204,15 +217,11 @@ pub fn timelines(scenario: &Scenario) -> Result<Vec<(&str, Timeline)>, SweepErro
         .chunk_by(|a, b| a.variant.name == b.variant.name)
         .filter_map(<[Point]>::last)
         .collect();
-    let timelines: Vec<_> = highest
-        .par_iter()
-        .map(|point| point.experiment(scenario.seed_of_run(0)).timeline())
-        .collect();
-    let named = highest.into_iter().zip(timelines).map(|(point, timeline)| {
+    in_parallel(&highest, |point| {
+        let timeline = point.experiment(scenario.seed_of_run(0)).timeline();
         Ok((
             point.variant.name.as_str(),
             timeline.map_err(|cause| point.failed(scenario, 0, cause))?,
         ))
-    });
-    named.collect()
+    })
 }

@@ -27,4 +27,5 @@ pub use crate::workload::naming::{
     Named, grows_with_scale, statements_of, statements_per_transaction, subjects_of,
 };
 pub use crate::workload::overrides::{EXTRA_INDEXES, PARTITIONS, POOL_SIZE, RATE};
+pub use crate::workload::redesign::HOT_ROWS_MAX;
 pub use crate::workload::scale::SCALE;

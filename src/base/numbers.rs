@@ -10,6 +10,11 @@ pub fn grouped(value: f64) -> String {
     groups.collect::<Vec<_>>().join(",")
 }
 
+/// `1 client`, or `1,024 clients`.
+pub fn counted(count: u32, unit: &str) -> String {
+    format!("{} {unit}{}", grouped(count.into()), if count == 1 { "" } else { "s" })
+}
+
 /// Rounded to so many digits, with no exponent and no trailing zeros.
 pub fn significant(value: f64, digits: usize) -> String {
     rounded(value, digits).to_string()

@@ -3,7 +3,7 @@
 use pgcurve_models::tool::{CLIENT_READ, RUNNING, newest_name};
 
 use super::wording::{at_place, rounded};
-use crate::base::numbers::{signed_percent, significant};
+use crate::base::numbers::{counted, signed_percent, significant};
 use crate::results::capacity::{CPU_LIMIT, Capacities, Capacity};
 use crate::results::comparison::Verdict;
 use crate::results::{PointResult, Results};
@@ -143,12 +143,11 @@ fn largest_difference(results: &Results) -> Option<String> {
     })?;
     let doubt = if is_clear(gain.verdict) { String::new() } else { format!(" ({})", gain.verdict) };
     Some(format!(
-        "The largest difference is {}{doubt}, for {} against {} at {} {}.",
+        "The largest difference is {}{doubt}, for {} against {} at {}.",
         signed_percent(gain.gain),
         comparison.variant,
         comparison.base,
-        gain.clients,
-        if gain.clients == 1 { "client" } else { "clients" }
+        counted(gain.clients, "client")
     ))
 }
 

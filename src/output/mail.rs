@@ -4,7 +4,7 @@ use pgcurve_models::tool::{PROTOCOL, SCALE, WAIT_EVENT_NAMES, event_in_era};
 use pgcurve_models::wait_event_of;
 
 use super::summary::wrapped;
-use crate::base::numbers::{grouped, signed_percent};
+use crate::base::numbers::{counted, grouped, signed_percent};
 use crate::results::comparison::Comparison;
 use crate::results::explanation::Explanation;
 use crate::results::{PointResult, Results, VariantRecord};
@@ -16,8 +16,10 @@ const COUNTED_TRANSACTIONS: f64 = 1000.0;
 pub fn mail(results: &Results, command: &str) -> String {
     let scenario = &results.scenario;
     let opening = format!(
-        "{}. Simulated by pgcurve {}, not measured. Each figure is the median of {} runs. Nine times in ten, a real server should lie within the factor under `range`.",
-        scenario.title, results.pgcurve_version, scenario.runs
+        "{}. Simulated by pgcurve {}, not measured. Each figure is the median of {}. Nine times in ten, a real server should lie within the factor under `range`.",
+        scenario.title,
+        results.pgcurve_version,
+        counted(scenario.runs, "run")
     );
     let mut parts = vec![wrapped(&opening, WIDTH), command_lines(command)];
     let curves = || {
@@ -134,7 +136,7 @@ fn gains(comparison: &Comparison, has_idle: bool) -> String {
 
 fn counters(point: &PointResult, variant: &VariantRecord) -> String {
     let mut lines =
-        vec![wrapped(&format!("{} at {} clients", point.variant, point.clients), WIDTH)];
+        vec![wrapped(&format!("{} at {}", point.variant, counted(point.clients, "client")), WIDTH)];
     for (name, rates) in &point.locks {
         let [shacq, exacq, blk, spindelay, dequeued] =
             [rates.shacq, rates.exacq, rates.blk, rates.spindelay, rates.dequeue_self]

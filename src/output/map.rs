@@ -8,7 +8,7 @@ use super::plot::{HeatMap, Picture};
 use super::summary::{printable, wrapped};
 use super::tables::{as_text, csv_of};
 use crate::base::files::write_all;
-use crate::base::numbers::{signed_percent, significant};
+use crate::base::numbers::{counted, signed_percent, significant};
 use crate::results::comparison::Verdict;
 use crate::results::map::{Cell, Heading, Map, Row};
 
@@ -67,21 +67,20 @@ fn legend(map: &Map) -> String {
         " A ? marks runs that were too short for a steady state."
     };
     format!(
-        "Each cell is the gain in percent, and in brackets how far the noise reaches either way. A * marks a sure difference of 1% or more, and = a cell in which the patch changes no step.{unsteady} \
+        "Each cell is the gain in percent, and in brackets how far the noise reaches either way. A * marks a sure difference of 1% or more, and = a cell in which the patch changed no step of the first run.{unsteady} \
          A cell has up to {} pairs of runs. The intervals of the whole map hold together 19 times in 20. Unless they are set above, statements are prepared and the log is flushed in 20 us.",
         map.basis.looks.last().copied().unwrap_or_default()
     )
 }
 
 fn place(row: &Row, cell: &Cell) -> String {
-    let unit = if cell.clients == 1 { "client" } else { "clients" };
-    format!("{} on {} at {} {unit}", row.workload, row.machine, cell.clients)
+    format!("{} on {} at {}", row.workload, row.machine, counted(cell.clients, "client"))
 }
 
 /// The best gain and the worst regression.
 fn answer(map: &Map) -> Vec<String> {
     if map.cells().all(|it| it.1.is_same) {
-        return vec!["The patch changes no step anywhere on this map.".to_owned()];
+        return vec!["The patch changed no step of any run on this map.".to_owned()];
     }
     let cells = map.cells().count();
     let sentence = |verdict: Verdict, verb: &str, most: &str| {

@@ -9,6 +9,7 @@ mod over_time;
 mod pen;
 mod sketch;
 
+use pgcurve_models::Setting;
 use pgcurve_models::tool::{PROTOCOL, SCALE};
 
 pub use heat::HeatMap;
@@ -101,7 +102,7 @@ impl Chart {
         Chart {
             title: scenario.title.clone(),
             subtitle: subtitle(results),
-            settings: shared_settings(scenario),
+            settings: shared_settings(scenario, &[]),
             footnotes: footnotes.into_iter().filter(|note| !note.is_empty()).collect(),
             x,
             y,
@@ -183,12 +184,16 @@ fn is_shared(scenario: &ScenarioRecord, change: &String) -> bool {
     scenario.variants.iter().all(|variant| shaping(scenario, variant).contains(change))
 }
 
-fn shared_settings(scenario: &ScenarioRecord) -> String {
-    let is_in_subtitle = |change: &String| {
-        [&PROTOCOL, &SCALE].iter().any(|it| change.starts_with(&format!("{}=", it.key)))
+/// Without those in the subtitle, and those that are on an axis.
+fn shared_settings(scenario: &ScenarioRecord, on_axes: &[&Setting]) -> String {
+    let is_shown_elsewhere = |change: &String| {
+        [&PROTOCOL, &SCALE]
+            .iter()
+            .chain(on_axes)
+            .any(|it| change.starts_with(&format!("{}=", it.key)))
     };
     let mut shared = shaping(scenario, &scenario.variants[0]);
-    shared.retain(|change| is_shared(scenario, change) && !is_in_subtitle(change));
+    shared.retain(|change| is_shared(scenario, change) && !is_shown_elsewhere(change));
     shared.join(", ")
 }
 

@@ -1,6 +1,6 @@
 //! An explanation in plain sentences.
 
-use crate::base::numbers::{grouped, significant};
+use crate::base::numbers::{counted, grouped, significant};
 use crate::results::explanation::{CPU, Explanation, Pace, Place, Round, Trial};
 use crate::results::{PointResult, Results};
 
@@ -136,11 +136,7 @@ pub(super) fn rounded(tps: f64) -> String {
 }
 
 pub(super) fn clients(point: &PointResult) -> String {
-    format!(
-        "{} {}",
-        grouped(point.clients.into()),
-        if point.clients == 1 { "client" } else { "clients" }
-    )
+    counted(point.clients, "client")
 }
 
 fn gives(trial: &Trial) -> String {

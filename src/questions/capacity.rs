@@ -4,15 +4,14 @@ mod limit;
 mod search;
 
 use pgcurve_models::tool::POOL_SIZE;
-use rayon::prelude::*;
 
 use crate::input::InputError;
 use crate::results::capacity::{Capacities, Capacity, Probe};
 use crate::results::{Basis, PointResult, Results};
 use crate::scenario::{Scenario, Variant};
-use crate::sweep::{Progress, SweepError};
+use crate::sweep::{Progress, SweepError, in_parallel};
 use crate::verdicts::caveats::{self, RATE_NOT_HELD, UNSETTLED};
-use search::{Found, Search, with};
+use search::{Found, Search};
 
 /// In CPUs.
 const POOLS: [f64; 5] = [0.5, 1.0, 2.0, 4.0, 8.0];
@@ -150,16 +149,11 @@ impl Question<'_> {
         sizes.retain(|&size| size != own.connections());
         sizes.dedup();
         let search = |size: u32| Search {
-            variant: with(&own.variant, &[(&POOL_SIZE, f64::from(size))]),
+            variant: own.variant.with(&[(&POOL_SIZE, f64::from(size))]),
             clients: if own.connections() < own.clients { own.clients.max(size) } else { size },
             ..*own
         };
-        let tried: Vec<_> = sizes
-            .par_iter()
-            .with_max_len(1)
-            .map(|&size| Ok((size, search(size).flat_out()?.0.tps)))
-            .collect();
-        let mut tried: Vec<(u32, f64)> = tried.into_iter().collect::<Result<_, SweepError>>()?;
+        let mut tried = in_parallel(&sizes, |&size| Ok((size, search(size).flat_out()?.0.tps)))?;
         tried.push((own.connections(), own_tps));
         let best = tried.iter().map(|it| it.1).fold(0.0, f64::max);
         let (size, tps) = tried

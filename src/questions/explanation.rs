@@ -7,7 +7,6 @@ mod rounds;
 
 use pgcurve_models::tool::{RUN_LENGTH, SECONDS, STRETCH_MAX, TRANSACTIONS};
 use pgcurve_models::{Measurement, tool};
-use rayon::prelude::*;
 
 pub use causes::check_names;
 
@@ -16,7 +15,7 @@ use crate::output::wording;
 use crate::results::Results;
 use crate::results::explanation::{Explanation, Round, Trial};
 use crate::scenario::{Scenario, Variant};
-use crate::sweep::{Point, SweepError};
+use crate::sweep::{Point, SweepError, in_parallel};
 use causes::Cause;
 
 const ROUNDS_MAX: usize = 3;
@@ -172,9 +171,7 @@ impl Explainer<'_> {
     fn outcome(&self, variant: Variant) -> Result<Outcome, SweepError> {
         let (clients, idle_clients) = self.load();
         let point = Point { variant: &variant, clients, idle_clients };
-        let runs: Vec<_> =
-            (0..self.runs).into_par_iter().map(|run| point.run(self.scenario, run)).collect();
-        Ok(Outcome { runs: runs.into_iter().collect::<Result<_, _>>()?, variant })
+        Ok(Outcome { runs: point.runs(self.scenario, self.runs)?, variant })
     }
 
     fn try_each(
@@ -199,6 +196,6 @@ impl Explainer<'_> {
                 outcome,
             ))
         };
-        changes.par_iter().with_max_len(1).map(try_one).collect::<Vec<_>>().into_iter().collect()
+        in_parallel(changes, try_one)
     }
 }

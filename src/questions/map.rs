@@ -4,7 +4,6 @@ mod grid;
 mod judging;
 
 use pgcurve_models::tool::{STRETCH_MAX, TRANSACTIONS, statements_per_transaction};
-use rayon::prelude::*;
 
 pub use grid::Grid;
 use grid::{Builds, Plan};
@@ -12,12 +11,12 @@ use judging::Judge;
 
 use crate::base::interruption::{self, Finished};
 use crate::base::statistics::median;
-use crate::input::Scalar;
 use crate::machines::fitted::gain_scale;
 use crate::results::VariantRecord;
 use crate::results::map::{Cell, Row};
 use crate::scenario::Variant;
-use crate::sweep::{Journal, Point, Progress, SweepError};
+use crate::sweep::{Journal, Point, Progress, SweepError, in_parallel};
+use crate::verdicts::ranges::around_gain;
 
 /// A quick map's run has so many statements, and so many more for each client.
 const STATEMENTS: (f64, f64) = (7000.0, 50.0);
@@ -55,14 +54,6 @@ pub fn rows(grid: &Grid, plans: &[&Plan], journal: &Journal) -> Result<Vec<Row>,
     in_parallel(plans, |plan| mapper.row(plan))
 }
 
-/// The failure that it returns is the first in order, for any number of threads.
-fn in_parallel<T: Sync, R: Send>(
-    items: &[T],
-    work: impl Fn(&T) -> Result<R, SweepError> + Sync + Send,
-) -> Result<Vec<R>, SweepError> {
-    items.par_iter().with_max_len(1).map(work).collect::<Vec<_>>().into_iter().collect()
-}
-
 impl Mapper<'_> {
     fn row(&self, plan: &Plan) -> Result<Row, SweepError> {
         let cells = in_parallel(&plan.clients, |&clients| self.cell(plan, clients))?;
@@ -87,7 +78,7 @@ impl Mapper<'_> {
             return self.measure(plan, clients, LONGER);
         }
         let ratios = |pairs: &[Pair]| pairs.iter().map(|pair| pair.ratio).collect::<Vec<f64>>();
-        // Other seeds take the same paths through the code, so one run shows that a patch is never reached.
+        // Code that thousands of statements never reach is too rare to show in a few runs more.
         let looks = if pairs[0].is_same { &[] } else { &self.grid.basis.looks[..] };
         for &look in looks {
             let runs: Vec<u32> = (pairs.len() as u32..look).collect();
@@ -97,7 +88,7 @@ impl Mapper<'_> {
             }
         }
         let judged = self.judge.judgement(&ratios(&pairs));
-        let (ratio, (low, high)) = (1.0 + judged.gain, judged.interval);
+        let ratio = 1.0 + judged.gain;
         let width = self.grid.scenario.widths.gain * gain_scale(ratio);
         let base_tps = median(pairs.iter().map(|pair| pair.base_tps));
         let variant = format!("{}, {}, {}", builds[1].name, plan.machine, plan.workload);
@@ -112,10 +103,7 @@ impl Mapper<'_> {
             base_tps,
             gain: judged.gain,
             interval: judged.interval,
-            range: (
-                low.min(ratio * libm::exp(-width) - 1.0),
-                high.max(ratio * libm::exp(width) - 1.0),
-            ),
+            range: around_gain(ratio, width, judged.interval),
             verdict: judged.verdict,
             pairs: pairs.len() as u32,
             is_same: pairs[0].is_same,
@@ -124,20 +112,14 @@ impl Mapper<'_> {
     }
 
     fn shortened(&self, build: &Variant, clients: u32, length: f64) -> Variant {
+        if self.grid.keeps_length {
+            return build.clone();
+        }
         let length = length * if self.grid.basis.is_quick { 1.0 } else { FULL_LENGTH };
         let statements = length * (STATEMENTS.0 + STATEMENTS.1 * f64::from(clients));
         let transactions = (statements / statements_per_transaction(&build.workload))
             .max(4.0 * length * f64::from(clients));
-        let mut short = build.clone();
-        for (setting, number) in [(&TRANSACTIONS, transactions.ceil()), (&STRETCH_MAX, 1.0)]
-            .into_iter()
-            .filter(|_| !self.grid.keeps_length)
-        {
-            short
-                .set(setting.key, &Scalar::new(&number.to_string()))
-                .expect("the number is in range");
-        }
-        short
+        build.with(&[(&TRANSACTIONS, transactions.ceil()), (&STRETCH_MAX, 1.0)])
     }
 
     fn pair(&self, builds: &Builds, clients: u32, run: u32) -> Result<Pair, SweepError> {

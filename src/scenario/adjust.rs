@@ -79,6 +79,17 @@ impl Variant {
         source.check(value, self.set(&key.text, value))
     }
 
+    /// A copy with other numbers, which must be in range.
+    pub fn with(&self, numbers: &[(&Setting, f64)]) -> Variant {
+        let mut changed = self.clone();
+        for (setting, number) in numbers {
+            changed
+                .set(setting.key, &Scalar::new(&number.to_string()))
+                .expect("the number is in range");
+        }
+        changed
+    }
+
     pub fn set(&mut self, key: &str, value: &Scalar) -> Result<(), InputError> {
         if let Some(cost) = cost_info(key) {
             self.sheet.set(cost, value, SET_FOR_THIS_RUN.to_owned())?;

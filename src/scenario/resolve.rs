@@ -81,6 +81,7 @@ impl Resolver<'_> {
         let scenario = Scenario {
             name: source.short_name(),
             title: file.title.as_ref().map_or_else(|| default_title(&variants), title),
+            has_own_title: file.title.is_some(),
             source: file.source.as_ref().filter(|_| as_published).map(|source| source.text.clone()),
             notes: file
                 .notes

@@ -2,9 +2,8 @@
 
 use pgcurve_models::Measurement;
 use pgcurve_models::tool::{Named, statements_of};
-use rayon::prelude::*;
 
-use super::{Point, SweepError};
+use super::{Point, SweepError, in_parallel};
 use crate::base::interruption::{self, Finished};
 use crate::results::PointResult;
 use crate::results::explanation::Place;
@@ -13,11 +12,8 @@ use crate::scenario::{Scenario, Variant};
 impl Point<'_> {
     /// Its result, and its first run.
     pub fn probe(self, scenario: &Scenario) -> Result<(PointResult, Measurement), SweepError> {
-        let runs: Vec<_> = (0..scenario.simulations_of_a_point())
-            .into_par_iter()
-            .map(|index| self.simulate(scenario, index))
-            .collect();
-        let mut runs: Vec<Measurement> = runs.into_iter().collect::<Result<_, _>>()?;
+        let indexes = Vec::from_iter(0..scenario.simulations_of_a_point());
+        let mut runs = in_parallel(&indexes, |&index| self.simulate(scenario, index))?;
         Ok((PointResult::new(scenario, self, &runs).kept(), runs.swap_remove(0)))
     }
 }

@@ -270,3 +270,20 @@ fn refuse_missing(numbers: impl Iterator<Item = usize>, count: usize) -> Result<
     };
     Err(InputError::new(message))
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_shard_of_another_build_of_the_same_version_is_foreign() {
+        let part = |number: usize| {
+            let shard = Shard { number, count: 2 };
+            (number.to_string(), Part::<u8, u8>::new(shard, String::new(), 0, Vec::new()))
+        };
+        let mut parts = [part(1), part(2)];
+        assert!(refuse_foreign(&parts).is_ok());
+        parts[1].1.build.push('0');
+        assert!(refuse_foreign(&parts).unwrap_err().to_string().contains("the build of pgcurve"));
+    }
+}

@@ -6,6 +6,7 @@ use pgcurve_models::tool::{SPIN_DELAY, mechanisms};
 use pgcurve_models::{Setting, all_settings};
 
 use super::notes;
+use crate::base::numbers::counted;
 use crate::machines::fitted::FITTED;
 use crate::results::{PointResult, ScenarioRecord};
 use crate::scenario::{Calibration, Options, Role, Scenario, Variant, is_run_length};
@@ -20,28 +21,31 @@ pub const RECONSTRUCTION: &str = "Reconstruction:";
 pub const UNSETTLED: &str = "Not settled:";
 pub const RATE_NOT_HELD: &str = "Rate not held:";
 
-/// Each caveat once, in the order of the variants.
+/// Each caveat once: how far it is from what was checked, the sketches, and then the notes.
 pub fn of(scenario: &Scenario) -> Vec<String> {
-    let (mut caveats, validated) = (Vec::new(), validated(scenario));
-    for variant in &scenario.variants {
-        let beyond = match &scenario.calibration {
-            Some(calibration) => Some(beyond_calibration(scenario, calibration)),
-            None if scenario.observed.is_some() => {
-                Some(format!("{PREDICTION} calibrated at the one load that was seen."))
-            }
-            None => extrapolation(scenario, variant, &validated),
-        };
-        for caveat in
-            beyond.into_iter().chain(reconstructions(variant)).chain(notes::of(scenario, variant))
-        {
-            if !caveats.contains(&caveat) {
-                caveats.push(caveat);
-            }
+    let validated = validated(scenario);
+    let beyond = |variant: &Variant| match &scenario.calibration {
+        Some(calibration) => Some(beyond_calibration(scenario, calibration)),
+        None if scenario.observed.is_some() => {
+            Some(format!("{PREDICTION} calibrated at the one load that was seen."))
         }
-    }
-    caveats.extend(of_releases(scenario));
-    caveats.extend(scenario.remarks.iter().map(|remark| format!("{NOTE} {remark}")));
-    caveats
+        None => extrapolation(scenario, variant, &validated),
+    };
+    let variants = scenario.variants.iter();
+    let sketches = variants.clone().flat_map(reconstructions);
+    each_once(variants.filter_map(beyond).chain(sketches).chain(notes_on(scenario)))
+}
+
+/// On what has no effect, or is left out.
+pub fn notes_on(scenario: &Scenario) -> Vec<String> {
+    let own = scenario.variants.iter().flat_map(|variant| notes::of(scenario, variant));
+    let remarks = scenario.remarks.iter().map(|remark| format!("{NOTE} {remark}"));
+    each_once(own.chain(of_releases(scenario)).chain(remarks))
+}
+
+fn each_once(caveats: impl Iterator<Item = String>) -> Vec<String> {
+    let mut seen = BTreeSet::new();
+    caveats.filter(|caveat| seen.insert(caveat.clone())).collect()
 }
 
 pub fn of_releases(scenario: &Scenario) -> Option<String> {
@@ -56,8 +60,9 @@ pub fn unsettled(points: &[PointResult]) -> Option<String> {
     let impossible = unsettled().find_map(|point| {
         let law = point.broken_law.as_ref()?;
         Some(format!(
-            " At {} clients of {} it was too short to be believed: {law}.",
-            point.clients, point.variant
+            " At {} of {} a run is not to be believed: {law}.",
+            counted(point.clients, "client"),
+            point.variant
         ))
     });
     let impossible = impossible.unwrap_or_default();
@@ -78,8 +83,9 @@ pub fn other_length(points: &[PointResult]) -> Option<String> {
         String::new()
     };
     Some(format!(
-        "{NOTE} a run of {} at {} clients {why}.{elsewhere}",
-        point.variant, point.clients
+        "{NOTE} a run of {} at {} {why}.{elsewhere}",
+        point.variant,
+        counted(point.clients, "client")
     ))
 }
 
@@ -168,12 +174,12 @@ fn extrapolation(scenario: &Scenario, variant: &Variant, validated: &[Variant]) 
         ));
     }
     let connections = scenario.clients.last()? + scenario.idle_clients.last()?;
-    let unit = if most == 1 { "connection" } else { "connections" };
-    (connections > most)
-        .then(|| format!("{PREDICTION} the studies on {machine} go up to {most} {unit}."))
+    (connections > most).then(|| {
+        format!("{PREDICTION} the studies on {machine} go up to {}.", counted(most, "connection"))
+    })
 }
 
-fn reconstructions(variant: &Variant) -> impl Iterator<Item = String> {
+pub fn reconstructions(variant: &Variant) -> impl Iterator<Item = String> {
     let declared = mechanisms().into_iter().flat_map(|mechanism| mechanism.reconstructions);
     declared
         .filter(|it| it.holds(&variant.settings) && variant.lack_of(it.parts().0).is_none())

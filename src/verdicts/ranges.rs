@@ -125,8 +125,12 @@ pub fn of_gain(
     {
         width = width.min(scenario.widths.as_ref()?.gain * gain_scale(ratio));
     }
-    let (low, high) = gain.interval.unwrap_or((gain.gain, gain.gain));
-    Some((low.min(ratio * libm::exp(-width) - 1.0), high.max(ratio * libm::exp(width) - 1.0)))
+    Some(around_gain(ratio, width, gain.interval.unwrap_or((gain.gain, gain.gain))))
+}
+
+/// The gains within a logarithmic `width` of a ratio, and at least the interval of its noise.
+pub fn around_gain(ratio: f64, width: f64, (low, high): (f64, f64)) -> (f64, f64) {
+    (low.min(ratio * libm::exp(-width) - 1.0), high.max(ratio * libm::exp(width) - 1.0))
 }
 
 /// A caveat for each guess that decides some point.

@@ -37,6 +37,15 @@ fn a_map_finds_a_loss_probes_around_it_and_repeats_from_its_own_text() {
 }
 
 #[test]
+fn a_scenario_s_own_title_is_kept_though_it_names_the_machine() {
+    let desk = Desk::new();
+    desk.write("s.ron", r#"(format: 1, title: "Mine on milan-2", machine: "milan-2")"#);
+    let grid = "--machine milan-2 --clients 1 --workload select-only --set transactions=50";
+    assert!(desk.succeed(&format!("map s.ron {grid} --patch cpu_factor=2")).contains("Mine on"));
+    assert!(desk.succeed(&format!("map {grid} --patch cpu_factor=2")).starts_with("cpu_factor=2"));
+}
+
+#[test]
 fn a_patch_that_a_workload_never_reaches_costs_one_pair_of_runs() {
     let desk = Desk::new();
     desk.succeed("map --machine milan-2 --clients 4 --quick --set transactions=200 --patch wal_reserve_lock_free=on");

@@ -5,15 +5,35 @@ use crate::{Desk, assert_known_miss, assert_within, number};
 const SHORT: &str = "--runs 1 --set transactions=100";
 
 #[test]
-fn a_run_too_short_for_its_clients_is_not_settled_and_names_the_law() {
+fn a_run_too_short_for_its_clients_is_measured_again() {
     let desk = Desk::new();
-    let printed =
-        desk.succeed("run --machine milan-2 --clients 400 --runs 1 --set transactions=200");
+    let crowd = "run --machine milan-2 --clients 200 --runs 1 --set";
+    let printed = desk.succeed(&format!("{crowd} transactions=100"));
+    assert!(printed.contains("was measured again"), "{printed}");
+    let mended = desk.tps("18", 200);
+    assert!(!desk.succeed(&format!("{crowd} transactions=12000")).contains("was measured again"));
+    assert_within("the short run over a long one", mended / desk.tps("18", 200), 0.85..=1.15);
+}
+
+#[test]
+fn a_run_that_breaks_a_law_is_not_settled_and_names_it() {
+    let desk = Desk::new();
+    let printed = desk.succeed(&format!("run --machine milan-2 --workload tpcb-like --clients 2 {SHORT} --set synchronous_commit=off --set log_mb_per_s=0.01"));
     assert!(
         desk.table("results.csv")[0]["settled"] == "no"
-            && printed.contains("too short to be believed"),
+            && printed.contains("not to be believed: it makes more WAL"),
         "{printed}"
     );
+}
+
+#[test]
+fn a_run_whose_transactions_take_endless_steps_is_ended_early() {
+    let desk = Desk::new();
+    let printed = desk.succeed(&format!(
+        "run --machine milan-2 --workload tpcb-like --clients 8 {SHORT} --set message_us=1e7"
+    ));
+    assert!(printed.contains("was ended early"), "{printed}");
+    assert!(desk.json()["points"][0]["runs"][0]["transactions"].as_u64().unwrap() < 100);
 }
 
 #[test]
@@ -162,6 +182,41 @@ fn a_plot_names_its_settings_and_stays_well_formed() {
             && plot.contains("y: lock_partitions=64")
             && !plot.contains('\u{fffe}')
     );
+}
+
+#[test]
+fn measured_markers_stand_at_their_client_counts_and_no_gain_is_blank() {
+    let desk = Desk::new();
+    let variants = ["a", "b", "c"].map(|name| {
+        format!("(name: \"{name}\", measured: [(clients: 1, tps: 9000), (clients: 2, tps: 15000)])")
+    });
+    desk.write(
+        "s.ron",
+        format!(
+            "(format: 1, machine: \"milan-2\", clients: [1, 2], variants: [{}])",
+            variants.join(",")
+        ),
+    );
+    let printed = desk.succeed(&format!("run s.ron {SHORT}"));
+    assert_eq!(printed.matches("not known").count(), 4, "{printed}");
+    let plot = desk.read("results/scaling.svg");
+    let values = |start: &str| -> Vec<&str> {
+        plot.split(start).skip(1).filter_map(|rest| rest.split('"').next()).collect()
+    };
+    let middles: Vec<f64> = values("<polygon opacity=\"1\" fill=\"#FFFFFF\" points=\"")
+        .iter()
+        .map(|corners| {
+            let xs: Vec<f64> = corners
+                .split_whitespace()
+                .map(|it| it.split(',').next().unwrap().parse().unwrap())
+                .collect();
+            xs.iter().sum::<f64>() / xs.len() as f64
+        })
+        .collect();
+    for dot in &values("<circle cx=\"")[..2] {
+        let above = middles.iter().filter(|x| (*x - dot.parse::<f64>().unwrap()).abs() <= 1.0);
+        assert_eq!(above.count(), 3, "{dot} {middles:?}");
+    }
 }
 
 #[test]

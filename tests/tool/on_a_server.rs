@@ -23,12 +23,12 @@ fn a_capture_has_no_secret_and_imports_to_the_load_that_ran() {
     let desk = Desk::new();
     desk.write(
         "setup.sql",
-        r#"CREATE TABLE "<b>" (id int PRIMARY KEY, n int); INSERT INTO "<b>" VALUES (1, 0);
+        r#"CREATE TABLE "<b>" (id int PRIMARY KEY, n int); INSERT INTO "<b>" SELECT generate_series(1, 1000), 0;
         CREATE TABLE "=1+1" (id serial, note text DEFAULT 'secret', till int REFERENCES "<b>") PARTITION BY HASH (id);
         CREATE TABLE "x""; DROP TABLE t; --" PARTITION OF "=1+1" FOR VALUES WITH (MODULUS 1, REMAINDER 0);
         ALTER ROLE watcher PASSWORD 'secret'; ALTER SYSTEM SET archive_command = 'secret'; SELECT pg_reload_conf(); ANALYZE;"#,
     );
-    desk.write("buy.sql", "BEGIN;\nUPDATE \"<b>\" SET n = n + 1 /* secret */;\n\\sleep 2 ms\nINSERT INTO \"=1+1\" (note) VALUES ('secret');\nEND;\n");
+    desk.write("buy.sql", "\\set id random(1, 1000)\nBEGIN;\nUPDATE \"<b>\" SET n = n + 1 WHERE id = :id /* secret */;\n\\sleep 10 ms\nINSERT INTO \"=1+1\" (note) VALUES ('secret');\nEND;\n");
     let script = format!(
         "{WATCHER} -f setup.sql; pgbench -n -f buy.sql -c 3 -R 100 -T 6 >/dev/null & sleep 1
          $PRODUCT capture user=watcher --seconds 4 --out shop; wait; grep -c 'connection authorized: user=watcher' $PGHOST/log"
@@ -53,7 +53,8 @@ fn a_capture_has_no_secret_and_imports_to_the_load_that_ran() {
     let statements = &variant["workload"]["transactions"][0]["statements"];
     assert_eq!(statements[0]["steps"][0]["Update"]["table"], "<b>", "{statements}");
     assert_eq!(statements[1]["steps"][0]["Insert"]["table"], "=1+1");
-    assert!(statements[0]["pause_ms"].as_f64().unwrap() > 1.5, "{statements}");
+    // On average one session sleeps, so nearly every poll sees the pause. A busy host sleeps longer.
+    assert_within("the pause", statements[0]["pause_ms"].as_f64().unwrap(), 7.5..=30.0);
     assert_eq!(desk.json()["scenario"]["clients"][0], 3);
 }
 

@@ -110,12 +110,22 @@ fn a_reset_and_a_stranger_are_refused_with_their_names() {
     desk.write("a.csv", "now,query,calls,total_time\n2026-01-01 10:00:00+00,SELECT 1,900,5\n");
     desk.write("b.csv", "now,query,calls,total_time\n2026-01-01 10:01:00+00,SELECT 1,20,1\n");
     desk.write("notes.txt", "Dear colleague");
-    for (files, cause) in
-        [("a.csv b.csv", "reset between a.csv and b.csv"), ("a.csv notes.txt", "notes.txt")]
-    {
+    desk.write("c.csv", "query,calls,total_time\n,900,5\n,20,1\n");
+    for (files, cause) in [
+        ("a.csv b.csv", "reset between a.csv and b.csv"),
+        ("a.csv notes.txt", "notes.txt"),
+        ("c.csv", "no statement has its text"),
+    ] {
         let outcome = desk.pgcurve(&format!("import {files} --out x.ron"));
         assert!(outcome.status == 2 && outcome.stderr.contains(cause), "{}", outcome.stderr);
     }
+}
+
+#[test]
+fn counters_that_cannot_be_used_are_named() {
+    let files = format!("pg_stat_statements_2.csv {FACTS} --machine milan-2 {SHORT}");
+    let printed = shop().succeed(&format!("import {files} --out x.ron"));
+    assert!(printed.contains("pg_stat_database is not used"), "{printed}");
 }
 
 #[test]
@@ -222,4 +232,28 @@ fn a_begin_that_is_counted_once_for_each_session_does_not_count_the_blocks() {
     desk.succeed("import s.csv c.csv --machine milan-2 --runs 1 --set transactions=50 --out s.ron");
     let workload = desk.read("s.workload.ron");
     assert!(workload.contains("weight: 259") && !workload.contains("times:"), "{workload}");
+}
+
+/// A scenario imported from 10,000 reads and some blocks, each idle for 600 us in its three gaps.
+fn beside_blocks(blocks: u32) -> String {
+    let desk = Desk::new();
+    let rows = ["BEGIN", "UPDATE a SET x = $1", "UPDATE b SET x = $1", "COMMIT"]
+        .map(|sql| format!("{sql},{blocks},1\n"));
+    desk.write(
+        "s.csv",
+        format!("query,calls,total_exec_time\nSELECT * FROM t,10000,100\n{}", rows.concat()),
+    );
+    desk.write("s0.csv", "query,calls,total_exec_time\nSELECT * FROM t,0,0\n");
+    let header = "now,datname,xact_commit,xact_rollback,idle_in_transaction_time";
+    desk.write("d1.csv", format!("{header}\n2026-01-01 10:00:00+00,shop,0,0,0\n"));
+    let (all, idle_ms) = (10_000 + blocks, 0.6 * f64::from(blocks));
+    desk.write("d2.csv", format!("{header}\n2026-01-01 10:00:30+00,shop,{all},0,{idle_ms}\n"));
+    desk.succeed(&format!("import s0.csv s.csv d1.csv d2.csv --machine milan-2 {SHORT} --set client_location=local --out s.ron"));
+    desk.read("s.ron")
+}
+
+#[test]
+fn the_client_s_time_is_fitted_only_where_blocks_are_common() {
+    let [rare, common] = [200, 10_000].map(beside_blocks);
+    assert!(!rare.contains("client_us") && common.contains("client_us"), "{rare}{common}");
 }

@@ -136,6 +136,10 @@ fn a_timeline_has_cpus_holds_waits_and_wake_ups_and_changes_no_result() {
             .iter()
             .all(|name| has("X", name))
     );
+    // Without this binding, Perfetto ends an arrow on the slice after the one that runs.
+    assert!(
+        has("f", "wakes") && events.iter().all(|event| event["ph"] != "f" || event["bp"] == "e")
+    );
     let mut free_from: BTreeMap<u64, f64> = BTreeMap::new();
     for slice in events.iter().filter(|event| event["ph"] == "X") {
         let [start, length] = ["ts", "dur"].map(|key| slice[key].as_f64().unwrap());

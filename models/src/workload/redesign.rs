@@ -40,7 +40,7 @@ pub(crate) static MECHANISM: Mechanism = Mechanism::new("The application", SETTI
     ])
     .remedies(&[
         Remedy::new(
-            "spread each hot row over 16, which readers must then add up",
+            "spread each hot row over 16 rows, which readers must then add up",
             &[Change::Set(&HOT_ROW_COPIES, "16")],
         )
         .given(&[Condition::Is(&HOT_ROW_COPIES, "1")])
@@ -62,7 +62,8 @@ pub(crate) static MECHANISM: Mechanism = Mechanism::new("The application", SETTI
         .given(&[Condition::Is(&PRUNE_PARTITIONS, "off")]),
     ]);
 
-const HOT_ROWS_MAX: u64 = 100;
+/// Writers that pick among so few rows wait for each other.
+pub const HOT_ROWS_MAX: f64 = 100.0;
 
 impl Workload {
     /// The tables or transactions that one of these settings would change.
@@ -109,7 +110,7 @@ impl Workload {
     }
 
     fn is_hot(&self, step: &Step, settings: &Settings) -> bool {
-        self.rivalry(step, settings).is_some_and(|rows| rows <= HOT_ROWS_MAX)
+        self.rivalry(step, settings).is_some_and(|rows| rows as f64 <= HOT_ROWS_MAX)
     }
 
     fn shortened(&self, transaction: &Transaction, settings: &Settings) -> Transaction {
@@ -177,7 +178,7 @@ impl Workload {
             if is_subject(&HOT_ROW_COPIES, &table.name) {
                 match &mut table.skew {
                     Some(skew) => skew.rows = (skew.rows * copies as f64).min(0.999),
-                    None if table.rows <= HOT_ROWS_MAX => table.rows *= copies,
+                    None if table.rows as f64 <= HOT_ROWS_MAX => table.rows *= copies,
                     None => {}
                 }
             }

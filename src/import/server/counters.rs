@@ -180,6 +180,9 @@ impl Period {
             "xact_commit",
         )?
         .filter(|_| first.is_some());
+        if own.is_none() && !evidence.databases.is_empty() {
+            remarks.push("pg_stat_database is not used. It takes two snapshots of it, beside two of pg_stat_statements.".to_owned());
+        }
         let wal = Span::of(evidence.wal.iter(), "wal_records")?;
         let gain = |name: &str| own.as_ref()?.gain(name);
         let by_capture =

@@ -146,6 +146,13 @@ impl Snapshot {
                 .help("save the view as a member of pg_monitor");
             return Err(listing.source.blame_line(listing.rows[hidden].line, error));
         }
+        if let Some(first) =
+            listing.rows.first().filter(|_| lines.iter().all(|it| it.sql.is_empty()))
+        {
+            let error = InputError::new("no statement has its text in the column `query`")
+                .help("save the view pg_stat_statements, and not pg_stat_statements(false)");
+            return Err(listing.source.blame_line(first.line, error));
+        }
         let own = listing.rows.iter().find(|row| is_true(listing.text(row, "is_captured")));
         let Source { name, .. } = listing.source;
         Ok(Snapshot {

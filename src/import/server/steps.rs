@@ -2,10 +2,12 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use pgcurve_models::tool::HOT_ROWS_MAX;
+
 use super::catalogue::{Catalogue, Table};
 use super::draft::{Draft, DraftStatement, DraftTransaction, Keys, Step, label};
 use super::mix::{Sent, Transaction};
-use super::times::{HOT_ROWS_MAX, Job, Overhead};
+use super::times::{Job, Overhead};
 use crate::base::files::ron_text;
 use crate::base::numbers::significant;
 use crate::import::sql::{Kind, Use, Verb};

@@ -1,6 +1,6 @@
 //! Each statement's CPU time: its own with the waits taken out, and its share of what no entry counts.
 
-use pgcurve_models::tool::RUNNING;
+use pgcurve_models::tool::{HOT_ROWS_MAX, RUNNING};
 
 use super::catalogue::Catalogue;
 use super::counters::Period;
@@ -11,8 +11,6 @@ use super::{Evidence, Load};
 use crate::base::statistics::median;
 use crate::import::sql::{Kind, Meaning, Verb};
 
-/// Writers that pick among so few rows wait for each other.
-pub(super) const HOT_ROWS_MAX: f64 = 100.0;
 /// A statement that is planned at each run spends more than this outside the executor, for each
 /// microsecond inside. Measured on release 15: 3.4 with planning, and 0.4 without.
 const PLANNING_FROM: f64 = 1.5;
@@ -231,6 +229,13 @@ fn take_out_waits(transactions: &mut [Transaction], has_samples: bool, catalogue
     }
 }
 
+/// The time after one statement of a block: how often it was seen, and how often it came.
+#[derive(Default)]
+struct Gap {
+    samples: f64,
+    calls: f64,
+}
+
 /// Deals the time that sessions were idle in a transaction out to the round trips in blocks, by
 /// the `samples` of that state. Returns the mean of the short gaps, in which no application pauses.
 fn share_out_gaps(transactions: &mut [Transaction], idle_s: f64, samples: f64) -> Option<f64> {
@@ -248,29 +253,30 @@ fn share_out_gaps(transactions: &mut [Transaction], idle_s: f64, samples: f64) -
                 sent.job.seen.in_block * transaction.count * sent.times / sent.job.calls().max(1.0);
         }
     }
-    let gap_us = |own_samples: f64, calls: f64| {
-        let expected = samples * calls / (trips + begins);
-        let weight = if samples > 0.0 && seen > 0.0 {
-            (own_samples + GAP_SAMPLES) / (expected + GAP_SAMPLES)
-        } else {
-            1.0
-        };
-        weight * 1e6 * idle_s / (trips + begins)
-    };
     let sent = transactions
         .iter_mut()
         .flat_map(|it| &mut it.statements)
         .filter(|sent| sent.block.is_some());
     let jobs: Vec<&mut Job> = sent.map(|sent| &mut sent.job).collect();
-    let mut gaps: Vec<(f64, f64)> =
-        jobs.iter().map(|job| (gap_us(job.seen.in_block, job.calls()), job.calls())).collect();
-    gaps.push((gap_us((samples - seen).max(0.0), begins), begins));
-    let short_us = SHORT_GAP_FACTOR * gaps.iter().map(|gap| gap.0).fold(f64::MAX, f64::min);
+    let mut gaps: Vec<Gap> =
+        jobs.iter().map(|job| Gap { samples: job.seen.in_block, calls: job.calls() }).collect();
+    gaps.push(Gap { samples: (samples - seen).max(0.0), calls: begins });
+    // A gap's length over the mean one. `doubt` draws it towards 1, as so many samples would.
+    let weight = |gap: &Gap, doubt: f64| match samples > 0.0 && seen > 0.0 {
+        true => (gap.samples + doubt) / (samples * gap.calls / (trips + begins) + doubt),
+        false => 1.0,
+    };
+    let shortest = gaps.iter().map(|gap| weight(gap, GAP_SAMPLES)).fold(f64::MAX, f64::min);
+    let is_pause = |gap: &Gap| weight(gap, GAP_SAMPLES) > SHORT_GAP_FACTOR * shortest;
+    let mean_us = 1e6 * idle_s / (trips + begins);
+    // Doubt keeps chance from passing for a pause. It would only shorten one that is certain.
     for (job, gap) in jobs.into_iter().zip(&gaps) {
-        job.gap_us = Some(gap.0).filter(|&us| us > short_us);
+        job.gap_us = is_pause(gap).then(|| mean_us * weight(gap, 0.0));
     }
-    let short = gaps.iter().filter(|gap| gap.0 <= short_us);
-    let (sum_us, calls) =
-        short.fold((0.0, 0.0), |sum, (us, calls)| (sum.0 + us * calls, sum.1 + calls));
-    (begins > 0.0 && sum_us > 0.0).then(|| sum_us / calls)
+    let short = gaps.iter().filter(|gap| !is_pause(gap));
+    let short = short.fold(Gap::default(), |sum, gap| Gap {
+        samples: sum.samples + gap.samples,
+        calls: sum.calls + gap.calls,
+    });
+    (begins > 0.0 && idle_s > 0.0).then(|| mean_us * weight(&short, 1.0))
 }

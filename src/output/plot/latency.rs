@@ -1,7 +1,9 @@
 //! Latency against load, with the promise and today's load as guides.
 
+use pgcurve_models::tool::RATE;
+
 use super::axis::Axis;
-use super::{Chart, Dot, Guide, Series, subtitle};
+use super::{Chart, Dot, Guide, Series, shared_settings, subtitle};
 use crate::base::numbers::{grouped, significant};
 use crate::results::Results;
 use crate::results::capacity::{Capacities, Capacity};
@@ -32,19 +34,14 @@ impl Chart {
             at: found.promise_ms,
         }];
         guides.extend(found.today.map(|at| Guide {
-            text: format!("today, {}", crate::base::numbers::grouped(at)),
+            text: format!("today, {}", grouped(at)),
             is_level: false,
             at,
         }));
         Chart {
             title: results.scenario.title.clone(),
             subtitle: subtitle(results),
-            // The rate is on the axis.
-            settings: super::shared_settings(&results.scenario)
-                .split(", ")
-                .filter(|it| !it.starts_with("rate="))
-                .collect::<Vec<&str>>()
-                .join(", "),
+            settings: shared_settings(&results.scenario, &[&RATE]),
             footnotes: vec![
                 crate::output::answer::answer(results),
                 "Each curve ends where the server can do no more.".to_owned(),

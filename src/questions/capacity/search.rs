@@ -3,16 +3,14 @@
 //! No rate above what the server does flat out counts. A server that falls behind ends up flat
 //! out, and so stays behind, even where a short run at that rate looks well.
 
+use pgcurve_models::Measurement;
 use pgcurve_models::tool::{RATE, STRETCH_MAX, TRANSACTIONS, statements_per_transaction};
-use pgcurve_models::{Measurement, Setting};
-use rayon::prelude::*;
 
 use super::Question;
 use crate::base::numbers::rounded;
-use crate::input::Scalar;
 use crate::results::PointResult;
 use crate::scenario::{Scenario, Variant};
-use crate::sweep::{Point, Progress, SweepError};
+use crate::sweep::{Point, Progress, SweepError, in_parallel};
 
 /// Shares of the throughput flat out.
 const CURVE: [f64; 8] = [0.02, 0.2, 0.4, 0.6, 0.75, 0.85, 0.93, 0.98];
@@ -45,16 +43,6 @@ pub(super) struct Found {
     pub shown: usize,
 }
 
-pub(super) fn with(variant: &Variant, numbers: &[(&Setting, f64)]) -> Variant {
-    let mut changed = variant.clone();
-    for (setting, number) in numbers {
-        changed
-            .set(setting.key, &Scalar::new(&number.to_string()))
-            .expect("the number is in range");
-    }
-    changed
-}
-
 impl Search<'_> {
     pub fn connections(&self) -> u32 {
         self.variant.pool_size().unwrap_or(u32::MAX).min(self.clients)
@@ -68,10 +56,11 @@ impl Search<'_> {
 
     fn paced(&self, rate: f64, transactions: f64, stretch: f64) -> Variant {
         let length = [(&TRANSACTIONS, transactions.round()), (&STRETCH_MAX, stretch)];
-        with(
-            &with(&self.variant, &[(&RATE, rate)]),
-            if self.question.keeps_length { &[] } else { &length },
-        )
+        self.variant.with(&[(&RATE, rate)]).with(if self.question.keeps_length {
+            &[]
+        } else {
+            &length
+        })
     }
 
     pub fn unpaced(&self) -> Variant {
@@ -115,10 +104,7 @@ impl Search<'_> {
 
     pub fn below(&self, flat_out: f64, draws_curve: bool) -> Result<Found, SweepError> {
         let shares: &[f64] = if draws_curve { &CURVE } else { &FEW };
-        let probes: Vec<_> =
-            shares.par_iter().with_max_len(1).map(|share| self.at(share * flat_out)).collect();
-        let mut probes: Vec<(Variant, PointResult)> =
-            probes.into_iter().collect::<Result<_, _>>()?;
+        let mut probes = in_parallel(shares, |share| self.at(share * flat_out))?;
         let rate_of = |probe: &(Variant, PointResult)| probe.0.offered_rate().unwrap_or_default();
         let keeps = |probe: &(Variant, PointResult)| {
             probe.1.holds(rate_of(probe)) && probe.1.latency.p99_ms <= self.question.promise_ms

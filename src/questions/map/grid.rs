@@ -9,7 +9,7 @@ use crate::input::{InputError, Scalar};
 use crate::results::map::{Heading, MapBasis};
 use crate::results::{Basis, ScenarioRecord};
 use crate::scenario::{Options, Scenario, Variant};
-use crate::verdicts::caveats::{self, PREDICTION, RECONSTRUCTION};
+use crate::verdicts::caveats;
 
 const MACHINES: [(&str, &str); 5] = [
     ("m6i.8xlarge", "1 socket"),
@@ -83,12 +83,9 @@ impl Grid {
                 )?;
                 work.set_conditions(&mut row.variants)?;
                 // What a patch lacks on one machine or workload, the cells show.
-                let (sketched, own): (Vec<String>, Vec<String>) =
-                    caveats::of(&row).into_iter().partition(|it| it.starts_with(RECONSTRUCTION));
-                sketches.extend(sketched);
-                common
-                    .get_or_insert_with(|| own.clone())
-                    .retain(|it| own.contains(it) && !it.starts_with(PREDICTION));
+                sketches.extend(row.variants.iter().flat_map(caveats::reconstructions));
+                let own = caveats::notes_on(&row);
+                common.get_or_insert_with(|| own.clone()).retain(|it| own.contains(it));
                 let cpus = row.variants[0].topology_in_use().online_cpus() as f64;
                 let standard =
                     LOADS.iter().map(|load| (load.1 * cpus).ceil().max(1.0) as u32).collect();
@@ -197,7 +194,7 @@ fn two_builds(options: &Options, patch: &[(String, String)]) -> Result<Scenario,
     }
     // A scenario's default title names the one machine that it would run on.
     if let [base, patched] = &scenario.variants[..]
-        && scenario.title.contains(&base.sheet.name)
+        && !scenario.has_own_title
     {
         let keys: Vec<String> = patch.iter().map(|(key, value)| format!("{key}={value}")).collect();
         scenario.title = if patch.is_empty() {

@@ -4,7 +4,7 @@ use std::path::Path;
 
 use super::Matched;
 use crate::base::files::ron_text;
-use crate::base::numbers::{grouped, significant};
+use crate::base::numbers::{counted, grouped, significant};
 use crate::base::text_table::TextTable;
 use crate::import::server::Imported;
 use crate::scenario::Scenario;
@@ -82,10 +82,10 @@ pub fn report(imported: &Imported, matched: &Matched, scenario: &Scenario) -> St
     let rate =
         imported.load.rate.map_or("an unknown number of".to_owned(), |rate| grouped(rate.round()));
     let opening = format!(
-        "PostgreSQL {} on {}: {rate} transactions a second, on {} connections.",
+        "PostgreSQL {} on {}: {rate} transactions a second, on {}.",
         variant.postgres,
         variant.sheet.name,
-        scenario.highest_load().0
+        counted(scenario.highest_load().0, "connection")
     );
     let kinds = imported.draft.kinds(variant.sheet.value("core_speed"));
     let row = |&(name, share, statements, us): &(&str, f64, usize, f64)| {

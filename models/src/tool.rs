@@ -10,6 +10,7 @@ pub use crate::catalogue::needs::{lack_of, outgrows_buffers};
 pub use crate::catalogue::releases::MASTER;
 pub use crate::catalogue::{lock_named, mechanisms};
 pub use crate::clients::client::{CLIENT_CPUS, CLIENT_LOCATION, CLIENT_TRANSPORT, THREADS};
+pub use crate::clients::pooler::POOLER_THREADS;
 pub use crate::clients::terminals::THINK_TIME;
 pub use crate::features::replication::has_standby;
 pub use crate::process::backoff::SPIN_DELAY;

@@ -2,7 +2,7 @@
 
 use unicode_width::UnicodeWidthChar;
 
-use super::table::{Numbers, Row, SEPARATORS};
+use super::table::{Numbers, Row, SEPARATORS, names_a_sum};
 use super::{InputError, Source};
 
 const BARS: [char; 2] = ['|', '│'];
@@ -31,7 +31,8 @@ pub struct Column<'a> {
 
 impl<'a> Listing<'a> {
     fn new(source: &'a Source, line: usize, header: &[String], separator: u8) -> Listing<'a> {
-        let columns = header.iter().map(|name| name.trim().to_lowercase()).collect();
+        let columns =
+            header.iter().map(|name| name.trim().to_lowercase().replace(' ', "_")).collect();
         Listing { source, columns, rows: Vec::new(), line, separator }
     }
 
@@ -286,6 +287,10 @@ fn separated<'a>(
                     || cells[0].contains(' ')
                     || cells[0].starts_with('#'));
         let Some(listing) = found.last_mut().filter(|_| !is_remark) else { continue };
+        // Only a table can be named so.
+        if names_a_sum(&cells[0]) && listing.columns[0] != "relname" {
+            continue;
+        }
         let count = listing.columns.len();
         if cells.iter().skip(count).any(|cell| !cell.is_empty()) || cells.len() < count {
             let fault = format!("this row has {} cells, and the header {count}", cells.len());
@@ -320,6 +325,18 @@ mod tests {
                 "{text}"
             );
         }
+    }
+
+    #[test]
+    fn a_spreadsheet_s_sum_is_no_row_but_a_table_of_that_name_is() {
+        assert_eq!(cells("pid,calls\n1,7\nTotal,7\n").unwrap(), [["1", "7"]]);
+        assert_eq!(cells("relname,calls\ntotal,7\n").unwrap(), [["total", "7"]]);
+    }
+
+    #[test]
+    fn a_heading_may_be_in_words() {
+        let source = Source::built_in("saved", "Wait Event,n\nClientRead,7\n");
+        assert_eq!(listings(&source, |it| it.has("wait_event")).unwrap()[0].rows.len(), 1);
     }
 
     #[test]

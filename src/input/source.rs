@@ -195,6 +195,11 @@ impl Source {
                 InputError::new(format!("this is nested more than {NESTING_MAX} deep")),
                 error.span.end,
             ),
+            Error::UnexpectedChar('\u{a0}') => (
+                InputError::new("this is an unbreakable space, as web pages have them")
+                    .help("replace each by a plain space"),
+                error.span.end,
+            ),
             Error::Message(message) => (InputError::new(message), error.span.end),
             code => (InputError::new(code.to_string()), error.span.end),
         };

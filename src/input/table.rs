@@ -4,6 +4,12 @@ use super::{InputError, Scalar, Source};
 
 pub const SEPARATORS: [u8; 4] = [b';', b'\t', b'|', b','];
 
+/// The label of a row that a spreadsheet adds below the others.
+pub fn names_a_sum(cell: &str) -> bool {
+    let label = cell.trim_end_matches(':').to_lowercase();
+    ["total", "totals", "grand total", "sum", "average"].contains(&label.as_str())
+}
+
 /// A row and the line that it starts on.
 pub struct Row {
     pub line: usize,

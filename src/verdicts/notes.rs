@@ -4,8 +4,8 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use pgcurve_models::Setting;
 use pgcurve_models::tool::{
-    CLIENT_LOCATION, ELAPSED_S, FSYNC, SHARED_BUFFERS, buffers_cut_to, has_standby, mechanisms,
-    outgrows_buffers,
+    CLIENT_LOCATION, ELAPSED_S, FSYNC, POOLER_THREADS, SHARED_BUFFERS, buffers_cut_to, has_standby,
+    mechanisms, outgrows_buffers,
 };
 
 use super::caveats::NOTE;
@@ -95,6 +95,14 @@ fn without_effect(scenario: &Scenario, variant: &Variant) -> Vec<String> {
         format!(
             "{NOTE} shared_buffers is cut to {gb:.1} GB, which is what {} has.",
             variant.sheet.name
+        )
+    }));
+    let threads = variant.number(POOLER_THREADS.key).map_or(0.0, |(count, _)| count);
+    let is_short =
+        |&size: &u32| f64::from(size) < threads && variant.lack_of(&POOLER_THREADS).is_none();
+    notes.extend(variant.pool_size().filter(is_short).map(|size| {
+        format!(
+            "{NOTE} pooler_threads is cut to {size}, because each needs a connection of the pool."
         )
     }));
     let elapsed_s =

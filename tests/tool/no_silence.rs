@@ -100,6 +100,10 @@ fn a_setting_that_cannot_act_says_so() {
         ("--sweep ssi_record_ns=10,1000", "ssi_record_ns changed no step"),
         ("--set scale=9 --sweep scale=1,2", "the sweep replaces scale=9"),
         ("--scale 5 --set scale=7", "scale is given twice, and 7 replaces 5"),
+        (
+            "--set pooler=pgbouncer --set pooler_threads=4 --set pool_size=1",
+            "pooler_threads is cut to 1",
+        ),
         ("--postgres 13,14", "planners, executors and I/O"),
     ] {
         let printed =

@@ -1,7 +1,7 @@
 //! A table of measurements, with a row for each run or for each point.
 
 use super::{Conditions, Measurements, Sample, count, rate, workload_named};
-use crate::input::table::{Numbers, Row, SEPARATORS, rows};
+use crate::input::table::{Numbers, Row, SEPARATORS, names_a_sum, rows};
 use crate::input::{InputError, Source};
 use crate::scenario::config::major_release;
 use crate::scenario::{CLIENTS_MAX, IDLE_CLIENTS_MAX};
@@ -21,8 +21,6 @@ const COLUMNS: [(&str, &[&str]); 12] = [
     ("protocol", &["querymode"]),
     ("scale", &["scalingfactor", "scalefactor"]),
 ];
-
-const SUMS: [&str; 5] = ["total", "totals", "grand total", "sum", "average"];
 
 fn column_named(heading: &str) -> Option<&'static str> {
     let plain: String =
@@ -87,11 +85,7 @@ pub(super) fn read(source: &Source) -> Result<Option<Measurements>, InputError> 
     }
     let is_ruled = |row: &Row| row.cells.iter().all(|cell| cell.chars().all(|c| "-:+".contains(c)));
     for row in rows.iter().filter(|row| row.cells != rows[0].cells && !is_ruled(row)) {
-        if row
-            .cells
-            .iter()
-            .any(|cell| SUMS.contains(&cell.trim_end_matches(':').to_lowercase().as_str()))
-        {
+        if row.cells.iter().any(|cell| names_a_sum(cell)) {
             found.skip(source, row.line, "the row sums up the others");
             continue;
         }

@@ -277,7 +277,14 @@ impl PointResult {
 
     /// Whether it keeps up with an offered rate, as far as random arrivals let a run tell.
     pub fn holds(&self, rate: f64) -> bool {
-        self.tps >= rate * (1.0 - self.arrival_noise())
+        self.tps >= rate * (1.0 - self.failure_share()) * (1.0 - self.arrival_noise())
+    }
+
+    /// Of the transactions that were begun. They are dealt with, but `tps` leaves them out.
+    pub fn failure_share(&self) -> f64 {
+        let begun: f64 = self.transactions.iter().map(|kind| kind.share).sum();
+        let failed = self.transactions.iter().map(|kind| kind.share * kind.failure_share);
+        failed.sum::<f64>() / begun.max(f64::MIN_POSITIVE)
     }
 
     /// Whether it does more than is offered, because arrivals from earlier are waiting.

@@ -2,6 +2,7 @@
 
 pub mod caveats;
 mod comparison;
+mod memory;
 mod notes;
 pub mod ranges;
 mod reality;
@@ -32,6 +33,7 @@ impl Results {
         caveats.extend(caveats::unsettled(&points));
         caveats.extend(caveats::other_length(&points));
         caveats.extend(caveats::spinning(&points));
+        caveats.extend(caveats::failures(&points));
         caveats.extend(caveats::rate_not_held(&scenario, &points));
         caveats.extend(ranges::deciding_guesses(&scenario, &points));
         points.iter_mut().for_each(|point| ranges::give_range(&scenario, point));

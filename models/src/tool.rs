@@ -6,7 +6,7 @@ pub use crate::base::mechanism::{
     Change, Condition, LockInfo, Mechanism, Need, Remedy, Suspect, Worker,
 };
 pub use crate::base::settings::ELAPSED_S;
-pub use crate::catalogue::needs::{lack_of, outgrows_buffers};
+pub use crate::catalogue::needs::{data_gigabytes, lack_of, outgrows_buffers};
 pub use crate::catalogue::releases::MASTER;
 pub use crate::catalogue::{lock_named, mechanisms};
 pub use crate::clients::client::{CLIENT_CPUS, CLIENT_LOCATION, CLIENT_TRANSPORT, THREADS};
@@ -14,7 +14,7 @@ pub use crate::clients::pooler::POOLER_THREADS;
 pub use crate::clients::terminals::THINK_TIME;
 pub use crate::features::replication::has_standby;
 pub use crate::process::backoff::SPIN_DELAY;
-pub use crate::process::shmem::{SHARED_BUFFERS, buffers_cut_to};
+pub use crate::process::shmem::{MAX_CONNECTIONS, SHARED_BUFFERS, buffers_cut_to};
 pub use crate::run::confinement::{CORES, SOCKETS, THREADS_PER_CORE};
 pub use crate::run::measuring::{
     PRECISION, RUN_LENGTH, SECONDS, STRETCH_MAX, TRANSACTIONS, WARM_UP,

@@ -61,7 +61,10 @@ pub fn calibrate(arguments: &Arguments) -> Result<(), Failure> {
     }
     let unknowns = Unknown::chosen(&arguments.fit, &scenario.variants[0])?;
     let on_round = |misfit: f64| {
-        terminal::tell(&format!("fitting: the typical residual is {:.1}%", misfit * 100.0))
+        terminal::tell(&format!(
+            "fitting: the typical residual is {}",
+            calibration::residual_in_words(misfit)
+        ))
     };
     let fit = arguments.jobs.pool()?.install(|| Fit::new(&scenario, unknowns, on_round))?;
     let text = calibration::scenario_text(&scenario, &fit, out.parent().unwrap_or(out));
@@ -80,6 +83,7 @@ fn read_all(paths: &[PathBuf], option: &str) -> Result<Vec<Sample>, InputError> 
             .skipped
             .iter()
             .for_each(|reason| terminal::tell(&format!("warning: left out {reason}")));
+        found.doubts.iter().for_each(|doubt| terminal::tell(&format!("warning: {doubt}")));
         samples.extend(found.samples);
     }
     if samples.is_empty() && !paths.is_empty() {

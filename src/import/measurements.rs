@@ -22,6 +22,8 @@ pub struct Sample {
     pub era: Option<&'static str>,
     /// The transactions that failed or were retried.
     pub failures: f64,
+    /// Another computer than its own, where the log has pgbench's command line.
+    pub host: Option<String>,
     /// These three come from pgbench's report.
     pub transactions: Option<f64>,
     pub scripts: Vec<scripts::Reported>,
@@ -49,6 +51,8 @@ pub struct Measurements {
     pub samples: Vec<Sample>,
     /// The runs and columns that were left out, with the place and the reason.
     pub skipped: Vec<String>,
+    /// What was read, but maybe not as it was meant.
+    pub doubts: Vec<String>,
 }
 
 pub fn read(source: &Source) -> Result<Measurements, InputError> {
@@ -56,6 +60,7 @@ pub fn read(source: &Source) -> Result<Measurements, InputError> {
         Some(found) => Ok(found),
         None if is_pgbench_report(source) => pgbench::read(source),
         None => {
+            sheet::refuse_header_without_tps(source)?;
             Err(InputError::new("this is neither pgbench's output nor a table of measurements")
                 .within(&source.name)
                 .help("a table needs a header with the columns `clients` and `tps`"))

@@ -99,6 +99,6 @@ fn nearest<'a>(name: &str, valid: &[&'a str]) -> Option<&'a str> {
             || strsim::damerau_levenshtein(shorter, longer) <= (longer.chars().count() / 3).max(1)
     };
     // A number is no slip for another.
-    let names = valid.iter().rev().copied().filter(|_| name.parse::<u32>().is_err());
+    let names = valid.iter().rev().copied().filter(|_| name.parse::<f64>().is_err());
     names.filter(is_near).max_by(|a, b| likeness(a).total_cmp(&likeness(b)))
 }

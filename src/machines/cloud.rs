@@ -109,7 +109,7 @@ pub(super) fn near_miss(name: &str) -> Option<InputError> {
         INSTANCES.iter().map(|known| known.name.as_str()).filter(is_of_series).collect();
     let is_cloudy = !sizes.is_empty() || plain != name.to_lowercase() || plain.ends_with("large");
     (is_cloudy && !name.ends_with(".ron")).then(|| {
-        InputError::unknown("instance type", name, sizes).help("see `pgcurve list instances`")
+        InputError::unknown("instance type", name, sizes).help("see `pgcurve list instances`. For a custom shape, take a larger type with --set cores=N --set ram_gb=N")
     })
 }
 

@@ -64,6 +64,12 @@ pub struct Cost {
     pub origin: String,
 }
 
+impl Cost {
+    pub fn is_guess(&self) -> bool {
+        self.origin.starts_with("assumed") || self.origin.starts_with("default")
+    }
+}
+
 /// A machine with every cost filled in.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct MachineSheet {

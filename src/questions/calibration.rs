@@ -7,5 +7,5 @@ mod writing;
 
 pub use curves::with_measurements;
 
-pub use report::report;
+pub use report::{report, residual_in_words};
 pub use writing::scenario_text;

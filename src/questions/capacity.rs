@@ -97,10 +97,14 @@ impl Question<'_> {
         judged
             .caveats
             .retain(|caveat| !caveat.starts_with(RATE_NOT_HELD) && !caveat.starts_with(UNSETTLED));
-        judged.caveats.extend((!judged.points[0].settled).then(|| {
- let percent = (100.0 * judged.points[0].precision).ceil();
- format!("{UNSETTLED} the capacity of {} is uncertain by {percent}% from noise alone. More --runs would narrow that.", variant.name)
-}));
+        judged.caveats.extend((!judged.points[0].settled && found.rate > 0.0).then(|| {
+            let (name, PointResult { precision, broken_law, .. }) = (&variant.name, &judged.points[0]);
+            let percent = (100.0 * precision).ceil();
+            match broken_law {
+                Some(law) => format!("{UNSETTLED} the capacity of {name} is not to be believed. Flat out, {law}."),
+                None => format!("{UNSETTLED} the capacity of {name} is uncertain by {percent}% from noise alone."),
+            }
+        }));
         let flat_out = &judged.points[0];
         let (low, high) = flat_out.band();
         let limit = limit::of(flat_out, &found);

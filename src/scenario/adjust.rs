@@ -4,8 +4,9 @@ use pgcurve_models::tool::{ELAPSED_S, ISOLATION, SECONDS, TRANSACTIONS};
 use pgcurve_models::{Setting, SettingKind, all_settings};
 use pgcurve_sim::Costs;
 
+use super::config::is_only_of_postgres;
 use super::file::EventFile;
-use super::{Variant, is_run_length};
+use super::{Scenario, Variant, is_run_length};
 use crate::input::{InputError, Retired, Scalar, Source};
 use crate::machines::fitted::FITTED;
 use crate::machines::machine_file::{SET_FOR_THIS_RUN, cost_info};
@@ -14,6 +15,9 @@ fn setting(key: &str) -> Result<&'static Setting, InputError> {
     let known = all_settings();
     let key = if key == "default_transaction_isolation" { ISOLATION.key } else { key };
     known.iter().map(|(_, setting)| *setting).find(|setting| setting.key == key).ok_or_else(|| {
+        if is_only_of_postgres(key) {
+            return InputError::new(format!("`{key}` is a setting of PostgreSQL's that the model does not have")).help("see `pgcurve list settings`, or give the server's whole configuration with --config");
+        }
         let keys = known.iter().map(|(_, s)| s.key).chain(Costs::ALL.iter().map(|cost| cost.key));
         InputError::unknown("setting", key, keys).help("see `pgcurve list settings`")
     })
@@ -77,6 +81,12 @@ impl Variant {
             source.check(key, setting(&key.text))?;
         }
         source.check(value, self.set(&key.text, value))
+    }
+
+    /// The most that its server has at any point of the scenario.
+    pub fn connections_in(&self, scenario: &Scenario) -> u32 {
+        let (clients, idle) = scenario.highest_load();
+        self.pool_size().unwrap_or(clients).min(clients) + idle
     }
 
     /// A copy with other numbers, which must be in range.

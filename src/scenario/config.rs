@@ -44,23 +44,32 @@ const MODELLED: [&str; 34] = [
 ];
 
 /// Each says something about a setting of another name.
-const TELLING: [&str; 4] = [
+const TELLING: [&str; 6] = [
+    "checkpoint_segments",
+    "pg_stat_statements.track",
     "huge_pages_status",
     "server_version",
     "shared_preload_libraries",
     "synchronous_standby_names",
 ];
 
+/// PostgreSQL's defaults, where the model's own differ.
+const OTHER_DEFAULTS: [(&str, &str); 2] = [("shared_buffers", "128MB"), ("max_wal_size", "1GB")];
+/// As the release notes of 9.5 convert `checkpoint_segments` to `max_wal_size`.
+const MB_PER_CHECKPOINT_SEGMENT: u64 = 3 * 16;
+
 const SIZE: SettingKind = SettingKind::Memory(1024.0);
 const SWITCH: SettingKind = SettingKind::Switch;
 const NUMBER: SettingKind = SettingKind::Number(-1.0, 1e12);
 
 /// Settings that change throughput and that the model lacks, with PostgreSQL's defaults.
-static NOT_MODELLED: [Setting; 21] = [
+static NOT_MODELLED: [Setting; 24] = [
     Setting::new("archive_mode", SWITCH, "off", ""),
     Setting::new("autovacuum_max_workers", NUMBER, "3", ""),
     Setting::new("backend_flush_after", NUMBER, "0", ""),
     Setting::new("commit_timestamp_buffers", NUMBER, "0", ""),
+    Setting::new("debug_io_direct", SettingKind::Choice(&[""]), "", ""),
+    Setting::new("effective_cache_size", SettingKind::Memory(8192.0), "4GB", ""),
     Setting::new("idle_in_transaction_session_timeout", NUMBER, "0", ""),
     Setting::new("io_method", SettingKind::Choice(&["worker"]), "worker", ""),
     Setting::new("jit", SWITCH, "on", ""),
@@ -74,6 +83,7 @@ static NOT_MODELLED: [Setting; 21] = [
     Setting::new("ssl", SWITCH, "off", ""),
     Setting::new("statement_timeout", NUMBER, "0", ""),
     Setting::new("track_commit_timestamp", SWITCH, "off", ""),
+    Setting::new("track_io_timing", SWITCH, "off", ""),
     Setting::new("wal_compression", SWITCH, "off", ""),
     Setting::new("wal_log_hints", SWITCH, "off", ""),
     Setting::new("wal_sync_method", SettingKind::Choice(&["fdatasync"]), "fdatasync", ""),
@@ -98,6 +108,11 @@ pub fn major_release(version: &str) -> Option<String> {
     }
 }
 
+/// Whether PostgreSQL has it, and the model is known to lack it under that name.
+pub fn is_only_of_postgres(key: &str) -> bool {
+    TELLING.contains(&key) || NOT_MODELLED.iter().any(|setting| setting.key == key)
+}
+
 impl Config {
     pub fn new(conf: &Conf) -> Result<Config, InputError> {
         let mut config = Config::default();
@@ -112,6 +127,10 @@ impl Config {
                 config.take(key, given)?;
             } else if NOT_MODELLED.iter().any(|it| it.key == name && is_changed(it)) {
                 lacking.push(format!("{name}={}", given.value));
+            } else if let Some(key) =
+                MODELLED.iter().find(|key| strsim::osa_distance(key, name) == 1)
+            {
+                config.remarks.push(format!("{name} is no setting of PostgreSQL's, and is left out. It may be meant for {key}."));
             } else {
                 others += usize::from(!TELLING.contains(&name.as_str()));
             }
@@ -128,12 +147,23 @@ impl Config {
         {
             match library {
                 "" => {}
+                "pg_stat_statements" if conf.value("pg_stat_statements.track") == Some("none") => {}
                 "pg_stat_statements" => config.set.push(("pg_stat_statements", "on".to_owned())),
                 _ => lacking.push(format!("the library {library}")),
             }
         }
         if conf.value("synchronous_standby_names").is_some_and(|names| !names.trim().is_empty()) {
             config.set.push(("standby", "sync".to_owned()));
+            config.remarks.push("synchronous_standby_names is taken as standby=sync, with one standby. standby_delay_ms sets how far away it is.".to_owned());
+        }
+        if let Some(Given { value, place }) = conf.settings.get("checkpoint_segments") {
+            let segments = Scalar::new(value).whole("checkpoint_segments", 1..=1_000_000);
+            let size = format!(
+                "{}MB",
+                MB_PER_CHECKPOINT_SEGMENT * segments.map_err(|error| error.within(place))?
+            );
+            config.remarks.push(format!("checkpoint_segments is taken as max_wal_size={size}."));
+            config.set.push(("max_wal_size", size));
         }
         config.remark(conf, &lacking, others);
         Ok(config)
@@ -171,8 +201,10 @@ impl Config {
                 "What ALTER SYSTEM has set is in the data directory's {AUTO_CONF}. Give that file too."
             ));
         }
-        if !conf.settings.is_empty() && conf.value("shared_buffers").is_none() {
-            self.remarks.push("The configuration has no shared_buffers, so PostgreSQL would take 128MB. pgcurve keeps its own value.".to_owned());
+        for (key, default) in OTHER_DEFAULTS {
+            if !conf.settings.is_empty() && self.set.iter().all(|given| given.0 != key) {
+                self.remarks.push(format!("The configuration has no {key}, so PostgreSQL would take {default}. pgcurve keeps its own value, unless you give --set {key}={default}."));
+            }
         }
     }
 }

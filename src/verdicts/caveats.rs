@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use pgcurve_models::tool::{SPIN_DELAY, mechanisms};
 use pgcurve_models::{Setting, all_settings};
 
-use super::notes;
+use super::{memory, notes};
 use crate::base::numbers::counted;
 use crate::machines::fitted::FITTED;
 use crate::results::{PointResult, ScenarioRecord};
@@ -33,7 +33,8 @@ pub fn of(scenario: &Scenario) -> Vec<String> {
     };
     let variants = scenario.variants.iter();
     let sketches = variants.clone().flat_map(reconstructions);
-    each_once(variants.filter_map(beyond).chain(sketches).chain(notes_on(scenario)))
+    let memory = variants.clone().flat_map(|variant| memory::doubts(scenario, variant));
+    each_once(variants.filter_map(beyond).chain(sketches).chain(memory).chain(notes_on(scenario)))
 }
 
 /// On what has no effect, or is left out.
@@ -66,8 +67,10 @@ pub fn unsettled(points: &[PointResult]) -> Option<String> {
         ))
     });
     let impossible = impossible.unwrap_or_default();
+    let is_just_short = unsettled().any(|point| point.broken_law.is_none());
+    let advice = if is_just_short { " A higher stretch_max lets it go on." } else { "" };
     Some(format!(
-        "{UNSETTLED} at {} of {} points a run is uncertain by up to {:.0}%.{impossible} A higher stretch_max lets it go on.",
+        "{UNSETTLED} at {} of {} points a run is uncertain by up to {:.0}%.{impossible}{advice}",
         unsettled().count(),
         points.len(),
         (worst * 100.0).ceil()
@@ -100,6 +103,17 @@ pub fn spinning(points: &[PointResult]) -> Option<String> {
         format!(
             "Collapse: at {count} of {} points the backends mostly wait for spinlocks. Do not trust how far throughput falls there.",
             points.len()
+        )
+    })
+}
+
+pub fn failures(points: &[PointResult]) -> Option<String> {
+    const SHARE_MAX: f64 = 0.05;
+    let worst = points.iter().map(PointResult::failure_share).fold(0.0, f64::max);
+    (worst > SHARE_MAX).then(|| {
+        format!(
+            "Failures: up to {:.0}% of the transactions end in a deadlock or a serialization failure. They are not counted, and not retried.",
+            100.0 * worst
         )
     })
 }

@@ -4,8 +4,8 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use pgcurve_models::Setting;
 use pgcurve_models::tool::{
-    CLIENT_LOCATION, ELAPSED_S, FSYNC, POOLER_THREADS, SHARED_BUFFERS, buffers_cut_to, has_standby,
-    mechanisms, outgrows_buffers,
+    CLIENT_LOCATION, CLIENT_TRANSPORT, ELAPSED_S, FSYNC, MAX_CONNECTIONS, POOLER_THREADS,
+    SHARED_BUFFERS, buffers_cut_to, has_standby, mechanisms, outgrows_buffers,
 };
 
 use super::caveats::NOTE;
@@ -93,9 +93,20 @@ fn without_effect(scenario: &Scenario, variant: &Variant) -> Vec<String> {
         || outgrows_buffers(settings, workload, machine);
     notes.extend(buffers_cut_to(settings, machine).filter(|_| matters).map(|gb| {
         format!(
-            "{NOTE} shared_buffers is cut to {gb:.1} GB, which is what {} has.",
+            "{NOTE} shared_buffers is cut to {gb:.1} GB, which is what {} has room for.",
             variant.sheet.name
         )
+    }));
+    let connections = variant.connections_in(scenario);
+    let allowed =
+        variant.changes().get(MAX_CONNECTIONS.key).and_then(|text| text.parse::<u32>().ok());
+    notes.extend(allowed.filter(|&allowed| allowed < connections).map(|allowed| {
+        format!("{NOTE} max_connections is raised from {allowed} to {connections}. A real server would refuse the rest.")
+    }));
+    let is_remote =
+        settings.is(&CLIENT_LOCATION, "remote") && variant.lack_of(&POOLER_THREADS).is_some();
+    notes.extend((is_remote && variant.changes().contains_key(CLIENT_TRANSPORT.key)).then(|| {
+        format!("{NOTE} client_transport does nothing for remote clients, which use TCP.")
     }));
     let threads = variant.number(POOLER_THREADS.key).map_or(0.0, |(count, _)| count);
     let is_short =
@@ -135,7 +146,10 @@ fn idle_costs(variant: &Variant) -> impl Iterator<Item = (&str, String)> {
         _ if key.starts_with("guest_") && variant.sheet.value("guest") == 0.0 => {
             Some("guest=1".to_owned())
         }
-        _ if key.starts_with("log_") => variant.lack_of(&FSYNC),
+        _ if key.starts_with("log_") => variant
+            .lack_of(&FSYNC)
+            .or_else(|| variant.settings.is(&FSYNC, "off").then(|| "fsync=on".to_owned())),
+
         _ => None,
     };
     let given = variant.sheet.costs.iter().filter(|(_, cost)| cost.origin == SET_FOR_THIS_RUN);

@@ -59,8 +59,7 @@ fn ceiling(point: &PointResult, variant: &VariantRecord) -> Option<f64> {
 impl Guess {
     /// How much of the throughput hangs on it. Busy CPUs set the pace whatever the waits.
     fn weight(&self, point: &PointResult, variant: &VariantRecord) -> f64 {
-        let origin = &variant.machine.costs[self.key].origin;
-        let is_guessed = origin.starts_with("assumed") || origin.starts_with("default");
+        let is_guessed = variant.machine.costs[self.key].is_guess();
         let is_paced =
             point.notpm.is_some() || ceiling(point, variant).is_some_and(|rate| point.holds(rate));
         let slack = 1.0 - libm::pow(point.utilisation["cpus"].min(1.0), 2.0);

@@ -47,6 +47,65 @@ fn what_cannot_be_fitted_or_told_is_refused_with_the_cause() {
 }
 
 #[test]
+fn options_and_runs_that_disagree_are_pointed_out() {
+    let desk = Desk::with_copy_of("tests/faults");
+    let log = desk.read("pgbench-markup.txt");
+    desk.write("runs.log", format!("$ pgbench -h db1 -S bench\n{log}"));
+    let options = "--workload simple-update --scale 3 --idle 500";
+    let said = desk.pgcurve(&format!("{CALIBRATE} runs.log {options}")).stderr;
+    for warning in ["are fitted as simple-update", "replaces --scale 3", "pgbench connected to db1"]
+    {
+        assert!(said.contains(warning), "{said}");
+    }
+    assert!(desk.read("f.ron").contains("clients: 2, idle: 500"), "{}", desk.read("f.ron"));
+}
+
+#[test]
+fn merged_cells_and_odd_columns_are_read_or_named() {
+    let desk = Desk::new();
+    for (table, said, written) in [
+        (
+            "postgres,clients,tps\n13,1,15000\n,2,29000\n",
+            "t.csv:3: `postgres` is blank",
+            "tps: 29000",
+        ),
+        ("clients,tps,tps_low,tps_high\n1,15000,200,300\n", "`tps` is not between", "tps: 15000"),
+        (
+            "clients,TPS (including connections),TPS (excluding connections)\n1,900,950\n",
+            "including",
+            "tps: 950",
+        ),
+        ("clients,tps before,tps after\n1,900,950\n", "none is called `tps`", ""),
+    ] {
+        desk.write("t.csv", table);
+        let outcome = desk.pgcurve(&format!("{CALIBRATE} t.csv"));
+        assert!(
+            outcome.stderr.contains(said) && desk.read("f.ron").contains(written),
+            "{}",
+            outcome.stderr
+        );
+        assert!(!table.starts_with("postgres") || !desk.read("f.ron").contains("\"18\""));
+    }
+}
+
+#[test]
+fn a_container_gets_only_its_own_socket_and_a_strange_architecture_is_named() {
+    let desk = Desk::new();
+    let counts = "CPU(s): 64\nOn-line CPU(s) list: 0-7\nThread(s) per core: 2\nCore(s) per socket: 16\nSocket(s): 2";
+    let caches = "L2 cache: 32 MiB (32 instances)\nL3 cache: 44 MiB (2 instances)";
+    let nodes = "NUMA node0 CPU(s): 0-15,32-47\nNUMA node1 CPU(s): 16-31,48-63";
+    desk.write("lscpu.txt", format!("Architecture: ppc64le\n{counts}\n{caches}\n{nodes}\n"));
+    let outcome = desk.pgcurve("machine import lscpu.txt --out m.ron");
+    assert!((outcome.stdout + &outcome.stderr).contains("ppc64le is not modelled"));
+    let machine = desk.read("m.ron");
+    for part in
+        ["    sockets: 1,\n", "private_cache_kb: Measured(1024,", "shared_cache_mb: Measured(22,"]
+    {
+        assert!(machine.contains(part), "{machine}");
+    }
+}
+
+#[test]
 fn unlike_runs_of_one_point_and_failures_are_pointed_out() {
     let desk = Desk::with_copy_of("tests/faults");
     desk.write("runs.csv", "clients,tps\n1,900\n1,12450\n");

@@ -205,6 +205,27 @@ fn every_form_of_the_settings_gives_the_server_s_values() {
 }
 
 #[test]
+fn what_a_configuration_implies_is_taken_or_named() {
+    let desk = Desk::new();
+    let tracks_nothing =
+        "shared_preload_libraries = 'pg_stat_statements'\npg_stat_statements.track = none";
+    for (text, remark, (key, value)) in [
+        ("checkpoint_segments = 3", "taken as max_wal_size=144MB", ("max_wal_size", "144MB")),
+        ("syncronous_commit = off", "meant for synchronous_commit", ("synchronous_commit", "on")),
+        ("debug_io_direct = 'data'", "not modelled: debug_io_direct", ("fsync", "on")),
+        ("synchronous_standby_names = 's'", "taken as standby=sync", ("standby", "sync")),
+        (tracks_nothing, "has no max_wal_size", ("pg_stat_statements", "off")),
+    ] {
+        desk.write("a.conf", text);
+        let printed =
+            desk.succeed(&format!("run --machine milan-2 --clients 1 {SHORT} --config a.conf"));
+        assert!(printed.contains(remark), "{printed}");
+        assert_eq!(desk.json()["scenario"]["variants"][0]["settings"][key], value);
+    }
+    assert!(desk.pgcurve("run --set work_mem=1GB").stderr.contains("the model does not have"));
+}
+
+#[test]
 fn a_wrong_configuration_is_refused_at_its_line() {
     let desk = Desk::new();
     for (text, cause) in [

@@ -126,7 +126,8 @@ fn a_confined_server_runs_like_a_machine_of_that_size() {
     assert_within("six cores", tps("--machine haswell-48 --set cores=6") / half, 0.24..=0.32);
     let outcome = desk.pgcurve("run --machine haswell-48 --set sockets=5");
     assert!(
-        outcome.status == 2 && outcome.stderr.contains("cannot use 5 sockets: there are only 4")
+        outcome.status == 2
+            && outcome.stderr.contains("cannot use 5 sockets: the machine has only 4")
     );
 }
 

@@ -7,7 +7,7 @@ use crate::base::mechanism::Need;
 use crate::base::settings::{Setting, Settings};
 use crate::features::replication::has_standby;
 use crate::features::sync_rep::STANDBY;
-use crate::process::shmem::{SHARED_BUFFERS, pages_of_memory};
+use crate::process::shmem::{PAGES_PER_GB, SHARED_BUFFERS, pages_of_memory};
 use crate::wal::SYNCHRONOUS_COMMIT;
 use crate::workload::naming::{grows_with_scale, subjects_of};
 use crate::workload::past::Past;
@@ -97,6 +97,11 @@ fn writes(workload: &Workload) -> bool {
 pub fn outgrows_buffers(settings: &Settings, workload: &Workload, machine: &Machine) -> bool {
     let buffers = settings.number(&SHARED_BUFFERS).min(pages_of_memory(machine));
     workload.under(settings).is_ok_and(|workload| most_pages(&workload, settings) > buffers)
+}
+
+/// About the size of its tables and indexes.
+pub fn data_gigabytes(settings: &Settings, workload: &Workload) -> f64 {
+    workload.under(settings).map_or(0.0, |workload| most_pages(&workload, settings) / PAGES_PER_GB)
 }
 
 /// No fewer than its tables and indexes have.

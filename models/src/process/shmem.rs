@@ -56,7 +56,7 @@ pub(crate) static MECHANISM: Mechanism = Mechanism::new("Shared memory", SETTING
     "on",
 )]);
 
-const PAGES_PER_GB: f64 = ((1 << 30) / PAGE_BYTES) as f64;
+pub(crate) const PAGES_PER_GB: f64 = ((1 << 30) / PAGE_BYTES) as f64;
 /// The rest goes to the kernel, the processes, and newly written WAL and table pages. Assumed.
 const CACHE_SHARE_OF_RAM: f64 = 0.97;
 const RESERVED_GB: f64 = 0.7;

@@ -291,9 +291,10 @@ impl Experiment<'_> {
             stages,
             fingerprint: bench.simulation.fingerprint(),
         };
+        let of_disks = (busy.data_disks_booked - busy_before.data_disks_booked) / seconds;
         let log_bytes_per_s = self.log_bytes_per_s(bench);
         if let Some((law, factor)) =
-            self.broken_law(&measurement, &server.database.workload, log_bytes_per_s)
+            self.broken_law(&measurement, &server.database.workload, log_bytes_per_s, of_disks)
         {
             measurement.precision = measurement.precision.max((factor - 1.0).min(DOUBT_MAX));
             (measurement.broken_law, measurement.has_settled) = (Some(law), false);

@@ -32,6 +32,8 @@ pub struct BusySeconds {
     pub cpus: f64,
     /// The data disks.
     pub data_disks: f64,
+    /// The same, with what is still queued for them.
+    pub data_disks_booked: f64,
     /// The log device.
     pub log_device: f64,
 }
@@ -98,6 +100,10 @@ impl Device {
         self.free_at.push(Reverse(done));
         self.booked_seconds += service.as_seconds();
         done
+    }
+
+    pub fn booked_seconds(&self) -> f64 {
+        self.booked_seconds / self.free_at.len() as f64
     }
 
     pub fn busy_seconds(&self, now: Time) -> f64 {

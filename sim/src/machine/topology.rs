@@ -95,7 +95,7 @@ pub enum TopologyError {
     #[error("`offline` takes some of the CPUs 0 to {0}, and must leave one")]
     Offline(usize),
     /// A confinement asks for more than there is.
-    #[error("cannot use {wanted} {what}: there are only {has}")]
+    #[error("cannot use {wanted} {what}: the machine has only {has}")]
     TooFew {
         /// What was counted.
         what: &'static str,

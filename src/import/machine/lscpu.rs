@@ -223,6 +223,13 @@ impl Summary<'_> {
         node_cpus.sort_by_key(|cpus| cpus.first().copied());
         node_cpus.dedup();
         let online = self.first(ONLINE).map(|field| self.list(field)).transpose()?;
+        // A container is shown the host's nodes and caches, though it has only some of them.
+        let all_nodes = node_cpus.len();
+        node_cpus.retain(|cpus| online.as_ref().is_none_or(|online| !online.is_disjoint(cpus)));
+        let own = |count: usize| match node_cpus.len() {
+            0 => count,
+            own_nodes => (count * own_nodes).div_ceil(all_nodes),
+        };
         if let Some(none) = self.all(THREADS).find(|field| field.value == "0") {
             let error = InputError::new(
                 "lscpu counts 0 threads, as it does in a container that sees only some of the CPUs",
@@ -236,7 +243,7 @@ impl Summary<'_> {
         }
         let threads = self.counts(THREADS)?.into_iter().max();
         let (sockets, cores) = self.sockets_and_cores()?;
-        let cpus = online.map(|cpus| cpus.len()).or(self.counts(CPUS)?.first().copied());
+        let cpus = online.map(|cpus| cpus.len()).into_iter().chain(self.counts(CPUS)?).min();
         let (Some(threads), Some(cores)) = (threads, cores) else {
             return Err(InputError::new(
                 "the counts of sockets, cores and threads are not all there",
@@ -252,6 +259,13 @@ impl Summary<'_> {
             return Err(error.within(&self.source.name).help("`lscpu -e` lists them one by one"));
         }
         let (shared_cache, caches) = self.cache("l3").unzip();
+        let (sockets, caches, is_part) = (sockets.map(own), caches.flatten(), cpus < cores);
+        let of_one = |size: CacheSize, count: Option<usize>| match count.filter(|_| is_part) {
+            Some(count) => CacheSize::Each(size.each_kb(count)),
+            None => size,
+        };
+        let (shared_cache, caches) =
+            (shared_cache.map(|size| of_one(size, caches)), caches.map(own));
         Ok(Facts {
             cpus: Some(cpus),
             cores: Some(cores.min(cpus)),
@@ -259,8 +273,8 @@ impl Summary<'_> {
             nodes,
             node_cpus: Some(node_cpus).filter(|lists| !lists.is_empty()),
             threads_per_core: Some(threads),
-            caches: caches.flatten(),
-            private_cache: self.cache("l2").map(|(size, _)| size),
+            caches,
+            private_cache: self.cache("l2").map(|(size, count)| of_one(size, count)),
             shared_cache,
             architecture: self.text(ARCHITECTURE),
             vendor: self.text(VENDOR).or_else(|| {

@@ -49,6 +49,11 @@ impl Shape {
             .architecture
             .as_ref()
             .is_some_and(|name| name.starts_with("aarch") || name.starts_with("arm"));
+        let is_x86 =
+            |name: &&String| name.starts_with("x86") || name.ends_with("86") || *name == "amd64";
+        remarks.extend(facts.architecture.iter().filter(|name| !is_arm && !is_x86(name)).map(
+            |name| format!("The architecture {name} is not modelled, and is simulated as x86."),
+        ));
         let mut topology = Topology {
             nodes_per_socket,
             caches_per_node,

@@ -54,15 +54,20 @@ pub fn is_pgbench_report(source: &Source) -> bool {
 fn runs_in(source: &Source) -> Result<Vec<Run>, InputError> {
     const ABORTED: Option<&str> = Some("the run was aborted");
     let (mut runs, mut next): (Vec<Run>, Run) = (Vec::new(), Run::default());
+    let mut host = None;
     for (text, line) in source.text.lines().zip(1..) {
         // A log may put a time before each line.
         let text = plain(text);
+        if text.contains("pgbench ") && text.contains(" -") && !text.contains("pgbench (") {
+            host = other_host(&text);
+        }
         let has_clients = runs.last().is_none_or(|run| run.sample.clients > 0);
         let is_closed = runs.last().is_none_or(|run| run.is_over);
         if text.contains("transaction type:")
             || text.contains("number of clients:") && has_clients
             || is_closed && is_of_the_body(&text)
         {
+            next.sample.host.clone_from(&host);
             runs.push(Run { line, ..std::mem::take(&mut next) });
         }
         // The version, and a client's last words, come before the report.
@@ -81,6 +86,14 @@ fn runs_in(source: &Source) -> Result<Vec<Run>, InputError> {
         }
     }
     Ok(runs)
+}
+
+/// The value of `-h` in a command line, unless that is the same computer.
+fn other_host(command: &str) -> Option<String> {
+    let (_, rest) = command.split_once(" --host").or_else(|| command.split_once(" -h"))?;
+    let host = rest.split([' ', '=']).find(|word| !word.is_empty())?;
+    let is_own = host.starts_with('/') || ["localhost", "127.0.0.1", "::1"].contains(&host);
+    (!is_own).then(|| host.to_owned())
 }
 
 /// For what they say of the load, whatever set their pace.

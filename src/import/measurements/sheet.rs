@@ -9,7 +9,16 @@ use crate::scenario::{CLIENTS_MAX, IDLE_CLIENTS_MAX};
 /// Each column, and the other names that people give it.
 const COLUMNS: [(&str, &[&str]); 12] = [
     ("clients", &["client", "numberofclients", "clientcount", "connections", "c"]),
-    ("tps", &["throughput", "transactionspersecond"]),
+    (
+        "tps",
+        &[
+            "throughput",
+            "transactionspersecond",
+            "tpsexcludingconnections",
+            "tpsexcludingconnectionsestablishing",
+            "tpswithoutinitialconnectiontime",
+        ],
+    ),
     ("tps_low", &["tpslow", "tpsmin", "mintps"]),
     ("tps_high", &["tpshigh", "tpsmax", "maxtps"]),
     ("idle_clients", &["idleclients", "idle", "idleconnections"]),
@@ -84,20 +93,66 @@ pub(super) fn read(source: &Source) -> Result<Option<Measurements>, InputError> 
         sheet.columns.push((name, place, Numbers::of_column(&rows[1..], place, separator)));
     }
     let is_ruled = |row: &Row| row.cells.iter().all(|cell| cell.chars().all(|c| "-:+".contains(c)));
+    let mut above = Row { line: 0, cells: Vec::new() };
     for row in rows.iter().filter(|row| row.cells != rows[0].cells && !is_ruled(row)) {
         if row.cells.iter().any(|cell| names_a_sum(cell)) {
             found.skip(source, row.line, "the row sums up the others");
             continue;
         }
-        match sheet.sample(row).map_err(|error| source.blame_line(row.line, error))? {
-            Some(sample) => found.samples.push(sample),
-            None => found.skip(source, row.line, "the row has no tps"),
-        }
+        let (row, inherited) = sheet.filled_from(&above, row);
+        let Some(sample) =
+            sheet.sample(&row).map_err(|error| source.blame_line(row.line, error))?
+        else {
+            found.skip(source, row.line, "the row has no tps");
+            continue;
+        };
+        let place = format!("{}:{}", source.name, row.line);
+        found.doubts.extend(
+            inherited
+                .iter()
+                .map(|name| format!("{place}: `{name}` is blank, and is taken from the row above")),
+        );
+        let is_outside = sample.tps_low > Some(sample.tps)
+            || sample.tps_high.is_some_and(|high| high < sample.tps);
+        found.doubts.extend(
+            is_outside.then(|| format!("{place}: `tps` is not between `tps_low` and `tps_high`")),
+        );
+        found.samples.push(sample);
+        above = row;
     }
     Ok(Some(found))
 }
 
+pub(super) fn refuse_header_without_tps(source: &Source) -> Result<(), InputError> {
+    let mut all = SEPARATORS.into_iter().flat_map(|separator| rows(source, separator));
+    all.find(|row| row.cells.len() > 1 && columns_in(row).contains(&Some("clients"))).map_or(
+        Ok(()),
+        |header| {
+            let error =
+                InputError::new("this table has a column `clients`, but none is called `tps`");
+            Err(source.blame_line(
+                header.line,
+                error.help("give one column of rates, and tell runs apart in a column `variant`"),
+            ))
+        },
+    )
+}
+
 impl Sheet<'_> {
+    /// A spreadsheet saves a merged cell once, and leaves the rest blank. Also returns their names.
+    fn filled_from(&self, above: &Row, row: &Row) -> (Row, Vec<&'static str>) {
+        const OFTEN_MERGED: [&str; 5] = ["variant", "workload", "postgres", "protocol", "scale"];
+        let (mut cells, mut inherited) = (row.cells.clone(), Vec::new());
+        cells.resize(cells.len().max(self.header.cells.len()), String::new());
+        for &(name, place, _) in self.columns.iter().filter(|it| OFTEN_MERGED.contains(&it.0)) {
+            if cells[place].is_empty() && !above.cell(place).is_empty() {
+                cells[place] = above.cell(place).to_owned();
+                inherited.push(name);
+            }
+        }
+        (Row { line: row.line, cells }, inherited)
+    }
+
     fn sample(&self, row: &Row) -> Result<Option<Sample>, InputError> {
         if row.cells.iter().skip(self.header.cells.len()).any(|cell| !cell.is_empty()) {
             return Err(InputError::new("the row has more cells than the header")

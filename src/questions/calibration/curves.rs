@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use pgcurve_models::tool::{ISOLATION, THREADS, statements_per_transaction};
+use pgcurve_models::tool::{CLIENT_LOCATION, ISOLATION, THREADS, statements_per_transaction};
 
 use crate::base::statistics::median;
 use crate::import::measurements::{Conditions, Sample};
@@ -27,6 +27,14 @@ pub fn with_measurements(
         return Err(InputError::new("a sweep cannot be calibrated")
             .help("calibrate without it, and give --sweep to `run`"));
     }
+    // pgbench knows nothing of other connections, so one count of them holds for all its runs.
+    let mut samples = samples.to_vec();
+    if let [idle] = written.idle_clients[..]
+        && samples.iter().all(|it| it.idle_clients == 0)
+    {
+        samples.iter_mut().for_each(|sample| sample.idle_clients = idle);
+    }
+    let samples = &samples;
     let (curves, mut remarks) = (curves(samples), Vec::new());
     let mut scenario = curves[0].load(options, &written)?;
     let mut measured: Vec<(usize, Variant)> = Vec::new();
@@ -144,6 +152,23 @@ impl Curve<'_> {
             (None, Some(era)) => Some(format!("the report is of pgbench {era}, which does not name the server's release. It is fitted as {taken}: give --postgres.")),
             (None, None) => Some(format!("the runs name no release, and are fitted as {taken}. Give --postgres if that is wrong.")),
         });
+        let Conditions { workload, protocol, scale, .. } = self.conditions;
+        doubts.extend(workload.filter(|&name| name != variant.workload_name).map(|name| {
+            format!("the runs are of {name}, and are fitted as {}.", variant.workload_name)
+        }));
+        for (name, given, own) in [
+            ("protocol", &options.protocol, protocol.clone()),
+            ("scale", &options.scale, scale.map(|it| it.to_string())),
+        ] {
+            let both = given.as_ref().zip(own).filter(|(given, own)| *given != own);
+            doubts.extend(both.map(|(given, own)| {
+                format!("the runs have the {name} {own}, which replaces --{name} {given}.")
+            }));
+        }
+        let host = self.samples.iter().find_map(|sample| sample.host.as_ref());
+        doubts.extend(host.filter(|_| variant.settings.is(&CLIENT_LOCATION, "local")).map(|host| {
+            format!("pgbench connected to {host}, and is fitted as if it ran there. If it did not, give --set client_location=remote.")
+        }));
         let failing = self
             .samples
             .iter()
@@ -256,6 +281,9 @@ impl Curve<'_> {
                 return factor;
             }
             Some(_) => {}
+            None if self.samples[0].scripts.iter().any(|it| it.file.starts_with("<builtin")) => remarks.push(
+                "warning: the runs mix several of pgbench's own scripts. The fit holds only for a --workload with the same mix.".to_owned(),
+            ),
             None => remarks.push(format!(
                 "warning: pgbench counts a script as one transaction, so the fit holds only if `{script}` has {own:.2} statements, \
                  as the workload's mean transaction does. Put the scripts beside the report to have that checked."

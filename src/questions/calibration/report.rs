@@ -7,9 +7,20 @@ use crate::scenario::Scenario;
 
 const MISFIT_MAX: f64 = 0.1;
 
+/// A core that is so many times slower or faster than its kind is probably another mistake.
+const CORE_SURPRISE_MAX: f64 = 4.0;
+
+/// From the logarithm of a ratio, which is a share only while it is small.
+pub fn residual_in_words(misfit: f64) -> String {
+    match misfit {
+        ..0.3 => format!("{:.1}%", misfit * 100.0),
+        _ => format!("a factor of {}", significant(libm::exp(misfit), 2)),
+    }
+}
+
 pub fn report(scenario: &Scenario, fit: &Fit) -> String {
     let fitted = scenario.variants[0].scaled(&fit.factors());
-    let (mut costs, mut loose) = (Vec::new(), Vec::new());
+    let (mut costs, mut loose, mut surprise) = (Vec::new(), Vec::new(), 1.0);
     for (place, unknown) in fit.unknowns.iter().enumerate() {
         let value = fitted.number(&unknown.key).map_or(unknown.start, |(value, _)| value);
         let (reach, is_pinned) = fit.certainty(place);
@@ -19,6 +30,9 @@ pub fn report(scenario: &Scenario, fit: &Fit) -> String {
         );
         row.push(if is_pinned { "yes" } else { "no" }.to_owned());
         costs.push(row);
+        if unknown.key == "core_speed" {
+            surprise = (value / unknown.start).max(unknown.start / value);
+        }
         loose.extend((!is_pinned).then_some(unknown.key.as_str()));
     }
     let residuals = fitted_points(scenario).into_iter().zip(&fit.residuals).map(
@@ -33,13 +47,16 @@ pub fn report(scenario: &Scenario, fit: &Fit) -> String {
             ]
         },
     );
-    let mut remarks = vec![format!("The typical residual is {:.1}%.", fit.misfit() * 100.0)];
+    let mut remarks = vec![format!("The typical residual is {}.", residual_in_words(fit.misfit()))];
     if fit.misfit() > MISFIT_MAX {
         remarks.push("That is a poor fit. Check the machine, the workload and the settings, or name other costs with --fit.".to_owned());
     }
+    if surprise > CORE_SURPRISE_MAX {
+        remarks.push(format!("core_speed has moved by a factor of {surprise:.0}, which is more than cores differ. Check the workload, and whether the clients were remote (--set client_location=remote)."));
+    }
     if !loose.is_empty() {
         remarks.push(format!(
-            "The measurements cannot pin down {}. The predicted ranges allow for that.\nMeasure more client counts to narrow them, above all higher ones.",
+            "The measurements cannot pin down {}. The predicted ranges allow for that.\nTo narrow them, measure higher client counts, and for a flush time a workload that writes.",
             loose.join(", ")
         ));
     }

@@ -51,7 +51,12 @@ pub(super) fn changes(start: &Outcome, (clients, _): (u32, u32)) -> Vec<Change> 
     let may_help = |remedy: &&Remedy| {
         let waits = remedy.wait_events();
         let can_act = |change: &tool::Change| match change {
-            tool::Change::Set(setting, _) => variant.lack_of(setting).is_none(),
+            tool::Change::Set(setting, value) => {
+                // What a setting lacks can depend on its value.
+                let mut changed = variant.clone();
+                changed.settings.set(setting, value).expect("a remedy's value is valid");
+                [variant, &changed].iter().any(|it| it.lack_of(setting).is_none())
+            }
             // Buffers cannot outgrow the memory.
             tool::Change::Times(..) => buffers_cut_to(settings, &variant.machine).is_none(),
             _ => true,

@@ -1,4 +1,4 @@
-//! What every real measurement obeys. A run that does not was too short to show a steady state.
+//! What every real measurement obeys. A run that does not shows no steady state.
 
 use super::Measurement;
 use crate::backend::options::{CPU_FACTOR, CPU_JITTER};
@@ -23,6 +23,8 @@ pub enum Law {
     CpuTime,
     /// No more WAL is made than the log device can write.
     LogBytes,
+    /// No more pages are written than the data disks can take.
+    DiskWrites,
 }
 
 impl std::fmt::Display for Law {
@@ -31,18 +33,21 @@ impl std::fmt::Display for Law {
             Law::Little => "its throughput times its latency is not its number of clients",
             Law::CpuTime => "its statements need more CPU time than the machine has",
             Law::LogBytes => "it makes more WAL than the log device can write",
+            Law::DiskWrites => "it dirties pages faster than the data disks can write them",
         })
     }
 }
 
 impl Experiment<'_> {
     /// With the factor by which it is broken. `workload` is under the settings already, and
-    /// `log_bytes_per_s` is a further limit on the log.
+    /// `log_bytes_per_s` is a further limit on the log. `of_disks` is the work that the data disks got, over
+    /// what they can do.
     pub(super) fn broken_law(
         &self,
         run: &Measurement,
         workload: &Workload,
         log_bytes_per_s: f64,
+        of_disks: f64,
     ) -> Option<(Law, f64)> {
         let (costs, settings) = (self.machine.costs(), self.settings);
         let device = if settings.on(&FSYNC) { 1e6 * costs.log_mb_per_s } else { f64::INFINITY };
@@ -54,9 +59,13 @@ impl Experiment<'_> {
         let of_log = wal_bytes / run.seconds / device.min(log_bytes_per_s);
         let of_cpus = self.least_cpu_s(run, workload) / run.seconds;
         let of_clients = self.breach_of_littles_law(run.tps(), &run.responses, workload);
-        let mut broken = [(Law::LogBytes, of_log, LOG_SLACK), (Law::CpuTime, of_cpus, SLACK)]
-            .into_iter()
-            .filter(|law| law.1 > law.2);
+        let mut broken = [
+            (Law::LogBytes, of_log, LOG_SLACK),
+            (Law::CpuTime, of_cpus, SLACK),
+            (Law::DiskWrites, of_disks, SLACK),
+        ]
+        .into_iter()
+        .filter(|law| law.1 > law.2);
         broken.next().map(|law| (law.0, law.1)).or(of_clients.map(|factor| (Law::Little, factor)))
     }
 

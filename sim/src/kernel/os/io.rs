@@ -46,6 +46,7 @@ impl Computer {
         BusySeconds {
             cpus: cpus / kernel.machine.topology.online_cpus() as f64,
             data_disks: kernel.storage.data.busy_seconds(kernel.now),
+            data_disks_booked: kernel.storage.data.booked_seconds(),
             log_device: kernel
                 .storage
                 .log

@@ -108,9 +108,8 @@ fn without_effect(scenario: &Scenario, variant: &Variant) -> Vec<String> {
     notes.extend((is_remote && variant.changes().contains_key(CLIENT_TRANSPORT.key)).then(|| {
         format!("{NOTE} client_transport does nothing for remote clients, which use TCP.")
     }));
-    let threads = variant.number(POOLER_THREADS.key).map_or(0.0, |(count, _)| count);
-    let is_short =
-        |&size: &u32| f64::from(size) < threads && variant.lack_of(&POOLER_THREADS).is_none();
+    let threads = settings.text(&POOLER_THREADS).parse::<u32>().unwrap_or(1);
+    let is_short = |&size: &u32| size < threads && variant.lack_of(&POOLER_THREADS).is_none();
     notes.extend(variant.pool_size().filter(is_short).map(|size| {
         format!(
             "{NOTE} pooler_threads is cut to {size}, because each needs a connection of the pool."

@@ -256,7 +256,7 @@ fn a_begin_that_is_counted_once_for_each_session_does_not_count_the_blocks() {
 }
 
 /// A scenario imported from 10,000 reads and some blocks, each idle for 600 us in its three gaps.
-fn beside_blocks(blocks: u32) -> String {
+fn beside_blocks(blocks: u32) -> Desk {
     let desk = Desk::new();
     let rows = ["BEGIN", "UPDATE a SET x = $1", "UPDATE b SET x = $1", "COMMIT"]
         .map(|sql| format!("{sql},{blocks},1\n"));
@@ -265,16 +265,23 @@ fn beside_blocks(blocks: u32) -> String {
         format!("query,calls,total_exec_time\nSELECT * FROM t,10000,100\n{}", rows.concat()),
     );
     desk.write("s0.csv", "query,calls,total_exec_time\nSELECT * FROM t,0,0\n");
+    desk.write("w.csv", "state,wait_event_type,wait_event,count,polls\nactive,,,30,1000\n");
     let header = "now,datname,xact_commit,xact_rollback,idle_in_transaction_time";
     desk.write("d1.csv", format!("{header}\n2026-01-01 10:00:00+00,shop,0,0,0\n"));
     let (all, idle_ms) = (10_000 + blocks, 0.6 * f64::from(blocks));
     desk.write("d2.csv", format!("{header}\n2026-01-01 10:00:30+00,shop,{all},0,{idle_ms}\n"));
-    desk.succeed(&format!("import s0.csv s.csv d1.csv d2.csv --machine milan-2 {SHORT} --set client_location=local --out s.ron"));
-    desk.read("s.ron")
+    desk.succeed(&format!("import s0.csv s.csv d1.csv d2.csv w.csv --machine milan-2 {SHORT} --set client_location=local --out s.ron"));
+    desk
+}
+
+#[test]
+fn the_count_of_commits_tells_a_read_from_the_block_that_follows_it() {
+    let workload = beside_blocks(10_000).read("s.workload.ron");
+    assert_eq!(workload.matches("weight: 10000").count(), 2, "{workload}");
 }
 
 #[test]
 fn the_client_s_time_is_fitted_only_where_blocks_are_common() {
-    let [rare, common] = [200, 10_000].map(beside_blocks);
+    let [rare, common] = [200, 6000].map(|blocks| beside_blocks(blocks).read("s.ron"));
     assert!(!rare.contains("client_us") && common.contains("client_us"), "{rare}{common}");
 }

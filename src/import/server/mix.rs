@@ -103,7 +103,16 @@ pub(super) fn transactions(
     let mut unexplained =
         commits.map(|commits| calls - commits - blocks.iter().map(|it| saved(it)).sum::<f64>());
     unseen.sort_by_key(|group| std::cmp::Reverse(writers(group)));
-    for group in unseen {
+    for mut group in unseen {
+        // A script often reads by itself, and then writes in a block.
+        let misses =
+            |size: usize| Some((unexplained? - group[0].calls() * (size as f64 - 1.0)).abs());
+        let writing = writers(&group);
+        if writing > 1
+            && misses(writing).map(|by| by + group[0].calls() / 2.0) < misses(group.len())
+        {
+            lone.extend(group.extract_if(.., |job| writers(std::slice::from_ref(job)) == 0));
+        }
         let is_block = match unexplained
             .zip(commits)
             .filter(|(_, commits)| saved(&group) > COMMITS_DOUBT * commits)

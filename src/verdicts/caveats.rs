@@ -39,7 +39,7 @@ pub fn of(scenario: &Scenario) -> Vec<String> {
 
 /// On what has no effect, or is left out.
 pub fn notes_on(scenario: &Scenario) -> Vec<String> {
-    let own = scenario.variants.iter().flat_map(|variant| notes::of(scenario, variant));
+    let own = notes::of(scenario).into_iter();
     let remarks = scenario.remarks.iter().map(|remark| format!("{NOTE} {remark}"));
     each_once(own.chain(of_releases(scenario)).chain(remarks))
 }

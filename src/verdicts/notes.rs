@@ -14,12 +14,35 @@ use crate::machines::machine_file::SET_FOR_THIS_RUN;
 use crate::results::{PointResult, ScenarioRecord, VariantRecord};
 use crate::scenario::{Scenario, Variant};
 
-pub(super) fn of(scenario: &Scenario, variant: &Variant) -> impl Iterator<Item = String> {
-    twin(scenario, variant)
-        .into_iter()
-        .chain(overridden(variant))
-        .chain(without_effect(scenario, variant))
-        .chain(retired(variant))
+/// For each thing that is lacking, the keys that need it.
+type Lacks<'a> = BTreeMap<String, Vec<&'a str>>;
+
+pub(super) fn of(scenario: &Scenario) -> Vec<String> {
+    let lacks: Vec<Lacks> = scenario.variants.iter().map(lacks_of).collect();
+    let mut acting = BTreeSet::new();
+    for (variant, lacks) in scenario.variants.iter().zip(&lacks) {
+        acting.extend(
+            variant
+                .changes()
+                .into_keys()
+                .filter(|key| !lacks.values().flatten().any(|it| it == key)),
+        );
+    }
+    let mut notes = Vec::new();
+    for (variant, lacks) in scenario.variants.iter().zip(lacks) {
+        notes.extend(twin(scenario, variant).into_iter().chain(overridden(variant)));
+        notes.extend(lacks.into_iter().map(|(lack, keys)| {
+            let scope = if keys.iter().any(|key| acting.contains(*key)) {
+                " in some variants,"
+            } else {
+                ""
+            };
+            let verb = if keys.len() == 1 { "does" } else { "do" };
+            format!("{NOTE}{scope} {} {verb} nothing without {lack}.", keys.join(", "))
+        }));
+        notes.extend(replaced(scenario, variant).into_iter().chain(retired(variant)));
+    }
+    notes
 }
 
 /// The keys in which two variants differ although all their runs made the same steps. `said` are the notes so far.
@@ -37,7 +60,7 @@ pub(super) fn unfelt(
     };
     let variants: Vec<_> =
         scenario.variants.iter().map(|variant| (variant, steps(variant))).collect();
-    let (mut unfelt, mut felt) = (BTreeSet::new(), BTreeSet::new());
+    let (mut unfelt, mut differences) = (BTreeSet::new(), BTreeSet::new());
     for (place, (one, steps)) in variants.iter().enumerate().filter(|it| !it.1.1.is_empty()) {
         for (other, theirs) in variants[..place].iter().filter(|it| it.0.postgres == one.postgres) {
             let keys = one.changes.keys().chain(other.changes.keys());
@@ -45,11 +68,13 @@ pub(super) fn unfelt(
                 keys.filter(|key| one.changes.get(*key) != other.changes.get(*key)).collect();
             match steps == theirs {
                 true => unfelt.extend(keys),
-                false if keys.len() == 1 => felt.extend(keys),
-                false => {}
+                false => _ = differences.insert(keys),
             }
         }
     }
+    // Keys that did nothing between two variants may together have acted between two others.
+    let felt: BTreeSet<&String> =
+        differences.into_iter().filter(|keys| keys.is_subset(&unfelt)).flatten().collect();
     let is_said = |key: &str| {
         said.iter()
             .any(|note| note.starts_with(NOTE) && note.split([' ', ',']).any(|word| word == key))
@@ -71,23 +96,21 @@ fn overridden(variant: &Variant) -> impl Iterator<Item = String> {
     })
 }
 
-fn without_effect(scenario: &Scenario, variant: &Variant) -> Vec<String> {
+fn lacks_of(variant: &Variant) -> Lacks<'_> {
     let of_settings = variant
         .changed_settings()
         .into_iter()
         .filter_map(|(it, _)| Some((it.key, variant.lack_of(it)?)));
-    let mut lacks: BTreeMap<String, Vec<&str>> = BTreeMap::new();
+    let mut lacks = Lacks::new();
     for (key, lack) in of_settings.chain(idle_costs(variant)) {
         lacks.entry(lack).or_default().push(key);
     }
-    let note = |(lack, keys): (String, Vec<&str>)| {
-        format!(
-            "{NOTE} {} {} nothing without {lack}.",
-            keys.join(", "),
-            if keys.len() == 1 { "does" } else { "do" }
-        )
-    };
-    let mut notes: Vec<String> = lacks.into_iter().map(note).collect();
+    lacks
+}
+
+/// The values that the model cannot take as they are given.
+fn replaced(scenario: &Scenario, variant: &Variant) -> Vec<String> {
+    let mut notes = Vec::new();
     let Variant { settings, workload, machine, .. } = variant;
     let matters = variant.changes().contains_key(SHARED_BUFFERS.key)
         || outgrows_buffers(settings, workload, machine);

@@ -154,6 +154,22 @@ fn a_setting_that_cannot_act_says_so() {
 }
 
 #[test]
+fn a_setting_that_acts_somewhere_is_not_said_to_act_nowhere() {
+    let desk = Desk::new();
+    let patch = "ssi_record_ns: 900, ssi_private_ns: 900";
+    desk.write("s.ron", format!(r#"(format: 1, set: {{ commit_delay: 5 }}, variants: [
+        (name: "a"), (name: "b", set: {{ {patch} }}),
+        (name: "c", isolation: "serializable"), (name: "d", isolation: "serializable", set: {{ {patch} }}),
+        (name: "e", workload: "key-update")])"#));
+    let printed = desk.succeed(&format!("run s.ron --machine milan-2 --clients 1 {SHORT}"));
+    assert!(
+        printed.contains("in some variants, commit_delay does nothing")
+            && !printed.contains("changed no step"),
+        "{printed}"
+    );
+}
+
+#[test]
 fn a_list_of_releases_keeps_the_machines_and_the_work_of_the_variants() {
     let desk = Desk::new();
     desk.write(
@@ -217,6 +233,8 @@ fn a_plot_names_its_settings_and_stays_well_formed() {
     desk.write("s.ron", r#"(format: 1, title: "a\u{fffe}b", set: { partitions: 100 }, variants: [(name: "x"), (name: "y", set: { lock_partitions: 64 })])"#);
     desk.succeed(&format!("run s.ron --machine milan-2 --clients 1 {SHORT}"));
     let plot = desk.read("results/scaling.svg");
+    let band = plot.lines().find(|line| line.contains("<polygon opacity=\"0.18\"")).unwrap();
+    assert_eq!(band.matches(',').count(), 4, "a lone point's band has a width: {band}");
     assert!(
         plot.contains("partitions=100")
             && plot.contains("y: lock_partitions=64")

@@ -167,7 +167,13 @@ impl<B: DrawingBackend> Canvas<'_, B> {
         let along = |height: fn(&Dot) -> f64| {
             series.points.iter().map(move |dot| self.at(dot.x, height(dot)))
         };
-        let band: Vec<Point> = along(|dot| dot.low).chain(along(|dot| dot.high).rev()).collect();
+        let mut band: Vec<Point> =
+            along(|dot| dot.low).chain(along(|dot| dot.high).rev()).collect();
+        // The band of a lone point would have no width.
+        if let [(x, low), (_, high)] = band[..] {
+            let [left, right] = [x - 2.0 * MARKER_RADIUS, x + 2.0 * MARKER_RADIUS];
+            band = vec![(left, low), (right, low), (right, high), (left, high)];
+        }
         self.pen.fill(&band, look.colour.mix(0.18))?;
         let medians: Vec<Point> = along(|dot| dot.tps).collect();
         self.stroke(&medians, look)?;

@@ -9,6 +9,8 @@ use super::settling::Batches;
 use crate::workload::connection::{Ending, Job};
 
 const SIGNIFICANT_DIGITS: u8 = 3;
+/// About the accesses of a transaction that meets no other, which the simulator does not count.
+const UNCOUNTED_STEPS: u64 = 2000;
 /// Well short of the clock's range.
 pub(crate) const DAYS_MAX: f64 = 50.0;
 
@@ -123,7 +125,8 @@ impl Meter {
     }
 
     pub fn record(&self, computer: &Computer, job: Job, ending: Ending) {
-        let steps_left = self.steps_left.get().saturating_sub(computer.steps_since_progress());
+        let steps = computer.steps_since_progress() + UNCOUNTED_STEPS;
+        let steps_left = self.steps_left.get().saturating_sub(steps);
         if self.steps_left.replace(steps_left) > 0 && steps_left == 0 && self.left.take() > 0 {
             computer.halt();
         }

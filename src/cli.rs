@@ -183,7 +183,10 @@ pub fn main_with(plugins: &[&'static Plugin]) -> ExitCode {
     let Err(failure) = outcome else { return ExitCode::SUCCESS };
     terminal::tell(&format!("error: {failure}"));
     match failure {
-        Failure::Sweep(SweepError { cause: RunError::Stuck(_), .. }) => ExitCode::FAILURE,
+        Failure::Sweep(SweepError {
+            cause: RunError::Stuck(_) | RunError::NoSteadyState(_),
+            ..
+        }) => ExitCode::FAILURE,
         Failure::Input(_) | Failure::Sweep(_) => ExitCode::from(2),
         _ => ExitCode::FAILURE,
     }

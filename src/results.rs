@@ -97,7 +97,7 @@ pub struct PointResult {
     pub tps: f64,
     pub tps_low: f64,
     pub tps_high: f64,
-    /// How well the median run knows its own throughput. 0.01 is 1% either way.
+    /// How well the least precise run knows its own throughput. 0.01 is 1% either way.
     pub precision: f64,
     /// That is the precision that was asked for, or better.
     pub settled: bool,
@@ -146,10 +146,29 @@ pub struct TransactionResult {
 /// Each figure is the median of the runs.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Latency {
+    #[serde(deserialize_with = "endless_if_null")]
     pub mean_ms: f64,
+    #[serde(deserialize_with = "endless_if_null")]
     pub p50_ms: f64,
+    #[serde(deserialize_with = "endless_if_null")]
     pub p90_ms: f64,
+    #[serde(deserialize_with = "endless_if_null")]
     pub p99_ms: f64,
+}
+
+impl Latency {
+    /// Behind a backlog that never stops growing. What a run measures there is only its own length.
+    pub const ENDLESS: Latency = Latency {
+        mean_ms: f64::INFINITY,
+        p50_ms: f64::INFINITY,
+        p90_ms: f64::INFINITY,
+        p99_ms: f64::INFINITY,
+    };
+}
+
+/// JSON has no infinity, and writes it as null.
+fn endless_if_null<'de, D: serde::Deserializer<'de>>(from: D) -> Result<f64, D::Error> {
+    Ok(Option::deserialize(from)?.unwrap_or(f64::INFINITY))
 }
 
 /// Counts for each transaction, over all runs.
@@ -237,6 +256,18 @@ impl ScenarioRecord {
 
     pub fn variant_of(&self, point: &PointResult) -> Option<&VariantRecord> {
         self.variants.iter().find(|variant| variant.name == point.variant)
+    }
+
+    /// Whether a point keeps up with the rate that it is offered, if it is offered one.
+    pub fn holds_rate(&self, point: &PointResult) -> Option<bool> {
+        Some(point.holds(self.variant_of(point)?.offered_rate()?))
+    }
+
+    /// At a given moment a backlog has a given length. Without one it has none.
+    pub fn has_endless_backlog(&self, point: &PointResult) -> bool {
+        let elapsed_s = self.variant_of(point).and_then(|it| it.settings.get(ELAPSED_S.key));
+        let is_of_moment = self.is_over_time() || elapsed_s.is_some_and(|seconds| seconds != "0");
+        !is_of_moment && self.holds_rate(point) == Some(false)
     }
 
     pub fn new(scenario: &Scenario) -> ScenarioRecord {

@@ -3,6 +3,7 @@
 mod adjust;
 pub mod config;
 mod file;
+mod memory;
 mod options;
 pub mod range;
 mod resolve;
@@ -195,6 +196,11 @@ impl Variant {
 
     pub fn offered_rate(&self) -> Option<f64> {
         self.workload.under(&self.settings).ok()?.rate
+    }
+
+    /// Whether it gets slower by itself as time goes by.
+    pub fn piles_up(&self) -> bool {
+        pgcurve_models::tool::piles_up(&self.workload, &self.settings)
     }
 
     pub fn pool_size(&self) -> Option<u32> {

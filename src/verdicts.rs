@@ -7,7 +7,7 @@ mod notes;
 pub mod ranges;
 mod reality;
 
-use crate::results::{Basis, PointResult, Results, ScenarioRecord};
+use crate::results::{Basis, Latency, PointResult, Results, ScenarioRecord};
 use crate::scenario::Scenario;
 
 const FORMAT: u32 = 1;
@@ -35,8 +35,13 @@ impl Results {
         caveats.extend(caveats::spinning(&points));
         caveats.extend(caveats::failures(&points));
         caveats.extend(caveats::rate_not_held(&scenario, &points));
+        caveats.extend(caveats::rate_held(&scenario, &points));
         caveats.extend(ranges::deciding_guesses(&scenario, &points));
         points.iter_mut().for_each(|point| ranges::give_range(&scenario, point));
+        for point in points.iter_mut().filter(|point| scenario.has_endless_backlog(point)) {
+            point.latency = Latency::ENDLESS;
+            point.transactions.iter_mut().for_each(|kind| kind.latency = Latency::ENDLESS);
+        }
         Results {
             format: FORMAT,
             pgcurve_version,

@@ -2,6 +2,7 @@
 
 pub(crate) mod backoff;
 pub(crate) mod claims;
+pub(crate) mod memory;
 pub(crate) mod pgproc;
 pub(crate) mod placement;
 #[cfg(test)]
@@ -23,8 +24,13 @@ use backoff::Backoff;
 use claims::Claims;
 use pgproc::{Proc, Procs};
 
-pub(crate) static MECHANISMS: &[&Mechanism] =
-    &[&shmem::MECHANISM, &pgproc::MECHANISM, &placement::MECHANISM, &backoff::MECHANISM];
+pub(crate) static MECHANISMS: &[&Mechanism] = &[
+    &shmem::MECHANISM,
+    &memory::MECHANISM,
+    &pgproc::MECHANISM,
+    &placement::MECHANISM,
+    &backoff::MECHANISM,
+];
 
 /// What watches a checked run.
 pub(crate) trait Observer {

@@ -4,7 +4,8 @@ pub(crate) mod bench;
 pub(crate) mod confinement;
 mod counts;
 pub(crate) mod experiment;
-mod history;
+pub(crate) mod footprint;
+pub(crate) mod history;
 mod host;
 pub(crate) mod measuring;
 pub(crate) mod stuck;
@@ -13,5 +14,9 @@ pub(crate) mod wiring;
 
 use crate::base::mechanism::Mechanism;
 
-pub(crate) static MECHANISMS: &[&Mechanism] =
-    &[&measuring::MECHANISM, &confinement::MECHANISM, &history::MECHANISM, &wait_events::MECHANISM];
+pub(crate) static MECHANISMS: &[&Mechanism] = &[
+    &measuring::length::MECHANISM,
+    &confinement::MECHANISM,
+    &history::MECHANISM,
+    &wait_events::MECHANISM,
+];

@@ -94,6 +94,9 @@ pub(crate) struct Table {
     /// The long transaction has updated every row, and its readers find that out.
     #[serde(default)]
     pub batch_updated: bool,
+    /// Its changes go into the WAL.
+    #[serde(default = "yes", skip_serializing_if = "Clone::clone")]
+    pub logged: bool,
     /// These two are filled in by [`Workload::linked`]: the places of `references` in the list, and
     /// whether some step takes its oldest row.
     #[serde(skip)]
@@ -119,7 +122,7 @@ pub(crate) struct Skew {
     pub visits: f64,
 }
 
-/// A lock, a counter or a page that statements use at their end, as an extension's hook does.
+/// A lock, a counter or a page that statements use, as an extension's hooks do.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct Extra {
@@ -130,7 +133,7 @@ pub struct Extra {
     /// Work while it is held, on the reference core.
     #[serde(default)]
     pub(crate) hold_us: f64,
-    /// Uses for each statement. A fraction is a chance.
+    /// Uses for each statement, spread evenly up to its end. A fraction is a chance.
     #[serde(default = "one")]
     pub(crate) per_statement: f64,
     /// Each use takes one of so many copies, at random.
@@ -220,6 +223,10 @@ pub(crate) struct Statement {
     pub inner_us: Option<f64>,
     #[serde(default)]
     pub steps: Vec<Step>,
+}
+
+fn yes() -> bool {
+    true
 }
 
 fn is_one(value: &f64) -> bool {

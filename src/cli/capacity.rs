@@ -59,6 +59,7 @@ pub fn capacity(Arguments { options, jobs, p99, price, out }: &Arguments) -> Res
         promise_ms: *p99,
         prices: price,
         keeps_length: options.gives_length(),
+        keeps_moments: options.sweep.is_some(),
     };
     question.check_prices()?;
     if options.clients.len() > 1 || options.idle.len() > 1 {

@@ -66,7 +66,12 @@ pub struct Cost {
 
 impl Cost {
     pub fn is_guess(&self) -> bool {
-        self.origin.starts_with("assumed") || self.origin.starts_with("default")
+        self.origin.starts_with("assumed") || self.is_default()
+    }
+
+    /// Nothing gave it.
+    pub fn is_default(&self) -> bool {
+        self.origin.starts_with("default")
     }
 }
 

@@ -2,7 +2,7 @@
 
 use pgcurve_models::tool::{CLIENT_READ, RUNNING, newest_name};
 
-use super::wording::{at_place, rounded};
+use super::wording::{at_place, failing, rounded};
 use crate::base::numbers::{counted, signed_percent, significant};
 use crate::results::capacity::{CPU_LIMIT, Capacities, Capacity};
 use crate::results::comparison::Verdict;
@@ -14,13 +14,13 @@ const POOL_GAIN_MIN: f64 = 1.1;
 pub fn answer(results: &Results) -> String {
     match (&results.capacities, results.explanations.first()) {
         (Some(found), _) => {
-            let differs = results.reality.as_ref().is_some_and(|it| !it.warnings.is_empty());
-            let doubt = if differs {
-                " Do not trust this: at today's load the simulation is unlike the server."
+            let is_unchecked = results.reality.as_ref().is_some_and(|it| it.waits.is_empty());
+            let doubt = if is_unchecked {
+                " Nothing was compared with the server, because there are no samples of its wait events."
             } else {
                 ""
             };
-            of_capacity(found) + doubt
+            of_capacity(found, &results.points) + doubt
         }
         (None, Some(why)) => {
             let name = if results.explanations.len() > 1 {
@@ -49,7 +49,7 @@ fn in_words(event: &str) -> String {
     format!("{what} ({event})")
 }
 
-fn of_capacity(found: &Capacities) -> String {
+fn of_capacity(found: &Capacities, points: &[PointResult]) -> String {
     let (first, promise) = (&found.variants[0], significant(found.promise_ms, 4));
     let best =
         found.variants.iter().fold(first, |best, it| if it.rate > best.rate { it } else { best });
@@ -84,13 +84,14 @@ fn of_capacity(found: &Capacities) -> String {
         )
     });
     format!(
-        "{} takes about {} transactions a second ({} to {}) with 99 in 100 done within {promise} ms{}{}. What breaks first is {}{}{}.",
+        "{} takes about {} transactions a second ({} to {}) with 99 in 100 done within {promise} ms{}{}.{} What breaks first is {}{}{}.",
         name(best),
         rounded(best.rate),
         rounded(best.range.0),
         rounded(best.range.1),
         headroom(best),
         against.unwrap_or_default(),
+        points.iter().find(|it| it.variant == best.variant).map(failing).unwrap_or_default(),
         in_words(&best.limit),
         best.place.as_ref().map(|place| format!(", {}", at_place(place))).unwrap_or_default(),
         pool.unwrap_or_default()
@@ -109,9 +110,10 @@ fn of_sweep(results: &Results) -> String {
     };
     let first = match results.scenario.variant_of(peak).and_then(|variant| variant.offered_rate()) {
         Some(rate) if results.points.len() == 1 && peak.holds(rate) => format!(
-            "The server holds the offered {} transactions a second, with 99 in 100 done within {} ms.",
+            "The server holds the offered {} transactions a second, with 99 in 100 done within {} ms.{}",
             rounded(rate),
-            significant(peak.latency.p99_ms, 2)
+            significant(peak.latency.p99_ms, 2),
+            failing(peak)
         ),
         Some(rate) if results.points.len() == 1 => {
             format!(

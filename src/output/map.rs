@@ -64,7 +64,7 @@ fn legend(map: &Map) -> String {
     let unsteady = if map.cells().all(|it| it.1.is_steady) {
         ""
     } else {
-        " A ? marks runs that were too short for a steady state."
+        " A ? marks runs that reached no steady state, and so give no verdict."
     };
     format!(
         "Each cell is the gain in percent, and in brackets how far the noise reaches either way. A * marks a sure difference of 1% or more, and = a cell in which the patch changed no step of the first run.{unsteady} \

@@ -20,7 +20,7 @@ pub use sketch::Sketch;
 use super::summary::accuracy;
 use crate::results::{PointResult, Results, ScenarioRecord, VariantRecord};
 use crate::scenario::{Measured, is_run_length};
-use crate::verdicts::caveats::NOTE;
+use crate::verdicts::caveats::{NOTE, SETTINGS};
 use across::Across;
 use axis::Axis;
 
@@ -92,7 +92,7 @@ impl Chart {
             .collect();
         // Where room runs out, a warning matters more than a note.
         let mut caveats = results.caveats.clone();
-        caveats.sort_by_key(|caveat| caveat.starts_with(NOTE));
+        caveats.sort_by_key(|caveat| caveat.starts_with(NOTE) || caveat.starts_with(SETTINGS));
         let footnotes = [
             credit.join(" "),
             over_time::events(scenario),

@@ -6,8 +6,6 @@ use crate::results::{PointResult, Results};
 
 /// A curve has levelled off once it is this near its peak.
 const LEVEL: f64 = 0.9;
-/// Less than this is lost in the noise of so few runs.
-const WORTH_MENTION: f64 = 0.05;
 /// Within a larger step in clients, a curve may have peaked unseen.
 const STEP_MAX: u32 = 3;
 const CPUS_FULL: f64 = 0.85;
@@ -91,12 +89,23 @@ fn opening(explanation: &Explanation, curve: &[&PointResult]) -> String {
     );
     match pace.is_held {
         true => format!(
-            "The offered {rate} tps are held, with a mean latency of {mean} ms and {p99} ms at the 99th percentile."
+            "The offered {rate} tps are held, with a mean latency of {mean} ms and {p99} ms at the 99th percentile.{}",
+            failing(last)
         ),
         false => format!(
             "The offered {rate} tps are not held: the server does {}. The latency is the wait of the backlog, which grows by {} ms each second for as long as the load lasts.",
             rounded(last.tps),
             significant(1e3 * (1.0 - last.tps / pace.rate), 2)
+        ),
+    }
+}
+
+/// A sentence to follow one on a rate, if some of what is offered fails.
+pub(super) fn failing(point: &PointResult) -> String {
+    match (100.0 * point.failure_share()).round() {
+        0.0 => String::new(),
+        percent => format!(
+            " Of the transactions that are offered, {percent}% end in a deadlock or a serialization failure, and are not retried."
         ),
     }
 }
@@ -117,14 +126,14 @@ fn falls(trial: &Trial, pace: &Pace) -> String {
 
 fn advice(explanation: &Explanation) -> String {
     match (explanation.advice.first(), explanation.held_pace()) {
-        (Some(best), Some(pace)) if best.latency_ms <= (1.0 - WORTH_MENTION) * pace.mean_ms => {
+        (Some(best), Some(pace)) => {
             format!(
                 "What helps most in practice is to {}: the mean latency would {}.",
                 best.description,
                 falls(best, pace)
             )
         }
-        (Some(best), None) if best.gain >= WORTH_MENTION => {
+        (Some(best), None) => {
             format!("What helps most in practice is to {}: {}.", best.description, gives(best))
         }
         _ => "No release, setting or pool size that was tried gains 5% or more.".to_owned(),

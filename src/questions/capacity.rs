@@ -1,16 +1,17 @@
 //! The highest rate of random arrivals at which a latency promise is kept.
 
 mod limit;
+mod moments;
 mod search;
 
-use pgcurve_models::tool::POOL_SIZE;
+use pgcurve_models::tool::{ELAPSED_S, POOL_SIZE};
 
 use crate::input::InputError;
 use crate::results::capacity::{Capacities, Capacity, Probe};
 use crate::results::{Basis, PointResult, Results};
 use crate::scenario::{Scenario, Variant};
 use crate::sweep::{Progress, SweepError, in_parallel};
-use crate::verdicts::caveats::{self, RATE_NOT_HELD, UNSETTLED};
+use crate::verdicts::caveats::{self, FAILURES, RATE_NOT_HELD, UNSETTLED};
 use search::{Found, Search};
 
 /// In CPUs.
@@ -27,6 +28,8 @@ pub struct Question<'a> {
     pub prices: &'a [(String, f64)],
     /// The user has chosen how long a run is.
     pub keeps_length: bool,
+    /// The user has asked for each of the moments of a scenario over time.
+    pub keeps_moments: bool,
 }
 
 impl Question<'_> {
@@ -44,6 +47,17 @@ impl Question<'_> {
 
     /// Its points are those at the capacity of each variant.
     pub fn answer(&self) -> Result<Results, SweepError> {
+        if self.scenario.sweep.as_deref() != Some(ELAPSED_S.key) || self.keeps_moments {
+            return self.of_each_variant();
+        }
+        let (variants, note) = self.at_worst_moments()?;
+        let scenario = &Scenario { variants, sweep: None, ..self.scenario.clone() };
+        let mut results = Question { scenario, ..*self }.of_each_variant()?;
+        results.caveats.push(note);
+        Ok(results)
+    }
+
+    fn of_each_variant(&self) -> Result<Results, SweepError> {
         let progress = Progress::of(POINTS * self.scenario.variants.len(), "points");
         let (mut capacities, mut variants, mut points, mut caveats) =
             (Vec::new(), Vec::new(), Vec::new(), Vec::new());
@@ -82,21 +96,21 @@ impl Question<'_> {
         variant: &Variant,
         progress: &Progress,
     ) -> Result<(Capacity, Found, Vec<String>), SweepError> {
-        let (clients, idle_clients) = self.scenario.highest_load();
-        let search =
-            Search { question: self, variant: variant.clone(), clients, idle_clients, progress };
+        let search = Search::new(self, variant, progress);
         let (flat_out, run) = search.flat_out()?;
         let found = search.below(flat_out.tps, true)?;
         // The range and the caveats of the server at its limit are those of its capacity.
         let alone = Scenario {
             variants: vec![search.unpaced()],
-            clients: vec![clients],
+            clients: vec![search.clients],
             ..self.scenario.clone()
         };
         let mut judged = Results::new(Basis::new(&alone), vec![flat_out]);
+        let of_flat_out_alone = [RATE_NOT_HELD, UNSETTLED, FAILURES];
+        judged.caveats.retain(|it| !of_flat_out_alone.iter().any(|start| it.starts_with(start)));
         judged
             .caveats
-            .retain(|caveat| !caveat.starts_with(RATE_NOT_HELD) && !caveat.starts_with(UNSETTLED));
+            .extend(caveats::failures(std::slice::from_ref(&found.probes[found.shown].1)));
         judged.caveats.extend((!judged.points[0].settled && found.rate > 0.0).then(|| {
             let (name, PointResult { precision, broken_law, .. }) = (&variant.name, &judged.points[0]);
             let percent = (100.0 * precision).ceil();
@@ -157,6 +171,7 @@ impl Question<'_> {
             clients: if own.connections() < own.clients { own.clients.max(size) } else { size },
             ..*own
         };
+        sizes.retain(|&size| search(size).fits_in_memory());
         let mut tried = in_parallel(&sizes, |&size| Ok((size, search(size).flat_out()?.0.tps)))?;
         tried.push((own.connections(), own_tps));
         let best = tried.iter().map(|it| it.1).fold(0.0, f64::max);

@@ -19,6 +19,10 @@ use crate::sweep::{Point, SweepError, in_parallel};
 use causes::Cause;
 
 const ROUNDS_MAX: usize = 3;
+/// Less than this is lost in the noise of so few runs.
+const HELP_MIN: f64 = 0.05;
+/// There are dozens of experiments, so they follow a point only so far in its stretching.
+const STRETCH_FOLLOWED: u64 = 8;
 const TRANSACTIONS_MIN: f64 = 1500.0;
 const TRANSACTIONS_PER_CLIENT: f64 = 20.0;
 
@@ -128,9 +132,12 @@ impl Explainer<'_> {
         advice.sort_by(|a, b| b.gain.total_cmp(&a.gain));
         let point = results.points.iter().rfind(|point| point.variant == variant.name);
         let paced = self.pace(&start, point.expect("every variant has points"))?;
-        if let Some((_, Some(quickest))) = &paced {
+        if let Some((pace, Some(quickest))) = &paced {
+            advice.retain(|trial| trial.latency_ms <= (1.0 - HELP_MIN) * pace.mean_ms);
             advice.sort_by(|a, b| a.latency_ms.total_cmp(&b.latency_ms));
             place = latency::place(&start, Some(quickest));
+        } else {
+            advice.retain(|trial| trial.gain >= HELP_MIN);
         }
         let (clients, idle_clients) = self.load();
         let mut explanation = Explanation {
@@ -156,8 +163,8 @@ impl Explainer<'_> {
         let is_timed = !variant.settings.is(&SECONDS, "0");
         let enough = TRANSACTIONS_MIN + TRANSACTIONS_PER_CLIENT * f64::from(self.load().0);
         // A point that had to be stretched is noisy, so its experiments are stretched alike.
-        let most =
-            if self.keeps_length || is_timed { u64::MAX } else { enough as u64 * run.stretch() };
+        let stretched = enough as u64 * run.stretch().min(STRETCH_FOLLOWED);
+        let most = if self.keeps_length || is_timed { u64::MAX } else { stretched };
         let length =
             [(&TRANSACTIONS, run.transactions.min(most)), (&RUN_LENGTH, 1), (&STRETCH_MAX, 1)];
         let set = length.map(|(setting, value)| (setting.key, value.to_string())).to_vec();

@@ -3,7 +3,7 @@
 mod grid;
 mod judging;
 
-use pgcurve_models::tool::{STRETCH_MAX, TRANSACTIONS, statements_per_transaction};
+use pgcurve_models::tool::{PRECISION, STRETCH_MAX, TRANSACTIONS, statements_per_transaction};
 
 pub use grid::Grid;
 use grid::{Builds, Plan};
@@ -13,6 +13,7 @@ use crate::base::interruption::{self, Finished};
 use crate::base::statistics::median;
 use crate::machines::fitted::gain_scale;
 use crate::results::VariantRecord;
+use crate::results::comparison::Verdict;
 use crate::results::map::{Cell, Row};
 use crate::scenario::Variant;
 use crate::sweep::{Journal, Point, Progress, SweepError, in_parallel};
@@ -21,8 +22,9 @@ use crate::verdicts::ranges::around_gain;
 /// A quick map's run has so many statements, and so many more for each client.
 const STATEMENTS: (f64, f64) = (7000.0, 50.0);
 const FULL_LENGTH: f64 = 3.0;
-/// If a cell's first runs are too short for a steady state, all are made so many times as long.
-const LONGER: f64 = 3.0;
+/// A run goes on until it knows its throughput to this share.
+const QUICK_PRECISION: f64 = 0.1;
+const FULL_PRECISION: f64 = 0.05;
 /// On either side of a row's lowest gain.
 const PROBES: usize = 2;
 
@@ -66,17 +68,14 @@ impl Mapper<'_> {
     fn cell(&self, plan: &Plan, clients: u32) -> Result<Cell, SweepError> {
         let basis = &self.grid.basis;
         let inputs = (plan.builds.each_ref().map(VariantRecord::new), clients, basis);
-        let cell = self.journal.recall(&inputs, || self.measure(plan, clients, 1.0));
+        let cell = self.journal.recall(&inputs, || self.measure(plan, clients));
         self.progress.step();
         cell
     }
 
-    fn measure(&self, plan: &Plan, clients: u32, length: f64) -> Result<Cell, SweepError> {
-        let builds = plan.builds.each_ref().map(|build| self.shortened(build, clients, length));
+    fn measure(&self, plan: &Plan, clients: u32) -> Result<Cell, SweepError> {
+        let builds = plan.builds.each_ref().map(|build| self.shortened(build, clients));
         let mut pairs = vec![self.pair(&builds, clients, 0)?];
-        if !pairs[0].is_steady && length < LONGER && !self.grid.keeps_length {
-            return self.measure(plan, clients, LONGER);
-        }
         let ratios = |pairs: &[Pair]| pairs.iter().map(|pair| pair.ratio).collect::<Vec<f64>>();
         // Code that thousands of statements never reach is too rare to show in a few runs more.
         let looks = if pairs[0].is_same { &[] } else { &self.grid.basis.looks[..] };
@@ -88,6 +87,7 @@ impl Mapper<'_> {
             }
         }
         let judged = self.judge.judgement(&ratios(&pairs));
+        let is_steady = pairs.iter().all(|pair| pair.is_steady);
         let ratio = 1.0 + judged.gain;
         let width = self.grid.scenario.widths.gain * gain_scale(ratio);
         let base_tps = median(pairs.iter().map(|pair| pair.base_tps));
@@ -104,22 +104,29 @@ impl Mapper<'_> {
             gain: judged.gain,
             interval: judged.interval,
             range: around_gain(ratio, width, judged.interval),
-            verdict: judged.verdict,
+            verdict: if is_steady { judged.verdict } else { Verdict::NoSteadyState },
             pairs: pairs.len() as u32,
             is_same: pairs[0].is_same,
-            is_steady: pairs.iter().all(|pair| pair.is_steady),
+            is_steady,
         })
     }
 
-    fn shortened(&self, build: &Variant, clients: u32, length: f64) -> Variant {
+    fn shortened(&self, build: &Variant, clients: u32) -> Variant {
         if self.grid.keeps_length {
             return build.clone();
         }
-        let length = length * if self.grid.basis.is_quick { 1.0 } else { FULL_LENGTH };
+        let (length, precision) = match self.grid.basis.is_quick {
+            true => (1.0, QUICK_PRECISION),
+            false => (FULL_LENGTH, FULL_PRECISION),
+        };
         let statements = length * (STATEMENTS.0 + STATEMENTS.1 * f64::from(clients));
         let transactions = (statements / statements_per_transaction(&build.workload))
             .max(4.0 * length * f64::from(clients));
-        build.with(&[(&TRANSACTIONS, transactions.ceil()), (&STRETCH_MAX, 1.0)])
+        build.with(&[
+            (&TRANSACTIONS, transactions.ceil()),
+            (&PRECISION, precision),
+            (&STRETCH_MAX, 0.0),
+        ])
     }
 
     fn pair(&self, builds: &Builds, clients: u32, run: u32) -> Result<Pair, SweepError> {
@@ -133,7 +140,9 @@ impl Mapper<'_> {
             p99_ms: runs[1].responses.p99_ms,
             ratio: runs[1].tps() / runs[0].tps(),
             is_same: runs[0].fingerprint == runs[1].fingerprint && runs[0].tps() == runs[1].tps(),
-            is_steady: runs.iter().all(|run| run.broken_law.is_none()),
+            is_steady: runs
+                .iter()
+                .all(|run| run.has_settled || self.grid.keeps_length && run.broken_law.is_none()),
         })
     }
 }

@@ -21,7 +21,7 @@ pub struct Capacities {
 pub struct Capacity {
     pub variant: String,
     pub connections: u32,
-    /// It is 0 if even a light load breaks the promise.
+    /// The transactions that get done, without those that fail. It is 0 if even a light load breaks the promise.
     pub rate: f64,
     pub range: (f64, f64),
     /// At that rate, or else at the lightest load.

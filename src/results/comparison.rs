@@ -34,6 +34,8 @@ pub enum Verdict {
     /// The interval leaves out zero, but lies within what the model cannot resolve.
     Negligible,
     TooFewRuns,
+    /// A run broke a law.
+    NoSteadyState,
 }
 
 impl std::fmt::Display for Verdict {
@@ -44,6 +46,7 @@ impl std::fmt::Display for Verdict {
             Verdict::NoDetectableDifference => "no detectable difference",
             Verdict::Negligible => "negligible",
             Verdict::TooFewRuns => "a verdict needs 5 runs",
+            Verdict::NoSteadyState => "no steady state",
         })
     }
 }

@@ -14,7 +14,7 @@ pub struct Explanation {
     pub sentences: Vec<String>,
     /// Each round keeps the bottlenecks of the earlier ones free.
     pub rounds: Vec<Round>,
-    /// What a user can really change, best first.
+    /// What a user can really change and what helps, best first.
     pub advice: Vec<Trial>,
     /// Where the first bottleneck is paid for, or under a rate that is held the most latency.
     #[serde(default, skip_serializing_if = "Option::is_none")]

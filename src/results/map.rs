@@ -61,7 +61,7 @@ pub struct Cell {
     pub pairs: u32,
     /// Both builds made the very same steps.
     pub is_same: bool,
-    /// Every run kept the laws of a steady state.
+    /// Every run settled, or in a length that the user chose kept the laws of a steady state.
     pub is_steady: bool,
 }
 

@@ -6,7 +6,7 @@ use pgcurve_sim::Costs;
 
 use super::config::is_only_of_postgres;
 use super::file::EventFile;
-use super::{Scenario, Variant, is_run_length};
+use super::{Variant, is_run_length};
 use crate::input::{InputError, Retired, Scalar, Source};
 use crate::machines::fitted::FITTED;
 use crate::machines::machine_file::{SET_FOR_THIS_RUN, cost_info};
@@ -83,9 +83,8 @@ impl Variant {
         source.check(value, self.set(&key.text, value))
     }
 
-    /// The most that its server has at any point of the scenario.
-    pub fn connections_in(&self, scenario: &Scenario) -> u32 {
-        let (clients, idle) = scenario.highest_load();
+    /// Those that its server has for so many clients and idle connections.
+    pub fn connections_at(&self, (clients, idle): (u32, u32)) -> u32 {
         self.pool_size().unwrap_or(clients).min(clients) + idle
     }
 

@@ -1,5 +1,6 @@
 //! What a real server's settings mean for the model.
 
+use pgcurve_models::tool::day_of;
 use pgcurve_models::{Setting, SettingKind, Settings, all_settings};
 
 use crate::input::conf::{AUTO_CONF, Conf, Given};
@@ -53,10 +54,10 @@ const TELLING: [&str; 6] = [
     "synchronous_standby_names",
 ];
 
-/// PostgreSQL's defaults, where the model's own differ.
-const OTHER_DEFAULTS: [(&str, &str); 2] = [("shared_buffers", "128MB"), ("max_wal_size", "1GB")];
 /// As the release notes of 9.5 convert `checkpoint_segments` to `max_wal_size`.
 const MB_PER_CHECKPOINT_SEGMENT: u64 = 3 * 16;
+/// Until `max_wal_size` came, the default was so many segments.
+const CHECKPOINT_SEGMENTS: (&str, u64) = ("2015-02-23", 3);
 
 const SIZE: SettingKind = SettingKind::Memory(1024.0);
 const SWITCH: SettingKind = SettingKind::Switch;
@@ -95,6 +96,8 @@ pub struct Config {
     /// The model's keys, with their values.
     pub set: Vec<(&'static str, String)>,
     pub release: Option<String>,
+    /// There is a configuration, so what it leaves out has PostgreSQL's default.
+    is_given: bool,
     /// Sentences on what was not taken over.
     pub remarks: Vec<String>,
 }
@@ -115,7 +118,8 @@ pub fn is_only_of_postgres(key: &str) -> bool {
 
 impl Config {
     pub fn new(conf: &Conf) -> Result<Config, InputError> {
-        let mut config = Config::default();
+        let is_given = !conf.settings.is_empty() || !conf.files.is_empty();
+        let mut config = Config { is_given, ..Config::default() };
         let (mut lacking, mut others) = (Vec::new(), 0);
         for (name, given) in &conf.settings {
             let is_changed = |setting: &Setting| {
@@ -169,6 +173,34 @@ impl Config {
         Ok(config)
     }
 
+    /// The defaults of a release that it leaves in force, where they are not the model's own.
+    pub fn implied(&self, release: &str) -> Vec<(&'static str, String)> {
+        let (until, segments) = CHECKPOINT_SEGMENTS;
+        let wal = match day_of(release).is_some_and(|day| day < until) {
+            true => format!("{}MB", segments * MB_PER_CHECKPOINT_SEGMENT),
+            false => "1GB".to_owned(),
+        };
+        let mut defaults = vec![("shared_buffers", "128MB".to_owned()), ("max_wal_size", wal)];
+        defaults.retain(|(key, _)| self.is_given && self.set.iter().all(|given| given.0 != *key));
+        defaults
+    }
+
+    /// Names those of them that nothing else gives.
+    pub fn remark_on_implied(
+        &self,
+        release: &str,
+        is_given: impl Fn(&str) -> bool,
+    ) -> Option<String> {
+        let in_force = self.implied(release).into_iter().filter(|(key, _)| !is_given(key));
+        let values: Vec<String> = in_force.map(|(key, value)| format!("{key}={value}")).collect();
+        (!values.is_empty()).then(|| {
+            format!(
+                "What the configuration leaves out has PostgreSQL's default: {}.",
+                values.join(", ")
+            )
+        })
+    }
+
     fn take(
         &mut self,
         key: &'static str,
@@ -200,11 +232,6 @@ impl Config {
             self.remarks.push(format!(
                 "What ALTER SYSTEM has set is in the data directory's {AUTO_CONF}. Give that file too."
             ));
-        }
-        for (key, default) in OTHER_DEFAULTS {
-            if !conf.settings.is_empty() && self.set.iter().all(|given| given.0 != key) {
-                self.remarks.push(format!("The configuration has no {key}, so PostgreSQL would take {default}. pgcurve keeps its own value, unless you give --set {key}={default}."));
-            }
         }
     }
 }

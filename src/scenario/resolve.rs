@@ -109,7 +109,7 @@ impl Resolver<'_> {
             seed: self.whole("seed", &options.seed, &file.seed, 0..=u64::MAX)?.unwrap_or(1),
             runs: self.whole("runs", &options.runs, &file.runs, RUNS)?.unwrap_or(DEFAULT_RUNS)
                 as u32,
-            remarks: self.remarks(sweep.as_ref().map(|sweep| &sweep.0)),
+            remarks: self.remarks(&variants, sweep.as_ref().map(|sweep| &sweep.0)),
             sweep: sweep.map(|(key, _)| key.text),
             calibration: self.calibration(&variants)?,
             observed: self.observed()?,
@@ -117,6 +117,7 @@ impl Resolver<'_> {
             widths: self.fitted.widths.clone(),
             variants,
         };
+        scenario.variants.iter().try_for_each(|it| it.check_memory(scenario.highest_load()))?;
         let points = scenario.variants.len() * scenario.clients.len() * scenario.idle_clients.len();
         match points * scenario.runs as usize {
             ..=SIMULATIONS_MAX => Ok(scenario),
@@ -128,9 +129,15 @@ impl Resolver<'_> {
     }
 
     /// On what was given and is not used.
-    fn remarks(&self, swept: Option<&Scalar>) -> Vec<String> {
+    fn remarks(&self, variants: &[Variant], swept: Option<&Scalar>) -> Vec<String> {
         let mut remarks = self.config.remarks.clone();
         let own = || self.file.variants.iter().map(|variant| variant.layer());
+        let is_given = |key: &str| {
+            let mut layers = [self.file.layer(), self.overrides.clone()].into_iter().chain(own());
+            swept.is_some_and(|swept| swept.text == key)
+                || layers.any(|layer| layer.set.iter().any(|pair| pair.0.text == key))
+        };
+        remarks.extend(self.config.remark_on_implied(&variants[0].postgres, is_given));
         for layer in [self.file.layer(), self.overrides.clone()].into_iter().chain(own()) {
             for (place, (key, value)) in
                 layer.set.iter().enumerate().filter(|it| it.1.1.option != Some("config"))

@@ -69,7 +69,8 @@ impl Resolver<'_> {
 
     /// In a sweep, each value makes a variant of its own.
     pub(super) fn variants(&self, sweep: Option<&Sweep>) -> Result<Vec<Variant>, InputError> {
-        let curves = self.curves()?;
+        let mut curves = self.curves()?;
+        give_bases(&mut curves);
         let Some((key, values)) = sweep else { return Ok(curves) };
         if curves.len() * values.len() > VARIANTS_MAX {
             let error =
@@ -278,6 +279,9 @@ impl Resolver<'_> {
             added_extras: layers.iter().flat_map(|layer| layer.extras.clone()).collect(),
         };
         variant.workload.extras.extend(variant.added_extras.clone());
+        for (key, value) in self.config.implied(&variant.postgres) {
+            variant.set(key, &Scalar::new(&value))?;
+        }
         variant.workload.check().map_err(|error| placed(error, self.source))?;
         let with = |left_out: Option<&Scalar>| {
             let mut changed = variant.clone();
@@ -363,6 +367,19 @@ impl Resolver<'_> {
             tps_high: point.high.as_ref().map(rate).transpose()?,
             role,
         })
+    }
+}
+
+/// A curve that names no base has the first on its own machine. That one has the first of all.
+fn give_bases(curves: &mut [Variant]) {
+    for place in 0..curves.len() {
+        let own = &curves[place];
+        let is_beside = |it: &Variant| {
+            (&it.sheet.name, &it.machine_path) == (&own.sheet.name, &own.machine_path)
+        };
+        if let (None, Some(first @ 1..)) = (&own.base, curves[..place].iter().position(is_beside)) {
+            curves[place].base = Some(curves[first].name.clone());
+        }
     }
 }
 

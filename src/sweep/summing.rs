@@ -47,9 +47,6 @@ impl PointResult {
         let typical_use = |(index, (resource, _)): (usize, &(&str, f64))| {
             ((*resource).to_owned(), median(runs.iter().map(|run| run.utilisation[index].1)))
         };
-        let mut by_precision: Vec<&Measurement> = runs.iter().collect();
-        by_precision.sort_by(|a, b| a.precision.total_cmp(&b.precision));
-        let typical_run = by_precision[runs.len() / 2];
         let broken_law = runs.iter().find_map(|run| run.broken_law);
         let rates = || runs.iter().map(Measurement::tps);
         let is_here = |m: &&Measured| (m.clients, m.idle_clients) == (clients, idle_clients);
@@ -67,8 +64,8 @@ impl PointResult {
             tps: median(rates()),
             tps_low: rates().fold(f64::INFINITY, f64::min),
             tps_high: rates().fold(0.0, f64::max),
-            precision: typical_run.precision,
-            settled: typical_run.has_settled && broken_law.is_none(),
+            precision: runs.iter().map(|run| run.precision).fold(0.0, f64::max),
+            settled: runs.iter().all(|run| run.has_settled),
             broken_law: broken_law.map(|law| law.to_string()),
             other_length: runs.iter().find_map(|run| run.other_length).map(|why| why.to_string()),
             latency: Latency::of(runs.iter().map(|run| &run.responses)),

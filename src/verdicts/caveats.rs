@@ -5,6 +5,7 @@ use std::collections::BTreeSet;
 use pgcurve_models::tool::{SPIN_DELAY, mechanisms};
 use pgcurve_models::{Setting, all_settings};
 
+pub use super::memory::generous_defaults;
 use super::{memory, notes};
 use crate::base::numbers::counted;
 use crate::machines::fitted::FITTED;
@@ -16,6 +17,8 @@ pub const SPINNING: [&str; 2] = ["Spin", SPIN_DELAY];
 
 /// Begins a caveat that casts no doubt on the figures.
 pub const NOTE: &str = "Note:";
+pub const SETTINGS: &str = "Settings:";
+pub const FAILURES: &str = "Failures:";
 pub const PREDICTION: &str = "Prediction:";
 pub const RECONSTRUCTION: &str = "Reconstruction:";
 pub const UNSETTLED: &str = "Not settled:";
@@ -33,8 +36,9 @@ pub fn of(scenario: &Scenario) -> Vec<String> {
     };
     let variants = scenario.variants.iter();
     let sketches = variants.clone().flat_map(reconstructions);
-    let memory = variants.clone().flat_map(|variant| memory::doubts(scenario, variant));
-    each_once(variants.filter_map(beyond).chain(sketches).chain(memory).chain(notes_on(scenario)))
+    let memory = variants.clone().filter_map(|variant| memory::guess(scenario, variant));
+    let doubts = variants.filter_map(beyond).chain(sketches).chain(memory);
+    each_once(doubts.chain(generous_defaults(&scenario.variants)).chain(notes_on(scenario)))
 }
 
 /// On what has no effect, or is left out.
@@ -112,23 +116,31 @@ pub fn failures(points: &[PointResult]) -> Option<String> {
     let worst = points.iter().map(PointResult::failure_share).fold(0.0, f64::max);
     (worst > SHARE_MAX).then(|| {
         format!(
-            "Failures: up to {:.0}% of the transactions end in a deadlock or a serialization failure. They are not counted, and not retried.",
+            "{FAILURES} up to {:.0}% of the transactions end in a deadlock or a serialization failure. They are not counted, and not retried.",
             100.0 * worst
         )
     })
 }
 
 pub fn rate_not_held(scenario: &ScenarioRecord, points: &[PointResult]) -> Option<String> {
-    let falls_behind = |point: &&PointResult| {
-        let rate = scenario.variant_of(point).and_then(|variant| variant.offered_rate());
-        rate.is_some_and(|rate| !point.holds(rate))
-    };
-    let count = points.iter().filter(falls_behind).count();
+    let count = points.iter().filter(|point| scenario.holds_rate(point) == Some(false)).count();
     (count > 0).then(|| {
         format!(
-            "{RATE_NOT_HELD} at {count} of {} points the server falls behind, so the latency grows with the run's length.",
+            "{RATE_NOT_HELD} at {count} of {} points the server falls behind, so the latency grows for as long as the load lasts.",
             points.len()
         )
+    })
+}
+
+/// Two variants that keep up with one rate do the same, however much faster one of them is.
+pub fn rate_held(scenario: &ScenarioRecord, points: &[PointResult]) -> Option<String> {
+    let is_held = |point: &&PointResult| scenario.holds_rate(point) == Some(true);
+    let held = || points.iter().filter(is_held);
+    let rate = |point: &PointResult| scenario.variant_of(point).and_then(|it| it.offered_rate());
+    let is_tied = held()
+        .any(|one| held().any(|other| other.variant != one.variant && rate(one) == rate(other)));
+    (is_tied && !scenario.is_over_time()).then(|| {
+        format!("{NOTE} variants that keep up with the offered rate have the same throughput, however fast they are. Compare their latency, or their `capacity`.")
     })
 }
 

@@ -3,7 +3,7 @@
 use super::ranges;
 use crate::base::statistics::paired_gain;
 use crate::results::comparison::{Comparison, Gain, Verdict};
-use crate::results::{PointResult, ScenarioRecord};
+use crate::results::{PointResult, RunRecord, ScenarioRecord};
 
 /// Code layout alone moves a real server by more than this.
 const RESOLUTION: f64 = 0.001;
@@ -42,10 +42,16 @@ impl Comparison {
 
 impl Gain {
     fn new(scenario: &ScenarioRecord, own: &PointResult, base: &PointResult) -> Gain {
-        let ratios: Vec<f64> =
-            own.runs.iter().zip(&base.runs).map(|(own, base)| own.tps_over(base)).collect();
+        // A run that had to go on was not to be trusted at the length where its twin stopped.
+        let ratio =
+            |(own_run, base_run): (&RunRecord, &RunRecord)| match own.settled && base.settled {
+                true => own_run.tps / base_run.tps,
+                false => own_run.tps_over(base_run),
+            };
+        let ratios: Vec<f64> = own.runs.iter().zip(&base.runs).map(ratio).collect();
         let (gain, interval) = paired_gain(&ratios);
-        let verdict = Verdict::of(gain, interval);
+        let is_lawful = own.broken_law.is_none() && base.broken_law.is_none();
+        let verdict = if is_lawful { Verdict::of(gain, interval) } else { Verdict::NoSteadyState };
         let gain = Gain {
             clients: own.clients,
             idle_clients: own.idle_clients,

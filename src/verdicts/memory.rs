@@ -1,33 +1,39 @@
-//! Where a result counts on memory that the machine may not have.
+//! What a result takes for granted about the memory and its use.
 
-use pgcurve_models::tool::data_gigabytes;
+use pgcurve_models::Setting;
+use pgcurve_models::tool::{MAX_WAL_SIZE, SHARED_BUFFERS};
 
-use crate::base::numbers::{counted, significant};
+use super::caveats::SETTINGS;
+use crate::base::numbers::significant;
 use crate::scenario::{Scenario, Variant};
 
-/// Assumed: the least that an idle backend takes, with its page tables.
-const GB_PER_CONNECTION: f64 = 1e-3;
-/// Any database server is taken to have so much.
-const SURE_GB: f64 = 8.0;
+pub(super) fn guess(scenario: &Scenario, variant: &Variant) -> Option<String> {
+    let ram = Some(&variant.sheet.costs["ram_gb"]).filter(|ram| ram.is_guess())?;
+    let need_gb = variant.uncertain_need_gb(scenario.highest_load())?;
+    Some(format!(
+        "Guess: the memory of {}, taken as {} GB, decides whether the {} GB of data and connections fit. Give yours with --set ram_gb=N.",
+        variant.sheet.name,
+        significant(ram.value, 3),
+        significant(need_gb, 2)
+    ))
+}
 
-pub(super) fn doubts(scenario: &Scenario, variant: &Variant) -> impl Iterator<Item = String> {
-    let Variant { sheet, settings, workload, .. } = variant;
-    let (ram, connections) = (&sheet.costs["ram_gb"], variant.connections_in(scenario));
-    let ram_gb = significant(ram.value, 3);
-    let crowded = (f64::from(connections) * GB_PER_CONNECTION > ram.value).then(|| {
-        format!(
-            "Memory: {} would not fit in the {ram_gb} GB of {}. What they take is not modelled.",
-            counted(connections, "connection"),
-            sheet.name
-        )
-    });
-    let data_gb = data_gigabytes(settings, workload);
-    let is_guessed = variant.machine_path.is_some() && ram.is_guess();
-    let guessed = (is_guessed && data_gb > SURE_GB).then(|| {
-        format!(
-            "Guess: the memory, taken as {ram_gb} GB, decides how much of the {} GB of data is read from the disks. Give yours with --set ram_gb=N.",
-            significant(data_gb, 2)
-        )
-    });
-    crowded.into_iter().chain(guessed)
+/// States the two settings whose defaults are not PostgreSQL's, if either has been left at that.
+pub fn generous_defaults(variants: &[Variant]) -> Option<String> {
+    let is_default = |setting: &&Setting| {
+        variants.iter().any(|variant| variant.settings.is(setting, setting.default))
+    };
+    let stated = |setting: &Setting| {
+        let first = variants[0].settings.text(setting);
+        match variants.iter().all(|variant| variant.settings.is(setting, &first)) {
+            true => Some(format!("{}={first}", setting.key)),
+            false => is_default(&setting)
+                .then(|| format!("{}={} unless a variant sets it", setting.key, setting.default)),
+        }
+    };
+    let both = [&SHARED_BUFFERS, &MAX_WAL_SIZE];
+    let values: Vec<String> = both.into_iter().filter_map(stated).collect();
+    both.iter().any(is_default).then(|| {
+        format!("{SETTINGS} {}. Give your server's with --config or --set.", values.join(", "))
+    })
 }

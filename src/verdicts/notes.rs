@@ -5,10 +5,11 @@ use std::collections::{BTreeMap, BTreeSet};
 use pgcurve_models::Setting;
 use pgcurve_models::tool::{
     CLIENT_LOCATION, CLIENT_TRANSPORT, ELAPSED_S, FSYNC, MAX_CONNECTIONS, POOLER_THREADS,
-    SHARED_BUFFERS, buffers_cut_to, has_standby, mechanisms, outgrows_buffers,
+    SHARED_BUFFERS, data_gigabytes, has_standby, mechanisms,
 };
 
 use super::caveats::NOTE;
+use crate::base::numbers::counted;
 use crate::input::Retired;
 use crate::machines::machine_file::SET_FOR_THIS_RUN;
 use crate::results::{PointResult, ScenarioRecord, VariantRecord};
@@ -111,16 +112,19 @@ fn lacks_of(variant: &Variant) -> Lacks<'_> {
 /// The values that the model cannot take as they are given.
 fn replaced(scenario: &Scenario, variant: &Variant) -> Vec<String> {
     let mut notes = Vec::new();
-    let Variant { settings, workload, machine, .. } = variant;
-    let matters = variant.changes().contains_key(SHARED_BUFFERS.key)
-        || outgrows_buffers(settings, workload, machine);
-    notes.extend(buffers_cut_to(settings, machine).filter(|_| matters).map(|gb| {
+    let (Variant { settings, workload, .. }, load) = (variant, scenario.highest_load());
+    let matters = |&cut_gb: &f64| {
+        variant.changes().contains_key(SHARED_BUFFERS.key)
+            || data_gigabytes(settings, workload) > cut_gb
+    };
+    notes.extend(variant.memory_at(load).buffers_cut_to().filter(matters).map(|gb| {
         format!(
-            "{NOTE} shared_buffers is cut to {gb:.1} GB, which is what {} has room for.",
-            variant.sheet.name
+            "{NOTE} shared_buffers is cut to {gb:.1} GB, which is what {} has room for beside {}.",
+            variant.sheet.name,
+            counted(variant.connections_at(load), "connection")
         )
     }));
-    let connections = variant.connections_in(scenario);
+    let connections = variant.connections_at(load);
     let allowed =
         variant.changes().get(MAX_CONNECTIONS.key).and_then(|text| text.parse::<u32>().ok());
     notes.extend(allowed.filter(|&allowed| allowed < connections).map(|allowed| {

@@ -3,7 +3,7 @@
 use std::rc::Rc;
 
 use super::options::AccessOptions;
-use crate::base::ids::Xid;
+use crate::base::ids::{PageId, Xid};
 use crate::locks::lock_manager::LockManager;
 use crate::locks::sinval::Invalidations;
 use crate::locks::ssi::Ssi;
@@ -47,4 +47,12 @@ pub(crate) struct Database {
     pub is_logical: bool,
     /// By table.
     pub growth: Vec<Growth>,
+}
+
+impl Database {
+    /// Whether changes to a page go into the WAL.
+    pub fn is_logged(&self, page: PageId) -> bool {
+        let following = self.tables.partition_point(|table| table.relation <= page.relation);
+        self.tables[..following].last().is_none_or(|table| table.is_logged)
+    }
 }

@@ -100,6 +100,7 @@ impl Accessor<'_> {
         let written = if prepares { pages.min(WRITTEN_PAGES_MAX) } else { pages };
         me.compute_in_kernel(costs.extending, written as f64 * costs.extend_ns);
         me.turn().await;
+        database.checkpoints.note_new_pages(me, pages);
         growth.added_pages.borrow_mut().insert(relation, size + pages);
         me.observe(|| Extended(relation, size..size + pages));
         let first = FIRST_NEW_BLOCK + (u64::from(relation) << 28) + size;

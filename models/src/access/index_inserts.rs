@@ -21,13 +21,8 @@ pub(crate) struct Appended {
 }
 
 impl Accessor<'_> {
-    /// `grows` says that the entries are more than dead ones make room for.
-    pub(super) async fn add_index_entries(
-        &mut self,
-        place: Place,
-        changes_per_transaction: f64,
-        grows: bool,
-    ) {
+    /// Each index gets so many `changes` a transaction. `grows` says that the entries are more than dead ones make room for.
+    pub(super) async fn add_index_entries(&mut self, place: Place, changes: f64, grows: bool) {
         let table = self.table(place.table);
         for index in table.indexes_of(place.row) {
             let leaf = self.descend(index, place, Exclusive).await;
@@ -35,9 +30,11 @@ impl Accessor<'_> {
             if grows && self.current.draws.here(index.into()).below(table.keys_per_leaf) == 0 {
                 Box::pin(self.split(place, index, &leaf, EVEN_SPLIT_RECORD_BYTES)).await;
             }
-            let changes = changes_per_transaction * table.heat(place.row);
-            let image =
-                if place.is_hot { 0 } else { self.image_bytes(page, table.leaf_pages(), changes) };
+            let visits = self.database.aging.traffic[place.table].leaf_visits;
+            let image = match place.is_hot {
+                true => 0,
+                false => self.note_change(place, page, table.leaf_pages(), visits, changes),
+            };
             self.change_and_release(leaf, INDEX_RECORD_BYTES + image).await;
         }
     }
@@ -87,7 +84,7 @@ impl Accessor<'_> {
     async fn split(&mut self, place: Place, index: u32, leaf: &Descriptor, record_bytes: u64) {
         self.extend(place.table, index, 1).await;
         self.me.compute(self.options.growth.split_ns);
-        self.log(record_bytes, || Redo::Page(leaf.page())).await;
+        self.log(leaf.page(), record_bytes, || Redo::Page(leaf.page())).await;
         let table = self.table(place.table);
         let above = table.index_levels().checked_sub(2);
         if let Some(parent) = above.and_then(|level| table.index_path(index, place.row).nth(level))

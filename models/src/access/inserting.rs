@@ -68,7 +68,7 @@ impl Accessor<'_> {
             me.store(sequence, first + count).await;
             let stride = count + VALUES_LOGGED_AHEAD;
             if first % stride < count {
-                self.log(SEQUENCE_RECORD_BYTES, || Redo::Page(page)).await;
+                self.log(page, SEQUENCE_RECORD_BYTES, || Redo::Page(page)).await;
             }
             buffer.content.release(me, mode).await;
             self.database.buffers.release(me, buffer).await;

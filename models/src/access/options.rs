@@ -9,7 +9,6 @@ use crate::locks::lock_manager::{TUPLE_WAIT, XID_WAIT};
 use crate::locks::ssi::SSI;
 use crate::process::shmem::Setup;
 use crate::storage::tables::ROW_LOCKS;
-use crate::wal::UNLOGGED_TABLES;
 
 settings! {
 ISOLATION = Setting::new(
@@ -134,7 +133,6 @@ pub(crate) enum Isolation {
 #[derive(Clone, Copy)]
 pub(crate) struct AccessOptions {
     pub isolation: Isolation,
-    pub unlogged: bool,
     pub heap_relock: bool,
     pub hot_updates: bool,
     pub hints_from_snapshot: bool,
@@ -163,7 +161,6 @@ impl AccessOptions {
         let strictest = if settings.on(&SSI) { Serializable } else { RepeatableRead };
         AccessOptions {
             isolation: settings.choose(&ISOLATION, [ReadCommitted, RepeatableRead, strictest]),
-            unlogged: settings.on(&UNLOGGED_TABLES),
             heap_relock: settings.on(&HEAP_RELOCK),
             hot_updates: settings.on(&HOT_UPDATES),
             // A standby's process array has none of the primary's xids to test against.

@@ -60,17 +60,40 @@ impl Accessor<'_> {
         }
     }
 
-    /// The bytes of a full-page image, if this change of one of `pages` needs one.
-    pub(super) fn image_bytes(
+    /// Accounts for a change to a row's heap page. Returns the bytes of its image, if it needs one.
+    pub(super) fn note_heap_change(&mut self, place: Place) -> u64 {
+        if place.follows_last {
+            return 0;
+        }
+        let (table, changed) = (self.table(place.table), &mut self.current.changed);
+        let change = (place.table, table.heap_page(place.row));
+        if changed.contains(&change) {
+            return 0;
+        }
+        changed.retain(|earlier| earlier.0 != place.table);
+        changed.push(change);
+        let traffic = self.database.aging.traffic[place.table];
+        self.note_change(place, change.1, table.heap_pages(), traffic.visits, traffic.changes)
+    }
+
+    /// The same for one of so many `pages`, which together get so many visits and changes a transaction.
+    pub(super) fn note_change(
         &self,
+        place: Place,
         page: PageId,
         pages: u64,
-        changes_per_transaction: f64,
+        visits: f64,
+        changes: f64,
     ) -> u64 {
-        let (database, interval) =
-            (self.database, pages as f64 / changes_per_transaction.max(1e-9));
-        let stay = database.aging.stay_in_buffers;
-        database.checkpoints.note_change(self.me, &mut self.draws_about(page, 2), interval, stay)
+        let (database, table) = (self.database, self.table(place.table));
+        let share = table.heat(place.row) / pages as f64;
+        let rhythm = database.aging.rhythm(visits * share, changes * share);
+        database.checkpoints.note_change(
+            self.me,
+            self.draws_about(page, 2),
+            rhythm,
+            table.is_logged,
+        )
     }
 
     /// Gives the page and the row the unhinted versions that earlier updates would have left.
@@ -204,7 +227,8 @@ impl Accessor<'_> {
         heap.remove_dead(horizon);
         me.compute(self.options.prune_ns);
         database.buffers.change(me, buffer).await;
-        self.log(PRUNE_RECORD_BYTES, || Redo::Prune { page: buffer.page(), horizon }).await;
+        let page = buffer.page();
+        self.log(page, PRUNE_RECORD_BYTES, || Redo::Prune { page, horizon }).await;
         buffer.content.release(me, Exclusive).await;
     }
 
@@ -220,8 +244,9 @@ impl Accessor<'_> {
     }
 
     /// Inserts the WAL record of a change to a table. The caller holds the page's content lock.
-    pub(super) async fn log(&self, bytes: u64, redo: impl FnOnce() -> Redo) {
-        if !self.options.unlogged {
+    pub(super) async fn log(&self, page: PageId, bytes: u64, redo: impl FnOnce() -> Redo) {
+        if self.database.is_logged(page) {
+            self.current.has_logged.set(true);
             self.database.wal.announce(self.me, self.current.latest_xid, redo);
             self.database.wal.insert(self.me, bytes).await;
         }
@@ -236,7 +261,7 @@ impl Accessor<'_> {
     ) {
         self.me.compute(self.options.row_change_ns);
         self.database.buffers.change(self.me, buffer).await;
-        self.log(record_bytes, redo).await;
+        self.log(buffer.page(), record_bytes, redo).await;
     }
 
     /// The same for a change that a standby's readers do not depend on, and then lets go of the page.

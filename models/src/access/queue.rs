@@ -28,8 +28,9 @@ pub(crate) enum QueueEvent {
     Marked(Xid),
 }
 
+/// A queue's pages are new, and so dirty already.
 fn place_of(table: usize, entry: &Entry) -> Place {
-    Place { table, row: KEY_MARK | entry.version.row, is_hot: true, follows_last: false }
+    Place { table, row: KEY_MARK | entry.version.row, is_hot: true, follows_last: true }
 }
 
 impl Accessor<'_> {

@@ -112,7 +112,8 @@ impl Accessor<'_> {
             }
             version.lockers.set(self.together(others, own, is_updated).await);
             buffer.heap().note_xid(own.xid);
-            self.change(buffer, LOCK_RECORD_BYTES, || Redo::Page(buffer.page())).await;
+            let image = self.note_heap_change(place);
+            self.change(buffer, LOCK_RECORD_BYTES + image, || Redo::Page(buffer.page())).await;
             match buffer.heap().successor(&version).filter(|_| is_updated) {
                 Some(newer) => version = newer,
                 None => {

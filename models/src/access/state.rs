@@ -1,9 +1,11 @@
 //! What a process keeps to itself while it reads and writes rows.
 
+use std::cell::Cell;
+
 use super::database::Database;
 use super::options::AccessOptions;
 use crate::base::draws::Draws;
-use crate::base::ids::{LockMode, Lsn, NO_XID, RowMode, Status, Xid};
+use crate::base::ids::{LockMode, Lsn, NO_XID, PageId, RowMode, Status, Xid};
 use crate::locks::lock_manager::{HeldLocks, Tag};
 use crate::locks::ssi::Serializable;
 use crate::process::Process;
@@ -75,6 +77,10 @@ pub(crate) struct Current {
     /// Subxids that no record has told a standby of.
     pub(super) unreported_subxids: Vec<Xid>,
     pub has_written: bool,
+    /// It has put a change to a table into the WAL.
+    pub has_logged: Cell<bool>,
+    /// The heap page that it last changed, in each table that it has changed.
+    pub(super) changed: Vec<(usize, PageId)>,
     /// It has inserted a WAL record with its top-level xid.
     pub(super) has_logged_xid: bool,
     /// A lock that it could not do without ended in a deadlock.
@@ -110,15 +116,16 @@ impl<'a> Accessor<'a> {
 
     /// Forgets the last transaction.
     pub fn start_afresh(&mut self, draws: Draws, terminal: u64) {
-        let mut picked = std::mem::take(&mut self.current.picked);
+        let Current { mut picked, mut changed, .. } = std::mem::take(&mut self.current);
         picked.clear();
-        self.current = Current { draws, terminal, picked, ..Current::default() };
+        changed.clear();
+        self.current = Current { draws, terminal, picked, changed, ..Current::default() };
     }
 
     /// The same between two transactions of one script, which goes on with its draws and its rows.
     pub fn go_on(&mut self) {
-        let Current { draws, terminal, picked, .. } = std::mem::take(&mut self.current);
-        self.current = Current { draws, terminal, picked, ..Current::default() };
+        let Current { draws, terminal, picked, changed, .. } = std::mem::take(&mut self.current);
+        self.current = Current { draws, terminal, picked, changed, ..Current::default() };
     }
 
     pub fn table(&self, table: usize) -> &'a TableLayout {

@@ -150,7 +150,7 @@ impl Accessor<'_> {
             return Fate::Aborted;
         }
         // A hint could reach the disk before the commit record, and outlive it in a crash.
-        let exempt = self.options.unlogged && self.options.early_unlogged_hints;
+        let exempt = !self.database.is_logged(buffer.page()) && self.options.early_unlogged_hints;
         if exempt || self.database.wal.is_flushed(self.me, self.cached_status.2).await {
             self.set_hint(buffer, xid, Hint::Committed).await;
         }
@@ -178,8 +178,11 @@ impl Accessor<'_> {
 
     async fn set_hint(&self, buffer: &Descriptor, xid: Xid, hint: Hint) {
         self.me.store(buffer.changed_lines()[1], xid).await;
-        let needs_flush = !self.options.unlogged;
-        self.me.observe(|| Hinted { xid, committed: hint == Hint::Committed, needs_flush });
+        self.me.observe(|| Hinted {
+            xid,
+            committed: hint == Hint::Committed,
+            needs_flush: self.database.is_logged(buffer.page()),
+        });
         buffer.heap().hint(xid, hint);
     }
 }

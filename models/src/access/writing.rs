@@ -73,7 +73,9 @@ impl Accessor<'_> {
             }
         }
         if moves || !self.options.hot_updates {
-            let updates = database.aging.traffic[place.table].updates;
+            let moves = database.workload.tables[place.table].moves;
+            let share = if self.options.hot_updates { moves } else { 1.0 };
+            let updates = database.aging.traffic[place.table].updates * share;
             Box::pin(self.add_index_entries(place, updates, false)).await;
         }
         Ok(())
@@ -110,12 +112,7 @@ impl Accessor<'_> {
             me.observe(|| RowEvent::Updated((place.table, place.row), xid, version.updates));
             buffer.heap().replace(version, xid, version.updates + 1).lockers.set(inherited);
             self.clear_all_visible(place, &buffer).await;
-            let changes = database.aging.traffic[place.table].updates * table.heat(place.row);
-            let image = if place.follows_last {
-                0
-            } else {
-                self.image_bytes(page, table.heap_pages(), changes)
-            };
+            let image = self.note_heap_change(place);
             let redo = || Redo::Update {
                 table: place.table,
                 row: place.row,

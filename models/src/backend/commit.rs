@@ -1,5 +1,7 @@
 //! Starting and ending transactions and subtransactions, in PostgreSQL's order.
 
+use pgcurve_sim::Time;
+
 use super::state::Session;
 use crate::access::state::{Current, RowEvent};
 use crate::base::ids::{Lsn, Status, Xid};
@@ -22,7 +24,6 @@ impl Session<'_> {
     pub(super) async fn begin(&mut self) {
         let (me, database) = (self.me, self.access.database);
         self.transactions_begun += 1;
-        database.checkpoints.note_transaction();
         if self.options.lazy_xid {
             let tag =
                 Tag::VirtualXid { backend: me.number as u32, serial: self.transactions_begun };
@@ -98,24 +99,24 @@ impl Session<'_> {
             Box::pin(database.ssi.finish(me, serializable)).await;
         }
         me.observe(|| RowEvent::TransactionOver { committed: ending == Ending::Committed });
+        if self.access.current.has_written && me.computer().write_pause() > Time::ZERO {
+            Box::pin(database.checkpoints.pause(me)).await;
+        }
         ending
     }
 
     /// The record, the flush, CLOG, the standby, and then the process array. A transaction that has
-    /// only notified waits for nothing.
+    /// only notified, or changed unlogged tables, waits for nothing.
     async fn end_with_xid(&mut self, xid: Xid, commits: bool, has_notified: bool) {
         let (me, database, options) = (self.me, self.access.database, self.options);
-        let Current { subxids, latest_xid, has_written, .. } = &self.access.current;
+        let Current { subxids, latest_xid, has_written, has_logged, .. } = &self.access.current;
         let xids = [&[xid], &subxids[..]].concat();
         if *has_written || has_notified {
             let status = if commits { Status::Committed } else { Status::Aborted };
             me.compute(options.commit_us * 1e3 * options.cpu_factor);
             database.wal.announce(me, *latest_xid, || Redo::End(xids.clone(), status));
             let lsn = database.wal.insert(me, END_RECORD_BYTES + 4 * subxids.len() as u64).await;
-            let waits = commits
-                && *has_written
-                && options.synchronous_commit
-                && !self.access.options.unlogged;
+            let waits = commits && has_logged.get() && options.synchronous_commit;
             me.observe(|| EndRecorded { xid, lsn, waits });
             if waits {
                 database.wal.flush(me, lsn).await;

@@ -10,6 +10,7 @@ use super::state::Session;
 use crate::access::state::{Accessor, Failure};
 use crate::base::draws::Draws;
 use crate::base::ids::LockMode;
+use crate::features::extras::Uses;
 use crate::features::statements::Statements;
 use crate::locks::lock_manager::Tag;
 use crate::process::Process;
@@ -31,6 +32,16 @@ pub(crate) enum Duty {
 /// pg_stat_statements knows BEGIN and COMMIT by these.
 const BEGIN: u64 = u64::MAX;
 const COMMIT: u64 = u64::MAX - 1;
+
+/// A part of a statement's CPU time. Most runs have no extras, and then need no future for it.
+macro_rules! work_amid {
+    ($uses:ident, $me:ident, $work_ns:expr) => {
+        match $uses.are_left() {
+            true => Box::pin($uses.work($me, $work_ns)).await,
+            false => $me.compute($work_ns),
+        }
+    };
+}
 
 /// Serves one connection forever.
 pub(crate) async fn serve(
@@ -135,6 +146,7 @@ impl<'a> Session<'a> {
         let rolls_back = self.access.current.draws.uniform() < transaction.rollback;
         let mut ending = if rolls_back { Ending::RolledBack } else { Ending::Committed };
         let (me, timings) = (self.me, &self.server.timings);
+        self.server.database.checkpoints.note_transaction(me.computer());
         for (part, in_block) in transaction.parts() {
             if part.start > 0 {
                 self.access.go_on();
@@ -220,15 +232,19 @@ impl<'a> Session<'a> {
             let place = self.plan(step, plans, work).await;
             self.planned.push(place);
         }
+        let plan_ns = if plans { statement.plan_us * ns_per_us } else { 0.0 };
+        // Half of the executor's time goes to starting up, and half to shutting down.
+        let half_ns = statement.execute_us * ns_per_us / 2.0;
+        let (extras, draws) = (&self.server.extras, &self.access.current.draws);
+        let mut uses = Uses::new(extras, draws, plan_ns + 2.0 * half_ns, cpu_factor);
         if plans {
-            me.compute(statement.plan_us * ns_per_us);
+            work_amid!(uses, me, plan_ns);
         }
         if is_query {
             self.access.drop_snapshot().await;
             self.access.take_snapshot().await;
         }
-        // Half of the executor's time goes to starting up, and half to shutting down.
-        me.compute(statement.execute_us * ns_per_us / 2.0);
+        work_amid!(uses, me, half_ns);
         for (number, step) in steps.iter().enumerate() {
             let mut place = self.planned.get(number).copied().flatten();
             if let Some(inner_us) = statement.inner_us {
@@ -274,9 +290,9 @@ impl<'a> Session<'a> {
             }
             me.compute(closing_ns);
         }
-        me.compute(statement.execute_us * ns_per_us / 2.0);
-        for extra in &self.server.extras {
-            Box::pin(extra.visit(me, self.access.current.draws.here(extra.key), cpu_factor)).await;
+        work_amid!(uses, me, half_ns);
+        if uses.are_left() {
+            Box::pin(uses.finish(me)).await;
         }
         self.access.drop_snapshot().await;
         Ok(())

@@ -7,7 +7,7 @@ use crate::base::mechanism::Need;
 use crate::base::settings::{Setting, Settings};
 use crate::features::replication::has_standby;
 use crate::features::sync_rep::STANDBY;
-use crate::process::shmem::{PAGES_PER_GB, SHARED_BUFFERS, pages_of_memory};
+use crate::process::memory::{Demand, Memory, PAGES_PER_GB};
 use crate::wal::SYNCHRONOUS_COMMIT;
 use crate::workload::naming::{grows_with_scale, subjects_of};
 use crate::workload::past::Past;
@@ -94,25 +94,12 @@ fn writes(workload: &Workload) -> bool {
 }
 
 /// Whether its tables and indexes may not all fit.
-pub fn outgrows_buffers(settings: &Settings, workload: &Workload, machine: &Machine) -> bool {
-    let buffers = settings.number(&SHARED_BUFFERS).min(pages_of_memory(machine));
-    workload.under(settings).is_ok_and(|workload| most_pages(&workload, settings) > buffers)
+fn outgrows_buffers(settings: &Settings, workload: &Workload, machine: &Machine) -> bool {
+    let buffers = Memory::new(machine, settings, Demand::default()).buffers();
+    workload.under(settings).is_ok_and(|workload| workload.most_pages(settings) > buffers)
 }
 
 /// About the size of its tables and indexes.
 pub fn data_gigabytes(settings: &Settings, workload: &Workload) -> f64 {
-    workload.under(settings).map_or(0.0, |workload| most_pages(&workload, settings) / PAGES_PER_GB)
-}
-
-/// No fewer than its tables and indexes have.
-fn most_pages(workload: &Workload, settings: &Settings) -> f64 {
-    const UPPER_LEVELS: f64 = 1.1;
-    let pages = workload.tables.iter().map(|table| {
-        let (rows, indexes) = (table.rows_under(settings) as f64, table.indexes as f64);
-        let relations = (1.0 + indexes) * (1.0 + table.partitions as f64);
-        rows / table.rows_per_page as f64
-            + indexes * rows / table.keys_per_leaf as f64
-            + 3.0 * relations
-    });
-    UPPER_LEVELS * pages.sum::<f64>()
+    workload.under(settings).map_or(0.0, |workload| workload.most_pages(settings) / PAGES_PER_GB)
 }

@@ -58,23 +58,29 @@ pub static MASTER: Release =
 impl Settings {
     /// The settings of a release, or of the development tree at the end of a day: `2016-03-01`.
     pub fn of_release(name: &str) -> Option<Settings> {
-        let date_of =
-            |name: &str| RELEASES.iter().chain([&MASTER]).find(|r| r.name == name).map(|r| r.date);
-        let named = date_of(name);
-        let modelled = RELEASES[0].date..=MASTER.date;
-        let date = named.or((is_date(name) && modelled.contains(&name)).then_some(name))?;
+        let (named, date) = (day_of_named(name), day_of(name)?);
         let mut settings = Settings::default();
         let mechanisms = mechanisms();
         let committed = mechanisms.iter().flat_map(|m| m.history).filter(|change| change.0 <= date);
         let back_patched = mechanisms
             .iter()
             .flat_map(|m| m.back_patches)
-            .filter(|change| date_of(change.0) <= named);
+            .filter(|change| day_of_named(change.0) <= named);
         for (_, setting, value) in committed.chain(back_patched) {
             settings.set(setting, value).expect("history holds valid values");
         }
         Some(settings)
     }
+}
+
+fn day_of_named(name: &str) -> Option<&'static str> {
+    RELEASES.iter().chain([&MASTER]).find(|it| it.name == name).map(|it| it.date)
+}
+
+/// The day of a release's tree, or a day itself if the model knows the tree of that time.
+pub fn day_of(name: &str) -> Option<&str> {
+    let modelled = RELEASES[0].date..=MASTER.date;
+    day_of_named(name).or((is_date(name) && modelled.contains(&name)).then_some(name))
 }
 
 fn is_date(text: &str) -> bool {

@@ -30,7 +30,7 @@ enum Partition {
 
 pub(crate) struct SharedExtra {
     /// Keeps its draws apart from those of other things.
-    pub key: u64,
+    key: u64,
     partitions: Vec<Partition>,
     mode: Mode,
     hold_ns: f64,
@@ -72,15 +72,8 @@ impl SharedExtra {
         }
     }
 
-    /// One statement's uses of it.
-    pub async fn visit(&self, me: &Process, mut draws: Draws, cpu_factor: f64) {
-        for _ in 0..(self.per_statement + draws.uniform()) as u64 {
-            let partition = &self.partitions[draws.below(self.partitions.len() as u64) as usize];
-            self.hold(me, partition, self.hold_ns * cpu_factor).await;
-        }
-    }
-
-    async fn hold(&self, me: &Process, partition: &Partition, hold_ns: f64) {
+    async fn hold(&self, me: &Process, partition: &Partition, cpu_factor: f64) {
+        let hold_ns = self.hold_ns * cpu_factor;
         let writes = self.mode == Mode::Exclusive;
         let work_on = async |data: Word| {
             if writes {
@@ -111,6 +104,64 @@ impl SharedExtra {
                 work_on(buffer.changed_lines()[0]).await;
                 unlock_and_release!(buffers, me, buffer, self.mode);
             }
+        }
+    }
+}
+
+/// One statement's uses of all extras, each spread evenly over its CPU time up to its end.
+pub(crate) struct Uses<'a> {
+    /// The last comes first.
+    left: Vec<Use<'a>>,
+    worked_ns: f64,
+    cpu_factor: f64,
+}
+
+struct Use<'a> {
+    due_ns: f64,
+    extra: &'a SharedExtra,
+    partition: &'a Partition,
+}
+
+impl<'a> Uses<'a> {
+    pub fn new(
+        extras: &'a [SharedExtra],
+        draws: &Draws,
+        work_ns: f64,
+        cpu_factor: f64,
+    ) -> Uses<'a> {
+        let mut left = Vec::new();
+        for extra in extras {
+            let mut draws = draws.here(extra.key);
+            let count = (extra.per_statement + draws.uniform()).floor();
+            left.extend((1..=count as u64).map(|number| Use {
+                due_ns: work_ns * number as f64 / count,
+                extra,
+                partition: &extra.partitions[draws.below(extra.partitions.len() as u64) as usize],
+            }));
+        }
+        left.sort_by(|a, b| a.due_ns.total_cmp(&b.due_ns));
+        left.reverse();
+        Uses { left, worked_ns: 0.0, cpu_factor }
+    }
+
+    pub fn are_left(&self) -> bool {
+        !self.left.is_empty()
+    }
+
+    /// Does a part of the statement's work, and the uses that fall within it.
+    pub async fn work(&mut self, me: &Process, work_ns: f64) {
+        let until_ns = self.worked_ns + work_ns;
+        while let Some(next) = self.left.pop_if(|next| next.due_ns < until_ns) {
+            me.compute(next.due_ns - std::mem::replace(&mut self.worked_ns, next.due_ns));
+            next.extra.hold(me, next.partition, self.cpu_factor).await;
+        }
+        me.compute(until_ns - std::mem::replace(&mut self.worked_ns, until_ns));
+    }
+
+    /// Those at the statement's end.
+    pub async fn finish(&mut self, me: &Process) {
+        while let Some(next) = self.left.pop() {
+            next.extra.hold(me, next.partition, self.cpu_factor).await;
         }
     }
 }

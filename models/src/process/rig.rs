@@ -5,6 +5,7 @@ use std::rc::Rc;
 use pgcurve_sim::{Computer, Costs, Machine, Placement, Simulation, Topology};
 
 use super::Process;
+use super::memory::{Demand, Memory};
 use super::pgproc::Procs;
 use super::roster::Roster;
 use super::shmem::Setup;
@@ -44,6 +45,7 @@ impl Rig {
             settings,
             roster,
             idle: 0,
+            memory: Memory::new(machine, settings, Demand::default()),
             long_transaction: None,
             past,
             is_standby: false,

@@ -2,6 +2,7 @@
 
 use pgcurve_sim::{Computer, LINE_BYTES, Machine, Region};
 
+use super::memory;
 use super::roster::Roster;
 use crate::base::ids::{FIRST_XID, PAGE_BYTES, Xid};
 use crate::base::mechanism::Mechanism;
@@ -14,7 +15,7 @@ settings! {
         "shared_buffers",
         Memory(PAGE_BYTES as f64),
         "32GB",
-        "The buffer cache. The default is not PostgreSQL's, so that the data usually fits. It is cut to the machine's memory.",
+        "The buffer cache. The default is not PostgreSQL's, so that the data usually fits. It is cut to the memory that the connections leave.",
     );
     BUFFERS_FILLED = Setting::new(
         "buffers_filled",
@@ -56,25 +57,8 @@ pub(crate) static MECHANISM: Mechanism = Mechanism::new("Shared memory", SETTING
     "on",
 )]);
 
-pub(crate) const PAGES_PER_GB: f64 = ((1 << 30) / PAGE_BYTES) as f64;
-/// The rest goes to the kernel, the processes, and newly written WAL and table pages. Assumed.
-const CACHE_SHARE_OF_RAM: f64 = 0.97;
-const RESERVED_GB: f64 = 0.7;
-const CACHE_SHARE_MIN: f64 = 0.25;
 /// A backend pins up to so many buffers at once, and a pool that is all pinned has no victim.
 const PINS_OF_A_PROCESS: u64 = 4;
-
-/// The pages that shared buffers and the kernel's cache can hold together.
-pub(crate) fn pages_of_memory(machine: &Machine) -> f64 {
-    let ram_gb = machine.costs().ram_gb;
-    (ram_gb * CACHE_SHARE_OF_RAM - RESERVED_GB).max(ram_gb * CACHE_SHARE_MIN) * PAGES_PER_GB
-}
-
-/// The gigabytes that `shared_buffers` is cut to, if the machine has fewer than it asks for.
-pub fn buffers_cut_to(settings: &Settings, machine: &Machine) -> Option<f64> {
-    let most = pages_of_memory(machine);
-    (settings.number(&SHARED_BUFFERS) > most).then_some(most / PAGES_PER_GB)
-}
 
 /// What every mechanism is built from.
 pub struct Setup<'a> {
@@ -84,6 +68,7 @@ pub struct Setup<'a> {
     pub(crate) roster: &'a Roster,
     /// Connections that never run a query.
     pub(crate) idle: u64,
+    pub(crate) memory: memory::Memory,
     pub(crate) long_transaction: Option<LongTransaction>,
     pub(crate) past: &'a Past,
     /// The server replays another's WAL.
@@ -105,8 +90,7 @@ impl Setup<'_> {
 
     /// The number of shared buffers.
     pub fn buffers(&self) -> u64 {
-        let fitting =
-            self.settings.whole(&SHARED_BUFFERS).min(pages_of_memory(self.machine) as u64);
+        let fitting = self.memory.buffers() as u64;
         fitting.max(PINS_OF_A_PROCESS * self.roster.backends() as u64 + 4)
     }
 

@@ -5,6 +5,7 @@ use std::rc::Rc;
 use pgcurve_sim::{Computer, Placement, Simulation, Time, Transport};
 
 use super::experiment::Experiment;
+use super::footprint::memory_on;
 use super::host::{Host, network_delay, prepare};
 use super::wiring::{self, Wiring};
 use crate::access::options::ISOLATION;
@@ -29,7 +30,7 @@ use crate::wal::stream::Stream;
 use crate::workload::groups::Group;
 use crate::workload::past::{Backlog, Past};
 use crate::workload::scale::SCALE;
-use crate::workload::{Workload, WorkloadError};
+use crate::workload::{Step, Workload, WorkloadError};
 
 /// One for the primary, and one for a standby.
 type ObserversOf<'a> = &'a dyn Fn(&Computer, &Rc<Server>) -> [Rc<dyn Observer>; 2];
@@ -67,13 +68,17 @@ impl Workload {
             has_standby(settings, &workload),
             workload.transactions.iter().any(|it| it.on_standby),
         );
+        let is_unlogged =
+            |step: &Step| step.rows().is_some_and(|rows| !workload.tables[rows.table_index].logged);
+        let reads_unlogged_there = reads_there && settings.on(&UNLOGGED_TABLES)
+            || workload.transactions.iter().any(|it| it.on_standby && it.has_step(is_unlogged));
         let faults = [
             (has_standby && !settings.on(&HOT_STANDBY), "a standby needs release 9.0 or later"),
             (
                 has_standby && settings.is(&WAL_LEVEL, "minimal"),
                 "a standby needs a `wal_level` above minimal",
             ),
-            (reads_there && settings.on(&UNLOGGED_TABLES), "a standby cannot read unlogged tables"),
+            (reads_unlogged_there, "a standby cannot read unlogged tables"),
             (
                 reads_there && settings.is(&ISOLATION, "serializable"),
                 "a standby cannot read under serializable",
@@ -117,6 +122,7 @@ impl Bench {
                 &server::mechanisms(),
             ),
             idle: if measures_standby { 0 } else { idle },
+            memory: memory_on(false, experiment, workload),
             long_transaction: past
                 .long_transaction(settings, workload)
                 .filter(|_| checking.is_none()),
@@ -144,7 +150,9 @@ impl Bench {
             // The startup process takes the number after the backends'.
             let roster = &Roster::new(backends_on(true) + 1, &server::mechanisms());
             let idle = if measures_standby { idle } else { 0 };
-            bench.add_standby(&setup, roster, idle, observers.map(|[_, standbys]| standbys));
+            let memory = memory_on(true, experiment, workload);
+            let own = Setup { roster, idle, memory, is_standby: true, ..setup };
+            bench.add_standby(&setup, own, observers.map(|[_, standbys]| standbys));
         }
         let jobs = checking.map_or(u64::MAX, |checking| checking.transactions);
         for group in &groups {
@@ -197,13 +205,7 @@ impl Bench {
         Ok(())
     }
 
-    fn add_standby(
-        &mut self,
-        primary: &Setup,
-        roster: &Roster,
-        idle: u64,
-        observer: Option<Rc<dyn Observer>>,
-    ) {
+    fn add_standby(&mut self, primary: &Setup, own: Setup, observer: Option<Rc<dyn Observer>>) {
         let (simulation, settings) = (&mut self.simulation, primary.settings);
         let is_local = settings.choose(&STANDBY_LOCATION, [false, true]);
         let computer = if is_local {
@@ -212,7 +214,7 @@ impl Bench {
             simulation.add_computer(primary.machine)
         };
         prepare(&computer, settings);
-        let setup = Setup { computer: &computer, roster, idle, is_standby: true, ..*primary };
+        let (setup, roster) = (Setup { computer: &computer, ..own }, own.roster);
         let Server { database, procs, .. } = &*self.primary.server;
         let mut host = Host::new(
             &computer,

@@ -6,6 +6,7 @@
 use super::bench::Bench;
 use super::experiment::Experiment;
 use super::measuring::RunError;
+use super::measuring::window::Totals;
 use crate::access::vacuum_options::Autovacuum;
 use crate::base::mechanism::Mechanism;
 use crate::base::settings::{ELAPSED_S, Settings};
@@ -54,6 +55,13 @@ struct Era<'a> {
     is_held: bool,
     /// What each table starts the scenario with.
     rows: Vec<f64>,
+}
+
+/// Whether dead rows or a queue can grow, so that a later moment differs from an earlier one.
+pub fn piles_up(workload: &Workload, settings: &Settings) -> bool {
+    workload.under(settings).is_ok_and(|workload| {
+        workload.has_queue() || Past::default().long_transaction(settings, &workload).is_some()
+    })
 }
 
 impl Experiment<'_> {
@@ -213,7 +221,9 @@ impl Era<'_> {
     fn pilot(&self, past: &Past, backlog: Backlog) -> Result<Rates, RunError> {
         let count = self.pilot_length();
         let mut bench = self.experiment.start(&Past { backlog, ..past.clone() })?;
+        let start = Totals::of(&bench);
         bench.run_transactions(count / 2, 0.5)?;
+        bench.warm_up_disks(start)?;
         let (start, xid, changes) = readings(&bench);
         bench.meter.restart(start);
         bench.run_transactions(count, 1.0)?;

@@ -27,6 +27,11 @@ fn is_pooled(group: &Group, settings: &Settings) -> bool {
     group.is_measured() && settings.choose(&POOLER, [false, true])
 }
 
+/// Whether each of its transactions comes to a new backend.
+pub(super) fn reconnects(group: &Group, settings: &Settings) -> bool {
+    settings.on(&RECONNECT) && group.is_measured() && !is_pooled(group, settings)
+}
+
 /// Only the measured clients share a pool.
 pub(super) fn backends_of(group: &Group, workload: &Workload, settings: &Settings) -> usize {
     let default = is_pooled(group, settings).then_some(DEFAULT_POOL_SIZE);
@@ -130,7 +135,7 @@ impl<'a> Wiring<'a> {
             true => self.add_pooler(&replies, first, backends),
             false => (0..).zip(replies).map(|(number, inbox)| self.direct(number, inbox)).collect(),
         };
-        let reconnects = settings.on(&RECONNECT) && group.is_measured() && !is_pooled;
+        let reconnects = reconnects(group, settings);
         let postmaster = reconnects.then(|| self.add_postmaster(&connections));
         let duty = if reconnects { Duty::OneTransactionEach } else { Duty::Queries };
         let (cpus, work_ns) =

@@ -6,7 +6,7 @@
 
 use super::tables::TableLayout;
 use super::usage::{Class, Usage};
-use crate::process::shmem::{BUFFERS_FILLED, Setup, pages_of_memory};
+use crate::process::shmem::{BUFFERS_FILLED, Setup};
 use crate::workload::{Key, Pick, Step, Workload};
 use crate::xact::xids::LAZY_XID;
 
@@ -20,8 +20,19 @@ pub(crate) struct Traffic {
     pub inserts: f64,
     pub deletes: f64,
     pub locks: f64,
+    /// Updates, deletes and locks, apart from those on the page of the one before.
+    pub changes: f64,
     /// Its rows are updated, deleted or locked.
     pub has_versions: bool,
+}
+
+/// How one page is changed.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Rhythm {
+    /// The mean time between two changes.
+    pub interval: f64,
+    /// Where they lie further apart than this, the page has left shared buffers between them.
+    pub evicted_after: f64,
 }
 
 pub(crate) struct Aging {
@@ -50,7 +61,11 @@ impl Aging {
         let (mut xids, mut writes) = (0.0, false);
         for transaction in &workload.transactions {
             let share = transaction.weight / total_weight;
+            let mut has_changed_pick = vec![false; tables.len()];
             transaction.for_each_step(|step, times| {
+                if let Some(table) = table_of_new_change(step, &mut has_changed_pick) {
+                    traffic[table].changes += times * share;
+                }
                 xids += if step.is_savepoint() { times * share } else { 0.0 };
                 add_traffic(&mut traffic, workload, step, times * share);
             });
@@ -105,11 +120,33 @@ impl Aging {
             // The kernel's cache holds a second copy of what is in shared buffers.
             stay_in_memory: characteristic_time(
                 &classes,
-                buffers.max(pages_of_memory(setup.machine) - buffers),
+                buffers.max(setup.memory.caches - buffers),
             ),
             pool,
         }
     }
+
+    /// For a page with so many visits and changes a transaction.
+    pub fn rhythm(&self, visits: f64, changes: f64) -> Rhythm {
+        let interval = 1.0 / changes.max(f64::MIN_POSITIVE.sqrt());
+        if self.stay_in_buffers == f64::INFINITY {
+            return Rhythm { interval, evicted_after: f64::INFINITY };
+        }
+        // From one visit to the next, the page is evicted, changed or merely read.
+        let visits = visits.max(1.0 / interval);
+        let evicted = libm::exp(-visits * self.stay_in_buffers);
+        let changed = (1.0 - evicted) / (visits * interval);
+        Rhythm { interval, evicted_after: interval * libm::log1p(changed / evicted) }
+    }
+}
+
+/// The table of a step that changes another heap page than the last such step did.
+fn table_of_new_change(step: &Step, has_changed_pick: &mut [bool]) -> Option<usize> {
+    let rows = step.rows().filter(|rows| rows.row != Pick::Next)?;
+    let changes = matches!(step, Step::Update(_) | Step::Delete(_) | Step::Lock(_));
+    let was_changed = has_changed_pick[rows.table_index] && rows.row == Pick::Same;
+    has_changed_pick[rows.table_index] = was_changed || changes;
+    (changes && !was_changed).then_some(rows.table_index)
 }
 
 fn add_traffic(traffic: &mut [Traffic], workload: &Workload, step: &Step, times: f64) {
@@ -119,7 +156,8 @@ fn add_traffic(traffic: &mut [Traffic], workload: &Workload, step: &Step, times:
     for &parent in declared.parents.iter().filter(|_| inserts) {
         let parent = &mut traffic[parent];
         (parent.visits, parent.leaf_visits) = (parent.visits + times, parent.leaf_visits + times);
-        (parent.locks, parent.has_versions) = (parent.locks + times, true);
+        (parent.locks, parent.changes) = (parent.locks + times, parent.changes + times);
+        parent.has_versions = true;
     }
     let table = &mut traffic[rows.table_index];
     let appends = inserts && declared.key == Key::Ascending;

@@ -1,16 +1,19 @@
-//! Checkpoints, as far as they add WAL and disk writes.
+//! What changed pages cost later: their images in the WAL, and their writes to the data disks.
 //!
 //! A run may be far shorter than the time between checkpoints, so each changed page is placed at a
-//! random phase of that cycle. The run then sees the average over it.
+//! random phase of that cycle. The run then sees the average over it. In a steady state pages are
+//! written as fast as they become dirty, so a change that will need a write makes it at once.
 
 use std::cell::Cell;
 use std::rc::Rc;
 
-use pgcurve_sim::{Io, Time};
+use pgcurve_sim::{Computer, Reason, Time};
 
+use super::aging::Rhythm;
+use super::buffers::strategy::{DATA_FILE_WRITE, PAGE_WRITE_US};
 use crate::base::draws::Draws;
 use crate::base::ids::PAGE_BYTES;
-use crate::base::mechanism::{Mechanism, Need, Worker};
+use crate::base::mechanism::{Change, Condition, Mechanism, Need, Remedy, Worker};
 use crate::base::settings::SettingKind::{Duration, Memory, Number, Switch};
 use crate::base::settings::{Setting, settings};
 use crate::process::Process;
@@ -23,7 +26,8 @@ settings! {
         "checkpoint_completion_target",
         Number(0.0, 1.0),
         "0",
-        "The share of that time over which a checkpoint spreads its writes.",
+        "The share of that time over which a checkpoint spreads its writes. The WAL written meanwhile \
+         counts toward `max_wal_size`.",
     );
     MAX_WAL_SIZE = Setting::new(
         "max_wal_size",
@@ -55,84 +59,123 @@ pub(crate) static MECHANISM: Mechanism = Mechanism::new("Buffers and WAL", SETTI
         ("2017-11-07", &WAL_OF_TWO_CHECKPOINTS, "off"),       // The day is from memory.
         ("2021-03-24", &CHECKPOINT_COMPLETION_TARGET, "0.9"), // The day is from memory.
     ])
-    .workers(&[&CHECKPOINTER]);
+    .workers(&[&CHECKPOINTER])
+    .remedies(&[Remedy::new(
+        "take a checkpoint once an hour, which lengthens a recovery",
+        &[Change::Set(&CHECKPOINT_TIMEOUT, "1h"), Change::Set(&MAX_WAL_SIZE, "1TB")],
+    )
+    .given(&[Condition::IsNot(&CHECKPOINT_TIMEOUT, "1h")])
+    .on_events(&[DATA_FILE_WRITE])]);
 
-const WRITE_BATCHES: u64 = 1000;
-const POLL_S: f64 = 1.0;
+/// `CheckpointWriteDelay`'s sleep.
+const NAP_MS: f64 = 100.0;
+/// Linux's `vm.dirty_expire_centisecs`. A page that is evicted twice within it reaches the disk once.
+const KERNEL_KEEPS_S: f64 = 30.0;
+/// New pages follow each other, so the kernel writes so many in one request. Assumed: 128 kB.
+const PAGES_MERGED: u64 = 16;
+/// The pace is that of about the last such part of the run, so that its start is soon forgotten.
+const PACE_PARTS: f64 = 4.0;
+
+/// What the average transaction takes.
+#[derive(Clone, Copy, Default)]
+struct Pace {
+    seconds: f64,
+    wal_bytes: f64,
+}
 
 pub(crate) struct Checkpoints {
     wal: Rc<Wal>,
     timeout_s: f64,
-    completion_target: f64,
     /// The WAL from one checkpoint to the next, at most.
     distance_bytes: f64,
     image_bytes: u64,
-    dirty_pages: Cell<u64>,
-    transactions: Cell<u64>,
+    write_ns: f64,
+    writing: Reason,
+    transactions: Cell<f64>,
+    /// The time and the WAL of all transactions so far.
+    totals: Cell<Pace>,
+    pace: Cell<Pace>,
+    /// Pages that the checkpointer has yet to spend its time on.
+    pages_due: Cell<u64>,
+    new_pages: Cell<u64>,
 }
 
 impl Checkpoints {
     pub fn new(setup: &Setup, wal: Rc<Wal>) -> Checkpoints {
-        let completion_target = setup.settings.number(&CHECKPOINT_COMPLETION_TARGET);
-        let cycles_kept = if setup.settings.on(&WAL_OF_TWO_CHECKPOINTS) { 2.0 } else { 1.0 };
+        let settings = setup.settings;
+        let cycles_kept = if settings.on(&WAL_OF_TWO_CHECKPOINTS) { 2.0 } else { 1.0 };
         Checkpoints {
             wal,
-            distance_bytes: setup.settings.number(&MAX_WAL_SIZE) * PAGE_BYTES as f64
-                / (cycles_kept + completion_target),
-            timeout_s: setup.settings.number(&CHECKPOINT_TIMEOUT),
-            completion_target,
-            image_bytes: if setup.settings.on(&FULL_PAGE_WRITES) { PAGE_BYTES } else { 0 },
-            dirty_pages: Cell::new(0),
-            transactions: Cell::new(0),
+            distance_bytes: settings.number(&MAX_WAL_SIZE) * PAGE_BYTES as f64
+                / (cycles_kept + settings.number(&CHECKPOINT_COMPLETION_TARGET)),
+            timeout_s: settings.number(&CHECKPOINT_TIMEOUT),
+            image_bytes: if settings.on(&FULL_PAGE_WRITES) { PAGE_BYTES } else { 0 },
+            write_ns: settings.number(&PAGE_WRITE_US) * 1e3,
+            writing: setup.computer.reason(DATA_FILE_WRITE),
+            transactions: Cell::default(),
+            totals: Cell::default(),
+            pace: Cell::default(),
+            pages_due: Cell::default(),
+            new_pages: Cell::default(),
         }
     }
 
-    pub fn note_transaction(&self) {
-        self.transactions.set(self.transactions.get() + 1);
+    /// One of the workload's transactions begins.
+    pub fn note_transaction(&self, computer: &Computer) {
+        let (seconds, wal_bytes) =
+            (computer.now().as_seconds(), self.wal.peek_end(computer) as f64);
+        let before = self.totals.replace(Pace { seconds, wal_bytes });
+        self.transactions.update(|count| count + 1.0);
+        let weight = (PACE_PARTS / self.transactions.get()).min(1.0);
+        let blend = |mean: f64, latest: f64| mean + weight * (latest - mean);
+        self.pace.update(|pace| Pace {
+            seconds: blend(pace.seconds, seconds - before.seconds),
+            wal_bytes: blend(pace.wal_bytes, wal_bytes - before.wal_bytes),
+        });
     }
 
-    /// The time between checkpoints, at the run's rate of WAL so far.
-    fn cycle_s(&self, me: &Process) -> f64 {
-        let wal_bytes = self.wal.peek_end(me.computer()) as f64;
-        self.timeout_s.min(self.distance_bytes / wal_bytes * me.computer().now().as_seconds())
-    }
-
-    /// Accounts for the change of a page that changes once in `interval` transactions, and stays in
-    /// the buffers for `stay`. Returns the bytes that its image adds to the WAL record.
-    pub fn note_change(&self, me: &Process, draws: &mut Draws, interval: f64, stay: f64) -> u64 {
-        let computer = me.computer();
-        let per_cycle =
-            self.transactions.get() as f64 / computer.now().as_seconds() * self.cycle_s(me);
-        let (phase, since_last_change) = (draws.uniform(), interval * draws.exponential());
-        let first_of_cycle = since_last_change > phase * per_cycle;
-        if first_of_cycle || since_last_change > stay {
-            if stay < (1.0 - phase) * per_cycle {
-                computer.submit(Io::Write);
-            } else {
-                self.dirty_pages.set(self.dirty_pages.get() + 1);
-            }
+    /// Accounts for the change of a page. Returns the bytes that its image adds to the WAL record.
+    pub fn note_change(
+        &self,
+        me: &Process,
+        mut draws: Draws,
+        page: Rhythm,
+        is_logged: bool,
+    ) -> u64 {
+        let pace = self.pace.get();
+        let per_cycle = (self.timeout_s / pace.seconds).min(self.distance_bytes / pace.wal_bytes);
+        let (phase, since_last_change) = (draws.uniform(), page.interval * draws.exponential());
+        // Checkpoints pass unlogged tables by.
+        let is_first_of_cycle = is_logged && since_last_change > phase * per_cycle;
+        let was_evicted = since_last_change > page.evicted_after;
+        let was_written_back = since_last_change > phase * KERNEL_KEEPS_S / pace.seconds;
+        if is_first_of_cycle || was_evicted && was_written_back {
+            me.computer().dirty_page();
+            let awaits_checkpoint = page.evicted_after > (1.0 - phase) * per_cycle;
+            self.pages_due.update(|pages| pages + u64::from(awaits_checkpoint));
         }
-        if first_of_cycle { self.image_bytes } else { 0 }
+        if is_first_of_cycle { self.image_bytes } else { 0 }
+    }
+
+    /// Accounts for pages that were added to a table or an index.
+    pub fn note_new_pages(&self, me: &Process, pages: u64) {
+        let unwritten = self.new_pages.get() + pages;
+        (0..unwritten / PAGES_MERGED).for_each(|_| me.computer().dirty_page());
+        self.new_pages.set(unwritten % PAGES_MERGED);
+    }
+
+    /// What the kernel does to a writer while too many pages are dirty.
+    pub async fn pause(&self, me: &Process) {
+        me.sleep(me.computer().write_pause(), self.writing).await;
     }
 }
 
-/// The checkpointer, forever.
+/// The checkpointer, forever: its CPU time for handing pages to the kernel.
 pub(crate) async fn write_checkpoints(me: Process, checkpoints: Rc<Checkpoints>) {
-    let waiting = me.idles_on("Activity:CheckpointerMain");
-    let mut last_start = Time::ZERO;
+    let napping = me.idles_on("Activity:CheckpointerMain");
     loop {
-        me.sleep(Time::seconds(POLL_S), waiting).await;
-        let cycle_s = checkpoints.cycle_s(&me);
-        if me.now().since(last_start).as_seconds() + POLL_S / 2.0 < cycle_s {
-            continue;
-        }
-        last_start = me.now();
-        let batch_s = cycle_s * checkpoints.completion_target / WRITE_BATCHES as f64;
-        let pages = checkpoints.dirty_pages.take();
-        for batch in (0..WRITE_BATCHES).filter(|_| pages > 0) {
-            let share = |batch: u64| pages * batch / WRITE_BATCHES;
-            (share(batch)..share(batch + 1)).for_each(|_| me.computer().submit(Io::Write));
-            me.sleep(Time::seconds(batch_s), waiting).await;
-        }
+        me.sleep(Time::ms(NAP_MS), napping).await;
+        let pages = checkpoints.pages_due.take();
+        me.compute_in_kernel(checkpoints.writing, pages as f64 * checkpoints.write_ns);
     }
 }

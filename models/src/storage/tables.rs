@@ -4,6 +4,7 @@ use std::ops::Range;
 
 use crate::base::ids::{PAGE_BYTES, PageId};
 use crate::base::settings::Settings;
+use crate::wal::UNLOGGED_TABLES;
 use crate::workload::{Key, Skew, Table};
 
 /// For [`crate::Settings::waive`]: waits for rows. Small tables grow, and skew goes.
@@ -32,6 +33,7 @@ pub(crate) struct TableLayout {
     /// The table and its partitions.
     relations: u32,
     pub indexes: u32,
+    pub is_logged: bool,
     pub rows: u64,
     pub rows_per_page: u64,
     /// The rows of one unit of scale, such as a warehouse.
@@ -83,6 +85,7 @@ impl TableLayout {
                 relation,
                 relations,
                 indexes: table.indexes,
+                is_logged: table.logged && !settings.on(&UNLOGGED_TABLES),
                 rows,
                 rows_per_page: if scanned { rows } else { table.rows_per_page },
                 rows_per_home: table.rows.max(1) * growth,

@@ -3,6 +3,7 @@
 use std::cmp::Reverse;
 use std::collections::BinaryHeap;
 
+use super::write_back::DataDisks;
 use crate::base::random::Stream;
 use crate::base::time::Time;
 use crate::machine::Costs;
@@ -32,7 +33,7 @@ pub struct BusySeconds {
     pub cpus: f64,
     /// The data disks.
     pub data_disks: f64,
-    /// The same, with what is still queued for them.
+    /// The same, with the requests and the dirty pages that still wait for them.
     pub data_disks_booked: f64,
     /// The log device.
     pub log_device: f64,
@@ -72,7 +73,7 @@ impl Throttle {
 }
 
 pub(crate) struct Storage {
-    pub data: Device,
+    pub data: DataDisks,
     pub log: Device,
     pub log_throttle: Throttle,
 }
@@ -85,7 +86,7 @@ impl Storage {
             random: Stream::new(seed, "storage", index),
         };
         Storage {
-            data: device(costs.disk_depth as usize, 0),
+            data: DataDisks::new(device(costs.disk_depth as usize, 0), costs),
             log: device(1, 1),
             log_throttle: Throttle::default(),
         }
@@ -102,13 +103,22 @@ impl Device {
         done
     }
 
+    pub fn depth(&self) -> usize {
+        self.free_at.len()
+    }
+
+    /// The time of the whole device that a request takes up.
+    pub fn seconds_for(&self, mean_us: f64) -> f64 {
+        mean_us / 1e6 / self.depth() as f64
+    }
+
     pub fn booked_seconds(&self) -> f64 {
-        self.booked_seconds / self.free_at.len() as f64
+        self.booked_seconds / self.depth() as f64
     }
 
     pub fn busy_seconds(&self, now: Time) -> f64 {
         let backlog: f64 =
             self.free_at.iter().map(|free_at| free_at.0.since(now).as_seconds()).sum();
-        (self.booked_seconds - backlog) / self.free_at.len() as f64
+        (self.booked_seconds - backlog) / self.depth() as f64
     }
 }

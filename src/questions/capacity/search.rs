@@ -4,7 +4,9 @@
 //! out, and so stays behind, even where a short run at that rate looks well.
 
 use pgcurve_models::Measurement;
-use pgcurve_models::tool::{RATE, STRETCH_MAX, TRANSACTIONS, statements_per_transaction};
+use pgcurve_models::tool::{
+    PRECISION, RATE, STRETCH_MAX, TRANSACTIONS, statements_per_transaction,
+};
 
 use super::Question;
 use crate::base::numbers::rounded;
@@ -25,6 +27,9 @@ const TRANSACTIONS_PER_CONNECTION: f64 = 15.0;
 /// A queue needs time to grow: so many promises, within so many of those lengths.
 const PROMISES: f64 = 10.0;
 const LENGTHS_MAX: f64 = 2.0;
+/// The throughput flat out is known to this share. Choosing among moments takes less.
+const PRECISE: f64 = 0.05;
+const ROUGH: f64 = 0.15;
 const ENDLESS_RATE: f64 = 1e9;
 
 pub(super) struct Search<'a> {
@@ -36,6 +41,7 @@ pub(super) struct Search<'a> {
 }
 
 pub(super) struct Found {
+    /// Without the transactions that fail.
     pub rate: f64,
     /// In the order of their rates.
     pub probes: Vec<(Variant, PointResult)>,
@@ -43,9 +49,18 @@ pub(super) struct Found {
     pub shown: usize,
 }
 
-impl Search<'_> {
+impl<'a> Search<'a> {
+    pub fn new(question: &'a Question, variant: &Variant, progress: &'a Progress) -> Search<'a> {
+        let (clients, idle_clients) = question.scenario.highest_load();
+        Search { question, variant: variant.clone(), clients, idle_clients, progress }
+    }
+
     pub fn connections(&self) -> u32 {
-        self.variant.pool_size().unwrap_or(u32::MAX).min(self.clients)
+        self.variant.connections_at((self.clients, 0))
+    }
+
+    pub fn fits_in_memory(&self) -> bool {
+        self.variant.check_memory((self.clients, self.idle_clients)).is_ok()
     }
 
     fn length(&self) -> f64 {
@@ -54,8 +69,10 @@ impl Search<'_> {
             .round()
     }
 
-    fn paced(&self, rate: f64, transactions: f64, stretch: f64) -> Variant {
-        let length = [(&TRANSACTIONS, transactions.round()), (&STRETCH_MAX, stretch)];
+    /// With a `precision` of 0 the run does not grow.
+    fn paced(&self, rate: f64, transactions: f64, precision: f64) -> Variant {
+        let length =
+            [(&TRANSACTIONS, transactions.round()), (&PRECISION, precision), (&STRETCH_MAX, 0.0)];
         self.variant.with(&[(&RATE, rate)]).with(if self.question.keeps_length {
             &[]
         } else {
@@ -64,7 +81,7 @@ impl Search<'_> {
     }
 
     pub fn unpaced(&self) -> Variant {
-        self.paced(ENDLESS_RATE, self.length() / 2.0, 4.0)
+        self.paced(ENDLESS_RATE, self.length() / 2.0, PRECISE)
     }
 
     fn run(
@@ -82,12 +99,16 @@ impl Search<'_> {
         self.run(&self.unpaced(), self.question.scenario)
     }
 
+    pub fn roughly_flat_out(&self) -> Result<(PointResult, Measurement), SweepError> {
+        self.run(&self.paced(ENDLESS_RATE, self.length() / 4.0, ROUGH), self.question.scenario)
+    }
+
     fn at(&self, rate: f64) -> Result<(Variant, PointResult), SweepError> {
         let (rate, length) = (rounded(rate, 4).max(1e-3), self.length());
         let variant = self.paced(
             rate,
             (rate * PROMISES * self.question.promise_ms / 1e3).clamp(length, LENGTHS_MAX * length),
-            1.0,
+            0.0,
         );
         let point = self
             .run(
@@ -123,11 +144,9 @@ impl Search<'_> {
                 _ => break,
             }
         }
-        let kept = last_kept(&probes);
-        Ok(Found {
-            rate: kept.map_or(0.0, |place| rate_of(&probes[place])),
-            shown: kept.unwrap_or(0),
-            probes,
-        })
+        let done = |place: usize| rate_of(&probes[place]) * (1.0 - probes[place].1.failure_share());
+        let kept = (0..probes.len()).filter(|&place| keeps(&probes[place]));
+        let best = kept.max_by(|&a, &b| done(a).total_cmp(&done(b)));
+        Ok(Found { rate: best.map_or(0.0, done), shown: best.unwrap_or(0), probes })
     }
 }

@@ -1,7 +1,7 @@
 //! The changes that a user could really make, and that could matter here.
 
 use pgcurve_models::tool::{
-    CLIENT_READ, CORES, POOL_SIZE, Remedy, SOCKETS, buffers_cut_to, mechanisms, subjects_of,
+    CLIENT_READ, CORES, POOL_SIZE, Remedy, SOCKETS, day_of, mechanisms, subjects_of,
 };
 use pgcurve_models::{RELEASES, Setting, tool};
 
@@ -29,12 +29,14 @@ fn count(setting: &Setting, count: usize, description: String) -> Change {
     })
 }
 
-pub(super) fn changes(start: &Outcome, (clients, _): (u32, u32)) -> Vec<Change> {
+pub(super) fn changes(start: &Outcome, load: (u32, u32)) -> Vec<Change> {
     let (variant, settings) = (&start.variant, &start.variant.settings);
     let [sockets, cores, cpus] = variant.topology_in_use().online_counts();
     let newest = RELEASES[RELEASES.len() - 1].name;
     let mut changes = Vec::new();
-    if !variant.is_same_model(&variant.on_release(newest)) {
+    if day_of(&variant.postgres) < day_of(newest)
+        && !variant.is_same_model(&variant.on_release(newest))
+    {
         changes.push(Change {
             key: format!("--postgres {newest}"),
             description: format!("upgrade to {newest}"),
@@ -58,7 +60,7 @@ pub(super) fn changes(start: &Outcome, (clients, _): (u32, u32)) -> Vec<Change> 
                 [variant, &changed].iter().any(|it| it.lack_of(setting).is_none())
             }
             // Buffers cannot outgrow the memory.
-            tool::Change::Times(..) => buffers_cut_to(settings, &variant.machine).is_none(),
+            tool::Change::Times(..) => variant.memory_at(load).buffers_cut_to().is_none(),
             _ => true,
         };
         remedy.applies_to(settings)
@@ -85,11 +87,12 @@ pub(super) fn changes(start: &Outcome, (clients, _): (u32, u32)) -> Vec<Change> 
     let mut pools = vec![cores / 4, cores / 2, cores, cpus, 2 * cpus];
     pools.dedup();
     pools.retain(|&size| {
-        size > 0 && size < clients as usize && !settings.is(&POOL_SIZE, &size.to_string())
+        size > 0 && size < load.0 as usize && !settings.is(&POOL_SIZE, &size.to_string())
     });
     changes.extend(pools.into_iter().map(|size| {
         let plural = if size == 1 { "" } else { "s" };
         count(&POOL_SIZE, size, format!("share a pool of {size} connection{plural}"))
     }));
+    changes.retain(|change| change.applied_to(variant).check_memory(load).is_ok());
     changes
 }

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use pgcurve_models::tool::SCALE;
+use pgcurve_models::tool::{RATE, SCALE, THINK_TIME};
 
 use crate::base::statistics::PAIRS_MIN;
 use crate::input::{InputError, Scalar};
@@ -74,7 +74,7 @@ impl Grid {
         let has_counts = !options.clients.is_empty();
         let (mut plans, mut workloads, mut common): (Vec<Plan>, Vec<Heading>, Option<Vec<String>>) =
             Default::default();
-        let mut sketches = BTreeSet::new();
+        let (mut sketches, mut is_paced) = (BTreeSet::new(), false);
         for work in works(options, &scenario.variants[0]) {
             for (machine, _) in &machines {
                 let mut row = two_builds(
@@ -82,6 +82,7 @@ impl Grid {
                     patch,
                 )?;
                 work.set_conditions(&mut row.variants)?;
+                is_paced |= run_flat_out(&mut row.variants)?;
                 // What a patch lacks on one machine or workload, the cells show.
                 sketches.extend(row.variants.iter().flat_map(caveats::reconstructions));
                 let own = caveats::notes_on(&row);
@@ -89,10 +90,13 @@ impl Grid {
                 let cpus = row.variants[0].topology_in_use().online_cpus() as f64;
                 let standard =
                     LOADS.iter().map(|load| (load.1 * cpus).ceil().max(1.0) as u32).collect();
+                let clients: Vec<u32> = if has_counts { row.clients.clone() } else { standard };
+                let most = (clients[clients.len() - 1], row.highest_load().1);
+                row.variants.iter().try_for_each(|build| build.check_memory(most))?;
                 plans.push(Plan {
                     machine: row.variants[0].sheet.name.clone(),
                     workload: work.name.clone(),
-                    clients: if has_counts { row.clients } else { standard },
+                    clients,
                     builds: row.variants.try_into().expect("there are two"),
                 });
             }
@@ -105,6 +109,10 @@ impl Grid {
             detail: (*detail).to_owned(),
         };
         let most = if is_quick { PAIRS_MAX.0 } else { PAIRS_MAX.1 };
+        let unpaced = is_paced.then(|| {
+            format!("{} a map runs flat out, so the offered rate and the terminals' pauses are left out.", caveats::NOTE)
+        });
+        let stated = sketches.into_iter().chain(caveats::generous_defaults(&scenario.variants));
         let basis = MapBasis {
             pgcurve_version: Basis::version(),
             scenario: ScenarioRecord::new(&scenario),
@@ -117,11 +125,33 @@ impl Grid {
             },
             looks: looks(if options.runs.is_some() { scenario.runs } else { most })?,
             is_quick,
-            caveats: sketches.into_iter().chain(common.unwrap_or_default()).collect(),
+            caveats: stated.chain(unpaced).chain(common.unwrap_or_default()).collect(),
         };
         let keeps_length = options.gives_length();
         Ok(Grid { basis, plans, scenario, keeps_length })
     }
+}
+
+/// Under a pace that both builds keep up with, no patch would show. Returns whether there was one.
+fn run_flat_out(builds: &mut [Variant]) -> Result<bool, InputError> {
+    let pace = |build: &Variant| (build.offered_rate(), build.settings.text(&THINK_TIME));
+    if pace(&builds[0]) != pace(&builds[1]) {
+        return Err(InputError::new(
+            "a map runs flat out, so its builds cannot differ in their pace",
+        )
+        .help("compare rates with `pgcurve run --sweep rate=...`"));
+    }
+    let mut was_paced = false;
+    for build in builds {
+        was_paced |= build.offered_rate().is_some();
+        build.workload.rate = None;
+        build.set(RATE.key, &Scalar::new("0"))?;
+        if build.workload.sets_its_own_pace() {
+            was_paced |= build.settings.is(&THINK_TIME, "on");
+            build.set(THINK_TIME.key, &Scalar::new("off"))?;
+        }
+    }
+    Ok(was_paced)
 }
 
 fn looks(most: u32) -> Result<Vec<u32>, InputError> {

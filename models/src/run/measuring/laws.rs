@@ -1,9 +1,10 @@
 //! What every real measurement obeys. A run that does not shows no steady state.
 
-use super::Measurement;
+use super::window::Totals;
 use crate::backend::options::{CPU_FACTOR, CPU_JITTER};
 use crate::clients::meter::Responses;
 use crate::clients::terminals::THINK_TIME;
+use crate::run::bench::Bench;
 use crate::run::experiment::Experiment;
 use crate::wal::FSYNC;
 use crate::workload::scale::SCALE;
@@ -39,26 +40,17 @@ impl std::fmt::Display for Law {
 }
 
 impl Experiment<'_> {
-    /// With the factor by which it is broken. `workload` is under the settings already, and
-    /// `log_bytes_per_s` is a further limit on the log. `of_disks` is the work that the data disks got, over
-    /// what they can do.
-    pub(super) fn broken_law(
-        &self,
-        run: &Measurement,
-        workload: &Workload,
-        log_bytes_per_s: f64,
-        of_disks: f64,
-    ) -> Option<(Law, f64)> {
-        let (costs, settings) = (self.machine.costs(), self.settings);
-        let device = if settings.on(&FSYNC) { 1e6 * costs.log_mb_per_s } else { f64::INFINITY };
-        let wal_bytes = run
-            .counts
-            .iter()
-            .find(|count| count.0 == "wal_bytes")
-            .map_or(0.0, |count| count.1 as f64);
-        let of_log = wal_bytes / run.seconds / device.min(log_bytes_per_s);
-        let of_cpus = self.least_cpu_s(run, workload) / run.seconds;
-        let of_clients = self.breach_of_littles_law(run.tps(), &run.responses, workload);
+    /// The first that the meter's transactions break, with the factor by which they do.
+    pub(super) fn broken_law(&self, bench: &Bench, run: Totals) -> Option<(Law, f64)> {
+        let (costs, workload) = (self.machine.costs(), &bench.measured().server.database.workload);
+        let mut kinds = bench.meter.responses();
+        let all = kinds.pop().expect("the last is for all");
+        let device =
+            if self.settings.on(&FSYNC) { 1e6 * costs.log_mb_per_s } else { f64::INFINITY };
+        let of_log = run.wal_bytes / run.seconds / device.min(self.log_bytes_per_s(bench));
+        let of_cpus = self.least_cpu_s(&kinds, workload) / run.seconds;
+        let of_disks = run.disk_seconds / run.seconds;
+        let of_clients = self.breach_of_littles_law(run.tps(), &all, workload);
         let mut broken = [
             (Law::LogBytes, of_log, LOG_SLACK),
             (Law::CpuTime, of_cpus, SLACK),
@@ -70,18 +62,17 @@ impl Experiment<'_> {
     }
 
     /// What each CPU must have spent on the statements.
-    fn least_cpu_s(&self, run: &Measurement, workload: &Workload) -> f64 {
+    fn least_cpu_s(&self, kinds: &[Responses], workload: &Workload) -> f64 {
         let settings = self.settings;
         // A waived lock stops the clock of its holder.
         let is_timed = |kind: &(&Transaction, _)| {
             kind.0.clients.is_none() && !kind.0.on_standby && settings.waived.is_empty()
         };
-        let least_us = workload.transactions.iter().zip(&run.transactions).filter(is_timed).map(
-            |(kind, (_, done))| {
+        let least_us =
+            workload.transactions.iter().zip(kinds).filter(is_timed).map(|(kind, done)| {
                 done.count as f64
                     * kind.statements.iter().map(|it| it.times.floor() * it.execute_us).sum::<f64>()
-            },
-        );
+            });
         let factor = settings.number(&CPU_FACTOR) * (1.0 - settings.number(&CPU_JITTER))
             / self.machine.costs().core_speed;
         let cpus =
@@ -90,7 +81,7 @@ impl Experiment<'_> {
     }
 
     /// The factor between the clients and those that seem to wait, if it is too large.
-    pub(super) fn breach_of_littles_law(
+    fn breach_of_littles_law(
         &self,
         tps: f64,
         responses: &Responses,

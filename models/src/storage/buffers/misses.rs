@@ -28,6 +28,8 @@ settings! {
 }
 
 const DATA_FILE_READ: &str = "IO:DataFileRead";
+/// The waits that end when the data disks have done something.
+pub const DISK_WAITS: [&str; 3] = [DATA_FILE_READ, DATA_FILE_WRITE, "IPC:BufferIo"];
 
 pub(crate) static MECHANISM: Mechanism = Mechanism::new("Buffers and WAL", SETTINGS)
     .history(&[
@@ -36,8 +38,7 @@ pub(crate) static MECHANISM: Mechanism = Mechanism::new("Buffers and WAL", SETTI
     .suspects(&[Suspect::contention(
         "data-disks",
         Remedy::new("the data disks", &[Change::Cost("disk_read_us", |_| 0.0)])
-            .on_events(&[DATA_FILE_READ])
-            .on_locks(&[&IO_LOCK]),
+            .on_events(&DISK_WAITS),
     )])
     .remedies(&[
         Remedy::new("double the memory", &[Change::Cost("ram_gb", |gb| 2.0 * gb)])

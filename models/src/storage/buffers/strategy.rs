@@ -56,7 +56,7 @@ settings! {
 static FREE_LIST_LOCK: LockInfo = LockInfo::new("BufFreelistLock", "BufFreelist")
     .guarding("the choice of a buffer to evict")
     .in_main_array(0);
-pub(super) const DATA_FILE_WRITE: &str = "IO:DataFileWrite";
+pub(crate) const DATA_FILE_WRITE: &str = "IO:DataFileWrite";
 
 pub(crate) static MECHANISM: Mechanism = Mechanism::new("Buffers and WAL", SETTINGS)
     .history(&[("2014-12-25", &ATOMIC_CLOCK_SWEEP, "on"), ("2025-09-05", &BUFFER_FREE_LIST, "off")])

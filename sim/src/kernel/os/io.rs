@@ -12,8 +12,8 @@ impl Kernel {
     fn submit(&mut self, io: Io) -> Time {
         let (costs, Storage { data, log, log_throttle }) = (&self.machine.costs, &mut self.storage);
         match io {
-            Io::Read => data.submit(self.now, costs.disk_read_us),
-            Io::Write => data.submit(self.now, costs.disk_read_us * costs.disk_write_share),
+            Io::Read => data.read(self.now),
+            Io::Write => data.write(self.now),
             Io::Flush(bytes) => {
                 let start = log_throttle.admit(self.now, costs.log_iops);
                 log.submit(start, costs.log_flush_us + bytes as f64 / costs.log_mb_per_s)
@@ -34,14 +34,21 @@ impl Cpu {
 }
 
 impl Computer {
-    /// Queues a request that nobody waits for, as the kernel's write-back does.
-    pub fn submit(&self, io: Io) {
-        self.kernel().submit(io);
+    /// Leaves a page in the kernel's cache, to be written to the data disks.
+    pub fn dirty_page(&self) {
+        let kernel = &mut *self.kernel();
+        kernel.storage.data.dirty_page(kernel.now);
+    }
+
+    /// For how long the kernel would hold up a process that writes, because too many pages are dirty.
+    pub fn write_pause(&self) -> Time {
+        let kernel = self.kernel();
+        kernel.storage.data.pause(kernel.now)
     }
 
     /// How busy the resources have been so far.
     pub fn busy_seconds(&self) -> BusySeconds {
-        let kernel = self.kernel();
+        let kernel = &mut *self.kernel();
         let cpus: f64 = kernel.cpus.iter().map(|cpu| cpu.busy_time(kernel.now).as_seconds()).sum();
         BusySeconds {
             cpus: cpus / kernel.machine.topology.online_cpus() as f64,

@@ -1,0 +1,115 @@
+//! The measured part of a run: what the counters show at its end, less what they showed at its start.
+
+use pgcurve_sim::BusySeconds;
+
+use super::Measurement;
+use crate::base::settings::Settings;
+use crate::run::bench::Bench;
+use crate::run::host::Host;
+use crate::run::wait_events::sessions;
+
+/// The sums that tell whether the devices keep up.
+#[derive(Clone, Copy)]
+pub(in crate::run) struct Totals {
+    pub seconds: f64,
+    pub transactions: f64,
+    pub wal_bytes: f64,
+    /// The work that the primary's data disks have been given.
+    pub disk_seconds: f64,
+}
+
+impl Totals {
+    pub fn of(bench: &Bench) -> Totals {
+        let Host { computer, server, .. } = &bench.primary;
+        Totals {
+            seconds: bench.measured().computer.now().as_seconds(),
+            transactions: bench.meter.count() as f64,
+            wal_bytes: server.database.wal.peek_end(computer) as f64,
+            disk_seconds: computer.busy_seconds().data_disks_booked,
+        }
+    }
+
+    pub fn since(self, start: Totals) -> Totals {
+        Totals {
+            seconds: self.seconds - start.seconds,
+            transactions: self.transactions - start.transactions,
+            wal_bytes: self.wal_bytes - start.wal_bytes,
+            disk_seconds: self.disk_seconds - start.disk_seconds,
+        }
+    }
+
+    pub fn tps(self) -> f64 {
+        self.transactions / self.seconds
+    }
+}
+
+pub(super) struct Window {
+    totals: Totals,
+    busy: BusySeconds,
+    counts: Vec<(&'static str, u64)>,
+    spent: Vec<(String, f64)>,
+    resuming: Vec<(String, f64)>,
+}
+
+impl Window {
+    pub fn open(bench: &Bench) -> Window {
+        let Host { computer, server, backend_kind, .. } = bench.measured();
+        bench.meter.restart(computer.now());
+        computer.take_traffic();
+        server.lwlocks.take_counts();
+        _ = (server.timings.take(), server.timings.take_gap());
+        Window {
+            totals: Totals::of(bench),
+            busy: computer.busy_seconds(),
+            counts: bench.counts(),
+            spent: computer.time_spent(backend_kind),
+            resuming: computer.time_resuming(backend_kind),
+        }
+    }
+
+    pub fn so_far(&self, bench: &Bench) -> Totals {
+        Totals::of(bench).since(self.totals)
+    }
+
+    /// It is for the caller to say how far the run has settled.
+    pub fn close(self, bench: &Bench, settings: &Settings) -> Measurement {
+        let Host { computer, server, backend_kind, .. } = bench.measured();
+        let (seconds, busy) = (self.so_far(bench).seconds, computer.busy_seconds());
+        let mut kinds = bench.meter.responses();
+        let responses = kinds.pop().expect("the last is for all");
+        let names = server.database.workload.transactions.iter().map(|it| it.name.clone());
+        let backend_seconds = since(computer.time_spent(backend_kind), &self.spent);
+        let resuming = since(computer.time_resuming(backend_kind), &self.resuming);
+        let counts = bench.counts().into_iter().zip(self.counts);
+        Measurement {
+            seconds,
+            responses,
+            transactions: names.zip(kinds).collect(),
+            locks: server.lwlocks.take_counts(),
+            sessions: sessions(settings, &backend_seconds, &resuming, seconds, bench.idle),
+            backend_seconds,
+            gap_seconds: server.timings.take_gap(),
+            statement_seconds: server.timings.take(),
+            counts: counts.map(|((name, count), before)| (name, count - before.1)).collect(),
+            traffic: computer.take_traffic(),
+            utilisation: vec![
+                ("cpus", (busy.cpus - self.busy.cpus) / seconds),
+                ("data_disks", (busy.data_disks - self.busy.data_disks) / seconds),
+                ("log_device", ((busy.log_device - self.busy.log_device) / seconds).min(1.0)),
+            ],
+            precision: bench.meter.precision(),
+            has_settled: false,
+            broken_law: None,
+            other_length: None,
+            stages: Vec::new(),
+            fingerprint: bench.simulation.fingerprint(),
+        }
+    }
+}
+
+/// Reasons are only ever added at the end.
+fn since(mut seconds: Vec<(String, f64)>, before: &[(String, f64)]) -> Vec<(String, f64)> {
+    seconds.iter_mut().zip(before).for_each(|(now, before)| now.1 -= before.1);
+    seconds.retain(|spent| spent.1 > 0.0);
+    seconds
+}

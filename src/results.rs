@@ -190,7 +190,7 @@ pub struct RunRecord {
     pub transactions: u64,
     pub tps: f64,
     pub precision: f64,
-    /// Each length that it reached, in planned lengths, with the throughput up to there.
+    /// Each length that it reached, in planned lengths, with the throughput that it had measured by then.
     pub stages: Vec<(u64, f64)>,
 }
 

@@ -77,8 +77,8 @@ fn of_capacity(found: &Capacities, points: &[PointResult]) -> String {
         .then(|| format!("; {} takes {}", first.variant, rounded(first.rate)));
     let pool = (best.best_pool.1 > POOL_GAIN_MIN * best.rate).then(|| {
         format!(
-            ", and a pool of {} connections in place of {} would take {}",
-            best.best_pool.0,
+            ", and a pool of {} in place of {} would take {}",
+            counted(best.best_pool.0, "connection"),
             best.connections,
             rounded(best.best_pool.1)
         )

@@ -7,7 +7,7 @@
 use crate::{Desk, in_repository};
 
 const PINNED: &str = "tests/fingerprints.txt";
-const SHORT: &str = "--runs 1 --set transactions=300 --set run_length=1";
+const SHORT: &str = "--runs 1 --set transactions=300 --set run_length=1 --set stretch_max=1";
 
 fn pinned_runs() -> Vec<String> {
     let pinned = std::fs::read_to_string(in_repository(PINNED)).unwrap();

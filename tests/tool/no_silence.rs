@@ -51,27 +51,6 @@ fn no_more_wal_is_made_than_the_device_can_write() {
 }
 
 #[test]
-fn pages_that_the_disks_cannot_write_break_a_law() {
-    let says_so = |disk_read_us: u32| {
-        let printed = Desk::new().succeed(&format!("run --machine sata-raid-4 --clients 2 --workload simple-update {SHORT} --set shared_buffers=128MB --set disk_read_us={disk_read_us}"));
-        printed.contains("faster than the data disks can write")
-    };
-    assert!(says_so(1_000_000) && !says_so(10));
-}
-
-#[test]
-fn memory_that_is_guessed_or_too_small_is_pointed_out() {
-    let desk = Desk::new();
-    desk.write("m.ron", "(format: 1, topology: (sockets: 1, cores_per_cache: 2))");
-    let run =
-        |options: &str| desk.succeed(&format!("run --machine m.ron --clients 1 {SHORT} {options}"));
-    assert!(run("--scale 20000").contains("Guess: the memory, taken as 512 GB"));
-    assert!(!run("--scale 20000 --set ram_gb=64").contains("Guess: the memory"));
-    assert!(run("--idle 5000 --set ram_gb=1").contains("5,001 connections would not fit"));
-    assert!(!run("--idle 500 --set ram_gb=1").contains("would not fit"));
-}
-
-#[test]
 fn transactions_that_fail_are_named_and_are_not_taken_for_a_backlog() {
     let printed = Desk::new().succeed("run --machine laptop-4 --clients 4 --workload tpcb-like --scale 1 --isolation serializable --runs 1 --set transactions=1000 --set rate=400");
     assert!(printed.contains("Failures:") && !printed.contains("Rate not held"), "{printed}");

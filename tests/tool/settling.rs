@@ -15,7 +15,7 @@ fn a_noisy_point_runs_on_until_it_settles_or_else_says_so() {
         (row["settled"] == "yes", crate::number(&row, "precision_percent"), length)
     };
     assert!(matches!(run(""), (false, 5.0.., ..=200)));
-    assert!(matches!(run("--set precision=0.001"), (false, 0.1.., 801..=1600)));
+    assert!(matches!(run("--set precision=0.001"), (false, 0.1.., 25_601..=51_200)));
     assert!(matches!(run("--set precision=0.001 --set stretch_max=3"), (false, 0.1.., 401..=600)));
     let (rough, fine) = (
         run("--set precision=0.9 --set stretch_max=256"),
@@ -36,6 +36,30 @@ fn variants_that_settle_at_different_lengths_are_compared_over_the_same_work() {
     desk.succeed("run mine.ron --machine laptop-4 --clients 2 --set transactions=100");
     assert_ne!(desk.tps("short", 2), desk.tps("long", 2));
     assert_eq!(desk.row("comparison.csv", "long", 2)["gain_percent"], "0.000");
+}
+
+#[test]
+fn a_default_run_goes_on_until_it_has_settled_and_its_gain_is_that_of_the_settled_figures() {
+    let desk = Desk::new();
+    // One transaction in a hundred takes most of the time, so a run needs about 150,000 of them.
+    let rare = r#"(name: "rare", weight: 0.01, statements: [(execute_us: 20000)])"#;
+    let common = r#"(name: "common", statements: [(execute_us: 1)])"#;
+    desk.write("even.ron", format!("(format: 1, tables: [], transactions: [{common}])"));
+    desk.write("noisy.ron", format!("(format: 1, tables: [], transactions: [{common}, {rare}])"));
+    desk.write("s.ron", r#"(format: 1, variants: [(name: "even", workload: "even.ron"), (name: "noisy", workload: "noisy.ron")])"#);
+    let printed = desk.succeed("run s.ron --machine milan-2 --clients 1 --runs 1");
+    assert!(!printed.contains("Not settled"), "{printed}");
+    assert!(desk.json()["points"][1]["runs"][0]["transactions"].as_u64().unwrap() > 8 * 2150);
+    let ratio = 1.0 + crate::number(&desk.row("comparison.csv", "noisy", 1), "gain_percent") / 100.0;
+    crate::assert_within("the gain", ratio * desk.tps("even", 1) / desk.tps("noisy", 1), 0.999..=1.001);
+}
+
+#[test]
+fn runs_that_break_a_law_give_no_verdict() {
+    let desk = Desk::after(
+        "--machine milan-2 --workload tpcb-like --clients 2 --set transactions=100 --set synchronous_commit=off --set log_mb_per_s=0.01 --sweep cpu_factor=1,2",
+    );
+    assert_eq!(desk.table("comparison.csv")[0]["verdict"], "no steady state");
 }
 
 #[test]

@@ -111,6 +111,10 @@ impl Meter {
         self.batches.borrow().precision()
     }
 
+    pub fn is_drifting(&self) -> bool {
+        self.batches.borrow().is_drifting()
+    }
+
     /// Forgets what was counted.
     pub fn restart(&self, now: Time) {
         self.batches.replace(Batches::starting_at(now));

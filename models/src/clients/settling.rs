@@ -34,17 +34,26 @@ impl Batches {
     /// The half-width of the 95% interval, as a share of the throughput. If the halves of the run
     /// stray further from the whole, it is that drift. It is 1 where nothing is known.
     pub fn precision(&self) -> f64 {
+        self.noise_and_drift().map_or(1.0, |(noise, drift)| noise.max(drift).min(1.0))
+    }
+
+    /// Whether its halves differ by more than noise would explain.
+    pub fn is_drifting(&self) -> bool {
+        self.noise_and_drift().is_some_and(|(noise, drift)| drift > noise)
+    }
+
+    fn noise_and_drift(&self) -> Option<(f64, f64)> {
         let spans: Vec<f64> =
             self.ends.windows(2).map(|ends| (ends[1] - ends[0]).as_ns()).collect();
         if spans.len() < BATCHES_MAX / 2 {
-            return 1.0;
+            return None;
         }
         let mean_of = |spans: &[f64]| spans.iter().sum::<f64>() / spans.len() as f64;
         let (count, mean) = (spans.len() as f64, mean_of(&spans));
         let squares: f64 = spans.iter().map(|span| (span - mean) * (span - mean)).sum();
         let noise = StudentsT::ppf(0.975, count - 1.0) * (squares / (count - 1.0) / count).sqrt();
         let drift = (mean_of(&spans[..spans.len() / 2]) - mean).abs();
-        (noise.max(drift) / mean).min(1.0)
+        Some((noise / mean, drift / mean))
     }
 }
 

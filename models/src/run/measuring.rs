@@ -65,7 +65,7 @@ pub struct Measurement {
     pub broken_law: Option<Law>,
     /// Why it was not as long as its settings say, if it was not.
     pub other_length: Option<OtherLength>,
-    /// Each length that it reached, in planned lengths, with the throughput up to there.
+    /// Each length that it reached, in planned lengths, with the throughput that it had measured by then.
     pub stages: Vec<(u64, f64)>,
     /// A hash of every step of the run.
     pub fingerprint: u64,
@@ -186,7 +186,7 @@ impl Experiment<'_> {
         bench: &mut Bench,
         length: u64,
     ) -> Result<Measurement, RunError> {
-        let (window, stretch_max) = (Window::open(bench), self.stretch_max(length));
+        let (mut window, stretch_max) = (Window::open(bench), self.stretch_max(length));
         let (mut stretch, mut stages) = (0, Vec::new());
         let (has_settled, breach) = loop {
             let further = stretch.clamp(1, stretch_max - stretch);
@@ -201,6 +201,10 @@ impl Experiment<'_> {
             if has_settled || stretch == stretch_max || bench.is_cut_short || days > DAYS_MAX / 3.0
             {
                 break (has_settled, breach);
+            }
+            // What still drifts was a warm-up. Left in, it would take many doublings to dilute.
+            if self.is_free_to_settle() && bench.meter.is_drifting() {
+                window = Window::open(bench);
             }
         };
         let measurement = window.close(bench, self.settings);

@@ -7,7 +7,7 @@ use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 use std::sync::{Mutex, PoisonError};
 
-use pgcurve_models::tool::{RUN_LENGTH, TRANSACTIONS};
+use pgcurve_models::tool::{RUN_LENGTH, STRETCH_MAX, TRANSACTIONS};
 use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 
@@ -130,5 +130,6 @@ fn shortened(variant: &Variant, clients: u32) -> Result<Variant, InputError> {
     let transactions = (TRANSACTIONS_MIN + TRANSACTIONS_PER_CLIENT * clients).min(TRANSACTIONS_MAX);
     short.set(TRANSACTIONS.key, &Scalar::new(&transactions.to_string()))?;
     short.set(RUN_LENGTH.key, &Scalar::new(&share.min(1.0).to_string()))?;
+    short.set(STRETCH_MAX.key, &Scalar::new("1"))?;
     Ok(short)
 }

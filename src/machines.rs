@@ -13,7 +13,7 @@ use crate::input::{InputError, Kind, Source};
 /// A built-in machine, a file whose path starts from `folder`, or else a cloud's instance type.
 pub fn open(name: &str, folder: Option<&Path>) -> Result<Source, InputError> {
     Kind::Machine.open(name, folder).or_else(|error| match cloud::Instance::named(name) {
-        Some(instance) => Ok(Source::built_in(name, &instance.machine_text())),
-        None => Err(cloud::near_miss(name).unwrap_or(error)),
+        Some(instance) => Ok(Source::built_in(name, &instance?.machine_text())),
+        None => Err(error),
     })
 }

@@ -40,9 +40,7 @@ pub fn list(arguments: &Arguments) -> Result<(), Failure> {
         Topic::Machines => {
             described(Kind::Machine, |source| Ok(MachineSheet::read(source)?.description))?
         }
-        Topic::Instances => {
-            Instance::all().iter().map(|it| (it.name.as_str(), it.description())).collect()
-        }
+        Topic::Instances => Instance::all().map(|it| (it.name, it.description())).collect(),
         Topic::Processors => {
             Family::all().iter().map(|it| (it.name.as_str(), it.description.clone())).collect()
         }

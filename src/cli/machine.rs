@@ -12,7 +12,7 @@ use crate::import::machine;
 use crate::import::machine::Facts;
 use crate::input::Source;
 use crate::machines;
-use crate::machines::machine_file::{Counts, MachineSheet};
+use crate::machines::machine_file::{Counts, MachineSheet, OtherProcessor};
 
 #[derive(clap::Subcommand)]
 pub enum Command {
@@ -77,8 +77,9 @@ pub fn run(command: &Command) -> Result<(), Failure> {
             terminal::print(&match json {
                 true => serde_json::to_string_pretty(&shown).map_err(std::io::Error::from)?,
                 false => format!(
-                    "{}\n\n{}",
+                    "{}{}\n\n{}",
                     shape(sheet),
+                    mix(sheet),
                     TextTable::new(&["cost", "value", "origin"], costs, 1..2)
                 ),
             })?;
@@ -94,4 +95,16 @@ fn shape(sheet: &MachineSheet) -> String {
     format!(
         "{description}\nsockets {sockets}, nodes {nodes}, last-level caches {caches}, cores {cores}, cpus {cpus}"
     )
+}
+
+fn mix(sheet: &MachineSheet) -> String {
+    if sheet.also_runs_on.is_empty() {
+        return String::new();
+    }
+    let line = |other: &OtherProcessor| {
+        let name = other.name.replace(char::is_control, " ");
+        format!("\n  {name}, with {} times the speed", other.speed)
+    };
+    let others: String = sheet.also_runs_on.iter().map(line).collect();
+    format!("\nIt runs on a mix of processors. A result's range also covers:{others}")
 }

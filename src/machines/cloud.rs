@@ -1,36 +1,25 @@
-//! The instance types of AWS, Azure and Google Cloud, and the processors that they run on.
+//! The instance types of AWS, Azure and Google Cloud, as machines.
 
-use std::sync::LazyLock;
+mod custom;
+mod naming;
+mod samples;
+mod series;
+#[cfg(test)]
+mod tests;
 
 use pgcurve_sim::{Architecture, Topology};
 use serde::Deserialize;
-use serde::de::DeserializeOwned;
+
+use naming::unmanaged;
+pub use samples::Chip;
+use samples::{SAMPLES, Sample};
+use series::{Series, memory_by_relative};
 
 use super::processors::Family;
 use super::uneven::spare_cpus;
 use crate::base::files::ron_text;
 use crate::base::numbers::significant;
 use crate::input::InputError;
-
-static CHIPS: LazyLock<Vec<Chip>> =
-    LazyLock::new(|| rows(include_str!("../../scenarios/cloud/chips.csv")));
-static INSTANCES: LazyLock<Vec<Instance>> =
-    LazyLock::new(|| rows(include_str!("../../scenarios/cloud/instances.csv")));
-
-/// What a managed database puts before a type's name, and what stands for that here.
-const MANAGED: [(&str, &str); 6] = [
-    ("db.x2g.", "x2gd."),
-    ("db.", ""),
-    ("db-perf-optimized-n-", "n2-highmem-"),
-    ("db-", ""),
-    ("gp_", ""),
-    ("mo_", ""),
-];
-
-fn rows<Row: DeserializeOwned>(text: &str) -> Vec<Row> {
-    let reader = csv::ReaderBuilder::new().comment(Some(b'#')).from_reader(text.as_bytes());
-    reader.into_deserialize().map(|row| row.expect("the built-in table is valid")).collect()
-}
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize)]
 #[serde(rename_all = "lowercase")]
@@ -51,91 +40,116 @@ impl Provider {
     }
 }
 
-/// A processor as one provider runs it.
-#[derive(Deserialize)]
-pub struct Chip {
-    provider: Provider,
-    family: String,
-    model_name: String,
-    pub score: f64,
+enum Memory {
+    /// Gigabytes, from the provider's catalogue or the type's name.
+    Stated(f64),
+    /// As many gigabytes for each CPU as this type has.
+    Like(f64, &'static Sample),
 }
 
-impl Chip {
-    /// Several providers may run one model, each at its own clock.
-    pub fn find(
-        family: &Family,
-        model_name: &str,
-        provider: Option<Provider>,
-    ) -> Option<&'static Chip> {
-        let name = model_name.to_lowercase().replace("(r)", "").replace("(tm)", "");
-        let says_nothing =
-            |word: &&str| ["cpu", "processor"].contains(word) || word.ends_with("-core");
-        let name = name
-            .split_whitespace()
-            .filter(|word| !says_nothing(word))
-            .collect::<Vec<&str>>()
-            .join(" ");
-        let alike =
-            CHIPS.iter().filter(|chip| chip.family == family.name && chip.model_name == name);
-        alike.min_by_key(|chip| Some(chip.provider) != provider)
+impl Memory {
+    fn of(sample: &Sample) -> Memory {
+        sample.ram_gb.map(Memory::Stated).unwrap_or_else(|| {
+            let (gb, relative) = memory_by_relative(sample).expect("each class has a known memory");
+            Memory::Like(gb, relative)
+        })
+    }
+
+    fn gigabytes(&self) -> f64 {
+        let (Memory::Stated(gb) | Memory::Like(gb, _)) = self;
+        *gb
+    }
+
+    fn figure(&self) -> String {
+        match self {
+            Memory::Stated(gb) => format!(r#"Measured({gb}, "its type")"#),
+            Memory::Like(gb, relative) => {
+                format!(r#"Derived({gb}, "as much for each CPU as {}")"#, relative.name)
+            }
+        }
     }
 }
 
-#[derive(Deserialize)]
+/// An instance type, on the processor of its series.
 pub struct Instance {
-    pub name: String,
-    chip: usize,
+    pub name: &'static str,
+    series: &'static Series,
     sockets: usize,
     nodes: usize,
     caches: usize,
     cores: usize,
     cpus: usize,
     shared_cache_mb: Option<f64>,
-    ram_gb: Option<f64>,
-}
-
-fn unmanaged(name: &str) -> String {
-    let name = name.to_lowercase();
-    let plain = |(prefix, own): &(&str, &str)| Some(format!("{own}{}", name.strip_prefix(prefix)?));
-    MANAGED.iter().find_map(plain).unwrap_or(name)
+    memory: Memory,
 }
 
 /// For a name that looks like an instance type, and is none.
-pub(super) fn near_miss(name: &str) -> Option<InputError> {
+fn near_miss(name: &str) -> Option<InputError> {
     let plain = unmanaged(name);
     let series = &plain[..plain.rfind(['.', '-', '_'])? + 1];
     let is_of_series = |known: &&str| known.to_lowercase().starts_with(series);
     let sizes: Vec<&str> =
-        INSTANCES.iter().map(|known| known.name.as_str()).filter(is_of_series).collect();
-    let is_cloudy = !sizes.is_empty() || plain != name.to_lowercase() || plain.ends_with("large");
-    (is_cloudy && !name.ends_with(".ron")).then(|| {
-        InputError::unknown("instance type", name, sizes).help("see `pgcurve list instances`. For a custom shape, take a larger type with --set cores=N --set ram_gb=N")
-    })
+        SAMPLES.iter().map(|known| known.name.as_str()).filter(is_of_series).collect();
+    let is_cloudy = !sizes.is_empty()
+        || plain != name.to_lowercase()
+        || plain.ends_with("large")
+        || plain.contains("custom-");
+    let advice = format!("see `pgcurve list instances`. {}", custom::SPELLING);
+    is_cloudy.then(|| InputError::unknown("instance type", name, sizes).help(advice))
 }
 
 impl Instance {
-    pub fn all() -> &'static [Instance] {
-        &INSTANCES
+    pub fn all() -> impl Iterator<Item = Instance> {
+        SAMPLES.iter().map(Instance::of)
     }
 
-    pub fn named(name: &str) -> Option<&'static Instance> {
-        let name = unmanaged(name);
-        INSTANCES.iter().find(|instance| instance.name.eq_ignore_ascii_case(&name))
+    /// None if the name does not look like an instance type's.
+    pub fn named(name: &str) -> Option<Result<Instance, InputError>> {
+        if name.ends_with(".ron") {
+            return None;
+        }
+        let plain = unmanaged(name);
+        match SAMPLES.iter().find(|sample| sample.name.eq_ignore_ascii_case(&plain)) {
+            Some(sample) => Some(Ok(Instance::of(sample))),
+            None => custom::named(name).or_else(|| near_miss(name).map(Err)),
+        }
+    }
+
+    fn of(sample: &'static Sample) -> Instance {
+        let Sample { sockets, nodes, cores, cpus, .. } = *sample;
+        let series = Series::of(sample);
+        // Caches come with the processor, so a boot on another one says nothing of them.
+        let typical = if sample.chip() == series.chip { sample } else { series.typical_boot(cpus) };
+        let caches = match typical.caches > typical.nodes {
+            true => (cores * typical.caches).div_ceil(typical.cores).next_multiple_of(nodes),
+            false => nodes,
+        };
+        Instance {
+            name: &sample.name,
+            series,
+            sockets,
+            nodes,
+            caches,
+            cores,
+            cpus,
+            shared_cache_mb: typical.shared_cache_mb,
+            memory: Memory::of(sample),
+        }
     }
 
     fn family(&self) -> &'static Family {
-        Family::named(&CHIPS[self.chip].family).expect("a chip's family is in the table")
+        self.series.chip.family()
     }
 
     pub fn description(&self) -> String {
-        let provider = match CHIPS[self.chip].provider {
+        let provider = match self.series.chip.provider {
             Provider::Aws => "AWS",
             Provider::Azure => "Azure",
             Provider::Gcp => "Google Cloud",
         };
-        let memory = self.ram_gb.map(|gb| format!(", {gb} GB")).unwrap_or_default();
-        let unit = if self.cpus == 1 { "CPU" } else { "CPUs" };
-        format!("{provider}: {} {unit}{memory}; {}", self.cpus, self.family().description)
+        let (cpus, gb) = (self.cpus, self.memory.gigabytes());
+        let unit = if cpus == 1 { "CPU" } else { "CPUs" };
+        format!("{provider}: {cpus} {unit}, {gb} GB; {}", self.family().description)
     }
 
     fn topology(&self) -> Topology {
@@ -155,7 +169,7 @@ impl Instance {
 
     /// As a machine file.
     pub(super) fn machine_text(&self) -> String {
-        let (chip, family) = (&CHIPS[self.chip], self.family());
+        let (chip, family) = (self.series.chip, self.family());
         let (disk, flush_us) = chip.provider.network_disk();
         let mut costs = vec![
             format!(
@@ -180,12 +194,16 @@ impl Instance {
         costs.extend(
             self.shared_cache_mb.map(|mb| format!(r#"shared_cache_mb: Measured({mb}, "lscpu")"#)),
         );
-        costs.extend(self.ram_gb.map(|gb| format!(r#"ram_gb: Measured({gb}, "its type")"#)));
+        costs.push(format!("ram_gb: {}", self.memory.figure()));
+        let others = self.series.mix.iter().filter(|&&other| other != chip);
+        let others: Vec<String> =
+            others.map(|other| format!("({:?}, {})", other.model_name, other.score)).collect();
         format!(
-            "(format: 1, description: {}, processor: {:?}, score: {}, topology: {}, costs: {{ {} }})",
+            "(format: 1, description: {}, processor: {:?}, score: {}, also_runs_on: [{}], topology: {}, costs: {{ {} }})",
             ron_text(&self.description()),
             family.name,
             chip.score,
+            others.join(", "),
             ron_text(&self.topology()),
             costs.join(", ")
         )

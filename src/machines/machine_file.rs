@@ -28,6 +28,9 @@ struct MachineFile {
     processor: Option<Scalar>,
     /// Of one core alone. By default it follows from the family and the clock.
     score: Option<Scalar>,
+    /// The other processors that a boot of it may land on, each with its score.
+    #[serde(default)]
+    also_runs_on: Vec<(String, Scalar)>,
     topology: Option<Topology>,
     reported: Option<Counts>,
     #[serde(default)]
@@ -75,6 +78,14 @@ impl Cost {
     }
 }
 
+/// A processor that a cloud may give in place of the one that is simulated.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct OtherProcessor {
+    pub name: String,
+    /// Of one core, where the simulated one is 1.
+    pub speed: f64,
+}
+
 /// A machine with every cost filled in.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct MachineSheet {
@@ -82,6 +93,9 @@ pub struct MachineSheet {
     pub description: String,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub processor: Option<String>,
+    /// Empty once the speed of its cores is given.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub also_runs_on: Vec<OtherProcessor>,
     pub topology: Topology,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub reported: Option<Counts>,
@@ -117,6 +131,7 @@ impl MachineSheet {
             name: source.short_name(),
             description: file.description.clone(),
             processor: family.map(|family| family.name.clone()).or(processor),
+            also_runs_on: Vec::new(),
             topology,
             reported: file.reported,
             costs,
@@ -141,6 +156,11 @@ impl MachineSheet {
         }
         let score = |score: &Scalar| source.check(score, score.number("score", SCORES));
         sheet.derive_costs(&file, family, file.score.as_ref().map(score).transpose()?, fitted);
+        let own_score = sheet.value("core_speed") * fitted.reference_score();
+        for (name, other) in &file.also_runs_on {
+            let speed = rounded(score(other)? / own_score, 3);
+            sheet.also_runs_on.push(OtherProcessor { name: name.clone(), speed });
+        }
         let own = fitted.machines.get(&sheet.name).filter(|_| source.path().is_none());
         for (key, &value) in own.into_iter().flatten() {
             sheet.put(key, value, "fitted: `make fit`, to one of this machine's studies");
@@ -209,6 +229,12 @@ impl MachineSheet {
         );
     }
 
+    /// Of the slowest and the fastest core that it may get, where the simulated one is 1.
+    pub fn speed_span(&self) -> (f64, f64) {
+        let speeds = self.also_runs_on.iter().map(|other| other.speed);
+        (speeds.clone().fold(1.0, f64::min), speeds.fold(1.0, f64::max))
+    }
+
     pub fn counts(&self) -> Counts {
         self.reported.unwrap_or_else(|| Counts::of(&self.topology))
     }
@@ -221,6 +247,9 @@ impl MachineSheet {
     ) -> Result<(), InputError> {
         let value = value.number(info.key, info.range)?;
         self.costs.insert(info.key.to_owned(), Cost { value, origin });
+        if info.key == "core_speed" {
+            self.also_runs_on.clear();
+        }
         Ok(())
     }
 

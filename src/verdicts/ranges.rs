@@ -56,14 +56,31 @@ fn ceiling(point: &PointResult, variant: &VariantRecord) -> Option<f64> {
     variant.offered_rate().filter(|&rate| !point.catches_up(rate))
 }
 
+/// The clients set the throughput, and not the server.
+fn is_paced(point: &PointResult, variant: &VariantRecord) -> bool {
+    point.notpm.is_some() || ceiling(point, variant).is_some_and(|rate| point.holds(rate))
+}
+
+/// The logarithms of the factors by which the slowest and the fastest of a cloud's processors
+/// change the throughput. Waits for the disk and the network stay as they are.
+fn mix_widths(point: &PointResult, variant: &VariantRecord) -> (f64, f64) {
+    let waiting: f64 = GUESSES.iter().map(|guess| guess.weight(point, variant)).sum();
+    let working = if is_paced(point, variant) { 0.0 } else { 1.0 - waiting };
+    let width = |speed: f64| libm::log1p(working * (1.0 / speed - 1.0)).abs();
+    let (slowest, fastest) = variant.machine.speed_span();
+    (width(slowest), width(fastest))
+}
+
 impl Guess {
     /// How much of the throughput hangs on it. Busy CPUs set the pace whatever the waits.
     fn weight(&self, point: &PointResult, variant: &VariantRecord) -> f64 {
         let is_guessed = variant.machine.costs[self.key].is_guess();
-        let is_paced =
-            point.notpm.is_some() || ceiling(point, variant).is_some_and(|rate| point.holds(rate));
         let slack = 1.0 - libm::pow(point.utilisation["cpus"].min(1.0), 2.0);
-        if is_guessed && !is_paced { (self.share)(point, variant) * slack } else { 0.0 }
+        if is_guessed && !is_paced(point, variant) {
+            (self.share)(point, variant) * slack
+        } else {
+            0.0
+        }
     }
 }
 
@@ -91,13 +108,15 @@ pub fn give_range(scenario: &ScenarioRecord, point: &mut PointResult) {
     let Some(width) = model_width(scenario, point, variant) else { return };
     let tps = point.tps;
     let (low, high) = point.range.unwrap_or((tps, tps));
-    let reach = |known: f64, factor: f64| {
+    let reach = |known: f64, factor: f64, mix: f64| {
         let guessed =
             GUESSES.iter().map(|guess| libm::log1p(guess.weight(point, variant) * (factor - 1.0)));
-        let parts = guessed.chain([width, libm::log(known / tps)]);
+        let parts = guessed.chain([width, mix, libm::log(known / tps)]);
         libm::exp(parts.map(|part| part * part).sum::<f64>().sqrt())
     };
-    let (low, high) = (tps / reach(low, GUESS_DOUBT), tps * reach(high, 1.0 / GUESS_DOUBT));
+    let (slower, faster) = mix_widths(point, variant);
+    let low = tps / reach(low, GUESS_DOUBT, slower);
+    let high = tps * reach(high, 1.0 / GUESS_DOUBT, faster);
     let high = ceiling(point, variant).map_or(high, |rate| high.min(rate));
     point.range = Some((low.min(point.tps_low), high.max(point.tps_high)));
 }
@@ -123,6 +142,11 @@ pub fn of_gain(
         && one.machine.topology == other.machine.topology
     {
         width = width.min(scenario.widths.as_ref()?.gain * gain_scale(ratio));
+    }
+    // Two instances may land on two processors, even in one series.
+    if one.machine.name != other.machine.name {
+        let (own, base) = (mix_widths(own, one), mix_widths(base, other));
+        width = libm::hypot(width, (own.0 + base.1).max(own.1 + base.0));
     }
     Some(around_gain(ratio, width, gain.interval.unwrap_or((gain.gain, gain.gain))))
 }

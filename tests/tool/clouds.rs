@@ -42,6 +42,76 @@ fn a_managed_database_has_the_machine_of_its_instance_type() {
 }
 
 #[test]
+fn a_type_that_reported_no_memory_has_that_of_its_class() {
+    let desk = Desk::new();
+    for (name, ram_gb) in [
+        ("Standard_D4s_v7", 16.0),
+        ("Standard_D8lds_v7", 16.0),
+        ("MO_Standard_E20ds_v7", 160.0),
+        ("db.m9g.medium", 4.0),
+        ("r8id.96xlarge", 3072.0),
+        ("c8ib.large", 4.0),
+        ("hpc8a.96xlarge", 768.0),
+        ("c4n-highmem-48", 372.0),
+    ] {
+        let machine = shown(&desk, name);
+        let origin = machine["costs"]["ram_gb"]["origin"].as_str().unwrap();
+        assert_eq!(cost(&machine, "ram_gb"), ram_gb, "{name}");
+        assert!(origin.starts_with("derived: as much for each CPU as"), "{name}: {origin}");
+    }
+}
+
+#[test]
+fn a_custom_shape_has_the_vcpus_and_memory_of_its_name_and_the_core_of_its_series() {
+    let desk = Desk::new();
+    for (name, cpus, ram_gb, like) in [
+        ("db-custom-4-16384", 4, 16.0, "n1-standard-4"),
+        ("db-custom-1-3840", 1, 3.75, "n1-standard-1"),
+        ("db-custom-N4-2-8192", 2, 8.0, "n4-standard-2"),
+        ("custom-6-23040", 6, 22.5, "n1-standard-8"),
+        ("n2-custom-36-524288-ext", 36, 512.0, "n2-standard-48"),
+        ("n2d-custom-20-20480", 20, 20.0, "n2d-standard-32"),
+        ("e2-custom-small-3072", 2, 3.0, "e2-small"),
+    ] {
+        let [machine, like] = [name, like].map(|name| shown(&desk, name));
+        assert_eq!((machine["cpus"].as_u64(), cost(&machine, "ram_gb")), (Some(cpus), ram_gb));
+        assert_eq!(cost(&machine, "core_speed"), cost(&like, "core_speed"), "{name}");
+    }
+    for (name, cause) in [
+        ("db-custom-4-16", "multiple of 256 MB"),
+        ("db-custom-3-16384", "even number"),
+        ("db-custom-0-16384", "no count of vCPUs"),
+        ("n2-custom-999-16384", "has 999 vCPUs"),
+        ("q7-custom-4-16384", "no series `q7`"),
+        ("db-custom-4", "unknown instance type"),
+    ] {
+        let refusal = desk.pgcurve(&format!("machine show {name}"));
+        assert!(refusal.status == 2 && refusal.stderr.contains(cause), "{}", refusal.stderr);
+        assert!(refusal.stderr.contains("n2-custom-4-16384 has 4 vCPUs and 16 GB"));
+    }
+}
+
+#[test]
+fn sizes_of_a_series_share_a_core_and_the_range_covers_its_other_processors() {
+    let sizes = "--machine Standard_E16s_v3,Standard_E48s_v3 --clients 1";
+    let desk = Desk::after(&format!("{sizes} {SHORT}"));
+    assert_within("gain", number(&desk.table("comparison.csv")[0], "gain_percent"), -8.0..=8.0);
+    assert!(desk.succeed("machine show Standard_E16s_v3").contains("mix of processors"));
+    assert!(!desk.succeed("machine show r7g.large").contains("mix of processors"));
+
+    let point = |more: &str| {
+        let desk = Desk::after(&format!("--machine e2-standard-4 --clients 1 {SHORT} {more}"));
+        desk.row("results.csv", "18", 1)
+    };
+    let machine = shown(&desk, "e2-standard-4");
+    let (own, other) = (cost(&machine, "core_speed"), &machine["also_runs_on"][0]["speed"]);
+    let [known, fast] = [1.0, other.as_f64().unwrap()]
+        .map(|factor| point(&format!("--set core_speed={}", own * factor)));
+    let highest = number(&point(""), "range_high");
+    assert!(highest > number(&fast, "tps") && highest > 1.1 * number(&known, "range_high"));
+}
+
+#[test]
 fn each_machine_of_a_list_is_a_variant_named_as_typed() {
     let names = |arguments: &str| {
         let desk = Desk::after(&format!(
@@ -126,6 +196,10 @@ fn every_published_lscpu_gives_the_machine_of_its_instance_type() {
                 [row["vcpus"].clone(), row["cores"].clone()],
                 "{name}"
             );
+        }
+        // This boot may have landed on any processor of a mix.
+        if named["also_runs_on"].is_array() {
+            continue;
         }
         assert_eq!(imported["processor"], named["processor"], "{name}");
         // Providers run one ARM core at different clocks.

@@ -1,6 +1,6 @@
 //! Where the real server should lie: the blind errors in like conditions, and the guessed inputs.
 
-use pgcurve_models::tool::{CLIENT_READ, FLUSH_WAITS};
+use pgcurve_models::tool::{CLIENT_READ, DISK_WAITS, FLUSH_WAITS};
 
 use crate::base::numbers::significant;
 use crate::machines::fitted::gain_scale;
@@ -8,11 +8,13 @@ use crate::results::comparison::Gain;
 use crate::results::{PointResult, ScenarioRecord, VariantRecord};
 use crate::scenario::Role;
 
-/// Nine in ten real flush times and network delays lie within this factor of a guess. Assumed, from
+/// Nine in ten real flush times, read times and network delays lie within this factor of a guess. Assumed, from
 /// the shipped studies' own values.
 const GUESS_DOUBT: f64 = 3.0;
 /// A guess decides the answer if it accounts for this share of a transaction's time.
 const DECIDES_FROM: f64 = 0.3;
+/// Disks that are so busy set the pace, whatever the sessions queue for behind them.
+const DISKS_FULL: f64 = 0.95;
 
 /// An input that the user could measure.
 struct Guess {
@@ -23,7 +25,7 @@ struct Guess {
     share: fn(&PointResult, &VariantRecord) -> f64,
 }
 
-static GUESSES: [Guess; 2] = [
+static GUESSES: [Guess; 3] = [
     Guess {
         key: "log_flush_us",
         what: "flush time",
@@ -31,6 +33,15 @@ static GUESSES: [Guess; 2] = [
         share: |point, variant| match is_throttled(point, variant) {
             true => 0.0,
             false => point.share_of(|activity| FLUSH_WAITS.contains(&activity)),
+        },
+    },
+    Guess {
+        key: "disk_read_us",
+        what: "read time of the data disks",
+        how: "fio measures it, and disk_depth is how many reads they serve at once",
+        share: |point, _| match point.utilisation["data_disks"] >= DISKS_FULL {
+            true => 1.0 - point.share_of(|activity| FLUSH_WAITS.contains(&activity)),
+            false => point.share_of(|activity| DISK_WAITS.contains(&activity)),
         },
     },
     Guess {
@@ -65,7 +76,7 @@ fn is_paced(point: &PointResult, variant: &VariantRecord) -> bool {
 /// change the throughput. Waits for the disk and the network stay as they are.
 fn mix_widths(point: &PointResult, variant: &VariantRecord) -> (f64, f64) {
     let waiting: f64 = GUESSES.iter().map(|guess| guess.weight(point, variant)).sum();
-    let working = if is_paced(point, variant) { 0.0 } else { 1.0 - waiting };
+    let working = if is_paced(point, variant) { 0.0 } else { (1.0 - waiting).max(0.0) };
     let width = |speed: f64| libm::log1p(working * (1.0 / speed - 1.0)).abs();
     let (slowest, fastest) = variant.machine.speed_span();
     (width(slowest), width(fastest))
@@ -135,7 +146,7 @@ pub fn of_gain(
         let is_common = |it: &&Guess| one.machine.value(it.key) == other.machine.value(it.key);
         let common: f64 =
             GUESSES.iter().filter(is_common).map(|it| it.weight(point, variant)).sum();
-        Some(model_width(scenario, point, variant)? * (1.0 - common))
+        Some(model_width(scenario, point, variant)? * (1.0 - common).max(0.0))
     };
     let mut width = libm::hypot(width_of(own, one)?, width_of(base, other)?);
     if one.machine.processor == other.machine.processor

@@ -3,7 +3,8 @@
 use crate::{Desk, assert_within, number};
 
 /// Disks that write 700 pages a second, under 327,869 pages of accounts.
-const SLOW_DISKS: &str = "--machine sata-raid-4 --workload tpcb-like --scale 200 --runs 1 --set disk_read_us=20000";
+const SLOW_DISKS: &str =
+    "--machine sata-raid-4 --workload tpcb-like --scale 200 --runs 1 --set disk_read_us=20000";
 const ACCOUNT_PAGES: f64 = 20e6 / 61.0;
 
 fn only(desk: &Desk, column: &str) -> f64 {
@@ -32,7 +33,9 @@ fn writers_go_no_faster_than_checkpoints_can_write_their_pages() {
 
 #[test]
 fn disks_that_keep_up_are_busy_for_the_pages_of_a_checkpoint_and_hold_nobody_up() {
-    let desk = Desk::after(&format!("{SLOW_DISKS} --clients 16 --set checkpoint_timeout=30min --set transactions=12000"));
+    let desk = Desk::after(&format!(
+        "{SLOW_DISKS} --clients 16 --set checkpoint_timeout=30min --set transactions=12000"
+    ));
     let expected = pages_a_second(only(&desk, "tps"), 1800.0);
     assert_within("written", written_a_second(&desk, 700.0) / expected, 0.85..=1.15);
     assert!(desk.table("waits.csv").iter().all(|wait| wait["wait_event"] != "DataFileWrite"));
@@ -40,7 +43,8 @@ fn disks_that_keep_up_are_busy_for_the_pages_of_a_checkpoint_and_hold_nobody_up(
 
 #[test]
 fn evicted_pages_reach_the_disks_once_for_each_time_that_the_kernel_writes_them() {
-    let options = "--clients 16 --set ram_gb=64 --set disk_read_us=1000 --set checkpoint_timeout=24h";
+    let options =
+        "--clients 16 --set ram_gb=64 --set disk_read_us=1000 --set checkpoint_timeout=24h";
     let desk = Desk::after(&format!("{SLOW_DISKS} {options} --set shared_buffers=16MB"));
     let expected = pages_a_second(only(&desk, "tps"), 30.0);
     assert_within("written", written_a_second(&desk, 14_000.0) / expected, 0.9..=1.1);
@@ -53,10 +57,16 @@ fn an_unlogged_table_writes_no_wal_waits_for_no_flush_and_is_in_no_checkpoint() 
         desk.write("w.ron", format!(r#"(format: 1,
             tables: [(name: "read", rows: 9), (name: "t", rows: 100000, logged: {logged})],
             transactions: [(name: "u", statements: [(execute_us: 9, steps: [Read(table: "read"), Update(table: "t")])])])"#));
-        desk.succeed("run --machine laptop-4 --workload w.ron --clients 1 --runs 1 --set transactions=500");
+        desk.succeed(
+            "run --machine laptop-4 --workload w.ron --clients 1 --runs 1 --set transactions=500",
+        );
         let counts = desk.table("counts.csv");
         let records = counts.iter().find(|row| row["counter"] == "wal_records").unwrap();
-        (number(records, "per_transaction"), only(&desk, "latency_mean_ms"), only(&desk, "data_disks_busy"))
+        (
+            number(records, "per_transaction"),
+            only(&desk, "latency_mean_ms"),
+            only(&desk, "data_disks_busy"),
+        )
     };
     // The laptop's flush takes 1 ms, and the commit's record is always there.
     assert!(matches!(run(true), (2.0.., 0.9.., 0.0001..)), "{:?}", run(true));
@@ -70,7 +80,10 @@ fn a_guessed_read_time_that_decides_the_answer_is_named_and_widens_the_range() {
         let printed = desk.succeed(&format!(
             "run --machine m6i.4xlarge --clients 64 --scale 100000 --runs 1 --set transactions=2000 {options}"
         ));
-        (only(&desk, "range_high") / only(&desk, "range_low"), printed.contains("Guess: the read time"))
+        (
+            only(&desk, "range_high") / only(&desk, "range_low"),
+            printed.contains("Guess: the read time"),
+        )
     };
     let [(guessed, is_named), (given, is_named_too)] = ["", "--set disk_read_us=600"].map(width);
     assert!(is_named && !is_named_too);

@@ -74,7 +74,11 @@ fn a_configuration_means_postgresql_s_defaults_for_what_it_leaves_out() {
     for (options, values, noted) in [
         ("--config a.conf", "128MB 1GB", "shared_buffers=128MB, max_wal_size=1GB."),
         ("--config comments.conf", "128MB 1GB", "shared_buffers=128MB, max_wal_size=1GB."),
-        ("--config a.conf --postgres 9.4", "128MB 144MB", "shared_buffers=128MB, max_wal_size=144MB."),
+        (
+            "--config a.conf --postgres 9.4",
+            "128MB 144MB",
+            "shared_buffers=128MB, max_wal_size=144MB.",
+        ),
         ("--config a.conf --set shared_buffers=1GB", "1GB 1GB", "max_wal_size=1GB."),
         ("--config a.conf s.ron --set shared_buffers=1GB", "1GB 2GB", ""),
     ] {
@@ -85,7 +89,9 @@ fn a_configuration_means_postgresql_s_defaults_for_what_it_leaves_out() {
 #[test]
 fn without_a_configuration_a_result_states_its_buffers_and_its_wal_size() {
     let desk = Desk::new();
-    for command in ["run", "capacity --p99 1s", "map --workload select-only --patch cpu_factor=2 --runs 5"] {
+    for command in
+        ["run", "capacity --p99 1s", "map --workload select-only --patch cpu_factor=2 --runs 5"]
+    {
         let printed =
             desk.succeed(&format!("{command} --machine milan-2 --clients 1 --set transactions=50"));
         assert!(words(&printed).contains("shared_buffers=32GB, max_wal_size=1TB"), "{printed}");
@@ -96,8 +102,13 @@ fn without_a_configuration_a_result_states_its_buffers_and_its_wal_size() {
 fn a_map_runs_flat_out_whatever_pace_the_scenario_sets() {
     let desk = Desk::new();
     let gain = |pace: &str, workload_s_own: &str, think_s: u32| {
-        desk.write("w.ron", format!(r#"(format: 1, {workload_s_own} tables: [],
-            transactions: [(name: "t", think_s: {think_s}, statements: [(execute_us: 1000)])])"#));
+        desk.write(
+            "w.ron",
+            format!(
+                r#"(format: 1, {workload_s_own} tables: [],
+            transactions: [(name: "t", think_s: {think_s}, statements: [(execute_us: 1000)])])"#
+            ),
+        );
         desk.write("s.ron", format!("(format: 1, set: {{ {pace} }})"));
         let printed = desk.succeed(
             "map s.ron --workload w.ron --machine milan-2 --clients 1 --quick --set transactions=100 --patch cpu_factor=3",
@@ -114,7 +125,10 @@ fn a_map_runs_flat_out_whatever_pace_the_scenario_sets() {
 #[test]
 fn an_extra_s_uses_are_spread_so_that_each_moves_its_line() {
     let desk = Desk::new();
-    desk.write("s.ron", r#"(format: 1, extras: [(name: "hits", kind: Counter, per_statement: 4)])"#);
+    desk.write(
+        "s.ron",
+        r#"(format: 1, extras: [(name: "hits", kind: Counter, per_statement: 4)])"#,
+    );
     desk.succeed("run s.ron --machine westmere-64 --clients 128 --runs 1 --set transactions=4000");
     let lines = desk.table("lines.csv");
     let line = lines.iter().find(|line| line["fields"] == "hits").unwrap();
@@ -125,7 +139,9 @@ fn an_extra_s_uses_are_spread_so_that_each_moves_its_line() {
 fn explain_lists_only_remedies_that_help() {
     let desk = Desk::new();
     let advice = |options: &str| {
-        desk.succeed(&format!("explain --machine milan-2 --runs 1 --set transactions=400 {options}"));
+        desk.succeed(&format!(
+            "explain --machine milan-2 --runs 1 --set transactions=400 {options}"
+        ));
         desk.json()["explanations"][0].clone()
     };
     for newer in ["master", "2025-12-01"] {
@@ -136,13 +152,17 @@ fn explain_lists_only_remedies_that_help() {
     }
     let why = advice("--workload key-update --clients 8 --set rate=1500 --set log_flush_us=1000");
     let (trials, before) = (why["advice"].as_array().unwrap(), why["pace"]["mean_ms"].as_f64());
-    assert!(!trials.is_empty() && trials.iter().all(|it| it["latency_ms"].as_f64() < before), "{why}");
+    assert!(
+        !trials.is_empty() && trials.iter().all(|it| it["latency_ms"].as_f64() < before),
+        "{why}"
+    );
 }
 
 #[test]
 fn a_backlog_that_grows_for_ever_has_no_latency() {
     let desk = Desk::new();
-    let printed = desk.succeed(&format!("run --machine milan-2 --clients 1 {SHORT} --sweep rate=100,1000000"));
+    let printed = desk
+        .succeed(&format!("run --machine milan-2 --clients 1 {SHORT} --sweep rate=100,1000000"));
     let latency = |row: &crate::Row| number(row, "latency_p99_ms");
     let rows = desk.table("results.csv");
     assert!(latency(&rows[0]) < 1.0 && latency(&rows[1]) == f64::INFINITY, "{printed}");
@@ -152,7 +172,9 @@ fn a_backlog_that_grows_for_ever_has_no_latency() {
 #[test]
 fn variants_that_both_keep_up_are_not_said_to_be_as_fast() {
     let run = |rate: u32| {
-        Desk::new().succeed(&format!("run --machine milan-2 --clients 1 {SHORT} --set rate={rate} --sweep cpu_factor=1,3"))
+        Desk::new().succeed(&format!(
+            "run --machine milan-2 --clients 1 {SHORT} --set rate={rate} --sweep cpu_factor=1,3"
+        ))
     };
     assert!(run(100).contains("however fast they are") && !run(0).contains("however fast"));
 }
@@ -162,7 +184,9 @@ fn the_capacity_of_a_scenario_over_time_is_that_of_its_worst_moment() {
     let desk = Desk::new();
     let rate = |events: &str| {
         desk.write("s.ron", format!("(format: 1, events: [{events}])"));
-        desk.succeed("capacity s.ron --machine milan-2 --clients 2 --p99 1s --set transactions=300");
+        desk.succeed(
+            "capacity s.ron --machine milan-2 --clients 2 --p99 1s --set transactions=300",
+        );
         let rows = desk.table("capacity.csv");
         assert_eq!(rows.len(), 1);
         number(&rows[0], "rate")

@@ -50,8 +50,13 @@ fn a_default_run_goes_on_until_it_has_settled_and_its_gain_is_that_of_the_settle
     let printed = desk.succeed("run s.ron --machine milan-2 --clients 1 --runs 1");
     assert!(!printed.contains("Not settled"), "{printed}");
     assert!(desk.json()["points"][1]["runs"][0]["transactions"].as_u64().unwrap() > 8 * 2150);
-    let ratio = 1.0 + crate::number(&desk.row("comparison.csv", "noisy", 1), "gain_percent") / 100.0;
-    crate::assert_within("the gain", ratio * desk.tps("even", 1) / desk.tps("noisy", 1), 0.999..=1.001);
+    let ratio =
+        1.0 + crate::number(&desk.row("comparison.csv", "noisy", 1), "gain_percent") / 100.0;
+    crate::assert_within(
+        "the gain",
+        ratio * desk.tps("even", 1) / desk.tps("noisy", 1),
+        0.999..=1.001,
+    );
 }
 
 #[test]

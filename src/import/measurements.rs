@@ -60,7 +60,7 @@ pub fn read(source: &Source) -> Result<Measurements, InputError> {
         Some(found) => Ok(found),
         None if is_pgbench_report(source) => pgbench::read(source),
         None => {
-            sheet::refuse_header_without_tps(source)?;
+            sheet::refuse_faulty_header(source)?;
             Err(InputError::new("this is neither pgbench's output nor a table of measurements")
                 .within(&source.name)
                 .help("a table needs a header with the columns `clients` and `tps`"))

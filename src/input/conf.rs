@@ -1,6 +1,6 @@
 //! A server's settings, from postgresql.conf with its includes, `SHOW ALL` or `pg_settings`.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 
 use super::psql::{Listing, listings};
@@ -48,14 +48,14 @@ impl Conf {
         let (found, before) = (listings(source, is_settings)?, self.files.len());
         found.iter().try_for_each(|listing| self.add_listing(listing))?;
         if found.is_empty() {
-            self.add_file(source, 0)?;
+            self.add_file(source)?;
         }
         // Without `data_directory`, the main file lies beside what ALTER SYSTEM wrote.
         let is_main = |path: &&PathBuf| path.ends_with("postgresql.conf");
         let beside =
             self.files.get(before).filter(is_main).map(|path| path.with_file_name(AUTO_CONF));
         match beside.filter(|path| path.is_file() && self.value("data_directory").is_none()) {
-            Some(path) => self.add_file(&Source::read(&path)?, 0),
+            Some(path) => self.add_file(&Source::read(&path)?),
             None => Ok(()),
         }
     }
@@ -89,18 +89,47 @@ impl Conf {
             .insert(name.to_lowercase(), Given { value, place: format!("{}:{line}", source.name) });
     }
 
-    fn add_file(&mut self, source: &Source, depth: usize) -> Result<(), InputError> {
-        self.files.extend(source.path());
+    fn add_file(&mut self, source: &Source) -> Result<(), InputError> {
+        let mut walk = Walk::default();
+        walk.read(source, 0)?;
+        self.settings.extend(walk.conf.settings);
+        self.files.extend(walk.conf.files);
+        Ok(())
+    }
+}
+
+/// Reads a file and its includes from the last line to the first, so that the first value found
+/// is the one that counts. A file that is included again then has nothing to add, and includes
+/// that fan out take no longer than their text.
+#[derive(Default)]
+struct Walk {
+    conf: Conf,
+    /// With the depth, as a file may be within the limit at one place and beyond it at another.
+    seen: BTreeSet<(PathBuf, usize)>,
+}
+
+impl Walk {
+    fn read(&mut self, source: &Source, depth: usize) -> Result<(), InputError> {
+        self.conf.files.extend(source.path());
+        let mut assignments = Vec::new();
         for (text, line) in source.text.lines().zip(1..) {
+            let found = assignment(text).map_err(|error| source.blame_line(line, error))?;
+            assignments.extend(found.map(|(name, value)| (line, name.to_lowercase(), value)));
+        }
+        for (line, name, value) in assignments.into_iter().rev() {
             let blame = |error: InputError| source.blame_line(line, error);
-            let Some((name, value)) = assignment(text).map_err(blame)? else { continue };
             let path = source.folder.clone().unwrap_or_default().join(&value);
-            let included = match name.to_lowercase().as_str() {
+            let included = match name.as_str() {
                 "include" => vec![path],
                 "include_if_exists" => Vec::from_iter(path.exists().then_some(path)),
-                "include_dir" => files_in(&path).map_err(blame)?,
+                "include_dir" if self.is_new(&path.join("*"), depth) => {
+                    files_in(&path).map_err(blame)?
+                }
+                "include_dir" => continue,
                 _ => {
-                    self.put(name, value, source, line);
+                    if !self.conf.settings.contains_key(&name) {
+                        self.conf.put(&name, value, source, line);
+                    }
                     continue;
                 }
             };
@@ -109,11 +138,20 @@ impl Conf {
                     "includes are nested more than {INCLUDE_DEPTH_MAX} deep, or in a circle"
                 ))));
             }
-            for path in included {
-                self.add_file(&Source::read(&path).map_err(blame)?, depth + 1)?;
+            for path in included.iter().rev() {
+                if self.is_new(path, depth) {
+                    self.read(&Source::read(path).map_err(blame)?, depth + 1)?;
+                }
             }
         }
         Ok(())
+    }
+
+    /// A link is not its target, since what it includes is looked for beside the link.
+    fn is_new(&mut self, path: &Path, depth: usize) -> bool {
+        let folder = path.with_file_name(".").canonicalize().ok();
+        let real = folder.zip(path.file_name()).map(|(folder, name)| folder.join(name));
+        real.is_none_or(|real| self.seen.insert((real, depth)))
     }
 }
 
@@ -184,5 +222,32 @@ mod tests {
         for wrong in ["a = 2 GB", "a =", "= 1", "a = 'open"] {
             assert!(value(wrong).is_err(), "{wrong}");
         }
+    }
+
+    /// Each of the files 0 to `last - 1` includes the next eight times, by two spellings.
+    fn fanning_out(last: usize) -> Result<Conf, InputError> {
+        let folder = tempfile::tempdir().unwrap();
+        let path = |number: usize| folder.path().join(format!("{number}.conf"));
+        std::fs::create_dir(folder.path().join("aside")).unwrap();
+        for number in 0..last {
+            let next = number + 1;
+            let includes = format!(
+                "between = {number}\ninclude '{next}.conf'\ninclude 'aside/../{next}.conf'\n"
+            );
+            let text = format!("before = {number}\n{}after = {number}\n", includes.repeat(4));
+            std::fs::write(path(number), text).unwrap();
+        }
+        std::fs::write(path(last), "before = end\nbetween = end\nafter = end\n").unwrap();
+        Conf::read(&[path(0)])
+    }
+
+    #[test]
+    fn includes_that_fan_out_give_the_last_values_down_to_postgresqls_depth() {
+        let conf = fanning_out(INCLUDE_DEPTH_MAX).unwrap();
+        let values = ["before", "between", "after"].map(|name| conf.value(name).unwrap());
+        assert_eq!(values, ["end", "end", "0"]);
+        assert_eq!(conf.files.len(), INCLUDE_DEPTH_MAX + 1);
+        let error = fanning_out(INCLUDE_DEPTH_MAX + 1).unwrap_err().to_string();
+        assert!(error.contains("nested more than 10 deep"), "{error}");
     }
 }

@@ -1,10 +1,13 @@
 //! `lscpu -e` and `lscpu -p`: a row for each CPU.
 
+use std::cmp::Reverse;
 use std::collections::{BTreeMap, BTreeSet};
 
 use super::facts::{Facts, leading_number, plain};
 use crate::input::{InputError, Scalar, Source};
 
+const COLUMNS: &str = "cpu core socket cluster node book drawer cache l1 l1d l1i l2 l2d l2i l3 l4 \
+    polarization address configured online mhz scalmhz% maxmhz minmhz modelname bogomips";
 const OFFLINE: [&str; 6] = ["no", "n", "nein", "non", "нет", "否"];
 
 /// Both forms join the cache columns with colons, in the header as in the rows.
@@ -18,18 +21,45 @@ fn cells(line: &str, separator: Option<char>) -> Vec<String> {
     words.iter().flat_map(|word| word.split(':')).map(str::to_lowercase).collect()
 }
 
+/// How many of lscpu's columns it names, if it is a header and no sentence.
+fn columns_named(header: &[String]) -> Option<usize> {
+    let known =
+        header.iter().filter(|name| COLUMNS.split_whitespace().any(|it| it == *name)).count();
+    let is_header = header.iter().all(|name| !name.contains(' '))
+        && ["cpu", "core"].iter().all(|name| header.iter().any(|cell| cell == name))
+        && 3 * known > 2 * header.iter().filter(|name| !name.is_empty()).count();
+    is_header.then_some(known)
+}
+
+fn is_number(cell: &str) -> bool {
+    let mut parts = cell.split(['.', ',']);
+    parts.all(|part| !part.is_empty() && part.bytes().all(|byte| byte.is_ascii_digit()))
+}
+
+/// Straight after the header or a row, a spoilt row must not pass for text around the table.
+/// Elsewhere only a whole one counts.
+fn is_row(row: &[String], header: &[String], follows_table: bool) -> bool {
+    let own = || row.iter().take(header.len());
+    let numbers = own().filter(|cell| is_number(cell)).count();
+    let words =
+        own().filter(|cell| !["", "-", "yes", "y"].contains(&cell.as_str())).count() - numbers;
+    let has_room = row.len() == header.len()
+        || row.len() > header.len() && header.iter().any(|it| it == "modelname");
+    let is_whole = has_room && is_number(&row[0]);
+    is_whole && numbers >= words || follows_table && numbers > words
+}
+
 pub(super) fn read(source: &Source) -> Result<Option<Facts>, InputError> {
     let header_at = |(place, line): (usize, &str)| {
         let separator = [';', ','].into_iter().find(|&mark| line.contains(mark));
         let header = cells(line.trim_start_matches(['#', '"', '>', ' ', '\t']), separator);
-        let is_header = header.iter().all(|name| !name.contains(' '))
-            && ["cpu", "core"].iter().all(|name| header.iter().any(|cell| cell == name));
-        is_header.then_some((place, header, separator))
+        Some((columns_named(&header)?, place, header, separator))
     };
-    let Some((start, header, separator)) = source.text.lines().enumerate().find_map(header_at)
-    else {
+    let headers = source.text.lines().enumerate().filter_map(header_at);
+    let Some((_, start, header, separator)) = headers.min_by_key(|it| Reverse(it.0)) else {
         return Ok(None);
     };
+    let mut follows_table = true;
     let mut cpus: BTreeMap<usize, Cpu> = BTreeMap::new();
     let mut clock_ghz: Option<f64> = None;
     for (text, line) in source.text.lines().zip(1..).skip(start + 1) {
@@ -45,9 +75,9 @@ pub(super) fn read(source: &Source) -> Result<Option<Facts>, InputError> {
         };
         // An offline CPU's row has a single dash for all its caches, which shifts the later cells.
         let is_offline = row.iter().any(|cell| OFFLINE.contains(&cell.as_str()));
-        let is_number = |cell: &&String| cell.starts_with(|c: char| c.is_ascii_digit());
-        // A row whose first cell is spoilt must not pass for text around the table.
-        let is_row = is_number(&&row[0]) || 2 * row.iter().filter(is_number).count() > header.len();
+        // numactl's lines are numbers too.
+        let is_row = !text.contains(": ") && is_row(&row, &header, follows_table);
+        follows_table = is_row || follows_table && (is_offline || plain(text).is_empty());
         if !is_row || is_offline {
             continue;
         }
@@ -77,6 +107,10 @@ pub(super) fn read(source: &Source) -> Result<Option<Facts>, InputError> {
         }
         let rated = cell("maxmhz").and_then(leading_number).map(|mhz| mhz / 1000.0);
         clock_ghz = clock_ghz.into_iter().chain(rated).reduce(f64::max);
+    }
+    // Two words alone may as well be a title.
+    if cpus.is_empty() && header.len() == 2 {
+        return Ok(None);
     }
     if cpus.is_empty() {
         return Err(source.blame_line(start + 1, InputError::new("the table lists no online CPU")));

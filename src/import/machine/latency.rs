@@ -28,7 +28,7 @@ pub(super) fn read(source: &Source) -> Result<Option<Facts>, InputError> {
     let Some((mut rows, separator)) = SEPARATORS.into_iter().find_map(with_numbers) else {
         return Ok(None);
     };
-    rows.retain(|row| !row.is_blank());
+    rows.retain(|row| !row.is_blank() && !is_sentence(row));
     strip_labels(&mut rows);
     let numbers =
         Numbers::like(rows.iter().flat_map(|row| &row.cells).map(String::as_str), separator);
@@ -86,6 +86,13 @@ pub(super) fn read(source: &Source) -> Result<Option<Facts>, InputError> {
         latencies: Some(Latencies::of(&matrix)),
         ..Facts::default()
     }))
+}
+
+/// Text between the rows of the matrix, or after them.
+fn is_sentence(row: &Row) -> bool {
+    let words = row.cells.iter().filter(|cell| cell.chars().any(char::is_alphabetic));
+    let words = words.filter(|cell| cell.parse::<f64>().is_err() && !cell.starts_with('#')).count();
+    2 * words >= row.cells.iter().filter(|cell| !cell.is_empty()).count()
 }
 
 /// Drops a first row and a first column that only number the CPUs.

@@ -1,120 +1,21 @@
 //! The summary that `lscpu` prints: flat, indented or as JSON, and in several languages.
 
+mod keys;
+mod paste;
+
 use std::collections::BTreeSet;
 
-use serde_json::Value;
-
-use super::facts::{CPU_ID_MAX, CacheSize, Facts, cpu_list, leading_number, plain};
+use super::facts::{CPU_ID_MAX, CacheSize, Facts, cpu_list, leading_number};
 use crate::input::{InputError, Scalar, Source};
 use crate::machines::cloud::Provider;
-
-/// Keys in lower case and without spaces: English, German, French, Spanish, Portuguese, Russian,
-/// Chinese and Japanese.
-type Key = &'static [&'static str];
-
-const CPUS: Key = &["cpu(s)", "cpu", "processeur(s)"];
-const THREADS: Key = &[
-    "thread(s)percore",
-    "thread(s)prokern",
-    "thread(s)parcœur",
-    "hilo(s)deprocesamientopornúcleo",
-    "thread(s)pernúcleo",
-    "thread(s)pornúcleo",
-    "потоковнаядро",
-    "每核心執行緒數",
-    "每个核的线程数",
-    "コアあたりのスレッド数",
-];
-const CORES: Key = &[
-    "core(s)persocket",
-    "kern(e)prosockel",
-    "kern(e)prosocket",
-    "cœur(s)parsocket",
-    "núcleo(s)por«socket»",
-    "núcleo(s)porsoquete",
-    "núcleo(s)porsocket",
-    "ядернасокет",
-    "每通訊端核心數",
-    "每个座的核数",
-    "ソケットあたりのコア数",
-];
-const SOCKETS: Key = &[
-    "socket(s)",
-    "cpusocket(s)",
-    "sockel",
-    "«socket(s)»",
-    "soquete(s)",
-    "сокетов",
-    "座",
-    "ソケット数",
-];
-const ONLINE: Key = &[
-    "on-linecpu(s)list",
-    "listederonline-cpu(s)",
-    "listedeprocesseur(s)enligne",
-    "listadela(s)cpu(s)enlínea",
-    "listadecpu(s)on-line",
-    "在线cpu列表",
-    "オンラインになっているcpuのリスト",
-];
-const ARCHITECTURE: Key = &[
-    "architecture",
-    "architektur",
-    "arquitectura",
-    "arquitetura",
-    "архитектура",
-    "架构",
-    "アーキテクチャ",
-];
-const VENDOR: Key = &[
-    "vendorid",
-    "anbieterkennung",
-    "identifiantconstructeur",
-    "iddefabricante",
-    "iddefornecedor",
-    "idпроизводителя",
-    "idпрроизводителя", // As lscpu spells it.
-    "厂商id",
-    "ベンダーid",
-];
-const FAMILY: Key = &[
-    "cpufamily",
-    "prozessorfamilie",
-    "familledeprocesseur",
-    "familiadecpu",
-    "famíliadacpu",
-    "семействоцпу",
-    "cpu系列",
-    "cpuファミリー",
-];
-const MODEL: Key = &["model", "modell", "modèle", "modelo", "модель", "型号", "モデル"];
-const MODEL_NAME: Key = &[
-    "modelname",
-    "modellname",
-    "nomdemodèle",
-    "nombredelmodelo",
-    "nomedomodelo",
-    "имямодели",
-    "型号名称",
-    "モデル名",
-];
-const MAX_MHZ: Key = &[
-    "cpumaxmhz",
-    "maximaletaktfrequenzdercpu",
-    "vitessemaximaleduprocesseurenmhz",
-    "cpumhzmáx.",
-    "cpu最大mhz",
-];
+use keys::{
+    ARCHITECTURE, CLUSTER_CORES, CLUSTERS, CORES, CPUS, FAMILY, HYPERVISOR, Key, MAX_MHZ, MODEL,
+    MODEL_NAME, NODES, ONLINE, SOCKETS, THREADS, VENDOR,
+};
+use paste::Field;
 
 /// Whatever the language of their key.
 const X86_VENDORS: [&str; 2] = ["GenuineIntel", "AuthenticAMD"];
-const HYPERVISOR: Key = &["hypervis", "hipervis", "гипервизор", "超管理器", "ハイパーバイザ"];
-
-struct Field {
-    line: usize,
-    key: String,
-    value: String,
-}
 
 struct Summary<'a> {
     source: &'a Source,
@@ -122,59 +23,13 @@ struct Summary<'a> {
 }
 
 pub(super) fn read(source: &Source) -> Result<Option<Facts>, InputError> {
-    let mut pairs: Vec<(usize, String)> = Vec::new();
-    // A prompt may come before the JSON, and after it.
-    let json = source.text.find('{').and_then(|start| {
-        serde_json::Deserializer::from_str(&source.text[start..]).into_iter::<Value>().next()?.ok()
-    });
-    match json.filter(|json| json.get("lscpu").is_some()) {
-        Some(json) => flatten(&json, &mut pairs),
-        None => pairs.extend((1..).zip(source.text.lines().map(plain))),
-    }
-    let field = |(line, text): (usize, String)| {
-        // Some translations have lost the colon of a count.
-        let without_colon = || {
-            text.rsplit_once(' ').filter(|(key, _)| {
-                [SOCKETS, CORES, THREADS]
-                    .concat()
-                    .contains(&key.to_lowercase().replace(' ', "").as_str())
-            })
-        };
-        let (key, value) = text.split_once([':', '：']).or_else(without_colon)?;
-        Some(Field {
-            line,
-            key: key.to_lowercase().replace(' ', ""),
-            value: value.trim().to_owned(),
-        })
-    };
-    let summary = Summary { source, fields: pairs.into_iter().filter_map(field).collect() };
-    [CPUS, THREADS, CORES]
-        .iter()
-        .any(|key| summary.first(key).is_some())
-        .then(|| summary.facts())
-        .transpose()
-}
-
-fn flatten(json: &Value, pairs: &mut Vec<(usize, String)>) {
-    if let Some(field) = json["field"].as_str() {
-        pairs.push((
-            1,
-            format!(
-                "{}: {}",
-                field.trim_end_matches(':'),
-                json["data"].as_str().unwrap_or_default()
-            ),
-        ));
-    }
-    let nested = ["lscpu", "children"].into_iter().filter_map(|key| json[key].as_array());
-    nested.flatten().for_each(|item| flatten(item, pairs));
+    let summary = Summary { source, fields: paste::fields(source)? };
+    (!summary.fields.is_empty()).then(|| summary.facts()).transpose()
 }
 
 impl Summary<'_> {
     fn all(&self, key: Key) -> impl Iterator<Item = &Field> {
-        self.fields.iter().filter(move |field| {
-            key.contains(&field.key.as_str()) && !["-", ""].contains(&field.value.as_str())
-        })
+        self.fields.iter().filter(move |field| field.is(key) && field.value != "-")
     }
 
     fn first(&self, key: Key) -> Option<&Field> {
@@ -203,22 +58,10 @@ impl Summary<'_> {
     }
 
     fn facts(&self) -> Result<Facts, InputError> {
-        if let Some(again) =
-            self.all(CPUS).find(|field| Some(&field.value) != self.text(CPUS).as_ref())
-        {
-            return Err(self.source.blame_line(
-                again.line,
-                InputError::new("the file describes more than one machine"),
-            ));
-        }
-        let (mut nodes, mut node_cpus) = (None, Vec::new());
-        for field in self.fields.iter().filter(|field| field.key.contains("numa")) {
-            match field.key.contains(|c: char| c.is_ascii_digit()) {
-                true => node_cpus.push(self.list(field)?),
-                false if field.value.is_empty() => {}
-                false => nodes = Some(self.whole(field)?),
-            }
-        }
+        let nodes = self.first(NODES).map(|field| self.whole(field)).transpose()?;
+        let of_nodes = self.fields.iter().filter(|field| keys::is_node_cpus(&field.key));
+        let mut node_cpus: Vec<_> =
+            of_nodes.map(|field| self.list(field)).collect::<Result<_, _>>()?;
         node_cpus.retain(|cpus| !cpus.is_empty());
         node_cpus.sort_by_key(|cpus| cpus.first().copied());
         node_cpus.dedup();
@@ -242,8 +85,13 @@ impl Summary<'_> {
             ));
         }
         let threads = self.counts(THREADS)?.into_iter().max();
-        let (sockets, cores) = self.sockets_and_cores()?;
-        let cpus = online.map(|cpus| cpus.len()).into_iter().chain(self.counts(CPUS)?).min();
+        let cpus = online
+            .map(|cpus| cpus.len())
+            .into_iter()
+            .chain(self.counts(CPUS)?.first().copied())
+            .min();
+        let (sockets, cores) =
+            self.sockets_and_cores(cpus.zip(threads).map(|(cpus, threads)| cpus / threads))?;
         let (Some(threads), Some(cores)) = (threads, cores) else {
             return Err(InputError::new(
                 "the counts of sockets, cores and threads are not all there",
@@ -296,24 +144,27 @@ impl Summary<'_> {
     }
 
     /// An ARM machine may have a block for each kind of core, and count clusters, not sockets.
-    fn sockets_and_cores(&self) -> Result<(Option<usize>, Option<usize>), InputError> {
+    /// A block beyond the cores that the CPUs need is a quotation.
+    fn sockets_and_cores(
+        &self,
+        needed: Option<usize>,
+    ) -> Result<(Option<usize>, Option<usize>), InputError> {
         let sockets = self.counts(SOCKETS)?;
-        let clusters = (self.counts(&["core(s)percluster"])?, self.counts(&["cluster(s)"])?);
+        let clusters = (self.counts(CLUSTER_CORES)?, self.counts(CLUSTERS)?);
         let by_socket =
             Some((self.counts(CORES)?, sockets.clone())).filter(|(cores, _)| !cores.is_empty());
         let (each, groups) = by_socket.unwrap_or(clusters);
-        let copies = self.all(CPUS).count().max(1);
-        let cores =
-            each.iter().zip(groups).map(|(each, groups)| each * groups).sum::<usize>() / copies;
+        let add_block = |cores: usize, (each, groups): (&usize, usize)| match needed {
+            Some(needed) if cores >= needed.max(1) => cores,
+            _ => cores + each * groups,
+        };
+        let cores = each.iter().zip(groups).fold(0, add_block);
         Ok((sockets.into_iter().max(), (cores > 0).then_some(cores)))
     }
 
     /// The size, and the count of instances if it is given.
     fn cache(&self, level: &str) -> Option<(CacheSize, Option<usize>)> {
-        let is_it = |field: &&Field| {
-            field.key.contains(level) && !field.key.contains("vuln") && !field.key.contains("l2i")
-        };
-        let value = &self.fields.iter().find(is_it)?.value;
+        let value = &self.fields.iter().find(|field| keys::is_cache(&field.key, level))?.value;
         // With `--bytes` there is no unit.
         let unit = value.split(['(', '（']).next()?.chars().find(char::is_ascii_alphabetic);
         let power = unit.map_or(Some(0), |unit| "BKMG".find(unit))?;
@@ -334,8 +185,7 @@ impl Summary<'_> {
 
     /// On ARM lscpu names no hypervisor, but only a real machine tells its clock.
     fn is_virtual(&self) -> bool {
-        self.fields.iter().any(|field| HYPERVISOR.iter().any(|word| field.key.contains(word)))
-            || self.is_arm() && self.boost_ghz().is_none()
+        self.first(HYPERVISOR).is_some() || self.is_arm() && self.boost_ghz().is_none()
     }
 
     fn provider(&self) -> Option<Provider> {

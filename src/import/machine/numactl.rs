@@ -5,38 +5,72 @@ use std::collections::{BTreeMap, BTreeSet};
 use super::facts::{Facts, cpu_list, leading_number, plain};
 use crate::input::{InputError, Source};
 
-pub(super) fn read(source: &Source) -> Result<Option<Facts>, InputError> {
-    let mut nodes: BTreeMap<usize, BTreeSet<usize>> = BTreeMap::new();
-    let mut megabytes: BTreeMap<usize, f64> = BTreeMap::new();
-    let mut distances: BTreeMap<usize, Vec<f64>> = BTreeMap::new();
-    let (mut available, mut listing) = (None, None);
-    for (text, line) in source.text.lines().map(|text| plain(text).to_lowercase()).zip(1..) {
-        let list = |text: &str| cpu_list(text).map_err(|error| source.blame_line(line, error));
-        // A mail program may have wrapped a long list of CPUs.
-        let (key, value) = match (text.split_once(':'), listing) {
-            (None, Some(node)) if text.starts_with(|c: char| c.is_ascii_digit()) => {
-                (format!("node {node} cpus"), text.as_str())
+/// What the lines say. Any other text may stand around them and between them.
+#[derive(Default)]
+struct Listing {
+    /// The count of nodes, and its line.
+    available: Option<(usize, usize)>,
+    /// A line, a node and its CPUs.
+    lists: Vec<(usize, usize, BTreeSet<usize>)>,
+    megabytes: BTreeMap<usize, f64>,
+    distances: BTreeMap<usize, Vec<f64>>,
+    /// The last line listed CPUs. A mail program may have wrapped it.
+    may_go_on: bool,
+}
+
+fn is_mostly_numbers(text: &str) -> bool {
+    let words = || text.split_whitespace();
+    2 * words().filter(|word| word.parse::<usize>().is_ok()).count() > words().count()
+}
+
+impl Listing {
+    fn add(&mut self, text: &str, line: usize) -> Result<(), InputError> {
+        let may_go_on = std::mem::take(&mut self.may_go_on);
+        let Some((key, value)) = text.split_once(':') else {
+            self.may_go_on = may_go_on && is_mostly_numbers(text);
+            if let Some((_, _, cpus)) = self.lists.last_mut().filter(|_| self.may_go_on) {
+                cpus.extend(cpu_list(text)?);
             }
-            (Some((key, value)), _) => (key.to_owned(), value),
-            _ => continue,
+            return Ok(());
         };
-        listing = None;
-        let words: Vec<&str> = key.split(' ').collect();
-        match (&words[..], words.iter().find_map(|word| word.parse::<usize>().ok())) {
-            (["available"], _) => {
-                available = leading_number(value).map(|count| (count as usize, line))
+        let [key_words, value_words] = [key, value].map(|it| Vec::from_iter(it.split_whitespace()));
+        let node = key_words.iter().find_map(|word| word.parse::<usize>().ok());
+        match (&key_words[..], node, &value_words[..]) {
+            (["available"], _, [count, "nodes"] | [count, "nodes", _]) => {
+                self.available = count.parse().ok().map(|count| (count, line)).or(self.available);
             }
-            (["node", _, "cpus"], Some(node)) => {
-                nodes.entry(node).or_default().extend(list(value)?);
-                listing = Some(node);
+            (["node", _, "cpus"], Some(node), _)
+                if is_mostly_numbers(value) || cpu_list(value).is_ok() =>
+            {
+                self.lists.push((line, node, cpu_list(value)?));
+                self.may_go_on = true;
             }
-            (["node", _, "size"], Some(node)) => {
-                megabytes.extend(leading_number(value).map(|size| (node, size)))
+            (["node", _, "size"], Some(node), [size, "mb"] | [size]) => {
+                self.megabytes.extend(leading_number(size).map(|size| (node, size)));
             }
-            ([_], Some(node)) => {
-                _ = distances.insert(node, value.split(' ').filter_map(leading_number).collect())
+            ([_], Some(node), _) => {
+                let row: Result<Vec<f64>, _> =
+                    value_words.iter().map(|word| word.parse::<u32>().map(f64::from)).collect();
+                self.distances
+                    .extend(row.ok().filter(|row| !row.is_empty()).map(|row| (node, row)));
             }
             _ => {}
+        }
+        Ok(())
+    }
+}
+
+pub(super) fn read(source: &Source) -> Result<Option<Facts>, InputError> {
+    let mut listing = Listing::default();
+    for (text, line) in source.text.lines().map(|text| plain(text).to_lowercase()).zip(1..) {
+        listing.add(&text, line).map_err(|error| source.blame_line(line, error))?;
+    }
+    let Listing { available, lists, megabytes, distances, .. } = listing;
+    let mut nodes: BTreeMap<usize, BTreeSet<usize>> = BTreeMap::new();
+    for (line, node, cpus) in lists {
+        if *nodes.entry(node).or_insert_with(|| cpus.clone()) != cpus {
+            let error = InputError::new("the file describes more than one machine");
+            return Err(source.blame_line(line, error));
         }
     }
     if nodes.is_empty() {

@@ -1,66 +1,70 @@
 //! A table of measurements, with a row for each run or for each point.
 
+mod headings;
+mod units;
+
 use super::{Conditions, Measurements, Sample, count, rate, workload_named};
 use crate::input::table::{Numbers, Row, SEPARATORS, names_a_sum, rows};
 use crate::input::{InputError, Source};
 use crate::scenario::config::major_release;
 use crate::scenario::{CLIENTS_MAX, IDLE_CLIENTS_MAX};
+use headings::{Heading, headings};
 
-/// Each column, and the other names that people give it.
-const COLUMNS: [(&str, &[&str]); 12] = [
-    ("clients", &["client", "numberofclients", "clientcount", "connections", "c"]),
-    (
-        "tps",
-        &[
-            "throughput",
-            "transactionspersecond",
-            "tpsexcludingconnections",
-            "tpsexcludingconnectionsestablishing",
-            "tpswithoutinitialconnectiontime",
-        ],
-    ),
-    ("tps_low", &["tpslow", "tpsmin", "mintps"]),
-    ("tps_high", &["tpshigh", "tpsmax", "maxtps"]),
-    ("idle_clients", &["idleclients", "idle", "idleconnections"]),
-    ("threads", &["numberofthreads", "jobs", "j"]),
-    ("variant", &[]),
-    ("workload", &["testtype", "transactiontype"]),
-    ("postgres", &["release", "pgversion", "postgresversion", "serverversion"]),
-    ("partitions", &[]),
-    ("protocol", &["querymode"]),
-    ("scale", &["scalingfactor", "scalefactor"]),
-];
+const NEEDED: [&str; 2] = ["clients", "tps"];
+const TEXTS: [&str; 4] = ["variant", "workload", "postgres", "protocol"];
 
-fn column_named(heading: &str) -> Option<&'static str> {
-    let plain: String =
-        heading.to_lowercase().chars().filter(char::is_ascii_alphanumeric).collect();
-    let known =
-        COLUMNS.iter().find(|(name, others)| *name == plain || others.contains(&plain.as_str()));
-    known.map(|(name, _)| *name)
-}
-
-/// By its place. A heading such as `Avg TPS` counts only where none has the plain name.
-fn columns_in(header: &Row) -> Vec<Option<&'static str>> {
-    const FILLERS: [&str; 9] =
-        ["avg", "average", "mean", "median", "measured", "pgbench", "num", "no", "concurrent"];
-    let exact: Vec<Option<&str>> = header.cells.iter().map(|cell| column_named(cell)).collect();
-    let loose = |heading: &String| {
-        let heading = heading.to_lowercase();
-        let words =
-            heading.split(|c: char| !c.is_alphanumeric()).filter(|word| !FILLERS.contains(word));
-        column_named(&words.collect::<String>()).filter(|name| !exact.contains(&Some(name)))
-    };
-    exact.iter().zip(&header.cells).map(|(name, heading)| name.or_else(|| loose(heading))).collect()
+fn has_column(header: &Row, name: &str) -> bool {
+    headings(header).iter().flatten().any(|it| it.name == name && it.factor.is_some())
 }
 
 fn is_header(row: &Row) -> bool {
-    let columns = columns_in(row);
-    ["clients", "tps"].iter().all(|name| columns.contains(&Some(name)))
+    NEEDED.iter().all(|name| has_column(row, name))
+}
+
+/// What people and spreadsheets put where there is no figure.
+fn stands_for_nothing(cell: &str) -> bool {
+    let letters = cell.to_lowercase().replace(|c: char| !c.is_alphanumeric(), "");
+    ["", "na", "nan", "none", "null"].contains(&letters.as_str())
+}
+
+/// Such as `N/A`, `failed (exit 2)` or `#DIV/0!`. A slip such as `l2450` is no word.
+fn tells_of_no_result(cell: &str) -> bool {
+    let before_digits = cell.split(char::is_numeric).next().unwrap_or_default();
+    before_digits == cell || before_digits.chars().filter(|c| c.is_alphabetic()).count() > 1
 }
 
 struct Sheet<'a> {
     header: &'a Row,
-    columns: Vec<(&'static str, usize, Numbers)>,
+    columns: Vec<Column>,
+}
+
+struct Column {
+    name: &'static str,
+    place: usize,
+    numbers: Numbers,
+    factor: f64,
+}
+
+impl Column {
+    fn new(name: &'static str, factor: f64, place: usize, rows: &[Row], separator: u8) -> Column {
+        // The dots of `n.a.` are no decimal marks.
+        let with_figures = rows.iter().filter(|row| !tells_of_no_result(row.cell(place)));
+        let with_figures: Vec<Row> =
+            with_figures.map(|row| Row { line: row.line, cells: row.cells.clone() }).collect();
+        Column { name, place, numbers: Numbers::of_column(&with_figures, place, separator), factor }
+    }
+
+    fn filled<'a>(&self, row: &'a Row) -> Option<&'a str> {
+        let is_blank = if TEXTS.contains(&self.name) { str::is_empty } else { stands_for_nothing };
+        Some(row.cell(self.place)).filter(|cell| !is_blank(cell))
+    }
+
+    fn number(&self, row: &Row) -> Option<Result<f64, InputError>> {
+        let number = self.numbers.read(self.name, self.filled(row)?);
+        // 16.1 thousand is 16,100, with no remainder from the binary fractions.
+        let scaled = |number: f64| (number * self.factor * 1e6).round() / 1e6;
+        Some(if self.factor == 1.0 { number } else { number.map(scaled) })
+    }
 }
 
 /// Nothing if the file has no such table.
@@ -74,9 +78,9 @@ pub(super) fn read(source: &Source) -> Result<Option<Measurements>, InputError> 
         return Ok(None);
     };
     let mut sheet = Sheet { header: &rows[0], columns: Vec::new() };
-    let (mut found, names) = (Measurements::default(), columns_in(&rows[0]));
-    for (place, name) in names.into_iter().enumerate() {
-        let Some(name) = name else {
+    let mut found = Measurements::default();
+    for (place, heading) in headings(&rows[0]).into_iter().enumerate() {
+        let Some(Heading { name, factor: Some(factor), .. }) = heading else {
             if rows[1..].iter().any(|row| !row.cell(place).is_empty()) {
                 let reason =
                     format!("the column `{}`, whose meaning is not known", rows[0].cell(place));
@@ -84,13 +88,13 @@ pub(super) fn read(source: &Source) -> Result<Option<Measurements>, InputError> 
             }
             continue;
         };
-        if sheet.columns.iter().any(|known| known.0 == name) {
+        if sheet.columns.iter().any(|known| known.name == name) {
             return Err(source.blame_line(
                 rows[0].line,
                 InputError::new(format!("two columns could be `{name}`")),
             ));
         }
-        sheet.columns.push((name, place, Numbers::of_column(&rows[1..], place, separator)));
+        sheet.columns.push(Column::new(name, factor, place, &rows[1..], separator));
     }
     let is_ruled = |row: &Row| row.cells.iter().all(|cell| cell.chars().all(|c| "-:+".contains(c)));
     let mut above = Row { line: 0, cells: Vec::new() };
@@ -100,12 +104,15 @@ pub(super) fn read(source: &Source) -> Result<Option<Measurements>, InputError> 
             continue;
         }
         let (row, inherited) = sheet.filled_from(&above, row);
-        let Some(sample) =
-            sheet.sample(&row).map_err(|error| source.blame_line(row.line, error))?
-        else {
-            found.skip(source, row.line, "the row has no tps");
+        if let Some(reason) = sheet.lack_of_tps(&row) {
+            found.skip(source, row.line, &reason);
+            // A failed run may hold the merged cells of the runs below it.
+            if sheet.column("clients").is_some_and(|clients| clients.filled(&row).is_some()) {
+                above = row;
+            }
             continue;
-        };
+        }
+        let sample = sheet.sample(&row).map_err(|error| source.blame_line(row.line, error))?;
         let place = format!("{}:{}", source.name, row.line);
         found.doubts.extend(
             inherited
@@ -123,28 +130,64 @@ pub(super) fn read(source: &Source) -> Result<Option<Measurements>, InputError> 
     Ok(Some(found))
 }
 
-pub(super) fn refuse_header_without_tps(source: &Source) -> Result<(), InputError> {
-    let mut all = SEPARATORS.into_iter().flat_map(|separator| rows(source, separator));
-    all.find(|row| row.cells.len() > 1 && columns_in(row).contains(&Some("clients"))).map_or(
-        Ok(()),
-        |header| {
-            let error =
-                InputError::new("this table has a column `clients`, but none is called `tps`");
-            Err(source.blame_line(
-                header.line,
-                error.help("give one column of rates, and tell runs apart in a column `variant`"),
-            ))
-        },
-    )
+/// Says what is wrong with a row that is nearly a header.
+pub(super) fn refuse_faulty_header(source: &Source) -> Result<(), InputError> {
+    let all = SEPARATORS.into_iter().flat_map(|separator| rows(source, separator));
+    let mut faults = all
+        .filter(|row| row.cells.len() > 1)
+        .filter_map(|row| fault_of_header(&row).map(|error| source.blame_line(row.line, error)));
+    faults.next().map_or(Ok(()), Err)
+}
+
+fn fault_of_header(header: &Row) -> Option<InputError> {
+    let headings = headings(header);
+    let of_unknown_unit = |name: &str| {
+        let is_it =
+            |it: &Option<Heading>| it.is_some_and(|it| it.name == name && it.factor.is_none());
+        let found = headings.iter().zip(&header.cells).filter(|(heading, _)| is_it(heading));
+        found.map(|(_, cell)| cell.escape_debug()).collect::<Vec<_>>()
+    };
+    if let [cell] = &of_unknown_unit("clients")[..]
+        && has_column(header, "tps")
+    {
+        let error = InputError::new(format!("the unit of the column `{cell}` is not known"));
+        return Some(error.help("call it `clients` if it holds the number of clients"));
+    }
+    has_column(header, "clients").then(|| match &of_unknown_unit("tps")[..] {
+        [cell] => InputError::new(format!("the unit of the column `{cell}` is not known")).help(
+            "call it `tps` if it holds transactions a second; `k tps` and `tx/min` are converted",
+        ),
+        _ => InputError::new("this table has a column `clients`, but none is called `tps`")
+            .help("give one column of rates, and tell runs apart in a column `variant`"),
+    })
 }
 
 impl Sheet<'_> {
+    fn column(&self, name: &str) -> Option<&Column> {
+        self.columns.iter().find(|column| column.name == name)
+    }
+
+    fn lack_of_tps(&self, row: &Row) -> Option<String> {
+        let tps = self.column("tps")?;
+        let cell = row.cell(tps.place);
+        let is_zero = tps.number(row) == Some(Ok(0.0));
+        match cell {
+            "" => Some("the row has no tps".to_owned()),
+            _ if is_zero || tells_of_no_result(cell) => {
+                Some(format!("the row has no tps, but `{}`", cell.escape_debug()))
+            }
+            _ => None,
+        }
+    }
+
     /// A spreadsheet saves a merged cell once, and leaves the rest blank. Also returns their names.
     fn filled_from(&self, above: &Row, row: &Row) -> (Row, Vec<&'static str>) {
         const OFTEN_MERGED: [&str; 5] = ["variant", "workload", "postgres", "protocol", "scale"];
         let (mut cells, mut inherited) = (row.cells.clone(), Vec::new());
         cells.resize(cells.len().max(self.header.cells.len()), String::new());
-        for &(name, place, _) in self.columns.iter().filter(|it| OFTEN_MERGED.contains(&it.0)) {
+        for &Column { name, place, .. } in
+            self.columns.iter().filter(|it| OFTEN_MERGED.contains(&it.name))
+        {
             if cells[place].is_empty() && !above.cell(place).is_empty() {
                 cells[place] = above.cell(place).to_owned();
                 inherited.push(name);
@@ -153,24 +196,19 @@ impl Sheet<'_> {
         (Row { line: row.line, cells }, inherited)
     }
 
-    fn sample(&self, row: &Row) -> Result<Option<Sample>, InputError> {
+    fn sample(&self, row: &Row) -> Result<Sample, InputError> {
         if row.cells.iter().skip(self.header.cells.len()).any(|cell| !cell.is_empty()) {
             return Err(InputError::new("the row has more cells than the header")
                 .help("a number with a comma in it needs quotes"));
         }
-        let filled = |name: &str| {
-            let &(_, place, numbers) = self.columns.iter().find(|column| column.0 == name)?;
-            Some((row.cell(place), numbers)).filter(|(cell, _)| !cell.is_empty())
-        };
-        let text = |name: &str| filled(name).map(|(cell, _)| cell);
-        let number = |name: &str| filled(name).map(|(cell, numbers)| numbers.read(name, cell));
+        let text = |name: &str| self.column(name)?.filled(row);
+        let number = |name: &str| self.column(name)?.number(row);
         let tps = |name: &str| number(name).map(|number| rate(name, number?)).transpose();
         let whole = |name: &str, least: u32, most: u32| {
             number(name).map(|number| count(name, number?, least, most)).transpose()
         };
-        let Some(middle) = tps("tps")? else { return Ok(None) };
         let workload = text("workload").and_then(workload_named);
-        Ok(Some(Sample {
+        Ok(Sample {
             conditions: Conditions {
                 variant: text("variant").map(|name| name.trim_start_matches('\'').to_owned()),
                 release: text("postgres").map(|name| {
@@ -187,11 +225,11 @@ impl Sheet<'_> {
                 .ok_or_else(|| InputError::new("the row has no `clients`"))?,
             idle_clients: whole("idle_clients", 0, IDLE_CLIENTS_MAX)?.unwrap_or(0),
             threads: whole("threads", 1, CLIENTS_MAX)?,
-            tps: middle,
+            tps: tps("tps")?.ok_or_else(|| InputError::new("the row has no `tps`"))?,
             tps_low: tps("tps_low")?,
             tps_high: tps("tps_high")?,
             ..Sample::default()
-        }))
+        })
     }
 }
 
@@ -205,5 +243,59 @@ mod tests {
         let found = read(&source).unwrap().unwrap();
         assert_eq!(found.samples.iter().map(|sample| sample.clients).collect::<Vec<_>>(), [1, 8]);
         assert_eq!(found.skipped, ["runs:4: the row sums up the others"]);
+    }
+
+    fn runs(table: &str) -> Result<Measurements, InputError> {
+        super::super::read(&Source::built_in("runs", table))
+    }
+
+    #[test]
+    fn a_unit_in_a_heading_is_honoured() {
+        let cases = [
+            (1.0, "TPS (tx/s)|tps [1/s]|Throughput, txn/sec|Throughput in TPS|tx/s|TPS (s⁻¹)"),
+            (1.0, "Avg TPS (transactions per second)|TPS (higher is better)|throughput_tps"),
+            (1e3, "kTPS|TPS (k)|Throughput (k tps)|TPS (×1,000)|tps (thousands)|TPS (10³ tx/s)"),
+            (1e6, "Throughput (M tx/s)|TPS (millions)"),
+            (1.0 / 60.0, "TPM|Throughput (per minute)|tps/min|transactions per minute"),
+            (1e3 / 60.0, "Throughput (ktpm)"),
+        ];
+        for (factor, headings) in cases {
+            for heading in headings.split('|') {
+                let found = runs(&format!("Clients (connections);{heading}\n8;120\n")).unwrap();
+                let sample = &found.samples[0];
+                assert!(
+                    sample.clients == 8 && (sample.tps - 120.0 * factor).abs() < 1e-6,
+                    "{heading}"
+                );
+            }
+        }
+    }
+
+    #[test]
+    fn a_unit_that_is_not_understood_is_named() {
+        let unknown =
+            "TPS (%)|Throughput (MB/s)|Throughput (queries/s)|TPS per client|TPS (千)|TPS/1000";
+        for heading in unknown.split('|') {
+            let error = runs(&format!("clients;{heading}\n8;120\n")).unwrap_err().to_string();
+            assert!(error.contains(&format!("unit of the column `{heading}`")), "{error}");
+        }
+        let error = runs("clients (per thread);tps\n8;120\n").unwrap_err().to_string();
+        assert!(error.contains("`clients (per thread)`"), "{error}");
+        let found = runs("clients;TPS (tx/s);TPS (stddev);idle %;tpm\n8;120;3;40;7200\n").unwrap();
+        assert_eq!((found.samples[0].tps, found.samples[0].idle_clients), (120.0, 0));
+        assert_eq!(found.skipped.len(), 3);
+    }
+
+    #[test]
+    fn a_failed_run_is_left_out_with_a_warning() {
+        for cell in ["N/A", "n.a.", "-", "—", "failed, OOM", "error 53300", "#DIV/0!", "NaN", "0"]
+        {
+            let table = format!("variant,clients,tps,threads\na,1,{cell}\n,2,12.450,N/A\n");
+            let found = runs(&table).unwrap();
+            let [sample] = &found.samples[..] else { panic!("{cell}: {found:?}") };
+            assert_eq!((sample.tps, sample.conditions.variant.as_deref()), (12.45, Some("a")));
+            assert!(found.skipped[0].starts_with("runs:2: the row has no tps"), "{cell}");
+        }
+        assert!(runs("clients,tps\n1,l2450\n").is_err());
     }
 }

@@ -38,6 +38,12 @@ pub fn stage(path: &Path, bytes: &[u8]) -> io::Result<AtomicWriteFile> {
     Ok(file)
 }
 
+/// Refuses a name that is taken.
+pub fn write_new(path: &Path, bytes: &[u8]) -> io::Result<()> {
+    let written = std::fs::File::create_new(path)?.write_all(bytes);
+    written.inspect_err(|_| _ = std::fs::remove_file(path))
+}
+
 /// Really writes, since permissions do not tell of a full disk or a read-only mount. Leaves nothing.
 fn try_writing(path: &Path) -> io::Result<()> {
     stage(path, b"\n")?.discard()

@@ -59,7 +59,7 @@ pub fn import(
     };
     let inputs = evidence.files.iter().chain(&options.config).map(PathBuf::as_path);
     let inputs = inputs.chain(options.machine.iter().map(Path::new)).filter(is_input);
-    let _folder = prepare_file(out, inputs.clone())?;
+    let folder = prepare_file(out, inputs.clone())?;
     prepare_file(&workload_path, inputs)?;
     let config = Config::new(&evidence.conf)?;
     let mut imported = server::import(evidence, *interval)?;
@@ -76,7 +76,9 @@ pub fn import(
         let guess = matched.variant.sheet.value("log_flush_us");
         imported.remarks.push(format!("Nothing tells the flush time, so it is the machine's {guess} us. Turn track_wal_io_timing on, or give --set log_flush_us=N."));
     }
-    matched.variant.workload_path = Some(workload_path.clone());
+    // The file does not exist yet, so only its folder can be resolved.
+    let real_folder = folder.path().join(".").canonicalize()?;
+    matched.variant.workload_path = workload_path.file_name().map(|name| real_folder.join(name));
     let origin_of = |key: &str| match imported
         .load
         .choices

@@ -1,11 +1,10 @@
 //! `pgcurve init`.
 
-use std::fs::File;
-use std::io::{ErrorKind, Write};
+use std::io::ErrorKind;
 use std::path::PathBuf;
 
 use super::Failure;
-use crate::base::terminal;
+use crate::base::{files, terminal};
 use crate::input::{InputError, Kind};
 
 const STARTER: &str = include_str!("../../scenarios/starter.ron");
@@ -26,13 +25,12 @@ pub fn init(arguments: &Arguments) -> Result<(), Failure> {
         None => STARTER.to_owned(),
     };
     let path = arguments.file.display();
-    let mut file = File::create_new(&arguments.file).map_err(|error| match error.kind() {
+    files::write_new(&arguments.file, text.as_bytes()).map_err(|error| match error.kind() {
         ErrorKind::AlreadyExists => {
             InputError::new(format!("{path} already exists")).help("give another name")
         }
         _ => InputError::new(format!("cannot write {path}: {error}")),
     })?;
-    file.write_all(text.as_bytes())?;
     if arguments.from.as_ref().is_some_and(|name| name.ends_with(".ron")) && text.contains(".ron\"")
     {
         terminal::tell("The copy names other files. Their paths now start from the copy's folder.");

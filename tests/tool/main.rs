@@ -25,6 +25,7 @@ mod no_silence;
 mod on_a_server;
 mod over_time;
 mod own_server;
+mod pasting;
 mod released_files;
 mod released_programs;
 mod reporting;
@@ -37,6 +38,7 @@ mod studies_2011;
 mod studies_of_writes;
 mod studies_validated;
 mod upstream;
+mod users_files;
 mod workloads;
 mod write_path;
 

@@ -14,6 +14,7 @@ mod machine;
 mod manual;
 mod map;
 mod merge;
+mod out;
 mod run;
 mod validate;
 

@@ -1,44 +1,78 @@
-//! Writing files whole or not at all.
+//! How every command writes its files.
+//!
+//! pgcurve replaces or removes only what it wrote and nobody has changed since. Any other file is
+//! the user's: if it is in the way, it is kept as `NAME.N.old`, and the user is told. A [`Folder`]
+//! knows pgcurve's files by their receipts, and a file on its own carries a seal.
 
-use std::io::{self, Write};
+mod folder;
+mod keeping;
+pub mod sealed;
+
+use std::io::{self, ErrorKind, Write};
 use std::path::Path;
 
 use atomic_write_file::AtomicWriteFile;
+use pgcurve_sim::mix;
 
-/// All are complete on disk before the first replaces an older one.
-pub fn write_all(files: &[(&str, Vec<u8>)], folder: &Path) -> io::Result<()> {
-    let staged: io::Result<Vec<_>> =
-        files.iter().map(|(name, bytes)| stage(&folder.join(name), bytes)).collect();
-    staged?.into_iter().try_for_each(AtomicWriteFile::commit)
-}
-
-/// The same, and removes those of the `optional` files that are not among them: an earlier
-/// command's file would pass for one of these.
-pub fn replace_all(files: &[(&str, Vec<u8>)], optional: &[&str], folder: &Path) -> io::Result<()> {
-    write_all(files, folder)?;
-    for stale in optional.iter().filter(|name| files.iter().all(|file| file.0 != **name)) {
-        match std::fs::remove_file(folder.join(stale)) {
-            Err(error) if error.kind() != io::ErrorKind::NotFound => return Err(error),
-            _ => {}
-        }
-    }
-    Ok(())
-}
+pub use folder::Folder;
+pub use keeping::{Keeping, is_kept_copy};
 
 /// A value as it is written in a RON file.
 pub fn ron_text(value: &(impl serde::Serialize + ?Sized)) -> String {
     ron::to_string(value).expect("plain data can be written")
 }
 
-pub fn write_one(path: &Path, text: &str) -> io::Result<()> {
-    stage(path, text.as_bytes())?.commit()
+/// Stored files carry it, so it must stay the same in every release.
+pub fn checksum(bytes: &[u8]) -> String {
+    format!("{:016x}", bytes.iter().fold(0, |sum, &byte| mix(sum, byte.into())))
 }
 
-fn stage(path: &Path, bytes: &[u8]) -> io::Result<AtomicWriteFile> {
-    if path.is_dir() {
-        return Err(io::Error::other(format!("{} is a folder", path.display())));
-    }
-    let mut file = AtomicWriteFile::open(path)?;
+/// A file that is complete on disk, and takes its name on `commit`.
+pub fn stage(path: &Path, bytes: &[u8]) -> io::Result<AtomicWriteFile> {
+    refuse_what_is_no_file(path)?;
+    let mut options = AtomicWriteFile::options();
+    #[cfg(unix)]
+    atomic_write_file::unix::OpenOptionsExt::preserve_mode(&mut options, is_plain(path));
+    let mut file = options.open(path)?;
     file.write_all(bytes)?;
     Ok(file)
+}
+
+/// Really writes, since permissions do not tell of a full disk or a read-only mount. Leaves nothing.
+fn try_writing(path: &Path) -> io::Result<()> {
+    stage(path, b"\n")?.discard()
+}
+
+fn refuse_what_is_no_file(path: &Path) -> io::Result<()> {
+    let fault = match path.metadata() {
+        Ok(found) if found.is_dir() => "is a folder",
+        Ok(found) if !found.is_file() => "is not an ordinary file",
+        Err(error) if error.kind() != ErrorKind::NotFound && !path.is_symlink() => {
+            return Err(error);
+        }
+        _ => return Ok(()),
+    };
+    Err(io::Error::other(format!("{} {fault}", path.display())))
+}
+
+/// A link counts, even if it leads nowhere.
+fn is_taken(path: &Path) -> bool {
+    path.symlink_metadata().is_ok()
+}
+
+/// pgcurve makes no links and no read-only files, so those are the user's whatever they hold.
+fn is_plain(path: &Path) -> bool {
+    path.symlink_metadata().is_ok_and(|found| found.is_file() && !found.permissions().readonly())
+}
+
+fn plain_contents(path: &Path) -> Option<Vec<u8>> {
+    is_plain(path).then(|| std::fs::read(path).ok())?
+}
+
+/// Another command may have got there first.
+fn unless_gone(outcome: io::Result<()>) -> io::Result<()> {
+    match outcome {
+        Err(error) if error.kind() == ErrorKind::NotFound => Ok(()),
+        outcome => outcome,
+    }
 }

@@ -3,8 +3,10 @@
 use std::path::{Path, PathBuf};
 
 use super::Failure;
-use super::run::{Jobs, cannot_write, check_output_file};
-use crate::base::{files, terminal};
+use super::out::{cannot_write, prepare_file};
+use super::run::Jobs;
+use crate::base::files::sealed;
+use crate::base::terminal;
 use crate::fit::{Fit, Unknown};
 use crate::import::measurements;
 use crate::import::measurements::Sample;
@@ -43,11 +45,12 @@ pub fn calibrate(arguments: &Arguments) -> Result<(), Failure> {
     let (scenario, remarks) = calibration::with_measurements(options, &samples)?;
     let files =
         scenario.variants.iter().flat_map(|v| [&v.machine_path, &v.workload_path]).flatten();
-    check_output_file(
+    let _folder = prepare_file(
         out,
         measured
             .iter()
             .chain(held_out)
+            .chain(&options.config)
             .chain(files)
             .map(PathBuf::as_path)
             .chain(options.scenario.iter().map(Path::new)),
@@ -68,7 +71,7 @@ pub fn calibrate(arguments: &Arguments) -> Result<(), Failure> {
     };
     let fit = arguments.jobs.pool()?.install(|| Fit::new(&scenario, unknowns, on_round))?;
     let text = calibration::scenario_text(&scenario, &fit, out.parent().unwrap_or(out));
-    let written = files::write_one(out, &text).map_err(cannot_write(out));
+    let written = sealed::write(out, &text).map_err(cannot_write(out));
     terminal::print(&calibration::report(&scenario, &fit))?;
     written?;
     terminal::tell(&format!("\nWrote {0}. To predict from it: pgcurve run {0}", out.display()));

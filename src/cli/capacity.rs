@@ -3,7 +3,8 @@
 use std::path::PathBuf;
 
 use super::Failure;
-use super::run::{Jobs, cannot_write, make_folder, tell_of_report};
+use super::out::{cannot_write, prepare_folder};
+use super::run::{Jobs, tell_of_report};
 use crate::base::terminal;
 use crate::questions::capacity::Question;
 use crate::scenario::{Options, Scenario, quoted};
@@ -67,7 +68,7 @@ pub fn capacity(Arguments { options, jobs, p99, price, out }: &Arguments) -> Res
             "warning: only the highest counts are used, {clients} clients and {idle} idle. Other pool sizes are tried anyway."
         ));
     }
-    make_folder(out)?;
+    let folder = prepare_folder(out, &output::RESULT_FILES)?;
     let as_written =
         options.scenario.as_deref().filter(|_| scenario.observed.is_some()).map(Options::of);
     let as_written = as_written.map(|options| Scenario::load(&options)).transpose()?;
@@ -81,7 +82,7 @@ pub fn capacity(Arguments { options, jobs, p99, price, out }: &Arguments) -> Res
         .map(|(name, amount)| format!(" --price {}", quoted(format!("{name}={amount}"))));
     let command =
         format!("{} --p99 {p99}ms{}", options.command("capacity"), prices.collect::<String>());
-    let written = output::write_results(&results, &command, out).map_err(cannot_write(out));
+    let written = output::write_results(&results, &command, &folder).map_err(cannot_write(out));
     terminal::print(&output::summary(&results))?;
     written?;
     tell_of_report(out);

@@ -4,8 +4,8 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use super::Failure;
-use super::run::{cannot_write, make_folder};
-use crate::base::{files, terminal};
+use super::out::{cannot_write, prepare_folder};
+use crate::base::terminal;
 use crate::capture::{self, Conninfo};
 
 #[derive(clap::Args)]
@@ -22,16 +22,12 @@ pub struct Arguments {
 
 pub fn capture(Arguments { conninfo, seconds, out }: &Arguments) -> Result<(), Failure> {
     let conninfo = Conninfo::new(conninfo.as_deref().unwrap_or_default())?;
-    let is_new = !out.exists();
-    make_folder(out)?;
-    let captured = capture::capture(&conninfo, Duration::from_secs(*seconds));
-    if is_new && captured.is_err() {
-        _ = std::fs::remove_dir(out);
-    }
-    let captured = captured?;
+    let folder = prepare_folder(out, &[])?;
+    let captured = capture::capture(&conninfo, Duration::from_secs(*seconds))?;
     let files: Vec<(&str, Vec<u8>)> =
         captured.files.iter().map(|(name, bytes)| (name.as_str(), bytes.clone())).collect();
-    files::replace_all(&files, &["pg_stat_wal_1.csv", "pg_stat_wal_2.csv"], out)
+    folder
+        .replace(&files, &["pg_stat_wal_1.csv", "pg_stat_wal_2.csv"])
         .map_err(cannot_write(out))?;
     terminal::print(&captured.summary)?;
     terminal::tell(&format!(

@@ -3,7 +3,8 @@
 use std::path::PathBuf;
 
 use super::Failure;
-use super::run::{Jobs, cannot_write, make_folder};
+use super::out::{cannot_write, prepare_folder};
+use super::run::Jobs;
 use crate::base::terminal;
 use crate::questions::explanation::{Explainer, check_names};
 use crate::scenario::{Options, Scenario};
@@ -29,7 +30,7 @@ pub struct Arguments {
 pub fn explain(arguments: &Arguments) -> Result<(), Failure> {
     let Arguments { options, free, out, .. } = arguments;
     let scenario = Scenario::load(options)?;
-    make_folder(out)?;
+    let folder = prepare_folder(out, &output::RESULT_FILES)?;
     let runs = if options.runs.is_some() { scenario.runs } else { scenario.runs.min(RUNS) };
     let keeps_length = options.gives_length();
     let explainer = Explainer { scenario: &scenario, runs, keeps_length, asked: free };
@@ -46,7 +47,7 @@ pub fn explain(arguments: &Arguments) -> Result<(), Failure> {
     let asked = (!free.is_empty())
         .then(|| format!(" --free {}", shlex::try_quote(&free.join(",")).unwrap_or_default()));
     let command = options.command("explain") + &asked.unwrap_or_default();
-    let written = output::write_results(&results, &command, out).map_err(cannot_write(out));
+    let written = output::write_results(&results, &command, &folder).map_err(cannot_write(out));
     terminal::print(&output::explanations(&results))?;
     written?;
     journal.clear();

@@ -3,13 +3,17 @@
 use std::path::PathBuf;
 
 use super::Failure;
-use super::run::{Jobs, cannot_write, make_folder};
-use crate::base::{files, terminal};
+use super::out::{cannot_write, prepare_folder};
+use super::run::Jobs;
+use crate::base::terminal;
 use crate::fit::joint::{self, Runs};
 use crate::fit::plan::Plan;
 use crate::machines::fitted::{CostSet, FITTED};
 use crate::output::tables::csv_of;
 use crate::sweep::shards::Shard;
+
+const COSTS: &str = "fitted.ron";
+const RESIDUALS: &str = "residuals.csv";
 
 #[derive(clap::Args)]
 pub struct Arguments {
@@ -31,16 +35,16 @@ pub struct Arguments {
 
 pub fn fit(arguments: &Arguments) -> Result<(), Failure> {
     let (plan, out) = (Plan::built_in()?, &arguments.out);
-    make_folder(out)?;
+    let folder = prepare_folder(out, &[COSTS, RESIDUALS])?;
     let runs = Runs::within(out, arguments.shard).map_err(cannot_write(out))?;
     let start = if arguments.warm { FITTED.all.clone() } else { CostSet::default() };
     let summary =
         arguments.jobs.pool()?.install(|| joint::fit(&plan, &start, arguments.rounds, runs))?;
     let written = [
-        ("fitted.ron", summary.file_text().into_bytes()),
-        ("residuals.csv", csv_of("set,study,target,simulated_over_measured", summary.residuals)?),
+        (COSTS, summary.file_text().into_bytes()),
+        (RESIDUALS, csv_of("set,study,target,simulated_over_measured", summary.residuals)?),
     ];
-    files::write_all(&written, out).map_err(cannot_write(out))?;
+    folder.write(&written).map_err(cannot_write(out))?;
     let median = summary.blind_median * 100.0;
     Ok(terminal::print(&format!(
         "The median blind error of the fit's short runs is {median:.1}%."

@@ -1,10 +1,13 @@
 //! `pgcurve import`.
 
+mod pair;
+
 use std::path::{Path, PathBuf};
 
 use super::Failure;
-use super::run::{Jobs, cannot_write, check_output_file};
-use crate::base::files::{self, ron_text};
+use super::out::{cannot_write, prepare_file};
+use super::run::Jobs;
+use crate::base::files::ron_text;
 use crate::base::terminal;
 use crate::import::server::{self, Evidence, Imported};
 use crate::input::{InputError, Source};
@@ -50,17 +53,14 @@ pub fn import(
     let mut evidence = Evidence::read(paths)?;
     options.config.iter().try_for_each(|path| evidence.conf.add(&Source::read(path)?))?;
     let workload_path = out.with_extension("workload.ron");
-    for path in [out, &workload_path] {
-        let inputs = evidence.files.iter().chain(&options.config).map(PathBuf::as_path);
-        let is_input = |path: &&Path| {
-            path.extension().is_none_or(|it| it != "ron")
-                || options.machine.as_deref().map(Path::new) == Some(path)
-        };
-        check_output_file(
-            path,
-            inputs.chain(options.machine.iter().map(Path::new)).filter(is_input),
-        )?;
-    }
+    let is_input = |path: &&Path| {
+        path.extension().is_none_or(|it| it != "ron")
+            || options.machine.as_deref().map(Path::new) == Some(path)
+    };
+    let inputs = evidence.files.iter().chain(&options.config).map(PathBuf::as_path);
+    let inputs = inputs.chain(options.machine.iter().map(Path::new)).filter(is_input);
+    let _folder = prepare_file(out, inputs.clone())?;
+    prepare_file(&workload_path, inputs)?;
     let config = Config::new(&evidence.conf)?;
     let mut imported = server::import(evidence, *interval)?;
     let scenario = as_seen(&mut imported, &config, options, out)?;
@@ -76,7 +76,6 @@ pub fn import(
         let guess = matched.variant.sheet.value("log_flush_us");
         imported.remarks.push(format!("Nothing tells the flush time, so it is the machine's {guess} us. Turn track_wal_io_timing on, or give --set log_flush_us=N."));
     }
-    write_keeping_the_old(&workload_path, &matched.workload_text)?;
     matched.variant.workload_path = Some(workload_path.clone());
     let origin_of = |key: &str| match imported
         .load
@@ -96,7 +95,8 @@ pub fn import(
         origin_of,
         out.parent().unwrap_or(out),
     );
-    write_keeping_the_old(out, &text)?;
+    let workload = pair::Text { path: &workload_path, text: &matched.workload_text };
+    pair::write(pair::Text { path: out, text: &text }, workload).map_err(cannot_write(out))?;
 
     let mut parts = vec![matching::report(&imported, &matched, &scenario)];
     let written = Scenario::load(&Options::of(&out.to_string_lossy()))?;
@@ -109,17 +109,6 @@ pub fn import(
         workload_path.display()
     ));
     Ok(())
-}
-
-/// Users edit these files.
-fn write_keeping_the_old(path: &Path, text: &str) -> std::io::Result<()> {
-    if std::fs::read(path).is_ok_and(|old| old != text.as_bytes()) {
-        let mut names = (1..).map(|number| path.with_extension(format!("ron.{number}.old")));
-        let aside = names.find(|name| !name.exists()).expect("some number is free");
-        std::fs::copy(path, &aside).map_err(cannot_write(&aside))?;
-        terminal::tell(&format!("The earlier {} is kept as {}.", path.display(), aside.display()));
-    }
-    files::write_one(path, text).map_err(cannot_write(path))
 }
 
 fn refuse_what_cannot_act(options: &Options) -> Result<(), InputError> {

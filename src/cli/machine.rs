@@ -4,10 +4,11 @@ use std::path::PathBuf;
 
 use serde::Serialize;
 
-use super::run::{cannot_write, check_output_file};
+use super::out::{cannot_write, prepare_file};
 use super::{Failure, examples};
+use crate::base::files::sealed;
+use crate::base::terminal;
 use crate::base::text_table::TextTable;
-use crate::base::{files, terminal};
 use crate::import::machine;
 use crate::import::machine::Facts;
 use crate::input::Source;
@@ -50,13 +51,13 @@ struct Shown<'a> {
 pub fn run(command: &Command) -> Result<(), Failure> {
     match command {
         Command::Import { files, out } => {
-            check_output_file(out, files.iter().map(PathBuf::as_path))?;
+            let _folder = prepare_file(out, files.iter().map(PathBuf::as_path))?;
             let sources: Vec<Source> =
                 files.iter().map(|path| Source::read(path)).collect::<Result<_, _>>()?;
             let facts =
                 if files.is_empty() { Facts::of_this_computer() } else { Facts::read(&sources)? };
             let imported = machine::import(&facts)?;
-            files::write_one(out, &imported.text).map_err(cannot_write(out))?;
+            sealed::write(out, &imported.text).map_err(cannot_write(out))?;
             terminal::print(&format!(
                 "{}\n\n{}",
                 shape(&imported.sheet),

@@ -1,11 +1,13 @@
 //! `pgcurve map`.
 
 use std::io;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 use super::Failure;
-use super::run::{Jobs, cannot_write, make_folder, tell_of_shard};
-use crate::base::{files, terminal};
+use super::out::{cannot_write, prepare_folder};
+use super::run::{Jobs, tell_of_shard};
+use crate::base::files::Folder;
+use crate::base::terminal;
 use crate::output;
 use crate::questions::map::{self, Grid};
 use crate::results::map::{Map, MapBasis, Row};
@@ -55,7 +57,10 @@ pub fn map(
     if grid.basis.scenario.idle_clients.len() > 1 {
         terminal::tell("warning: only the highest count of idle connections is used");
     }
-    make_folder(out)?;
+    let folder = match shard {
+        Some(shard) => prepare_folder(out, &[&shard.map_file_name()])?,
+        None => prepare_folder(out, &output::MAP_FILES)?,
+    };
     let changes =
         patch.iter().map(|(key, value)| format!(" --patch {}", quoted(format!("{key}={value}"))));
     let command: String = [options.command("map")]
@@ -70,24 +75,24 @@ pub fn map(
         Some(shard) => {
             let (name, part) =
                 (shard.map_file_name(), Part::new(shard, command, grid.basis, points));
-            files::write_all(&[(&name, part.to_json()?)], out).map_err(cannot_write(out))?;
+            folder.write(&[(&name, part.to_json()?)]).map_err(cannot_write(out))?;
             tell_of_shard(shard, &out.join(name));
         }
-        None => publish(grid.basis, points, &command, out)?,
+        None => publish(grid.basis, points, &command, &folder)?,
     }
     journal.clear();
     Ok(())
 }
 
 /// The table is printed even if the files cannot be written.
-pub fn publish(basis: MapBasis, rows: Vec<Row>, command: &str, out: &Path) -> io::Result<()> {
+pub fn publish(basis: MapBasis, rows: Vec<Row>, command: &str, out: &Folder) -> io::Result<()> {
     let map = Map { format: 1, basis, rows };
-    let written = output::write_map(&map, command, out).map_err(cannot_write(out));
+    let written = output::write_map(&map, command, out).map_err(cannot_write(out.path()));
     terminal::print(output::map_text(&map, command).trim_end())?;
     written?;
     terminal::tell(&format!(
         "\nThe heat map is {}, beside this text in map.txt.",
-        out.join("map.png").display()
+        out.path().join("map.png").display()
     ));
     Ok(())
 }

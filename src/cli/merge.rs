@@ -3,7 +3,9 @@
 use std::path::PathBuf;
 
 use super::Failure;
-use super::run::{make_folder, publish, tell_of_report};
+use super::out::prepare_folder;
+use super::run::{publish, tell_of_report};
+use crate::output;
 use crate::results::Results;
 use crate::sweep::shards::{self, Part};
 
@@ -19,13 +21,13 @@ pub struct Arguments {
 
 pub fn merge(Arguments { folders, out }: &Arguments) -> Result<(), Failure> {
     if shards::are_of_a_map(folders)? {
+        let folder = prepare_folder(out, &output::MAP_FILES)?;
         let Part { command, basis, points, .. } = shards::merge(folders)?;
-        make_folder(out)?;
-        return Ok(super::map::publish(basis, points, &command, out)?);
+        return Ok(super::map::publish(basis, points, &command, &folder)?);
     }
+    let folder = prepare_folder(out, &output::RESULT_FILES)?;
     let Part { command, basis, points, .. } = shards::merge(folders)?;
-    make_folder(out)?;
-    publish(&Results::new(basis, points), &command, out)?;
+    publish(&Results::new(basis, points), &command, None, &folder)?;
     tell_of_report(out);
     Ok(())
 }

@@ -4,8 +4,9 @@ use std::io;
 use std::path::{Path, PathBuf};
 
 use super::Failure;
-use crate::base::{files, terminal};
-use crate::input::InputError;
+use super::out::{cannot_write, prepare_folder};
+use crate::base::files::Folder;
+use crate::base::terminal;
 use crate::results::{Basis, Results};
 use crate::scenario::{Options, Scenario};
 use crate::sweep::shards::{Part, Shard};
@@ -43,63 +44,41 @@ impl Jobs {
     }
 }
 
-pub fn make_folder(folder: &Path) -> Result<(), InputError> {
-    std::fs::create_dir_all(folder).map_err(|error| {
-        InputError::new(format!("cannot make the folder {}: {error}", folder.display()))
-            .within("--out")
-    })
-}
-
-/// Refuses, before any work is done, a file that cannot be written or that is one of the inputs.
-pub fn check_output_file<'a>(
-    out: &Path,
-    mut inputs: impl Iterator<Item = &'a Path>,
-) -> Result<(), InputError> {
-    let real = out.canonicalize().ok();
-    let fault = if out.is_dir() {
-        "is a folder"
-    } else if real.is_some() && inputs.any(|input| input.canonicalize().ok() == real) {
-        "is one of the inputs"
-    } else {
-        return out.parent().map_or(Ok(()), make_folder);
-    };
-    Err(InputError::new(format!("{} {fault}", out.display()))
-        .within("--out")
-        .help("give the name of a new .ron file"))
-}
-
-pub fn cannot_write(path: &Path) -> impl FnOnce(io::Error) -> io::Error {
-    move |error| io::Error::other(format!("cannot write to {}: {error}", path.display()))
-}
-
 pub fn run(arguments: &Arguments) -> Result<(), Failure> {
     let Arguments { options, jobs, out, .. } = arguments;
     let scenario = Scenario::load(options)?;
-    make_folder(out)?;
+    let folder = match arguments.shard {
+        Some(shard) => prepare_folder(out, &[&shard.file_name()])?,
+        None => prepare_folder(out, &output::RESULT_FILES)?,
+    };
     let (pool, journal, command) = (jobs.pool()?, Journal::within(out), options.command("run"));
     if let Some(shard) = arguments.shard {
         let points = shard.share_of(scenario.points());
         let points = pool.install(|| sweep::measure(&scenario, &points, &journal))?;
-        publish_part(Part::new(shard, command, Basis::new(&scenario), points), out)?;
+        publish_part(Part::new(shard, command, Basis::new(&scenario), points), &folder)?;
         journal.clear();
         return Ok(());
     }
-    publish(&pool.install(|| sweep::simulate(&scenario, &journal))?, &command, out)?;
-    if arguments.trace {
-        let timelines = pool.install(|| sweep::timelines(&scenario))?;
-        let trace = output::trace(&timelines).map_err(io::Error::from)?;
-        files::write_all(&[("trace.json", trace)], out).map_err(cannot_write(out))?;
-    }
+    let results = pool.install(|| sweep::simulate(&scenario, &journal))?;
+    let timelines = arguments.trace.then(|| pool.install(|| sweep::timelines(&scenario)));
+    let trace = timelines.transpose()?.map(|timelines| output::trace(&timelines));
+    publish(&results, &command, trace.transpose().map_err(io::Error::from)?, &folder)?;
     journal.clear();
     tell_of_report(out);
     Ok(())
 }
 
 /// The table is printed even if the files cannot be written.
-pub fn publish(results: &Results, command: &str, out: &Path) -> io::Result<()> {
-    let written = output::write_results(results, command, out).map_err(cannot_write(out));
+pub fn publish(
+    results: &Results,
+    command: &str,
+    trace: Option<Vec<u8>>,
+    out: &Folder,
+) -> io::Result<()> {
+    let trace = trace.map(|bytes| (output::TRACE, bytes));
+    let written = output::write_results_with(results, command, trace, out);
     terminal::print(&output::summary(results))?;
-    written
+    written.map_err(cannot_write(out.path()))
 }
 
 pub fn tell_of_report(out: &Path) {
@@ -110,7 +89,8 @@ pub fn tell_of_report(out: &Path) {
     ));
 }
 
-fn publish_part(part: Part, out: &Path) -> io::Result<()> {
+fn publish_part(part: Part, folder: &Folder) -> io::Result<()> {
+    let out = folder.path();
     let (shard, name, json) = (part.shard, part.shard.file_name(), part.to_json()?);
     let own = Results::new(part.basis, part.points);
     let files = [
@@ -121,8 +101,7 @@ fn publish_part(part: Part, out: &Path) -> io::Result<()> {
     // The tables of a whole run, or of another shard, are not this one's to replace.
     let is_shared = out.join("results.json").exists()
         || shards::files_in(out).is_ok_and(|found| found != [out.join(&name)]);
-    files::write_all(if is_shared { &files[..1] } else { &files }, out)
-        .map_err(cannot_write(out))?;
+    folder.write(if is_shared { &files[..1] } else { &files }).map_err(cannot_write(out))?;
     terminal::print(&output::throughput_table(&own, own.scenario.has_idle()).to_string())?;
     tell_of_shard(shard, &out.join(name));
     Ok(())

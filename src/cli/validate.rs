@@ -3,15 +3,16 @@
 use std::path::PathBuf;
 
 use super::Failure;
-use super::run::{Jobs, cannot_write, make_folder};
+use super::out::{cannot_write, prepare_folder};
+use super::run::Jobs;
 use crate::base::terminal;
 use crate::fit::plan::{Plan, Ratio};
 use crate::input::InputError;
 use crate::machines::fitted::FITTED;
-use crate::questions::validation::{Gain, Replay, Study, Table, Validation};
+use crate::questions::validation::{self, Gain, Replay, Study, Table, Validation};
 use crate::scenario::{Options, Scenario};
-use crate::sweep;
 use crate::sweep::Journal;
+use crate::{output, sweep};
 
 #[derive(clap::Args)]
 pub struct Arguments {
@@ -50,7 +51,10 @@ pub fn validate(arguments: &Arguments) -> Result<(), Failure> {
         Ok(scenario)
     };
     let scenarios: Vec<Scenario> = names.iter().map(load).collect::<Result<_, _>>()?;
-    make_folder(&arguments.out)?;
+    let folder = prepare_folder(&arguments.out, &validation::TABLE_FILES)?;
+    for scenario in &scenarios {
+        prepare_folder(&arguments.out.join(&scenario.name), &output::RESULT_FILES)?;
+    }
     let journal = Journal::within(&arguments.out);
     let mut validation = Validation {
         is_whole: arguments.study.is_none() && !arguments.quick && !arguments.incidents,
@@ -78,7 +82,7 @@ pub fn validate(arguments: &Arguments) -> Result<(), Failure> {
         }
         Ok::<(), Failure>(())
     })?;
-    let written = validation.write(&arguments.out).map_err(cannot_write(&arguments.out));
+    let written = validation.write(&folder).map_err(cannot_write(&arguments.out));
     terminal::print(
         &validation.tables().iter().map(Table::text).collect::<Vec<String>>().join("\n\n"),
     )?;

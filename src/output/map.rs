@@ -1,13 +1,12 @@
 //! A map's files, and its text within 72 columns.
 
 use std::io;
-use std::path::Path;
 
 use super::mail::{WIDTH, command_lines};
 use super::plot::{HeatMap, Picture};
 use super::summary::{printable, wrapped};
 use super::tables::{as_text, csv_of};
-use crate::base::files::write_all;
+use crate::base::files::Folder;
 use crate::base::numbers::{counted, signed_percent, significant};
 use crate::results::comparison::Verdict;
 use crate::results::map::{Cell, Heading, Map, Row};
@@ -16,16 +15,14 @@ const CELL_WIDTH: usize = 12;
 const CELLS_ACROSS: usize = 4;
 const LABEL_WIDTH: usize = WIDTH - CELLS_ACROSS * CELL_WIDTH;
 
-pub fn write_map(map: &Map, command: &str, folder: &Path) -> io::Result<()> {
+pub const MAP_FILES: [&str; 5] = ["map.txt", "map.csv", "map.json", "map.svg", "map.png"];
+
+pub fn write_map(map: &Map, command: &str, folder: &Folder) -> io::Result<()> {
     let picture = HeatMap { map, answer: answer(map) };
-    let files = [
-        ("map.txt", map_text(map, command).into_bytes()),
-        ("map.csv", csv(map)?),
-        ("map.json", serde_json::to_vec_pretty(map)?),
-        ("map.svg", picture.svg()?),
-        ("map.png", picture.png()?),
-    ];
-    write_all(&files, folder)
+    let text = map_text(map, command).into_bytes();
+    let contents =
+        [text, csv(map)?, serde_json::to_vec_pretty(map)?, picture.svg()?, picture.png()?];
+    folder.write(&MAP_FILES.into_iter().zip(contents).collect::<Vec<_>>())
 }
 
 pub fn map_text(map: &Map, command: &str) -> String {

@@ -9,12 +9,11 @@ mod targets;
 mod usl;
 
 use std::io;
-use std::path::Path;
 
 pub use incidents::Replay;
 pub use tables::Table;
 
-use crate::base::files;
+use crate::base::files::Folder;
 use crate::fit::plan::Ratio;
 use crate::output;
 use crate::output::plot::Chart;
@@ -23,6 +22,8 @@ use crate::results::{PointResult, Results};
 use crate::scenario::{Measured, Options, Role, Scenario};
 use score::Row;
 use targets::Target;
+
+pub const TABLE_FILES: [&str; 2] = ["validation.csv", "validation.md"];
 
 /// A study that has been run.
 pub struct Study {
@@ -66,27 +67,25 @@ impl Validation<'_> {
         Target::all(self).iter().all(|target| target.is_met)
     }
 
-    pub fn write(&self, folder: &Path) -> io::Result<()> {
+    pub fn write(&self, folder: &Folder) -> io::Result<()> {
         for study in &self.studies {
-            let own = folder.join(&study.scenario.name);
-            std::fs::create_dir_all(&own)?;
+            let own = Folder::prepare(&folder.path().join(&study.scenario.name), &[])?;
             let options = Options {
                 runs: Some(study.scenario.runs.to_string()),
                 ..Options::of(&study.given_as)
             };
-            output::write_results(&study.results, &options.command("run"), &own)?;
-            files::write_one(
-                &own.join("summary.txt"),
-                &(output::summary(&study.results).trim_end().to_owned() + "\n"),
-            )?;
+            let summary = output::summary(&study.results).trim_end().to_owned() + "\n";
+            let summary = Some(("summary.txt", summary.into_bytes()));
+            output::write_results_with(&study.results, &options.command("run"), summary, &own)?;
         }
-        let mut files =
-            vec![("validation.csv", self.csv()?), ("validation.md", self.markdown().into_bytes())];
+        let mut files = Vec::from_iter(
+            TABLE_FILES.into_iter().zip([self.csv()?, self.markdown().into_bytes()]),
+        );
         if !self.studies.is_empty() {
             let chart = self.chart();
             files.extend([("validation.svg", chart.svg()?), ("validation.png", chart.png()?)]);
         }
-        files::write_all(&files, folder)
+        folder.write(&files)
     }
 
     fn chart(&self) -> Chart {

@@ -8,7 +8,8 @@ use std::{fs, io};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
-use crate::base::{files, terminal};
+use crate::base::files::sealed;
+use crate::base::terminal;
 
 pub struct Journal {
     folder: PathBuf,
@@ -47,18 +48,18 @@ impl Journal {
         found.map_or_else(|| work().inspect(|result| self.keep(inputs, result)), Ok)
     }
 
-    /// A file that cannot be read only means that its point is simulated again.
+    /// A file that cannot be read, or was changed, only means that its point is simulated again.
     pub(super) fn find<T: DeserializeOwned>(&self, inputs: &impl Serialize) -> Option<T> {
         let path = self.path_of(inputs).ok()?;
-        let bytes = fs::read(&path);
+        let text = sealed::read(&path);
         self.own_files.lock().unwrap_or_else(PoisonError::into_inner).push(path);
-        serde_json::from_slice(&bytes.ok()?).ok()
+        serde_json::from_str(&text?).ok()
     }
 
     pub(super) fn keep(&self, inputs: &impl Serialize, result: &impl Serialize) {
         let kept = self.path_of(inputs).and_then(|path| {
             fs::create_dir_all(&self.folder)?;
-            files::write_one(&path, &serde_json::to_string(result)?)
+            sealed::write(&path, &serde_json::to_string(result)?)
         });
         if let Err(error) = kept {
             let folder = self.folder.display();
@@ -73,7 +74,7 @@ impl Journal {
     /// Call it once the results are safe. What cannot be removed does no harm.
     pub fn clear(self) {
         for path in self.own_files.into_inner().unwrap_or_else(PoisonError::into_inner) {
-            _ = fs::remove_file(path);
+            _ = sealed::remove(&path);
         }
         _ = fs::remove_dir(self.folder);
     }

@@ -5,11 +5,11 @@ use std::path::{Path, PathBuf};
 use std::str::FromStr;
 use std::{fmt, io};
 
-use pgcurve_sim::mix;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
+use crate::base::files;
 use crate::input::{InputError, Source};
 use crate::results::{Basis, PointResult};
 
@@ -96,15 +96,12 @@ fn build() -> String {
     let program = pgcurve_models::tool::has_plugins()
         .then(|| std::env::current_exe().and_then(std::fs::read).ok())
         .flatten();
-    env!("PGCURVE_SOURCES").to_owned() + &program.as_deref().map(hash).unwrap_or_default()
+    env!("PGCURVE_SOURCES").to_owned()
+        + &program.as_deref().map(files::checksum).unwrap_or_default()
 }
 
 fn checksum(part: &Value) -> String {
-    hash(part.to_string().as_bytes())
-}
-
-fn hash(bytes: &[u8]) -> String {
-    format!("{:016x}", bytes.iter().fold(0, |sum, &byte| mix(sum, byte.into())))
+    files::checksum(part.to_string().as_bytes())
 }
 
 impl<B: Stored, P: Stored> Part<B, P> {

@@ -74,6 +74,7 @@ fn files_in(folder: &Path, depth: usize) -> Result<Vec<PathBuf>, InputError> {
     let shown = entries.filter(|entry| !entry.file_name().to_string_lossy().starts_with('.'));
     let (mut paths, mut files): (Vec<PathBuf>, Vec<PathBuf>) =
         (shown.map(|entry| entry.path()).collect(), Vec::new());
+    paths.retain(|path| !crate::base::files::is_kept_copy(path));
     paths.sort();
     for path in paths {
         match path.is_dir() {

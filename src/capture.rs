@@ -1,20 +1,28 @@
 //! Watching a running server, and saving what `import` needs as plain files.
 
-mod conninfo;
-mod password;
+mod clients;
+mod host;
+mod psql;
 mod queries;
 mod sampling;
 mod session;
-mod tls;
+mod settings;
+mod sheet;
+mod snapshot;
 
 use std::time::Duration;
 
-pub use conninfo::Conninfo;
 use sampling::Sampler;
-use session::{Session, Sheet};
+use session::Session;
+use settings::Settings;
+use snapshot::{Gain, Snapshot};
 
 use crate::base::terminal;
 use crate::input::InputError;
+
+const SETTINGS: &str = "settings.csv";
+const SAMPLES: &str = "wait_samples.csv";
+const CONNECTIONS: &str = "connections.csv";
 
 #[derive(Debug, thiserror::Error)]
 pub enum CaptureError {
@@ -31,91 +39,74 @@ pub struct Capture {
     pub summary: String,
 }
 
-/// The counters at one instant, by the name of their file.
-struct Snapshot(Vec<(&'static str, Sheet)>);
-
-impl Snapshot {
-    fn take(session: &mut Session) -> Result<Snapshot, CaptureError> {
-        let mut sheets = Vec::new();
-        for query in queries::COUNTERS
-            .iter()
-            .filter(|it| it.releases.contains(&session.release))
-            .collect::<Vec<_>>()
-        {
-            match session.read(query.sql) {
-                Ok(sheet) => sheets.push((query.file, sheet)),
-                // Some managed services lack a view, or keep it to themselves.
-                Err(error) if query.is_optional && session.is_alive() => {
-                    terminal::tell(&format!("warning: going on without {}: {error}", query.file));
-                }
-                Err(error) => return Err(error),
-            }
-        }
-        Ok(Snapshot(sheets))
-    }
-
-    fn sheet(&self, file: &str) -> Option<&Sheet> {
-        self.0.iter().find(|it| it.0 == file).map(|it| &it.1)
-    }
-
-    /// The view whose counters started again since `earlier`, if any did.
-    fn reset_since(&self, earlier: &Snapshot) -> Option<&'static str> {
-        let was_reset = |(file, now): &&(&'static str, Sheet)| {
-            earlier.sheet(file).is_some_and(|then| {
-                now.cells("stats_reset").next() != then.cells("stats_reset").next()
-                    || ["calls", "xact_commit"]
-                        .iter()
-                        .any(|column| now.sum(column) < then.sum(column))
-            })
-        };
-        self.0.iter().find(was_reset).map(|it| it.0.trim_end_matches("_info"))
-    }
+fn numbered(file: &str, snapshot: u32) -> String {
+    format!("{file}_{snapshot}.csv")
 }
 
-pub fn capture(conninfo: &Conninfo, length: Duration) -> Result<Capture, CaptureError> {
+/// All that a capture can have.
+pub fn file_names() -> Vec<String> {
+    let facts = queries::FACTS.iter().map(|query| query.file);
+    let counters = queries::COUNTERS.iter().flat_map(|it| [1, 2].map(|nth| numbered(it.file, nth)));
+    let plain = facts.chain([SETTINGS, SAMPLES, CONNECTIONS]).map(str::to_owned);
+    let mut names: Vec<String> = plain.chain(counters).collect();
+    names.sort();
+    names.dedup();
+    names
+}
+
+/// `conninfo` is as psql takes it.
+pub fn capture(conninfo: &str, length: Duration) -> Result<Capture, CaptureError> {
     let mut session = Session::open(conninfo)?;
+    let settings = Settings::read(&mut session)?;
     let mut files = Vec::new();
     for query in &queries::FACTS {
-        files.push((format!("{}.csv", query.file), session.read(query.sql)?));
+        files.push((query.file.to_owned(), session.read(query.statements)?));
     }
     let before = Snapshot::take(&mut session)?;
     let sampler = Sampler::watch(&mut session, length)?;
     let mut after = Snapshot::take(&mut session)?;
-    if let Some(view) = after.reset_since(&before) {
+    let entries_max = settings.number("pg_stat_statements.max").unwrap_or(f64::MAX);
+    if let Some(view) = after.reset_since(&before, entries_max) {
         return Err(CaptureError::Server(format!(
             "the statistics in {view} were reset during the capture, so nothing was written. Capture again"
         )));
     }
-    after
-        .0
-        .iter_mut()
-        .filter(|it| it.0 == queries::STATEMENTS)
-        .for_each(|it| sampler.add_calls_to(&mut it.1));
-    let [first, last] =
-        [&before, &after].map(|it| it.sheet(queries::STATEMENTS).expect("it is not optional"));
+    sampler.add_calls_to(after.statements_mut());
+    let gains = after.gains_since(&before);
+    let work = work_among(&gains)?;
     let summary = format!(
         "PostgreSQL {}: {} calls of {} statements in {:.0} s, and {} samples of the sessions.",
         session.release,
-        last.sum("calls") - first.sum("calls"),
-        last.rows.len(),
+        work.iter().map(|it| it.calls).sum::<f64>(),
+        work.len(),
         sampler.seconds,
         sampler.polls
     );
-    let own_calls = |sheet: &Sheet| {
-        let own = sheet.cells("is_captured").zip(sheet.cells("calls")).filter(|it| it.0 == "t");
-        own.filter_map(|it| it.1.parse::<f64>().ok()).sum::<f64>()
-    };
-    if 2.0 * (own_calls(last) - own_calls(first)) <= last.sum("calls") - first.sum("calls") {
-        terminal::tell(
-            "warning: few or no statements ran in this database. Connect to the application's own, while it is at work",
-        );
-    }
-    files.push(("wait_samples.csv".to_owned(), sampler.sheet(last)));
-    files.push(("connections.csv".to_owned(), sampler.connections(&mut session)?));
-    for (snapshot, number) in [(before, 1), (after, 2)] {
-        let kept = snapshot.0.into_iter().filter(|it| it.0 != queries::STATEMENTS_INFO);
-        files.extend(kept.map(|(file, sheet)| (format!("{file}_{number}.csv"), sheet)));
+    let login = sampler.clients.commonest_login();
+    files.push((SETTINGS.to_owned(), settings.of_the_application(&work, login)));
+    files.push((SAMPLES.to_owned(), sampler.sheet(after.statements())));
+    files.push((CONNECTIONS.to_owned(), sampler.connections(&mut session)?));
+    for (snapshot, nth) in [(before, 1), (after, 2)] {
+        files.extend(snapshot.0.into_iter().map(|(file, sheet)| (numbered(file, nth), sheet)));
     }
     let files = files.into_iter().map(|(name, sheet)| (name, sheet.csv()));
     Ok(Capture { files: files.collect(), summary })
+}
+
+/// The application's statements. Without any, there is nothing to import.
+fn work_among<'a>(gains: &'a [Gain<'a>]) -> Result<Vec<&'a Gain<'a>>, InputError> {
+    const ADVICE: &str = "connect to the application's own database, while it is at work";
+    let work: Vec<&Gain> = gains.iter().filter(|it| it.is_work()).collect();
+    if work.is_empty() {
+        let fault = "no statement ran in this database during the capture, so nothing was written";
+        return Err(InputError::new(fault).help(ADVICE));
+    }
+    let calls = |is_here: bool| {
+        let there = gains.iter().filter(|it| it.entry.is("is_captured") == is_here);
+        there.map(|it| it.calls).sum::<f64>()
+    };
+    if calls(false) > calls(true) {
+        terminal::tell(&format!("warning: most statements ran in other databases: {ADVICE}"));
+    }
+    Ok(work)
 }

@@ -56,8 +56,11 @@ pub fn keep(point: Finished) {
     FINISHED.lock().unwrap_or_else(PoisonError::into_inner).push(point);
 }
 
-/// From now on a first interrupt ends nothing, and only makes the returned test true.
-pub fn deferred() -> impl Fn() -> bool {
+/// From now on a first interrupt ends nothing, and only makes [`has_come`] true.
+pub fn defer() {
     IS_DEFERRED.store(true, Ordering::Relaxed);
-    || HAS_COME.load(Ordering::Relaxed)
+}
+
+pub fn has_come() -> bool {
+    HAS_COME.load(Ordering::Relaxed)
 }

@@ -5,7 +5,10 @@ use std::time::{Duration, Instant};
 
 use pgcurve_sim::Stream;
 
-use super::session::{Session, Sheet};
+use super::clients::Clients;
+use super::host::Host;
+use super::session::Session;
+use super::sheet::{Row, Sheet};
 use super::{CaptureError, queries};
 use crate::base::interruption;
 use crate::base::statistics::median;
@@ -19,6 +22,8 @@ const REST_PER_WORK: f64 = 50.0;
 const STRETCHES: u32 = 5;
 /// `pg_stat_activity` cuts a text short, so only the start of its shape is compared.
 const COMPARED_CHARACTERS: usize = 400;
+const OFFSETS_MAX: usize = 1000;
+const SITUATION: [&str; 3] = ["state", "wait_event_type", "wait_event"];
 
 #[derive(Clone, PartialEq, Eq, PartialOrd, Ord)]
 enum Statement {
@@ -38,11 +43,11 @@ pub(super) struct Sampler {
     pub polls: u64,
     pub seconds: f64,
     own_active_s: f64,
-    with_parameters: u64,
+    pub clients: Clients,
     /// At a few moments on the way, the calls of each entry.
     calls: Vec<BTreeMap<String, String>>,
-    /// By state, wait event and statement.
-    seen: BTreeMap<(String, String, Statement), Tally>,
+    /// By the cells of `SITUATION`, and by statement.
+    seen: BTreeMap<([String; 3], Statement), Tally>,
 }
 
 fn start_of_shape(sql: &str) -> String {
@@ -52,127 +57,88 @@ fn start_of_shape(sql: &str) -> String {
 impl Sampler {
     /// An interrupt ends it early, with what it has.
     pub fn watch(session: &mut Session, length: Duration) -> Result<Sampler, CaptureError> {
-        let query =
-            session.client.prepare(queries::ACTIVITY[usize::from(session.release >= 14)])?;
+        let query = queries::activity(session.release);
         let (mut sampler, start) = (Sampler::default(), Instant::now());
+        sampler.clients.host = Host::of(&session.backend_pid);
         // Uneven gaps cannot fall into step with the load.
         let mut random = Stream::new(0, "gaps", 0);
-        let (progress, is_stopped) =
-            (Progress::of(length.as_secs() as usize, "seconds"), interruption::deferred());
-        while start.elapsed() < length && !is_stopped() {
-            let mut worked_s = 0.0;
-            for row in session.client.query(&query, &[])? {
-                let text = |place: usize| {
-                    row.try_get::<_, Option<&str>>(place).ok().flatten().unwrap_or_default()
-                };
-                let by_text = || Statement::Shape(start_of_shape(text(3)));
-                let statement =
-                    row.try_get::<_, Option<i64>>(2)?.map_or_else(by_text, Statement::Id);
-                let tally = sampler
-                    .seen
-                    .entry((text(0).to_owned(), text(1).to_owned(), statement))
-                    .or_default();
-                tally.count += 1;
-                tally.offsets_us.extend(
-                    row.try_get::<_, Option<f64>>(4)?
-                        .filter(|_| tally.count < 1000)
-                        .map(|s| s * 1e6),
-                );
-                sampler.with_parameters +=
-                    u64::from(row.try_get::<_, Option<bool>>(6)? == Some(true));
-                worked_s = row.try_get::<_, f64>(5)?.clamp(worked_s, 1.0);
-            }
-            (sampler.polls, sampler.own_active_s) =
-                (sampler.polls + 1, sampler.own_active_s + worked_s);
-            if start.elapsed() > length * (sampler.calls.len() as u32 + 1) / STRETCHES
-                && start.elapsed() < length
-            {
-                let sheet = session.read(queries::CALLS)?;
-                let pairs = sheet.cells("entry").zip(sheet.cells("calls"));
-                sampler.calls.push(
-                    pairs.map(|(entry, calls)| (entry.to_owned(), calls.to_owned())).collect(),
-                );
+        let progress = Progress::of(length.as_secs() as usize, "seconds");
+        interruption::defer();
+        while start.elapsed() < length && !interruption::has_come() {
+            sampler.add_poll(&session.read(&[&query])?);
+            let stretch_end = length * (sampler.calls.len() as u32 + 1) / STRETCHES;
+            if (stretch_end..length).contains(&start.elapsed()) {
+                sampler.end_stretch(&session.read(queries::CALLS)?);
             }
             let rest_s = REST_PER_WORK * sampler.own_active_s / sampler.polls as f64;
             let gap = GAP_MIN.max(Duration::from_secs_f64(rest_s)).mul_f64(0.5 + random.uniform());
             std::thread::sleep(gap.min(length.saturating_sub(start.elapsed())));
             progress.reach(start.elapsed().as_secs() as usize);
         }
+        sampler.clients.host.iter_mut().for_each(Host::look);
         sampler.seconds = start.elapsed().as_secs_f64();
         Ok(sampler)
     }
 
+    fn add_poll(&mut self, sessions: &Sheet) {
+        for session in sessions.iter() {
+            let by_text = |_| Statement::Shape(start_of_shape(session.text("query")));
+            let statement = session.text("id").parse().map_or_else(by_text, Statement::Id);
+            let situation = SITUATION.map(|column| session.text(column).to_owned());
+            let tally = self.seen.entry((situation, statement)).or_default();
+            tally.count += 1;
+            if tally.offsets_us.len() < OFFSETS_MAX {
+                tally.offsets_us.extend(session.number("offset_s").map(|seconds| seconds * 1e6));
+            }
+            self.clients.see(session);
+        }
+        let worked_s = sessions.iter().filter_map(|session| session.number("worked_s"));
+        self.own_active_s += worked_s.fold(0.0, f64::max).min(1.0);
+        self.polls += 1;
+    }
+
+    fn end_stretch(&mut self, calls: &Sheet) {
+        let pair = |row: Row| (row.text("entry").to_owned(), row.text("calls").to_owned());
+        self.calls.push(calls.iter().map(pair).collect());
+        self.clients.host.iter_mut().for_each(Host::look);
+    }
+
     /// A statement is known by its id in `statements`. No text from a session is kept.
     pub fn sheet(&self, statements: &Sheet) -> Sheet {
-        let known: Vec<(String, &str)> = statements
-            .cells("query")
-            .map(start_of_shape)
-            .zip(statements.cells("queryid"))
-            .collect();
+        let mut ids: BTreeMap<String, &str> = BTreeMap::new();
         // Of two entries with one shape, the more frequent comes first and counts.
-        let ids: BTreeMap<String, &str> = known.into_iter().rev().collect();
-        let row = |((state, event, statement), tally): (&(String, String, Statement), &Tally)| {
+        for entry in statements.iter().filter(|entry| !entry.text("query").is_empty()) {
+            ids.entry(start_of_shape(entry.text("query"))).or_insert(entry.text("queryid"));
+        }
+        let row = |((situation, statement), tally): (&([String; 3], Statement), &Tally)| {
             let id = match statement {
                 Statement::Id(id) => id.to_string(),
                 Statement::Shape(shape) => ids.get(shape).copied().unwrap_or_default().to_owned(),
             };
-            let (kind, event) = event.split_once(':').unwrap_or_default();
             let offset = (!tally.offsets_us.is_empty())
                 .then(|| format!("{:.0}", median(tally.offsets_us.iter().copied()).max(0.0)));
             let [count, polls] = [tally.count, self.polls].map(|count| count.to_string());
-            vec![
-                state.clone(),
-                kind.to_owned(),
-                event.to_owned(),
-                id,
-                count,
-                polls,
-                offset.unwrap_or_default(),
-            ]
+            [&situation[..], &[id, count, polls, offset.unwrap_or_default()]].concat()
         };
-        let columns = [
-            "state",
-            "wait_event_type",
-            "wait_event",
-            "query_id",
-            "count",
-            "polls",
-            "us_into_transaction",
-        ];
-        Sheet {
-            columns: columns.map(str::to_owned).to_vec(),
-            rows: self.seen.iter().map(row).collect(),
-        }
+        let columns = [&SITUATION[..], &["query_id", "count", "polls", "us_into_transaction"]];
+        Sheet::new(&columns.concat(), self.seen.iter().map(row).collect())
     }
 
     /// Adds each entry's counts from between the snapshots.
     pub fn add_calls_to(&self, statements: &mut Sheet) {
-        let keys = statements
-            .cells("userid")
-            .zip(statements.cells("dbid"))
-            .zip(statements.cells("queryid"));
-        let keys: Vec<String> =
-            keys.map(|((user, database), id)| format!("{user} {database} {id}")).collect();
-        statements.columns.push("calls_on_the_way".to_owned());
-        for (row, key) in statements.rows.iter_mut().zip(keys) {
+        statements.put("calls_on_the_way", |entry| {
+            let key = ["userid", "dbid", "queryid"].map(|column| entry.text(column)).join(" ");
             let counts = self.calls.iter().map(|calls| calls.get(&key).map_or("0", String::as_str));
-            row.push(counts.collect::<Vec<&str>>().join(" "));
-        }
+            counts.collect::<Vec<&str>>().join(" ")
+        });
     }
 
     /// With what the capture itself has added to the database's counters.
     pub fn connections(&self, session: &mut Session) -> Result<Sheet, CaptureError> {
-        let mut sheet = session.read(queries::CONNECTIONS)?;
-        sheet
-            .columns
-            .extend(["with_parameters", "own_transactions", "own_active_time"].map(str::to_owned));
-        for row in &mut sheet.rows {
-            row.extend([
-                self.with_parameters.to_string(),
-                self.polls.to_string(),
-                format!("{:.1}", self.own_active_s * 1e3),
-            ]);
-        }
+        let mut sheet = session.read(&[&queries::connections(self.seconds)])?;
+        self.clients.add_to(&mut sheet, self.polls, session.server_address);
+        sheet.put("own_transactions", |_| self.polls.to_string());
+        sheet.put("own_active_time", |_| format!("{:.1}", self.own_active_s * 1e3));
         Ok(sheet)
     }
 }

@@ -1,67 +1,42 @@
-//! The one connection, which can only read, and the tables of text that it fetches.
+//! The one connection. Each query is a transaction that can only read and leaves nothing behind,
+//! so a pooler may give every one to another backend.
 
-use std::error::Error;
+use std::net::IpAddr;
+use std::time::Duration;
 
-use postgres::error::SqlState;
-use postgres::{Client, SimpleQueryMessage};
-
-use super::{CaptureError, Conninfo, queries};
-use crate::import::sql::scrubbed;
+use super::psql::{Fault, Psql};
+use super::sheet::Sheet;
+use super::{CaptureError, queries};
+use crate::base::interruption;
 use crate::input::InputError;
-use crate::output::tables::{as_text, csv_of};
 
 const OLDEST_RELEASE: u32 = 12;
+const NOT_IN_PREREQUISITE_STATE: &str = "55000";
+/// Ctrl-C may be seen to end psql a moment before it is seen here.
+const SIGNAL_DELAY: Duration = Duration::from_millis(200);
 
-pub(super) struct Session {
-    pub client: Client,
+pub(super) struct Session<'a> {
+    conninfo: &'a str,
+    psql: Psql,
+    has_reconnected: bool,
     pub release: u32,
+    /// That of some backend.
+    pub backend_pid: String,
+    pub server_address: Option<IpAddr>,
 }
 
-#[derive(Default)]
-pub(super) struct Sheet {
-    pub columns: Vec<String>,
-    pub rows: Vec<Vec<String>>,
-}
-
-impl Sheet {
-    pub fn cells(&self, column: &str) -> impl Iterator<Item = &str> {
-        let place = self.columns.iter().position(|it| it == column);
-        self.rows.iter().filter_map(move |row| Some(row[place?].as_str()))
-    }
-
-    pub fn sum(&self, column: &str) -> f64 {
-        self.cells(column).filter_map(|cell| cell.parse::<f64>().ok()).sum()
-    }
-
-    pub fn csv(&self) -> Vec<u8> {
-        let guarded =
-            |cell: &String| if cell.parse::<f64>().is_ok() { cell.clone() } else { as_text(cell) };
-        let rows = self.rows.iter().map(|row| row.iter().map(guarded).collect());
-        csv_of(&self.columns.join(","), rows).expect("the rows are as long as the header")
-    }
-}
-
-/// The client's own message is often only "db error".
-pub(super) fn cause_of(error: &postgres::Error) -> String {
-    match (error.as_db_error(), error.source()) {
-        (Some(reported), _) => reported.message().to_owned(),
-        (None, Some(cause)) => format!("{error}: {cause}"),
-        (None, None) => error.to_string(),
-    }
-}
-
-impl From<postgres::Error> for CaptureError {
-    fn from(error: postgres::Error) -> CaptureError {
-        let is_fatal = error.as_db_error().is_none_or(|it| it.severity() == "FATAL");
-        match error.code() {
-            Some(&SqlState::OBJECT_NOT_IN_PREREQUISITE_STATE) => {
+impl From<Fault> for CaptureError {
+    fn from(fault: Fault) -> CaptureError {
+        match fault {
+            Fault::Refused { sqlstate, .. } if sqlstate == NOT_IN_PREREQUISITE_STATE => {
                 without_extension("is not loaded").into()
             }
-            _ if is_fatal => CaptureError::Server(format!(
-                "the connection was lost, so nothing was written: {}",
-                cause_of(&error)
+            Fault::Refused { message, .. } => {
+                CaptureError::Server(format!("the server refused a query: {message}"))
+            }
+            Fault::Ended(cause) => CaptureError::Server(format!(
+                "the connection was lost, so nothing was written: {cause}"
             )),
-            _ => CaptureError::Server(format!("the server refused a query: {}", cause_of(&error))),
         }
     }
 }
@@ -72,58 +47,61 @@ fn without_extension(fault: &str) -> InputError {
         .help("then run CREATE EXTENSION pg_stat_statements in the database that you capture")
 }
 
-impl Session {
-    pub fn open(conninfo: &Conninfo) -> Result<Session, CaptureError> {
-        let mut session = Session { client: conninfo.connect()?, release: 0 };
-        session.client.batch_execute(queries::GUARDS)?;
-        let greeting = session.read(queries::GREETING)?;
-        session.release = greeting.sum("release") as u32;
-        let fault = if session.release < OLDEST_RELEASE {
+impl<'a> Session<'a> {
+    pub fn open(conninfo: &'a str) -> Result<Session<'a>, CaptureError> {
+        let mut psql = Psql::connect(conninfo)?;
+        let greeting = psql.query(&guarded(&[queries::GREETING]))?;
+        let release = greeting.sum("release") as u32;
+        let fault = if release < OLDEST_RELEASE {
             InputError::new(format!(
-                "the server is release {}, and `capture` needs {OLDEST_RELEASE} or later",
-                session.release
+                "the server is release {release}, and `capture` needs {OLDEST_RELEASE} or later"
             ))
             .help("save its statistics with psql, and give those files to `pgcurve import`")
-        } else if greeting.cells("search_path").all(str::is_empty) {
+        } else if greeting.text("has_extension") != "t" {
             without_extension("is not installed in this database")
-        } else if greeting.cells("sees_all").any(|cell| cell != "t") {
+        } else if greeting.text("sees_all") != "t" {
             InputError::new("this user cannot see what the other sessions do")
                 .help("GRANT pg_monitor to it")
         } else {
-            return Ok(session);
+            return Ok(Session {
+                conninfo,
+                psql,
+                has_reconnected: false,
+                release,
+                backend_pid: greeting.text("pid").to_owned(),
+                server_address: greeting.text("address").parse().ok(),
+            });
         };
         Err(fault.into())
     }
 
-    pub fn is_alive(&self) -> bool {
-        !self.client.is_closed()
+    pub fn read(&mut self, statements: &[&str]) -> Result<Sheet, CaptureError> {
+        Ok(self.send(statements)??)
     }
 
-    /// Statements lose their literals here, before anything else sees them.
-    pub fn read(&mut self, sql: &'static str) -> Result<Sheet, CaptureError> {
-        let mut sheet = Sheet::default();
-        for message in self.client.simple_query(sql)? {
-            match message {
-                SimpleQueryMessage::RowDescription(columns) => {
-                    sheet.columns = columns.iter().map(|it| it.name().to_owned()).collect();
-                }
-                SimpleQueryMessage::Row(row) => {
-                    let text = |place: usize| row.try_get(place).ok().flatten().unwrap_or_default();
-                    let query = sheet.columns.iter().position(|it| it == "query");
-                    let cell = |place: usize| {
-                        if query == Some(place) {
-                            scrubbed(text(place))
-                        } else {
-                            text(place).to_owned()
-                        }
-                    };
-                    if !query.is_some_and(|place| text(place).contains(queries::MARK)) {
-                        sheet.rows.push((0..row.len()).map(cell).collect());
-                    }
-                }
-                _ => {}
+    /// For what the user may lack the right to. A refusal gives the server's message.
+    pub fn try_read(&mut self, statements: &[&str]) -> Result<Result<Sheet, String>, CaptureError> {
+        match self.send(statements)? {
+            Err(Fault::Refused { message, .. }) => Ok(Err(message)),
+            answer => Ok(Ok(answer?)),
+        }
+    }
+
+    /// psql shares the terminal so that it can ask for a password, and so Ctrl-C ends it. Another
+    /// then finishes the capture.
+    fn send(&mut self, statements: &[&str]) -> Result<Result<Sheet, Fault>, CaptureError> {
+        let answer = self.psql.query(&guarded(statements));
+        if matches!(answer, Err(Fault::Ended(_))) && !self.has_reconnected {
+            std::thread::sleep(SIGNAL_DELAY);
+            if interruption::has_come() {
+                (self.psql, self.has_reconnected) = (Psql::connect(self.conninfo)?, true);
+                return self.send(statements);
             }
         }
-        Ok(sheet)
+        Ok(answer)
     }
+}
+
+fn guarded<'a>(statements: &[&'a str]) -> Vec<&'a str> {
+    [&queries::GUARDS[..], statements].concat()
 }

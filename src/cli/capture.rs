@@ -6,7 +6,7 @@ use std::time::Duration;
 use super::Failure;
 use super::out::{cannot_write, prepare_folder};
 use crate::base::terminal;
-use crate::capture::{self, Conninfo};
+use crate::capture;
 
 #[derive(clap::Args)]
 pub struct Arguments {
@@ -21,14 +21,14 @@ pub struct Arguments {
 }
 
 pub fn capture(Arguments { conninfo, seconds, out }: &Arguments) -> Result<(), Failure> {
-    let conninfo = Conninfo::new(conninfo.as_deref().unwrap_or_default())?;
-    let folder = prepare_folder(out, &[])?;
-    let captured = capture::capture(&conninfo, Duration::from_secs(*seconds))?;
+    let names = capture::file_names();
+    let names: Vec<&str> = names.iter().map(String::as_str).collect();
+    let folder = prepare_folder(out, &names)?;
+    let conninfo = conninfo.as_deref().unwrap_or_default();
+    let captured = capture::capture(conninfo, Duration::from_secs(*seconds))?;
     let files: Vec<(&str, Vec<u8>)> =
         captured.files.iter().map(|(name, bytes)| (name.as_str(), bytes.clone())).collect();
-    folder
-        .replace(&files, &["pg_stat_wal_1.csv", "pg_stat_wal_2.csv"])
-        .map_err(cannot_write(out))?;
+    folder.replace(&files, &names).map_err(cannot_write(out))?;
     terminal::print(&captured.summary)?;
     terminal::tell(&format!(
         "\nWrote {0}. It has the names of tables and columns, and no value from a row or a statement.\n\

@@ -1,8 +1,10 @@
 //! From a server's statistics to the draft of a workload, and to what that server was seen to do.
 
+mod asked;
 mod catalogue;
 mod counters;
 pub mod draft;
+mod evictions;
 mod evidence;
 mod load;
 mod mix;
@@ -12,6 +14,7 @@ mod statements;
 mod steps;
 mod times;
 
+pub use evictions::is_nearly_full;
 pub use evidence::Evidence;
 pub use load::{Choice, Load};
 
@@ -27,6 +30,8 @@ pub struct Imported {
     pub remarks: Vec<String>,
     /// What the workload lacks, each with its share of the statements' time.
     pub gaps: Vec<(String, f64)>,
+    /// Statements were evicted, and nothing tells how many calls went with them.
+    pub has_unknown_gap: bool,
 }
 
 /// `interval_s` is the time between the snapshots, if the user gives it.
@@ -36,7 +41,8 @@ pub fn import(evidence: Evidence, interval_s: Option<f64>) -> Result<Imported, I
     let samples = evidence.samples.as_ref();
     let mut jobs = times::jobs(&period, samples);
     let mut transactions = scripted::transactions(&evidence, &mut jobs, &mut remarks);
-    let commits = period.commits.filter(|_| transactions.is_empty());
+    // Commits tell nothing of the blocks if some of the calls are missing.
+    let commits = period.commits.filter(|_| transactions.is_empty() && period.evictions.is_none());
     // A prepared BEGIN is counted once for each session, and so says nothing of the blocks.
     let sessions = evidence.connections.as_ref().and_then(|it| it.get("connections"));
     let begins = Some(period.begins()).filter(|&begins| Some(begins) > sessions).unwrap_or(0.0);
@@ -45,12 +51,17 @@ pub fn import(evidence: Evidence, interval_s: Option<f64>) -> Result<Imported, I
         return Err(InputError::new("no statement ran in the time that the statistics cover")
             .help("capture while the application is at work, and name its database"));
     }
+    let lost = period.evictions.and_then(|it| it.restore(&period, &mut transactions));
+    let has_unknown_gap = period.evictions.is_some() && lost.is_none();
+    if period.evictions.is_some() {
+        remarks.push("pg_stat_statements is too small for this load. Raise pg_stat_statements.max, so that every statement is known.".to_owned());
+    }
     let mut load = Load::new(&evidence, &period, &transactions, &mut remarks);
-    let gaps = times::gaps(&period, &transactions);
+    let gaps = times::gaps(&period, &transactions, lost);
     let overhead =
         times::Overhead::new(&evidence, &period, &mut transactions, &mut load, &mut remarks);
     let draft =
         steps::draft(mix::abridged(transactions), &evidence.catalogue, &overhead, &mut remarks);
     let release = evidence.runs.iter().find_map(|run| run.conditions.release.clone());
-    Ok(Imported { draft, release, load, remarks, gaps })
+    Ok(Imported { draft, release, load, remarks, gaps, has_unknown_gap })
 }

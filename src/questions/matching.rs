@@ -28,6 +28,9 @@ const FACTOR_MAX: f64 = 8.0;
 const SHARE_MIN: f64 = 0.01;
 const BLOCKS_MIN: f64 = 0.25;
 
+const OWN_WORK: &[&str] = &["CPU", "CacheStall", "Spin", "DeadRows"];
+const KERNEL: &[&str] = &["Kernel"];
+
 const FLUSH: &[&str] = &["IO:WalSync", "IO:WalWrite", "LWLock:WALWrite"];
 const ROWS: &[&str] = &["Lock:transactionid", "Lock:tuple"];
 /// Values of one installation, each with the waits that tell it and a start.
@@ -89,7 +92,8 @@ pub fn calibrate(
         let (clients, idle_clients) =
             if variant.offered_rate().is_some() { scenario.highest_load() } else { (1, 0) };
         let run = Point { variant: &variant, clients, idle_clients }.run(scenario, 0)?;
-        matcher.mend_times(&run)?;
+        matcher.mend_times(&run);
+        matcher.mend_clients(&run)?;
         if imported.load.are_samples_of_it && round > 0 {
             matcher.mend_waits(&run)?;
         }
@@ -97,6 +101,11 @@ pub fn calibrate(
         progress.step();
     }
     Ok(matcher.matched)
+}
+
+/// The backends' seconds in these activities.
+fn spent(run: &Measurement, activities: &[&str]) -> f64 {
+    run.backend_seconds.iter().filter(|it| activities.contains(&it.0.as_str())).map(|it| it.1).sum()
 }
 
 impl Matcher<'_> {
@@ -121,19 +130,11 @@ impl Matcher<'_> {
         self.given.iter().all(|given| given != key)
     }
 
-    fn mend_times(&mut self, run: &Measurement) -> Result<(), InputError> {
-        let spent = |activities: &[&str]| {
-            run.backend_seconds
-                .iter()
-                .filter(|it| activities.contains(&it.0.as_str()))
-                .map(|it| it.1)
-                .sum::<f64>()
-        };
+    fn mend_times(&mut self, run: &Measurement) {
         // A measured time includes that for which its session was preempted, and so must this one.
         let unwaiting =
             run.sessions.iter().find(|it| it.0 == RUNNING).map_or(0.0, |it| it.1 * run.seconds);
-        let seconds =
-            spent(&["CPU", "CacheStall", "Spin", "DeadRows"]).max(unwaiting - spent(&["Kernel"]));
+        let seconds = spent(run, OWN_WORK).max(unwaiting - spent(run, KERNEL));
         let draft = &self.imported.draft;
         let (simulated_us, observed_us) =
             (1e6 * seconds / run.responses.count as f64, draft.cpu_us(self.open.core_speed));
@@ -141,25 +142,38 @@ impl Matcher<'_> {
             * (observed_us / simulated_us).min(1.0).sqrt();
         self.open.step_us =
             (self.open.step_us + excess_us / draft.steps_per_transaction()).max(0.0);
-        let Some((own_us, seen_us)) =
-            run.gap_seconds.map(|seconds| seconds * 1e6).zip(draft.gap_us)
-        else {
-            return Ok(());
-        };
-        self.open.gap_us = own_us;
-        // The network is crossed twice. A client on the server itself takes CPU time from it.
-        let variant = &self.matched.variant;
-        let (key, us_for_each) = match variant.settings.is(&CLIENT_LOCATION, "remote") {
-            true => ("network_us", 2.0),
-            false => ("client_us", 1.0 / self.open.core_speed),
-        };
+    }
+
+    /// The network is crossed twice. A client on the server itself takes CPU time from it.
+    fn mend_clients(&mut self, run: &Measurement) -> Result<(), InputError> {
+        let (variant, draft) = (&self.matched.variant, &self.imported.draft);
+        let is_remote = variant.settings.is(&CLIENT_LOCATION, "remote");
+        let (key, us_for_each) =
+            if is_remote { ("network_us", 2.0) } else { ("client_us", 1.0 / self.open.core_speed) };
+        let gaps_us = run.gap_seconds.map(|seconds| seconds * 1e6).zip(draft.gap_us);
+        self.open.gap_us = gaps_us.map_or(self.open.gap_us, |(own_us, _)| own_us);
         // Every statement pays for the client, so a few slow blocks must not set its price.
-        if self.is_open(key) && (key == "network_us" || draft.share_in_blocks() >= BLOCKS_MIN) {
-            let value = (variant.number(key)?.0 + (seen_us - own_us) / us_for_each).max(1.0);
-            self.open.gap_us = seen_us;
-            self.put(key, value, "fitted to the gap between two statements of a block")?;
-        }
-        Ok(())
+        let by_gap = gaps_us
+            .filter(|_| is_remote || draft.share_in_blocks() >= BLOCKS_MIN)
+            .map(|(own_us, seen_us)| seen_us - own_us);
+        let by_cpu = self.lack_of_client_cpu_us(run).filter(|_| !is_remote);
+        let (lack_us, origin) = match by_cpu.filter(|_| by_cpu > by_gap) {
+            Some(us) => (Some(us), "fitted to the CPU time of the clients on the server"),
+            None => (by_gap, "fitted to the gap between two statements of a block"),
+        };
+        let Some(lack_us) = lack_us.filter(|_| self.is_open(key)) else { return Ok(()) };
+        let value = (variant.number(key)?.0 + lack_us / us_for_each).max(1.0);
+        self.open.gap_us += lack_us;
+        self.put(key, value, origin)
+    }
+
+    /// For each round trip, how much more CPU time the real clients took than the simulated ones.
+    fn lack_of_client_cpu_us(&self, run: &Measurement) -> Option<f64> {
+        let cpus = self.matched.variant.topology_in_use().online_cpus() as f64;
+        let busy_s = run.utilisation.iter().find(|it| it.0 == "cpus")?.1 * cpus * run.seconds;
+        let clients_s = busy_s - spent(run, OWN_WORK) - spent(run, KERNEL);
+        let simulated_us = 1e6 * clients_s / run.responses.count as f64;
+        Some((self.imported.load.client_cpu_us? - simulated_us) / self.imported.draft.round_trips())
     }
 
     fn mend_waits(&mut self, run: &Measurement) -> Result<(), InputError> {

@@ -29,6 +29,7 @@ pub(super) struct Table {
     pub activity: Option<Activity>,
     pub indexes: Option<u32>,
     pub has_sequence: bool,
+    pub is_unlogged: bool,
     pub references: Vec<String>,
     pub partition_key: Vec<String>,
     pub partitions: u32,
@@ -93,6 +94,7 @@ impl Catalogue {
                 .map(|count| count as u32)
                 .or(table.indexes);
             table.has_sequence |= is_true(listing.text(row, "has_sequence"));
+            table.is_unlogged |= listing.text(row, "relpersistence") == "u";
             table.partition_key.extend(
                 Some(listing.text(row, "partition_key").to_owned()).filter(|it| !it.is_empty()),
             );
@@ -123,6 +125,7 @@ impl Catalogue {
                 Fact::Exists => {}
                 Fact::Index => *table.indexes.get_or_insert(0) += 1,
                 Fact::Sequence => table.has_sequence = true,
+                Fact::Unlogged => table.is_unlogged = true,
                 Fact::References(other) => table.references.push(other.short()),
                 Fact::PartitionOf(parent) => table.parent = Some(parent.short()),
                 Fact::PartitionKey(column) => table.partition_key.push(column),
@@ -155,6 +158,7 @@ impl Catalogue {
                 .map(|rows| rows + whole.rows.filter(|_| !is_first).unwrap_or(0.0))
                 .or(whole.rows);
             (whole.partitions, whole.pages) = (whole.partitions + 1, whole.pages + part.pages);
+            whole.is_unlogged = part.is_unlogged && (is_first || whole.is_unlogged);
             whole.indexes = whole.indexes.max(part.indexes);
             if let Some(own) = part.activity {
                 let sum = whole.activity.get_or_insert_default();

@@ -3,13 +3,14 @@
 use std::collections::BTreeMap;
 
 use super::Evidence;
+use super::evictions::Evictions;
 use super::statements::{Entry, Ran, Snapshot};
-use crate::import::sql::Kind;
+use crate::import::sql::{Asked, Kind};
 use crate::input::InputError;
 use crate::input::psql::{Listing, is_true};
 use crate::input::table::Row;
 
-const COUNTERS: [&str; 20] = [
+const COUNTERS: [&str; 23] = [
     "numbackends",
     "xact_commit",
     "xact_rollback",
@@ -29,7 +30,10 @@ const COUNTERS: [&str; 20] = [
     "long_transaction_xids",
     "own_transactions",
     "own_active_time",
+    "client_cpu_time",
+    "client_waits",
     "deadlocks",
+    "dealloc",
 ];
 pub(super) const TIME_COLUMNS: [&str; 9] = [
     "now",
@@ -129,6 +133,8 @@ impl<'a> Span<'a> {
 pub(super) struct Period {
     pub entries: Vec<Entry>,
     pub elsewhere_ms: f64,
+    pub asked_by_sessions: BTreeMap<Asked, f64>,
+    pub evictions: Option<Evictions>,
     pub seconds: Option<f64>,
     pub is_length_given: bool,
     /// When it began and ended.
@@ -164,7 +170,14 @@ impl Period {
                 snapshots.len()
             ));
         }
-        let Ran { entries, database, elsewhere_ms } = last.since(first, remarks)?;
+        let rounds = match first {
+            Some(_) => Span::of(evidence.statements_info.iter(), "dealloc")?
+                .and_then(|it| it.gain("dealloc")),
+            None => evidence.statements_info.last().and_then(|it| it.get("dealloc")),
+        };
+        let evictions = Evictions::of(rounds, last.entries(), &evidence.conf);
+        let Ran { entries, database, elsewhere_ms, asked_by_sessions } =
+            last.since(first, evictions.is_some(), remarks)?;
         let most = |a: &&Reading, b: &&Reading| {
             a.get("xact_commit").partial_cmp(&b.get("xact_commit")).expect("a count is a number")
         };
@@ -205,6 +218,8 @@ impl Period {
         Ok(Period {
             entries,
             elsewhere_ms,
+            asked_by_sessions,
+            evictions,
             seconds: interval_s.or(seconds),
             is_length_given: interval_s.is_some(),
             times,

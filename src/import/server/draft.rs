@@ -208,6 +208,16 @@ impl Draft {
         self.mean(DraftStatement::size)
     }
 
+    /// Of the mean transaction, with those that begin and end a block.
+    pub fn round_trips(&self) -> f64 {
+        let blocks = |it: &DraftTransaction| {
+            let parts = it.statements.chunk_by(|a, b| a.block == b.block);
+            it.count * parts.filter(|part| part[0].block.is_some()).count() as f64
+        };
+        let count: f64 = self.transactions.iter().map(|it| it.count).sum();
+        self.mean(|_| 1.0) + 2.0 * self.transactions.iter().map(blocks).sum::<f64>() / count
+    }
+
     /// Of all statements that are sent.
     pub fn share_in_blocks(&self) -> f64 {
         self.mean(|it| f64::from(it.block.is_some())) / self.mean(|_| 1.0)

@@ -19,6 +19,7 @@ const FOLDER_DEPTH_MAX: usize = 3;
 #[derive(Clone, Copy)]
 enum View {
     Statements,
+    StatementsInfo,
     Database,
     Wal,
     TableCounts,
@@ -31,8 +32,9 @@ enum View {
 
 impl View {
     fn of(listing: &Listing) -> Option<View> {
-        let marks: [(&[&str], View); 10] = [
+        let marks: [(&[&str], View); 11] = [
             (&["query", "calls"], View::Statements),
+            (&["dealloc"], View::StatementsInfo),
             (&["xact_commit"], View::Database),
             (&["wal_records", "wal_buffers_full"], View::Wal),
             (&["wal_sync"], View::Wal),
@@ -56,6 +58,7 @@ pub struct Evidence {
     /// Every file that was looked at.
     pub files: Vec<PathBuf>,
     pub(super) snapshots: Vec<Snapshot>,
+    pub(super) statements_info: Vec<Reading>,
     pub(super) databases: Vec<Reading>,
     pub(super) wal: Vec<Reading>,
     pub(super) connections: Option<Reading>,
@@ -146,6 +149,7 @@ impl Evidence {
         for listing in &found {
             match View::of(listing).expect("only known listings are read") {
                 View::Statements => self.snapshots.push(Snapshot::read(listing)?),
+                View::StatementsInfo => self.statements_info.extend(Reading::all(listing)?),
                 View::Database => self.databases.extend(Reading::all(listing)?),
                 View::Wal => self.wal.extend(Reading::all(listing)?),
                 View::Connections if self.connections.is_some() => {

@@ -2,12 +2,15 @@
 
 use std::collections::BTreeMap;
 
-use super::Evidence;
 use super::counters::Period;
 use super::mix::Transaction;
 use super::samples::{Samples, State};
+use super::{Evidence, asked};
 use crate::base::numbers::significant;
 use crate::import::measurements::Sample;
+
+/// Programs that wait more often than this are not all at work for the server.
+const WAITS_PER_CALL_MAX: f64 = 10.0;
 
 /// A setting, and how it was found.
 #[derive(Clone, Debug)]
@@ -26,6 +29,8 @@ pub struct Load {
     /// The mean number of sessions on each wait event.
     pub waits: BTreeMap<String, f64>,
     pub are_samples_of_it: bool,
+    /// The CPU time of local clients for each transaction, if it was measured.
+    pub client_cpu_us: Option<f64>,
     /// Whether any statement was sent with parameters, if that is known.
     has_parameters: Option<bool>,
 }
@@ -86,13 +91,8 @@ impl Load {
         if !period.entries.is_empty() {
             load.choose("pg_stat_statements", "on", "its statistics were given");
         }
-        if period
-            .entries
-            .iter()
-            .any(|it| it.meaning.is_serializable && it.counts.calls > 0.5 * count)
-        {
-            load.choose("isolation", "serializable", "most transactions ask for it");
-        }
+        let sessions = load.connections.map_or(1, |(_, used)| used);
+        load.choices.extend(asked::choices(evidence, period, transactions, sessions, remarks));
         load
     }
 
@@ -141,8 +141,7 @@ impl Load {
             queries().filter_map(|it| it.counts.plans).sum(),
             queries().map(|it| it.counts.calls).sum(),
         );
-        let is_block = |it: &&Transaction| it.statements.iter().any(|sent| sent.block.is_some());
-        let blocks: f64 = transactions.iter().filter(is_block).map(|it| it.count).sum();
+        let blocks: f64 = transactions.iter().filter(|it| it.has_block()).map(|it| it.count).sum();
         match run.and_then(|run| run.conditions.protocol.as_ref()) {
             Some(protocol) => self.choose("protocol", protocol, "pgbench's report"),
             None if plans > 0.0 && plans < 0.5 * calls => {
@@ -208,6 +207,13 @@ impl Load {
                 self.choose("client_location", "local", "a guess: pgbench shares the server's CPUs")
             }
             _ => self.choose("client_location", "remote", "a guess"),
+        }
+        if unix + loopback > 0.0 && unix + loopback >= seen("over_tcp") - loopback {
+            let calls: f64 = period.top_level().map(|it| it.counts.calls).sum();
+            let share = (WAITS_PER_CALL_MAX * calls.max(count) / seen("client_waits")).min(1.0);
+            let cpu_ms = Some(share * seen("client_cpu_time")).filter(|&ms| ms > 0.0);
+            self.client_cpu_us = cpu_ms.map(|ms| 1e3 * ms / count);
+            remarks.extend(cpu_ms.is_none().then(|| "The clients share the server's CPUs, and their CPU time was not measured. Run `capture` on the server itself, or give --set client_us=N.".to_owned()));
         }
         match period.sessions_begun.unwrap_or(0.0) / count {
             0.5.. => self.choose("reconnect", "on", "about as many sessions began as transactions"),

@@ -13,7 +13,7 @@ const UNDER_WAY_SHARE: f64 = 0.0005;
 const CALLS_MIN: f64 = 20.0;
 const STATEMENTS_MAX: usize = 60;
 /// The server reports its commits up to a second late, so their count is off by about this share.
-const COMMITS_DOUBT: f64 = 0.03;
+pub(super) const COMMITS_DOUBT: f64 = 0.03;
 /// Further kinds of transaction are merged with others like them.
 const KINDS_MAX: usize = 40;
 /// About what a round trip takes.
@@ -42,6 +42,15 @@ impl Transaction {
         let count = jobs.iter().map(Job::calls).sum::<f64>() / jobs.len() as f64;
         let sent = |job: Job| Sent { job, times: 1.0, block, pause_ms: 0.0, keys: None };
         Transaction { name: None, count, statements: jobs.into_iter().map(sent).collect() }
+    }
+
+    pub fn has_block(&self) -> bool {
+        self.statements.iter().any(|sent| sent.block.is_some())
+    }
+
+    /// The transactions that the server counts for each run of it.
+    pub fn commits(&self) -> f64 {
+        self.statements.chunk_by(|a, b| a.block.is_some() && a.block == b.block).count() as f64
     }
 
     fn time_us(&self) -> f64 {

@@ -52,9 +52,8 @@ pub(super) fn transactions(
                 keys: command.keys,
             }
         };
-        let name = script.name.rsplit_once('.').map_or(script.name.as_str(), |it| it.0).to_owned();
         Transaction {
-            name: Some(name),
+            name: Some(script.title().to_owned()),
             count,
             statements: script.commands.iter().map(sent).collect(),
         }

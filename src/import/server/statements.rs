@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use super::counters::time_of;
-use crate::import::sql::{Kind, Meaning, shape};
+use crate::import::sql::{Asked, Kind, Meaning, scrubbed, shape};
 use crate::input::psql::{Listing, is_true};
 use crate::input::table::Row;
 use crate::input::{InputError, Source};
@@ -29,7 +29,9 @@ pub(super) struct Counts {
 #[derive(Clone, Debug)]
 struct Line {
     id: String,
+    /// Scrubbed.
     sql: String,
+    role: String,
     database: String,
     is_nested: Option<bool>,
     counts: Counts,
@@ -59,16 +61,18 @@ pub(super) struct Ran {
     /// The number of the database, if the files give it.
     pub database: String,
     pub elsewhere_ms: f64,
+    /// What the busiest role's sessions have set for themselves, and how often since the reset.
+    pub asked_by_sessions: BTreeMap<Asked, f64>,
 }
 
 impl Counts {
-    fn plus(self, other: Counts, sign: f64) -> Counts {
-        let both = |a: Option<f64>, b: Option<f64>| Some((a? + sign * b?).max(0.0));
+    pub fn plus(self, other: Counts, factor: f64) -> Counts {
+        let both = |a: Option<f64>, b: Option<f64>| Some((a? + factor * b?).max(0.0));
         Counts {
-            calls: self.calls + sign * other.calls,
-            exec_ms: (self.exec_ms + sign * other.exec_ms).max(0.0),
+            calls: self.calls + factor * other.calls,
+            exec_ms: (self.exec_ms + factor * other.exec_ms).max(0.0),
             calls_to_come: std::array::from_fn(|at| {
-                self.calls_to_come[at] + sign * other.calls_to_come[at]
+                self.calls_to_come[at] + factor * other.calls_to_come[at]
             }),
             plans: both(self.plans, other.plans),
             plan_ms: both(self.plan_ms, other.plan_ms),
@@ -120,7 +124,8 @@ impl Snapshot {
             Ok(Line {
                 id: listing.text(row, "queryid").to_owned(),
                 // A page that it was copied from may have made its spaces unbreakable.
-                sql: listing.text(row, "query").replace('\u{a0}', " "),
+                sql: scrubbed(&listing.text(row, "query").replace('\u{a0}', " ")),
+                role: listing.text(row, "userid").to_owned(),
                 database: [listing.text(row, "dbid"), listing.text(row, "datname")]
                     .into_iter()
                     .find(|it| !it.is_empty())
@@ -141,10 +146,11 @@ impl Snapshot {
             })
         };
         let lines: Vec<Line> = listing.rows.iter().map(line).collect::<Result<_, InputError>>()?;
-        if let Some(hidden) = lines.iter().position(|line| line.sql == "<insufficient privilege>") {
+        let is_hidden = |row: &&Row| listing.text(row, "query") == "<insufficient privilege>";
+        if let Some(hidden) = listing.rows.iter().find(is_hidden) {
             let error = InputError::new("the server has hidden this statement")
                 .help("save the view as a member of pg_monitor");
-            return Err(listing.source.blame_line(listing.rows[hidden].line, error));
+            return Err(listing.source.blame_line(hidden.line, error));
         }
         if let Some(first) =
             listing.rows.first().filter(|_| lines.iter().all(|it| it.sql.is_empty()))
@@ -166,6 +172,10 @@ impl Snapshot {
 
     pub fn calls(&self) -> f64 {
         self.lines.iter().map(|line| line.counts.calls).sum()
+    }
+
+    pub fn entries(&self) -> usize {
+        self.lines.len()
     }
 
     /// A spreadsheet rounds an id.
@@ -206,10 +216,11 @@ impl Snapshot {
     pub fn since(
         &self,
         earlier: Option<&Snapshot>,
+        has_evicted: bool,
         remarks: &mut Vec<String>,
     ) -> Result<Ran, InputError> {
         let lines = match earlier {
-            Some(earlier) => self.less(earlier, remarks)?,
+            Some(earlier) => self.less(earlier, has_evicted, remarks)?,
             None => self.lines.clone(),
         };
         let mut by_database: BTreeMap<&str, f64> = BTreeMap::new();
@@ -221,6 +232,7 @@ impl Snapshot {
         let database = self.captured.clone().or(busiest).unwrap_or_default();
         let (own, others): (Vec<Line>, Vec<Line>) =
             lines.into_iter().partition(|line| line.database == database);
+        let asked_by_sessions = self.asked_by_sessions(&own);
         let mut entries: BTreeMap<(String, bool), Entry> = BTreeMap::new();
         for line in own.into_iter().filter(|line| line.counts.calls > 0.0) {
             let known = entries.entry((shape(&line.sql), line.is_nested == Some(true)));
@@ -244,10 +256,35 @@ impl Snapshot {
             .filter(|it| it.is_nested != Some(true))
             .map(|it| it.counts.time_ms())
             .sum();
-        Ok(Ran { entries: entries.into_values().collect(), database, elsewhere_ms })
+        Ok(Ran {
+            entries: entries.into_values().collect(),
+            database,
+            elsewhere_ms,
+            asked_by_sessions,
+        })
     }
 
-    fn less(&self, earlier: &Snapshot, remarks: &mut Vec<String>) -> Result<Vec<Line>, InputError> {
+    /// A session may have asked long before the lines that `ran` in one database.
+    fn asked_by_sessions(&self, ran: &[Line]) -> BTreeMap<Asked, f64> {
+        let busiest = ran.iter().max_by(|a, b| a.counts.calls.total_cmp(&b.counts.calls));
+        let is_its = |line: &&Line| {
+            busiest.is_some_and(|it| it.role == line.role && it.database == line.database)
+        };
+        let mut calls: BTreeMap<Asked, f64> = BTreeMap::new();
+        for line in self.lines.iter().filter(is_its) {
+            if let Some(asked) = Asked::by(&line.sql).filter(|it| it.is_for_session) {
+                *calls.entry(asked).or_default() += line.counts.calls;
+            }
+        }
+        calls
+    }
+
+    fn less(
+        &self,
+        earlier: &Snapshot,
+        has_evicted: bool,
+        remarks: &mut Vec<String>,
+    ) -> Result<Vec<Line>, InputError> {
         let both = |has: fn(&Line) -> bool| self.lines.iter().chain(&earlier.lines).all(has);
         let (by_id, by_level) =
             (self.has_ids() && earlier.has_ids(), both(|line| line.is_nested.is_some()));
@@ -270,7 +307,9 @@ impl Snapshot {
         };
         let set_back: f64 =
             then.iter().filter(|it| is_set_back(it.0, it.1)).map(|it| it.1.counts.calls).sum();
-        if set_back > SET_BACK_SHARE_MAX * earlier.calls() || self.calls() < earlier.calls() {
+        let has_fallen =
+            set_back > SET_BACK_SHARE_MAX * earlier.calls() || self.calls() < earlier.calls();
+        if has_fallen && !has_evicted {
             return Err(InputError::new(format!(
                 "the statistics were reset between {} and {}",
                 earlier.file, self.file
@@ -278,7 +317,8 @@ impl Snapshot {
             .help("give the later one alone, with the seconds since the reset as --interval"));
         }
         // In two lists of the top so many, a newcomer's earlier count is not known.
-        let is_cut = self.lines.len() == earlier.lines.len() && self.captured.is_none();
+        let is_cut =
+            self.lines.len() == earlier.lines.len() && self.captured.is_none() && !has_evicted;
         let (mut lines, mut unknown) = (Vec::new(), 0);
         for (key, line) in now {
             match then.get(&key).filter(|old| old.counts.calls <= line.counts.calls) {

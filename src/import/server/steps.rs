@@ -303,6 +303,7 @@ impl Builder<'_> {
         if self.updated.contains(key) && activity.updates > activity.hot_updates {
             parts.push(format!("moves: {:.3}", 1.0 - activity.hot_updates / activity.updates));
         }
+        parts.extend(table.is_unlogged.then(|| "logged: false".to_owned()));
         parts.extend((table.partitions > 0).then(|| format!("partitions: {}", table.partitions)));
         parts.extend((table.has_sequence || is_queue).then(|| "key: Ascending".to_owned()));
         let parents: Vec<&String> =

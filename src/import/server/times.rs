@@ -26,6 +26,8 @@ pub(super) struct Job {
     pub meaning: Meaning,
     /// There are none for a statement that is only known from a script.
     pub counts: Option<Counts>,
+    /// It stands for all that pg_stat_statements has forgotten.
+    pub is_evicted: bool,
     pub seen: Seen,
     /// Of the executor, without the waits.
     pub cpu_us: Option<f64>,
@@ -90,11 +92,23 @@ pub(super) fn jobs(period: &Period, samples: Option<&Samples>) -> Vec<Job> {
 }
 
 /// What the workload lacks, with its share of the time of all statements.
-pub(super) fn gaps(period: &Period, transactions: &[Transaction]) -> Vec<(String, f64)> {
-    let all_ms =
-        period.elsewhere_ms + period.top_level().map(|it| it.counts.time_ms()).sum::<f64>();
+/// `lost` stands for the statements that were evicted.
+pub(super) fn gaps(
+    period: &Period,
+    transactions: &[Transaction],
+    lost: Option<Counts>,
+) -> Vec<(String, f64)> {
+    let own = period.top_level().map(|it| it.counts).chain(lost);
+    let all_ms = period.elsewhere_ms + own.map(|it| it.time_ms()).sum::<f64>();
     let mut gaps =
         vec![("the statements of other databases: left out".to_owned(), period.elsewhere_ms)];
+    gaps.extend(lost.map(|lost| {
+        let what = format!(
+            "about {:.0} calls that pg_stat_statements evicted: their load is kept, but not their locks",
+            lost.calls
+        );
+        (what, lost.time_ms())
+    }));
     let chores = period.top_level().filter(|it| it.meaning.kind == Kind::Maintenance);
     gaps.extend(
         chores.map(|it| {
@@ -105,7 +119,7 @@ pub(super) fn gaps(period: &Period, transactions: &[Transaction]) -> Vec<(String
         .iter()
         .flat_map(|it| &it.statements)
         .map(|sent| &sent.job)
-        .filter(|job| job.is_opaque())
+        .filter(|job| job.is_opaque() && !job.is_evicted)
     {
         let why = if job.meaning.kind == Kind::Unreadable {
             "could not be parsed"

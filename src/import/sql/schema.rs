@@ -19,6 +19,7 @@ pub enum Fact {
     Exists,
     Index,
     Sequence,
+    Unlogged,
     References(Name),
     PartitionOf(Name),
     PartitionKey(String),
@@ -72,6 +73,10 @@ impl Dump {
             words.first().is_some_and(|it| it == verb) && words.iter().take(3).any(|it| it == noun)
         };
         let table = after(&["if", "not", "exists"]).or(after(&["table"])).and_then(name_at);
+        let is_unlogged = is_about("create", "unlogged")
+            || is_about("alter", "table")
+                && words.ends_with(&["set", "unlogged"].map(String::from));
+        self.facts.extend(table.clone().filter(|_| is_unlogged).map(|it| (it, Fact::Unlogged)));
         // The parser has no rule for these three forms.
         let known = if is_about("create", "index") {
             after(&["on"]).and_then(name_at).map(|table| (table, Fact::Index))

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use sqlparser::tokenizer::Token;
 
 use super::text::{tokens, word};
-use super::{Kind, Meaning};
+use super::{Asked, Kind, Meaning, scrubbed};
 use crate::input::{InputError, Source};
 
 #[derive(Clone, Debug, PartialEq)]
@@ -15,11 +15,13 @@ pub struct Script {
     pub commands: Vec<Command>,
     /// Meta-commands that change what runs, and that are not followed.
     pub unfollowed: Vec<String>,
+    pub asks: Vec<Asked>,
 }
 
 /// One statement, other than BEGIN and COMMIT.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Command {
+    /// Scrubbed.
     pub sql: String,
     /// The number of the block that it is in.
     pub block: Option<u32>,
@@ -32,6 +34,7 @@ pub struct Command {
 struct Reader {
     commands: Vec<Command>,
     unfollowed: Vec<String>,
+    asks: Vec<Asked>,
     /// By variable, with its colon: how many values it takes.
     ranges: BTreeMap<String, u64>,
     text: String,
@@ -57,7 +60,13 @@ impl Script {
         }
         reader.end_statement();
         reader.unfollowed.dedup();
-        Script { name: name.to_owned(), commands: reader.commands, unfollowed: reader.unfollowed }
+        let Reader { commands, unfollowed, asks, .. } = reader;
+        Script { name: name.to_owned(), commands, unfollowed, asks }
+    }
+
+    /// Its name without the ending.
+    pub fn title(&self) -> &str {
+        self.name.rsplit_once('.').map_or(&self.name, |it| it.0)
     }
 
     /// The transactions that the server counts for one run of it.
@@ -104,19 +113,24 @@ impl Reader {
                 _ => self.unfollowed.push("\\sleep".to_owned()),
             },
             ["gset" | "aset" | "else" | "elif" | "endif" | "endpipeline", ..] | [] => {}
-            [other, ..] => self.unfollowed.push(format!("\\{other}")),
+            [known @ ("if" | "shell" | "setshell" | "startpipeline" | "syncpipeline"), ..] => {
+                self.unfollowed.push(format!("\\{known}"))
+            }
+            _ => self.unfollowed.push("an unknown meta-command".to_owned()),
         }
     }
 
     fn end_statement(&mut self) {
         let sql = std::mem::take(&mut self.text);
         let found = tokens(&sql).0;
-        match Meaning::of(&sql).kind {
+        let meaning = Meaning::of(&sql);
+        self.asks.extend(meaning.asks);
+        match meaning.kind {
             _ if found.iter().all(|token| *token == Token::SemiColon) => {}
             Kind::Begin => (self.blocks, self.is_in_block) = (self.blocks + 1, true),
             Kind::End => self.is_in_block = false,
             _ => self.commands.push(Command {
-                sql: sql.trim().trim_end_matches(';').to_owned(),
+                sql: scrubbed(&sql),
                 block: self.is_in_block.then_some(self.blocks),
                 pause_ms: 0.0,
                 keys: self.keys_of(&found),

@@ -11,6 +11,7 @@ use sqlparser::dialect::PostgreSqlDialect;
 use sqlparser::parser::Parser;
 use sqlparser::tokenizer::Token;
 
+use super::Asked;
 use super::text::{tokens, word};
 
 /// The parser's tree of a longer statement could be too deep for the stack.
@@ -88,7 +89,7 @@ pub struct Meaning {
     pub advisory: Option<bool>,
     pub notifies: bool,
     pub sleeps: bool,
-    pub is_serializable: bool,
+    pub asks: Option<Asked>,
 }
 
 pub(super) fn folded(ident: &Ident) -> String {
@@ -128,11 +129,7 @@ impl Meaning {
         let (tokens, is_whole) = tokens(sql);
         let words: Vec<String> = tokens.iter().map(word).collect();
         let has = |phrase: &[&str]| words.windows(phrase.len()).any(|found| found == phrase);
-        let plain = |kind: Kind| Meaning {
-            kind,
-            is_serializable: has(&["serializable"]),
-            ..Meaning::default()
-        };
+        let plain = |kind: Kind| Meaning { kind, asks: Asked::by(sql), ..Meaning::default() };
         match words.first().map_or("", String::as_str) {
             "begin" | "start" => return plain(Kind::Begin),
             "rollback" if has(&["to"]) => return plain(Kind::SmallTalk),
@@ -343,6 +340,8 @@ mod tests {
                 "Upsert t, Read u",
             ),
             ("UPDATE ONLY t SET n = :n FROM u WHERE t.id IN ($1 /*, ... */)", "Update t, Read u"),
+            ("COPY s.t (a, b) FROM STDIN", "Insert s.t"),
+            ("COPY (SELECT a FROM t) TO STDOUT", "Read t"),
             ("LOCK TABLE t IN SHARE MODE", "LockTable(\"Share\") t"),
         ];
         for (sql, expected) in cases {

@@ -15,8 +15,12 @@ const KINDS_LISTED_MAX: usize = 12;
 fn gap_sentences(imported: &Imported) -> Vec<String> {
     let share = |gaps: &[(String, f64)]| 100.0 * gaps.iter().fold(0.0, |sum, gap| sum + gap.1);
     let (listed, rest) = imported.gaps.split_at(imported.gaps.len().min(GAPS_LISTED_MAX));
-    let mut sentences =
-        vec![format!("Not modelled: {:.1}% of the statements' time.", share(&imported.gaps))];
+    let all = match share(&imported.gaps) {
+        _ if imported.has_unknown_gap => "an unknown share".to_owned(),
+        ..0.05 if !imported.gaps.is_empty() => "under 0.1%".to_owned(),
+        percent => format!("{percent:.1}%"),
+    };
+    let mut sentences = vec![format!("Not modelled: {all} of the statements' time.")];
     sentences.extend(listed.iter().map(|(what, share)| format!("{:.1}%, {what}.", share * 100.0)));
     sentences
         .extend((!rest.is_empty()).then(|| format!("{:.1}%, {} more.", share(rest), rest.len())));
@@ -60,7 +64,7 @@ pub fn scenario_text(
     lines.push("    },\n    notes: [".to_owned());
     let notes = gap_sentences(imported)
         .into_iter()
-        .filter(|_| !imported.gaps.is_empty())
+        .filter(|_| !imported.gaps.is_empty() || imported.has_unknown_gap)
         .chain(imported.remarks.iter().cloned());
     lines.extend(notes.map(|note| format!("        {},", ron_text(&note))));
     lines.push("    ],".to_owned());

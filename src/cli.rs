@@ -27,6 +27,7 @@ use pgcurve_models::plugin::{self, Plugin};
 
 use crate::base::{interruption, terminal};
 use crate::capture::CaptureError;
+use crate::fit::CalibrationError;
 use crate::fit::joint::FitError;
 use crate::input::InputError;
 use crate::questions::matching::MatchError;
@@ -121,6 +122,15 @@ impl From<CaptureError> for Failure {
         match error {
             CaptureError::Input(error) => Failure::Input(error),
             CaptureError::Server(cause) => Failure::Server(cause),
+        }
+    }
+}
+
+impl From<CalibrationError> for Failure {
+    fn from(error: CalibrationError) -> Failure {
+        match error {
+            CalibrationError::Input(error) => Failure::Input(error),
+            CalibrationError::Sweep(error) => Failure::Sweep(error),
         }
     }
 }

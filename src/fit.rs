@@ -1,6 +1,7 @@
 //! Gauss-Newton steps on the logarithms of the costs, each held back by how much is known of it
 //! beforehand. A cost that the measurements say nothing about thus stays where it was.
 
+mod choosing;
 pub mod joint;
 #[cfg(test)]
 mod microbenchmarks;
@@ -9,8 +10,10 @@ pub mod plan;
 use std::collections::BTreeMap;
 
 use pgcurve_models::Measurement;
-use pgcurve_models::tool::CLIENT_LOCATION;
 use rayon::prelude::*;
+
+pub use choosing::CalibrationError;
+use choosing::{DOUBT_LEFT_MAX, usual_doubt};
 
 use crate::base::linear::{Matrix, dot, error_directions, least_squares, unit};
 use crate::input::InputError;
@@ -18,21 +21,7 @@ use crate::scenario::range::{NOISE_MIN, REACH};
 use crate::scenario::{Calibration, Measured, Role, Scenario, Variant};
 use crate::sweep::{Point, SweepError};
 
-type Applies = fn(&Variant) -> bool;
-
-/// The costs fitted by default: the factor by which each is uncertain beforehand, and where it acts.
-const USUAL: [(&str, f64, Applies); 10] = [
-    ("core_speed", 2.0, |_| true),
-    ("light_idle_exit_us", 6.0, |variant| !is_guest(variant)),
-    ("guest_wake_us", 4.0, is_guest),
-    ("guest_kernel_factor", 1.6, is_guest),
-    ("network_us", 3.0, |variant| variant.settings.is(&CLIENT_LOCATION, "remote")),
-    ("crowding", 1.6, |_| true),
-    ("far_occupancy", 1.5, |_| true),
-    ("page_walk_ns", 3.0, |_| true),
-    ("io_call_us", 2.5, |_| true),
-    ("log_flush_us", 8.0, |_| true),
-];
+/// The factor by which a cost is uncertain beforehand, unless it is a usual one.
 const OTHER_DOUBT: f64 = 3.0;
 /// Wide enough to stand out from the simulation's noise.
 const PROBE: f64 = 0.2;
@@ -48,38 +37,38 @@ const NOISE_IN_SQUARES: f64 = 0.3;
 const ROUNDS_MAX: usize = 8;
 const RUNS: u32 = 2;
 
-fn is_guest(variant: &Variant) -> bool {
-    variant.sheet.value("guest") > 0.0
-}
+type Factors = BTreeMap<String, f64>;
 
 /// A cost to fit.
 pub struct Unknown {
     pub key: String,
     pub start: f64,
+    /// The measurements cannot tell it from the others, so it stays at its start.
+    pub is_kept: bool,
+    range: (f64, f64),
     /// The standard deviation of its logarithm, beforehand.
     doubt: f64,
 }
 
 impl Unknown {
-    /// Those named, or else the usual ones.
-    pub fn chosen(keys: &[String], variant: &Variant) -> Result<Vec<Unknown>, InputError> {
-        let unknown = |key: &str| {
-            let doubt =
-                USUAL.iter().find(|usual| usual.0 == key).map_or(OTHER_DOUBT, |usual| usual.1);
-            match variant.number(key)?.0 {
-                0.0 => Err(InputError::new(format!("`{key}` is 0, and a fit only scales it"))
-                    .help("give it a start with --set")),
-                start => Ok(Unknown { key: key.to_owned(), start, doubt: libm::log(doubt) }),
-            }
-        };
-        if keys.is_empty() {
-            let acting = USUAL.iter().filter(|(.., applies)| applies(variant));
-            return Ok(acting.flat_map(|(key, ..)| unknown(key)).collect());
+    fn new(key: &str, doubt_factor: f64, variant: &Variant) -> Result<Unknown, InputError> {
+        let (start, range) = variant.number(key)?;
+        if start == 0.0 {
+            return Err(InputError::new(format!("`{key}` is 0, and a fit only scales it"))
+                .help("give it a start with --set"));
         }
+        let doubt = libm::log(doubt_factor);
+        Ok(Unknown { key: key.to_owned(), start, is_kept: false, range, doubt })
+    }
+
+    /// Each of those named, once.
+    pub fn chosen(keys: &[String], variant: &Variant) -> Result<Vec<Unknown>, InputError> {
+        let keys: Vec<&str> = keys.iter().map(|key| key.trim()).collect();
         let distinct = keys.iter().enumerate().filter(|(place, key)| !keys[..*place].contains(key));
         distinct
-            .map(|(_, key)| unknown(key.trim()).map_err(|error| error.within("--fit")))
-            .collect()
+            .map(|(_, key)| Unknown::new(key, usual_doubt(key).unwrap_or(OTHER_DOUBT), variant))
+            .collect::<Result<_, _>>()
+            .map_err(|error| error.within("--fit"))
     }
 }
 
@@ -98,47 +87,65 @@ pub fn fitted_points(scenario: &Scenario) -> Vec<(&Variant, &Measured)> {
     all.filter(|(_, point)| point.role == Role::Fitted).collect()
 }
 
+/// The standard deviation of each fitted point's logarithm.
+fn noise_of(scenario: &Scenario) -> Vec<f64> {
+    let scatter = |point: &Measured| {
+        point.tps_low.zip(point.tps_high).map_or(0.0, |(low, high)| libm::log(high / low) / 4.0)
+    };
+    fitted_points(scenario).iter().map(|(_, point)| scatter(point).max(NOISE_MIN)).collect()
+}
+
+/// A row for each point, and one for what is known of each cost, all with errors of size 1.
+fn rows(slopes: &Matrix, doubts: &[f64], noise: &[f64]) -> Matrix {
+    let of_points = noise
+        .iter()
+        .enumerate()
+        .map(|(point, noise)| slopes.iter().map(|slope| slope[point] / noise).collect());
+    let of_costs =
+        doubts.iter().enumerate().map(|(place, doubt)| unit(slopes.len(), place, 1.0 / doubt));
+    of_points.chain(of_costs).collect()
+}
+
 impl Fit {
-    /// `on_round` is told the misfit after each round.
-    pub fn new(
+    /// Moves all of the unknowns, whether or not the points can tell them apart.
+    pub fn new(scenario: &Scenario, unknowns: Vec<Unknown>) -> Result<Fit, SweepError> {
+        let mut fit = Fit::at_start(scenario, unknowns)?;
+        fit.descend(scenario, drop)?;
+        Ok(fit)
+    }
+
+    fn at_start(scenario: &Scenario, unknowns: Vec<Unknown>) -> Result<Fit, SweepError> {
+        let shifts = vec![0.0; unknowns.len()];
+        let mut fit = Fit { shifts, unknowns, directions: Vec::new(), residuals: Vec::new() };
+        fit.residuals = Fit::residuals_with(scenario, &fit.factors())?;
+        Ok(fit)
+    }
+
+    /// `on_round` is told the misfit after each round. Returns the last slopes.
+    fn descend(
+        &mut self,
         scenario: &Scenario,
-        unknowns: Vec<Unknown>,
         on_round: impl Fn(f64),
-    ) -> Result<Fit, SweepError> {
-        let scatter = |point: &Measured| {
-            point.tps_low.zip(point.tps_high).map_or(0.0, |(low, high)| libm::log(high / low) / 4.0)
-        };
-        let mut noise: Vec<f64> = fitted_points(scenario)
-            .iter()
-            .map(|(_, point)| scatter(point).max(NOISE_MIN))
-            .collect();
-        let mut fit = Fit {
-            shifts: vec![0.0; unknowns.len()],
-            unknowns,
-            directions: Vec::new(),
-            residuals: Vec::new(),
-        };
-        fit.residuals = fit.residuals_at(scenario, &fit.shifts)?;
-        let mut slopes = Vec::new();
+    ) -> Result<Matrix, SweepError> {
+        let (mut noise, mut slopes) = (noise_of(scenario), Vec::new());
         for _ in 0..ROUNDS_MAX {
-            slopes = fit.slopes(scenario)?;
-            let is_moving = fit.step(scenario, &slopes, &noise)?;
-            on_round(fit.misfit());
+            slopes = self.slopes(scenario)?;
+            let is_moving = self.step(scenario, &slopes, &noise)?;
+            on_round(self.misfit());
             if !is_moving {
                 break;
             }
         }
         // Where the model misses by more than the noise, the costs are that much less certain.
-        noise.iter_mut().for_each(|noise| *noise = noise.max(fit.misfit()));
-        fit.directions = error_directions(&fit.rows(&slopes, &noise)).unwrap_or_default();
-        Ok(fit)
+        noise.iter_mut().for_each(|noise| *noise = noise.max(self.misfit()));
+        self.directions = error_directions(&self.rows(&slopes, &noise)).unwrap_or_default();
+        Ok(slopes)
     }
 
-    fn residuals_at(&self, scenario: &Scenario, shifts: &[f64]) -> Result<Vec<f64>, SweepError> {
-        let factors = self.factors_of(shifts);
+    fn residuals_with(scenario: &Scenario, factors: &Factors) -> Result<Vec<f64>, SweepError> {
         let residual = |(variant, measured): (&Variant, &Measured)| {
             let Measured { clients, idle_clients, tps, .. } = *measured;
-            let point = Point { variant: &variant.scaled(&factors), clients, idle_clients };
+            let point = Point { variant: &variant.scaled(factors), clients, idle_clients };
             let runs: Vec<_> =
                 (0..RUNS).into_par_iter().map(|run| point.run(scenario, run)).collect();
             let log_tps = |run: Result<Measurement, SweepError>| {
@@ -157,29 +164,27 @@ impl Fit {
     /// For each cost, how each residual moves with it.
     fn slopes(&self, scenario: &Scenario) -> Result<Matrix, SweepError> {
         let slope = |place: usize| {
-            let probed = self
-                .residuals_at(scenario, &self.moved(&unit(self.shifts.len(), place, PROBE), 1.0))?;
-            Ok(probed
-                .iter()
-                .zip(&self.residuals)
-                .map(|(after, before)| (after - before) / PROBE)
-                .collect())
+            let probed = self.moved(&unit(self.shifts.len(), place, PROBE), 1.0);
+            self.slopes_towards(scenario, &self.factors_of(&probed), PROBE)
         };
         (0..self.shifts.len()).map(slope).collect()
     }
 
-    /// A row for each point, and one for what is known of each cost, all with errors of size 1.
+    /// `factors` differ from the fit's own by `shift` in the logarithm of one cost.
+    fn slopes_towards(
+        &self,
+        scenario: &Scenario,
+        factors: &Factors,
+        shift: f64,
+    ) -> Result<Vec<f64>, SweepError> {
+        let probed = Fit::residuals_with(scenario, factors)?;
+        let pairs = probed.iter().zip(&self.residuals);
+        Ok(pairs.map(|(after, before)| (after - before) / shift).collect())
+    }
+
     fn rows(&self, slopes: &Matrix, noise: &[f64]) -> Matrix {
-        let of_points = noise
-            .iter()
-            .enumerate()
-            .map(|(point, noise)| slopes.iter().map(|slope| slope[point] / noise).collect());
-        let of_costs = self
-            .unknowns
-            .iter()
-            .enumerate()
-            .map(|(place, unknown)| unit(slopes.len(), place, 1.0 / unknown.doubt));
-        of_points.chain(of_costs).collect()
+        let doubts: Vec<f64> = self.unknowns.iter().map(|unknown| unknown.doubt).collect();
+        rows(slopes, &doubts, noise)
     }
 
     /// What each of those rows should make up for.
@@ -206,7 +211,7 @@ impl Fit {
         let before = dot(&lacks, &lacks);
         for share in STEP_SHARES {
             let shifts = self.moved(&step, share * STEP_MAX / longest);
-            let residuals = self.residuals_at(scenario, &shifts)?;
+            let residuals = Fit::residuals_with(scenario, &self.factors_of(&shifts))?;
             let lacks = self.lacks(&residuals, &shifts, noise);
             let after = dot(&lacks, &lacks);
             if after < before {
@@ -221,7 +226,7 @@ impl Fit {
         self.shifts.iter().zip(direction).map(|(shift, part)| shift + times * part).collect()
     }
 
-    fn factors_of(&self, shifts: &[f64]) -> BTreeMap<String, f64> {
+    fn factors_of(&self, shifts: &[f64]) -> Factors {
         self.unknowns
             .iter()
             .zip(shifts)
@@ -229,8 +234,18 @@ impl Fit {
             .collect()
     }
 
-    pub fn factors(&self) -> BTreeMap<String, f64> {
-        self.factors_of(&self.shifts)
+    /// On the costs that were fitted.
+    pub fn factors(&self) -> Factors {
+        let mut factors = self.factors_of(&self.shifts);
+        for kept in self.unknowns.iter().filter(|unknown| unknown.is_kept) {
+            factors.remove(&kept.key);
+        }
+        factors
+    }
+
+    pub fn value(&self, place: usize) -> f64 {
+        let Unknown { start, range: (min, max), .. } = self.unknowns[place];
+        (start * libm::exp(self.shifts[place])).clamp(min, max)
     }
 
     /// The root mean square of the residuals.
@@ -242,7 +257,7 @@ impl Fit {
     /// halved the doubt about it.
     pub fn certainty(&self, place: usize) -> (f64, bool) {
         let deviation = self.directions.iter().map(|d| d[place] * d[place]).sum::<f64>().sqrt();
-        (libm::exp(REACH * deviation), deviation < 0.5 * self.unknowns[place].doubt)
+        (libm::exp(REACH * deviation), deviation < DOUBT_LEFT_MAX * self.unknowns[place].doubt)
     }
 
     pub fn calibration(&self) -> Calibration {

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use super::Failure;
 use super::run::{Jobs, cannot_write, check_output_file};
 use crate::base::{files, terminal};
-use crate::fit::{Fit, Unknown};
+use crate::fit::Fit;
 use crate::import::measurements;
 use crate::import::measurements::Sample;
 use crate::input::{InputError, Source};
@@ -24,7 +24,7 @@ pub struct Arguments {
     /// More of the same, which the scenario shows beside its prediction but is not fitted to
     #[arg(long, value_name = "FILE", num_args = 1..)]
     held_out: Vec<PathBuf>,
-    /// The costs to fit [default: core_speed, log_flush_us, and some more that depend on the machine]
+    /// The costs to fit [default: those that the measurements can tell apart]
     #[arg(long, value_name = "LIST", value_delimiter = ',')]
     fit: Vec<String>,
     /// The scenario to write
@@ -33,7 +33,7 @@ pub struct Arguments {
 }
 
 pub fn calibrate(arguments: &Arguments) -> Result<(), Failure> {
-    let Arguments { options, measured, held_out, out, .. } = arguments;
+    let Arguments { options, measured, held_out, fit: keys, out, .. } = arguments;
     let mut samples = read_all(measured, "--measured")?;
     samples.extend(
         read_all(held_out, "--held-out")?
@@ -59,14 +59,13 @@ pub fn calibrate(arguments: &Arguments) -> Result<(), Failure> {
             "warning: the runs are taken to be from {name}. Describe your own machine with `pgcurve machine import`, and give it with --machine."
         ));
     }
-    let unknowns = Unknown::chosen(&arguments.fit, &scenario.variants[0])?;
     let on_round = |misfit: f64| {
         terminal::tell(&format!(
             "fitting: the typical residual is {}",
             calibration::residual_in_words(misfit)
         ))
     };
-    let fit = arguments.jobs.pool()?.install(|| Fit::new(&scenario, unknowns, on_round))?;
+    let fit = arguments.jobs.pool()?.install(|| Fit::calibrated(&scenario, keys, on_round))?;
     let text = calibration::scenario_text(&scenario, &fit, out.parent().unwrap_or(out));
     let written = files::write_one(out, &text).map_err(cannot_write(out));
     terminal::print(&calibration::report(&scenario, &fit))?;

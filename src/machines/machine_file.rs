@@ -72,6 +72,10 @@ impl Cost {
         self.origin.starts_with("assumed") || self.is_default()
     }
 
+    pub fn is_measured(&self) -> bool {
+        self.origin.starts_with("measured")
+    }
+
     /// Nothing gave it.
     pub fn is_default(&self) -> bool {
         self.origin.starts_with("default")

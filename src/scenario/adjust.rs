@@ -6,6 +6,7 @@ use pgcurve_sim::Costs;
 
 use super::config::is_only_of_postgres;
 use super::file::EventFile;
+use super::range::parts_of_key;
 use super::{Variant, is_run_length};
 use crate::input::{InputError, Retired, Scalar, Source};
 use crate::machines::fitted::FITTED;
@@ -184,6 +185,10 @@ impl Variant {
     pub fn scaled<'a>(&self, factors: impl IntoIterator<Item = (&'a String, &'a f64)>) -> Variant {
         let mut scaled = self.clone();
         for (key, factor) in factors {
+            let (key, workload) = parts_of_key(key);
+            if workload.is_some_and(|name| name != self.workload_name) {
+                continue;
+            }
             let (value, (min, max)) = self.number(key).expect("the key was checked");
             let value = Scalar::new(&(value * factor).clamp(min, max).to_string());
             scaled.set(key, &value).expect("the value is in range");

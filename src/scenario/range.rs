@@ -7,6 +7,18 @@ pub const NOISE_MIN: f64 = 0.03;
 /// Nine in ten normal errors are within so many standard deviations.
 pub const REACH: f64 = 1.645;
 
+const FOR_WORKLOAD: &str = " of ";
+
+/// The key of a factor that holds only for the variants with this workload.
+pub fn key_for_workload(cost: &str, workload: &str) -> String {
+    format!("{cost}{FOR_WORKLOAD}{workload}")
+}
+
+/// The cost that a factor's key names, and its workload if it has one.
+pub(super) fn parts_of_key(key: &str) -> (&str, Option<&str>) {
+    key.split_once(FOR_WORKLOAD).map_or((key, None), |(cost, workload)| (cost, Some(workload)))
+}
+
 impl Calibration {
     /// `shifts` holds each alternative's throughput over that of the fitted costs.
     pub fn range(&self, tps: f64, shifts: impl Iterator<Item = f64>) -> (f64, f64) {

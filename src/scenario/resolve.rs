@@ -8,6 +8,7 @@ use pgcurve_sim::Topology;
 use super::config::Config;
 use super::file::{Layer, ScenarioFile};
 use super::options::{given, given_list};
+use super::range::parts_of_key;
 use super::{CLIENTS_MAX, Calibration, IDLE_CLIENTS_MAX, Observed, Options, Scenario, Variant};
 use crate::input::conf::Conf;
 use crate::input::{InputError, Kind, Retired, Scalar, Source};
@@ -244,7 +245,7 @@ impl Resolver<'_> {
             self.source.check(value, value.number(name, range))
         };
         let factor = |(key, value): &(Scalar, Scalar)| {
-            self.source.check(key, variants[0].number(&key.text))?;
+            self.source.check(key, variants[0].number(parts_of_key(&key.text).0))?;
             Ok((key.text.clone(), number(value, &key.text, (1e-3, 1e3))?))
         };
         if file.alternatives.len() > ALTERNATIVES_MAX {

@@ -88,7 +88,7 @@ impl OwnValue {
         let unknowns = Unknown::chosen(std::slice::from_ref(&self.key), &variant)?;
         let scenario =
             Scenario { variants: vec![variant], ..library.scenarios[curve.scenario].clone() };
-        let fit = Fit::new(&scenario, unknowns, drop)?;
+        let fit = Fit::new(&scenario, unknowns)?;
         Ok(rounded(scenario.variants[0].scaled(&fit.factors()).number(&self.key)?.0, DIGITS))
     }
 
@@ -127,7 +127,7 @@ pub fn calibrate<'a>(
 pub fn refine(plan: &Plan, costs: &mut CostSet) -> Result<(), FitError> {
     for (study, keys) in &plan.refined {
         let scenario = Scenario::load_with(&Options::of(study), costs)?;
-        let fit = Fit::new(&scenario, Unknown::chosen(keys, &scenario.variants[0])?, drop)?;
+        let fit = Fit::new(&scenario, Unknown::chosen(keys, &scenario.variants[0])?)?;
         let variant = scenario.variants[0].scaled(&fit.factors());
         let values = costs.machines.entry(variant.sheet.name.clone()).or_default();
         values.extend(

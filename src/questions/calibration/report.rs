@@ -19,21 +19,31 @@ pub fn residual_in_words(misfit: f64) -> String {
 }
 
 pub fn report(scenario: &Scenario, fit: &Fit) -> String {
-    let fitted = scenario.variants[0].scaled(&fit.factors());
-    let (mut costs, mut loose, mut surprise) = (Vec::new(), Vec::new(), 1.0);
+    let (mut costs, mut surprise) = (Vec::new(), 1.0);
+    let (mut loose, mut kept) = (Vec::new(), Vec::new());
     for (place, unknown) in fit.unknowns.iter().enumerate() {
-        let value = fitted.number(&unknown.key).map_or(unknown.start, |(value, _)| value);
+        let value = fit.value(place);
         let (reach, is_pinned) = fit.certainty(place);
         let mut row = vec![unknown.key.clone()];
         row.extend(
             [unknown.start, value, value / reach, value * reach].map(|value| significant(value, 3)),
         );
-        row.push(if is_pinned { "yes" } else { "no" }.to_owned());
+        let standing = match (unknown.is_kept, is_pinned) {
+            (true, _) => {
+                kept.push(unknown.key.as_str());
+                "not fitted"
+            }
+            (false, false) => {
+                loose.push(unknown.key.as_str());
+                "no"
+            }
+            (false, true) => "yes",
+        };
+        row.push(standing.to_owned());
         costs.push(row);
         if unknown.key == "core_speed" {
             surprise = (value / unknown.start).max(unknown.start / value);
         }
-        loose.extend((!is_pinned).then_some(unknown.key.as_str()));
     }
     let residuals = fitted_points(scenario).into_iter().zip(&fit.residuals).map(
         |((variant, point), residual)| {
@@ -54,11 +64,17 @@ pub fn report(scenario: &Scenario, fit: &Fit) -> String {
     if surprise > CORE_SURPRISE_MAX {
         remarks.push(format!("core_speed has moved by a factor of {surprise:.0}, which is more than cores differ. Check the workload, and whether the clients were remote (--set client_location=remote)."));
     }
-    if !loose.is_empty() {
+    if !kept.is_empty() {
         remarks.push(format!(
-            "The measurements cannot pin down {}. The predicted ranges allow for that.\nTo narrow them, measure higher client counts, and for a flush time a workload that writes.",
-            loose.join(", ")
+            "The measurements cannot tell these from plainer causes, so they keep their values: {}.",
+            kept.join(", ")
         ));
+    }
+    if !loose.is_empty() {
+        remarks.push(format!("The measurements cannot pin down {}.", loose.join(", ")));
+    }
+    if !kept.is_empty() || !loose.is_empty() {
+        remarks.push("The predicted ranges allow for that. To narrow them, measure higher client counts, and for a flush time a workload that writes.".to_owned());
     }
     let parts = [
         TextTable::new(&["cost", "before", "fitted", "from", "to", "pinned down"], costs, 1..5)

@@ -14,7 +14,7 @@ pub fn scenario_text(scenario: &Scenario, fit: &Fit, folder: &Path) -> String {
     let factors = |factors: &BTreeMap<String, f64>| {
         let pairs: Vec<String> = factors
             .iter()
-            .map(|(key, factor)| format!("{key}: {}", significant(*factor, 4)))
+            .map(|(key, factor)| format!("{}: {}", ron_text(key), significant(*factor, 4)))
             .collect();
         format!("            {{ {} }},", pairs.join(", "))
     };

@@ -4,6 +4,7 @@ PGCURVE := target/release/pgcurve
 STUDIES := $(basename $(notdir $(wildcard scenarios/studies/*.ron)))
 ON_RELEASE := PGCURVE_UNDER_TEST=$(CURDIR)/$(PGCURVE)
 INITDB := $(or $(PG_BIN),$(wildcard /usr/lib/postgresql/*/bin/initdb),$(shell command -v initdb))
+PGBOUNCER := $(or $(wildcard /usr/sbin/pgbouncer),$(shell command -v pgbouncer))
 TOOLS := target/python
 PYTHON := $(TOOLS)/bin/python -B
 # The commit that the benchmark compares with.
@@ -20,11 +21,11 @@ run: build
 build:
 	$(BUILD)
 
-# Tests that need the published tables, PostgreSQL or a browser are ignored where those are absent.
+# Tests that need the published tables, PostgreSQL, PgBouncer or a browser are ignored where those are absent.
 test:
 	$(TEST)
 	$(if $(wildcard ../shared/measurements),$(TEST) --tests -- --ignored --skip long:: --skip in_a_browser --skip on_a_server::)
-	$(if $(INITDB),$(TEST) --test tool -- --ignored on_a_server::)
+	$(if $(INITDB),$(TEST) --test tool -- --ignored on_a_server:: $(if $(PGBOUNCER),,--skip through_pgbouncer))
 	$(if $(shell command -v chromium),$(TEST) --tests -- --ignored in_a_browser)
 
 test-long: build

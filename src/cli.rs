@@ -110,6 +110,12 @@ enum Failure {
     Io(#[from] io::Error),
     #[error(transparent)]
     Fit(#[from] FitError),
+    #[error(
+        "no capacity is given, because the simulation of today's load is unlike the server
+help: check the scenario's machine and its workload, and mend what the table points to
+help: to take the scenario as it is, delete its `observed` part"
+    )]
+    UnlikeTheServer,
     #[error("the check failed")]
     Check,
     #[error("the validation missed a target")]

@@ -1,6 +1,7 @@
 //! A scenario: the variants to compare, and the client counts to try them at.
 
 mod adjust;
+mod carrying;
 pub mod config;
 mod file;
 mod memory;
@@ -72,6 +73,9 @@ pub struct Observed {
     pub waits: BTreeMap<String, f64>,
     /// They were sampled under that rate.
     pub is_same_load: bool,
+    /// How often the sessions were sampled.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub polls: Option<f64>,
 }
 
 /// How well `calibrate` could pin the costs down.

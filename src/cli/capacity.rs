@@ -7,6 +7,7 @@ use super::out::{cannot_write, prepare_folder};
 use super::run::{Jobs, tell_of_report};
 use crate::base::terminal;
 use crate::questions::capacity::Question;
+use crate::results::Results;
 use crate::scenario::{Options, Scenario, quoted};
 use crate::{output, sweep};
 
@@ -74,9 +75,12 @@ pub fn capacity(Arguments { options, jobs, p99, price, out }: &Arguments) -> Res
         options.scenario.as_deref().filter(|_| scenario.observed.is_some()).map(Options::of);
     let as_written = as_written.map(|options| Scenario::load(&options)).transpose()?;
     let results = jobs.pool()?.install(|| {
-        let mut results = question.answer()?;
-        results.reality = as_written.as_ref().map(sweep::reality).transpose()?.flatten();
-        Ok::<_, Failure>(results)
+        let reality = as_written.as_ref().map(sweep::reality).transpose()?.flatten();
+        if let Some(reality) = reality.as_ref().filter(|it| it.refutes) {
+            terminal::print(&output::printable(&output::reality(reality)))?;
+            return Err(Failure::UnlikeTheServer);
+        }
+        Ok(Results { reality, ..question.answer()? })
     })?;
     let prices = price
         .iter()

@@ -2,6 +2,7 @@
 
 mod pair;
 
+use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
 use super::Failure;
@@ -88,6 +89,9 @@ pub fn import(
     {
         Some(choice) => choice.origin.clone(),
         None if by_option.iter().any(|own| own == key) => "given on the command line".to_owned(),
+        None if config.implied(&matched.variant.postgres).iter().any(|it| it.0 == key) => {
+            "PostgreSQL's default".to_owned()
+        }
         None => "the server's setting".to_owned(),
     };
     let text = matching::scenario_text(
@@ -102,14 +106,15 @@ pub fn import(
 
     let mut parts = vec![matching::report(&imported, &matched, &scenario)];
     let written = Scenario::load(&Options::of(&out.to_string_lossy()))?;
-    parts.extend(jobs.pool()?.install(|| sweep::reality(&written))?.as_ref().map(output::reality));
+    let reality = jobs.pool()?.install(|| sweep::reality(&written))?;
+    parts.extend(reality.as_ref().map(output::reality));
     parts.push(imported.remarks.join("\n"));
     terminal::print(&output::printable(&parts.join("\n\n")))?;
-    terminal::tell(&format!(
-        "\nWrote {0} and {1}. Next: pgcurve capacity {0} --p99 20ms",
-        out.display(),
-        workload_path.display()
-    ));
+    let next = match reality.is_some_and(|it| it.refutes) {
+        true => "`capacity` gives no figure until they agree with the server.".to_owned(),
+        false => format!("Next: pgcurve capacity {} --p99 20ms", out.display()),
+    };
+    terminal::tell(&format!("\nWrote {} and {}. {next}", out.display(), workload_path.display()));
     Ok(())
 }
 
@@ -155,11 +160,12 @@ fn as_seen(
     options: &Options,
     out: &Path,
 ) -> Result<Scenario, InputError> {
-    let found = imported.load.choices.iter().map(|it| (it.key, &it.value));
-    let set: std::collections::BTreeMap<&str, &String> =
-        config.set.iter().map(|(key, value)| (*key, value)).chain(found).collect();
     let release = config.release.as_ref().or(imported.release.as_ref());
     let known = release.filter(|name| pgcurve_models::Settings::of_release(name).is_some());
+    let in_use = options.postgres.first().or(known).map_or("master", String::as_str);
+    let found = imported.load.choices.iter().map(|it| (it.key, it.value.clone()));
+    let set: BTreeMap<&str, String> =
+        config.implied(in_use).into_iter().chain(config.set.clone()).chain(found).collect();
     let text = format!(
         "(format: 1, machine: \"{DEFAULT_MACHINE}\", {} set: {})",
         known.map(|name| format!("postgres: {},", ron_text(name))).unwrap_or_default(),
@@ -184,7 +190,9 @@ fn as_seen(
             variant.postgres
         ));
     }
-    if config.set.is_empty() {
+    let by_option = options.given_keys();
+    remarks.extend(config.remark_on_implied(in_use, |key| by_option.iter().any(|it| it == key)));
+    if !config.is_given {
         remarks.push("No file has the server's settings, so the data is taken to fit in shared_buffers. Give them with --config.".to_owned());
     }
     let cpus = variant.topology_in_use().online_cpus() as u32;

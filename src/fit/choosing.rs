@@ -4,7 +4,7 @@
 //! and the network's delay. Any other cost moves only if it bends the measured curves in a way
 //! that those cannot.
 
-use pgcurve_models::tool::{CLIENT_LOCATION, CPU_FACTOR};
+use pgcurve_models::tool::{CLIENT_LOCATION, CPU_FACTOR, FSYNC};
 
 use super::{Fit, OTHER_DOUBT, Unknown, fitted_points, noise_of, rows};
 use crate::base::linear::{Matrix, error_directions, least_squares, unit};
@@ -203,10 +203,7 @@ fn usual<'a>(
 /// The CPU time of each workload but one, which gives the speed of a core. That is one that only
 /// reads if there is any, since no flush hides in its time.
 fn cpu_times(scenario: &Scenario) -> impl Iterator<Item = Unknown> {
-    let writes = |variant: &Variant| {
-        let statements = variant.workload.transactions.iter().flat_map(|it| &it.statements);
-        statements.flat_map(|statement| &statement.steps).any(|step| step.writes())
-    };
+    let writes = |variant: &Variant| variant.lack_of(&FSYNC).is_none();
     let mut workloads: Vec<&Variant> = fitted_points(scenario).iter().map(|it| it.0).collect();
     workloads.sort_by_key(|variant| (writes(variant), &variant.workload_name));
     workloads.dedup_by_key(|variant| variant.workload_name.clone());

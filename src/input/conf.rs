@@ -34,12 +34,12 @@ impl Conf {
     pub fn read(paths: &[PathBuf]) -> Result<Conf, InputError> {
         let mut conf = Conf::default();
         for path in paths {
-            conf.add(&Source::read(path)?)?;
-        }
-        if let Some(path) = paths.first().filter(|_| conf.settings.is_empty()) {
-            return Err(
-                InputError::new("the file holds no setting").within(&path.display().to_string())
-            );
+            let source = Source::read(path)?;
+            // Comments alone mean the defaults, and ALTER SYSTEM's file may well be empty.
+            if source.text.trim().is_empty() && paths.len() == 1 {
+                return Err(InputError::new("the file holds no setting").within(&source.name));
+            }
+            conf.add(&source)?;
         }
         Ok(conf)
     }

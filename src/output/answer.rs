@@ -20,7 +20,7 @@ pub fn answer(results: &Results) -> String {
             } else {
                 ""
             };
-            of_capacity(found, &results.points) + doubt
+            of_capacity(found, results) + doubt
         }
         (None, Some(why)) => {
             let name = if results.explanations.len() > 1 {
@@ -49,16 +49,13 @@ fn in_words(event: &str) -> String {
     format!("{what} ({event})")
 }
 
-fn of_capacity(found: &Capacities, points: &[PointResult]) -> String {
+fn of_capacity(found: &Capacities, results: &Results) -> String {
     let (first, promise) = (&found.variants[0], significant(found.promise_ms, 4));
     let best =
         found.variants.iter().fold(first, |best, it| if it.rate > best.rate { it } else { best });
-    let name = |it: &Capacity| {
-        if found.variants.len() == 1 {
-            "The server".to_owned()
-        } else {
-            format!("The variant {}", it.variant)
-        }
+    let name = |it: &Capacity| match &results.scenario.variants[..] {
+        [only] => format!("On {}, the server", only.machine.name),
+        _ => format!("The variant {}", it.variant),
     };
     if best.rate == 0.0 {
         return format!(
@@ -91,7 +88,12 @@ fn of_capacity(found: &Capacities, points: &[PointResult]) -> String {
         rounded(best.range.1),
         headroom(best),
         against.unwrap_or_default(),
-        points.iter().find(|it| it.variant == best.variant).map(failing).unwrap_or_default(),
+        results
+            .points
+            .iter()
+            .find(|it| it.variant == best.variant)
+            .map(failing)
+            .unwrap_or_default(),
         in_words(&best.limit),
         best.place.as_ref().map(|place| format!(", {}", at_place(place))).unwrap_or_default(),
         pool.unwrap_or_default()

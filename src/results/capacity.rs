@@ -49,6 +49,9 @@ pub struct Reality {
     /// The commonest first.
     pub waits: Vec<Wait>,
     pub warnings: Vec<String>,
+    /// The server did what the simulation cannot, so a capacity would be wrong.
+    #[serde(default)]
+    pub refutes: bool,
 }
 
 /// The mean number of sessions on one wait event.

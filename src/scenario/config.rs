@@ -97,7 +97,7 @@ pub struct Config {
     pub set: Vec<(&'static str, String)>,
     pub release: Option<String>,
     /// There is a configuration, so what it leaves out has PostgreSQL's default.
-    is_given: bool,
+    pub is_given: bool,
     /// Sentences on what was not taken over.
     pub remarks: Vec<String>,
 }

@@ -160,6 +160,7 @@ pub struct CalibrationFile {
 pub struct ObservedFile {
     pub rate: Option<Scalar>,
     pub same_load: Option<bool>,
+    pub polls: Option<Scalar>,
     #[serde(default)]
     pub waits: Entries<Scalar>,
 }

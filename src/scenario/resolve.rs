@@ -236,6 +236,7 @@ impl Resolver<'_> {
             rate: file.rate.as_ref().map(|rate| number(rate, "rate", 1e-3)).transpose()?,
             waits: file.waits.0.iter().map(wait).collect::<Result<_, InputError>>()?,
             is_same_load: file.same_load.unwrap_or(true),
+            polls: file.polls.as_ref().map(|polls| number(polls, "polls", 1.0)).transpose()?,
         }))
     }
 

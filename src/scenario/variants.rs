@@ -296,7 +296,9 @@ impl Resolver<'_> {
             Ok::<Variant, InputError>(changed)
         };
         let whole = with(None)?;
-        let Err(error) = whole.check() else { return Ok(whole) };
+        let Err(error) = whole.check() else {
+            return self.carried(whole, &variant.sheet, &layers);
+        };
         // The last value without which all would be well.
         let mut values = layers.iter().flat_map(|layer| &layer.set).map(|pair| &pair.1);
         let culprit =
@@ -309,7 +311,7 @@ impl Resolver<'_> {
     }
 
     /// A path in a file starts from that file's folder, and one in an option from here.
-    fn open(
+    pub(super) fn open(
         &self,
         name: &Scalar,
         open: fn(&str, Option<&Path>) -> Result<Source, InputError>,

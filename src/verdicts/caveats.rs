@@ -162,7 +162,7 @@ fn beyond_calibration(scenario: &Scenario, calibration: &Calibration) -> String 
         .max()
     {
         _ if calibration.on_another_machine => {
-            "on another machine, whose costs now override this one's".to_owned()
+            "on another machine, and this one is taken to be off by as much".to_owned()
         }
         Some(1) => "on 1 client".to_owned(),
         Some(most) => format!("on up to {most} clients"),

@@ -12,6 +12,8 @@ use crate::results::{PointResult, ScenarioRecord};
 const SHOWN_FROM: f64 = 0.01;
 const JUDGED_FROM: f64 = 0.15;
 const RATIO_MAX: f64 = 2.0;
+/// Chance does not double or halve a count of so many samples.
+const SAMPLES_MIN: f64 = 50.0;
 
 /// Events that share out one wait, and so are judged together.
 fn family_of(event: &str) -> &str {
@@ -45,8 +47,10 @@ pub fn of(scenario: &ScenarioRecord, points: &[PointResult]) -> Option<Reality> 
     let share = |(observed, simulated): (f64, f64)| (observed / busy.0).max(simulated / busy.1);
     for (event, wait) in &mut waits {
         let (seen, made) = sums(&|other| family_of(other) == family_of(event));
-        wait.disagrees =
-            share((seen, made)) >= JUDGED_FROM && seen.max(made) > RATIO_MAX * seen.min(made);
+        let is_telling = observed.polls.is_none_or(|polls| polls * seen.max(made) >= SAMPLES_MIN);
+        wait.disagrees = is_telling
+            && share((seen, made)) >= JUDGED_FROM
+            && seen.max(made) > RATIO_MAX * seen.min(made);
     }
     let mut waits: Vec<Wait> =
         waits.into_values().filter(|it| share((it.observed, it.simulated)) >= SHOWN_FROM).collect();
@@ -64,7 +68,7 @@ pub fn of(scenario: &ScenarioRecord, points: &[PointResult]) -> Option<Reality> 
     }
     if !disagreeing.is_empty() {
         warnings.push(format!(
-            "Warning: the server and the simulation disagree on {} by more than a factor of {RATIO_MAX}. Do not trust a limit that rests on that.",
+            "Warning: the server and the simulation disagree on {} by more than a factor of {RATIO_MAX}.",
             disagreeing.join(", ")
         ));
     }
@@ -75,5 +79,8 @@ pub fn of(scenario: &ScenarioRecord, points: &[PointResult]) -> Option<Reality> 
             grouped(point.tps.round())
         ));
     }
-    Some(Reality { waits, warnings })
+    let is_out_of_reach =
+        observed.rate.is_some_and(|rate| !point.holds(rate) && point.band().1 < rate);
+    let refutes = is_out_of_reach || observed.is_same_load && !disagreeing.is_empty();
+    Some(Reality { waits, warnings, refutes })
 }

@@ -24,7 +24,7 @@ fn hidden_costs_are_found_again_and_the_range_holds_the_truth() {
 
     let said = desk
         .succeed(&format!("calibrate {SMALL} --clients 16 --measured few.csv --out sub/few.ron"));
-    assert!(said.contains("cannot pin down") && said.contains("log_flush_us"), "{said}");
+    assert!(said.contains("keep their values") && said.contains("log_flush_us"), "{said}");
     desk.succeed("run sub/few.ron");
     let [near, far] = [1, 16].map(|clients| desk.row("results.csv", "18", clients));
     assert_within(

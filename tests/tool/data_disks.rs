@@ -6,6 +6,9 @@ use crate::{Desk, assert_within, number};
 const SLOW_DISKS: &str =
     "--machine sata-raid-4 --workload tpcb-like --scale 200 --runs 1 --set disk_read_us=20000";
 const ACCOUNT_PAGES: f64 = 20e6 / 61.0;
+const INDEX_LEAVES: f64 = 20e6 / 366.0;
+/// An update that moves its row changes a leaf too.
+const MOVES: f64 = 0.02;
 
 fn only(desk: &Desk, column: &str) -> f64 {
     number(&desk.table("results.csv")[0], column)
@@ -13,7 +16,8 @@ fn only(desk: &Desk, column: &str) -> f64 {
 
 /// The different pages among random ones, a second, if they are written at such intervals.
 fn pages_a_second(tps: f64, interval_s: f64) -> f64 {
-    -ACCOUNT_PAGES * libm::expm1(-tps * interval_s / ACCOUNT_PAGES) / interval_s
+    let among = |pages: f64, changes: f64| -pages * libm::expm1(-changes * interval_s / pages);
+    (among(ACCOUNT_PAGES, tps) + among(INDEX_LEAVES, MOVES * tps)) / interval_s
 }
 
 fn written_a_second(desk: &Desk, of_disks: f64) -> f64 {

@@ -51,7 +51,7 @@ fn options_and_runs_that_disagree_are_pointed_out() {
     let desk = Desk::with_copy_of("tests/faults");
     let log = desk.read("pgbench-markup.txt");
     desk.write("runs.log", format!("$ pgbench -h db1 -S bench\n{log}"));
-    let options = "--workload simple-update --scale 3 --idle 500";
+    let options = "--workload simple-update --scale 3 --idle 500 --set log_flush_us=20";
     let said = desk.pgcurve(&format!("{CALIBRATE} runs.log {options}")).stderr;
     for warning in ["are fitted as simple-update", "replaces --scale 3", "pgbench connected to db1"]
     {

@@ -1,5 +1,9 @@
 //! `capture` and `import` against a scratch cluster, as a user who has only `pg_monitor`.
 
+mod application;
+mod connecting;
+mod privacy;
+
 use std::process::Command;
 
 use crate::{Desk, assert_within, in_repository, program};
@@ -7,6 +11,7 @@ use crate::{Desk, assert_within, in_repository, program};
 const PRELOADED: &str = "-c shared_preload_libraries=pg_stat_statements -c shared_buffers=64MB";
 const WATCHER: &str =
     "psql -Xqc 'CREATE EXTENSION pg_stat_statements; CREATE ROLE watcher LOGIN IN ROLE pg_monitor'";
+const ONCE_IT_POLLS: &str = "for try in {1..200}; do psql -XAtc \"SELECT 1 FROM pg_stat_activity WHERE usename = 'watcher' AND query LIKE '%clock_timestamp%'\" | grep -q 1 && break; sleep 0.05; done";
 
 /// Runs a shell script beside a cluster, and returns all that it printed.
 fn beside_a_cluster(desk: &Desk, options: &str, script: &str) -> String {
@@ -15,6 +20,13 @@ fn beside_a_cluster(desk: &Desk, options: &str, script: &str) -> String {
     command.env("SERVER_OPTIONS", options).env("PRODUCT", program()).env("HOME", desk.path(""));
     let output = command.output().unwrap();
     String::from_utf8_lossy(&[output.stdout, output.stderr].concat()).into_owned()
+}
+
+/// A shell line that captures for so many seconds, and runs `load` once the watch has begun.
+fn capture_during(load: &str, seconds: u32) -> String {
+    format!(
+        "({ONCE_IT_POLLS}; {load}) >/dev/null & $PRODUCT capture user=watcher --seconds {seconds} --out shop; echo status $?; wait"
+    )
 }
 
 #[test]
@@ -62,13 +74,15 @@ fn a_capture_has_no_secret_and_imports_to_the_load_that_ran() {
 #[ignore = "needs PostgreSQL"]
 fn a_missing_extension_a_reset_and_a_lost_connection_are_told() {
     let desk = Desk::new();
-    let capture = "$PRODUCT capture user=watcher --seconds 2 --out shop; echo status $?";
-    let once_it_polls = "until psql -XAtc \"SELECT 1 FROM pg_stat_activity WHERE usename = 'watcher' AND query LIKE '%clock_timestamp%'\" | grep -q 1; do sleep 0.05; done";
-    let script = format!(
-        "$PRODUCT capture --seconds 1 --out shop; echo status $?; {WATCHER}
-         ({once_it_polls}; psql -Xqc 'SELECT pg_stat_statements_reset()' >/dev/null) & {capture}; wait
-         ({once_it_polls}; psql -Xqc \"SELECT pg_terminate_backend(pid) FROM pg_stat_activity WHERE usename = 'watcher'\" >/dev/null) & {capture}; wait"
-    );
+    let script = [
+        format!("$PRODUCT capture --seconds 1 --out shop; echo status $?; {WATCHER}"),
+        capture_during("psql -Xqc 'SELECT pg_stat_statements_reset()'", 2),
+        capture_during(
+            "psql -Xqc \"SELECT pg_terminate_backend(pid) FROM pg_stat_activity WHERE usename = 'watcher'\"",
+            2,
+        ),
+    ]
+    .join("\n");
     let printed = beside_a_cluster(&desk, PRELOADED, &script);
     let parts: Vec<&str> = printed.split_inclusive("status ").collect();
     assert!(
@@ -82,27 +96,25 @@ fn a_missing_extension_a_reset_and_a_lost_connection_are_told() {
 
 #[test]
 #[ignore = "needs PostgreSQL"]
-fn tls_is_verified_and_the_password_file_is_read() {
+fn a_capture_of_nothing_is_refused_and_leaves_a_good_one_as_it_is() {
     let desk = Desk::new();
-    let port = std::net::TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap().port();
+    let busy = capture_during("psql -Xqc 'SELECT n FROM t'", 2);
     let script = format!(
-        r#"export PGPORT={port}; {WATCHER} -c "SET password_encryption = 'scram-sha-256'" -c "ALTER ROLE watcher PASSWORD 'a:b'"
-        certify() {{ openssl req -x509 -nodes -newkey rsa:2048 -subj /CN=localhost -addext subjectAltName=DNS:localhost -keyout "$1.key" -out "$1.crt" 2>/dev/null; }}
-        certify $PGDATA/server; certify other; chown --reference $PGDATA $PGDATA/server.*
-        printf 'local all all trust\nhostssl all all 127.0.0.1/32 scram-sha-256\n' > $PGDATA/pg_hba.conf
-        psql -Xq -c 'ALTER SYSTEM SET ssl = on' -c 'SELECT pg_reload_conf()' >/dev/null; sleep 0.5
-        (umask 077; echo '*:{port}:*:watcher:a\:b' > .pgpass)
-        try() {{ $PRODUCT capture "$1" --seconds 1 --out shop >/dev/null 2>>errors; printf $?; }}
-        try "postgresql://watcher@localhost/postgres?sslmode=verify-full&sslrootcert=$PGDATA/server.crt"
-        try "host=127.0.0.1 user=watcher"
-        try "host=127.0.0.1 user=watcher sslmode=verify-full sslrootcert=$PGDATA/server.crt"
-        try "host=localhost user=watcher sslmode=verify-ca sslrootcert=other.crt"
-        PGPASSWORD=wrong try "host=localhost user=watcher""#
+        "{WATCHER} -c 'CREATE TABLE t (n int)'; {busy}; cp -R shop good
+         $PRODUCT capture user=watcher --seconds 1 --out shop; echo status $?"
     );
-    let printed = beside_a_cluster(
-        &desk,
-        &format!("{PRELOADED} -c listen_addresses=127.0.0.1 -c port={port}"),
-        &script,
-    );
-    assert_eq!(printed, "00111", "{}", desk.read("errors"));
+    let printed = beside_a_cluster(&desk, PRELOADED, &script);
+    assert!(printed.contains("status 0") && printed.ends_with("status 2\n"), "{printed}");
+    assert!(printed.contains("no statement ran"), "{printed}");
+    assert_eq!(desk.files("shop"), desk.files("good"));
+}
+
+#[test]
+fn an_out_that_takes_no_files_and_a_missing_psql_are_told_before_any_connection() {
+    let desk = Desk::new();
+    desk.write("file", "mine");
+    for (out, cause) in [("file/shop", "cannot write to"), ("shop", "postgresql-client")] {
+        let outcome = desk.pgcurve_after("PATH=/nowhere", &format!("capture --out {out}"));
+        assert!(outcome.status == 2 && outcome.stderr.contains(cause), "{}", outcome.stderr);
+    }
 }

@@ -214,7 +214,7 @@ fn what_a_configuration_implies_is_taken_or_named() {
         ("syncronous_commit = off", "meant for synchronous_commit", ("synchronous_commit", "on")),
         ("debug_io_direct = 'data'", "not modelled: debug_io_direct", ("fsync", "on")),
         ("synchronous_standby_names = 's'", "taken as standby=sync", ("standby", "sync")),
-        (tracks_nothing, "has no max_wal_size", ("pg_stat_statements", "off")),
+        (tracks_nothing, "max_wal_size=1GB", ("pg_stat_statements", "off")),
     ] {
         desk.write("a.conf", text);
         let printed =

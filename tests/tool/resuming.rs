@@ -3,7 +3,7 @@
 use std::process::{Command, Stdio};
 use std::time::Duration;
 
-use crate::Desk;
+use crate::{Desk, program};
 
 const QUICK: &str = "--machine laptop-4 --clients 1 --runs 1 --set transactions=50";
 const SWEEP: &str = "run --machine laptop-4 --postgres 9.1,9.6,13,18 --clients 1,2,3,4 --runs 2 \
@@ -14,7 +14,7 @@ fn finished_points(desk: &Desk) -> usize {
 }
 
 fn kill_after_two_points(desk: &Desk) {
-    let mut command = Command::new(env!("CARGO_BIN_EXE_pgcurve"));
+    let mut command = Command::new(program());
     command.args(SWEEP.split_whitespace()).current_dir(desk.path("")).stderr(Stdio::null());
     let mut child = command.spawn().unwrap();
     while finished_points(desk) < 2 {

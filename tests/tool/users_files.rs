@@ -3,22 +3,23 @@
 use std::collections::BTreeSet;
 use std::fs;
 
-use crate::Desk;
+use crate::{Desk, rows};
 
 const BRIEF: &str = "--machine laptop-4 --clients 1 --runs 1 --set transactions=50 --jobs 1";
 const MAP: &str = "map --machine laptop-4 --workload select-only --clients 1 --runs 5 \
                    --set transactions=50 --patch cpu_factor=2 --jobs 1";
-const STUDY: &str = "(format: 1, machine: \"laptop-4\", clients: [1], runs: 1, set: { transactions: 50 }, \
-                     variants: [(name: \"a\", measured: [(clients: 1, tps: 20000)])])";
 const STATEMENTS: &str = "query,calls,total_exec_time\nUPDATE carts SET a = $1,9,1\n";
 
 fn desk_with_inputs() -> Desk {
     let desk = Desk::new();
-    desk.write("study.ron", STUDY);
     desk.write("runs.csv", "clients,tps\n1,9000\n");
     desk.write("statements.csv", STATEMENTS);
     desk.write("lscpu.txt", include_str!("../seeds/lscpu.txt"));
     desk.succeed(&format!("run {BRIEF} --shard 1/1 --out shard"));
+    let tps = &rows(desk.path("shard/results.csv"))[0]["tps"];
+    let variant = format!(r#"(name: "a", measured: [(clients: 1, tps: {tps})])"#);
+    let load = r#"machine: "laptop-4", clients: [1], runs: 1, set: { transactions: 50 }"#;
+    desk.write("study.ron", format!("(format: 1, {load}, variants: [{variant}])"));
     desk
 }
 

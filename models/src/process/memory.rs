@@ -2,12 +2,24 @@
 
 use pgcurve_sim::Machine;
 
-use super::shmem::{HUGE_PAGES, SHARED_BUFFERS};
 use crate::base::ids::PAGE_BYTES;
 use crate::base::mechanism::Mechanism;
-use crate::base::settings::{Setting, Settings, settings};
+use crate::base::settings::{Setting, SettingKind, Settings, settings};
 
 settings! {
+    SHARED_BUFFERS = Setting::new(
+        "shared_buffers",
+        SettingKind::Memory(PAGE_BYTES as f64),
+        "32GB",
+        "The buffer cache. The default is not PostgreSQL's, so that the data usually fits. It is cut to the memory that the connections leave.",
+    );
+    HUGE_PAGES = Setting::new(
+        "huge_pages",
+        SettingKind::Choice(&["off", "on", "try"]),
+        "try",
+        "Whether shared memory has pages of 2 MB. `try` finds none, as on a system that has not \
+         reserved any.",
+    );
     CONNECTION_KB = Setting::cost(
         "connection_kb",
         "1630",

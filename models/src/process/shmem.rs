@@ -2,33 +2,20 @@
 
 use pgcurve_sim::{Computer, LINE_BYTES, Machine, Region};
 
-use super::memory;
+use super::memory::Memory;
 use super::roster::Roster;
-use crate::base::ids::{FIRST_XID, PAGE_BYTES, Xid};
+use crate::base::ids::{FIRST_XID, Xid};
 use crate::base::mechanism::Mechanism;
-use crate::base::settings::SettingKind::{Choice, Memory, Number, Whole};
+use crate::base::settings::SettingKind::{Number, Whole};
 use crate::base::settings::{Setting, Settings, settings};
 use crate::workload::past::{LongTransaction, Past};
 
 settings! {
-    SHARED_BUFFERS = Setting::new(
-        "shared_buffers",
-        Memory(PAGE_BYTES as f64),
-        "32GB",
-        "The buffer cache. The default is not PostgreSQL's, so that the data usually fits. It is cut to the memory that the connections leave.",
-    );
     BUFFERS_FILLED = Setting::new(
         "buffers_filled",
         Number(0.001, 1.0),
         "1",
         "The share of `shared_buffers` that has been used since the server started. The rest is on the free list.",
-    );
-    HUGE_PAGES = Setting::new(
-        "huge_pages",
-        Choice(&["off", "on", "try"]),
-        "try",
-        "Whether shared memory has pages of 2 MB. `try` finds none, as on a system that has not \
-         reserved any.",
     );
     MAX_CONNECTIONS = Setting::new(
         "max_connections",
@@ -68,7 +55,7 @@ pub struct Setup<'a> {
     pub(crate) roster: &'a Roster,
     /// Connections that never run a query.
     pub(crate) idle: u64,
-    pub(crate) memory: memory::Memory,
+    pub(crate) memory: Memory,
     pub(crate) long_transaction: Option<LongTransaction>,
     pub(crate) past: &'a Past,
     /// The server replays another's WAL.

@@ -5,8 +5,8 @@ use std::rc::Rc;
 use pgcurve_sim::{Computer, Cpu, Machine, Placement, Simulation, TaskId, Time};
 
 use crate::base::settings::Settings;
+use crate::process::memory::HUGE_PAGES;
 use crate::process::placement::place_memory;
-use crate::process::shmem::HUGE_PAGES;
 use crate::process::{Observer, Process};
 use crate::server::Server;
 

@@ -12,7 +12,8 @@ use crate::base::mechanism::{Change, Condition, LockInfo, Mechanism, Need, Remed
 use crate::base::settings::SettingKind::PagesOrAutomatic;
 use crate::base::settings::{Setting, settings};
 use crate::process::Process;
-use crate::process::shmem::{SHARED_BUFFERS, Setup};
+use crate::process::memory::SHARED_BUFFERS;
+use crate::process::shmem::Setup;
 use crate::sync::lwlock::{LwLock, LwLocks};
 
 settings! {

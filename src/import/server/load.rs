@@ -29,6 +29,7 @@ pub struct Load {
     /// The mean number of sessions on each wait event.
     pub waits: BTreeMap<String, f64>,
     pub are_samples_of_it: bool,
+    pub polls: Option<f64>,
     /// The CPU time of local clients for each transaction, if it was measured.
     pub client_cpu_us: Option<f64>,
     /// Whether any statement was sent with parameters, if that is known.
@@ -50,6 +51,7 @@ impl Load {
         let mut load = Load {
             waits: samples.map(Samples::by_event).unwrap_or_default(),
             are_samples_of_it: samples.is_some_and(|it| are_of(it, period)),
+            polls: samples.map(|it| it.polls.clamp(1.0, 1e9)),
             has_parameters: evidence
                 .connections
                 .as_ref()

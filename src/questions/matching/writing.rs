@@ -72,6 +72,7 @@ pub fn scenario_text(
     if imported.draft.is_measured {
         lines.push("    // What the server did: transactions a second, and the mean number of sessions on each wait event.\n    observed: (".to_owned());
         lines.extend(load.rate.map(|rate| format!("        rate: {},", significant(rate, 5))));
+        lines.extend(load.polls.map(|polls| format!("        polls: {polls},")));
         lines.push(format!("        same_load: {},\n        waits: {{", load.are_samples_of_it));
         lines.extend(load.waits.iter().map(|(event, count)| {
             format!("            {}: {},", ron_text(event), significant(*count, 3))

@@ -9,7 +9,8 @@ use crate::base::ids::PageId;
 use crate::base::mechanism::{Change, Mechanism, Remedy, Suspect};
 use crate::base::settings::{Setting, settings};
 use crate::process::Process;
-use crate::process::shmem::{SHARED_BUFFERS, Setup};
+use crate::process::memory::SHARED_BUFFERS;
+use crate::process::shmem::Setup;
 
 settings! {
     PAGE_READ_US = Setting::cost(

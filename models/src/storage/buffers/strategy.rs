@@ -14,7 +14,8 @@ use crate::base::mechanism::{Change, Condition, LockInfo, Mechanism, Need, Remed
 use crate::base::settings::SettingKind::{Choice, Switch};
 use crate::base::settings::{Setting, settings};
 use crate::process::Process;
-use crate::process::shmem::{HUGE_PAGES, Setup};
+use crate::process::memory::HUGE_PAGES;
+use crate::process::shmem::Setup;
 use crate::storage::aging::Pool;
 use crate::sync::lwlock::{LwLock, LwLocks};
 use crate::sync::spinlock::SpinLock;

@@ -1,7 +1,5 @@
 //! The keys of `lscpu`'s summary, and the values that each can have.
 
-use crate::import::machine::facts::cpu_list;
-
 /// Keys in lower case and without spaces: English, German, French, Spanish, Portuguese, Russian,
 /// Chinese and Japanese.
 pub(super) type Key = &'static [&'static str];
@@ -176,9 +174,9 @@ pub(super) fn is_known(key: &str) -> bool {
 /// Whether lscpu could print this value under this key.
 pub(super) fn takes(key: &str, value: &str) -> bool {
     if WHOLE_NUMBERS.iter().any(|known| known.contains(&key)) {
-        value == "-" || value.parse::<u32>().is_ok()
+        value == "-" || value.chars().all(|c| c.is_ascii_digit())
     } else if ONLINE.contains(&key) || is_node_cpus(key) {
-        cpu_list(value).is_ok()
+        value.chars().all(|c| c.is_ascii_digit() || ", -–:".contains(c))
     } else if ARCHITECTURE.contains(&key) {
         value.chars().all(|c| c.is_ascii_lowercase() || c.is_ascii_digit() || c == '_')
     } else {

@@ -1,0 +1,82 @@
+//! What a capture learns of the application: its settings, its tables, and all of its calls.
+
+use serde_json::Value;
+
+use super::{PRELOADED, WATCHER, beside_a_cluster, capture_during};
+use crate::{Desk, assert_within};
+
+const APPLICATION: &str = "CREATE ROLE app LOGIN SUPERUSER;
+    CREATE TABLE t (id int PRIMARY KEY, n int); INSERT INTO t SELECT generate_series(1, 1000), 0;";
+
+/// The import's report, and the variant as results.json records it.
+fn imported(desk: &Desk, options: &str, load: &str, seconds: u32) -> (String, Value) {
+    let script = format!("{WATCHER} -f setup.sql\n{}", capture_during(load, seconds));
+    let printed = beside_a_cluster(desk, &format!("{PRELOADED} {options}"), &script);
+    assert!(printed.ends_with("status 0\n"), "{printed}");
+    let report = desk.succeed("import shop --machine milan-2 --runs 1 --out shop.ron");
+    desk.succeed("run shop.ron --set transactions=50");
+    (report, desk.json()["scenario"]["variants"][0].clone())
+}
+
+#[test]
+#[ignore = "needs PostgreSQL"]
+fn the_application_s_isolation_durability_and_tables_are_kept() {
+    let desk = Desk::new();
+    desk.write(
+        "setup.sql",
+        format!(
+            "{APPLICATION} CREATE UNLOGGED TABLE scratch (n int); ALTER ROLE app SET synchronous_commit = off;
+             ALTER ROLE watcher SET plan_cache_mode = force_custom_plan;"
+        ),
+    );
+    desk.write(
+        "load.sql",
+        "BEGIN; SET TRANSACTION ISOLATION LEVEL SERIALIZABLE; UPDATE t SET n = 1 WHERE id = 7;\n\
+         COPY scratch FROM STDIN;\n1\n\\.\nCOMMIT;\n"
+            .repeat(200),
+    );
+    let (_, variant) = imported(&desk, "", "psql -Xq -U app -f load.sql", 3);
+    let settings = ["isolation", "synchronous_commit", "plan_cache_mode"];
+    assert_eq!(settings.map(|key| &variant["settings"][key]), ["serializable", "off", "auto"]);
+    let tables = variant["workload"]["tables"].as_array().unwrap();
+    let is_unlogged =
+        |name: &str| tables.iter().find(|it| it["name"] == name).unwrap()["logged"] == false;
+    assert!(is_unlogged("scratch") && !is_unlogged("t"), "{tables:?}");
+    assert!(desk.read("shop.workload.ron").contains(r#"Insert(table: "scratch""#));
+}
+
+#[test]
+#[ignore = "needs PostgreSQL"]
+fn calls_that_pg_stat_statements_has_evicted_are_counted() {
+    let desk = Desk::new();
+    desk.write("setup.sql", APPLICATION);
+    let select =
+        |columns: usize| format!("SELECT {}n FROM t WHERE id = 1;\n", "n, ".repeat(columns));
+    desk.write("load.sql", (0..1500).map(|call| select(call % 300)).collect::<String>());
+    let (report, variant) =
+        imported(&desk, "-c pg_stat_statements.max=100", "psql -Xq -U app -f load.sql", 4);
+    assert!(report.contains("evicted") && !report.contains("Not modelled: 0.0%"), "{report}");
+    let transactions = variant["workload"]["transactions"].as_array().unwrap();
+    let count: f64 = transactions.iter().map(|it| it["weight"].as_f64().unwrap()).sum();
+    // The server reports its commits up to a second late, and the capture's own are among them.
+    assert_within("transactions", count, 1350.0..=1800.0);
+}
+
+#[test]
+#[ignore = "needs PostgreSQL"]
+fn a_client_on_the_server_s_own_cpus_is_charged_for_them() {
+    let desk = Desk::new();
+    desk.write("setup.sql", APPLICATION);
+    // Each `\set` costs pgbench CPU time, which the server never sees.
+    let sums = "\\set id random(1, 1000) + 0 * random_gaussian(1, 9, 2)\n".repeat(2000);
+    desk.write("load.sql", sums + "SELECT n FROM t WHERE id = :id;\n");
+    let load =
+        "TIMEFORMAT='%U %S'; { time pgbench -n -U app -f load.sql -R 200 -T 5 >report; } 2>times";
+    let (_, variant) = imported(&desk, "", load, 4);
+    let cpu_s: f64 =
+        desk.read("times").split_whitespace().map(|it| it.parse::<f64>().unwrap()).sum();
+    let client_us: f64 = variant["settings"]["client_us"].as_str().unwrap().parse().unwrap();
+    let speed = variant["machine"]["costs"]["core_speed"]["value"].as_f64().unwrap();
+    // Other programs on this computer may be taken for clients, so there is no upper bound.
+    assert_within("the share that is charged", client_us / speed / (cpu_s * 1e3), 0.7..=f64::MAX);
+}

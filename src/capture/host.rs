@@ -8,7 +8,7 @@ use std::path::{Path, PathBuf};
 
 const SERVER_NAMES: [&str; 2] = ["postgres", "postmaster"];
 /// A client waits for every reply. A thread that runs longer between two waits is at another job.
-const MS_PER_WAIT_MAX: f64 = 2.0;
+const MS_PER_WAIT_MAX: f64 = 10.0;
 
 #[derive(Clone, Copy, Default)]
 pub(super) struct Usage {

@@ -127,3 +127,47 @@ fn what_cannot_be_read_or_told_apart_is_refused() {
     }
     assert!(!desk.path("s.ron").exists());
 }
+
+#[test]
+fn a_workload_s_own_cpu_time_is_not_put_down_to_the_machine() {
+    let desk = Desk::new();
+    let load = "--machine milan-2 --protocol prepared --scale 20 --set transactions=600";
+    let writes = r#"(name: "writes", workload: "tpcb-like", set: { cpu_factor: 2.5 })"#;
+    desk.write("truth.ron", format!(r#"(format: 1, variants: [(name: "reads"), {writes}])"#));
+    desk.succeed(&format!("run truth.ron {load} --clients 1,2,16 --runs 2"));
+    let truth = ["reads", "writes"].map(|variant| desk.tps(variant, 16));
+    let row = |(variant, workload): (&str, &str)| {
+        [1, 2].map(|clients| format!("{workload},{clients},{}\n", desk.tps(variant, clients)))
+    };
+    let rows = [("reads", "select-only"), ("writes", "tpcb-like")].map(row).concat().concat();
+    desk.write("few.csv", format!("workload,clients,tps\n{rows}"));
+
+    desk.succeed(&format!("calibrate {load} --measured few.csv --out few.ron"));
+    assert!(!desk.read("few.ron").contains("        page_walk_ns: "), "{}", desk.read("few.ron"));
+    desk.succeed("run few.ron --clients 16 --runs 2");
+    for (row, truth) in desk.table("results.csv").iter().zip(truth) {
+        // The target of a calibration. So few clients hardly tell CPU time from the flush.
+        assert_within("at 16 clients", number(row, "tps") / truth, 0.8..=1.2);
+    }
+    let refusal = desk.pgcurve(&format!(
+        "calibrate {load} --measured few.csv --fit cpu_factor,core_speed,client_us --out f.ron"
+    ));
+    assert!(refusal.status == 2 && refusal.stderr.contains("--fit"), "{}", refusal.stderr);
+}
+
+#[test]
+fn another_machine_keeps_its_own_costs_and_is_off_by_as_much() {
+    let desk = Desk::new();
+    desk.write("m.csv", "clients,tps\n1,9000\n");
+    desk.succeed(&format!("calibrate {SMALL} --measured m.csv --fit core_speed --out s.ron"));
+    let speeds = |scenario: &str| {
+        ["laptop-4", "westmere-64"].map(|machine| {
+            desk.succeed(&format!("run {scenario} --machine {machine} --clients 1 --runs 1"));
+            let costs = &desk.json()["scenario"]["variants"][0]["machine"]["costs"];
+            costs["core_speed"]["value"].as_f64().unwrap()
+        })
+    };
+    let (fitted, own) = (speeds("s.ron"), speeds(""));
+    assert!(fitted[0] < 0.8 * own[0]);
+    assert_within("the factor", (fitted[1] / own[1]) / (fitted[0] / own[0]), 0.999..=1.001);
+}

@@ -195,3 +195,34 @@ fn the_capacity_of_a_scenario_over_time_is_that_of_its_worst_moment() {
     let slowed = rate("(at_s: 1, set: { cpu_factor: 20 }), (at_s: 3, set: { cpu_factor: 1 })");
     assert!(slowed < steady / 5.0, "{slowed} {steady}");
 }
+
+#[test]
+fn a_capacity_says_when_nothing_was_compared_and_is_refused_where_the_server_refutes_it() {
+    let desk = Desk::new();
+    let capacity = |observed: &str| {
+        let load = r#"machine: "milan-2", clients: [2], set: { rate: 1000, transactions: 300 }"#;
+        desk.write("s.ron", format!("(format: 1, {load}, observed: (rate: 1000, {observed}))"));
+        desk.pgcurve("capacity s.ron --p99 1s --set transactions=300")
+    };
+    let queued = r#"waits: { "Lock:transactionid": 1.5 }"#;
+    let refused = capacity(queued);
+    assert!(refused.status == 1 && refused.stderr.contains("no capacity is given"));
+    assert!(refused.stdout.contains("Lock:transactionid") && !desk.path("results").exists());
+
+    let unsampled = capacity("");
+    assert!(unsampled.status == 0 && words(&unsampled.stdout).contains("Nothing was compared"));
+    assert!(!unsampled.stdout.contains("unlike"));
+    // Two polls tell nothing.
+    assert_eq!(capacity(&format!("polls: 2, {queued}")).status, 0);
+}
+
+#[test]
+fn an_import_has_postgresql_s_defaults_for_what_its_configuration_leaves_out() {
+    let desk = Desk::new();
+    desk.write("a.conf", "shared_buffers = 1GB\n");
+    desk.write("s.csv", "query,calls,total_exec_time\nUPDATE carts SET a = $1,9,1\n");
+    desk.succeed(&format!("import s.csv --config a.conf --machine milan-2 {SHORT} --out s.ron"));
+    let written = desk.read("s.ron");
+    assert!(written.contains(r#"shared_buffers: "1GB", // the server's setting"#), "{written}");
+    assert!(written.contains(r#"max_wal_size: "1GB", // PostgreSQL's default"#), "{written}");
+}

@@ -81,7 +81,10 @@ fn a_file_that_is_foreign_or_edited_is_kept_by_every_command() {
             "{command}"
         );
         assert_eq!(desk.read(&format!("{file}.1.old")), "mine");
-        assert_eq!(desk.read(&format!("{file}.2.old")), format!("{written}// edited\n"));
+        // A kept scenario names the workload that was kept with it.
+        let kept =
+            desk.read(&format!("{file}.2.old")).replace("workload.ron.2.old", "workload.ron");
+        assert_eq!(kept, format!("{written}// edited\n"));
         assert_eq!(desk.read(&file), written);
     }
 }

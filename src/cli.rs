@@ -112,7 +112,8 @@ enum Failure {
     Fit(#[from] FitError),
     #[error(
         "no capacity is given, because the simulation of today's load is unlike the server
-help: check the scenario's machine and its workload, and mend what the table points to
+help: check the scenario's machine, and mend its fitted values or its workload in the file or with --set
+help: other work on the server spoils a capture, so try a longer one at another time
 help: to take the scenario as it is, delete its `observed` part"
     )]
     UnlikeTheServer,

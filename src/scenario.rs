@@ -63,6 +63,8 @@ pub struct Scenario {
     pub is_as_observed: bool,
     /// What was not taken over from the server's configuration.
     pub remarks: Vec<String>,
+    /// The settings that have PostgreSQL's default because a configuration leaves them out.
+    pub implied: Vec<&'static str>,
 }
 
 /// What the server did that a scenario was imported from.

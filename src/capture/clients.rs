@@ -41,14 +41,12 @@ impl Clients {
             let seen = self.by_address.iter().filter(|it| is_wanted(*it.0)).map(|it| it.1);
             seen.sum::<u64>() as f64 / polls.max(1) as f64
         };
-        let usage = self.host.as_ref().map(|host| host.clients);
         let columns = [
             ("over_unix_sockets", Some(sessions(&|address| address.is_none()))),
             ("over_loopback", Some(sessions(&|address| address.is_some_and(is_local)))),
             ("over_tcp", Some(sessions(&|address| address.is_some()))),
             ("with_parameters", Some(self.with_parameters as f64)),
-            ("client_cpu_time", usage.map(|it| it.cpu_ms)),
-            ("client_waits", usage.map(|it| it.waits)),
+            ("client_cpu_time", self.host.as_ref().and_then(|host| host.clients_ms)),
         ];
         for (column, value) in columns {
             connections.put(column, |_| value.map(|it| format!("{it:.4}")).unwrap_or_default());

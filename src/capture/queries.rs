@@ -26,7 +26,7 @@ const FOR_COUNTERS: &str = "SELECT /* pgcurve */ set_config('DateStyle', 'ISO', 
 pub const GREETING: &str =
     "SELECT /* pgcurve */ current_setting('server_version_num')::int / 10000 AS release,
     pg_has_role('pg_read_all_stats', 'usage') AS sees_all, pg_backend_pid() AS pid,
-    inet_server_addr() AS address,
+    inet_server_addr() AS address, current_setting('port') AS port,
     EXISTS (SELECT FROM pg_extension WHERE extname = 'pg_stat_statements') AS has_extension";
 
 /// The view's own function takes less time to plan. `query_id` came in 14, and a row's text is

@@ -59,7 +59,7 @@ impl Sampler {
     pub fn watch(session: &mut Session, length: Duration) -> Result<Sampler, CaptureError> {
         let query = queries::activity(session.release);
         let (mut sampler, start) = (Sampler::default(), Instant::now());
-        sampler.clients.host = Host::of(&session.backend_pid);
+        sampler.clients.host = Host::of(&session.backend_pid, &session.port);
         // Uneven gaps cannot fall into step with the load.
         let mut random = Stream::new(0, "gaps", 0);
         let progress = Progress::of(length.as_secs() as usize, "seconds");

@@ -22,6 +22,7 @@ pub(super) struct Session<'a> {
     pub release: u32,
     /// That of some backend.
     pub backend_pid: String,
+    pub port: String,
     pub server_address: Option<IpAddr>,
 }
 
@@ -69,6 +70,7 @@ impl<'a> Session<'a> {
                 has_reconnected: false,
                 release,
                 backend_pid: greeting.text("pid").to_owned(),
+                port: greeting.text("port").to_owned(),
                 server_address: greeting.text("address").parse().ok(),
             });
         };

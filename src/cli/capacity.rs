@@ -2,12 +2,15 @@
 
 use std::path::PathBuf;
 
+use pgcurve_models::tool::RATE;
+
 use super::Failure;
 use super::out::{cannot_write, prepare_folder};
 use super::run::{Jobs, tell_of_report};
 use crate::base::terminal;
 use crate::questions::capacity::Question;
 use crate::results::Results;
+use crate::results::capacity::Reality;
 use crate::scenario::{Options, Scenario, quoted};
 use crate::{output, sweep};
 
@@ -73,9 +76,8 @@ pub fn capacity(Arguments { options, jobs, p99, price, out }: &Arguments) -> Res
     let folder = prepare_folder(out, &output::RESULT_FILES)?;
     let as_written =
         options.scenario.as_deref().filter(|_| scenario.observed.is_some()).map(Options::of);
-    let as_written = as_written.map(|options| Scenario::load(&options)).transpose()?;
     let results = jobs.pool()?.install(|| {
-        let reality = as_written.as_ref().map(sweep::reality).transpose()?.flatten();
+        let reality = as_written.map(|it| reality_of(it, &options.set)).transpose()?.flatten();
         if let Some(reality) = reality.as_ref().filter(|it| it.refutes) {
             terminal::print(&output::printable(&output::reality(reality)))?;
             return Err(Failure::UnlikeTheServer);
@@ -92,4 +94,16 @@ pub fn capacity(Arguments { options, jobs, p99, price, out }: &Arguments) -> Res
     written?;
     tell_of_report(out);
     Ok(())
+}
+
+/// Of the scenario as it is written. If the server refutes that, `set` may be what mends it.
+fn reality_of(as_written: Options, set: &[String]) -> Result<Option<Reality>, Failure> {
+    let reality = sweep::reality(&Scenario::load(&as_written)?)?;
+    let is_pace = |pair: &&String| pair.split('=').next() == Some(RATE.key);
+    let set: Vec<String> = set.iter().filter(|pair| !is_pace(pair)).cloned().collect();
+    if set.is_empty() || !reality.as_ref().is_some_and(|it| it.refutes) {
+        return Ok(reality);
+    }
+    let mended = Scenario::load(&Options { set, ..as_written })?;
+    Ok(sweep::reality(&Scenario { is_as_observed: true, ..mended })?)
 }

@@ -46,7 +46,7 @@ pub fn import(evidence: Evidence, interval_s: Option<f64>) -> Result<Imported, I
     // A prepared BEGIN is counted once for each session, and so says nothing of the blocks.
     let sessions = evidence.connections.as_ref().and_then(|it| it.get("connections"));
     let begins = Some(period.begins()).filter(|&begins| Some(begins) > sessions).unwrap_or(0.0);
-    transactions.extend(mix::transactions(jobs, commits, begins, &mut remarks));
+    transactions.extend(mix::transactions(jobs, commits, period.rollbacks, begins, &mut remarks));
     if transactions.is_empty() {
         return Err(InputError::new("no statement ran in the time that the statistics cover")
             .help("capture while the application is at work, and name its database"));

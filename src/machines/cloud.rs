@@ -7,6 +7,8 @@ mod series;
 #[cfg(test)]
 mod tests;
 
+pub use naming::is_burstable;
+
 use pgcurve_sim::{Architecture, Topology};
 use serde::Deserialize;
 

@@ -157,7 +157,7 @@ impl Matcher<'_> {
             .filter(|_| is_remote || draft.share_in_blocks() >= BLOCKS_MIN)
             .map(|(own_us, seen_us)| seen_us - own_us);
         let by_cpu = self.lack_of_client_cpu_us(run).filter(|_| !is_remote);
-        let (lack_us, origin) = match by_cpu.filter(|_| by_cpu > by_gap) {
+        let (lack_us, origin) = match by_cpu {
             Some(us) => (Some(us), "fitted to the CPU time of the clients on the server"),
             None => (by_gap, "fitted to the gap between two statements of a block"),
         };

@@ -58,6 +58,19 @@ impl Variant {
         )))
     }
 
+    pub(super) fn check_buffers_fit(&self) -> Result<(), InputError> {
+        let Some(room_gb) = self.memory_at((0, 0)).buffers_cut_to() else { return Ok(()) };
+        Err(InputError::new(format!(
+            "shared_buffers={} would not fit in the {} GB of {}, which has room for {} GB",
+            self.settings.text(&SHARED_BUFFERS),
+            significant(self.sheet.value("ram_gb"), 3),
+            self.sheet.name,
+            significant(room_gb, 2)
+        ))
+        .within("--set")
+        .help("give less, or more memory with --set ram_gb=N"))
+    }
+
     /// A built-in machine is what its file says. Any other stands for one that the user has or would buy.
     fn check_memory_is_known(&self, load: (u32, u32)) -> Result<(), InputError> {
         let is_listed = Kind::Machine.built_in().iter().any(|it| it.0 == self.sheet.name);

@@ -3,6 +3,7 @@
 use std::collections::BTreeSet;
 use std::ops::RangeInclusive;
 
+use pgcurve_models::tool::{MAX_CONNECTIONS, SHARED_BUFFERS};
 use pgcurve_sim::Topology;
 
 use super::config::Config;
@@ -79,7 +80,9 @@ impl Resolver<'_> {
             true => title.text.clone(),
             false => format!("Changed from: {}", title.text),
         };
-        let scenario = Scenario {
+        let implied = self.config.implied(&variants[0].postgres).into_iter().map(|it| it.0);
+        let mut scenario = Scenario {
+            implied: implied.filter(|key| !self.is_given(key)).collect(),
             name: source.short_name(),
             title: file.title.as_ref().map_or_else(|| default_title(&variants), title),
             has_own_title: file.title.is_some(),
@@ -118,7 +121,16 @@ impl Resolver<'_> {
             widths: self.fitted.widths.clone(),
             variants,
         };
-        scenario.variants.iter().try_for_each(|it| it.check_memory(scenario.highest_load()))?;
+        let load = scenario.highest_load();
+        // A file's value may be meant for another machine, and is cut to fit this one.
+        if options.given_keys().iter().any(|key| key == SHARED_BUFFERS.key) {
+            scenario.variants.iter().try_for_each(Variant::check_buffers_fit)?;
+        }
+        scenario.variants.iter().try_for_each(|it| it.check_memory(load))?;
+        if self.is_given(MAX_CONNECTIONS.key) {
+            let raised = scenario.variants.iter().filter_map(|it| raised_connections(it, load));
+            scenario.remarks.extend(raised);
+        }
         let points = scenario.variants.len() * scenario.clients.len() * scenario.idle_clients.len();
         match points * scenario.runs as usize {
             ..=SIMULATIONS_MAX => Ok(scenario),
@@ -129,15 +141,18 @@ impl Resolver<'_> {
         }
     }
 
+    fn is_given(&self, key: &str) -> bool {
+        let own = self.file.variants.iter().map(|variant| variant.layer());
+        let mut layers = [self.file.layer(), self.overrides.clone()].into_iter().chain(own);
+        self.sweep().is_ok_and(|sweep| sweep.is_some_and(|(swept, _)| swept.text == key))
+            || layers.any(|layer| layer.set.iter().any(|pair| pair.0.text == key))
+    }
+
     /// On what was given and is not used.
     fn remarks(&self, variants: &[Variant], swept: Option<&Scalar>) -> Vec<String> {
         let mut remarks = self.config.remarks.clone();
         let own = || self.file.variants.iter().map(|variant| variant.layer());
-        let is_given = |key: &str| {
-            let mut layers = [self.file.layer(), self.overrides.clone()].into_iter().chain(own());
-            swept.is_some_and(|swept| swept.text == key)
-                || layers.any(|layer| layer.set.iter().any(|pair| pair.0.text == key))
-        };
+        let is_given = |key: &str| self.is_given(key);
         remarks.extend(self.config.remark_on_implied(&variants[0].postgres, is_given));
         for layer in [self.file.layer(), self.overrides.clone()].into_iter().chain(own()) {
             for (place, (key, value)) in
@@ -258,12 +273,22 @@ impl Resolver<'_> {
             .alternatives
             .iter()
             .map(|pairs| pairs.0.iter().filter(still_acts).map(factor).collect());
+        let measured = self.file.layer().machine.map(|name| name.text);
+        let is_other = |name: &Scalar| Some(&name.text) != measured.as_ref();
         Ok(Some(Calibration {
             misfit: number(&file.misfit, "misfit", (0.0, 100.0))?,
             alternatives: alternatives.collect::<Result<_, InputError>>()?,
-            on_another_machine: self.options.machine.is_some(),
+            on_another_machine: self.options.machines().iter().any(is_other),
         }))
     }
+}
+
+fn raised_connections(variant: &Variant, load: (u32, u32)) -> Option<String> {
+    let allowed: u32 = variant.settings.text(&MAX_CONNECTIONS).parse().ok()?;
+    let connections = variant.connections_at(load);
+    (allowed < connections).then(|| {
+        format!("max_connections is raised from {allowed} to {connections}. A real server would refuse the rest.")
+    })
 }
 
 /// From one client to twice the CPUs, with the points where the machine fills up.

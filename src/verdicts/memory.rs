@@ -33,7 +33,13 @@ pub fn generous_defaults(variants: &[Variant]) -> Option<String> {
     };
     let both = [&SHARED_BUFFERS, &MAX_WAL_SIZE];
     let values: Vec<String> = both.into_iter().filter_map(stated).collect();
-    both.iter().any(is_default).then(|| {
-        format!("{SETTINGS} {}. Give your server's with --config or --set.", values.join(", "))
+    let acts = |it: &Setting| variants.iter().any(|variant| variant.lack_of(it).is_none());
+    let is_cut = variants.iter().any(|it| it.memory_at((0, 0)).buffers_cut_to().is_some());
+    both.iter().any(|it| is_default(it) && acts(it)).then(|| {
+        format!(
+            "{SETTINGS} {}.{} Give your server's with --config or --set.",
+            values.join(", "),
+            if is_cut { " The buffers are cut to fit the memory." } else { "" }
+        )
     })
 }

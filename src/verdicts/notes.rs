@@ -4,13 +4,14 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use pgcurve_models::Setting;
 use pgcurve_models::tool::{
-    CLIENT_LOCATION, CLIENT_TRANSPORT, ELAPSED_S, FSYNC, MAX_CONNECTIONS, POOLER_THREADS,
-    SHARED_BUFFERS, data_gigabytes, has_standby, mechanisms,
+    CLIENT_LOCATION, CLIENT_TRANSPORT, ELAPSED_S, FSYNC, POOLER_THREADS, SHARED_BUFFERS,
+    data_gigabytes, has_standby, mechanisms,
 };
 
 use super::caveats::NOTE;
 use crate::base::numbers::counted;
 use crate::input::Retired;
+use crate::machines::cloud::is_burstable;
 use crate::machines::machine_file::SET_FOR_THIS_RUN;
 use crate::results::{PointResult, ScenarioRecord, VariantRecord};
 use crate::scenario::{Scenario, Variant};
@@ -19,7 +20,8 @@ use crate::scenario::{Scenario, Variant};
 type Lacks<'a> = BTreeMap<String, Vec<&'a str>>;
 
 pub(super) fn of(scenario: &Scenario) -> Vec<String> {
-    let lacks: Vec<Lacks> = scenario.variants.iter().map(lacks_of).collect();
+    let lacks: Vec<Lacks> =
+        scenario.variants.iter().map(|variant| lacks_of(variant, &scenario.implied)).collect();
     let mut acting = BTreeSet::new();
     for (variant, lacks) in scenario.variants.iter().zip(&lacks) {
         acting.extend(
@@ -97,10 +99,11 @@ fn overridden(variant: &Variant) -> impl Iterator<Item = String> {
     })
 }
 
-fn lacks_of(variant: &Variant) -> Lacks<'_> {
+fn lacks_of<'a>(variant: &'a Variant, implied: &[&str]) -> Lacks<'a> {
     let of_settings = variant
         .changed_settings()
         .into_iter()
+        .filter(|(it, _)| !implied.contains(&it.key))
         .filter_map(|(it, _)| Some((it.key, variant.lack_of(it)?)));
     let mut lacks = Lacks::new();
     for (key, lack) in of_settings.chain(idle_costs(variant)) {
@@ -124,11 +127,9 @@ fn replaced(scenario: &Scenario, variant: &Variant) -> Vec<String> {
             counted(variant.connections_at(load), "connection")
         )
     }));
-    let connections = variant.connections_at(load);
-    let allowed =
-        variant.changes().get(MAX_CONNECTIONS.key).and_then(|text| text.parse::<u32>().ok());
-    notes.extend(allowed.filter(|&allowed| allowed < connections).map(|allowed| {
-        format!("{NOTE} max_connections is raised from {allowed} to {connections}. A real server would refuse the rest.")
+    let machine = &variant.sheet.name;
+    notes.extend((variant.machine_path.is_none() && is_burstable(machine)).then(|| {
+        format!("{NOTE} {machine} is burstable. Its figures hold only while it has CPU credits, or buys them.")
     }));
     let is_remote =
         settings.is(&CLIENT_LOCATION, "remote") && variant.lack_of(&POOLER_THREADS).is_some();

@@ -88,7 +88,9 @@ impl Guess {
         let is_guessed = variant.machine.costs[self.key].is_guess();
         let slack = 1.0 - libm::pow(point.utilisation["cpus"].min(1.0), 2.0);
         if is_guessed && !is_paced(point, variant) {
-            (self.share)(point, variant) * slack
+            // Those who queue for a row wait for whatever its holder waits for.
+            let unqueued = 1.0 - point.share_of(|activity| activity.starts_with("Lock:"));
+            ((self.share)(point, variant) / unqueued.max(f64::EPSILON)).min(1.0) * slack
         } else {
             0.0
         }

@@ -127,6 +127,15 @@ fn each_machine_of_a_list_is_a_variant_named_as_typed() {
 }
 
 #[test]
+fn a_burstable_type_is_named_as_one() {
+    let machines = "db.t4g.small,Standard_B2s,e2-medium,t2d-standard-2,m6i.large";
+    let options = "--clients 1 --scale 1 --runs 1 --set transactions=50";
+    let printed = Desk::new().succeed(&format!("run --machine {machines} {options}"));
+    assert_eq!(printed.matches("is burstable").count(), 3, "{printed}");
+    assert!(!printed.contains("t2d-standard-2 is burstable"));
+}
+
+#[test]
 fn bogomips_is_no_clock_on_arm() {
     let desk = Desk::new();
     let lscpu = "Architecture: aarch64\nCPU(s): 64\nVendor ID: ARM\nModel name: Neoverse-V1\n\

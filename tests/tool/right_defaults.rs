@@ -212,6 +212,12 @@ fn a_capacity_says_when_nothing_was_compared_and_is_refused_where_the_server_ref
     let unsampled = capacity("");
     assert!(unsampled.status == 0 && words(&unsampled.stdout).contains("Nothing was compared"));
     assert!(!unsampled.stdout.contains("unlike"));
+    let slow = r#"machine: "milan-2", clients: [2], set: { rate: 1000, cpu_factor: 900 }"#;
+    desk.write("slow.ron", format!("(format: 1, {slow}, observed: (rate: 1000))"));
+    let mended = |set: &str| {
+        desk.pgcurve(&format!("capacity slow.ron --p99 1s --set transactions=300 {set}")).status
+    };
+    assert_eq!([mended("--set rate=1"), mended("--set cpu_factor=1")], [1, 0]);
     // Two polls tell nothing.
     assert_eq!(capacity(&format!("polls: 2, {queued}")).status, 0);
 }
@@ -225,4 +231,32 @@ fn an_import_has_postgresql_s_defaults_for_what_its_configuration_leaves_out() {
     let written = desk.read("s.ron");
     assert!(written.contains(r#"shared_buffers: "1GB", // the server's setting"#), "{written}");
     assert!(written.contains(r#"max_wal_size: "1GB", // PostgreSQL's default"#), "{written}");
+}
+
+#[test]
+fn a_guessed_flush_time_behind_a_hot_row_is_named_and_its_range_holds_a_faster_disk() {
+    let desk = Desk::new();
+    let run = |more: &str| {
+        let load = "--machine m6i.large --workload tpcb-like --scale 1 --clients 8";
+        let printed = desk.succeed(&format!("run {load} {SHORT} {more}"));
+        (printed.contains("Guess: the flush time"), desk.row("results.csv", "18", 8))
+    };
+    let ((is_named, guessed), (_, given)) = (run(""), run("--set log_flush_us=400"));
+    assert!(is_named && number(&given, "tps") < number(&guessed, "range_high"));
+}
+
+#[test]
+fn given_limits_that_cannot_hold_are_refused_or_named() {
+    let desk = Desk::new();
+    desk.write("a.conf", "max_connections = 100\nshared_buffers = 128GB\n");
+    let run = |more: &str| desk.pgcurve(&format!("run --machine m6i.large {SHORT} {more}"));
+    let printed = words(&run("--config a.conf --clients 1 --idle 200").stdout);
+    assert!(printed.contains("raised from 100 to 201") && printed.contains("is cut to"));
+    assert!(!printed.contains("max_wal_size does nothing"), "{printed}");
+    for too_much in [
+        "--clients 1 --set shared_buffers=128GB",
+        "--clients 1 --idle 3000 --scale 10 --set shared_buffers=6GB --set huge_pages=on",
+    ] {
+        assert!(run(too_much).stderr.contains("would not fit"), "{too_much}");
+    }
 }

@@ -35,6 +35,8 @@ pub(crate) const PAGES_PER_GB: f64 = ((1 << 30) / PAGE_BYTES) as f64;
 const USABLE_SHARE: f64 = 0.97;
 /// For other processes, and for newly written WAL and table pages. Assumed.
 const RESERVED_GB: f64 = 0.7;
+/// `shared_buffers` is not cut below PostgreSQL's default to make room.
+const BUFFERS_MIN_GB: f64 = 0.125;
 const CACHE_SHARE_MIN: f64 = 0.25;
 /// Without huge pages, each process has an entry of 8 bytes for each 4 kB that it has touched.
 const PAGE_TABLE_SHARE: f64 = 8.0 / 4096.0;
@@ -73,10 +75,12 @@ impl Memory {
         let left = (usable - private - RESERVED_GB * PAGES_PER_GB)
             .max((ram - private) * CACHE_SHARE_MIN)
             .max(0.0);
-        let mapping = if settings.is(&HUGE_PAGES, "on") { 0 } else { demand.lasting };
+        let is_huge = settings.is(&HUGE_PAGES, "on");
+        let mapping = if is_huge { 0 } else { demand.lasting };
         let tables_per_buffer = mapping as f64 * PAGE_TABLE_SHARE;
         let wanted = settings.number(&SHARED_BUFFERS);
-        let filled = wanted.min(demand.data_pages);
+        // Huge pages are taken at the start, whether or not they get used.
+        let filled = if is_huge { wanted } else { wanted.min(demand.data_pages) };
         let mapped = filled.min(left / (1.0 + tables_per_buffer));
         let caches = left - mapped * tables_per_buffer;
         Memory { usable, private, tables_per_buffer, wanted, filled, caches }
@@ -94,7 +98,7 @@ impl Memory {
 
     /// Whether the connections fit, with `shared_buffers` cut to the room that they leave.
     pub fn holds_connections(&self) -> bool {
-        self.private < self.usable
+        self.private + self.wanted.min(BUFFERS_MIN_GB * PAGES_PER_GB) < self.usable
     }
 
     /// Whether they fit beside all of `shared_buffers`.

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use super::counters::Period;
 use super::mix::Transaction;
 use super::{Choice, Evidence};
-use crate::import::sql::{Asked, ISOLATION};
+use crate::import::sql::{Asked, ISOLATION, SYNCHRONOUS_COMMIT};
 
 /// Fewer than this share may ask for another value without a word.
 const SHARE_MIN: f64 = 0.01;
@@ -42,6 +42,14 @@ pub(super) fn choices(
                 "Some {who} ask for {key}={value}, but the model has one value for all. --set {key}={value} tries theirs."
             ));
         }
+    }
+    // A connection's own options show nowhere else. One flush serves each session once at most.
+    let served_max = period.syncs.map(|syncs| syncs * f64::from(sessions));
+    if served_max.is_some_and(|most| count_of(mix, writes) > 2.0 * most)
+        && choices.iter().all(|it| it.key != SYNCHRONOUS_COMMIT)
+    {
+        let origin = "there were too few flushes for the commits to have waited".to_owned();
+        choices.push(Choice { key: SYNCHRONOUS_COMMIT, value: "off".to_owned(), origin });
     }
     choices
 }

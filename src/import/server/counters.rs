@@ -10,7 +10,7 @@ use crate::input::InputError;
 use crate::input::psql::{Listing, is_true};
 use crate::input::table::Row;
 
-const COUNTERS: [&str; 23] = [
+const COUNTERS: [&str; 22] = [
     "numbackends",
     "xact_commit",
     "xact_rollback",
@@ -31,7 +31,6 @@ const COUNTERS: [&str; 23] = [
     "own_transactions",
     "own_active_time",
     "client_cpu_time",
-    "client_waits",
     "deadlocks",
     "dealloc",
 ];
@@ -141,6 +140,9 @@ pub(super) struct Period {
     pub times: Option<(f64, f64)>,
     /// With the rollbacks.
     pub commits: Option<f64>,
+    pub rollbacks: f64,
+    /// Of the log.
+    pub syncs: Option<f64>,
     pub active_s: Option<f64>,
     pub idle_in_transaction_s: Option<f64>,
     pub sessions_begun: Option<f64>,
@@ -226,6 +228,8 @@ impl Period {
             commits: gain("xact_commit").map(|it| {
                 it + gain("xact_rollback").unwrap_or(0.0) - by_capture("own_transactions")
             }),
+            rollbacks: gain("xact_rollback").unwrap_or(0.0),
+            syncs: wal.as_ref().and_then(|_| of_log("wal_sync")),
             active_s: gain("active_time")
                 .map(|ms| (ms - by_capture("own_active_time")) / 1e3)
                 .filter(|&it| it > 0.0),

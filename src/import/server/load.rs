@@ -9,9 +9,6 @@ use super::{Evidence, asked};
 use crate::base::numbers::significant;
 use crate::import::measurements::Sample;
 
-/// Programs that wait more often than this are not all at work for the server.
-const WAITS_PER_CALL_MAX: f64 = 10.0;
-
 /// A setting, and how it was found.
 #[derive(Clone, Debug)]
 pub struct Choice {
@@ -211,11 +208,9 @@ impl Load {
             _ => self.choose("client_location", "remote", "a guess"),
         }
         if unix + loopback > 0.0 && unix + loopback >= seen("over_tcp") - loopback {
-            let calls: f64 = period.top_level().map(|it| it.counts.calls).sum();
-            let share = (WAITS_PER_CALL_MAX * calls.max(count) / seen("client_waits")).min(1.0);
-            let cpu_ms = Some(share * seen("client_cpu_time")).filter(|&ms| ms > 0.0);
+            let cpu_ms = Some(seen("client_cpu_time")).filter(|&ms| ms > 0.0);
             self.client_cpu_us = cpu_ms.map(|ms| 1e3 * ms / count);
-            remarks.extend(cpu_ms.is_none().then(|| "The clients share the server's CPUs, and their CPU time was not measured. Run `capture` on the server itself, or give --set client_us=N.".to_owned()));
+            remarks.extend(cpu_ms.is_none().then(|| "The clients share the server's CPUs, and their CPU time was not measured. Run `capture` on the server itself, as root or as the application's user, or give --set client_us=N.".to_owned()));
         }
         match period.sessions_begun.unwrap_or(0.0) / count {
             0.5.. => self.choose("reconnect", "on", "about as many sessions began as transactions"),

@@ -14,6 +14,8 @@ const CALLS_MIN: f64 = 20.0;
 const STATEMENTS_MAX: usize = 60;
 /// The server reports its commits up to a second late, so their count is off by about this share.
 pub(super) const COMMITS_DOUBT: f64 = 0.03;
+/// A mix whose transactions are further than this from the server's count is wrong.
+const COUNT_ERROR_MAX: f64 = 0.15;
 /// Further kinds of transaction are merged with others like them.
 const KINDS_MAX: usize = 40;
 /// About what a round trip takes.
@@ -39,7 +41,7 @@ pub(super) struct Transaction {
 
 impl Transaction {
     fn of(jobs: Vec<Job>, block: Option<u32>) -> Transaction {
-        let count = jobs.iter().map(Job::calls).sum::<f64>() / jobs.len() as f64;
+        let count = jobs.iter().map(Job::calls).fold(0.0, f64::max);
         let sent = |job: Job| Sent { job, times: 1.0, block, pause_ms: 0.0, keys: None };
         Transaction { name: None, count, statements: jobs.into_iter().map(sent).collect() }
     }
@@ -65,11 +67,12 @@ fn writers(jobs: &[Job]) -> usize {
     jobs.iter().filter(|job| job.meaning.writes() || job.meaning.advisory.is_some()).count()
 }
 
-fn equally_called(mut jobs: Vec<Job>) -> Vec<Vec<Job>> {
+/// `failures` are transactions that may have ended before some of their statements.
+fn equally_called(mut jobs: Vec<Job>, failures: f64) -> Vec<Vec<Job>> {
     jobs.sort_by(|a, b| b.calls().total_cmp(&a.calls()));
     let mut groups: Vec<Vec<Job>> = Vec::new();
     for job in jobs {
-        let under_way = UNDER_WAY + UNDER_WAY_SHARE * job.calls();
+        let under_way = UNDER_WAY + UNDER_WAY_SHARE * job.calls() + failures;
         let to_come = |job: &Job| job.counts.unwrap_or_default().calls_to_come;
         let keeps_step = |group: &&mut Vec<Job>| {
             let mut pairs = to_come(&group[0]).into_iter().zip(to_come(&job));
@@ -87,17 +90,44 @@ fn equally_called(mut jobs: Vec<Job>) -> Vec<Vec<Job>> {
     groups
 }
 
-/// `commits` is the server's count of transactions, and `begins` that of BEGIN.
+/// `commits` is the server's count of transactions with its `rollbacks`, and `begins` that of BEGIN.
 pub(super) fn transactions(
     jobs: Vec<Job>,
     commits: Option<f64>,
+    rollbacks: f64,
     begins: f64,
+    remarks: &mut Vec<String>,
+) -> Vec<Transaction> {
+    // A transaction that fails half way leaves its later statements with fewer calls.
+    let Some(total) = commits.filter(|total| rollbacks > COMMITS_DOUBT * total) else {
+        return grouped(jobs, commits, begins, 0.0, remarks);
+    };
+    let fit = |failures: f64| {
+        let mix = grouped(jobs.clone(), commits, begins, failures, &mut Vec::new());
+        let blocks = mix.iter().filter(|it| it.has_block());
+        let is_whole = blocks.flat_map(|it| &it.statements).all(|sent| sent.times == 1.0);
+        let counted: f64 = mix.iter().map(|it| it.count * it.commits()).sum();
+        ((counted / total - 1.0).abs() <= COUNT_ERROR_MAX, is_whole)
+    };
+    let has_failures = fit(rollbacks) > fit(0.0);
+    remarks.extend(has_failures.then(|| format!(
+        "{:.0}% of the transactions fail half way. If those are serialization failures, check that the scenario has their isolation.",
+        100.0 * rollbacks / total
+    )));
+    grouped(jobs, commits, begins, if has_failures { rollbacks } else { 0.0 }, remarks)
+}
+
+fn grouped(
+    jobs: Vec<Job>,
+    commits: Option<f64>,
+    begins: f64,
+    failures: f64,
     remarks: &mut Vec<String>,
 ) -> Vec<Transaction> {
     let calls: f64 = jobs.iter().map(Job::calls).sum();
     let (mut blocks, mut lone, mut unseen): (Vec<Vec<Job>>, Vec<Job>, Vec<Vec<Job>>) =
         Default::default();
-    for group in equally_called(jobs) {
+    for group in equally_called(jobs, failures) {
         let (alone, rest): (Vec<Job>, Vec<Job>) =
             group.into_iter().partition(|job| job.seen.alone > job.seen.in_block);
         if rest.iter().any(|job| job.seen.in_block > 0.0) {

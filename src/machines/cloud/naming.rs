@@ -21,6 +21,14 @@ pub(super) fn unmanaged(name: &str) -> String {
     MANAGED.iter().find_map(plain).unwrap_or(name)
 }
 
+/// Whether the type runs at its full speed only on credit.
+pub fn is_burstable(name: &str) -> bool {
+    let name = unmanaged(name);
+    let is_aws = name.contains('.') && matches!(around_number(&name), ("t", 1.., _));
+    let shares_a_core = ["e2-micro", "e2-small", "e2-medium", "f1-micro", "g1-small"];
+    is_aws || name.starts_with("standard_b") || shares_a_core.contains(&name.as_str())
+}
+
 pub(super) struct Meaning {
     /// The types of one series run on the same hosts, whatever their size, memory or local disks.
     pub series: String,

@@ -72,11 +72,32 @@ fn a_client_on_the_server_s_own_cpus_is_charged_for_them() {
     desk.write("load.sql", sums + "SELECT n FROM t WHERE id = :id;\n");
     let load =
         "TIMEFORMAT='%U %S'; { time pgbench -n -U app -f load.sql -R 200 -T 5 >report; } 2>times";
-    let (_, variant) = imported(&desk, "", load, 4);
+    // This one works in short bursts as a client does, but has no connection.
+    let other = "timeout 5 bash -c 'while :; do for n in {1..2000}; do :; done; read -t 0.002 <> <(:); done'";
+    let (_, variant) = imported(&desk, "", &format!("({other} &); {load}"), 4);
     let cpu_s: f64 =
         desk.read("times").split_whitespace().map(|it| it.parse::<f64>().unwrap()).sum();
     let client_us: f64 = variant["settings"]["client_us"].as_str().unwrap().parse().unwrap();
     let speed = variant["machine"]["costs"]["core_speed"]["value"].as_f64().unwrap();
-    // Other programs on this computer may be taken for clients, so there is no upper bound.
-    assert_within("the share that is charged", client_us / speed / (cpu_s * 1e3), 0.7..=f64::MAX);
+    // The simulated client has a second thread beside it, and pgbench also reads its script.
+    assert_within("the share that is charged", client_us / speed / (cpu_s * 1e3), 0.7..=1.1);
+}
+
+#[test]
+#[ignore = "needs PostgreSQL"]
+fn what_a_connection_s_options_hide_shows_in_the_flushes_and_the_rollbacks() {
+    let desk = Desk::new();
+    desk.write("setup.sql", APPLICATION);
+    desk.write(
+        "load.sql",
+        "BEGIN;\nSELECT n FROM t WHERE id = 2;\nSELECT max(n) FROM t WHERE id = 3;\n\\sleep 5 ms\n\
+         UPDATE t SET n = n + 1 WHERE id = 1;\nDELETE FROM t WHERE id = 0;\nEND;\n",
+    );
+    let options = "-c synchronous_commit=off -c default_transaction_isolation=serializable";
+    let load = format!("PGOPTIONS='{options}' pgbench -n -U app -f load.sql -c 2 -T 5");
+    let (report, variant) = imported(&desk, "", &load, 4);
+    assert_eq!(variant["settings"]["synchronous_commit"], "off", "{report}");
+    assert!(report.contains("fail half way"), "{report}");
+    let heaviest = &variant["workload"]["transactions"][0];
+    assert_eq!(heaviest["statements"].as_array().unwrap().len(), 4, "{report}");
 }

@@ -110,10 +110,10 @@ pub(super) fn transactions(
         ((counted / total - 1.0).abs() <= COUNT_ERROR_MAX, is_whole)
     };
     let has_failures = fit(rollbacks) > fit(0.0);
-    remarks.extend(has_failures.then(|| format!(
-        "{:.0}% of the transactions fail half way. If those are serialization failures, check that the scenario has their isolation.",
-        100.0 * rollbacks / total
-    )));
+    remarks.push(format!(
+        "{:.0}% of the transactions roll back. If those are serialization failures, check that the scenario has their isolation.",
+        100.0 * (rollbacks / total).min(1.0)
+    ));
     grouped(jobs, commits, begins, if has_failures { rollbacks } else { 0.0 }, remarks)
 }
 

@@ -1,6 +1,7 @@
 BUILD := cargo build --release --locked
 TEST := cargo test --workspace --locked
 PGCURVE := target/release/pgcurve
+LAB := cargo run --release --locked --package pgcurve-lab --
 STUDIES := $(basename $(notdir $(wildcard scenarios/studies/*.ron)))
 ON_RELEASE := PGCURVE_UNDER_TEST=$(CURDIR)/$(PGCURVE)
 INITDB := $(or $(PG_BIN),$(wildcard /usr/lib/postgresql/*/bin/initdb),$(shell command -v initdb))
@@ -32,8 +33,8 @@ test-long: build
 	$(ON_RELEASE) $(TEST) --tests -- --ignored long::
 
 # After a change to the model, and before `pins` and `reports`. SHARD=I/N shares it among machines.
-fit: build
-	$(PGCURVE) fit --out target/fit $(if $(SHARD),--shard $(SHARD))
+fit:
+	$(LAB) fit --out target/fit $(if $(SHARD),--shard $(SHARD))
 	cp target/fit/fitted.ron scenarios/fitted.ron
 
 # After a deliberate change to the model. It shows what has changed by failing once.

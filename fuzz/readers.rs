@@ -3,5 +3,5 @@
 #![no_main]
 
 libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
-    pgcurve::fuzzing::read_as_every_kind(bytes);
+    pgcurve_observe::fuzzing::read_as_every_kind(bytes);
 });

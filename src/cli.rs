@@ -6,7 +6,6 @@ mod capture;
 mod check;
 mod examples;
 mod explain;
-mod fit;
 mod import;
 mod init;
 mod list;
@@ -19,20 +18,20 @@ mod run;
 mod validate;
 
 use std::io;
+use std::path::Path;
 use std::process::ExitCode;
 use std::time::Duration;
 
 use clap::{CommandFactory, Parser, Subcommand};
+use pgcurve_experiment::base::{interruption, terminal};
+use pgcurve_experiment::calibrating::CalibrationError;
+use pgcurve_experiment::input::InputError;
+use pgcurve_experiment::sweep::{Jobs, Runner, SweepError};
 use pgcurve_models::RunError;
 use pgcurve_models::plugin::{self, Plugin};
+use pgcurve_observe::capture::CaptureError;
 
-use crate::base::{interruption, terminal};
-use crate::capture::CaptureError;
-use crate::fit::CalibrationError;
-use crate::fit::joint::FitError;
-use crate::input::InputError;
 use crate::questions::matching::MatchError;
-use crate::sweep::SweepError;
 
 /// No simulated step takes nearly so long.
 const PATIENCE: Duration = Duration::from_secs(10);
@@ -77,9 +76,6 @@ enum Command {
     /// Run the published studies, and report the error
     #[command(after_help = examples::VALIDATE)]
     Validate(validate::Arguments),
-    /// Fit the costs that all machines share to all built-in studies
-    #[command(hide = true)]
-    Fit(fit::Arguments),
     /// Import or show a machine
     #[command(subcommand, after_help = examples::MACHINE)]
     Machine(machine::Command),
@@ -108,8 +104,6 @@ enum Failure {
     Sweep(#[from] SweepError),
     #[error(transparent)]
     Io(#[from] io::Error),
-    #[error(transparent)]
-    Fit(#[from] FitError),
     #[error(
         "no capacity is given, because the simulation of today's load is unlike the server
 help: check the scenario's machine, and mend its fitted values or its workload in the file or with --set
@@ -152,6 +146,20 @@ impl From<MatchError> for Failure {
     }
 }
 
+/// Does a command's work and writes its files. Until those are safe, the finished runs stay in `out`.
+fn with_runner(
+    jobs: &Jobs,
+    out: &Path,
+    work: impl FnOnce(&Runner) -> Result<(), Failure> + Send,
+) -> Result<(), Failure> {
+    let runner = Runner::within(out);
+    let outcome = jobs.run(|| work(&runner));
+    if !matches!(outcome, Err(Failure::Io(_) | Failure::Sweep(_))) {
+        runner.forget_runs();
+    }
+    outcome
+}
+
 fn positive(text: &str) -> Result<f64, String> {
     let number = text.trim().parse().ok().filter(|number| (1e-6..1e12).contains(number));
     number.ok_or_else(|| "expected a number above 0".to_owned())
@@ -190,7 +198,6 @@ pub fn main_with(plugins: &[&'static Plugin]) -> ExitCode {
         Command::Check(arguments) => check::check(&arguments),
         Command::Calibrate(arguments) => calibrate::calibrate(&arguments),
         Command::Validate(arguments) => validate::validate(&arguments),
-        Command::Fit(arguments) => fit::fit(&arguments),
         Command::Machine(command) => machine::run(&command),
         Command::Merge(arguments) => merge::merge(&arguments),
         Command::Completions(arguments) => manual::completions(&arguments, Cli::command()),

@@ -1,8 +1,6 @@
 //! pgcurve predicts PostgreSQL's scaling curves on a simulated NUMA machine.
 //!
-//! This crate is the tool: scenario files, sweeps, tables and plots. Data flows one way, from a
-//! scenario to its points, to one simulation for each run, to results, to files. The algorithms
-//! are in `pgcurve-models`, and the computer that they run on is in `pgcurve-sim`.
+//! This crate is the command: a file for each question, and the tables, plots and pages of its answer.
 //!
 //! To try an algorithm of your own, write a [`plugin`] and pass it to [`main_with`].
 //!
@@ -12,21 +10,9 @@
 //! }
 //! ```
 
-mod base;
-mod capture;
 mod cli;
-mod fit;
-#[cfg(any(test, fuzzing))]
-pub mod fuzzing;
-mod import;
-mod input;
-mod machines;
 mod output;
 mod questions;
-mod results;
-mod scenario;
-mod sweep;
-mod verdicts;
 
 pub use cli::{main, main_with};
 pub use pgcurve_models::plugin;

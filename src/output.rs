@@ -13,14 +13,15 @@ pub mod wording;
 
 use std::io;
 
+use pgcurve_experiment::base::files::Folder;
+use pgcurve_experiment::results::Results;
+
 pub use capacity::reality;
 pub use map::{MAP_FILES, map_text, write_map};
 pub use summary::{explanations, printable, summary, throughput_table};
 
 pub use trace::trace;
 
-use crate::base::files::Folder;
-use crate::results::Results;
 use plot::Picture;
 
 pub const OVER_TIME: &str = "over_time.svg";

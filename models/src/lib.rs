@@ -34,23 +34,50 @@ mod run;
 mod server;
 mod storage;
 mod sync;
-#[doc(hidden)]
-pub mod tool;
 mod wal;
 mod workload;
 mod xact;
 
+pub use access::options::ISOLATION;
+pub use backend::options::{CPU_FACTOR, PROTOCOL, RELATION_KB};
 pub use base::bugs::Bug;
-pub use base::settings::{InvalidValue, Setting, SettingKind, Settings};
-pub use catalogue::releases::{RELEASES, Release};
-pub use catalogue::{all_settings, wait_event_of};
+pub use base::mechanism::{Change, Condition, LockInfo, Mechanism, Need, Remedy, Suspect, Worker};
+pub use base::settings::{ELAPSED_S, InvalidValue, Setting, SettingKind, Settings};
+pub use catalogue::needs::{data_gigabytes, lack_of};
+pub use catalogue::releases::{MASTER, RELEASES, Release, day_of};
+pub use catalogue::{all_settings, lock_named, mechanisms, wait_event_of};
 pub use check::{Violation, check};
+pub use clients::client::{CLIENT_CPUS, CLIENT_LOCATION, CLIENT_TRANSPORT, THREADS};
 pub use clients::meter::Responses;
+pub use clients::pooler::POOLER_THREADS;
+pub use clients::terminals::THINK_TIME;
+pub use features::replication::has_standby;
+pub use process::backoff::SPIN_DELAY;
+pub use process::memory::{Memory, SHARED_BUFFERS};
+pub use process::shmem::MAX_CONNECTIONS;
+pub use run::confinement::{CORES, SOCKETS, THREADS_PER_CORE};
 pub use run::experiment::Experiment;
-pub use run::measuring::OtherLength;
+pub use run::footprint::memory_of;
+pub use run::history::piles_up;
 pub use run::measuring::laws::Law;
-pub use run::measuring::{Measurement, RunError};
+pub use run::measuring::length::{
+    PRECISION, RUN_LENGTH, SECONDS, STRETCH_MAX, TRANSACTIONS, WARM_UP,
+};
+pub use run::measuring::{Measurement, OtherLength, RunError};
+pub use run::wait_events::{RUNNING, WAIT_EVENT_NAMES, event_in_era, newest_name};
+pub use run::wiring::pool_size_of;
+pub use server::registry::has_plugins;
+pub use storage::buffers::misses::DISK_WAITS;
+pub use storage::checkpoints::MAX_WAL_SIZE;
 pub use storage::tables::ROW_LOCKS;
 pub use sync::lwlock::LockCounts;
+pub use wal::{FLUSH_WAITS, FSYNC};
+pub use workload::connection::CLIENT_READ;
+pub use workload::naming::{
+    Named, grows_with_scale, statements_of, statements_per_transaction, subjects_of,
+};
+pub use workload::overrides::{EXTRA_INDEXES, PARTITIONS, POOL_SIZE, RATE};
+pub use workload::redesign::HOT_ROWS_MAX;
+pub use workload::scale::SCALE;
 pub use workload::{Extra, Workload, WorkloadError};
 pub use xact::snapshot::scan::SNAPSHOT_SCAN;

@@ -2,17 +2,18 @@
 
 use std::path::{Path, PathBuf};
 
-use super::Failure;
+use pgcurve_experiment::base::files::sealed;
+use pgcurve_experiment::base::terminal;
+use pgcurve_experiment::calibrating::Fit;
+use pgcurve_experiment::input::{InputError, Source};
+use pgcurve_experiment::scenario::Options;
+use pgcurve_experiment::sweep::Jobs;
+use pgcurve_observe::measurements;
+use pgcurve_observe::measurements::Sample;
+
 use super::out::{cannot_write, prepare_file};
-use super::run::Jobs;
-use crate::base::files::sealed;
-use crate::base::terminal;
-use crate::fit::Fit;
-use crate::import::measurements;
-use crate::import::measurements::Sample;
-use crate::input::{InputError, Source};
+use super::{Failure, with_runner};
 use crate::questions::calibration;
-use crate::scenario::Options;
 
 #[derive(clap::Args)]
 pub struct Arguments {
@@ -45,7 +46,7 @@ pub fn calibrate(arguments: &Arguments) -> Result<(), Failure> {
     let (scenario, remarks) = calibration::with_measurements(options, &samples)?;
     let files =
         scenario.variants.iter().flat_map(|v| [&v.machine_path, &v.workload_path]).flatten();
-    let _folder = prepare_file(
+    let folder = prepare_file(
         out,
         measured
             .iter()
@@ -68,11 +69,13 @@ pub fn calibrate(arguments: &Arguments) -> Result<(), Failure> {
             calibration::residual_in_words(misfit)
         ))
     };
-    let fit = arguments.jobs.pool()?.install(|| Fit::calibrated(&scenario, keys, on_round))?;
-    let text = calibration::scenario_text(&scenario, &fit, out.parent().unwrap_or(out));
-    let written = sealed::write(out, &text).map_err(cannot_write(out));
-    terminal::print(&calibration::report(&scenario, &fit))?;
-    written?;
+    with_runner(&arguments.jobs, folder.path(), |runner| {
+        let fit = Fit::calibrated(runner, &scenario, keys, on_round)?;
+        let written =
+            sealed::write(out, &calibration::scenario_text(&scenario, &fit, folder.path()));
+        terminal::print(&calibration::report(&scenario, &fit))?;
+        Ok(written.map_err(cannot_write(out))?)
+    })?;
     terminal::tell(&format!("\nWrote {0}. To predict from it: pgcurve run {0}", out.display()));
     Ok(())
 }

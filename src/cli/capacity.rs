@@ -2,17 +2,18 @@
 
 use std::path::PathBuf;
 
-use pgcurve_models::tool::RATE;
+use pgcurve_experiment::base::terminal;
+use pgcurve_experiment::results::Results;
+use pgcurve_experiment::results::capacity::Reality;
+use pgcurve_experiment::scenario::{Options, Scenario, quoted};
+use pgcurve_experiment::sweep::{Jobs, Runner};
+use pgcurve_models::RATE;
 
-use super::Failure;
 use super::out::{cannot_write, prepare_folder};
-use super::run::{Jobs, tell_of_report};
-use crate::base::terminal;
-use crate::questions::capacity::Question;
-use crate::results::Results;
-use crate::results::capacity::Reality;
-use crate::scenario::{Options, Scenario, quoted};
-use crate::{output, sweep};
+use super::run::tell_of_report;
+use super::{Failure, with_runner};
+use crate::output;
+use crate::questions::capacity::{Question, check_prices};
 
 #[derive(clap::Args)]
 #[command(
@@ -59,14 +60,7 @@ fn price(text: &str) -> Result<(String, f64), String> {
 pub fn capacity(Arguments { options, jobs, p99, price, out }: &Arguments) -> Result<(), Failure> {
     let mut scenario = Scenario::load(options)?;
     scenario.runs = if options.runs.is_some() { scenario.runs } else { 1 };
-    let question = Question {
-        scenario: &scenario,
-        promise_ms: *p99,
-        prices: price,
-        keeps_length: options.gives_length(),
-        keeps_moments: options.sweep.is_some(),
-    };
-    question.check_prices()?;
+    check_prices(&scenario, price)?;
     if options.clients.len() > 1 || options.idle.len() > 1 {
         let (clients, idle) = scenario.highest_load();
         terminal::tell(&format!(
@@ -76,34 +70,47 @@ pub fn capacity(Arguments { options, jobs, p99, price, out }: &Arguments) -> Res
     let folder = prepare_folder(out, &output::RESULT_FILES)?;
     let as_written =
         options.scenario.as_deref().filter(|_| scenario.observed.is_some()).map(Options::of);
-    let results = jobs.pool()?.install(|| {
-        let reality = as_written.map(|it| reality_of(it, &options.set)).transpose()?.flatten();
-        if let Some(reality) = reality.as_ref().filter(|it| it.refutes) {
-            terminal::print(&output::printable(&output::reality(reality)))?;
-            return Err(Failure::UnlikeTheServer);
-        }
-        Ok(Results { reality, ..question.answer()? })
-    })?;
     let prices = price
         .iter()
         .map(|(name, amount)| format!(" --price {}", quoted(format!("{name}={amount}"))));
     let command =
         format!("{} --p99 {p99}ms{}", options.command("capacity"), prices.collect::<String>());
-    let written = output::write_results(&results, &command, &folder).map_err(cannot_write(out));
-    terminal::print(&output::summary(&results))?;
-    written?;
+    with_runner(jobs, out, |runner| {
+        let reality = as_written.map(|it| reality_of(runner, it, &options.set));
+        let reality = reality.transpose()?.flatten();
+        if let Some(reality) = reality.as_ref().filter(|it| it.refutes) {
+            terminal::print(&output::printable(&output::reality(reality)))?;
+            return Err(Failure::UnlikeTheServer);
+        }
+        let question = Question {
+            runner,
+            scenario: &scenario,
+            promise_ms: *p99,
+            prices: price,
+            keeps_length: options.gives_length(),
+            keeps_moments: options.sweep.is_some(),
+        };
+        let results = Results { reality, ..question.answer()? };
+        let written = output::write_results(&results, &command, &folder);
+        terminal::print(&output::summary(&results))?;
+        Ok(written.map_err(cannot_write(out))?)
+    })?;
     tell_of_report(out);
     Ok(())
 }
 
 /// Of the scenario as it is written. If the server refutes that, `set` may be what mends it.
-fn reality_of(as_written: Options, set: &[String]) -> Result<Option<Reality>, Failure> {
-    let reality = sweep::reality(&Scenario::load(&as_written)?)?;
+fn reality_of(
+    runner: &Runner,
+    as_written: Options,
+    set: &[String],
+) -> Result<Option<Reality>, Failure> {
+    let reality = runner.reality(&Scenario::load(&as_written)?)?;
     let is_pace = |pair: &&String| pair.split('=').next() == Some(RATE.key);
     let set: Vec<String> = set.iter().filter(|pair| !is_pace(pair)).cloned().collect();
     if set.is_empty() || !reality.as_ref().is_some_and(|it| it.refutes) {
         return Ok(reality);
     }
     let mended = Scenario::load(&Options { set, ..as_written })?;
-    Ok(sweep::reality(&Scenario { is_as_observed: true, ..mended })?)
+    Ok(runner.reality(&Scenario { is_as_observed: true, ..mended })?)
 }

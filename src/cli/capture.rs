@@ -3,10 +3,11 @@
 use std::path::PathBuf;
 use std::time::Duration;
 
+use pgcurve_experiment::base::terminal;
+use pgcurve_observe::capture;
+
 use super::Failure;
 use super::out::{cannot_write, prepare_folder};
-use crate::base::terminal;
-use crate::capture;
 
 #[derive(clap::Args)]
 pub struct Arguments {

@@ -1,15 +1,15 @@
 //! `pgcurve check`.
 
+use pgcurve_experiment::base::numbers::grouped;
+use pgcurve_experiment::base::progress::Progress;
+use pgcurve_experiment::base::terminal;
+use pgcurve_experiment::input::InputError;
+use pgcurve_experiment::scenario::{Options, Scenario, Variant, program};
+use pgcurve_experiment::sweep::Jobs;
 use pgcurve_models::{Bug, Violation};
 use rayon::prelude::*;
 
 use super::Failure;
-use super::run::Jobs;
-use crate::base::numbers::grouped;
-use crate::base::terminal;
-use crate::input::InputError;
-use crate::scenario::{Options, Scenario, Variant, program};
-use crate::sweep::Progress;
 
 /// Small variants that between them reach every mechanism.
 const MECHANISMS: &str = include_str!("../../scenarios/mechanisms.ron");
@@ -47,7 +47,7 @@ pub fn check(arguments: &Arguments) -> Result<(), Failure> {
     let clients = if options.clients.is_empty() { &[] } else { &scenario.clients[..] };
     let search = Search { scenario: &scenario, clients, bug };
     let Some((seed, variant, violation)) =
-        arguments.jobs.pool()?.install(|| search.first_failure(*seeds))
+        arguments.jobs.run(|| Ok::<_, Failure>(search.first_failure(*seeds)))?
     else {
         let names: Vec<&str> =
             scenario.variants.iter().map(|variant| variant.name.as_str()).collect();
@@ -85,7 +85,7 @@ fn bug_named(name: &str) -> Result<Bug, InputError> {
 
 impl<'a> Search<'a> {
     fn first_failure(&self, seeds: u64) -> Option<(u64, &'a Variant, Violation)> {
-        let progress = Progress::new(seeds as usize * self.scenario.variants.len());
+        let progress = Progress::of(seeds as usize * self.scenario.variants.len(), "runs");
         (0..seeds).step_by(BATCH as usize).find_map(|first| {
             let batch = (first..seeds.min(first + BATCH)).into_par_iter();
             batch.find_map_first(|offset| {

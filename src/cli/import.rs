@@ -5,17 +5,18 @@ mod pair;
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
-use super::Failure;
+use pgcurve_experiment::base::files::ron_text;
+use pgcurve_experiment::base::terminal;
+use pgcurve_experiment::input::{InputError, Source};
+use pgcurve_experiment::scenario::config::Config;
+use pgcurve_experiment::scenario::{CLIENTS_MAX, IDLE_CLIENTS_MAX, Options, Scenario};
+use pgcurve_experiment::sweep::Jobs;
+use pgcurve_observe::server::{self, Evidence, Imported};
+
 use super::out::{cannot_write, prepare_file};
-use super::run::Jobs;
-use crate::base::files::ron_text;
-use crate::base::terminal;
-use crate::import::server::{self, Evidence, Imported};
-use crate::input::{InputError, Source};
+use super::{Failure, with_runner};
+use crate::output;
 use crate::questions::matching;
-use crate::scenario::config::Config;
-use crate::scenario::{CLIENTS_MAX, IDLE_CLIENTS_MAX, Options, Scenario};
-use crate::{output, sweep};
 
 /// A server of today, for a user who names none.
 const DEFAULT_MACHINE: &str = "m6i.4xlarge";
@@ -69,53 +70,63 @@ pub fn import(
     imported.load.choices.retain(|choice| !by_option.iter().any(|key| key == choice.key));
     let given =
         by_option.iter().cloned().chain(imported.load.choices.iter().map(|it| it.key.to_owned()));
-    let mut matched = matching::calibrate(&imported, &scenario, &given.collect::<Vec<String>>())?;
-    if !imported.load.choices.iter().chain(&matched.choices).any(|it| it.key == "log_flush_us")
-        && !by_option.iter().any(|it| it == "log_flush_us")
-        && matched.variant.lack_of(&pgcurve_models::tool::FSYNC).is_none()
-    {
-        let guess = matched.variant.sheet.value("log_flush_us");
-        imported.remarks.push(format!("Nothing tells the flush time, so it is the machine's {guess} us. Turn track_wal_io_timing on, or give --set log_flush_us=N."));
-    }
-    // The file does not exist yet, so only its folder can be resolved.
-    let real_folder = folder.path().join(".").canonicalize()?;
-    matched.variant.workload_path = workload_path.file_name().map(|name| real_folder.join(name));
-    let origin_of = |key: &str| match imported
-        .load
-        .choices
-        .iter()
-        .chain(&matched.choices)
-        .find(|it| it.key == key)
-    {
-        Some(choice) => choice.origin.clone(),
-        None if by_option.iter().any(|own| own == key) => "given on the command line".to_owned(),
-        None if config.implied(&matched.variant.postgres).iter().any(|it| it.0 == key) => {
-            "PostgreSQL's default".to_owned()
+    let given: Vec<String> = given.collect();
+    with_runner(jobs, folder.path(), |runner| {
+        let mut matched = matching::calibrate(runner, &imported, &scenario, &given)?;
+        if !imported.load.choices.iter().chain(&matched.choices).any(|it| it.key == "log_flush_us")
+            && !by_option.iter().any(|it| it == "log_flush_us")
+            && matched.variant.lack_of(&pgcurve_models::FSYNC).is_none()
+        {
+            let guess = matched.variant.sheet.value("log_flush_us");
+            imported.remarks.push(format!("Nothing tells the flush time, so it is the machine's {guess} us. Turn track_wal_io_timing on, or give --set log_flush_us=N."));
         }
-        None => "the server's setting".to_owned(),
-    };
-    let text = matching::scenario_text(
-        &imported,
-        &matched,
-        &scenario,
-        origin_of,
-        out.parent().unwrap_or(out),
-    );
-    let workload = pair::Text { path: &workload_path, text: &matched.workload_text };
-    pair::write(pair::Text { path: out, text: &text }, workload).map_err(cannot_write(out))?;
+        // The file does not exist yet, so only its folder can be resolved.
+        let real_folder = folder.path().join(".").canonicalize()?;
+        matched.variant.workload_path =
+            workload_path.file_name().map(|name| real_folder.join(name));
+        let origin_of = |key: &str| match imported
+            .load
+            .choices
+            .iter()
+            .chain(&matched.choices)
+            .find(|it| it.key == key)
+        {
+            Some(choice) => choice.origin.clone(),
+            None if by_option.iter().any(|own| own == key) => {
+                "given on the command line".to_owned()
+            }
+            None if config.implied(&matched.variant.postgres).iter().any(|it| it.0 == key) => {
+                "PostgreSQL's default".to_owned()
+            }
+            None => "the server's setting".to_owned(),
+        };
+        let text = matching::scenario_text(
+            &imported,
+            &matched,
+            &scenario,
+            origin_of,
+            out.parent().unwrap_or(out),
+        );
+        let workload = pair::Text { path: &workload_path, text: &matched.workload_text };
+        pair::write(pair::Text { path: out, text: &text }, workload).map_err(cannot_write(out))?;
 
-    let mut parts = vec![matching::report(&imported, &matched, &scenario)];
-    let written = Scenario::load(&Options::of(&out.to_string_lossy()))?;
-    let reality = jobs.pool()?.install(|| sweep::reality(&written))?;
-    parts.extend(reality.as_ref().map(output::reality));
-    parts.push(imported.remarks.join("\n"));
-    terminal::print(&output::printable(&parts.join("\n\n")))?;
-    let next = match reality.is_some_and(|it| it.refutes) {
-        true => "`capacity` gives no figure until they agree with the server.".to_owned(),
-        false => format!("Next: pgcurve capacity {} --p99 20ms", out.display()),
-    };
-    terminal::tell(&format!("\nWrote {} and {}. {next}", out.display(), workload_path.display()));
-    Ok(())
+        let mut parts = vec![matching::report(&imported, &matched, &scenario)];
+        let written = Scenario::load(&Options::of(&out.to_string_lossy()))?;
+        let reality = runner.reality(&written)?;
+        parts.extend(reality.as_ref().map(output::reality));
+        parts.push(imported.remarks.join("\n"));
+        terminal::print(&output::printable(&parts.join("\n\n")))?;
+        let next = match reality.is_some_and(|it| it.refutes) {
+            true => "`capacity` gives no figure until they agree with the server.".to_owned(),
+            false => format!("Next: pgcurve capacity {} --p99 20ms", out.display()),
+        };
+        terminal::tell(&format!(
+            "\nWrote {} and {}. {next}",
+            out.display(),
+            workload_path.display()
+        ));
+        Ok(())
+    })
 }
 
 fn refuse_what_cannot_act(options: &Options) -> Result<(), InputError> {

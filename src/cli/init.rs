@@ -3,9 +3,10 @@
 use std::io::ErrorKind;
 use std::path::PathBuf;
 
+use pgcurve_experiment::base::{files, terminal};
+use pgcurve_experiment::input::{InputError, Kind};
+
 use super::Failure;
-use crate::base::{files, terminal};
-use crate::input::{InputError, Kind};
 
 const STARTER: &str = include_str!("../../scenarios/starter.ron");
 

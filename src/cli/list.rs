@@ -1,17 +1,17 @@
 //! `pgcurve list`.
 
 use clap::ValueEnum;
+use pgcurve_experiment::base::terminal;
+use pgcurve_experiment::costs::Cost;
+use pgcurve_experiment::input::{InputError, Kind, Source};
+use pgcurve_experiment::machines::cloud::Instance;
+use pgcurve_experiment::machines::fitted::FITTED;
+use pgcurve_experiment::machines::machine_file::MachineSheet;
+use pgcurve_experiment::machines::processors::Family;
+use pgcurve_experiment::scenario::{Options, Scenario, read_workload};
 use pgcurve_models::{Bug, RELEASES, SettingKind, all_settings};
-use pgcurve_sim::Costs;
 
 use super::Failure;
-use crate::base::terminal;
-use crate::input::{InputError, Kind, Source};
-use crate::machines::cloud::Instance;
-use crate::machines::fitted::FITTED;
-use crate::machines::machine_file::MachineSheet;
-use crate::machines::processors::Family;
-use crate::scenario::{Options, Scenario, read_workload};
 
 #[derive(clap::Args)]
 pub struct Arguments {
@@ -49,7 +49,7 @@ pub fn list(arguments: &Arguments) -> Result<(), Failure> {
         }
         Topic::Releases => RELEASES
             .iter()
-            .chain([&pgcurve_models::tool::MASTER])
+            .chain([&pgcurve_models::MASTER])
             .map(|release| (release.name, release.news.to_owned()))
             .collect(),
         Topic::Settings => settings(),
@@ -103,14 +103,14 @@ fn settings() -> Vec<Row> {
         )
     });
     of_model
-        .chain(Costs::ALL.iter().map(|cost| {
+        .chain(Cost::of_machines().map(|cost| {
             (
                 cost.key,
                 format!(
                     "{} [from the machine, or else {}: {}; takes a number from {} to {}]",
                     cost.doc,
-                    FITTED.all.shared.get(cost.key).unwrap_or(&cost.default),
-                    fit_of(cost.key).unwrap_or(cost.origin.to_owned()),
+                    FITTED.all.shared.get(cost.key).unwrap_or(&cost.prior),
+                    fit_of(cost.key).unwrap_or(cost.origin.unwrap_or_default().to_owned()),
                     cost.range.0,
                     cost.range.1
                 ),

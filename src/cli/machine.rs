@@ -2,18 +2,18 @@
 
 use std::path::PathBuf;
 
+use pgcurve_experiment::base::files::sealed;
+use pgcurve_experiment::base::terminal;
+use pgcurve_experiment::base::text_table::TextTable;
+use pgcurve_experiment::input::Source;
+use pgcurve_experiment::machines;
+use pgcurve_experiment::machines::machine_file::{Counts, MachineSheet, OtherProcessor};
+use pgcurve_observe::machine;
+use pgcurve_observe::machine::Facts;
 use serde::Serialize;
 
 use super::out::{cannot_write, prepare_file};
 use super::{Failure, examples};
-use crate::base::files::sealed;
-use crate::base::terminal;
-use crate::base::text_table::TextTable;
-use crate::import::machine;
-use crate::import::machine::Facts;
-use crate::input::Source;
-use crate::machines;
-use crate::machines::machine_file::{Counts, MachineSheet, OtherProcessor};
 
 #[derive(clap::Subcommand)]
 pub enum Command {

@@ -5,14 +5,15 @@ use std::io::{self, Write};
 use clap::{Arg, Command};
 use clap_complete::Shell;
 use clap_mangen::Man;
-use pgcurve_models::tool::{ISOLATION, MASTER, PROTOCOL};
-use pgcurve_models::{Bug, RELEASES, Setting, SettingKind, all_settings};
-use pgcurve_sim::Costs;
+use pgcurve_experiment::base::terminal;
+use pgcurve_experiment::costs::Cost;
+use pgcurve_experiment::input::Kind;
+use pgcurve_experiment::scenario::program;
+use pgcurve_models::{
+    Bug, ISOLATION, MASTER, PROTOCOL, RELEASES, Setting, SettingKind, all_settings,
+};
 
 use super::Failure;
-use crate::base::terminal;
-use crate::input::Kind;
-use crate::scenario::program;
 
 const CLOSING_SECTIONS: &str = r#".SH "EXIT STATUS"
 0 on success, 1 when a run, a check or a validation fails, and 2 on bad input.
@@ -53,7 +54,7 @@ fn with_names(command: Command) -> Command {
             "set" | "patch" | "sweep" => all_settings()
                 .iter()
                 .map(|it| it.1.key)
-                .chain(Costs::ALL.iter().map(|it| it.key))
+                .chain(Cost::of_machines().map(|it| it.key))
                 .collect(),
             _ => return argument,
         };

@@ -3,17 +3,18 @@
 use std::io;
 use std::path::PathBuf;
 
-use super::Failure;
+use pgcurve_experiment::base::files::Folder;
+use pgcurve_experiment::base::terminal;
+use pgcurve_experiment::results::map::{Map, MapBasis, Row};
+use pgcurve_experiment::scenario::{Options, quoted};
+use pgcurve_experiment::sweep::Jobs;
+use pgcurve_experiment::sweep::shards::{Part, Shard};
+
 use super::out::{cannot_write, prepare_folder};
-use super::run::{Jobs, tell_of_shard};
-use crate::base::files::Folder;
-use crate::base::terminal;
+use super::run::tell_of_shard;
+use super::{Failure, with_runner};
 use crate::output;
 use crate::questions::map::{self, Grid};
-use crate::results::map::{Map, MapBasis, Row};
-use crate::scenario::{Options, quoted};
-use crate::sweep::Journal;
-use crate::sweep::shards::{Part, Shard};
 
 #[derive(clap::Args)]
 #[command(
@@ -68,20 +69,15 @@ pub fn map(
         .chain(changes)
         .chain(quick.then(|| " --quick".to_owned()))
         .collect();
-    let plans = shard.unwrap_or(Shard::WHOLE).share_of(grid.plans.iter().collect());
-    let journal = Journal::within(out);
-    let points = jobs.pool()?.install(|| map::rows(&grid, &plans, &journal))?;
-    match *shard {
-        Some(shard) => {
-            let (name, part) =
-                (shard.map_file_name(), Part::new(shard, command, grid.basis, points));
-            folder.write(&[(&name, part.to_json()?)]).map_err(cannot_write(out))?;
-            tell_of_shard(shard, &out.join(name));
-        }
-        None => publish(grid.basis, points, &command, &folder)?,
-    }
-    journal.clear();
-    Ok(())
+    with_runner(jobs, out, |runner| {
+        let plans = shard.unwrap_or(Shard::WHOLE).share_of(grid.plans.iter().collect());
+        let rows = map::rows(runner, &grid, &plans)?;
+        let Some(shard) = *shard else { return Ok(publish(grid.basis, rows, &command, &folder)?) };
+        let (name, part) = (shard.map_file_name(), Part::new(shard, command, grid.basis, rows));
+        folder.write(&[(&name, part.to_json()?)]).map_err(cannot_write(out))?;
+        tell_of_shard(shard, &out.join(name));
+        Ok(())
+    })
 }
 
 /// The table is printed even if the files cannot be written.

@@ -2,12 +2,13 @@
 
 use std::path::PathBuf;
 
+use pgcurve_experiment::results::Results;
+use pgcurve_experiment::sweep::shards::{self, Part};
+
 use super::Failure;
 use super::out::prepare_folder;
 use super::run::{publish, tell_of_report};
 use crate::output;
-use crate::results::Results;
-use crate::sweep::shards::{self, Part};
 
 #[derive(clap::Args)]
 pub struct Arguments {

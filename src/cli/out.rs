@@ -3,8 +3,8 @@
 use std::io;
 use std::path::Path;
 
-use crate::base::files::Folder;
-use crate::input::InputError;
+use pgcurve_experiment::base::files::Folder;
+use pgcurve_experiment::input::InputError;
 
 /// `names` are files that the command is sure to write.
 pub fn prepare_folder(folder: &Path, names: &[&str]) -> Result<Folder, InputError> {

@@ -3,15 +3,17 @@
 use std::io;
 use std::path::{Path, PathBuf};
 
-use super::Failure;
+use pgcurve_experiment::base::files::Folder;
+use pgcurve_experiment::base::terminal;
+use pgcurve_experiment::results::{Basis, Results};
+use pgcurve_experiment::scenario::{Options, Scenario};
+use pgcurve_experiment::sweep;
+use pgcurve_experiment::sweep::shards::{Part, Shard};
+use pgcurve_experiment::sweep::{Jobs, shards};
+
 use super::out::{cannot_write, prepare_folder};
-use crate::base::files::Folder;
-use crate::base::terminal;
-use crate::results::{Basis, Results};
-use crate::scenario::{Options, Scenario};
-use crate::sweep::shards::{Part, Shard};
-use crate::sweep::{Journal, shards};
-use crate::{output, sweep};
+use super::{Failure, with_runner};
+use crate::output;
 
 #[derive(clap::Args)]
 pub struct Arguments {
@@ -30,20 +32,6 @@ pub struct Arguments {
     out: PathBuf,
 }
 
-#[derive(clap::Args)]
-pub struct Jobs {
-    /// Simulations to run at once; it never changes a result [default: one for each CPU]
-    #[arg(long, value_name = "N", value_parser = clap::value_parser!(u16).range(1..=4096))]
-    jobs: Option<u16>,
-}
-
-impl Jobs {
-    pub fn pool(&self) -> io::Result<rayon::ThreadPool> {
-        let builder = rayon::ThreadPoolBuilder::new().num_threads(self.jobs.map_or(0, usize::from));
-        builder.build().map_err(io::Error::other)
-    }
-}
-
 pub fn run(arguments: &Arguments) -> Result<(), Failure> {
     let Arguments { options, jobs, out, .. } = arguments;
     let scenario = Scenario::load(options)?;
@@ -51,21 +39,20 @@ pub fn run(arguments: &Arguments) -> Result<(), Failure> {
         Some(shard) => prepare_folder(out, &[&shard.file_name()])?,
         None => prepare_folder(out, &output::RESULT_FILES)?,
     };
-    let (pool, journal, command) = (jobs.pool()?, Journal::within(out), options.command("run"));
-    if let Some(shard) = arguments.shard {
-        let points = shard.share_of(scenario.points());
-        let points = pool.install(|| sweep::measure(&scenario, &points, &journal))?;
-        publish_part(Part::new(shard, command, Basis::new(&scenario), points), &folder)?;
-        journal.clear();
-        return Ok(());
-    }
-    let results = pool.install(|| sweep::simulate(&scenario, &journal))?;
-    let timelines = arguments.trace.then(|| pool.install(|| sweep::timelines(&scenario)));
-    let trace = timelines.transpose()?.map(|timelines| output::trace(&timelines));
-    publish(&results, &command, trace.transpose().map_err(io::Error::from)?, &folder)?;
-    journal.clear();
-    tell_of_report(out);
-    Ok(())
+    let command = options.command("run");
+    with_runner(jobs, out, |runner| {
+        if let Some(shard) = arguments.shard {
+            let points = runner.measure(&scenario, &shard.share_of(scenario.points()))?;
+            let part = Part::new(shard, command, Basis::new(&scenario), points);
+            return Ok(publish_part(part, &folder)?);
+        }
+        let results = runner.simulate(&scenario)?;
+        let timelines = arguments.trace.then(|| sweep::timelines(&scenario)).transpose()?;
+        let trace = timelines.map(|it| output::trace(&it)).transpose().map_err(io::Error::from)?;
+        publish(&results, &command, trace, &folder)?;
+        tell_of_report(out);
+        Ok(())
+    })
 }
 
 /// The table is printed even if the files cannot be written.

@@ -2,17 +2,17 @@
 
 use std::path::PathBuf;
 
-use super::Failure;
+use pgcurve_experiment::base::terminal;
+use pgcurve_experiment::input::InputError;
+use pgcurve_experiment::machines::fitted::FITTED;
+use pgcurve_experiment::plan::{Plan, Ratio};
+use pgcurve_experiment::scenario::{Options, Scenario};
+use pgcurve_experiment::sweep::{Jobs, Runner};
+
 use super::out::{cannot_write, prepare_folder};
-use super::run::Jobs;
-use crate::base::terminal;
-use crate::fit::plan::{Plan, Ratio};
-use crate::input::InputError;
-use crate::machines::fitted::FITTED;
+use super::{Failure, with_runner};
+use crate::output;
 use crate::questions::validation::{self, Gain, Replay, Study, Table, Validation};
-use crate::scenario::{Options, Scenario};
-use crate::sweep::Journal;
-use crate::{output, sweep};
 
 #[derive(clap::Args)]
 pub struct Arguments {
@@ -55,39 +55,36 @@ pub fn validate(arguments: &Arguments) -> Result<(), Failure> {
     for scenario in &scenarios {
         prepare_folder(&arguments.out.join(&scenario.name), &output::RESULT_FILES)?;
     }
-    let journal = Journal::within(&arguments.out);
     let mut validation = Validation {
         is_whole: arguments.study.is_none() && !arguments.quick && !arguments.incidents,
         ..Validation::default()
     };
-    arguments.jobs.pool()?.install(|| {
+    with_runner(&arguments.jobs, &arguments.out, |runner| {
         for (name, scenario) in names.iter().zip(scenarios) {
             terminal::tell(name);
             validation.studies.push(Study {
                 given_as: name.clone(),
                 is_headline: plan.headline.contains(name),
-                results: sweep::simulate(&scenario, &journal)?,
-                blind: Study::blind_points::<Failure>(&options(name), &scenario, &journal)?,
+                results: runner.simulate(&scenario)?,
+                blind: Study::blind_points::<Failure>(&options(name), &scenario, runner)?,
                 scenario,
             });
         }
         if validation.is_whole {
             validation.gains =
-                plan.ratios.iter().map(|ratio| gain(ratio, &journal)).collect::<Result<_, _>>()?;
+                plan.ratios.iter().map(|ratio| gain(ratio, runner)).collect::<Result<_, _>>()?;
         }
         for incident in plan.incidents.iter().filter(|_| validation.is_whole || arguments.incidents)
         {
             terminal::tell(&incident.study);
-            validation.incidents.push(Replay::of::<Failure>(incident, &journal)?);
+            validation.incidents.push(Replay::of::<Failure>(incident, runner)?);
         }
-        Ok::<(), Failure>(())
+        let written = validation.write(&folder).map_err(cannot_write(&arguments.out));
+        terminal::print(
+            &validation.tables().iter().map(Table::text).collect::<Vec<String>>().join("\n\n"),
+        )?;
+        Ok(written?)
     })?;
-    let written = validation.write(&folder).map_err(cannot_write(&arguments.out));
-    terminal::print(
-        &validation.tables().iter().map(Table::text).collect::<Vec<String>>().join("\n\n"),
-    )?;
-    written?;
-    journal.clear();
     terminal::tell(&format!(
         "\nThe page is {}, beside the plot and the points.",
         arguments.out.join("validation.md").display()
@@ -95,10 +92,10 @@ pub fn validate(arguments: &Arguments) -> Result<(), Failure> {
     if validation.meets_targets() { Ok(()) } else { Err(Failure::Validation) }
 }
 
-fn gain<'a>(ratio: &'a Ratio, journal: &Journal) -> Result<Gain<'a>, Failure> {
+fn gain<'a>(ratio: &'a Ratio, runner: &Runner) -> Result<Gain<'a>, Failure> {
     terminal::tell(&ratio.change);
     let scenario = ratio.scenario(&FITTED.all)?;
-    let results = sweep::simulate(&scenario, journal)?;
+    let results = runner.simulate(&scenario)?;
     Ok(Gain {
         ratio,
         clients: scenario.clients[0],

@@ -1,12 +1,12 @@
 //! The answer in two sentences, with which a report opens.
 
-use pgcurve_models::tool::{CLIENT_READ, RUNNING, newest_name};
+use pgcurve_experiment::base::numbers::{counted, signed_percent, significant};
+use pgcurve_experiment::results::capacity::{CPU_LIMIT, Capacities, Capacity};
+use pgcurve_experiment::results::comparison::Verdict;
+use pgcurve_experiment::results::{PointResult, Results};
+use pgcurve_models::{CLIENT_READ, RUNNING, newest_name};
 
 use super::wording::{at_place, failing, rounded};
-use crate::base::numbers::{counted, signed_percent, significant};
-use crate::results::capacity::{CPU_LIMIT, Capacities, Capacity};
-use crate::results::comparison::Verdict;
-use crate::results::{PointResult, Results};
 
 /// A better pool is worth a word from this gain on.
 const POOL_GAIN_MIN: f64 = 1.1;

@@ -2,11 +2,11 @@
 
 use std::io;
 
-use super::tables::{as_text, csv_of};
-use crate::base::numbers::{grouped, rounded, significant};
-use crate::base::text_table::TextTable;
-use crate::results::Results;
-use crate::results::capacity::{Capacities, Capacity, Reality};
+use pgcurve_experiment::base::numbers::{grouped, rounded, significant};
+use pgcurve_experiment::base::sheets::{as_text, csv_of};
+use pgcurve_experiment::base::text_table::TextTable;
+use pgcurve_experiment::results::Results;
+use pgcurve_experiment::results::capacity::{Capacities, Capacity, Reality};
 
 pub const FILES: [&str; 4] = ["capacity.csv", "headroom.csv", "latency.csv", "percentiles.csv"];
 

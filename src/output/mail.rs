@@ -1,14 +1,13 @@
 //! A summary to paste into a mail: plain text within 72 columns, and LWLOCK_STATS counters.
 
-use pgcurve_models::tool::{PROTOCOL, SCALE, WAIT_EVENT_NAMES, event_in_era};
-use pgcurve_models::wait_event_of;
+use pgcurve_experiment::base::numbers::{counted, grouped, signed_percent};
+use pgcurve_experiment::results::comparison::Comparison;
+use pgcurve_experiment::results::explanation::Explanation;
+use pgcurve_experiment::results::{PointResult, Results, VariantRecord};
+use pgcurve_experiment::scenario::quoted;
+use pgcurve_models::{PROTOCOL, SCALE, WAIT_EVENT_NAMES, event_in_era, wait_event_of};
 
 use super::summary::wrapped;
-use crate::base::numbers::{counted, grouped, signed_percent};
-use crate::results::comparison::Comparison;
-use crate::results::explanation::Explanation;
-use crate::results::{PointResult, Results, VariantRecord};
-use crate::scenario::quoted;
 
 pub(super) const WIDTH: usize = 72;
 const COUNTED_TRANSACTIONS: f64 = 1000.0;

@@ -2,14 +2,15 @@
 
 use std::io;
 
+use pgcurve_experiment::base::files::Folder;
+use pgcurve_experiment::base::numbers::{counted, signed_percent, significant};
+use pgcurve_experiment::base::sheets::{as_text, csv_of};
+use pgcurve_experiment::results::comparison::Verdict;
+use pgcurve_experiment::results::map::{Cell, Heading, Map, Row};
+
 use super::mail::{WIDTH, command_lines};
 use super::plot::{HeatMap, Picture};
 use super::summary::{printable, wrapped};
-use super::tables::{as_text, csv_of};
-use crate::base::files::Folder;
-use crate::base::numbers::{counted, signed_percent, significant};
-use crate::results::comparison::Verdict;
-use crate::results::map::{Cell, Heading, Map, Row};
 
 const CELL_WIDTH: usize = 12;
 const CELLS_ACROSS: usize = 4;

@@ -9,8 +9,10 @@ mod over_time;
 mod pen;
 mod sketch;
 
-use pgcurve_models::Setting;
-use pgcurve_models::tool::{PROTOCOL, SCALE};
+use pgcurve_experiment::results::{PointResult, Results, ScenarioRecord, VariantRecord};
+use pgcurve_experiment::scenario::{Measured, is_run_length};
+use pgcurve_experiment::verdicts::caveats::{NOTE, SETTINGS};
+use pgcurve_models::{PROTOCOL, SCALE, Setting};
 
 pub use heat::HeatMap;
 pub use over_time::{over_time, stacked};
@@ -18,9 +20,6 @@ pub use pen::Picture;
 pub use sketch::Sketch;
 
 use super::summary::accuracy;
-use crate::results::{PointResult, Results, ScenarioRecord, VariantRecord};
-use crate::scenario::{Measured, is_run_length};
-use crate::verdicts::caveats::{NOTE, SETTINGS};
 use across::Across;
 use axis::Axis;
 
@@ -218,7 +217,7 @@ fn own_settings(scenario: &ScenarioRecord) -> String {
 fn subtitle(results: &Results) -> String {
     let facts = results.scenario.variants.iter().map(|variant| {
         let [sockets, cores, cpus] = variant.machine.topology.online_counts();
-        let is_fixed = !pgcurve_models::tool::grows_with_scale(&variant.workload);
+        let is_fixed = !pgcurve_models::grows_with_scale(&variant.workload);
         let unit = if sockets == 1 { "socket" } else { "sockets" };
         [
             format!("{} ({sockets} {unit}, {cores} cores, {cpus} CPUs)", variant.machine.name),

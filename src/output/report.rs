@@ -6,13 +6,13 @@ mod sections;
 use std::io;
 
 use askama::Template;
+use pgcurve_experiment::base::text_table::TextTable;
+use pgcurve_experiment::results::Results;
+use pgcurve_experiment::results::explanation::Explanation;
 
 use super::capacity;
 use super::plot::{Chart, Sketch};
 use super::summary::{accuracy, gains_table, throughput_table, transaction_table};
-use crate::base::text_table::TextTable;
-use crate::results::Results;
-use crate::results::explanation::Explanation;
 use bars::{Bar, Key};
 use sections::{Detail, assumptions};
 

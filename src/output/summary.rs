@@ -1,12 +1,12 @@
 //! The results as text for the terminal.
 
-use crate::base::numbers::{grouped, signed_percent, significant};
-use crate::base::statistics::median;
-use crate::base::text_table::TextTable;
-use crate::results::comparison::{Comparison, Gain};
-use crate::results::explanation::{Explanation, Pace, Trial};
-use crate::results::{PointResult, Results};
-use crate::scenario::Role;
+use pgcurve_experiment::base::numbers::{grouped, signed_percent, significant};
+use pgcurve_experiment::base::statistics::median;
+use pgcurve_experiment::base::text_table::TextTable;
+use pgcurve_experiment::results::comparison::{Comparison, Gain};
+use pgcurve_experiment::results::explanation::{Explanation, Pace, Trial};
+use pgcurve_experiment::results::{PointResult, Results};
+use pgcurve_experiment::scenario::Role;
 
 const WIDTH: usize = 88;
 

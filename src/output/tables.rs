@@ -2,7 +2,8 @@
 
 use std::io;
 
-use crate::results::{LockRates, PointResult, Results, TransactionResult};
+use pgcurve_experiment::base::sheets::{as_text, csv_of};
+use pgcurve_experiment::results::{LockRates, PointResult, Results, TransactionResult};
 
 pub fn results_csv(results: &Results) -> io::Result<Vec<u8>> {
     let header = "variant,clients,idle_clients,tps,tps_low,tps_high,\
@@ -168,19 +169,4 @@ fn rate(tps: f64) -> String {
 
 fn key(variant: &str, clients: u32, idle_clients: u32) -> Vec<String> {
     vec![as_text(variant), clients.to_string(), idle_clients.to_string()]
-}
-
-/// A leading apostrophe keeps a spreadsheet from running a name as a formula.
-pub fn as_text(name: &str) -> String {
-    let guard = if name.trim_start().starts_with(['=', '+', '-', '@']) { "'" } else { "" };
-    format!("{guard}{name}")
-}
-
-pub fn csv_of(header: &str, rows: impl IntoIterator<Item = Vec<String>>) -> io::Result<Vec<u8>> {
-    let mut writer = csv::Writer::from_writer(Vec::new());
-    writer.write_record(header.split(','))?;
-    for row in rows {
-        writer.write_record(row)?;
-    }
-    writer.into_inner().map_err(|error| error.into_error())
 }

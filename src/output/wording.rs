@@ -1,8 +1,8 @@
 //! An explanation in plain sentences.
 
-use crate::base::numbers::{counted, grouped, significant};
-use crate::results::explanation::{CPU, Explanation, Pace, Place, Round, Trial};
-use crate::results::{PointResult, Results};
+use pgcurve_experiment::base::numbers::{counted, grouped, significant};
+use pgcurve_experiment::results::explanation::{CPU, Explanation, Pace, Place, Round, Trial};
+use pgcurve_experiment::results::{PointResult, Results};
 
 /// A curve has levelled off once it is this near its peak.
 const LEVEL: f64 = 0.9;

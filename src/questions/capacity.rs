@@ -4,14 +4,14 @@ mod limit;
 mod moments;
 mod search;
 
-use pgcurve_models::tool::{ELAPSED_S, POOL_SIZE};
+use pgcurve_experiment::input::InputError;
+use pgcurve_experiment::results::capacity::{Capacities, Capacity, Probe};
+use pgcurve_experiment::results::{Basis, PointResult, Results};
+use pgcurve_experiment::scenario::{Scenario, Variant};
+use pgcurve_experiment::sweep::{Runner, SweepError, in_parallel};
+use pgcurve_experiment::verdicts::caveats::{self, FAILURES, RATE_NOT_HELD, UNSETTLED};
+use pgcurve_models::{ELAPSED_S, POOL_SIZE};
 
-use crate::input::InputError;
-use crate::results::capacity::{Capacities, Capacity, Probe};
-use crate::results::{Basis, PointResult, Results};
-use crate::scenario::{Scenario, Variant};
-use crate::sweep::{Progress, SweepError, in_parallel};
-use crate::verdicts::caveats::{self, FAILURES, RATE_NOT_HELD, UNSETTLED};
 use search::{Found, Search};
 
 /// In CPUs.
@@ -22,6 +22,7 @@ const AS_GOOD: f64 = 0.96;
 const POINTS: usize = 22;
 
 pub struct Question<'a> {
+    pub runner: &'a Runner,
     pub scenario: &'a Scenario,
     pub promise_ms: f64,
     /// By the name of a variant or of a machine, for an hour.
@@ -32,19 +33,19 @@ pub struct Question<'a> {
     pub keeps_moments: bool,
 }
 
-impl Question<'_> {
-    pub fn check_prices(&self) -> Result<(), InputError> {
-        let mut names: Vec<&str> = self.scenario.variants.iter().flat_map(names_of).collect();
-        names.sort_unstable();
-        names.dedup();
-        match self.prices.iter().find(|price| !names.contains(&price.0.as_str())) {
-            Some((name, _)) => {
-                Err(InputError::unknown("variant or machine", name, names).within("--price"))
-            }
-            None => Ok(()),
+pub fn check_prices(scenario: &Scenario, prices: &[(String, f64)]) -> Result<(), InputError> {
+    let mut names: Vec<&str> = scenario.variants.iter().flat_map(names_of).collect();
+    names.sort_unstable();
+    names.dedup();
+    match prices.iter().find(|price| !names.contains(&price.0.as_str())) {
+        Some((name, _)) => {
+            Err(InputError::unknown("variant or machine", name, names).within("--price"))
         }
+        None => Ok(()),
     }
+}
 
+impl Question<'_> {
     /// Its points are those at the capacity of each variant.
     pub fn answer(&self) -> Result<Results, SweepError> {
         if self.scenario.sweep.as_deref() != Some(ELAPSED_S.key) || self.keeps_moments {
@@ -58,11 +59,11 @@ impl Question<'_> {
     }
 
     fn of_each_variant(&self) -> Result<Results, SweepError> {
-        let progress = Progress::of(POINTS * self.scenario.variants.len(), "points");
+        self.runner.expect(POINTS * self.scenario.variants.len() * self.scenario.runs as usize);
         let (mut capacities, mut variants, mut points, mut caveats) =
             (Vec::new(), Vec::new(), Vec::new(), Vec::new());
-        for (variant, number) in self.scenario.variants.iter().zip(1..) {
-            let (capacity, mut found, own_caveats) = self.of_variant(variant, &progress)?;
+        for variant in &self.scenario.variants {
+            let (capacity, mut found, own_caveats) = self.of_variant(variant)?;
             let (variant, point) = found.probes.swap_remove(found.shown);
             points.push(PointResult {
                 range: Some(capacity.range).filter(|_| capacity.rate > 0.0),
@@ -73,7 +74,6 @@ impl Question<'_> {
             for caveat in own_caveats {
                 caveats.extend((!caveats.contains(&caveat)).then_some(caveat));
             }
-            progress.reach(POINTS * number);
         }
         let (clients, idle_clients) = self.scenario.highest_load();
         let shown = Scenario {
@@ -91,12 +91,8 @@ impl Question<'_> {
         Ok(Results { points, caveats, comparisons: Vec::new(), ..results })
     }
 
-    fn of_variant(
-        &self,
-        variant: &Variant,
-        progress: &Progress,
-    ) -> Result<(Capacity, Found, Vec<String>), SweepError> {
-        let search = Search::new(self, variant, progress);
+    fn of_variant(&self, variant: &Variant) -> Result<(Capacity, Found, Vec<String>), SweepError> {
+        let search = Search::new(self, variant);
         let (flat_out, run) = search.flat_out()?;
         let found = search.below(flat_out.tps, true)?;
         // The range and the caveats of the server at its limit are those of its capacity.

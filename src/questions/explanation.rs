@@ -5,20 +5,22 @@ mod causes;
 mod latency;
 mod rounds;
 
-use pgcurve_models::tool::{RUN_LENGTH, SECONDS, STRETCH_MAX, TRANSACTIONS};
-use pgcurve_models::{Measurement, tool};
+use pgcurve_experiment::estimate::Estimator;
+use pgcurve_experiment::input::Scalar;
+use pgcurve_experiment::results::Results;
+use pgcurve_experiment::results::explanation::{Explanation, Round, Trial};
+use pgcurve_experiment::scenario::{Scenario, Variant};
+use pgcurve_experiment::sweep::{Point, Runner, SweepError, in_parallel};
+use pgcurve_models::{Measurement, RUN_LENGTH, SECONDS, STRETCH_MAX, TRANSACTIONS};
 
 pub use causes::check_names;
 
-use crate::input::Scalar;
 use crate::output::wording;
-use crate::results::Results;
-use crate::results::explanation::{Explanation, Round, Trial};
-use crate::scenario::{Scenario, Variant};
-use crate::sweep::{Point, SweepError, in_parallel};
 use causes::Cause;
 
 const ROUNDS_MAX: usize = 3;
+/// About how many a variant takes.
+const EXPERIMENTS: usize = 32;
 /// Less than this is lost in the noise of so few runs.
 const HELP_MIN: f64 = 0.05;
 /// There are dozens of experiments, so they follow a point only so far in its stretching.
@@ -39,7 +41,12 @@ struct Change {
 
 impl Change {
     /// What a mechanism's descriptor asks for, worked out for one variant.
-    fn of(key: &str, description: &str, changes: &[tool::Change], variant: &Variant) -> Change {
+    fn of(
+        key: &str,
+        description: &str,
+        changes: &[pgcurve_models::Change],
+        variant: &Variant,
+    ) -> Change {
         let mut whole = Change {
             key: key.to_owned(),
             description: description.to_owned(),
@@ -47,18 +54,18 @@ impl Change {
         };
         for change in changes {
             match *change {
-                tool::Change::Set(setting, value) => {
+                pgcurve_models::Change::Set(setting, value) => {
                     whole.set.push((setting.key, value.to_owned()))
                 }
-                tool::Change::Times(setting, factor) => {
+                pgcurve_models::Change::Times(setting, factor) => {
                     whole.set.push((setting.key, variant.settings.times(setting, factor)))
                 }
-                tool::Change::Cost(key, new) => {
+                pgcurve_models::Change::Cost(key, new) => {
                     let (old, (min, max)) =
                         variant.number(key).expect("a cost's key is never given up");
                     whole.set.push((key, new(old).clamp(min, max).to_string()));
                 }
-                tool::Change::Waive(name) => whole.waived.push(name.to_owned()),
+                pgcurve_models::Change::Waive(name) => whole.waived.push(name.to_owned()),
             }
         }
         whole
@@ -92,6 +99,7 @@ impl Outcome {
 }
 
 pub struct Explainer<'a> {
+    pub runner: &'a Runner,
     pub scenario: &'a Scenario,
     /// For each experiment.
     pub runs: u32,
@@ -102,7 +110,13 @@ pub struct Explainer<'a> {
 }
 
 impl Explainer<'_> {
-    pub fn explain(&self, variant: &Variant, results: &Results) -> Result<Explanation, SweepError> {
+    pub fn explain_each(&self, results: &Results) -> Result<Vec<Explanation>, SweepError> {
+        let variants = &self.scenario.variants;
+        self.runner.expect(variants.len() * EXPERIMENTS * self.runs as usize);
+        variants.iter().map(|variant| self.explain(variant, results)).collect()
+    }
+
+    fn explain(&self, variant: &Variant, results: &Results) -> Result<Explanation, SweepError> {
         let start = self.outcome(self.shortened(variant, results))?;
         let (mut rounds, mut freed, mut place) = (Vec::new(), None, None);
         while rounds.len() < ROUNDS_MAX {
@@ -178,7 +192,7 @@ impl Explainer<'_> {
     fn outcome(&self, variant: Variant) -> Result<Outcome, SweepError> {
         let (clients, idle_clients) = self.load();
         let point = Point { variant: &variant, clients, idle_clients };
-        Ok(Outcome { runs: point.runs(self.scenario, self.runs)?, variant })
+        Ok(Outcome { runs: self.runner.runs(self.scenario, point, 0..self.runs)?, variant })
     }
 
     fn try_each(
@@ -190,7 +204,9 @@ impl Explainer<'_> {
             let outcome = self.outcome(change.applied_to(&base.variant))?;
             let (key, description, tps) =
                 (change.key.clone(), change.description.clone(), outcome.tps());
-            let gain = tps / base.tps() - 1.0;
+            let ratios =
+                outcome.runs.iter().zip(&base.runs).map(|(own, base)| own.tps() / base.tps());
+            let gain = Estimator::ALONE.of(&ratios.collect::<Vec<f64>>()).gain;
             Ok((
                 Trial {
                     key,

@@ -1,23 +1,23 @@
-//! Where a patch wins and where it loses.
+//! Where a patch wins and where it loses: paired runs over machines, workloads and loads.
 
 mod grid;
-mod judging;
 
-use pgcurve_models::tool::{PRECISION, STRETCH_MAX, TRANSACTIONS, statements_per_transaction};
+use std::ops::Range;
+
+use pgcurve_experiment::base::statistics::median;
+use pgcurve_experiment::estimate::{Estimate, Estimator, PAIRS_MIN};
+use pgcurve_experiment::machines::fitted::gain_scale;
+use pgcurve_experiment::results::comparison::Verdict;
+use pgcurve_experiment::results::map::{Cell, Row};
+use pgcurve_experiment::scenario::Variant;
+use pgcurve_experiment::sweep::{Point, Runner, SweepError, in_parallel};
+use pgcurve_experiment::verdicts::ranges::around_gain;
+use pgcurve_models::{
+    Measurement, PRECISION, STRETCH_MAX, TRANSACTIONS, statements_per_transaction,
+};
 
 pub use grid::Grid;
 use grid::{Builds, Plan};
-use judging::Judge;
-
-use crate::base::interruption::{self, Finished};
-use crate::base::statistics::median;
-use crate::machines::fitted::gain_scale;
-use crate::results::VariantRecord;
-use crate::results::comparison::Verdict;
-use crate::results::map::{Cell, Row};
-use crate::scenario::Variant;
-use crate::sweep::{Journal, Point, Progress, SweepError, in_parallel};
-use crate::verdicts::ranges::around_gain;
 
 /// A quick map's run has so many statements, and so many more for each client.
 const STATEMENTS: (f64, f64) = (7000.0, 50.0);
@@ -29,86 +29,70 @@ const FULL_PRECISION: f64 = 0.05;
 const PROBES: usize = 2;
 
 struct Mapper<'a> {
+    runner: &'a Runner,
     grid: &'a Grid,
-    journal: &'a Journal,
-    judge: Judge,
-    progress: Progress,
+    estimator: Estimator,
 }
 
-/// The same run of both builds.
-struct Pair {
-    base_tps: f64,
-    p99_ms: f64,
-    ratio: f64,
-    is_same: bool,
-    is_steady: bool,
-}
+/// The same run of the base and of the patch.
+type Pair = [Measurement; 2];
 
-/// Those of the grid's rows that are given, on the threads of the current rayon pool.
-pub fn rows(grid: &Grid, plans: &[&Plan], journal: &Journal) -> Result<Vec<Row>, SweepError> {
-    let each_row = grid.basis.loads.len() + PROBES;
-    let mapper = Mapper {
-        grid,
-        journal,
-        judge: Judge::new(grid.plans.len() * each_row, &grid.basis.looks),
-        progress: Progress::of(plans.len() * each_row, "steps"),
-    };
+/// Those of the grid's rows that are given.
+pub fn rows(runner: &Runner, grid: &Grid, plans: &[&Plan]) -> Result<Vec<Row>, SweepError> {
+    let loads = grid.basis.loads.len();
+    runner.expect(plans.len() * loads * 2 * PAIRS_MIN);
+    let estimator = Estimator::among(grid.plans.len() * (loads + PROBES) * grid.basis.looks.len());
+    let mapper = Mapper { runner, grid, estimator };
     in_parallel(plans, |plan| mapper.row(plan))
 }
 
 impl Mapper<'_> {
     fn row(&self, plan: &Plan) -> Result<Row, SweepError> {
         let cells = in_parallel(&plan.clients, |&clients| self.cell(plan, clients))?;
-        let counts = around_the_worst(&cells);
-        (counts.len()..PROBES).for_each(|_| self.progress.step());
-        let probes = in_parallel(&counts, |&clients| self.cell(plan, clients))?;
+        let probes = in_parallel(&around_the_worst(&cells), |&clients| self.cell(plan, clients))?;
         Ok(Row { machine: plan.machine.clone(), workload: plan.workload.clone(), cells, probes })
     }
 
     fn cell(&self, plan: &Plan, clients: u32) -> Result<Cell, SweepError> {
-        let basis = &self.grid.basis;
-        let inputs = (plan.builds.each_ref().map(VariantRecord::new), clients, basis);
-        let cell = self.journal.recall(&inputs, || self.measure(plan, clients));
-        self.progress.step();
-        cell
-    }
-
-    fn measure(&self, plan: &Plan, clients: u32) -> Result<Cell, SweepError> {
         let builds = plan.builds.each_ref().map(|build| self.shortened(build, clients));
-        let mut pairs = vec![self.pair(&builds, clients, 0)?];
-        let ratios = |pairs: &[Pair]| pairs.iter().map(|pair| pair.ratio).collect::<Vec<f64>>();
+        let mut pairs = self.pairs(&builds, clients, 0..1)?;
+        let [base, patch] = &pairs[0];
+        let is_same = base.fingerprint == patch.fingerprint && base.tps() == patch.tps();
         // Code that thousands of statements never reach is too rare to show in a few runs more.
-        let looks = if pairs[0].is_same { &[] } else { &self.grid.basis.looks[..] };
-        for &look in looks {
-            let runs: Vec<u32> = (pairs.len() as u32..look).collect();
-            pairs.extend(in_parallel(&runs, |&run| self.pair(&builds, clients, run))?);
-            if !self.judge.judgement(&ratios(&pairs)).is_open {
+        for &look in self.grid.basis.looks.iter().filter(|_| !is_same) {
+            pairs.extend(self.pairs(&builds, clients, pairs.len() as u32..look)?);
+            if !self.estimate(&pairs).is_open {
                 break;
             }
         }
-        let judged = self.judge.judgement(&ratios(&pairs));
-        let is_steady = pairs.iter().all(|pair| pair.is_steady);
-        let ratio = 1.0 + judged.gain;
-        let width = self.grid.scenario.widths.gain * gain_scale(ratio);
-        let base_tps = median(pairs.iter().map(|pair| pair.base_tps));
-        let variant = format!("{}, {}, {}", builds[1].name, plan.machine, plan.workload);
-        interruption::keep(Finished {
-            variant,
-            clients,
-            tps: base_tps * ratio,
-            p99_ms: pairs[0].p99_ms,
-        });
+        let Estimate { gain, interval, verdict, .. } = self.estimate(&pairs);
+        let interval = interval.unwrap_or((gain, gain));
+        let is_steady = pairs.iter().flatten().all(|run| self.is_steady(run));
+        let width = self.grid.scenario.widths.gain * gain_scale(1.0 + gain);
         Ok(Cell {
             clients,
-            base_tps,
-            gain: judged.gain,
-            interval: judged.interval,
-            range: around_gain(ratio, width, judged.interval),
-            verdict: if is_steady { judged.verdict } else { Verdict::NoSteadyState },
+            base_tps: median(pairs.iter().map(|[base, _]| base.tps())),
+            gain,
+            interval,
+            range: around_gain(1.0 + gain, width, interval),
+            verdict: match (is_steady, is_same) {
+                (false, _) => Verdict::NoSteadyState,
+                (true, true) => Verdict::NoDetectableDifference,
+                (true, false) => verdict,
+            },
             pairs: pairs.len() as u32,
-            is_same: pairs[0].is_same,
+            is_same,
             is_steady,
         })
+    }
+
+    fn estimate(&self, pairs: &[Pair]) -> Estimate {
+        let ratios = pairs.iter().map(|[base, patch]| patch.tps() / base.tps());
+        self.estimator.of(&ratios.collect::<Vec<f64>>())
+    }
+
+    fn is_steady(&self, run: &Measurement) -> bool {
+        run.has_settled || self.grid.keeps_length && run.broken_law.is_none()
     }
 
     fn shortened(&self, build: &Variant, clients: u32) -> Variant {
@@ -129,21 +113,17 @@ impl Mapper<'_> {
         ])
     }
 
-    fn pair(&self, builds: &Builds, clients: u32, run: u32) -> Result<Pair, SweepError> {
-        let scenario = &self.grid.scenario;
-        let idle_clients = scenario.highest_load().1;
-        let runs = in_parallel(builds, |variant| {
-            Point { variant, clients, idle_clients }.run(scenario, run)
+    fn pairs(
+        &self,
+        builds: &Builds,
+        clients: u32,
+        runs: Range<u32>,
+    ) -> Result<Vec<Pair>, SweepError> {
+        let (scenario, idle_clients) = (&self.grid.scenario, self.grid.scenario.highest_load().1);
+        let both = in_parallel(builds, |variant| {
+            self.runner.runs(scenario, Point { variant, clients, idle_clients }, runs.clone())
         })?;
-        Ok(Pair {
-            base_tps: runs[0].tps(),
-            p99_ms: runs[1].responses.p99_ms,
-            ratio: runs[1].tps() / runs[0].tps(),
-            is_same: runs[0].fingerprint == runs[1].fingerprint && runs[0].tps() == runs[1].tps(),
-            is_steady: runs
-                .iter()
-                .all(|run| run.has_settled || self.grid.keeps_length && run.broken_law.is_none()),
-        })
+        Ok(both[0].iter().cloned().zip(both[1].clone()).map(Pair::from).collect())
     }
 }
 

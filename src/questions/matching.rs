@@ -4,19 +4,18 @@
 
 mod writing;
 
-use pgcurve_models::Measurement;
-use pgcurve_models::tool::{
-    CLIENT_LOCATION, RUNNING, STRETCH_MAX, TRANSACTIONS, newest_name, statements_per_transaction,
+use pgcurve_experiment::base::numbers::significant;
+use pgcurve_experiment::input::{InputError, Scalar, Source};
+use pgcurve_experiment::scenario::{Scenario, Variant, read_workload};
+use pgcurve_experiment::sweep::{Point, Runner, SweepError};
+use pgcurve_models::{
+    CLIENT_LOCATION, Measurement, RUNNING, STRETCH_MAX, TRANSACTIONS, newest_name,
+    statements_per_transaction,
 };
+use pgcurve_observe::server::draft::Open;
+use pgcurve_observe::server::{Choice, Imported};
 
 pub use writing::{report, scenario_text};
-
-use crate::base::numbers::significant;
-use crate::import::server::draft::Open;
-use crate::import::server::{Choice, Imported};
-use crate::input::{InputError, Scalar, Source};
-use crate::scenario::{Scenario, Variant, read_workload};
-use crate::sweep::{Point, Progress, SweepError};
 
 const ROUNDS: usize = 7;
 const STATEMENTS: f64 = 20_000.0;
@@ -65,6 +64,7 @@ struct Matcher<'a> {
 
 /// `scenario` has the one variant and the one load that were seen.
 pub fn calibrate(
+    runner: &Runner,
     imported: &Imported,
     scenario: &Scenario,
     given: &[String],
@@ -81,24 +81,22 @@ pub fn calibrate(
     let mut matcher = Matcher { imported, given, matched, open };
     matcher.rewrite()?;
     let rounds = if imported.draft.is_measured { ROUNDS } else { 0 };
-    let progress = Progress::of(rounds, "rounds of calibration");
+    runner.expect(rounds + 1);
     for round in 0..rounds {
-        let mut variant = matcher.matched.variant.clone();
-        let length = (STATEMENTS / statements_per_transaction(&variant.workload))
+        let length = (STATEMENTS / statements_per_transaction(&matcher.matched.variant.workload))
             .min(STEPS_MAX / imported.draft.steps_per_transaction());
-        variant.set(TRANSACTIONS.key, &Scalar::new(&length.max(200.0).round().to_string()))?;
-        variant.set(STRETCH_MAX.key, &Scalar::new("1"))?;
+        let length = [(&TRANSACTIONS, length.max(200.0).round()), (&STRETCH_MAX, 1.0)];
+        let variant = &matcher.matched.variant.with(&length);
         // Without a rate, the times are matched where nothing queues.
         let (clients, idle_clients) =
             if variant.offered_rate().is_some() { scenario.highest_load() } else { (1, 0) };
-        let run = Point { variant: &variant, clients, idle_clients }.run(scenario, 0)?;
+        let run = runner.runs(scenario, Point { variant, clients, idle_clients }, 0..1)?.remove(0);
         matcher.mend_times(&run);
         matcher.mend_clients(&run)?;
         if imported.load.are_samples_of_it && round > 0 {
             matcher.mend_waits(&run)?;
         }
         matcher.rewrite()?;
-        progress.step();
     }
     Ok(matcher.matched)
 }

@@ -10,16 +10,17 @@ mod usl;
 
 use std::io;
 
+use pgcurve_experiment::base::files::Folder;
+use pgcurve_experiment::plan::Ratio;
+use pgcurve_experiment::results::{PointResult, Results};
+use pgcurve_experiment::scenario::{Measured, Options, Role, Scenario};
+
 pub use incidents::Replay;
 pub use tables::Table;
 
-use crate::base::files::Folder;
-use crate::fit::plan::Ratio;
 use crate::output;
 use crate::output::plot::Chart;
 use crate::output::plot::Picture;
-use crate::results::{PointResult, Results};
-use crate::scenario::{Measured, Options, Role, Scenario};
 use score::Row;
 use targets::Target;
 

@@ -144,5 +144,5 @@ fn a_planted_import_is_found_however_it_is_written() {
 fn every_descriptor_is_in_the_catalogue() {
     let declared = |(_, code): &(Module, String)| code.matches("static MECHANISM:").count();
     let count: usize = sources("models/src").iter().map(declared).sum();
-    assert_eq!(pgcurve_models::tool::mechanisms().len(), count);
+    assert_eq!(pgcurve_models::mechanisms().len(), count);
 }

@@ -2,8 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use pgcurve_models::tool::mechanisms;
-use pgcurve_models::wait_event_of;
+use pgcurve_models::{mechanisms, wait_event_of};
 
 use crate::{Desk, Row, number, reference};
 

@@ -291,7 +291,6 @@ impl Settings {
     }
 
     /// The text of a size that is so many times a setting's own.
-    #[doc(hidden)]
     pub fn times(&self, setting: &Setting, factor: f64) -> String {
         let mut scaled = Settings::default();
         scaled
@@ -330,7 +329,7 @@ impl Settings {
     }
 
     /// Memory comes in pages, and a duration in seconds.
-    pub(crate) fn number(&self, setting: &Setting) -> f64 {
+    pub fn number(&self, setting: &Setting) -> f64 {
         match self.value(setting) {
             Value::Number(number) => number,
             _ => panic!("{} is not a number", setting.key),

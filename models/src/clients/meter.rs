@@ -19,8 +19,7 @@ pub(crate) fn is_too_late(computer: &Computer) -> bool {
 }
 
 /// How many transactions of some kind finished, and how long they took.
-#[derive(Clone, Debug, PartialEq)]
-#[non_exhaustive]
+#[derive(Clone, Debug, PartialEq, serde::Serialize, serde::Deserialize)]
 pub struct Responses {
     /// Finished transactions.
     pub count: u64,

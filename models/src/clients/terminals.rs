@@ -4,7 +4,7 @@ use std::cell::{Cell, RefCell};
 use std::collections::VecDeque;
 use std::rc::Rc;
 
-use pgcurve_sim::{Computer, Cpu, Socket, Stream, Time};
+use pgcurve_sim::{Computer, Cpu, Socket, Stream, Time, Transport};
 
 use super::arrivals::Arrivals;
 use crate::base::draws::Draws;
@@ -81,7 +81,7 @@ impl Terminals {
             pauses,
             terminals: RefCell::new((0..count).map(terminal).collect()),
             arrivals: group.rate.map(arrivals).map(RefCell::new),
-            alarm: computer.socket(false),
+            alarm: computer.socket(Transport::Unix),
             ready: RefCell::default(),
             free_connections: RefCell::default(),
             jobs_left: Cell::new(jobs),

@@ -228,7 +228,7 @@ impl Bench {
             .map_or(network_delay(primary.machine), Time::ms);
         let [to_sender, to_receiver] =
             [(&computer, primary.computer), (primary.computer, &computer)].map(|(from, to)| {
-                wiring::route(simulation, from, to, to.socket_over(Transport::Loopback), delay)
+                wiring::route(simulation, from, to, to.socket(Transport::Loopback), delay)
             });
         database.wal.stream.get_or_init(|| Stream::new(primary, to_sender.inbox));
         let sender = Ends { inbox: to_sender.inbox, to_peer: to_receiver.entry };

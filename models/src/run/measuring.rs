@@ -6,6 +6,7 @@ mod warming;
 pub(super) mod window;
 
 use pgcurve_sim::{Stuck, Timeline, TopologyError, Traffic};
+use serde::{Deserialize, Serialize};
 
 use super::bench::Bench;
 use super::experiment::Experiment;
@@ -29,8 +30,7 @@ const DOUBT_MAX: f64 = 100.0;
 const TIMELINE_TRANSACTIONS_MIN: u64 = 100;
 
 /// What a run measured after its warm-up.
-#[derive(Clone, Debug, PartialEq)]
-#[non_exhaustive]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Measurement {
     /// Simulated time.
     pub seconds: f64,
@@ -39,24 +39,22 @@ pub struct Measurement {
     /// Each kind of transaction, by name.
     pub transactions: Vec<(String, Responses)>,
     /// The LWLocks that were used, by name.
-    pub locks: Vec<(&'static str, LockCounts)>,
+    pub locks: Vec<(String, LockCounts)>,
     /// Seconds of all backends together, by what they were doing.
     pub backend_seconds: Vec<(String, f64)>,
     /// The mean number of backends in each state, named as `type:event` by the release's
     /// `pg_stat_activity`. `CPU:CPU` is for those that wait for nothing.
     pub sessions: Vec<(String, f64)>,
     /// Seconds in each statement of the workload, and after each transaction's in its end.
-    #[doc(hidden)]
     pub statement_seconds: Vec<f64>,
     /// The mean time from a reply to the next statement, in a transaction block.
-    #[doc(hidden)]
     pub gap_seconds: Option<f64>,
     /// WAL records and bytes, SLRU reads and the like, by name.
-    pub counts: Vec<(&'static str, u64)>,
+    pub counts: Vec<(String, u64)>,
     /// The cache lines that moved between cores.
     pub traffic: Traffic,
     /// The share of the time that the CPUs, the data disks and the log device were busy.
-    pub utilisation: Vec<(&'static str, f64)>,
+    pub utilisation: Vec<(String, f64)>,
     /// How far the throughput of a far longer run may lie from this one's, with 95% confidence.
     pub precision: f64,
     /// Whether that is within the `precision` setting.
@@ -72,8 +70,7 @@ pub struct Measurement {
 }
 
 /// Why a run was not as long as its settings say.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-#[non_exhaustive]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum OtherLength {
     /// It broke a law, and was measured again at a greater length.
     Lengthened,

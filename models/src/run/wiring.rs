@@ -87,7 +87,7 @@ impl<'a> Wiring<'a> {
     }
 
     fn backend_inbox(&self, transport: Transport) -> Socket {
-        let inbox = self.host.computer.socket_over(transport);
+        let inbox = self.host.computer.socket(transport);
         if self.setup.settings.on(&EPOLL) {
             self.host.computer.watch_with_epoll(inbox);
         }
@@ -125,8 +125,7 @@ impl<'a> Wiring<'a> {
         let given = settings.unless_zero(&THREADS).filter(|_| group.is_measured());
         let threads = given.map_or(clients, |given| clients.min(given as usize));
         computer.limit_remote_cpus(settings.whole(&CLIENT_CPUS) as usize);
-        let inboxes: Vec<Socket> =
-            (0..threads).map(|_| computer.socket_over(self.of_clients)).collect();
+        let inboxes: Vec<Socket> = (0..threads).map(|_| computer.socket(self.of_clients)).collect();
         let of_thread =
             |thread: usize| thread * clients / threads..(thread + 1) * clients / threads;
         let replies = (0..threads).flat_map(|thread| of_thread(thread).map(move |_| thread));
@@ -170,7 +169,7 @@ impl<'a> Wiring<'a> {
 
     fn add_postmaster(&mut self, connections: &[Rc<Connection>]) -> Socket {
         let (server, inbox) =
-            (self.host.server.clone(), self.host.computer.socket_over(self.of_clients));
+            (self.host.server.clone(), self.host.computer.socket(self.of_clients));
         let backends = connections.iter().map(|connection| connection.requests.inbox).collect();
         self.simulation.spawn_on(
             &self.host.computer,
@@ -199,7 +198,7 @@ impl<'a> Wiring<'a> {
             (self.of_clients, self.local)
         };
         let threads = backends.min(settings.whole(&POOLER_THREADS) as usize);
-        let inboxes: Vec<Socket> = (0..threads).map(|_| there.socket_over(to_server)).collect();
+        let inboxes: Vec<Socket> = (0..threads).map(|_| there.socket(to_server)).collect();
         let connect = |(number, &inbox): (usize, &Socket)| {
             let own = there.socket_into(inboxes[number % threads], from_clients);
             let requests = route(self.simulation, &here, &there, own, delay);

@@ -11,7 +11,7 @@ use super::{Event, Kernel};
 use crate::base::ledger::Reason;
 use crate::base::random::Stream;
 use crate::base::time::Time;
-use crate::machine::Machine;
+use crate::machine::{Machine, Transport};
 use crate::memory::layout::{LINE_BYTES, Region, Word};
 
 /// A shared handle on the simulated computer.
@@ -121,7 +121,6 @@ impl Computer {
     }
 
     /// Brings what the simulator knows of a variable into the host's caches. It changes nothing.
-    #[doc(hidden)]
     #[inline]
     pub fn prefetch(&self, word: Word) {
         let kernel = self.kernel();
@@ -150,7 +149,7 @@ impl Computer {
     }
 
     pub(crate) fn socket_to(&self, far_end: FarEnd) -> Socket {
-        let socket = self.socket(true);
+        let socket = self.socket(Transport::Network);
         self.kernel().sockets[socket.0 as usize].far_end = Some(far_end);
         socket
     }
@@ -202,7 +201,6 @@ impl Computer {
     }
 
     /// How much the simulator has worked since progress was last noted.
-    #[doc(hidden)]
     pub fn steps_since_progress(&self) -> u64 {
         let kernel = self.kernel();
         kernel.patience_max - kernel.patience

@@ -5,8 +5,7 @@ use crate::base::time::Time;
 use crate::machine::Topology;
 
 /// What has moved since it was last asked for.
-#[derive(Clone, Debug, Default, PartialEq)]
-#[non_exhaustive]
+#[derive(Clone, Debug, Default, PartialEq, serde::Serialize, serde::Deserialize)]
 pub struct Traffic {
     /// One entry for all the lines that hold the same kinds of field.
     pub lines: Vec<LineTraffic>,
@@ -15,11 +14,10 @@ pub struct Traffic {
 }
 
 /// The transfers of some lines. A line that comes from memory is no transfer.
-#[derive(Clone, Debug, Default, PartialEq)]
-#[non_exhaustive]
+#[derive(Clone, Debug, Default, PartialEq, serde::Serialize, serde::Deserialize)]
 pub struct LineTraffic {
     /// The fields on each of the lines.
-    pub fields: Vec<&'static str>,
+    pub fields: Vec<String>,
     /// How many of the lines moved.
     pub lines: u64,
     /// Their transfers.

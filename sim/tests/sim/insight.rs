@@ -34,8 +34,8 @@ fn transfers_are_counted_by_field_and_false_sharing_is_told_from_true() {
         let traffic = taking_turns(gap, false).computer().take_traffic();
         let line = &traffic.lines[0];
         assert_eq!(
-            (&line.fields[..], line.transfers, line.across_sockets, line.false_sharing),
-            (fields, 99, 99, falsely)
+            (line.fields.join(" "), line.transfers, line.across_sockets, line.false_sharing),
+            (fields.join(" "), 99, 99, falsely)
         );
         assert_eq!(traffic.between, [[0, 50], [49, 0]]);
         assert_near(line.seconds, 99.0 * 150e-9, 1e-9);

@@ -14,7 +14,7 @@ fn round_trip(costs: Costs, transport: Transport, client: Placement, clients: u3
     let reading = computer.reason("read");
     let mut ends = Vec::new();
     for _ in 0..clients {
-        let [requests, replies] = [(); 2].map(|()| computer.socket_over(transport));
+        let [requests, replies] = [(); 2].map(|()| computer.socket(transport));
         start(&mut simulation, Pinned(0), async move |cpu| {
             for _ in 0..TRIPS {
                 cpu.send(replies, cpu.receive(requests, reading).await).await;

@@ -2,7 +2,7 @@ use std::cell::Cell;
 use std::rc::Rc;
 
 use pgcurve_sim::Placement::{Pinned, Remote, Spread};
-use pgcurve_sim::{Io, Spin, Time, Topology};
+use pgcurve_sim::{Io, Spin, Time, Topology, Transport};
 
 use crate::{assert_near, plain_costs, simulation, start};
 
@@ -110,8 +110,11 @@ fn a_cpu_that_has_slept_longer_wakes_more_slowly() {
 fn a_remote_client_pays_the_network_both_ways() {
     let mut simulation = simulation(Topology::flat(1, 1), plain_costs());
     let computer = simulation.computer().clone();
-    let (requests, replies, reading) =
-        (computer.socket(true), computer.socket(true), computer.reason("read"));
+    let (requests, replies, reading) = (
+        computer.socket(Transport::Network),
+        computer.socket(Transport::Network),
+        computer.reason("read"),
+    );
     start(&mut simulation, Spread, async move |cpu| {
         cpu.send(replies, cpu.receive(requests, reading).await + 1).await
     });

@@ -4,7 +4,7 @@ use std::cell::RefCell;
 use std::rc::Rc;
 
 use pgcurve_sim::Placement::Spread;
-use pgcurve_sim::{Machine, Simulation, Time, Topology};
+use pgcurve_sim::{Machine, Simulation, Time, Topology, Transport};
 
 use crate::{assert_near, plain_costs, simulation};
 
@@ -13,10 +13,10 @@ fn answers_us(clients: u32, pause_at_us: Option<f64>) -> Vec<f64> {
     let mut simulation = simulation(Topology::flat(1, 8), plain_costs());
     let near = simulation.computer().clone();
     let far = simulation.add_computer(&Machine::new(Topology::flat(1, 1), plain_costs()).unwrap());
-    let (requests, latency) = (far.socket(false), Time::us(30.0));
+    let (requests, latency) = (far.socket(Transport::Unix), Time::us(30.0));
     let (answers, mut replies) = (Rc::new(RefCell::new(Vec::new())), Vec::new());
     for client in 0..clients {
-        let (inbox, answers) = (near.socket(false), answers.clone());
+        let (inbox, answers) = (near.socket(Transport::Unix), answers.clone());
         let to_server = simulation.link(&near, &far, requests, latency);
         replies.push(simulation.link(&far, &near, inbox, latency));
         simulation.spawn("client", Spread, |cpu| async move {

@@ -3,8 +3,8 @@
 use std::path::Path;
 use std::{fs, io};
 
-use crate::base::files::{Keeping, ron_text, stage};
-use crate::input::Source;
+use pgcurve_experiment::base::files::{Keeping, ron_text, stage};
+use pgcurve_experiment::input::Source;
 
 pub struct Text<'a> {
     pub path: &'a Path,

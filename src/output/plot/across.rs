@@ -1,7 +1,8 @@
 //! What goes on the x axis. Everything else that varies makes separate curves.
 
+use pgcurve_experiment::results::{PointResult, Results, ScenarioRecord};
+
 use super::axis::Axis;
-use crate::results::{PointResult, Results, ScenarioRecord};
 
 pub(super) enum Across {
     Clients,

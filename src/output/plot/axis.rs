@@ -1,6 +1,6 @@
 //! Axes with their own ticks. Those of plotters use the platform's logarithm, which varies.
 
-use crate::base::numbers::grouped;
+use pgcurve_experiment::base::numbers::grouped;
 
 /// In shares of the axis: the least gap between ticks, and the room that a label's character needs.
 const TICK_GAP_MIN: f64 = 0.055;

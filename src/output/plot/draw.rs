@@ -2,6 +2,7 @@
 
 use std::io;
 
+use pgcurve_experiment::scenario::Role;
 use plotters::prelude::*;
 use plotters::style::text_anchor::HPos;
 
@@ -9,7 +10,6 @@ use super::pen::{
     FOOTNOTE_SIZE, GREY, INK, LABEL_SIZE, MARGIN, Pen, Picture, Point, footnote_lines, text_width,
 };
 use super::{Chart, Dot, Guide, SIZE, Series};
-use crate::scenario::Role;
 
 const GUIDE: RGBColor = RGBColor(0xbb, 0xbb, 0xbb);
 const GRID: RGBColor = RGBColor(0xe2, 0xe2, 0xe2);

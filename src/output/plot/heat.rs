@@ -2,14 +2,14 @@
 
 use std::io;
 
+use pgcurve_experiment::results::comparison::Verdict;
+use pgcurve_experiment::results::map::{Cell, Map};
 use plotters::prelude::{DrawingBackend, RGBColor, WHITE};
 use plotters::style::text_anchor::HPos;
 
 use super::SIZE;
 use super::pen::{FOOTNOTE_SIZE, GREY, INK, LABEL_SIZE, MARGIN, Pen, Picture, footnote_lines};
 use crate::output::map::brief;
-use crate::results::comparison::Verdict;
-use crate::results::map::{Cell, Map};
 
 const LEFT: f64 = 200.0;
 const TOP: f64 = 220.0;

@@ -1,12 +1,12 @@
 //! Latency against load, with the promise and today's load as guides.
 
-use pgcurve_models::tool::RATE;
+use pgcurve_experiment::base::numbers::{grouped, significant};
+use pgcurve_experiment::results::Results;
+use pgcurve_experiment::results::capacity::{Capacities, Capacity};
+use pgcurve_models::RATE;
 
 use super::axis::Axis;
 use super::{Chart, Dot, Guide, Series, shared_settings, subtitle};
-use crate::base::numbers::{grouped, significant};
-use crate::results::Results;
-use crate::results::capacity::{Capacities, Capacity};
 
 impl Chart {
     pub(super) fn of_latency(results: &Results, found: &Capacities) -> Chart {

@@ -3,11 +3,12 @@
 use std::collections::BTreeSet;
 use std::io;
 
+use pgcurve_experiment::results::{PointResult, Results, ScenarioRecord};
+
 use super::Picture;
 use super::across::Across;
 use super::axis::Axis;
 use super::{Chart, Dot, SIZE, Series};
-use crate::results::{PointResult, Results, ScenarioRecord};
 
 const WAITS_SHOWN: usize = 6;
 /// Latencies that differ by more than this factor get a logarithmic axis.

@@ -1,10 +1,11 @@
 //! A chart in percent of its own size, for a page that lays it out at any width.
 
+use pgcurve_experiment::base::numbers::{grouped, signed_percent};
+use pgcurve_experiment::scenario::Role;
+
 use super::axis::Axis;
 use super::draw::Look;
 use super::{Chart, Dot, Guide, Series};
-use crate::base::numbers::{grouped, signed_percent};
-use crate::scenario::Role;
 
 /// On a narrow page, ticks need this share of the axis between them.
 const ROOMY_GAP: f64 = 0.14;

@@ -2,8 +2,8 @@
 
 use std::collections::BTreeMap;
 
-use crate::base::numbers::significant;
-use crate::results::{PointResult, Results};
+use pgcurve_experiment::base::numbers::significant;
+use pgcurve_experiment::results::{PointResult, Results};
 
 /// The style sheet has this many fills. The last is for all the smaller activities together.
 const FILLS: usize = 9;

@@ -1,11 +1,10 @@
 //! The report's tables of locks, cache lines, traffic and assumptions.
 
+use pgcurve_experiment::base::numbers::significant;
+use pgcurve_experiment::base::text_table::TextTable;
+use pgcurve_experiment::machines::fitted::FITTED;
+use pgcurve_experiment::results::{HotLine, LockRates, PointResult, Results};
 use pgcurve_models::all_settings;
-
-use crate::base::numbers::significant;
-use crate::base::text_table::TextTable;
-use crate::machines::fitted::FITTED;
-use crate::results::{HotLine, LockRates, PointResult, Results};
 
 /// Beyond this the map would be too large to read.
 const MAP_SIDE_MAX: usize = 32;

@@ -2,12 +2,11 @@
 
 use std::collections::BTreeSet;
 
-use pgcurve_models::tool::{CLIENT_LOCATION, ISOLATION, THREADS, statements_per_transaction};
-
-use crate::base::statistics::median;
-use crate::import::measurements::{Conditions, Sample};
-use crate::input::InputError;
-use crate::scenario::{Measured, Options, Role, Scenario, Variant};
+use pgcurve_experiment::base::statistics::median;
+use pgcurve_experiment::input::InputError;
+use pgcurve_experiment::scenario::{Measured, Options, Role, Scenario, Variant};
+use pgcurve_models::{CLIENT_LOCATION, ISOLATION, THREADS, statements_per_transaction};
+use pgcurve_observe::measurements::{Conditions, Sample};
 
 /// Runs under the same conditions.
 struct Curve<'a> {

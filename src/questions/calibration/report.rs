@@ -1,9 +1,9 @@
 //! What a fit found, as text for the terminal.
 
-use crate::base::numbers::{grouped, signed_percent, significant};
-use crate::base::text_table::TextTable;
-use crate::fit::{Fit, fitted_points};
-use crate::scenario::Scenario;
+use pgcurve_experiment::base::numbers::{grouped, signed_percent, significant};
+use pgcurve_experiment::base::text_table::TextTable;
+use pgcurve_experiment::calibrating::{Fit, fitted_points};
+use pgcurve_experiment::scenario::Scenario;
 
 const MISFIT_MAX: f64 = 0.1;
 

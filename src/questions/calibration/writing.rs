@@ -3,10 +3,10 @@
 use std::collections::BTreeMap;
 use std::path::Path;
 
-use crate::base::files::ron_text;
-use crate::base::numbers::significant;
-use crate::fit::Fit;
-use crate::scenario::{Measured, Scenario, Variant};
+use pgcurve_experiment::base::files::ron_text;
+use pgcurve_experiment::base::numbers::significant;
+use pgcurve_experiment::calibrating::Fit;
+use pgcurve_experiment::scenario::{Measured, Scenario, Variant};
 
 /// `folder` is where the file will lie.
 pub fn scenario_text(scenario: &Scenario, fit: &Fit, folder: &Path) -> String {

@@ -1,10 +1,10 @@
 //! What breaks first, as the wait event that an operator would see.
 
-use pgcurve_models::tool::{CLIENT_READ, RUNNING, newest_name};
+use pgcurve_experiment::results::PointResult;
+use pgcurve_experiment::results::capacity::CPU_LIMIT;
+use pgcurve_models::{CLIENT_READ, RUNNING, newest_name};
 
 use super::search::Found;
-use crate::results::PointResult;
-use crate::results::capacity::CPU_LIMIT;
 
 const CPUS_FULL: f64 = 0.9;
 /// From this share of the throughput flat out on, it is the queue for that limit which breaks the promise.

@@ -3,16 +3,15 @@
 //! No rate above what the server does flat out counts. A server that falls behind ends up flat
 //! out, and so stays behind, even where a short run at that rate looks well.
 
-use pgcurve_models::Measurement;
-use pgcurve_models::tool::{
-    PRECISION, RATE, STRETCH_MAX, TRANSACTIONS, statements_per_transaction,
+use pgcurve_experiment::base::numbers::rounded;
+use pgcurve_experiment::results::PointResult;
+use pgcurve_experiment::scenario::{Scenario, Variant};
+use pgcurve_experiment::sweep::{Point, SweepError, in_parallel};
+use pgcurve_models::{
+    Measurement, PRECISION, RATE, STRETCH_MAX, TRANSACTIONS, statements_per_transaction,
 };
 
 use super::Question;
-use crate::base::numbers::rounded;
-use crate::results::PointResult;
-use crate::scenario::{Scenario, Variant};
-use crate::sweep::{Point, Progress, SweepError, in_parallel};
 
 /// Shares of the throughput flat out.
 const CURVE: [f64; 8] = [0.02, 0.2, 0.4, 0.6, 0.75, 0.85, 0.93, 0.98];
@@ -37,7 +36,6 @@ pub(super) struct Search<'a> {
     pub variant: Variant,
     pub clients: u32,
     pub idle_clients: u32,
-    pub progress: &'a Progress,
 }
 
 pub(super) struct Found {
@@ -50,9 +48,9 @@ pub(super) struct Found {
 }
 
 impl<'a> Search<'a> {
-    pub fn new(question: &'a Question, variant: &Variant, progress: &'a Progress) -> Search<'a> {
+    pub fn new(question: &'a Question, variant: &Variant) -> Search<'a> {
         let (clients, idle_clients) = question.scenario.highest_load();
-        Search { question, variant: variant.clone(), clients, idle_clients, progress }
+        Search { question, variant: variant.clone(), clients, idle_clients }
     }
 
     pub fn connections(&self) -> u32 {
@@ -89,10 +87,8 @@ impl<'a> Search<'a> {
         variant: &Variant,
         scenario: &Scenario,
     ) -> Result<(PointResult, Measurement), SweepError> {
-        let outcome = Point { variant, clients: self.clients, idle_clients: self.idle_clients }
-            .probe(scenario);
-        self.progress.step();
-        outcome
+        let Search { clients, idle_clients, question, .. } = *self;
+        question.runner.probe(scenario, Point { variant, clients, idle_clients })
     }
 
     pub fn flat_out(&self) -> Result<(PointResult, Measurement), SweepError> {

@@ -1,9 +1,9 @@
 //! The changes that a user could really make, and that could matter here.
 
-use pgcurve_models::tool::{
-    CLIENT_READ, CORES, POOL_SIZE, Remedy, SOCKETS, day_of, mechanisms, subjects_of,
+use pgcurve_models::{
+    CLIENT_READ, CORES, POOL_SIZE, RELEASES, Remedy, SOCKETS, Setting, day_of, mechanisms,
+    subjects_of,
 };
-use pgcurve_models::{RELEASES, Setting, tool};
 
 use super::causes::share_of;
 use super::{Change, Outcome};
@@ -52,15 +52,15 @@ pub(super) fn changes(start: &Outcome, load: (u32, u32)) -> Vec<Change> {
     let busy = if is_paced { 1.0 - share_of(&start.runs[0], &[CLIENT_READ]) } else { 1.0 };
     let may_help = |remedy: &&Remedy| {
         let waits = remedy.wait_events();
-        let can_act = |change: &tool::Change| match change {
-            tool::Change::Set(setting, value) => {
+        let can_act = |change: &pgcurve_models::Change| match change {
+            pgcurve_models::Change::Set(setting, value) => {
                 // What a setting lacks can depend on its value.
                 let mut changed = variant.clone();
                 changed.settings.set(setting, value).expect("a remedy's value is valid");
                 [variant, &changed].iter().any(|it| it.lack_of(setting).is_none())
             }
             // Buffers cannot outgrow the memory.
-            tool::Change::Times(..) => variant.memory_at(load).buffers_cut_to().is_none(),
+            pgcurve_models::Change::Times(..) => variant.memory_at(load).buffers_cut_to().is_none(),
             _ => true,
         };
         remedy.applies_to(settings)
@@ -71,7 +71,9 @@ pub(super) fn changes(start: &Outcome, load: (u32, u32)) -> Vec<Change> {
         mechanisms().into_iter().flat_map(|mechanism| mechanism.remedies).filter(may_help);
     changes.extend(remedies.map(|remedy| {
         let subjects = remedy.changes.iter().flat_map(|change| match change {
-            tool::Change::Set(setting, _) => subjects_of(setting, settings, &variant.workload),
+            pgcurve_models::Change::Set(setting, _) => {
+                subjects_of(setting, settings, &variant.workload)
+            }
             _ => Vec::new(),
         });
         let subjects: Vec<String> = subjects.take(SUBJECTS_NAMED_MAX).collect();

@@ -1,16 +1,16 @@
 //! What is worth making free, going by where a run's time went.
 
-use pgcurve_models::tool::Change::{Cost, Set};
-use pgcurve_models::tool::{
-    CLIENT_READ, RATE, RELATION_KB, Suspect, THINK_TIME, lock_named, mechanisms,
+use pgcurve_experiment::input::InputError;
+use pgcurve_experiment::results::Results;
+use pgcurve_experiment::results::explanation::CPU;
+use pgcurve_experiment::verdicts::caveats::SPINNING;
+use pgcurve_models::Change::{Cost, Set};
+use pgcurve_models::{
+    CLIENT_READ, Measurement, RATE, RELATION_KB, ROW_LOCKS, SNAPSHOT_SCAN, Suspect, THINK_TIME,
+    lock_named, mechanisms, wait_event_of,
 };
-use pgcurve_models::{Measurement, ROW_LOCKS, SNAPSHOT_SCAN, tool, wait_event_of};
 
 use super::{Change, Outcome};
-use crate::input::InputError;
-use crate::results::Results;
-use crate::results::explanation::CPU;
-use crate::verdicts::caveats::SPINNING;
 
 pub(super) const DEMAND: &str = "demand";
 const LOCKS_MAX: usize = 4;
@@ -21,14 +21,14 @@ const SHARE_MIN: f64 = 0.005;
 /// From this share of the backends' time in run queues on, processes crowd the CPUs.
 const CROWDED: f64 = 0.2;
 
-static FREE_WAKE_UPS: [tool::Change; 5] = [
+static FREE_WAKE_UPS: [pgcurve_models::Change; 5] = [
     Cost("light_idle_exit_us", |_| 0.0),
     Cost("idle_exit_us", |_| 0.0),
     Cost("deep_idle_exit_us", |_| 0.0),
     Cost("migration_ns", |_| 0.0),
     Cost("wake_call_ns", |_| 0.0),
 ];
-static NO_PRESSURE: [tool::Change; 3] =
+static NO_PRESSURE: [pgcurve_models::Change; 3] =
     [Cost("working_set_kb", |_| 0.0), Cost("page_walk_ns", |_| 0.0), Set(&RELATION_KB, "0")];
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -124,10 +124,10 @@ pub(super) fn locks_and_lines(run: &Measurement) -> Vec<Cause> {
 
 /// Heaviest first.
 pub(super) fn locks(run: &Measurement) -> impl Iterator<Item = Cause> {
-    let lock = |name: &'static str| {
+    let lock = |name: &String| {
         let known = lock_named(name);
         let group_event = known.and_then(|known| known.group_event).unwrap_or_default();
-        let own_lines = run.traffic.lines.iter().filter(|line| line.fields.contains(&name));
+        let own_lines = run.traffic.lines.iter().filter(|line| line.fields.contains(name));
         let weight = share_of(run, &[&wait_event_of(name), group_event])
             + share_of_transfers(run, own_lines.map(|line| line.seconds).sum());
         let description = known
@@ -146,7 +146,7 @@ fn lines(run: &Measurement) -> impl Iterator<Item = Cause> {
         .filter(|line| !run.locks.iter().any(|(name, _)| line.fields.contains(name)));
     let lines = plain_lines.map(|line| {
         waiving(
-            &line.fields,
+            &line.fields.iter().map(String::as_str).collect::<Vec<&str>>(),
             format!("the cache lines of {}", line.fields.join(", ")),
             Nature::Contention,
             share_of_transfers(run, line.seconds),
@@ -184,10 +184,13 @@ fn of_mechanisms(Outcome { variant, runs }: &Outcome) -> impl Iterator<Item = Ca
 fn of_the_computer(Outcome { variant, runs }: &Outcome) -> Vec<Cause> {
     use Nature::{Contention, Overhead};
     let share = |events: &[&str]| share_of(&runs[0], events);
-    let cause =
-        |key: &str, description: &str, changes: &[tool::Change], nature: Nature, weight: f64| {
-            Cause { change: Change::of(key, description, changes, variant), nature, weight }
-        };
+    let cause = |key: &str,
+                 description: &str,
+                 changes: &[pgcurve_models::Change],
+                 nature: Nature,
+                 weight: f64| {
+        Cause { change: Change::of(key, description, changes, variant), nature, weight }
+    };
     let mut causes = Vec::new();
     if let Ok(workload) = variant.workload.under(&variant.settings)
         && workload.sets_its_own_pace()

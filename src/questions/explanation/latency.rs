@@ -1,13 +1,12 @@
 //! What the latency comes from when a rate is offered, and in which statement a cost is paid.
 
-use pgcurve_models::Measurement;
-use pgcurve_models::tool::{CLIENT_READ, RUNNING};
+use pgcurve_experiment::results::PointResult;
+use pgcurve_experiment::results::explanation::{Pace, Place};
+use pgcurve_experiment::sweep::SweepError;
+use pgcurve_models::{CLIENT_READ, Measurement, RUNNING};
 
 use super::causes::{self, DEMAND};
 use super::{Change, Explainer, Outcome};
-use crate::results::PointResult;
-use crate::results::explanation::{Pace, Place};
-use crate::sweep::SweepError;
 
 impl Explainer<'_> {
     /// With the runs in which the largest part of the latency is free, if the rate is held.

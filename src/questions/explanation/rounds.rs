@@ -1,9 +1,10 @@
 //! One round of experiments, and which of its causes is to blame.
 
+use pgcurve_experiment::results::explanation::{Round, Trial};
+use pgcurve_experiment::sweep::SweepError;
+
 use super::causes::{Cause, Nature};
 use super::{Change, Explainer, Outcome, causes};
-use crate::results::explanation::{Round, Trial};
-use crate::sweep::SweepError;
 
 /// Contention counts as the bottleneck from this gain on, whatever faster cores would give.
 const GAIN_MIN: f64 = 0.12;

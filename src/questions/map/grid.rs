@@ -2,14 +2,13 @@
 
 use std::collections::BTreeSet;
 
-use pgcurve_models::tool::{RATE, SCALE, THINK_TIME};
-
-use crate::base::statistics::PAIRS_MIN;
-use crate::input::{InputError, Scalar};
-use crate::results::map::{Heading, MapBasis};
-use crate::results::{Basis, ScenarioRecord};
-use crate::scenario::{Options, Scenario, Variant};
-use crate::verdicts::caveats;
+use pgcurve_experiment::estimate::PAIRS_MIN;
+use pgcurve_experiment::input::{InputError, Scalar};
+use pgcurve_experiment::results::map::{Heading, MapBasis};
+use pgcurve_experiment::results::{Basis, ScenarioRecord};
+use pgcurve_experiment::scenario::{Options, Scenario, Variant};
+use pgcurve_experiment::verdicts::caveats;
+use pgcurve_models::{RATE, SCALE, THINK_TIME};
 
 const MACHINES: [(&str, &str); 5] = [
     ("m6i.8xlarge", "1 socket"),

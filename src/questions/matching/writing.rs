@@ -2,12 +2,13 @@
 
 use std::path::Path;
 
+use pgcurve_experiment::base::files::ron_text;
+use pgcurve_experiment::base::numbers::{counted, grouped, significant};
+use pgcurve_experiment::base::text_table::TextTable;
+use pgcurve_experiment::scenario::Scenario;
+use pgcurve_observe::server::Imported;
+
 use super::Matched;
-use crate::base::files::ron_text;
-use crate::base::numbers::{counted, grouped, significant};
-use crate::base::text_table::TextTable;
-use crate::import::server::Imported;
-use crate::scenario::Scenario;
 
 const GAPS_LISTED_MAX: usize = 8;
 const KINDS_LISTED_MAX: usize = 12;

@@ -2,18 +2,18 @@
 
 use std::collections::BTreeSet;
 
-use crate::input::InputError;
-use crate::machines::fitted::FITTED;
-use crate::results::{PointResult, ScenarioRecord};
-use crate::scenario::{Options, Scenario, Variant};
-use crate::sweep::{self, Journal, Point, SweepError};
-use crate::verdicts::ranges;
+use pgcurve_experiment::input::InputError;
+use pgcurve_experiment::machines::fitted::FITTED;
+use pgcurve_experiment::results::{PointResult, ScenarioRecord};
+use pgcurve_experiment::scenario::{Options, Scenario, Variant};
+use pgcurve_experiment::sweep::{Point, Runner, SweepError};
+use pgcurve_experiment::verdicts::ranges;
 
 impl super::Study {
     pub fn blind_points<Error: From<InputError> + From<SweepError>>(
         options: &Options,
         scenario: &Scenario,
-        journal: &Journal,
+        runner: &Runner,
     ) -> Result<Vec<PointResult>, Error> {
         let mut results = Vec::new();
         for family in
@@ -28,7 +28,7 @@ impl super::Study {
             };
             let points: Vec<Point> = blind.points().into_iter().filter(is_wanted).collect();
             let record = ScenarioRecord::new(&blind);
-            for mut point in sweep::measure(&blind, &points, journal)? {
+            for mut point in runner.measure(&blind, &points)? {
                 ranges::give_range(&record, &mut point);
                 results.push(point);
             }

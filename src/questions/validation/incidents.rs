@@ -1,10 +1,10 @@
 //! The studies of incidents: how throughput with the trouble compares with that without it.
 
-use crate::fit::plan::Incident;
-use crate::input::InputError;
-use crate::results::PointResult;
-use crate::scenario::{Options, Scenario};
-use crate::sweep::{self, Journal, Point, SweepError};
+use pgcurve_experiment::input::InputError;
+use pgcurve_experiment::plan::Incident;
+use pgcurve_experiment::results::PointResult;
+use pgcurve_experiment::scenario::{Options, Scenario};
+use pgcurve_experiment::sweep::{Point, Runner, SweepError};
 
 /// A smaller change counts as none.
 const TIE: f64 = 0.1;
@@ -20,7 +20,7 @@ pub struct Replay<'a> {
 impl<'a> Replay<'a> {
     pub fn of<Error: From<InputError> + From<SweepError>>(
         incident: &'a Incident,
-        journal: &Journal,
+        runner: &Runner,
     ) -> Result<Replay<'a>, Error> {
         let scenario = Scenario::load(&Options::of(&incident.study))?;
         let points = scenario.points();
@@ -30,8 +30,7 @@ impl<'a> Replay<'a> {
             };
             points.iter().find(is_it).copied().expect("the plan names points of its studies")
         };
-        let results =
-            sweep::measure(&scenario, &[&incident.with, &incident.without].map(point), journal)?;
+        let results = runner.measure(&scenario, &[&incident.with, &incident.without].map(point))?;
         let published =
             |result: &PointResult| result.measured.as_ref().expect("they were measured").tps;
         let measured = published(&results[0]) / published(&results[1]);

@@ -1,11 +1,12 @@
 //! Each measured point beside what pgcurve and the Universal Scalability Law make of it.
 
+use pgcurve_experiment::base::statistics::{equal_shares, median, weighted_quantile};
+use pgcurve_experiment::machines::fitted::{FITTED, curve_key};
+use pgcurve_experiment::results::PointResult;
+use pgcurve_experiment::scenario::{Measured, Role, Variant};
+
 use super::Study;
 use super::usl::Usl;
-use crate::base::statistics::{equal_shares, median, weighted_quantile};
-use crate::machines::fitted::{FITTED, curve_key};
-use crate::results::PointResult;
-use crate::scenario::{Measured, Role, Variant};
 
 /// A curve bends at its first point that reaches this share of its highest.
 const BEND: f64 = 0.8;

@@ -3,13 +3,14 @@
 use std::collections::BTreeSet;
 use std::io;
 
+use pgcurve_experiment::base::numbers::significant;
+use pgcurve_experiment::base::sheets::{as_text, csv_of};
+use pgcurve_experiment::base::text_table::TextTable;
+
 use super::gains::{Outcome, Pair};
 use super::score::{Row, blind_quantile, blind_share, typical};
 use super::targets::{NEAR, Target};
 use super::{Gain, Replay, Study, Validation};
-use crate::base::numbers::significant;
-use crate::base::text_table::TextTable;
-use crate::output::tables::{as_text, csv_of};
 
 pub struct Table {
     title: &'static str,

@@ -2,7 +2,7 @@
 //!
 //! Throughput is `n / (a + b (n - 1) + c n (n - 1))`, where no coefficient is negative.
 
-use crate::base::linear::{dot, least_squares};
+use pgcurve_experiment::base::linear::{dot, least_squares};
 
 pub struct Usl([f64; 3]);
 

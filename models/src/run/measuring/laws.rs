@@ -15,8 +15,7 @@ const SLACK: f64 = 1.15;
 const LOG_SLACK: f64 = 1.1;
 
 /// A law that a run has broken.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-#[non_exhaustive]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
 pub enum Law {
     /// Throughput times latency is the number of clients that wait for an answer.
     Little,

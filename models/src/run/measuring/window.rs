@@ -85,18 +85,18 @@ impl Window {
             seconds,
             responses,
             transactions: names.zip(kinds).collect(),
-            locks: server.lwlocks.take_counts(),
+            locks: named(server.lwlocks.take_counts()),
             sessions: sessions(settings, &backend_seconds, &resuming, seconds, bench.idle),
             backend_seconds,
             gap_seconds: server.timings.take_gap(),
             statement_seconds: server.timings.take(),
-            counts: counts.map(|((name, count), before)| (name, count - before.1)).collect(),
+            counts: named(counts.map(|((name, count), before)| (name, count - before.1))),
             traffic: computer.take_traffic(),
-            utilisation: vec![
+            utilisation: named([
                 ("cpus", (busy.cpus - self.busy.cpus) / seconds),
                 ("data_disks", (busy.data_disks - self.busy.data_disks) / seconds),
                 ("log_device", ((busy.log_device - self.busy.log_device) / seconds).min(1.0)),
-            ],
+            ]),
             precision: bench.meter.precision(),
             has_settled: false,
             broken_law: None,
@@ -105,6 +105,10 @@ impl Window {
             fingerprint: bench.simulation.fingerprint(),
         }
     }
+}
+
+fn named<T>(values: impl IntoIterator<Item = (&'static str, T)>) -> Vec<(String, T)> {
+    values.into_iter().map(|(name, value)| (name.to_owned(), value)).collect()
 }
 
 /// Reasons are only ever added at the end.

@@ -9,8 +9,7 @@ use super::{Design, LockAttempt};
 use crate::base::mechanism::LockInfo;
 
 /// What happened to the locks of one name, counted as PostgreSQL counts it.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-#[non_exhaustive]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
 pub struct LockCounts {
     /// Calls of `LWLockAcquire` in shared mode.
     pub shacq: u64,

@@ -29,7 +29,7 @@ impl Computer {
             kind.seconds += tally.waited.as_seconds();
         }
         let named = |(fields, kind): (BTreeSet<&'static str>, LineTraffic)| LineTraffic {
-            fields: fields.into_iter().collect(),
+            fields: fields.into_iter().map(str::to_owned).collect(),
             ..kind
         };
         let between =

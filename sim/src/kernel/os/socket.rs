@@ -44,13 +44,8 @@ pub(crate) struct SocketState {
 }
 
 impl Computer {
-    /// Makes a socket. Messages to a `networked` one cross the network.
-    pub fn socket(&self, networked: bool) -> Socket {
-        self.socket_over(if networked { Transport::Network } else { Transport::Unix })
-    }
-
-    /// Makes a socket of any kind.
-    pub fn socket_over(&self, transport: Transport) -> Socket {
+    /// Makes a socket.
+    pub fn socket(&self, transport: Transport) -> Socket {
         let sockets = &mut self.kernel().sockets;
         sockets.push(SocketState { transport, ..SocketState::default() });
         Socket(sockets.len() as u32 - 1)
@@ -58,7 +53,7 @@ impl Computer {
 
     /// Makes a socket whose messages are read from `inbox`, as a process that polls several reads them.
     pub fn socket_into(&self, inbox: Socket, transport: Transport) -> Socket {
-        let socket = self.socket_over(transport);
+        let socket = self.socket(transport);
         self.kernel().sockets[socket.0 as usize].shared_inbox = Some(inbox);
         socket
     }

@@ -1,0 +1,226 @@
+//! A scenario: the variants to compare, and the client counts to try them at.
+
+mod adjust;
+mod carrying;
+pub mod config;
+mod file;
+mod memory;
+mod options;
+pub mod range;
+mod resolve;
+mod variants;
+mod writing;
+
+use std::collections::BTreeMap;
+use std::path::PathBuf;
+
+use pgcurve_models::{
+    CLIENT_CPUS, CLIENT_LOCATION, CLIENT_TRANSPORT, CPU_FACTOR, Extra, PRECISION, RUN_LENGTH,
+    SECONDS, STRETCH_MAX, Settings, TRANSACTIONS, WARM_UP, Workload, all_settings,
+};
+use pgcurve_sim::{Machine, Topology};
+use serde::{Deserialize, Serialize};
+
+pub use file::{SHORTHANDS, ScenarioFile};
+pub use options::{Options, program, quoted};
+pub use variants::read_workload;
+
+use crate::machines::fitted::Widths;
+use crate::machines::machine_file::MachineSheet;
+
+pub const CLIENTS_MAX: u32 = 50_000;
+pub const IDLE_CLIENTS_MAX: u32 = 250_000;
+
+/// Whether a setting says for how long to simulate, not what.
+pub fn is_run_length(key: &str) -> bool {
+    [&TRANSACTIONS, &SECONDS, &RUN_LENGTH, &WARM_UP, &PRECISION, &STRETCH_MAX]
+        .iter()
+        .any(|setting| setting.key == key)
+}
+
+/// A scenario with every name looked up and every value checked.
+#[derive(Clone, Debug)]
+pub struct Scenario {
+    pub name: String,
+    pub title: String,
+    pub has_own_title: bool,
+    /// Who measured the published points.
+    pub source: Option<String>,
+    pub notes: Vec<String>,
+    pub clients: Vec<u32>,
+    pub idle_clients: Vec<u32>,
+    pub seed: u64,
+    pub runs: u32,
+    pub variants: Vec<Variant>,
+    /// The setting on the x axis.
+    pub sweep: Option<String>,
+    pub calibration: Option<Calibration>,
+    pub widths: Widths,
+    pub observed: Option<Observed>,
+    /// No option has changed the server or the load that was observed.
+    pub is_as_observed: bool,
+    /// What was not taken over from the server's configuration.
+    pub remarks: Vec<String>,
+    /// The settings that have PostgreSQL's default because a configuration leaves them out.
+    pub implied: Vec<&'static str>,
+}
+
+/// What the server did that a scenario was imported from.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Observed {
+    pub rate: Option<f64>,
+    /// The mean number of sessions on each wait event.
+    pub waits: BTreeMap<String, f64>,
+    /// They were sampled under that rate.
+    pub is_same_load: bool,
+    /// How often the sessions were sampled.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub polls: Option<f64>,
+}
+
+/// How well `calibrate` could pin the costs down.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Calibration {
+    /// The typical error at the measured points. 0.1 is 10%.
+    pub misfit: f64,
+    /// Factors on the fitted costs, at the edges of what the measurements allow.
+    pub alternatives: Vec<BTreeMap<String, f64>>,
+    /// The command line has put another machine under the fitted costs.
+    pub on_another_machine: bool,
+}
+
+/// A variant's place in a sweep over a setting.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Swept {
+    /// The name of the variant that is swept.
+    pub curve: String,
+    pub value: String,
+}
+
+#[derive(Clone, Debug)]
+pub struct Variant {
+    pub name: String,
+    /// The variant that this one is a change to.
+    pub base: Option<String>,
+    pub postgres: String,
+    pub settings: Settings,
+    pub sheet: MachineSheet,
+    pub machine: Machine,
+    pub workload_name: String,
+    pub workload: Workload,
+    pub measured: Vec<Measured>,
+    pub swept: Option<Swept>,
+    /// Where the machine and the workload were read from, unless they are built in.
+    pub machine_path: Option<PathBuf>,
+    pub workload_path: Option<PathBuf>,
+    /// Of the workload's extras, those that the scenario added.
+    pub added_extras: Vec<Extra>,
+}
+
+/// A published point.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Measured {
+    pub clients: u32,
+    pub idle_clients: u32,
+    pub tps: f64,
+    pub tps_low: Option<f64>,
+    pub tps_high: Option<f64>,
+    pub role: Role,
+}
+
+impl Scenario {
+    /// Its most clients and idle connections.
+    pub fn highest_load(&self) -> (u32, u32) {
+        let highest = |counts: &[u32]| counts.last().copied().unwrap_or_default();
+        (highest(&self.clients), highest(&self.idle_clients))
+    }
+
+    /// The build that a variant is measured against: the last before it with the same machine and work.
+    pub fn earlier_build(&self, place: usize) -> Option<usize> {
+        let own = &self.variants[place];
+        let earlier = self.variants[..place]
+            .iter()
+            .rposition(|other| other.sheet.name == own.sheet.name && other.does_same_work(own));
+        let differs = |other: &usize| {
+            let [one, other] = [own, &self.variants[*other]].map(Variant::switches);
+            one != other
+        };
+        earlier.filter(differs)
+    }
+}
+
+/// Whether some cost was adjusted to match a published point.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Role {
+    Fitted,
+    Predicted,
+}
+
+impl Variant {
+    /// The part of its machine that it uses.
+    pub fn topology_in_use(&self) -> Topology {
+        self.settings.confine(&self.machine).as_ref().unwrap_or(&self.machine).topology().clone()
+    }
+
+    /// Whether the two differ only in name.
+    pub fn is_same_model(&self, other: &Variant) -> bool {
+        self.sheet == other.sheet
+            && self.workload == other.workload
+            && self.settings_by_key() == other.settings_by_key()
+            && self.settings.events() == other.settings.events()
+    }
+
+    /// Whether the two differ at most in the server and its machine.
+    pub fn does_same_work(&self, other: &Variant) -> bool {
+        let work = |variant: &Variant| {
+            let options = SHORTHANDS.into_iter().chain([&CLIENT_LOCATION, &CLIENT_TRANSPORT]);
+            let options: Vec<String> =
+                options.map(|setting| variant.settings.text(setting)).collect();
+            (variant.workload.under(&variant.settings), options)
+        };
+        work(self) == work(other)
+    }
+
+    /// The settings that make a build what it is.
+    fn switches(&self) -> BTreeMap<String, String> {
+        let mut settings = self.settings_by_key();
+        settings.retain(|key, _| {
+            !is_run_length(key) && ![CPU_FACTOR.key, CLIENT_CPUS.key].contains(&key.as_str())
+        });
+        settings
+    }
+
+    /// What a setting lacks here, in words that follow "without".
+    pub fn lack_of(&self, setting: &pgcurve_models::Setting) -> Option<String> {
+        pgcurve_models::lack_of(setting, &self.settings, &self.workload, &self.machine)
+    }
+
+    pub fn offered_rate(&self) -> Option<f64> {
+        self.workload.under(&self.settings).ok()?.rate
+    }
+
+    /// Whether it gets slower by itself as time goes by.
+    pub fn piles_up(&self) -> bool {
+        pgcurve_models::piles_up(&self.workload, &self.settings)
+    }
+
+    pub fn pool_size(&self) -> Option<u32> {
+        pgcurve_models::pool_size_of(&self.workload, &self.settings)
+    }
+
+    pub fn family(&self) -> Option<&str> {
+        self.sheet.processor.as_deref()
+    }
+
+    /// Every setting as text.
+    pub fn settings_by_key(&self) -> BTreeMap<String, String> {
+        all_settings().into_iter().map(|(_, s)| (s.key.to_owned(), self.settings.text(s))).collect()
+    }
+}
+
+impl std::fmt::Display for Role {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.write_str(if *self == Role::Fitted { "fitted" } else { "predicted" })
+    }
+}

@@ -1,0 +1,171 @@
+//! The one way to run a point. Whatever asks through it resumes, shows its progress, and prints
+//! what it has on Ctrl-C.
+
+use std::cmp::Reverse;
+use std::collections::BTreeMap;
+use std::ops::Range;
+use std::path::Path;
+use std::sync::{Mutex, Once, OnceLock, PoisonError};
+
+use pgcurve_models::Measurement;
+
+use super::journal::Journal;
+use super::parallel::{in_order_until_failure, in_parallel};
+use super::{Point, SweepError};
+use crate::base::interruption::{self, Finished};
+use crate::base::progress::Progress;
+use crate::base::statistics::median;
+use crate::base::terminal;
+use crate::results::capacity::Reality;
+use crate::results::{Basis, PointResult, Results};
+use crate::scenario::Scenario;
+
+pub struct Runner {
+    journal: Journal,
+    progress: Progress,
+    resuming: Once,
+}
+
+impl Runner {
+    /// It keeps its finished runs in the folder `out`.
+    pub fn within(out: &Path) -> Runner {
+        let (journal, progress) = (Journal::within(out), Progress::of(0, "runs"));
+        Runner { journal, progress, resuming: Once::new() }
+    }
+
+    /// A stage of about so many runs begins.
+    pub fn expect(&self, runs: usize) {
+        self.progress.restart(runs);
+    }
+
+    /// Call it once the results are safe.
+    pub fn forget_runs(&self) {
+        self.journal.clear();
+    }
+
+    pub fn run(
+        &self,
+        scenario: &Scenario,
+        point: Point,
+        run: u32,
+    ) -> Result<Measurement, SweepError> {
+        let experiment = point.experiment(scenario.seed_of_run(run));
+        let entry = self.journal.entry_of(&experiment);
+        if self.journal.is_from_earlier(&entry) {
+            self.resuming.call_once(|| terminal::tell("resuming: some runs had finished"));
+        }
+        if let Some(measurement) = self.journal.find(&entry) {
+            self.progress.skip();
+            return Ok(measurement);
+        }
+        let measurement = experiment.run().map_err(|cause| point.failed(scenario, run, cause))?;
+        self.journal.keep(&entry, &measurement);
+        self.progress.step();
+        Ok(measurement)
+    }
+
+    pub fn runs(
+        &self,
+        scenario: &Scenario,
+        point: Point,
+        runs: Range<u32>,
+    ) -> Result<Vec<Measurement>, SweepError> {
+        let runs = in_parallel(&Vec::from_iter(runs), |&run| self.run(scenario, point, run))?;
+        keep_for_interrupt(point, &runs);
+        Ok(runs)
+    }
+
+    /// A point's result and its first run, for questions that choose each point from the last.
+    pub fn probe(
+        &self,
+        scenario: &Scenario,
+        point: Point,
+    ) -> Result<(PointResult, Measurement), SweepError> {
+        let indexes = Vec::from_iter(0..scenario.simulations_of_a_point());
+        let mut runs = in_parallel(&indexes, |&index| self.simulation(scenario, point, index))?;
+        Ok((result_of(scenario, point, &runs), runs.swap_remove(0)))
+    }
+
+    /// A point's runs come first, and then the first again with each of a calibration's alternatives.
+    fn simulation(
+        &self,
+        scenario: &Scenario,
+        point: Point,
+        index: u32,
+    ) -> Result<Measurement, SweepError> {
+        let Some(alternative) = index.checked_sub(scenario.runs) else {
+            return self.run(scenario, point, index);
+        };
+        let variant = &point.variant.scaled(&scenario.alternatives()[alternative as usize]);
+        self.run(scenario, Point { variant, ..point }, 0)
+    }
+
+    pub fn simulate(&self, scenario: &Scenario) -> Result<Results, SweepError> {
+        Ok(Results::new(Basis::new(scenario), self.measure(scenario, &scenario.points())?))
+    }
+
+    /// How an imported scenario compares with its server.
+    pub fn reality(&self, scenario: &Scenario) -> Result<Option<Reality>, SweepError> {
+        if scenario.observed.is_none() {
+            return Ok(None);
+        }
+        let scenario = &Scenario { runs: scenario.runs.min(2), ..scenario.clone() };
+        let (point, _) = self.probe(scenario, scenario.points()[0])?;
+        Ok(Results::new(Basis::new(scenario), vec![point]).reality)
+    }
+
+    pub fn measure(
+        &self,
+        scenario: &Scenario,
+        points: &[Point],
+    ) -> Result<Vec<PointResult>, SweepError> {
+        self.tell_of_finished(scenario, points);
+        let simulations = scenario.simulations_of_a_point();
+        self.expect(points.len() * simulations as usize);
+        // A point's runs are summed up and dropped as soon as it has them all.
+        let runs: Vec<Mutex<BTreeMap<u32, Measurement>>> =
+            points.iter().map(|_| Mutex::default()).collect();
+        let results: Vec<OnceLock<PointResult>> = points.iter().map(|_| OnceLock::new()).collect();
+        let simulate = |(at, index): (usize, u32)| {
+            let measurement = self.simulation(scenario, points[at], index)?;
+            let mut runs = runs[at].lock().unwrap_or_else(PoisonError::into_inner);
+            runs.insert(index, measurement);
+            if runs.len() == simulations as usize {
+                let runs: Vec<Measurement> = std::mem::take(&mut *runs).into_values().collect();
+                results[at].get_or_init(|| result_of(scenario, points[at], &runs));
+            }
+            Ok(())
+        };
+        // With the longest first, no thread is left alone with one at the end.
+        let mut order = Vec::from_iter(0..points.len());
+        order.sort_by_key(|&at| Reverse(points[at].clients));
+        let tasks = order.iter().flat_map(|&at| (0..simulations).map(move |index| (at, index)));
+        in_order_until_failure(tasks, simulate)?;
+        Ok(results.into_iter().filter_map(OnceLock::into_inner).collect())
+    }
+
+    fn tell_of_finished(&self, scenario: &Scenario, points: &[Point]) {
+        let is_finished = |point: &&Point| {
+            let runs = (0..scenario.runs).map(|run| point.experiment(scenario.seed_of_run(run)));
+            runs.map(|run| self.journal.entry_of(&run)).all(|it| self.journal.is_from_earlier(&it))
+        };
+        if let finished @ 1.. = points.iter().filter(is_finished).count() {
+            let message = format!("resuming: {finished} of {} points had finished", points.len());
+            self.resuming.call_once(|| terminal::tell(&message));
+        }
+    }
+}
+
+fn result_of(scenario: &Scenario, point: Point, runs: &[Measurement]) -> PointResult {
+    keep_for_interrupt(point, &runs[..scenario.runs as usize]);
+    PointResult::new(scenario, point, runs)
+}
+
+fn keep_for_interrupt(point: Point, runs: &[Measurement]) {
+    interruption::keep(Finished {
+        variant: point.variant.name.clone(),
+        clients: point.clients,
+        tps: median(runs.iter().map(Measurement::tps)),
+        p99_ms: median(runs.iter().map(|run| run.responses.p99_ms)),
+    });
+}

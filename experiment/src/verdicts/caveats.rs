@@ -1,0 +1,232 @@
+//! Where a scenario goes beyond what the built-in studies have compared with real servers.
+
+use std::collections::BTreeSet;
+
+use pgcurve_models::{SPIN_DELAY, Setting, all_settings, mechanisms};
+
+pub use super::memory::generous_defaults;
+use super::{memory, notes};
+use crate::base::numbers::counted;
+use crate::machines::fitted::FITTED;
+use crate::results::{PointResult, ScenarioRecord};
+use crate::scenario::{Calibration, Options, Role, Scenario, Variant, is_run_length};
+
+/// The parts of a backend's time that go to waiting for spinlocks.
+pub const SPINNING: [&str; 2] = ["Spin", SPIN_DELAY];
+
+/// Begins a caveat that casts no doubt on the figures.
+pub const NOTE: &str = "Note:";
+pub const SETTINGS: &str = "Settings:";
+pub const FAILURES: &str = "Failures:";
+pub const PREDICTION: &str = "Prediction:";
+pub const RECONSTRUCTION: &str = "Reconstruction:";
+pub const UNSETTLED: &str = "Not settled:";
+pub const RATE_NOT_HELD: &str = "Rate not held:";
+
+/// Each caveat once: how far it is from what was checked, the sketches, and then the notes.
+pub fn of(scenario: &Scenario) -> Vec<String> {
+    let validated = validated(scenario);
+    let beyond = |variant: &Variant| match &scenario.calibration {
+        Some(calibration) => Some(beyond_calibration(scenario, calibration)),
+        None if scenario.observed.is_some() => {
+            Some(format!("{PREDICTION} calibrated at the one load that was seen."))
+        }
+        None => extrapolation(scenario, variant, &validated),
+    };
+    let variants = scenario.variants.iter();
+    let sketches = variants.clone().flat_map(reconstructions);
+    let memory = variants.clone().filter_map(|variant| memory::guess(scenario, variant));
+    let doubts = variants.filter_map(beyond).chain(sketches).chain(memory);
+    each_once(doubts.chain(generous_defaults(&scenario.variants)).chain(notes_on(scenario)))
+}
+
+/// On what has no effect, or is left out.
+pub fn notes_on(scenario: &Scenario) -> Vec<String> {
+    let own = notes::of(scenario).into_iter();
+    let remarks = scenario.remarks.iter().map(|remark| format!("{NOTE} {remark}"));
+    each_once(own.chain(of_releases(scenario)).chain(remarks))
+}
+
+fn each_once(caveats: impl Iterator<Item = String>) -> Vec<String> {
+    let mut seen = BTreeSet::new();
+    caveats.filter(|caveat| seen.insert(caveat.clone())).collect()
+}
+
+pub fn of_releases(scenario: &Scenario) -> Option<String> {
+    scenario.variants.iter().any(|it| it.postgres != scenario.variants[0].postgres).then(|| {
+        format!("{NOTE} releases differ here in their locks, snapshots, WAL and buffers. What their planners, executors and I/O have gained is left out.")
+    })
+}
+
+pub fn unsettled(points: &[PointResult]) -> Option<String> {
+    let unsettled = || points.iter().filter(|point| !point.settled);
+    let worst = unsettled().map(|point| point.precision).reduce(f64::max)?;
+    let impossible = unsettled().find_map(|point| {
+        let law = point.broken_law.as_ref()?;
+        Some(format!(
+            " At {} of {} a run is not to be believed: {law}.",
+            counted(point.clients, "client"),
+            point.variant
+        ))
+    });
+    let impossible = impossible.unwrap_or_default();
+    let is_just_short = unsettled().any(|point| point.broken_law.is_none());
+    let advice = if is_just_short { " A higher stretch_max lets it go on." } else { "" };
+    Some(format!(
+        "{UNSETTLED} at {} of {} points a run is uncertain by up to {:.0}%.{impossible}{advice}",
+        unsettled().count(),
+        points.len(),
+        (worst * 100.0).ceil()
+    ))
+}
+
+pub fn other_length(points: &[PointResult]) -> Option<String> {
+    let (point, why) = points.iter().find_map(|it| Some((it, it.other_length.as_ref()?)))?;
+    let others = points.iter().filter(|it| it.other_length.is_some()).count() - 1;
+    let elsewhere = if others > 0 {
+        format!(" The length changed at {others} more of the points.")
+    } else {
+        String::new()
+    };
+    Some(format!(
+        "{NOTE} a run of {} at {} {why}.{elsewhere}",
+        point.variant,
+        counted(point.clients, "client")
+    ))
+}
+
+/// Real servers have come through such a collapse far better than the model does.
+pub fn spinning(points: &[PointResult]) -> Option<String> {
+    let is_mostly_spinning = |point: &&PointResult| {
+        let spun = SPINNING.iter().filter_map(|part| point.backend_us.get(*part));
+        spun.sum::<f64>() > point.backend_us.values().sum::<f64>() / 2.0
+    };
+    let count = points.iter().filter(is_mostly_spinning).count();
+    (count > 0).then(|| {
+        format!(
+            "Collapse: at {count} of {} points the backends mostly wait for spinlocks. Do not trust how far throughput falls there.",
+            points.len()
+        )
+    })
+}
+
+pub fn failures(points: &[PointResult]) -> Option<String> {
+    const SHARE_MAX: f64 = 0.05;
+    let worst = points.iter().map(PointResult::failure_share).fold(0.0, f64::max);
+    (worst > SHARE_MAX).then(|| {
+        format!(
+            "{FAILURES} up to {:.0}% of the transactions end in a deadlock or a serialization failure. They are not counted, and not retried.",
+            100.0 * worst
+        )
+    })
+}
+
+pub fn rate_not_held(scenario: &ScenarioRecord, points: &[PointResult]) -> Option<String> {
+    let count = points.iter().filter(|point| scenario.holds_rate(point) == Some(false)).count();
+    (count > 0).then(|| {
+        format!(
+            "{RATE_NOT_HELD} at {count} of {} points the server falls behind, so the latency grows for as long as the load lasts.",
+            points.len()
+        )
+    })
+}
+
+/// Two variants that keep up with one rate do the same, however much faster one of them is.
+pub fn rate_held(scenario: &ScenarioRecord, points: &[PointResult]) -> Option<String> {
+    let is_held = |point: &&PointResult| scenario.holds_rate(point) == Some(true);
+    let held = || points.iter().filter(is_held);
+    let rate = |point: &PointResult| scenario.variant_of(point).and_then(|it| it.offered_rate());
+    let is_tied = held()
+        .any(|one| held().any(|other| other.variant != one.variant && rate(one) == rate(other)));
+    (is_tied && !scenario.is_over_time()).then(|| {
+        format!("{NOTE} variants that keep up with the offered rate have the same throughput, however fast they are. Compare their latency, or their `capacity`.")
+    })
+}
+
+/// The measured variants of the built-in studies on a scenario's machines.
+fn validated(scenario: &Scenario) -> Vec<Variant> {
+    let on_machine = |variant: &Variant| FITTED.studies.get(&variant.sheet.name);
+    let names: BTreeSet<&String> =
+        scenario.variants.iter().filter_map(on_machine).flatten().collect();
+    let load = |name: &String| Scenario::load(&Options::of(name)).expect("a built-in study loads");
+    let variants = names.into_iter().map(load).flat_map(|study| study.variants);
+    variants.filter(|variant| !variant.measured.is_empty()).collect()
+}
+
+fn beyond_calibration(scenario: &Scenario, calibration: &Calibration) -> String {
+    let measured = scenario.variants.iter().flat_map(|variant| &variant.measured);
+    let basis = match measured
+        .filter(|point| point.role == Role::Fitted)
+        .map(|point| point.clients)
+        .max()
+    {
+        _ if calibration.on_another_machine => {
+            "on another machine, and this one is taken to be off by as much".to_owned()
+        }
+        Some(1) => "on 1 client".to_owned(),
+        Some(most) => format!("on up to {most} clients"),
+        None => "under other settings".to_owned(),
+    };
+    format!(
+        "{PREDICTION} calibrated {basis}. The range covers the fitted costs and the model's usual error."
+    )
+}
+
+fn extrapolation(scenario: &Scenario, variant: &Variant, validated: &[Variant]) -> Option<String> {
+    let (machine, workload) = (&variant.sheet.name, &variant.workload_name);
+    let alike =
+        validated.iter().filter(|v| v.sheet == variant.sheet && v.workload == variant.workload);
+    let Some(most) =
+        alike.clone().flat_map(|v| &v.measured).map(|m| m.clients + m.idle_clients).max()
+    else {
+        let changed =
+            validated.iter().any(|v| &v.sheet.name == machine && v.workload == variant.workload);
+        let costs = if changed { " with these costs" } else { "" };
+        return Some(format!(
+            "{PREDICTION} no built-in study checks {workload} on {machine}{costs}."
+        ));
+    };
+    let alike: Vec<&Variant> = alike.filter(|v| v.postgres == variant.postgres).collect();
+    let Some(changed) = alike.iter().map(|v| differences(v, variant)).min_by_key(Vec::len) else {
+        return Some(format!(
+            "{PREDICTION} the throughput measured on {machine} is of other releases."
+        ));
+    };
+    if !changed.is_empty() {
+        return Some(format!(
+            "{PREDICTION} the studies on {machine} had another {}.",
+            changed.join(", ")
+        ));
+    }
+    let connections = scenario.clients.last()? + scenario.idle_clients.last()?;
+    (connections > most).then(|| {
+        format!("{PREDICTION} the studies on {machine} go up to {}.", counted(most, "connection"))
+    })
+}
+
+pub fn reconstructions(variant: &Variant) -> impl Iterator<Item = String> {
+    let declared = mechanisms().into_iter().flat_map(|mechanism| mechanism.reconstructions);
+    declared
+        .filter(|it| it.holds(&variant.settings) && variant.lack_of(it.parts().0).is_none())
+        .map(|condition| {
+            format!(
+                "{RECONSTRUCTION} {} is a sketch from a description, without its source.",
+                condition.parts().0.key
+            )
+        })
+}
+
+/// The keys of the settings in which two variants differ, apart from the run's length.
+fn differences(one: &Variant, other: &Variant) -> Vec<&'static str> {
+    let differs = |setting: &&Setting| {
+        one.settings.text(setting) != other.settings.text(setting) && !is_run_length(setting.key)
+    };
+    let mut keys: Vec<&str> = all_settings()
+        .into_iter()
+        .map(|(_, setting)| setting)
+        .filter(differs)
+        .map(|setting| setting.key)
+        .collect();
+    keys.sort_unstable();
+    keys
+}

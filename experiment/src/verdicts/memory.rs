@@ -1,0 +1,44 @@
+//! What a result takes for granted about the memory and its use.
+
+use pgcurve_models::{MAX_WAL_SIZE, SHARED_BUFFERS, Setting};
+
+use super::caveats::SETTINGS;
+use crate::base::numbers::significant;
+use crate::scenario::{Scenario, Variant};
+
+pub(super) fn guess(scenario: &Scenario, variant: &Variant) -> Option<String> {
+    let ram = Some(&variant.sheet.costs["ram_gb"]).filter(|ram| ram.is_guess())?;
+    let need_gb = variant.uncertain_need_gb(scenario.highest_load())?;
+    Some(format!(
+        "Guess: the memory of {}, taken as {} GB, decides whether the {} GB of data and connections fit. Give yours with --set ram_gb=N.",
+        variant.sheet.name,
+        significant(ram.value, 3),
+        significant(need_gb, 2)
+    ))
+}
+
+/// States the two settings whose defaults are not PostgreSQL's, if either has been left at that.
+pub fn generous_defaults(variants: &[Variant]) -> Option<String> {
+    let is_default = |setting: &&Setting| {
+        variants.iter().any(|variant| variant.settings.is(setting, setting.default))
+    };
+    let stated = |setting: &Setting| {
+        let first = variants[0].settings.text(setting);
+        match variants.iter().all(|variant| variant.settings.is(setting, &first)) {
+            true => Some(format!("{}={first}", setting.key)),
+            false => is_default(&setting)
+                .then(|| format!("{}={} unless a variant sets it", setting.key, setting.default)),
+        }
+    };
+    let both = [&SHARED_BUFFERS, &MAX_WAL_SIZE];
+    let values: Vec<String> = both.into_iter().filter_map(stated).collect();
+    let acts = |it: &Setting| variants.iter().any(|variant| variant.lack_of(it).is_none());
+    let is_cut = variants.iter().any(|it| it.memory_at((0, 0)).buffers_cut_to().is_some());
+    both.iter().any(|it| is_default(it) && acts(it)).then(|| {
+        format!(
+            "{SETTINGS} {}.{} Give your server's with --config or --set.",
+            values.join(", "),
+            if is_cut { " The buffers are cut to fit the memory." } else { "" }
+        )
+    })
+}

@@ -1,0 +1,189 @@
+//! Where the real server should lie: the blind errors in like conditions, and the guessed inputs.
+
+use pgcurve_models::{CLIENT_READ, DISK_WAITS, FLUSH_WAITS};
+
+use crate::base::numbers::significant;
+use crate::machines::fitted::gain_scale;
+use crate::results::comparison::Gain;
+use crate::results::{PointResult, ScenarioRecord, VariantRecord};
+use crate::scenario::Role;
+
+/// Nine in ten real flush times, read times and network delays lie within this factor of a guess. Assumed, from
+/// the shipped studies' own values.
+const GUESS_DOUBT: f64 = 3.0;
+/// A guess decides the answer if it accounts for this share of a transaction's time.
+const DECIDES_FROM: f64 = 0.3;
+/// Disks that are so busy set the pace, whatever the sessions queue for behind them.
+const DISKS_FULL: f64 = 0.95;
+
+/// An input that the user could measure.
+struct Guess {
+    key: &'static str,
+    what: &'static str,
+    how: &'static str,
+    /// The share of a transaction's time that it accounts for.
+    share: fn(&PointResult, &VariantRecord) -> f64,
+}
+
+static GUESSES: [Guess; 3] = [
+    Guess {
+        key: "log_flush_us",
+        what: "flush time",
+        how: "pg_test_fsync measures it",
+        share: |point, variant| match is_throttled(point, variant) {
+            true => 0.0,
+            false => point.share_of(|activity| FLUSH_WAITS.contains(&activity)),
+        },
+    },
+    Guess {
+        key: "disk_read_us",
+        what: "read time of the data disks",
+        how: "fio measures it, and disk_depth is how many reads they serve at once",
+        share: |point, _| match point.utilisation["data_disks"] >= DISKS_FULL {
+            true => 1.0 - point.share_of(|activity| FLUSH_WAITS.contains(&activity)),
+            false => point.share_of(|activity| DISK_WAITS.contains(&activity)),
+        },
+    },
+    Guess {
+        key: "network_us",
+        what: "network delay",
+        how: "it is half of what ping reports",
+        share: |point, variant| match variant.has_remote_clients() {
+            true => point.share_of(|activity| activity == CLIENT_READ),
+            false => 0.0,
+        },
+    },
+];
+
+/// The log device's limit on flushes sets the pace, and not their time.
+fn is_throttled(point: &PointResult, variant: &VariantRecord) -> bool {
+    let iops = variant.machine.costs.get("log_iops").map_or(0.0, |cost| cost.value);
+    let flushing = iops * variant.machine.value("log_flush_us") / 1e6;
+    iops > 0.0 && point.utilisation["log_device"] > flushing
+}
+
+/// No error in the costs can raise the throughput above this.
+fn ceiling(point: &PointResult, variant: &VariantRecord) -> Option<f64> {
+    variant.offered_rate().filter(|&rate| !point.catches_up(rate))
+}
+
+/// The clients set the throughput, and not the server.
+fn is_paced(point: &PointResult, variant: &VariantRecord) -> bool {
+    point.notpm.is_some() || ceiling(point, variant).is_some_and(|rate| point.holds(rate))
+}
+
+/// The logarithms of the factors by which the slowest and the fastest of a cloud's processors
+/// change the throughput. Waits for the disk and the network stay as they are.
+fn mix_widths(point: &PointResult, variant: &VariantRecord) -> (f64, f64) {
+    let waiting: f64 = GUESSES.iter().map(|guess| guess.weight(point, variant)).sum();
+    let working = if is_paced(point, variant) { 0.0 } else { (1.0 - waiting).max(0.0) };
+    let width = |speed: f64| libm::log1p(working * (1.0 / speed - 1.0)).abs();
+    let (slowest, fastest) = variant.machine.speed_span();
+    (width(slowest), width(fastest))
+}
+
+impl Guess {
+    /// How much of the throughput hangs on it. Busy CPUs set the pace whatever the waits.
+    fn weight(&self, point: &PointResult, variant: &VariantRecord) -> f64 {
+        let is_guessed = variant.machine.costs[self.key].is_guess();
+        let slack = 1.0 - libm::pow(point.utilisation["cpus"].min(1.0), 2.0);
+        if is_guessed && !is_paced(point, variant) {
+            // Those who queue for a row wait for whatever its holder waits for.
+            let unqueued = 1.0 - point.share_of(|activity| activity.starts_with("Lock:"));
+            ((self.share)(point, variant) / unqueued.max(f64::EPSILON)).min(1.0) * slack
+        } else {
+            0.0
+        }
+    }
+}
+
+/// The logarithm of the factor within which the model is right.
+fn model_width(
+    scenario: &ScenarioRecord,
+    point: &PointResult,
+    variant: &VariantRecord,
+) -> Option<f64> {
+    let widths = scenario.widths.as_ref()?;
+    let is_calibrated = scenario.calibration.as_ref().is_some_and(|fit| !fit.on_another_machine);
+    if is_calibrated
+        && point.measured.as_ref().is_some_and(|measured| measured.role == Role::Fitted)
+    {
+        return Some(0.0);
+    }
+    let widths = if is_calibrated { &widths.calibrated } else { &widths.blind };
+    let own = widths.get(&point.conditions(variant.has_remote_clients()));
+    own.copied().or_else(|| widths.values().copied().reduce(f64::max))
+}
+
+/// Widens a range that a calibration has given the point. Independent errors add in squares.
+pub fn give_range(scenario: &ScenarioRecord, point: &mut PointResult) {
+    let Some(variant) = scenario.variant_of(point) else { return };
+    let Some(width) = model_width(scenario, point, variant) else { return };
+    let tps = point.tps;
+    let (low, high) = point.range.unwrap_or((tps, tps));
+    let reach = |known: f64, factor: f64, mix: f64| {
+        let guessed =
+            GUESSES.iter().map(|guess| libm::log1p(guess.weight(point, variant) * (factor - 1.0)));
+        let parts = guessed.chain([width, mix, libm::log(known / tps)]);
+        libm::exp(parts.map(|part| part * part).sum::<f64>().sqrt())
+    };
+    let (slower, faster) = mix_widths(point, variant);
+    let low = tps / reach(low, GUESS_DOUBT, slower);
+    let high = tps * reach(high, 1.0 / GUESS_DOUBT, faster);
+    let high = ceiling(point, variant).map_or(high, |rate| high.min(rate));
+    point.range = Some((low.min(point.tps_low), high.max(point.tps_high)));
+}
+
+/// On one machine the errors of two variants mostly cancel. On two they do not.
+pub fn of_gain(
+    scenario: &ScenarioRecord,
+    gain: &Gain,
+    own: &PointResult,
+    base: &PointResult,
+) -> Option<(f64, f64)> {
+    let (one, other) = scenario.variant_of(own).zip(scenario.variant_of(base))?;
+    let ratio = 1.0 + gain.gain;
+    // Time spent waiting for the same guessed disk or network cancels in any case.
+    let width_of = |point: &PointResult, variant: &VariantRecord| {
+        let is_common = |it: &&Guess| one.machine.value(it.key) == other.machine.value(it.key);
+        let common: f64 =
+            GUESSES.iter().filter(is_common).map(|it| it.weight(point, variant)).sum();
+        Some(model_width(scenario, point, variant)? * (1.0 - common).max(0.0))
+    };
+    let mut width = libm::hypot(width_of(own, one)?, width_of(base, other)?);
+    if one.machine.processor == other.machine.processor
+        && one.machine.topology == other.machine.topology
+    {
+        width = width.min(scenario.widths.as_ref()?.gain * gain_scale(ratio));
+    }
+    // Two instances may land on two processors, even in one series.
+    if one.machine.name != other.machine.name {
+        let (own, base) = (mix_widths(own, one), mix_widths(base, other));
+        width = libm::hypot(width, (own.0 + base.1).max(own.1 + base.0));
+    }
+    Some(around_gain(ratio, width, gain.interval.unwrap_or((gain.gain, gain.gain))))
+}
+
+/// The gains within a logarithmic `width` of a ratio, and at least the interval of its noise.
+pub fn around_gain(ratio: f64, width: f64, (low, high): (f64, f64)) -> (f64, f64) {
+    (low.min(ratio * libm::exp(-width) - 1.0), high.max(ratio * libm::exp(width) - 1.0))
+}
+
+/// A caveat for each guess that decides some point.
+pub fn deciding_guesses(scenario: &ScenarioRecord, points: &[PointResult]) -> Vec<String> {
+    let caveat = |guess: &Guess| {
+        let with_variant =
+            points.iter().filter_map(|point| Some((point, scenario.variant_of(point)?)));
+        let decided: Vec<(&PointResult, &VariantRecord)> = with_variant
+            .filter(|(point, variant)| guess.weight(point, variant) > DECIDES_FROM)
+            .collect();
+        let Guess { key, what, how, .. } = guess;
+        Some(format!(
+            "Guess: the {what}, taken as {} us, decides {} of {} points. Give yours with --set {key}=N; {how}.",
+            significant(decided.first()?.1.machine.value(key), 3),
+            decided.len(),
+            points.len()
+        ))
+    };
+    GUESSES.iter().filter(|_| scenario.widths.is_some()).filter_map(caveat).collect()
+}

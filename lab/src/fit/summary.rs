@@ -1,0 +1,203 @@
+//! The end of the joint fit: the sets that leave a family out, the ranges, and the file.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use pgcurve_experiment::base::linear::Matrix;
+use pgcurve_experiment::base::numbers::rounded;
+use pgcurve_experiment::base::terminal;
+use pgcurve_experiment::machines::fitted::{CostSet, Evidence, Fitted, Values, curve_key};
+use pgcurve_experiment::scenario::range::REACH;
+use pgcurve_experiment::solving::{self, Solution};
+
+use super::library::{Library, Spot};
+use super::unknowns::DIGITS;
+use super::widths::{BlindError, size_within, widths_of};
+use super::{FitError, Joint, State};
+
+/// A cost whose doubt has shrunk less than this is hardly pinned at all.
+const PINNED_BELOW: f64 = 0.8;
+const STUDIES_NAMED: usize = 2;
+
+pub struct Summary {
+    pub fitted: Fitted,
+    /// The set, the study and the name of each target and each blind point, with simulated over measured.
+    pub residuals: Vec<Vec<String>>,
+    /// Of the fit's own short runs.
+    pub blind_median: f64,
+}
+
+impl Summary {
+    pub fn file_text(&self) -> String {
+        let layout =
+            ron::ser::PrettyConfig::new().depth_limit(3).new_line("\n").struct_names(false);
+        let text =
+            ron::ser::to_string_pretty(&self.fitted, layout).expect("plain data can be written");
+        format!("// Written by `make fit`. docs/fitting.md explains it.\n{text}\n")
+    }
+}
+
+impl Joint<'_> {
+    pub(super) fn sum_up(&self, state: State, slopes: &Matrix) -> Result<Summary, FitError> {
+        let mut all = state.costs.clone();
+
+        self.calibrate(
+            self.own.iter().filter(|own| self.own_in_use().all(|used| !std::ptr::eq(used, *own))),
+            &mut all,
+        )?;
+        let measured = self
+            .library
+            .curves()
+            .map(|curve| self.library.variant(curve))
+            .filter(|it| !it.measured.is_empty());
+        let families: BTreeSet<String> =
+            measured.filter_map(|variant| variant.sheet.processor.clone()).collect();
+        let (mut blind, mut errors) = (BTreeMap::new(), Vec::new());
+        for family in families {
+            if self.targets.iter().any(|target| target.family == family) {
+                terminal::tell(&format!("leaving out {family}"));
+                let shifts = self.solve(&state, slopes, Some(&family), f64::INFINITY)?.shifts;
+                let costs = self.for_family(&family, self.unknowns.costs(&shifts, &all))?;
+                errors.extend(self.blind_errors(&family, &costs)?);
+                blind.insert(family, costs);
+            }
+        }
+        let errors: Vec<&BlindError> = errors.iter().collect();
+        self.refine(&mut all)?;
+        all.widths = widths_of(&errors);
+        for (family, costs) in &mut blind {
+            costs.widths = widths_of(
+                &errors
+                    .iter()
+                    .copied()
+                    .filter(|error| &error.family != family)
+                    .collect::<Vec<&BlindError>>(),
+            );
+        }
+        let evidence = self.evidence(&all, &self.solve(&state, slopes, None, f64::INFINITY)?);
+        let anchors = self.own.iter().map(|own| self.key_of(own.anchor)).collect();
+        Ok(Summary {
+            residuals: self.residuals(&state, &errors),
+            blind_median: size_within(&errors, 0.5, |it| Some(libm::expm1(it.error)))
+                .unwrap_or_default(),
+            fitted: Fitted {
+                format: 1,
+                evidence,
+                all,
+                blind,
+                anchors,
+                studies: self.studies_by_machine(),
+            },
+        })
+    }
+
+    fn key_of(&self, spot: Spot) -> String {
+        curve_key(
+            &self.library.scenarios[spot.curve.scenario].name,
+            &self.library.variant(spot.curve).name,
+        )
+    }
+
+    /// The set with the own values of this family's machines found anew, and nothing of any other's.
+    fn for_family(&self, family: &str, mut costs: CostSet) -> Result<CostSet, FitError> {
+        let of_family = || {
+            self.library
+                .curves()
+                .filter(|&curve| self.library.variant(curve).family() == Some(family))
+        };
+        costs.families.remove(family);
+        let own =
+            self.own.iter().filter(|own| of_family().any(|curve| own.curves.contains(&curve)));
+        self.calibrate(own, &mut costs)?;
+        let machines: BTreeSet<&String> =
+            of_family().map(|curve| &self.library.variant(curve).sheet.name).collect();
+        let curves: BTreeSet<String> = of_family()
+            .map(|curve| self.key_of(Spot { curve, clients: 0, idle_clients: 0 }))
+            .collect();
+        costs.machines.retain(|name, _| machines.contains(name));
+        costs.curves.retain(|key, _| curves.contains(key));
+        costs.families.clear();
+        Ok(costs)
+    }
+
+    fn blind_errors(&self, family: &str, costs: &CostSet) -> Result<Vec<BlindError>, FitError> {
+        let library = Library::load(self.plan, costs, &Values::new())?;
+        let curves = library.curves().filter(|&curve| {
+            curve.scenario < self.plan.headline.len()
+                && library.variant(curve).family() == Some(family)
+        });
+        let spots: Vec<Spot> = curves
+            .flat_map(|curve| {
+                library.variant(curve).measured.iter().map(move |point| curve.at(point))
+            })
+            .collect();
+        self.runs.runner.expect(spots.len());
+        let outcomes = self.runs.of(&library, &spots, 0)?;
+        let blind = spots.into_iter().filter(|spot| self.own.iter().all(|own| own.anchor != *spot));
+        Ok(blind.map(|spot| BlindError::at(spot, &library, &outcomes)).collect())
+    }
+
+    fn evidence(&self, costs: &CostSet, solution: &Solution) -> BTreeMap<String, Evidence> {
+        let evidence = |(place, (key, lowest, highest)): (usize, &(String, f64, f64))| {
+            let (value, deviation) =
+                (costs.shared[key], solving::deviation(&solution.directions, place));
+            let mut by_study: BTreeMap<&str, f64> = BTreeMap::new();
+            for (target, information) in self.targets.iter().zip(&solution.information) {
+                *by_study.entry(&target.study).or_default() += information[place];
+            }
+            let mut studies = Vec::from_iter(by_study);
+            studies.sort_by(|a, b| b.1.total_cmp(&a.1));
+            let mut pinned_by = match deviation < PINNED_BELOW * self.unknowns.priors[place].doubt {
+                true => studies
+                    .iter()
+                    .take(STUDIES_NAMED)
+                    .map(|(study, _)| *study)
+                    .collect::<Vec<&str>>()
+                    .join(" and "),
+                false => "little but its plausible interval".to_owned(),
+            };
+            if value <= *lowest || value >= *highest {
+                pinned_by = format!("the end of its plausible interval, against {pinned_by}");
+            }
+            let end = |sign: f64| {
+                rounded(
+                    (value * libm::exp(sign * REACH * deviation)).clamp(*lowest, *highest),
+                    DIGITS,
+                )
+            };
+            (key.clone(), Evidence { value, interval: (end(-1.0), end(1.0)), pinned_by })
+        };
+        self.plan.unknowns.iter().enumerate().map(evidence).collect()
+    }
+
+    fn studies_by_machine(&self) -> BTreeMap<String, BTreeSet<String>> {
+        let mut studies: BTreeMap<String, BTreeSet<String>> = BTreeMap::new();
+        for curve in
+            self.library.curves().filter(|&curve| !self.library.variant(curve).measured.is_empty())
+        {
+            let on_machine =
+                studies.entry(self.library.variant(curve).sheet.name.clone()).or_default();
+            on_machine.insert(self.library.scenarios[curve.scenario].name.clone());
+        }
+        studies
+    }
+
+    fn residuals(&self, state: &State, errors: &[&BlindError]) -> Vec<Vec<String>> {
+        let row = |set: &str, study: &str, name: String, error: f64| {
+            vec![set.to_owned(), study.to_owned(), name, format!("{:.3}", libm::exp(error))]
+        };
+        let of_targets = self
+            .targets
+            .iter()
+            .zip(&state.residuals)
+            .map(|(it, &error)| row("fitted", &it.study, it.name.clone(), error));
+        let of_points = errors.iter().map(|BlindError { spot, conditions, error, .. }| {
+            let name = format!(
+                "{} at {}: {conditions:?}",
+                self.library.variant(spot.curve).name,
+                spot.clients
+            );
+            row("blind", &self.library.scenarios[spot.curve.scenario].name, name, *error)
+        });
+        of_targets.chain(of_points).collect()
+    }
+}

@@ -1,0 +1,89 @@
+//! The costs that the joint fit adjusts, and the sets of costs that its shifts stand for.
+
+use std::collections::BTreeSet;
+
+use pgcurve_experiment::base::numbers::rounded;
+use pgcurve_experiment::costs::Cost;
+use pgcurve_experiment::input::InputError;
+use pgcurve_experiment::machines::fitted::{CostSet, REFERENCE_SCORE, REFERENCE_SCORE_PRIOR};
+use pgcurve_experiment::plan::Plan;
+use pgcurve_experiment::scenario::range::REACH;
+use pgcurve_experiment::solving::Prior;
+
+use super::targets::Target;
+
+pub const DIGITS: usize = 3;
+
+pub struct Unknowns {
+    /// Each shared cost's key, and its value beforehand.
+    pub shared: Vec<(String, f64)>,
+    pub priors: Vec<Prior>,
+    /// Each correction's family and key.
+    pub corrections: Vec<(String, String)>,
+    pub correction_priors: Vec<Prior>,
+}
+
+fn default_of(key: &str) -> Result<f64, InputError> {
+    let prior = Cost::named(key).map(|cost| cost.prior);
+    let prior = prior.or((key == REFERENCE_SCORE).then_some(REFERENCE_SCORE_PRIOR));
+    prior.ok_or_else(|| InputError::unknown("cost", key, Cost::all().iter().map(|cost| cost.key)))
+}
+
+impl Unknowns {
+    pub fn new(plan: &Plan, targets: &[Target]) -> Result<Unknowns, InputError> {
+        let mut unknowns = Unknowns {
+            shared: Vec::new(),
+            priors: Vec::new(),
+            corrections: Vec::new(),
+            correction_priors: Vec::new(),
+        };
+        for (key, low, high) in &plan.unknowns {
+            let start = default_of(key)?;
+            let bounds = (libm::log(low / start), libm::log(high / start));
+            unknowns.shared.push((key.clone(), start));
+            unknowns.priors.push(Prior { doubt: (bounds.1 - bounds.0) / (2.0 * REACH), bounds });
+        }
+        let alone = targets.iter().filter(|target| target.is_of_one_client());
+        for family in alone.map(|target| &target.family).collect::<BTreeSet<&String>>() {
+            for (key, factor) in &plan.of_families {
+                unknowns.corrections.push((family.clone(), key.clone()));
+                unknowns.correction_priors.push(Prior::unbounded(libm::log(*factor)));
+            }
+        }
+        Ok(unknowns)
+    }
+
+    pub fn count(&self) -> usize {
+        self.shared.len() + self.corrections.len()
+    }
+
+    /// The installations' own values stay those of `earlier`.
+    pub fn costs(&self, shifts: &[f64], earlier: &CostSet) -> CostSet {
+        let (shared, corrections) = shifts.split_at(self.shared.len());
+        let value = |((key, start), shift): (&(String, f64), &f64)| {
+            (key.clone(), rounded(start * libm::exp(*shift), DIGITS))
+        };
+        let mut costs = CostSet {
+            shared: self.shared.iter().zip(shared).map(value).collect(),
+            families: Default::default(),
+            ..earlier.clone()
+        };
+        for ((family, key), shift) in self.corrections.iter().zip(corrections) {
+            let factor = rounded(libm::exp(*shift), DIGITS);
+            if factor != 1.0 {
+                costs.families.entry(family.clone()).or_default().insert(key.clone(), factor);
+            }
+        }
+        costs
+    }
+
+    pub fn shifts_of(&self, costs: &CostSet) -> Vec<f64> {
+        let shared =
+            self.shared.iter().map(|(key, start)| costs.shared.get(key).map(|value| value / start));
+        let corrections = self
+            .corrections
+            .iter()
+            .map(|(family, key)| costs.families.get(family)?.get(key).copied());
+        shared.chain(corrections).map(|factor| factor.map_or(0.0, libm::log)).collect()
+    }
+}

@@ -1,0 +1,326 @@
+//! From what statements mean to a workload's tables and steps.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use pgcurve_experiment::base::files::ron_text;
+use pgcurve_experiment::base::numbers::significant;
+use pgcurve_models::HOT_ROWS_MAX;
+
+use super::catalogue::{Catalogue, Table};
+use super::draft::{Draft, DraftStatement, DraftTransaction, Keys, Step, label};
+use super::mix::{Sent, Transaction};
+use super::times::{Job, Overhead};
+use crate::sql::{Kind, Use, Verb};
+
+const ROWS_GUESS: f64 = 1e6;
+const ROWS_MAX: f64 = 1e10;
+const ROWS_ON_A_PAGE_MAX: f64 = 291.0;
+/// A look-up by key visits about so many pages. More rows than these are not replayed, but take their time.
+const PAGES_PER_LOOK_UP: f64 = 4.0;
+const READS_MAX: f64 = 4.0;
+const WRITES_MAX: f64 = 200.0;
+const PARTITIONS_MAX: u32 = 10_000;
+/// Fewer samples of a wait are chance.
+const WAITS_MIN: f64 = 8.0;
+/// It stands for the tables of a statement that names none.
+const STAND_IN: &str = "(unknown)";
+
+/// Where nothing was measured, in microseconds of the reference core. From the built-in workloads.
+const EXECUTE_US: f64 = 6.0;
+const BIND_US: f64 = 3.0;
+const PLAN_US: f64 = 12.0;
+/// A partition takes this share of the time of a table.
+const PARTITION_SHARE: f64 = 0.4;
+
+struct Builder<'a> {
+    catalogue: &'a Catalogue,
+    tables: BTreeMap<String, Table>,
+    queues: BTreeSet<String>,
+    updated: BTreeSet<String>,
+    polls: Option<f64>,
+}
+
+pub(super) fn draft(
+    transactions: Vec<Transaction>,
+    catalogue: &Catalogue,
+    overhead: &Overhead,
+    remarks: &mut Vec<String>,
+) -> Draft {
+    let all_uses =
+        transactions.iter().flat_map(|it| &it.statements).flat_map(|sent| &sent.job.meaning.uses);
+    let queues =
+        all_uses.filter(|it| it.takes_first).map(|it| catalogue.key_of(&it.name)).collect();
+    let mut builder = Builder {
+        catalogue,
+        tables: BTreeMap::new(),
+        queues,
+        updated: BTreeSet::new(),
+        polls: overhead.polls,
+    };
+    let mut drafted: Vec<DraftTransaction> = Vec::new();
+    for transaction in &transactions {
+        let mut locked = BTreeSet::new();
+        let statements = transaction
+            .statements
+            .iter()
+            .map(|sent| builder.statement(sent, &mut locked, overhead.plans))
+            .collect();
+        let name = transaction.name.clone().unwrap_or_else(|| name_of(transaction));
+        let numbered =
+            (1..).map(|number| if number == 1 { name.clone() } else { format!("{name} {number}") });
+        let name = numbered
+            .into_iter()
+            .find(|name| drafted.iter().all(|it| it.name != *name))
+            .expect("the numbers do not end");
+        drafted.push(DraftTransaction { name, count: transaction.count, statements });
+    }
+    let is_measured =
+        transactions.iter().flat_map(|it| &it.statements).any(|sent| sent.job.cpu_us.is_some());
+    let mut draft = Draft {
+        tables: builder.table_lines(remarks),
+        transactions: drafted,
+        gap_us: overhead.gap_us,
+        is_measured,
+    };
+    if let Some(us) = overhead.us {
+        let guessed = draft.mean(|it| it.outside_us);
+        let statements = draft.transactions.iter_mut().flat_map(|it| &mut it.statements);
+        statements.for_each(|it| {
+            (it.outside_us, it.is_outside_measured) = (it.outside_us * us / guessed, true)
+        });
+    }
+    draft
+}
+
+/// After its first write, or else its first read.
+fn name_of(transaction: &Transaction) -> String {
+    let uses = || transaction.statements.iter().flat_map(|sent| &sent.job.meaning.uses);
+    let Some(first) = uses().find(|it| it.verb != Verb::Read).or(uses().next()) else {
+        let start: String = label(&transaction.statements[0].job.sql).chars().take(30).collect();
+        return if start.is_empty() { "with no text".to_owned() } else { start };
+    };
+    let verb = match first.verb {
+        Verb::Read => "read",
+        Verb::Insert | Verb::Upsert => "insert",
+        Verb::Update => "update",
+        Verb::Delete => "delete",
+        Verb::Lock(_) | Verb::LockTable(_) => "lock",
+    };
+    let more = transaction.statements.len() - 1;
+    format!(
+        "{verb} {}{}",
+        first.name.short(),
+        if more > 0 { format!(" and {more} more") } else { String::new() }
+    )
+}
+
+impl Builder<'_> {
+    fn table(&mut self, key: &str) -> &Table {
+        let (catalogue, is_queue) = (self.catalogue, self.queues.contains(key));
+        self.tables.entry(key.to_owned()).or_insert_with(|| {
+            let mut table = catalogue.table(key);
+            table.partitions = if is_queue { 0 } else { table.partitions.min(PARTITIONS_MAX) };
+            table
+        })
+    }
+
+    /// `locked` has the tables in which the transaction has locked a row.
+    fn statement(
+        &mut self,
+        sent: &Sent,
+        locked: &mut BTreeSet<String>,
+        plans: bool,
+    ) -> DraftStatement {
+        let (job, mut steps) = (&sent.job, Vec::new());
+        let mut uses: Vec<&Use> = job.meaning.uses.iter().collect();
+        uses.sort_by_key(|it| !matches!(it.verb, Verb::Lock(_) | Verb::LockTable(_)));
+        if let Some(shared) = job.meaning.advisory {
+            let keys = self
+                .contended(job.seen.for_advisory_locks)
+                .unwrap_or(Keys::Known(ROWS_GUESS as u64));
+            steps.push(Step {
+                advisory_keys: Some(keys),
+                ..Step::new("AdvisoryLock", format!("shared: {shared}"))
+            });
+        }
+        if sent.block.is_none() {
+            locked.clear();
+        }
+        steps.extend(uses.iter().map(|it| self.step(it, sent, locked)));
+        if job.is_opaque() {
+            self.table(STAND_IN);
+            let writes = job.per_call(|it| it.wal_records).is_some_and(|records| records >= 1.0);
+            steps.push(Step::new(
+                if writes { "Update" } else { "Read" },
+                format!("table: {}", ron_text(STAND_IN)),
+            ));
+        }
+        if let Some(ms) = job.per_call(|it| Some(it.exec_ms)).filter(|_| job.meaning.sleeps) {
+            steps.push(Step::new("Pause", format!("ms: {}", significant(ms.min(3.6e6), 3))));
+        }
+        steps.extend(job.meaning.notifies.then(|| Step::new("Notify", String::new())));
+        steps.extend(
+            (job.meaning.kind == Kind::Savepoint && sent.block.is_some())
+                .then(|| Step::new("Savepoint", String::new())),
+        );
+        let partitions: u32 = steps.iter().map(|step| step.partitions).sum();
+        let tables = (uses.len() as f64).max(0.2);
+        let size = tables + PARTITION_SHARE * f64::from(partitions);
+        let measured_plan_us = job
+            .counts
+            .and_then(|it| Some(1e3 * it.plan_ms? / it.plans.filter(|&plans| plans > 0.0)?));
+        DraftStatement {
+            sql: label(&job.sql),
+            execute_us: job.cpu_us,
+            guessed_execute_us: EXECUTE_US * size,
+            plan_us: measured_plan_us,
+            guessed_plan_us: PLAN_US * size,
+            outside_us: size
+                * if plans && measured_plan_us.is_none() { BIND_US + PLAN_US } else { BIND_US },
+            is_outside_measured: false,
+            plans,
+            partition_share: PARTITION_SHARE / size,
+            partitions,
+            times: sent.times,
+            block: sent.block,
+            pause_ms: sent.pause_ms,
+            gap_us: job.gap_us,
+            steps,
+        }
+    }
+
+    /// A first guess from the sessions that wait, for the calibration to mend.
+    fn contended(&self, waits: f64) -> Option<Keys> {
+        let sessions = waits / self.polls.filter(|_| waits >= WAITS_MIN)?;
+        Some(Keys::Fitted((0.3 / sessions).max(1.0)))
+    }
+
+    fn step(&mut self, used: &Use, sent: &Sent, locked: &mut BTreeSet<String>) -> Step {
+        let (job, key) = (&sent.job, self.catalogue.key_of(&used.name));
+        let table = self.table(&key).clone();
+        let mostly_updates = table.activity.is_none_or(|it| it.updates > it.inserts);
+        let verb = match &used.verb {
+            Verb::LockTable(mode) => {
+                return Step::new("LockTable", format!("table: {}, mode: {mode}", ron_text(&key)));
+            }
+            Verb::Lock(_) => "Lock",
+            Verb::Read => "Read",
+            Verb::Update => "Update",
+            Verb::Upsert if mostly_updates => "Update",
+            Verb::Insert | Verb::Upsert => "Insert",
+            Verb::Delete => "Delete",
+        };
+        let mut step = Step::new(verb, format!("table: {}", ron_text(&key)));
+        let goes_on = ["Update", "Delete"].contains(&verb) && locked.contains(&key);
+        if let Verb::Lock(mode) = used.verb {
+            locked.insert(key.clone());
+            step.arguments += &format!(
+                ", mode: {mode}{}",
+                if used.skips_locked { ", skip_locked: true" } else { "" }
+            );
+        }
+        let size = table.size().unwrap_or(ROWS_GUESS);
+        match verb {
+            _ if used.takes_first => step.arguments += ", row: Oldest",
+            _ if goes_on => step.arguments += ", row: Same",
+            "Insert" => {
+                step.count = rows_written(job);
+                step.checks = table.references.len() as f64;
+                table.references.iter().for_each(|parent| _ = self.table(parent));
+            }
+            "Read" => {
+                let pages =
+                    job.per_call(|it| it.blocks).unwrap_or(0.0) - 2.0 * f64::from(table.partitions);
+                step.count = (pages / PAGES_PER_LOOK_UP / job.meaning.uses.len() as f64)
+                    .round()
+                    .clamp(1.0, READS_MAX);
+            }
+            _ => {
+                step.count = if verb == "Lock" { 1.0 } else { rows_written(job) };
+                let known = sent.keys.filter(|&keys| (keys as f64) < 0.5 * size).map(Keys::Known);
+                let seen = || {
+                    self.contended(job.seen.for_rows)
+                        .filter(|_| size > HOT_ROWS_MAX && sent.keys.is_none())
+                };
+                step.among = known.or_else(seen);
+            }
+        }
+        let is_pruned =
+            table.partition_key.iter().any(|column| job.meaning.compared.contains(column));
+        if table.partitions > 1 && verb != "Insert" && !is_pruned {
+            step.arguments += ", all_partitions: true";
+            (step.partitions, step.count) = (table.partitions, step.count.min(1.0));
+        }
+        self.updated.extend((verb == "Update").then_some(key));
+        step
+    }
+
+    fn table_lines(&self, remarks: &mut Vec<String>) -> Vec<String> {
+        let unsized_tables: Vec<&str> = self
+            .tables
+            .iter()
+            .filter(|it| it.1.size().is_none() && it.0 != STAND_IN)
+            .map(|it| it.0.as_str())
+            .collect();
+        if !unsized_tables.is_empty() {
+            let more = unsized_tables
+                .len()
+                .checked_sub(8)
+                .filter(|&more| more > 0)
+                .map(|more| format!(" and {more} more"));
+            remarks.push(format!(
+                "The sizes of {}{} are not known. Each gets a million rows, so a hot row in it is missed. pg_stat_user_tables has the sizes.",
+                unsized_tables[..unsized_tables.len().min(8)].join(", "),
+                more.unwrap_or_default()
+            ));
+        }
+        if !self.catalogue.knows_indexes() {
+            remarks.push("Without a schema dump, each table gets one index, and no partition or foreign key.".to_owned());
+        }
+        self.tables.iter().map(|(key, table)| self.table_line(key, table)).collect()
+    }
+
+    fn table_line(&self, key: &str, table: &Table) -> String {
+        let rows = table.size().unwrap_or(ROWS_GUESS).clamp(1.0, ROWS_MAX).round();
+        let (is_queue, activity) = (self.queues.contains(key), table.activity.unwrap_or_default());
+        let indexes = table.indexes.unwrap_or(1).clamp(1, 90);
+        let mut parts =
+            vec![format!("name: {}, rows: {rows}, fixed: true, indexes: {indexes}", ron_text(key))];
+        if table.pages > 1.0 && rows > HOT_ROWS_MAX {
+            parts.push(format!(
+                "rows_per_page: {}",
+                (rows / table.pages).round().clamp(1.0, ROWS_ON_A_PAGE_MAX)
+            ));
+        }
+        if self.updated.contains(key) && rows <= HOT_ROWS_MAX && !is_queue {
+            // As the built-in workloads have it for rows that are updated over and over.
+            parts.push("rows_per_page: 16, spare_rows: 150".to_owned());
+            parts.extend(
+                (activity.sequential_scans > activity.index_scans)
+                    .then(|| format!("scan_up_to_rows: {rows}")),
+            );
+        }
+        if self.updated.contains(key) && activity.updates > activity.hot_updates {
+            parts.push(format!("moves: {:.3}", 1.0 - activity.hot_updates / activity.updates));
+        }
+        parts.extend(table.is_unlogged.then(|| "logged: false".to_owned()));
+        parts.extend((table.partitions > 0).then(|| format!("partitions: {}", table.partitions)));
+        parts.extend((table.has_sequence || is_queue).then(|| "key: Ascending".to_owned()));
+        let parents: Vec<&String> =
+            table.references.iter().filter(|it| self.tables.contains_key(*it)).collect();
+        parts.extend((!parents.is_empty()).then(|| format!("references: {}", ron_text(&parents))));
+        format!("({})", parts.join(", "))
+    }
+}
+
+/// An entry's `rows` are those of its one write, if it has just one table.
+fn rows_written(job: &Job) -> f64 {
+    let writes = job.meaning.uses.iter().filter(|it| it.verb != Verb::Read).count();
+    let is_plain = writes == 1
+        && !["with", "select", "call"]
+            .iter()
+            .any(|it| job.sql.trim_start().to_lowercase().starts_with(it));
+    job.per_call(|it| it.rows)
+        .filter(|_| is_plain)
+        .map_or(1.0, |rows| rows.clamp(0.001, WRITES_MAX))
+}

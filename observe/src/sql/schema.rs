@@ -1,0 +1,177 @@
+//! The tables, indexes, partitions and foreign keys in a schema dump.
+
+use pgcurve_experiment::input::{InputError, Source};
+use sqlparser::ast::{
+    AlterColumnOperation, AlterTableOperation, ColumnDef, ColumnOption, Expr, Statement,
+    TableConstraint,
+};
+use sqlparser::dialect::PostgreSqlDialect;
+use sqlparser::parser::Parser;
+use sqlparser::tokenizer::Token;
+
+use super::Name;
+use super::text::{tokens, word};
+use super::uses::{folded, parse};
+
+/// One thing that a dump says of a table.
+#[derive(Clone, Debug, PartialEq)]
+pub enum Fact {
+    Exists,
+    Index,
+    Sequence,
+    Unlogged,
+    References(Name),
+    PartitionOf(Name),
+    PartitionKey(String),
+}
+
+#[derive(Default)]
+pub struct Dump {
+    pub facts: Vec<(Name, Fact)>,
+    /// The starts of statements about tables that could not be read.
+    pub unread: Vec<String>,
+}
+
+pub fn is_dump(source: &Source) -> bool {
+    let starts = |line: &str| {
+        let words: Vec<String> = line.split_whitespace().take(3).map(str::to_lowercase).collect();
+        words.first().is_some_and(|first| first == "create") && words.iter().any(|it| it == "table")
+    };
+    source.text.lines().any(starts)
+}
+
+impl Dump {
+    pub fn read(source: &Source) -> Result<Dump, InputError> {
+        // psql's own commands, such as \restrict, are no SQL.
+        let lines: Vec<&str> =
+            source.text.lines().filter(|line| !line.trim_start().starts_with('\\')).collect();
+        let (all, is_whole) = tokens(&lines.join("\n"));
+        if !is_whole {
+            let error =
+                InputError::new("a quote or a comment is never closed").within(&source.name);
+            return Err(error.help("give the whole output of pg_dump --schema-only"));
+        }
+        let mut dump = Dump::default();
+        all.split(|token| *token == Token::SemiColon).for_each(|statement| dump.take(statement));
+        Ok(dump)
+    }
+
+    fn take(&mut self, tokens: &[Token]) {
+        let words: Vec<String> = tokens.iter().map(word).collect();
+        let after = |phrase: &[&str]| {
+            words
+                .windows(phrase.len())
+                .position(|found| found == phrase)
+                .map(|at| at + phrase.len())
+        };
+        let name_at = |at: usize| {
+            let at = at + usize::from(words.get(at).is_some_and(|it| it == "only"));
+            let mut parser = Parser::new(&PostgreSqlDialect {}).with_tokens(tokens[at..].to_vec());
+            parser.parse_object_name(false).ok().map(|name| Name::of(&name))
+        };
+        let is_about = |verb: &str, noun: &str| {
+            words.first().is_some_and(|it| it == verb) && words.iter().take(3).any(|it| it == noun)
+        };
+        let table = after(&["if", "not", "exists"]).or(after(&["table"])).and_then(name_at);
+        let is_unlogged = is_about("create", "unlogged")
+            || is_about("alter", "table")
+                && words.ends_with(&["set", "unlogged"].map(String::from));
+        self.facts.extend(table.clone().filter(|_| is_unlogged).map(|it| (it, Fact::Unlogged)));
+        // The parser has no rule for these three forms.
+        let known = if is_about("create", "index") {
+            after(&["on"]).and_then(name_at).map(|table| (table, Fact::Index))
+        } else if !is_about("create", "table") && !is_about("alter", "table") {
+            return;
+        } else if let Some(at) = after(&["attach", "partition"]) {
+            name_at(at).zip(table.map(Fact::PartitionOf))
+        } else if let Some(at) = after(&["partition", "of"]) {
+            table.zip(name_at(at).map(Fact::PartitionOf))
+        } else {
+            if let Some((table, at)) = table.zip(after(&["partition", "by"])) {
+                let columns =
+                    tokens.iter().skip(at + 1).take_while(|token| **token != Token::RParen);
+                let key = |token: &Token| match token {
+                    Token::Word(it) => Some(Fact::PartitionKey(folded(
+                        &it.to_ident(sqlparser::tokenizer::Span::empty()),
+                    ))),
+                    _ => None,
+                };
+                self.facts.extend(columns.filter_map(key).map(|fact| (table.clone(), fact)));
+            }
+            let matters =
+                is_about("create", "table") || after(&["add"]).or(after(&["nextval"])).is_some();
+            match parse(tokens.to_vec()) {
+                Some(statement) => return self.take_parsed(&statement),
+                None if after(&["as", "identity"]).is_some() && is_about("alter", "table") => {
+                    after(&["table"]).and_then(name_at).map(|table| (table, Fact::Sequence))
+                }
+                None if matters => None,
+                None => return,
+            }
+        };
+        match known {
+            Some(fact) => self.facts.push(fact),
+            None => self.unread.push(
+                tokens.iter().take(6).map(Token::to_string).collect::<Vec<String>>().join(" "),
+            ),
+        }
+    }
+
+    fn take_parsed(&mut self, statement: &Statement) {
+        let (name, facts): (_, Vec<Fact>) = match statement {
+            Statement::CreateTable(table) => {
+                let facts = table
+                    .columns
+                    .iter()
+                    .flat_map(of_column)
+                    .chain(table.constraints.iter().filter_map(of_constraint));
+                (&table.name, facts.chain([Fact::Exists]).collect())
+            }
+            Statement::AlterTable(table) => {
+                (&table.name, table.operations.iter().filter_map(of_change).collect())
+            }
+            _ => return,
+        };
+        self.facts.extend(facts.into_iter().map(|fact| (Name::of(name), fact)));
+    }
+}
+
+fn of_default(value: &Expr) -> Option<Fact> {
+    value.to_string().to_lowercase().starts_with("nextval").then_some(Fact::Sequence)
+}
+
+fn of_column(column: &ColumnDef) -> Vec<Fact> {
+    let of_option = |option: &ColumnOption| match option {
+        ColumnOption::PrimaryKey(_) | ColumnOption::Unique(_) => Some(Fact::Index),
+        ColumnOption::ForeignKey(key) => Some(Fact::References(Name::of(&key.foreign_table))),
+        ColumnOption::Default(value) => of_default(value),
+        ColumnOption::Generated { generation_expr: None, .. } => Some(Fact::Sequence),
+        _ => None,
+    };
+    let is_serial = column.data_type.to_string().to_lowercase().contains("serial");
+    let facts = column.options.iter().filter_map(|it| of_option(&it.option));
+    facts.chain(is_serial.then_some(Fact::Sequence)).collect()
+}
+
+fn of_constraint(constraint: &TableConstraint) -> Option<Fact> {
+    match constraint {
+        TableConstraint::PrimaryKey(_)
+        | TableConstraint::Unique(_)
+        | TableConstraint::Exclude(_) => Some(Fact::Index),
+        TableConstraint::ForeignKey(key) => Some(Fact::References(Name::of(&key.foreign_table))),
+        _ => None,
+    }
+}
+
+fn of_change(change: &AlterTableOperation) -> Option<Fact> {
+    match change {
+        AlterTableOperation::AddConstraint { constraint, .. } => of_constraint(constraint),
+        AlterTableOperation::AlterColumn {
+            op: AlterColumnOperation::SetDefault { value }, ..
+        } => of_default(value),
+        AlterTableOperation::AlterColumn {
+            op: AlterColumnOperation::AddGenerated { .. }, ..
+        } => Some(Fact::Sequence),
+        _ => None,
+    }
+}

@@ -14,7 +14,7 @@ RELEASED := target/$(RELEASE)/target/release/pgcurve
 MAPS := $(addprefix reports/,$(filter proposal-%,$(STUDIES)))
 REPORTS := $(filter-out $(MAPS),$(addprefix reports/,$(STUDIES)))
 
-.PHONY: run build test test-long fit pins lint lint-bench bench real incidents fuzz reports validation $(REPORTS) $(MAPS)
+.PHONY: run build test test-long fit pins lint lint-bench bench real incidents fuzz reports scoreboard check-scoreboard $(REPORTS) $(MAPS)
 
 run: build
 	$(PGCURVE) run 2011-isolation
@@ -95,19 +95,21 @@ real: build
 	scripts/with_cluster.sh scripts/real.sh $(PGCURVE) target/real || status=1; \
 	exit $$status
 
-# The gallery takes a validated study from the validation's own run of it.
-reports: validation
-	$(MAKE) build $$(for study in $(STUDIES); do [ -d target/reports/$$study ] || echo reports/$$study; done)
+# The gallery takes a validated study from the scoreboard's own run of it.
+reports: scoreboard
+	$(MAKE) build $$(for study in $(STUDIES); do [ -d target/scoreboard/$$study ] || echo reports/$$study; done)
 
-# A missed target is published with the rest.
-validation: build
-	rm -rf target/reports
-	$(PGCURVE) validate --out target/reports || test -f target/reports/validation.md
-	cd target/reports && cp validation.md validation.svg validation.csv $(CURDIR)/docs
-	cd target/reports && for study in */; do \
+# Misses are published with the rest. `check-scoreboard` is what fails.
+scoreboard:
+	$(LAB) scoreboard --out target/scoreboard
+	cd target/scoreboard && cp validation.md validation.svg validation.csv $(CURDIR)/docs
+	cd target/scoreboard && for study in */; do \
 	    mkdir -p $(CURDIR)/reports/$$study && \
 	    cp $$study/summary.txt $$study/scaling.svg $(CURDIR)/reports/$$study || exit; \
 	done
+
+check-scoreboard:
+	cargo run --locked --package pgcurve-lab -- scoreboard --check --out target/scoreboard
 
 $(REPORTS): reports/%: build
 	mkdir -p $@ target/$@

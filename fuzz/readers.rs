@@ -2,6 +2,9 @@
 
 #![no_main]
 
+#[path = "../observe/tests/readers/every_kind.rs"]
+mod every_kind;
+
 libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
-    pgcurve_observe::fuzzing::read_as_every_kind(bytes);
+    every_kind::read_as_every_kind(bytes);
 });

@@ -24,14 +24,11 @@ use std::time::Duration;
 
 use clap::{CommandFactory, Parser, Subcommand};
 use pgcurve_experiment::base::{interruption, terminal};
-use pgcurve_experiment::calibrating::CalibrationError;
 use pgcurve_experiment::input::InputError;
-use pgcurve_experiment::sweep::{Jobs, Runner, SweepError};
+use pgcurve_experiment::sweep::{Jobs, QuestionError, Runner, SweepError};
 use pgcurve_models::RunError;
 use pgcurve_models::plugin::{self, Plugin};
 use pgcurve_observe::capture::CaptureError;
-
-use crate::questions::matching::MatchError;
 
 /// No simulated step takes nearly so long.
 const PATIENCE: Duration = Duration::from_secs(10);
@@ -128,20 +125,11 @@ impl From<CaptureError> for Failure {
     }
 }
 
-impl From<CalibrationError> for Failure {
-    fn from(error: CalibrationError) -> Failure {
+impl From<QuestionError> for Failure {
+    fn from(error: QuestionError) -> Failure {
         match error {
-            CalibrationError::Input(error) => Failure::Input(error),
-            CalibrationError::Sweep(error) => Failure::Sweep(error),
-        }
-    }
-}
-
-impl From<MatchError> for Failure {
-    fn from(error: MatchError) -> Failure {
-        match error {
-            MatchError::Input(error) => Failure::Input(error),
-            MatchError::Sweep(error) => Failure::Sweep(error),
+            QuestionError::Input(error) => Failure::Input(error),
+            QuestionError::Sweep(error) => Failure::Sweep(error),
         }
     }
 }

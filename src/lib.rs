@@ -16,3 +16,4 @@ mod questions;
 
 pub use cli::{main, main_with};
 pub use pgcurve_models::plugin;
+pub use questions::validation;

@@ -103,10 +103,10 @@ fn result_files(results: &Results, command: &str) -> io::Result<Vec<(&'static st
     match &results.capacities {
         Some(found) => {
             files.extend(capacity::FILES.into_iter().zip(capacity::files(results, found)?));
-            files.extend(LATENCY.into_iter().zip([chart.svg()?, chart.png()?]));
+            files.extend(LATENCY.into_iter().zip([chart.svg()?.into_bytes(), chart.png()?]));
         }
         None => files.extend(OF_A_SWEEP.into_iter().zip([
-            chart.svg()?,
+            chart.svg()?.into_bytes(),
             chart.png()?,
             mail::mail(results, command).into_bytes(),
         ])),

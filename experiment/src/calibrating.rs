@@ -5,7 +5,6 @@ mod choosing;
 
 use std::collections::BTreeMap;
 
-pub use choosing::CalibrationError;
 use choosing::DOUBT_LEFT_MAX;
 
 use crate::base::linear::{Matrix, dot, unit};

@@ -1,7 +1,5 @@
 //! The points of a scenario, and how they are run.
 
-#[cfg(test)]
-mod at_random;
 mod journal;
 mod parallel;
 mod runner;
@@ -16,6 +14,7 @@ use pgcurve_sim::{Timeline, mix};
 pub use parallel::{Jobs, in_parallel};
 pub use runner::Runner;
 
+use crate::input::InputError;
 use crate::scenario::{Scenario, Variant};
 
 /// One variant at one load.
@@ -36,6 +35,15 @@ pub struct SweepError {
     run: u32,
     seed: u64,
     pub cause: RunError,
+}
+
+/// Why a question has no answer.
+#[derive(Debug, thiserror::Error)]
+pub enum QuestionError {
+    #[error(transparent)]
+    Input(#[from] InputError),
+    #[error(transparent)]
+    Sweep(#[from] SweepError),
 }
 
 impl Scenario {
@@ -79,7 +87,7 @@ impl<'a> Point<'a> {
         }
     }
 
-    fn experiment(self, seed: u64) -> Experiment<'a> {
+    pub fn experiment(self, seed: u64) -> Experiment<'a> {
         let Variant { machine, settings, workload, .. } = self.variant;
         Experiment {
             machine,

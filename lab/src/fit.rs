@@ -15,15 +15,14 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use pgcurve_experiment::base::linear::{Matrix, dot};
 use pgcurve_experiment::base::terminal;
-use pgcurve_experiment::input::InputError;
 use pgcurve_experiment::machines::fitted::{CostSet, Values};
 use pgcurve_experiment::plan::Plan;
 use pgcurve_experiment::solving::{Row, Solution};
-use pgcurve_experiment::sweep::SweepError;
 
 pub use runs::Runs;
 pub use summary::Summary;
 
+use crate::Failure;
 use library::{Library, Spot};
 use own::OwnValue;
 use problem::Problem;
@@ -37,16 +36,6 @@ const FIRST_REACH: f64 = 1.0;
 const OUTLIER_DOUBTS: f64 = 2.0;
 /// A residual is the mean of so many runs.
 const RUNS: u32 = 3;
-
-#[derive(Debug, thiserror::Error)]
-pub enum FitError {
-    #[error(transparent)]
-    Input(#[from] InputError),
-    #[error(transparent)]
-    Sweep(#[from] SweepError),
-    #[error("the targets do not settle the costs")]
-    Singular,
-}
 
 struct Joint<'a> {
     plan: &'a Plan,
@@ -67,7 +56,7 @@ struct State {
 }
 
 /// Finds the slopes `rounds` times, and steps along them.
-pub fn fit(plan: &Plan, start: &CostSet, rounds: u32, runs: Runs) -> Result<Summary, FitError> {
+pub fn fit(plan: &Plan, start: &CostSet, rounds: u32, runs: Runs) -> Result<Summary, Failure> {
     let start = &CostSet { machines: BTreeMap::new(), curves: BTreeMap::new(), ..start.clone() };
     let library = Library::load(plan, start, &Values::new())?;
     let own = OwnValue::all(plan, &library)?;
@@ -114,7 +103,7 @@ impl Joint<'_> {
             .collect()
     }
 
-    fn read(&self, library: &Library, run: u32) -> Result<BTreeMap<Reading, f64>, FitError> {
+    fn read(&self, library: &Library, run: u32) -> Result<BTreeMap<Reading, f64>, Failure> {
         let readings = self.readings();
         let spots =
             Vec::from_iter(readings.iter().map(|reading| reading.spot).collect::<BTreeSet<Spot>>());
@@ -127,7 +116,7 @@ impl Joint<'_> {
     }
 
     /// `earlier` gives the start for the installations' own values.
-    fn simulate(&self, shifts: Vec<f64>, earlier: &CostSet) -> Result<State, FitError> {
+    fn simulate(&self, shifts: Vec<f64>, earlier: &CostSet) -> Result<State, Failure> {
         self.runs.runner.expect(self.readings().len() * RUNS as usize);
         let mut costs = self.unknowns.costs(&shifts, earlier);
         self.calibrate(self.own_in_use(), &mut costs)?;
@@ -173,8 +162,10 @@ impl Joint<'_> {
         slopes: &Matrix,
         left_out: Option<&str>,
         reach: f64,
-    ) -> Result<Solution, FitError> {
-        self.problem(state, slopes, left_out).solve(reach).ok_or(FitError::Singular)
+    ) -> Result<Solution, Failure> {
+        self.problem(state, slopes, left_out)
+            .solve(reach)
+            .ok_or("the targets do not settle the costs".into())
     }
 }
 

@@ -39,9 +39,7 @@ pub fn fit(arguments: &Arguments) -> Result<(), Failure> {
     let folder = Folder::prepare(out, &[COSTS, RESIDUALS])?;
     let runs = Runs { runner: &Runner::within(out), shard: arguments.shard };
     let start = if arguments.warm { FITTED.all.clone() } else { CostSet::default() };
-    let summary = arguments
-        .jobs
-        .run(|| Ok::<_, Failure>(fit::fit(&plan, &start, arguments.rounds, runs)?))?;
+    let summary = arguments.jobs.run(|| fit::fit(&plan, &start, arguments.rounds, runs))?;
     let written = [
         (COSTS, summary.file_text().into_bytes()),
         (RESIDUALS, csv_of("set,study,target,simulated_over_measured", summary.residuals)?),

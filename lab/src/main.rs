@@ -2,8 +2,7 @@
 
 mod fit;
 mod fitting;
-#[cfg(test)]
-mod microbenchmarks;
+mod scoreboard;
 
 use std::error::Error;
 use std::process::ExitCode;
@@ -17,12 +16,15 @@ type Failure = Box<dyn Error + Send + Sync>;
 enum Command {
     /// Fit the costs that all machines share to all built-in studies
     Fit(fitting::Arguments),
+    /// Recompute the figures of accuracy, in the repository's own folder
+    Scoreboard(scoreboard::Arguments),
 }
 
 fn main() -> ExitCode {
     interruption::handle();
     let outcome = match Command::parse() {
         Command::Fit(arguments) => fitting::fit(&arguments),
+        Command::Scoreboard(arguments) => scoreboard::scoreboard(&arguments),
     };
     let Err(failure) = outcome else { return ExitCode::SUCCESS };
     terminal::tell(&format!("error: {failure}"));

@@ -3,8 +3,6 @@
 //! It serves the `pgcurve` command, and may change in any release.
 
 pub mod capture;
-#[cfg(any(test, fuzzing))]
-pub mod fuzzing;
 pub mod machine;
 pub mod measurements;
 pub mod server;

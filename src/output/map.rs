@@ -21,8 +21,13 @@ pub const MAP_FILES: [&str; 5] = ["map.txt", "map.csv", "map.json", "map.svg", "
 pub fn write_map(map: &Map, command: &str, folder: &Folder) -> io::Result<()> {
     let picture = HeatMap { map, answer: answer(map) };
     let text = map_text(map, command).into_bytes();
-    let contents =
-        [text, csv(map)?, serde_json::to_vec_pretty(map)?, picture.svg()?, picture.png()?];
+    let contents = [
+        text,
+        csv(map)?,
+        serde_json::to_vec_pretty(map)?,
+        picture.svg()?.into_bytes(),
+        picture.png()?,
+    ];
     folder.write(&MAP_FILES.into_iter().zip(contents).collect::<Vec<_>>())
 }
 

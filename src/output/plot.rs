@@ -3,21 +3,21 @@
 mod across;
 mod axis;
 mod draw;
+mod figure;
 mod heat;
 mod latency;
 mod over_time;
 mod pen;
-mod sketch;
 
 use pgcurve_experiment::results::{PointResult, Results, ScenarioRecord, VariantRecord};
 use pgcurve_experiment::scenario::{Measured, is_run_length};
 use pgcurve_experiment::verdicts::caveats::{NOTE, SETTINGS};
 use pgcurve_models::{PROTOCOL, SCALE, Setting};
 
+pub use figure::{Figure, Mark};
 pub use heat::HeatMap;
 pub use over_time::{over_time, stacked};
 pub use pen::Picture;
-pub use sketch::Sketch;
 
 use super::summary::accuracy;
 use across::Across;
@@ -28,7 +28,7 @@ const SIZE: (u32, u32) = (1280, 720);
 
 pub struct Chart {
     title: String,
-    subtitle: String,
+    pub subtitle: String,
     /// Those that shape all its curves.
     settings: String,
     footnotes: Vec<String>,
@@ -110,6 +110,10 @@ impl Chart {
             is_scatter: false,
             is_panel: scenario.is_over_time(),
         }
+    }
+
+    fn dots(&self) -> impl Iterator<Item = &Dot> {
+        self.series.iter().flat_map(|series| &series.points)
     }
 
     /// Each series has pairs of measured and simulated throughput.

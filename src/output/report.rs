@@ -11,7 +11,7 @@ use pgcurve_experiment::results::Results;
 use pgcurve_experiment::results::explanation::Explanation;
 
 use super::capacity;
-use super::plot::{Chart, Sketch};
+use super::plot::{Chart, Figure, Mark, Picture};
 use super::summary::{accuracy, gains_table, throughput_table, transaction_table};
 use bars::{Bar, Key};
 use sections::{Detail, assumptions};
@@ -25,7 +25,9 @@ struct Report<'a> {
     capacities: Vec<(String, TextTable)>,
     reality: Option<(TextTable, &'a [String])>,
     accuracy: Option<String>,
-    sketch: Sketch,
+    subtitle: &'a str,
+    figure: String,
+    marks: Vec<Mark>,
     /// Plots of the latency and the waits.
     over_time: &'a [String],
     points: TextTable,
@@ -58,7 +60,9 @@ pub fn report(
             .collect(),
         reality: results.reality.as_ref().map(|it| (capacity::reality_table(it), &it.warnings[..])),
         accuracy: accuracy(results),
-        sketch: chart.sketch(),
+        subtitle: &chart.subtitle,
+        figure: Figure(chart).svg()?,
+        marks: Figure(chart).marks(),
         over_time: over_time.map_or(&[], |panels| &panels[1..]),
         points: throughput_table(results, has_idle),
         transactions: transaction_table(results, has_idle),

@@ -7,7 +7,7 @@ mod writing;
 use pgcurve_experiment::base::numbers::significant;
 use pgcurve_experiment::input::{InputError, Scalar, Source};
 use pgcurve_experiment::scenario::{Scenario, Variant, read_workload};
-use pgcurve_experiment::sweep::{Point, Runner, SweepError};
+use pgcurve_experiment::sweep::{Point, QuestionError, Runner};
 use pgcurve_models::{
     CLIENT_LOCATION, Measurement, RUNNING, STRETCH_MAX, TRANSACTIONS, newest_name,
     statements_per_transaction,
@@ -39,14 +39,6 @@ const BY_WAITS: [(&str, &[&str], f64); 3] = [
     ("standby_delay_ms", &["IPC:SyncRep"], 0.5),
 ];
 
-#[derive(Debug, thiserror::Error)]
-pub enum MatchError {
-    #[error(transparent)]
-    Input(#[from] InputError),
-    #[error(transparent)]
-    Sweep(#[from] SweepError),
-}
-
 pub struct Matched {
     pub variant: Variant,
     pub workload_text: String,
@@ -68,7 +60,7 @@ pub fn calibrate(
     imported: &Imported,
     scenario: &Scenario,
     given: &[String],
-) -> Result<Matched, MatchError> {
+) -> Result<Matched, QuestionError> {
     let variant = scenario.variants[0].clone();
     let open = Open {
         core_speed: variant.sheet.value("core_speed"),

@@ -1,13 +1,17 @@
 //! The published studies against the simulation: the errors, and the targets that they must meet.
+//!
+//! It is public for pgcurve's own scoreboard, and may change in any release.
 
 mod blind;
 mod gains;
 mod incidents;
+mod running;
 mod score;
 mod tables;
 mod targets;
 mod usl;
 
+use std::collections::BTreeMap;
 use std::io;
 
 use pgcurve_experiment::base::files::Folder;
@@ -15,42 +19,43 @@ use pgcurve_experiment::plan::Ratio;
 use pgcurve_experiment::results::{PointResult, Results};
 use pgcurve_experiment::scenario::{Measured, Options, Role, Scenario};
 
-pub use incidents::Replay;
-pub use tables::Table;
+pub use running::Selection;
 
 use crate::output;
 use crate::output::plot::Chart;
 use crate::output::plot::Picture;
+use incidents::Replay;
 use score::Row;
 use targets::Target;
 
-pub const TABLE_FILES: [&str; 2] = ["validation.csv", "validation.md"];
+pub(crate) const TABLE_FILES: [&str; 2] = ["validation.csv", "validation.md"];
 
 /// A study that has been run.
-pub struct Study {
+struct Study {
     /// Its name or its path.
-    pub given_as: String,
-    pub is_headline: bool,
-    pub scenario: Scenario,
-    pub results: Results,
+    given_as: String,
+    is_headline: bool,
+    scenario: Scenario,
+    results: Results,
     /// Its measured points, with costs that owe nothing to their processor family.
-    pub blind: Vec<PointResult>,
+    blind: Vec<PointResult>,
 }
 
 /// A gain that was published without a table, and what the simulation makes of it.
-pub struct Gain<'a> {
-    pub ratio: &'a Ratio,
-    pub clients: u32,
-    pub simulated: f64,
+struct Gain<'a> {
+    ratio: &'a Ratio,
+    clients: u32,
+    simulated: f64,
 }
 
+/// The studies that have been run.
 #[derive(Default)]
 pub struct Validation<'a> {
-    pub studies: Vec<Study>,
-    pub gains: Vec<Gain<'a>>,
-    pub incidents: Vec<Replay<'a>>,
+    studies: Vec<Study>,
+    gains: Vec<Gain<'a>>,
+    incidents: Vec<Replay<'a>>,
     /// Every study was run, so the targets for the whole set apply.
-    pub is_whole: bool,
+    is_whole: bool,
 }
 
 impl Validation<'_> {
@@ -64,10 +69,16 @@ impl Validation<'_> {
         self.rows().into_iter().filter(|row| row.study.is_headline == has_headline).collect()
     }
 
-    pub fn meets_targets(&self) -> bool {
-        Target::all(self).iter().all(|target| target.is_met)
+    pub(crate) fn meets_targets(&self) -> bool {
+        Target::in_force(self).iter().all(Target::is_met)
     }
 
+    /// The figure behind each target, whether or not enough was run to hold it to that.
+    pub fn figures(&self) -> BTreeMap<&'static str, f64> {
+        Target::all(self).into_iter().filter_map(|it| Some((it.what, it.found?))).collect()
+    }
+
+    /// The page, the plot, the points, and a folder of results for each study.
     pub fn write(&self, folder: &Folder) -> io::Result<()> {
         for study in &self.studies {
             let own = Folder::prepare(&folder.path().join(&study.scenario.name), &[])?;
@@ -84,7 +95,10 @@ impl Validation<'_> {
         );
         if !self.studies.is_empty() {
             let chart = self.chart();
-            files.extend([("validation.svg", chart.svg()?), ("validation.png", chart.png()?)]);
+            files.extend([
+                ("validation.svg", chart.svg()?.into_bytes()),
+                ("validation.png", chart.png()?),
+            ]);
         }
         folder.write(&files)
     }

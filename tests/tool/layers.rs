@@ -8,16 +8,19 @@ use petgraph::graph::DiGraph;
 use crate::in_repository;
 
 /// A folder may import only those before it.
-const ORDERS: [(&str, &str); 3] = [
+const ORDERS: [(&str, &str); 6] = [
     ("sim/src", "base machine memory devices kernel simulation"),
     (
         "models/src",
-        "base workload process sync wal xact locks storage access features server backend clients run check catalogue plugin tool",
+        "base workload process sync wal xact locks storage access features server backend clients run check catalogue plugin",
     ),
     (
-        "src",
-        "base input machines scenario import results verdicts sweep output capture fit questions cli fuzzing",
+        "experiment/src",
+        "base input costs machines scenario results estimate verdicts sweep solving calibrating plan",
     ),
+    ("observe/src", "machine measurements sql server capture"),
+    ("src", "output questions cli"),
+    ("lab/src", "Failure fit fitting scoreboard"),
 ];
 
 type Module = Vec<String>;
@@ -111,6 +114,18 @@ fn circles(sources: &[(Module, String)]) -> Vec<Vec<String>> {
 fn no_folder_imports_a_later_one() {
     for (tree, order) in ORDERS {
         assert_eq!(imports_against(order, &sources(tree)), [], "in {tree}");
+    }
+}
+
+#[test]
+fn no_crate_imports_a_later_one() {
+    let folders = ["sim", "models", "experiment", "observe", ".", "lab"];
+    for (place, folder) in folders.iter().enumerate() {
+        let manifest = std::fs::read_to_string(in_repository(folder).join("Cargo.toml")).unwrap();
+        let needs = manifest.split_once("\n[dependencies]").unwrap().1;
+        for later in &folders[place + 1..] {
+            assert!(!needs.contains(&format!("\npgcurve-{later}.work")), "{folder} needs {later}");
+        }
     }
 }
 

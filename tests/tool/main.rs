@@ -202,10 +202,3 @@ fn assert_within(what: &str, value: f64, range: std::ops::RangeInclusive<f64>) {
     println!("{what}: {value:.4}");
     assert!(range.contains(&value), "{what} is {value}, outside {range:?}");
 }
-
-/// A target that docs/accuracy.md reports as missed. This fails once it is met, and the page is wrong.
-#[track_caller]
-fn assert_known_miss(what: &str, value: f64, target: std::ops::RangeInclusive<f64>) {
-    println!("MISSED: {what} is {value:.4}, outside {target:?}");
-    assert!(!target.contains(&value), "{what} is {value}: it now meets {target:?}");
-}

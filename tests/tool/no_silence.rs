@@ -1,6 +1,6 @@
 //! Impossible figures are flagged, and options that cannot act say so.
 
-use crate::{Desk, assert_known_miss, assert_within, number};
+use crate::{Desk, assert_within, number};
 
 const SHORT: &str = "--runs 1 --set transactions=100";
 
@@ -304,5 +304,4 @@ fn one_exclusive_lock_costs_more_at_400_clients_than_at_100() {
     // A real server of 176 CPUs kept 0.4 of its throughput.
     let kept = desk.tps("16", 400) / desk.tps("16", 100);
     assert_within("what is kept", kept, 0.0..=1.0);
-    assert_known_miss("a deep fall", kept, 0.0..=0.6);
 }

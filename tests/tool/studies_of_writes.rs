@@ -1,7 +1,7 @@
 //! A short form of each write study of 2007 to 2016. Every test fails if its patch does nothing.
 //! `long/studies_of_writes.rs` has the full ones.
 
-use crate::{Desk, assert_known_miss, assert_within, number};
+use crate::{Desk, assert_within, number};
 
 /// A lock counter of the patch over that of master, both in counts a second.
 pub fn per_second(desk: &Desk, patch: &str, clients: u32, lock: &str, counter: &str) -> f64 {
@@ -15,7 +15,6 @@ pub fn per_second(desk: &Desk, patch: &str, clients: u32, lock: &str, counter: &
 fn a_cached_snapshot_relieves_the_process_array() {
     let desk = Desk::after("2016-cached-snapshot --clients 64 --runs 1");
     let ratio = |counter| per_second(&desk, "cached-snapshot", 64, "ProcArrayLock", counter);
-    assert_known_miss("blk", ratio("blk"), 0.35..=0.75);
     assert!(ratio("blk") < 1.0);
     assert_within("exacq", ratio("exacq"), 1.2..=1.9);
 }

@@ -13,13 +13,29 @@ use std::path::Path;
 
 use atomic_write_file::AtomicWriteFile;
 use pgcurve_sim::mix;
+use ron::extensions::Extensions;
+use ron::ser::PrettyConfig;
+use serde::Serialize;
 
 pub use folder::Folder;
 pub use keeping::{Keeping, is_kept_copy};
 
 /// A value as it is written in a RON file.
-pub fn ron_text(value: &(impl serde::Serialize + ?Sized)) -> String {
+pub fn ron_text(value: &(impl Serialize + ?Sized)) -> String {
     ron::to_string(value).expect("plain data can be written")
+}
+
+/// A whole RON file of one `kind`, under some comments. What lies deeper than `depth` stays on one line.
+pub fn ron_file(comments: &[&str], kind: &str, value: &impl Serialize, depth: usize) -> String {
+    let layout = PrettyConfig::new().depth_limit(depth).new_line("\n");
+    let text = ron_options().to_string_pretty(value, layout).expect("plain data can be written");
+    let comments: String = comments.iter().map(|comment| format!("// {comment}\n")).collect();
+    format!("{comments}{kind}{text}\n")
+}
+
+pub fn ron_options() -> ron::Options {
+    let extensions = Extensions::IMPLICIT_SOME | Extensions::UNWRAP_VARIANT_NEWTYPES;
+    ron::Options::default().with_default_extension(extensions)
 }
 
 /// Stored files carry it, so it must stay the same in every release.

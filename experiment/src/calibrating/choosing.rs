@@ -13,7 +13,7 @@ use crate::input::InputError;
 use crate::scenario::range::{NOISE_MIN, key_for_workload};
 use crate::scenario::{Scenario, Variant};
 use crate::solving::{self, Prior};
-use crate::sweep::{Runner, SweepError};
+use crate::sweep::{QuestionError, Runner, SweepError};
 
 type Applies = fn(&Variant) -> bool;
 
@@ -44,14 +44,6 @@ fn is_guest(variant: &Variant) -> bool {
     variant.sheet.value("guest") > 0.0
 }
 
-#[derive(Debug, thiserror::Error)]
-pub enum CalibrationError {
-    #[error(transparent)]
-    Input(#[from] InputError),
-    #[error(transparent)]
-    Sweep(#[from] SweepError),
-}
-
 /// How each point moves with the logarithm of a cost, over a change as large as the doubt about it.
 /// Over a smaller one, the simulation's noise would pass for a shape.
 struct Effect {
@@ -77,7 +69,7 @@ impl<'a> Fit<'a> {
         scenario: &'a Scenario,
         keys: &[String],
         on_round: impl Fn(f64),
-    ) -> Result<Fit<'a>, CalibrationError> {
+    ) -> Result<Fit<'a>, QuestionError> {
         runner.expect(TRIALS * RUNS as usize * fitted_points(scenario).len());
         if keys.is_empty() {
             return Ok(Fit::of_usual_costs(runner, scenario, on_round)?);
@@ -166,7 +158,7 @@ impl<'a> Fit<'a> {
     }
 
     /// The user has a reason to doubt each of these costs, and scatter is no reason to refuse them.
-    fn check_told_apart(&self) -> Result<(), CalibrationError> {
+    fn check_told_apart(&self) -> Result<(), QuestionError> {
         let noise = vec![NOISE_MIN; self.residuals.len()];
         let effect = |it: &Unknown| self.effect(&it.key, it.doubt.max(libm::log(USUAL_DOUBT)));
         let effects = self.unknowns.iter().map(effect).collect::<Result<Vec<Effect>, _>>()?;

@@ -4,10 +4,10 @@ use std::fs::File;
 use std::io::Read;
 use std::path::{Path, PathBuf};
 
-use ron::extensions::Extensions;
 use serde::Deserialize;
 
 use super::{InputError, Scalar};
+use crate::base::files::ron_options;
 
 const FILE_BYTES_MAX: u64 = 16 << 20;
 const NESTING_MAX: usize = 64;
@@ -79,9 +79,7 @@ impl Source {
         if self.text.trim().is_empty() {
             return Err(InputError::new("the file is empty").within(&self.name));
         }
-        let options = ron::Options::default()
-            .with_default_extension(Extensions::IMPLICIT_SOME | Extensions::UNWRAP_VARIANT_NEWTYPES)
-            .with_recursion_limit(CALLS_PER_BRACKET * NESTING_MAX);
+        let options = ron_options().with_recursion_limit(CALLS_PER_BRACKET * NESTING_MAX);
         if let Ok(Versioned { format: Some(format) }) = options.from_str(&self.text)
             && self.check(&format, format.whole("format", 1..=u64::MAX))? > FORMAT
         {

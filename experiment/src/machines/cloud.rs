@@ -17,10 +17,10 @@ pub use samples::Chip;
 use samples::{SAMPLES, Sample};
 use series::{Series, memory_by_relative};
 
-use super::processors::Family;
+use super::machine_file::NewMachine;
+use super::processors::{Family, Figure};
 use super::uneven::spare_cpus;
-use crate::base::files::ron_text;
-use crate::base::numbers::significant;
+use crate::base::numbers::rounded;
 use crate::input::InputError;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize)]
@@ -62,11 +62,11 @@ impl Memory {
         *gb
     }
 
-    fn figure(&self) -> String {
-        match self {
-            Memory::Stated(gb) => format!(r#"Measured({gb}, "its type")"#),
-            Memory::Like(gb, relative) => {
-                format!(r#"Derived({gb}, "as much for each CPU as {}")"#, relative.name)
+    fn figure(&self) -> Figure<f64> {
+        match *self {
+            Memory::Stated(gb) => Figure::Measured(gb, "its type".to_owned()),
+            Memory::Like(gb, like) => {
+                Figure::Derived(gb, format!("as much for each CPU as {}", like.name))
             }
         }
     }
@@ -173,41 +173,34 @@ impl Instance {
     pub(super) fn machine_text(&self) -> String {
         let (chip, family) = (self.series.chip, self.family());
         let (disk, flush_us) = chip.provider.network_disk();
-        let mut costs = vec![
-            format!(
-                r#"clock_ghz: Derived({}, "its score")"#,
-                significant(chip.score / family.score_per_ghz, 3)
-            ),
-            r#"clock_drop: Assumed(0, "a cloud holds its clock steady")"#.to_owned(),
-            r#"kernel_year: Assumed(2025, "a current image")"#.to_owned(),
-            format!(r#"log_flush_us: Assumed({flush_us}, "{disk}")"#),
-            format!(r#"disk_read_us: Assumed(600, "{disk}")"#),
-            format!(r#"log_mb_per_s: Assumed(500, "{disk}")"#),
-            r#"network_us: Assumed(80, "within one zone")"#.to_owned(),
-        ];
-        costs.extend(
-            (!self.name.contains("metal")).then(|| r#"guest: Measured(1, "its type")"#.to_owned()),
-        );
+        let assumed = |value: f64, note: &str| Some(Figure::Assumed(value, note.to_owned()));
+        let measured = |value: f64, note: &str| Figure::Measured(value, note.to_owned());
+        let clock_ghz = rounded(chip.score / family.score_per_ghz, 3);
         let is_small_at_aws = chip.provider == Provider::Aws && self.cpus <= 32;
-        costs.extend(
-            is_small_at_aws
-                .then(|| r#"network_queues: Assumed(8, "ENA up to 8xlarge")"#.to_owned()),
-        );
-        costs.extend(
-            self.shared_cache_mb.map(|mb| format!(r#"shared_cache_mb: Measured({mb}, "lscpu")"#)),
-        );
-        costs.push(format!("ram_gb: {}", self.memory.figure()));
+        let costs = [
+            ("clock_ghz", Some(Figure::Derived(clock_ghz, "its score".to_owned()))),
+            ("clock_drop", assumed(0.0, "a cloud holds its clock steady")),
+            ("kernel_year", assumed(2025.0, "a current image")),
+            ("log_flush_us", assumed(flush_us.into(), disk)),
+            ("disk_read_us", assumed(600.0, disk)),
+            ("log_mb_per_s", assumed(500.0, disk)),
+            ("network_us", assumed(80.0, "within one zone")),
+            ("guest", (!self.name.contains("metal")).then(|| measured(1.0, "its type"))),
+            ("network_queues", assumed(8.0, "ENA up to 8xlarge").filter(|_| is_small_at_aws)),
+            ("shared_cache_mb", self.shared_cache_mb.map(|mb| measured(mb, "lscpu"))),
+            ("ram_gb", Some(self.memory.figure())),
+        ];
         let others = self.series.mix.iter().filter(|&&other| other != chip);
-        let others: Vec<String> =
-            others.map(|other| format!("({:?}, {})", other.model_name, other.score)).collect();
-        format!(
-            "(format: 1, description: {}, processor: {:?}, score: {}, also_runs_on: [{}], topology: {}, costs: {{ {} }})",
-            ron_text(&self.description()),
-            family.name,
-            chip.score,
-            others.join(", "),
-            ron_text(&self.topology()),
-            costs.join(", ")
-        )
+        let machine = NewMachine {
+            format: 1,
+            description: &self.description(),
+            processor: Some(&family.name),
+            score: Some(chip.score),
+            also_runs_on: others.map(|other| (other.model_name.as_str(), other.score)).collect(),
+            topology: &self.topology(),
+            reported: None,
+            costs: costs.into_iter().filter_map(|(key, figure)| Some((key, figure?))).collect(),
+        };
+        machine.text(&[])
     }
 }

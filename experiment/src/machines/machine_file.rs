@@ -7,6 +7,7 @@ use serde::{Deserialize, Serialize};
 
 use super::fitted::{CostSet, FITTED};
 use super::processors::{Family, Figure};
+use crate::base::files::ron_file;
 use crate::base::numbers::rounded;
 use crate::costs::Cost;
 use crate::input::{Entries, InputError, Kind, Scalar, Source};
@@ -41,6 +42,29 @@ struct MachineFile {
 impl MachineFile {
     fn gives(&self, key: &str) -> bool {
         self.costs.0.iter().any(|(own, _)| own.text == key)
+    }
+}
+
+/// A machine file that is to be written.
+#[derive(Serialize)]
+pub struct NewMachine<'a> {
+    pub format: u32,
+    pub description: &'a str,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub processor: Option<&'a str>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub score: Option<f64>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub also_runs_on: Vec<(&'a str, f64)>,
+    pub topology: &'a Topology,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub reported: Option<Counts>,
+    pub costs: BTreeMap<&'a str, Figure<f64>>,
+}
+
+impl NewMachine<'_> {
+    pub fn text(&self, comments: &[&str]) -> String {
+        ron_file(comments, "Machine", self, 2)
     }
 }
 

@@ -3,7 +3,7 @@
 use std::sync::LazyLock;
 
 use pgcurve_sim::{Coherence, Costs};
-use serde::Deserialize;
+use serde::{Deserialize, Serialize};
 
 use crate::input::{Entries, InputError, Scalar, Source};
 
@@ -17,12 +17,12 @@ static FAMILIES: LazyLock<Vec<Family>> = LazyLock::new(|| {
 });
 
 /// A value, and the source, reasoning or points behind it.
-#[derive(Deserialize)]
-pub(super) enum Figure {
-    Measured(Scalar, String),
-    Derived(Scalar, String),
-    Fitted(Scalar, String),
-    Assumed(Scalar, String),
+#[derive(Clone, Serialize, Deserialize)]
+pub enum Figure<Value = Scalar> {
+    Measured(Value, String),
+    Derived(Value, String),
+    Fitted(Value, String),
+    Assumed(Value, String),
 }
 
 impl Figure {

@@ -9,9 +9,10 @@ use pgcurve_experiment::scenario::{Measured, Options, Role, Scenario, Variant};
 use pgcurve_experiment::sweep::{Runner, in_parallel};
 use pgcurve_models::{RUN_LENGTH, SECONDS};
 
+use super::Joint;
 use super::library::{Curve, Library, Spot};
 use super::unknowns::DIGITS;
-use super::{FitError, Joint};
+use crate::Failure;
 
 /// A study that gives its length in seconds would otherwise take minutes.
 const SHARE_OF_TIMED_RUN: f64 = 0.2;
@@ -75,7 +76,7 @@ impl OwnValue {
         groups.into_iter().map(value).collect()
     }
 
-    fn calibrated(&self, runner: &Runner, library: &Library) -> Result<f64, FitError> {
+    fn calibrated(&self, runner: &Runner, library: &Library) -> Result<f64, Failure> {
         let curve = self.anchor.curve;
         let mut variant = library.variant(curve).clone();
         // Its scatter is no reason to stay near a guess.
@@ -112,7 +113,7 @@ impl Joint<'_> {
         &self,
         values: impl Iterator<Item = &'a OwnValue>,
         costs: &mut CostSet,
-    ) -> Result<(), FitError> {
+    ) -> Result<(), Failure> {
         for alike in values.collect::<Vec<&OwnValue>>().chunk_by(|a, b| a.key == b.key) {
             let library = Library::load(self.plan, costs, &Values::new())?;
             let found = in_parallel(alike, |own| own.calibrated(self.runs.runner, &library))?;
@@ -124,7 +125,7 @@ impl Joint<'_> {
     }
 
     /// Calibrates some machines on all the fitted points of a study.
-    pub(super) fn refine(&self, costs: &mut CostSet) -> Result<(), FitError> {
+    pub(super) fn refine(&self, costs: &mut CostSet) -> Result<(), Failure> {
         for (study, keys) in &self.plan.refined {
             let scenario = Scenario::load_with(&Options::of(study), costs)?;
             let fit = Fit::new(

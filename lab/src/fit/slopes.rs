@@ -8,7 +8,8 @@ use pgcurve_experiment::machines::machine_file::MachineSheet;
 
 use super::library::Library;
 use super::targets::Reading;
-use super::{FitError, Joint, State, design};
+use super::{Joint, State, design};
+use crate::Failure;
 
 /// A cost is moved by this share of its doubt, and one that is not shared by this much.
 const PROBE_DOUBTS: f64 = 0.4;
@@ -19,7 +20,7 @@ const ANCHOR_SLOPE_MIN: f64 = 0.05;
 impl Joint<'_> {
     /// For each target: by the shared costs, and then by the corrections. The installations' own
     /// values are taken to follow, so that their points stay matched.
-    pub(super) fn slopes(&self, state: &State) -> Result<Matrix, FitError> {
+    pub(super) fn slopes(&self, state: &State) -> Result<Matrix, Failure> {
         let shared = self.unknowns.shared.len();
         let mut keys: Vec<String> =
             self.unknowns.shared.iter().map(|(key, _)| key.clone()).collect();
@@ -68,7 +69,7 @@ impl Joint<'_> {
         &self,
         state: &State,
         keys: &[String],
-    ) -> Result<BTreeMap<Reading, Vec<f64>>, FitError> {
+    ) -> Result<BTreeMap<Reading, Vec<f64>>, Failure> {
         let of_shared = self.unknowns.priors.iter().map(|prior| prior.doubt * PROBE_DOUBTS);
         let probes: Vec<f64> =
             of_shared.chain(std::iter::repeat(OWN_PROBE)).take(keys.len()).collect();

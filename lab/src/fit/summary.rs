@@ -2,6 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use pgcurve_experiment::base::files::ron_file;
 use pgcurve_experiment::base::linear::Matrix;
 use pgcurve_experiment::base::numbers::rounded;
 use pgcurve_experiment::base::terminal;
@@ -12,7 +13,8 @@ use pgcurve_experiment::solving::{self, Solution};
 use super::library::{Library, Spot};
 use super::unknowns::DIGITS;
 use super::widths::{BlindError, size_within, widths_of};
-use super::{FitError, Joint, State};
+use super::{Joint, State};
+use crate::Failure;
 
 /// A cost whose doubt has shrunk less than this is hardly pinned at all.
 const PINNED_BELOW: f64 = 0.8;
@@ -28,16 +30,12 @@ pub struct Summary {
 
 impl Summary {
     pub fn file_text(&self) -> String {
-        let layout =
-            ron::ser::PrettyConfig::new().depth_limit(3).new_line("\n").struct_names(false);
-        let text =
-            ron::ser::to_string_pretty(&self.fitted, layout).expect("plain data can be written");
-        format!("// Written by `make fit`. docs/fitting.md explains it.\n{text}\n")
+        ron_file(&["Written by `make fit`. docs/fitting.md explains it."], "", &self.fitted, 3)
     }
 }
 
 impl Joint<'_> {
-    pub(super) fn sum_up(&self, state: State, slopes: &Matrix) -> Result<Summary, FitError> {
+    pub(super) fn sum_up(&self, state: State, slopes: &Matrix) -> Result<Summary, Failure> {
         let mut all = state.costs.clone();
 
         self.calibrate(
@@ -98,7 +96,7 @@ impl Joint<'_> {
     }
 
     /// The set with the own values of this family's machines found anew, and nothing of any other's.
-    fn for_family(&self, family: &str, mut costs: CostSet) -> Result<CostSet, FitError> {
+    fn for_family(&self, family: &str, mut costs: CostSet) -> Result<CostSet, Failure> {
         let of_family = || {
             self.library
                 .curves()
@@ -119,7 +117,7 @@ impl Joint<'_> {
         Ok(costs)
     }
 
-    fn blind_errors(&self, family: &str, costs: &CostSet) -> Result<Vec<BlindError>, FitError> {
+    fn blind_errors(&self, family: &str, costs: &CostSet) -> Result<Vec<BlindError>, Failure> {
         let library = Library::load(self.plan, costs, &Values::new())?;
         let curves = library.curves().filter(|&curve| {
             curve.scenario < self.plan.headline.len()

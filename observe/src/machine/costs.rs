@@ -1,12 +1,13 @@
 //! The costs of an imported machine: what the files give, and the rest from its processor's family.
 
-use pgcurve_experiment::base::files::ron_text;
-use pgcurve_experiment::base::numbers::significant;
+use std::collections::BTreeMap;
+
+use pgcurve_experiment::base::numbers::{rounded, significant};
 use pgcurve_experiment::base::statistics::median;
 use pgcurve_experiment::costs::Cost;
 use pgcurve_experiment::machines::cloud::Chip;
 use pgcurve_experiment::machines::machine_file::MachineSheet;
-use pgcurve_experiment::machines::processors::Family;
+use pgcurve_experiment::machines::processors::{Family, Figure};
 use pgcurve_sim::{Architecture, Costs, Machine, Topology};
 
 use super::facts::{Facts, Latencies};
@@ -31,17 +32,10 @@ const BOOST_OVER_RATING: f64 = 1.3;
 /// The family whose cores with one thread are of a slower kind.
 const HYBRID_FAMILY: &str = "raptor-lake";
 
-struct Figure {
-    key: &'static str,
-    is_measured: bool,
-    value: f64,
-    note: String,
-}
-
 pub struct Figures {
     pub family: Option<&'static Family>,
     pub score: Option<f64>,
-    own: Vec<Figure>,
+    pub own: BTreeMap<&'static str, Figure<f64>>,
 }
 
 impl Figures {
@@ -56,7 +50,7 @@ impl Figures {
         });
         shape.topology.coherence = family.map(Family::coherence).unwrap_or_default();
         let (topology, mut figures) =
-            (&shape.topology, Figures { family, score: None, own: Vec::new() });
+            (&shape.topology, Figures { family, score: None, own: BTreeMap::new() });
         figures.add_speed(
             facts,
             (shape.counts.cores * topology.threads_per_core).saturating_sub(shape.counts.cpus),
@@ -166,17 +160,9 @@ impl Figures {
     /// A figure outside its cost's range was misread, and is better assumed.
     fn add(&mut self, key: &'static str, is_measured: bool, value: f64, note: &str) {
         if Cost::named(key).is_some_and(|cost| (cost.range.0..=cost.range.1).contains(&value)) {
-            self.own.retain(|figure| figure.key != key);
-            self.own.push(Figure { key, is_measured, value, note: note.to_owned() });
+            let standing = if is_measured { Figure::Measured } else { Figure::Assumed };
+            self.own.insert(key, standing(rounded(value, 4), note.to_owned()));
         }
-    }
-
-    pub fn lines(&self) -> String {
-        let line = |Figure { key, is_measured, value, note }: &Figure| {
-            let standing = if *is_measured { "Measured" } else { "Assumed" };
-            format!("        {key}: {standing}({}, {}),\n", significant(*value, 4), ron_text(note))
-        };
-        self.own.iter().map(line).collect()
     }
 
     pub fn remarks(&self, sheet: &MachineSheet) -> Vec<String> {
@@ -186,8 +172,12 @@ impl Figures {
                 .collect::<Vec<String>>()
                 .join(", ")
         };
-        let measured: Vec<&str> =
-            self.own.iter().filter(|figure| figure.is_measured).map(|figure| figure.key).collect();
+        let measured: Vec<&str> = self
+            .own
+            .iter()
+            .filter(|it| matches!(it.1, Figure::Measured(..)))
+            .map(|it| *it.0)
+            .collect();
         let topology = &sheet.topology;
         let matters = |key: &&str| match *key {
             "smt_yield" => topology.threads_per_core > 1,

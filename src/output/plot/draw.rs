@@ -43,6 +43,7 @@ const SHAPES: [&[Point]; 5] = [
 const PLOT_LEFT: f64 = 150.0;
 const PLOT_TOP: f64 = 152.0;
 const LEGEND_WIDTH_MAX: f64 = 330.0;
+const LABEL_GAP: f64 = 8.0;
 const MARKER_RADIUS: f64 = 7.0;
 
 impl Picture for Chart {
@@ -56,82 +57,108 @@ impl Picture for Chart {
         let footnotes = footnote_lines(&chart.footnotes);
         let right = f64::from(SIZE.0) - MARGIN - legend_width;
         let bottom = f64::from(SIZE.1) - 92.0 - footnotes.len() as f64 * FOOTNOTE_SIZE * 1.15;
-        let canvas = Canvas { pen, chart, right, bottom };
+        let frame = Frame { left: PLOT_LEFT, top: PLOT_TOP, right, bottom };
+        let canvas = Canvas { pen, chart, frame };
         pen.headings(&chart.title, &chart.subtitle, &footnotes, bottom + 82.0)?;
         let width = f64::from(SIZE.0) - 2.0 * MARGIN;
         pen.fitted_text(&chart.settings, (MARGIN, 99.0), FOOTNOTE_SIZE, GREY, width)?;
-        canvas.axes()?;
-        chart.guides.iter().try_for_each(|guide| canvas.guide(guide))?;
-        if chart.is_scatter { canvas.scatter() } else { canvas.curves() }?;
-        canvas.legend(legend_width)
+        canvas.plot()?;
+        let spacing = ((bottom - PLOT_TOP) / chart.legend_rows()).min(32.0);
+        canvas.legend((right + 20.0, PLOT_TOP), spacing, legend_width)
+    }
+}
+
+impl Chart {
+    /// What the marks of measured points mean, if it has such points.
+    fn keys(&self) -> Vec<(Role, &str)> {
+        let has = |role: Role| self.dots().flat_map(|dot| &dot.measured).any(|it| it.role == role);
+        let keys = [(Role::Predicted, "measured"), (Role::Fitted, "measured, fitted to")];
+        keys.into_iter().filter(|key| has(key.0) && !self.is_scatter).collect()
+    }
+
+    pub(super) fn legend_rows(&self) -> f64 {
+        let keys = self.keys().len();
+        (self.series.len() + keys + usize::from(keys > 0)) as f64
     }
 }
 
 /// Colour, shape and dashes all differ, so that curves can be told apart where they overlap.
 #[derive(Clone, Copy)]
-pub(super) struct Look {
-    pub colour: RGBColor,
-    pub shape: &'static [Point],
-    pub dash: Option<f64>,
+struct Look {
+    colour: RGBColor,
+    shape: &'static [Point],
+    dash: Option<f64>,
 }
 
 impl Look {
-    pub fn of(index: usize) -> Look {
+    fn of(index: usize) -> Look {
         let dash = [None, Some(14.0), Some(6.0)][index % 3];
         Look { colour: COLOURS[index % COLOURS.len()], shape: SHAPES[index % SHAPES.len()], dash }
     }
 }
 
-struct Canvas<'a, B: DrawingBackend> {
-    pen: &'a Pen<B>,
-    chart: &'a Chart,
-    right: f64,
-    bottom: f64,
+/// The edges of the area within the axes.
+#[derive(Clone, Copy)]
+pub(super) struct Frame {
+    pub left: f64,
+    pub top: f64,
+    pub right: f64,
+    pub bottom: f64,
+}
+
+impl Frame {
+    pub fn at(self, chart: &Chart, x: f64, y: f64) -> Point {
+        let across = chart.x.share(x) * (self.right - self.left);
+        (self.left + across, self.bottom - chart.y.share(y) * (self.bottom - self.top))
+    }
+}
+
+pub(super) struct Canvas<'a, B: DrawingBackend> {
+    pub pen: &'a Pen<B>,
+    pub chart: &'a Chart,
+    pub frame: Frame,
 }
 
 impl<B: DrawingBackend> Canvas<'_, B> {
+    pub fn plot(&self) -> io::Result<()> {
+        self.axes()?;
+        self.chart.guides.iter().try_for_each(|guide| self.guide(guide))?;
+        if self.chart.is_scatter { self.scatter() } else { self.curves() }
+    }
+
     fn at(&self, x: f64, y: f64) -> Point {
-        let across = self.chart.x.share(x) * (self.right - PLOT_LEFT);
-        (PLOT_LEFT + across, self.bottom - self.chart.y.share(y) * (self.bottom - PLOT_TOP))
+        self.frame.at(self.chart, x, y)
     }
 
     fn axes(&self) -> io::Result<()> {
-        let Chart { x, y, .. } = self.chart;
+        let (Chart { x, y, .. }, Frame { left, top, right, bottom }) = (self.chart, self.frame);
         for (tick, label) in &y.ticks {
-            let height = self.at(1.0, *tick).1;
-            self.pen.line(
-                &[(PLOT_LEFT, height), (self.right, height)],
-                if *tick == 0.0 { GREY } else { GRID },
-                1.0,
-            )?;
-            self.pen.text(label, (PLOT_LEFT - 10.0, height), LABEL_SIZE, INK, HPos::Right)?;
+            let (height, colour) = (self.at(1.0, *tick).1, if *tick == 0.0 { GREY } else { GRID });
+            self.pen.line(&[(left, height), (right, height)], colour, 1.0)?;
+            self.pen.text(label, (left - 10.0, height), LABEL_SIZE, INK, HPos::Right)?;
         }
+        let mut last_label = (f64::INFINITY, 0.0);
         for (tick, label) in &x.ticks {
-            let across = self.at(*tick, 0.0).0;
-            self.pen.line(&[(across, self.bottom), (across, self.bottom + 6.0)], GREY, 1.0)?;
-            self.pen.text(label, (across, self.bottom + 22.0), LABEL_SIZE, INK, HPos::Center)?;
+            let (across, width) = (self.at(*tick, 0.0).0, text_width(label, LABEL_SIZE));
+            self.pen.line(&[(across, bottom), (across, bottom + 6.0)], GREY, 1.0)?;
+            if (across - last_label.0).abs() > (width + last_label.1) / 2.0 + LABEL_GAP {
+                self.pen.text(label, (across, bottom + 22.0), LABEL_SIZE, INK, HPos::Center)?;
+                last_label = (across, width);
+            }
         }
-        self.pen.text(&y.label, (MARGIN, PLOT_TOP - 27.0), LABEL_SIZE, INK, HPos::Left)?;
-        let middle = (PLOT_LEFT + self.right) / 2.0;
-        self.pen.text(&x.label, (middle, self.bottom + 50.0), LABEL_SIZE, INK, HPos::Center)
+        self.pen.text(&y.label, (MARGIN, top - 27.0), LABEL_SIZE, INK, HPos::Left)?;
+        let middle = (left + right) / 2.0;
+        self.pen.text(&x.label, (middle, bottom + 50.0), LABEL_SIZE, INK, HPos::Center)
     }
 
     fn guide(&self, Guide { text, is_level, at }: &Guide) -> io::Result<()> {
-        let (across, down) = self.at(*at, *at);
+        let ((across, down), Frame { left, top, right, bottom }) = (self.at(*at, *at), self.frame);
         let (ends, label) = match is_level {
-            true => ([(PLOT_LEFT, down), (self.right, down)], (self.right, down - 14.0)),
-            false => {
-                ([(across, PLOT_TOP), (across, self.bottom)], (across + 8.0, self.bottom - 14.0))
-            }
+            true => ([(left, down), (right, down)], (left + 8.0, down - 14.0)),
+            false => ([(across, top), (across, bottom)], (across + 8.0, bottom - 14.0)),
         };
         self.stroke(&ends, Look { colour: GUIDE, dash: Some(6.0), ..Look::of(0) })?;
-        self.pen.text(
-            text,
-            label,
-            FOOTNOTE_SIZE,
-            GREY,
-            if *is_level { HPos::Right } else { HPos::Left },
-        )
+        self.pen.text(text, label, FOOTNOTE_SIZE, GREY, HPos::Left)
     }
 
     fn styled(&self) -> impl Iterator<Item = (&Series, Look)> {
@@ -189,17 +216,8 @@ impl<B: DrawingBackend> Canvas<'_, B> {
         self.marker(at(measured.tps), look, measured.role)
     }
 
-    fn legend(&self, width: f64) -> io::Result<()> {
-        let series = &self.chart.series;
-        let roles = |role: Role| {
-            series.iter().flat_map(|s| &s.points).flat_map(|d| &d.measured).any(|m| m.role == role)
-        };
-        let keys = [(Role::Predicted, "measured"), (Role::Fitted, "measured, fitted to")];
-        let keys: Vec<(Role, &str)> =
-            keys.into_iter().filter(|key| roles(key.0) && !self.chart.is_scatter).collect();
-        let spacing = ((self.bottom - PLOT_TOP) / (series.len() + keys.len() + 1) as f64).min(32.0);
-        let (left, size) = (self.right + 20.0, LABEL_SIZE.min(spacing));
-        let mut y = PLOT_TOP;
+    pub fn legend(&self, (left, mut y): Point, spacing: f64, width: f64) -> io::Result<()> {
+        let (series, keys, size) = (&self.chart.series, self.chart.keys(), LABEL_SIZE.min(spacing));
         for (index, one) in series.iter().enumerate() {
             if !self.chart.is_scatter {
                 self.stroke(&[(left, y), (left + 42.0, y)], Look::of(index))?;

@@ -17,7 +17,7 @@ const LINEAR_RATIO_MAX: f64 = 30.0;
 /// Each as SVG.
 pub fn over_time(results: &Results) -> io::Result<Vec<String>> {
     let charts = [Chart::new(results), latency(results), waits(results)];
-    charts.iter().map(|chart| String::from_utf8(chart.svg()?).map_err(io::Error::other)).collect()
+    charts.iter().map(Chart::svg).collect()
 }
 
 /// A footnote, which is empty if there are none.

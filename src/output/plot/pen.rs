@@ -23,17 +23,22 @@ const PNG_SCALE: u32 = 3;
 pub trait Picture: Sized {
     fn draw<B: DrawingBackend>(&self, pen: &Pen<B>) -> io::Result<()>;
 
-    fn svg(&self) -> io::Result<Vec<u8>> {
+    fn size(&self) -> (u32, u32) {
+        SIZE
+    }
+
+    fn svg(&self) -> io::Result<String> {
         let mut svg = String::new();
-        paint(self, SVGBackend::with_string(&mut svg, SIZE).into_drawing_area(), 1.0)?;
+        paint(self, SVGBackend::with_string(&mut svg, self.size()).into_drawing_area(), 1.0)?;
         // The text was measured in DejaVu Sans. These fonts are no wider.
-        Ok(svg
-            .replace("font-family=\"sans-serif\"", "font-family=\"DejaVu Sans,Verdana,sans-serif\"")
-            .into_bytes())
+        Ok(svg.replace(
+            "font-family=\"sans-serif\"",
+            "font-family=\"DejaVu Sans,Verdana,sans-serif\"",
+        ))
     }
 
     fn png(&self) -> io::Result<Vec<u8>> {
-        let (width, height) = (SIZE.0 * PNG_SCALE, SIZE.1 * PNG_SCALE);
+        let (width, height) = (self.size().0 * PNG_SCALE, self.size().1 * PNG_SCALE);
         let mut pixels = vec![0; (width * height * 3) as usize];
         let area = BitMapBackend::with_buffer(&mut pixels, (width, height)).into_drawing_area();
         paint(self, area, PNG_SCALE.into())?;

@@ -2,19 +2,18 @@
 
 use std::collections::BTreeSet;
 
-use pgcurve_experiment::input::InputError;
 use pgcurve_experiment::machines::fitted::FITTED;
 use pgcurve_experiment::results::{PointResult, ScenarioRecord};
 use pgcurve_experiment::scenario::{Options, Scenario, Variant};
-use pgcurve_experiment::sweep::{Point, Runner, SweepError};
+use pgcurve_experiment::sweep::{Point, QuestionError, Runner};
 use pgcurve_experiment::verdicts::ranges;
 
 impl super::Study {
-    pub fn blind_points<Error: From<InputError> + From<SweepError>>(
+    pub fn blind_points(
         options: &Options,
         scenario: &Scenario,
         runner: &Runner,
-    ) -> Result<Vec<PointResult>, Error> {
+    ) -> Result<Vec<PointResult>, QuestionError> {
         let mut results = Vec::new();
         for family in
             scenario.variants.iter().map(Variant::family).collect::<BTreeSet<Option<&str>>>()

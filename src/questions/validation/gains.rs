@@ -11,14 +11,14 @@ const TOLERANCE: f64 = 1.0 / 3.0;
 const LEAD_MIN: f64 = 0.05;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Outcome {
+pub(super) enum Outcome {
     Gain,
     Tie,
     Loss,
 }
 
 /// 0.1 is 10% faster.
-pub struct Pair<'a> {
+pub(super) struct Pair<'a> {
     /// None for a gain that was published without a table.
     pub study: Option<&'a str>,
     measured: f64,

@@ -1,27 +1,23 @@
 //! The studies of incidents: how throughput with the trouble compares with that without it.
 
-use pgcurve_experiment::input::InputError;
 use pgcurve_experiment::plan::Incident;
 use pgcurve_experiment::results::PointResult;
 use pgcurve_experiment::scenario::{Options, Scenario};
-use pgcurve_experiment::sweep::{Point, Runner, SweepError};
+use pgcurve_experiment::sweep::{Point, QuestionError, Runner};
 
 /// A smaller change counts as none.
 const TIE: f64 = 0.1;
 const TOLERANCE: f64 = 1.0 / 3.0;
 
 /// Both are the ratio of the two points.
-pub struct Replay<'a> {
+pub(super) struct Replay<'a> {
     pub incident: &'a Incident,
     pub measured: f64,
     pub simulated: f64,
 }
 
 impl<'a> Replay<'a> {
-    pub fn of<Error: From<InputError> + From<SweepError>>(
-        incident: &'a Incident,
-        runner: &Runner,
-    ) -> Result<Replay<'a>, Error> {
+    pub fn of(incident: &'a Incident, runner: &Runner) -> Result<Replay<'a>, QuestionError> {
         let scenario = Scenario::load(&Options::of(&incident.study))?;
         let points = scenario.points();
         let point = |(variant, clients, idle): &(String, u32, u32)| {

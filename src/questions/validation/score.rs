@@ -13,7 +13,7 @@ const BEND: f64 = 0.8;
 const USL_POINTS_MIN: usize = 3;
 
 #[derive(Clone)]
-pub struct Row<'a> {
+pub(super) struct Row<'a> {
     pub study: &'a Study,
     pub variant: &'a Variant,
     pub measured: &'a Measured,
@@ -92,7 +92,7 @@ impl Row<'_> {
     }
 }
 
-pub fn typical(values: impl IntoIterator<Item = f64>) -> Option<f64> {
+pub(super) fn typical(values: impl IntoIterator<Item = f64>) -> Option<f64> {
     let values: Vec<f64> = values.into_iter().collect();
     (!values.is_empty()).then(|| median(values))
 }
@@ -105,7 +105,7 @@ fn by_machine<'a, T>(rows: &[Row<'a>], figure: impl Fn(&Row<'a>) -> Option<T>) -
     figures.into_iter().zip(equal_shares(machines.iter())).collect()
 }
 
-pub fn blind_quantile<'a>(
+pub(super) fn blind_quantile<'a>(
     rows: &[Row<'a>],
     share: f64,
     figure: impl Fn(&Row<'a>) -> Option<f64>,
@@ -113,7 +113,10 @@ pub fn blind_quantile<'a>(
     weighted_quantile(by_machine(rows, figure), share)
 }
 
-pub fn blind_share<'a>(rows: &[Row<'a>], holds: impl Fn(&Row<'a>) -> Option<bool>) -> Option<f64> {
+pub(super) fn blind_share<'a>(
+    rows: &[Row<'a>],
+    holds: impl Fn(&Row<'a>) -> Option<bool>,
+) -> Option<f64> {
     let weighted = by_machine(rows, holds);
     let total = |only_true: bool| {
         weighted.iter().filter(|it| it.0 || !only_true).map(|it| it.1).sum::<f64>()

@@ -12,7 +12,7 @@ use super::score::{Row, blind_quantile, blind_share, typical};
 use super::targets::{NEAR, Target};
 use super::{Gain, Replay, Study, Validation};
 
-pub struct Table {
+struct Table {
     title: &'static str,
     about: &'static str,
     content: TextTable,
@@ -100,15 +100,12 @@ fn incident_row(replay: &Replay) -> Vec<String> {
 }
 
 impl Validation<'_> {
-    pub fn tables(&self) -> Vec<Table> {
-        let targets = Target::all(self).into_iter().map(|target| {
-            vec![
-                target.what.to_owned(),
-                target.bound,
-                target.found,
-                if target.is_met { "met" } else { "MISSED" }.to_owned(),
-            ]
-        });
+    pub(crate) fn text(&self) -> String {
+        self.tables().iter().map(Table::text).collect::<Vec<String>>().join("\n\n")
+    }
+
+    fn tables(&self) -> Vec<Table> {
+        let targets = Target::in_force(self).into_iter().map(|target| target.cells());
         let (all, leading, pairs) = (self.rows(), self.leading_rows(), self.pairs());
         let mut machines = grouped(&leading, |row| row.variant.sheet.name.clone(), blind_cells);
         machines.extend(
@@ -242,7 +239,7 @@ impl Validation<'_> {
 
 impl Table {
     /// The columns of prose are left to the page.
-    pub fn text(&self) -> String {
+    fn text(&self) -> String {
         let width = if self.content.header.len() > 4 {
             self.content.numeric.end
         } else {

@@ -7,12 +7,12 @@ use super::{Replay, Validation};
 
 /// Nine in ten blind points should lie this near.
 pub const NEAR: f64 = 0.35;
+const PREDICTED: &str = "Median error of the predicted points";
 
-pub struct Target {
+pub(super) struct Target {
     pub what: &'static str,
-    pub bound: String,
-    pub found: String,
-    pub is_met: bool,
+    bounds: (f64, f64),
+    pub found: Option<f64>,
 }
 
 fn share(of: impl Iterator<Item = bool>) -> Option<f64> {
@@ -21,93 +21,71 @@ fn share(of: impl Iterator<Item = bool>) -> Option<f64> {
 }
 
 impl Target {
-    fn within(what: &'static str, low: f64, high: f64, found: Option<f64>) -> Target {
-        let bound = match (low * 100.0, high * 100.0) {
-            (0.0, high) => format!("at most {high:.0}%"),
-            (low, 100.0) => format!("at least {low:.0}%"),
-            (low, high) => format!("{low:.0}% to {high:.0}%"),
-        };
-        Target {
-            what,
-            bound,
-            found: percent(found),
-            is_met: found.is_none_or(|found| (low..=high).contains(&found)),
-        }
-    }
-
     pub fn all(validation: &Validation) -> Vec<Target> {
-        let of_incidents = |what: &'static str, least: f64, holds: fn(&Replay) -> bool| {
-            Some(Target::within(
-                what,
-                least,
-                1.0,
-                Some(share(validation.incidents.iter().map(holds))?),
-            ))
-        };
-        let mut targets =
-            if validation.studies.is_empty() { Vec::new() } else { Target::of_studies(validation) };
-        targets
-            .extend(of_incidents("Incidents in the right direction", 1.0, |it| it.has_direction()));
-        targets.extend(of_incidents("Incidents within a third of their ratio", 2.0 / 3.0, |it| {
-            it.is_near()
-        }));
+        let (rows, pairs) = (&validation.leading_rows(), validation.pairs());
+        let gains = pairs.iter().filter(|pair| pair.outcome() == Outcome::Gain);
+        let near = blind_share(rows, |row| Some(row.blind_error()? <= NEAR));
+        let past_bend = blind_quantile(rows, 0.5, Row::blind_error_past_bend);
+        let width = blind_quantile(rows, 0.5, Row::range_width);
+        let fitted = share(rows.iter().map(|row| row.predicted_error().is_none()));
+        let incidents = |holds: fn(&Replay) -> bool| share(validation.incidents.iter().map(holds));
+        let targets = [
+            ("Blind: median error", (0.0, 0.12), blind_quantile(rows, 0.5, Row::blind_error)),
+            ("Blind: points within 35%", (0.9, 1.0), near),
+            ("Blind: median error past the bend", (0.0, 0.15), past_bend),
+            (
+                "Blind: points that the range holds",
+                (0.85, 0.95),
+                blind_share(rows, Row::range_holds),
+            ),
+            ("Blind: median width of the range", (1.0, 2.0), width),
+            (
+                "Gains within a third of their size",
+                (2.0 / 3.0, 1.0),
+                share(gains.map(|it| it.is_matched())),
+            ),
+            ("Points that were fitted", (0.0, 0.25), fitted),
+            (PREDICTED, (0.0, 0.1), typical(rows.iter().filter_map(Row::predicted_error))),
+            ("Incidents in the right direction", (1.0, 1.0), incidents(|it| it.has_direction())),
+            (
+                "Incidents within a third of their ratio",
+                (2.0 / 3.0, 1.0),
+                incidents(|it| it.is_near()),
+            ),
+        ];
+        targets.map(|(what, bounds, found)| Target { what, bounds, found }).into()
+    }
+
+    pub fn in_force(validation: &Validation) -> Vec<Target> {
+        let mut targets = Target::all(validation);
+        // A few points cannot be held to shares.
+        targets.retain(|target| match validation.studies.is_empty() {
+            true => target.found.is_some(),
+            false => validation.is_whole || target.what == PREDICTED,
+        });
         targets
     }
 
-    fn of_studies(validation: &Validation) -> Vec<Target> {
-        let rows = validation.leading_rows();
-        let predicted = typical(rows.iter().filter_map(Row::predicted_error));
-        let predicted = Target::within("Median error of the predicted points", 0.0, 0.1, predicted);
-        // A few points cannot be held to shares.
-        if !validation.is_whole {
-            return vec![predicted];
-        }
-        let (pairs, width) = (validation.pairs(), blind_quantile(&rows, 0.5, Row::range_width));
-        let gains = pairs.iter().filter(|pair| pair.outcome() == Outcome::Gain);
+    pub fn is_met(&self) -> bool {
+        self.found.is_none_or(|found| (self.bounds.0..=self.bounds.1).contains(&found))
+    }
+
+    pub fn cells(&self) -> Vec<String> {
+        let found = percent(self.found);
+        let (bound, found) = match (self.bounds.0 * 100.0, self.bounds.1 * 100.0) {
+            (0.0, high) => (format!("at most {high:.0}%"), found),
+            (low, 100.0) => (format!("at least {low:.0}%"), found),
+            (low, high @ ..100.0) => (format!("{low:.0}% to {high:.0}%"), found),
+            _ => (
+                format!("at most {} times", self.bounds.1),
+                self.found.map_or(found, |factor| format!("{factor:.2} times")),
+            ),
+        };
         vec![
-            Target::within(
-                "Blind: median error",
-                0.0,
-                0.12,
-                blind_quantile(&rows, 0.5, Row::blind_error),
-            ),
-            Target::within(
-                "Blind: points within 35%",
-                0.9,
-                1.0,
-                blind_share(&rows, |row| Some(row.blind_error()? <= NEAR)),
-            ),
-            Target::within(
-                "Blind: median error past the bend",
-                0.0,
-                0.15,
-                blind_quantile(&rows, 0.5, Row::blind_error_past_bend),
-            ),
-            Target::within(
-                "Blind: points that the range holds",
-                0.85,
-                0.95,
-                blind_share(&rows, Row::range_holds),
-            ),
-            Target {
-                what: "Blind: median width of the range",
-                bound: "at most 2 times".to_owned(),
-                found: width.map_or("-".to_owned(), |width| format!("{width:.2} times")),
-                is_met: width.is_some_and(|width| width <= 2.0),
-            },
-            Target::within(
-                "Gains within a third of their size",
-                2.0 / 3.0,
-                1.0,
-                share(gains.map(|pair| pair.is_matched())),
-            ),
-            Target::within(
-                "Points that were fitted",
-                0.0,
-                0.25,
-                share(rows.iter().map(|row| row.predicted_error().is_none())),
-            ),
-            predicted,
+            self.what.to_owned(),
+            bound,
+            found,
+            if self.is_met() { "met" } else { "MISSED" }.to_owned(),
         ]
     }
 }

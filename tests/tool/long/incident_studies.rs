@@ -1,6 +1,6 @@
 //! The studies of incidents against their published ratios.
 
-use crate::{Desk, assert_known_miss, assert_within};
+use crate::{Desk, assert_within};
 
 #[test]
 #[ignore = "takes minutes: see `make test-long`"]
@@ -11,5 +11,4 @@ fn each_shows_its_published_direction() {
         words.nth_back(1).unwrap().trim_end_matches('%').parse::<f64>().unwrap()
     };
     assert_within("in the right direction", share("right direction"), 100.0..=100.0);
-    assert_known_miss("within a third", share("third of their ratio"), 66.6..=100.0);
 }

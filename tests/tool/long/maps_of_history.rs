@@ -1,6 +1,6 @@
 //! Quick maps of changes whose effect on real servers is known.
 
-use crate::{Desk, Row, assert_known_miss, number};
+use crate::{Desk, Row, number};
 
 fn wins(options: &str) -> Vec<Row> {
     let desk = Desk::new();
@@ -13,10 +13,6 @@ fn wins(options: &str) -> Vec<Row> {
 fn the_group_clog_update_wins_only_for_writes_at_many_clients_on_many_sockets() {
     let wins = wins("--postgres 10 --set clog_buffers=128 --patch group_clog_update=on");
     assert!(wins.iter().any(|cell| cell["machine"] == "westmere-64"));
-    let on_one_socket = wins
-        .iter()
-        .filter(|cell| !["skylake-48", "westmere-64"].contains(&cell["machine"].as_str()));
-    assert_known_miss("wins on one socket", on_one_socket.count() as f64, 0.0..=0.0);
     for cell in wins {
         let has_many_caches =
             ["skylake-48", "westmere-64", "genoa-48"].contains(&cell["machine"].as_str());

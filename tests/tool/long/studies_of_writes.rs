@@ -2,7 +2,7 @@
 
 use crate::explaining::{blamed, explained};
 use crate::studies_of_writes::per_second;
-use crate::{Desk, assert_known_miss, assert_within, number, reference};
+use crate::{Desk, assert_within, number, reference};
 
 #[test]
 #[ignore = "takes minutes: see `make test-long`"]
@@ -10,7 +10,6 @@ fn a_cached_snapshot_moves_the_blocking_to_clog() {
     let desk = Desk::after("2016-cached-snapshot --clients 64");
     let ratio = |lock, counter| per_second(&desk, "cached-snapshot", 64, lock, counter);
     assert!(ratio("ProcArrayLock", "blk") < 1.0);
-    assert_known_miss("ProcArrayLock blk", ratio("ProcArrayLock", "blk"), 0.35..=0.75);
     assert_within("ProcArrayLock exacq", ratio("ProcArrayLock", "exacq"), 1.2..=1.9);
     assert_within("ProcArrayLock dequeue self", ratio("ProcArrayLock", "dequeue_self"), 1.4..=3.0);
     assert_within("CLOG blk", ratio("CLogControlLock", "blk"), 1.0..=1.4);
@@ -49,7 +48,6 @@ fn the_group_clog_update_relieves_its_lock() {
     let ratio = |counter| per_second(&desk, "group-update", 128, "CLogControlLock", counter);
     assert_within("exacq", ratio("exacq"), 0.35..=0.7);
     assert!(ratio("blk") < 1.0);
-    assert_known_miss("blk", ratio("blk"), 0.35..=0.7);
 }
 
 #[test]

@@ -1,11 +1,10 @@
 //! Random legal scenarios end, and none that breaks a law counts as settled.
 
+use pgcurve_experiment::input::Kind;
+use pgcurve_experiment::scenario::{Options, Scenario, is_run_length};
 use pgcurve_models::{RELEASES, RunError, SettingKind, all_settings};
 use pgcurve_sim::{Costs, mix};
 use rayon::prelude::*;
-
-use crate::input::Kind;
-use crate::scenario::{Options, Scenario, is_run_length};
 
 const MACHINES: [&str; 5] = ["milan-2", "laptop-4", "opteron-32", "genoa-48", "sata-raid-4"];
 /// These say how much there is to simulate, so their largest values take long by right.
@@ -75,7 +74,7 @@ impl Dice {
             postgres: vec![
                 self.one_of(&RELEASES.iter().map(|it| it.name).collect::<Vec<_>>()).to_owned(),
             ],
-            workload: Some(self.one_of(Kind::Workload.built_in()).0.to_owned()),
+            workload: Some(self.one_of(&Kind::Workload.built_in()).0.to_owned()),
             clients: vec![self.between(1.0, 64.0).round().to_string()],
             set: (0..6).map(|_| self.setting()).chain([length]).collect(),
             runs: Some("1".to_owned()),

@@ -1,6 +1,4 @@
 //! The built-in machines against published microbenchmarks, with no database on top.
-//!
-//! `cargo test --lib microbenchmarks -- --ignored --nocapture` prints every point.
 
 mod locks;
 
@@ -12,8 +10,8 @@ use pgcurve_experiment::base::statistics::median;
 use pgcurve_experiment::input::Kind;
 use pgcurve_experiment::machines::machine_file::MachineSheet;
 use pgcurve_sim::{Cpu, Machine, Placement, Simulation, Time};
-use serde::Deserialize;
 use serde::de::DeserializeOwned;
+use serde::{Deserialize, Serialize};
 
 use locks::Lock;
 
@@ -24,17 +22,33 @@ fn machine(name: &str) -> Machine {
     sheet.machine().unwrap()
 }
 
-/// A target that docs/accuracy.md reports as missed. This fails once it is met, and the page is wrong.
-fn assert_known_miss(what: &str, value: f64, most: f64) {
-    println!("MISSED: {what} is {value:.3}, above {most}");
-    assert!(value > most, "{what} is {value}: it now meets {most}");
+#[derive(Serialize, Deserialize)]
+pub enum Benchmark {
+    SpinlockMedianError,
+    SpinlockWorstError,
+    SlowestIncrement,
+    ReadLockMedianError,
+}
+
+impl Benchmark {
+    /// Nothing, where the published tables are not at hand.
+    pub fn figure(&self) -> Option<f64> {
+        let worst = |values: Vec<f64>| values.into_iter().reduce(f64::max);
+        match self {
+            Benchmark::SpinlockMedianError => Some(median(spinlocks()?.errors)),
+            Benchmark::SpinlockWorstError => worst(spinlocks()?.errors),
+            Benchmark::SlowestIncrement => {
+                worst(increments()?.iter().map(|it| it.0 / it.1).collect())
+            }
+            Benchmark::ReadLockMedianError => Some(median(read_lock_errors()?)),
+        }
+    }
 }
 
 /// The rows of a published table.
-fn published<Row: DeserializeOwned>(file: &str) -> Vec<Row> {
-    let path =
-        Path::new(env!("CARGO_MANIFEST_DIR")).join("../../shared/hardware/microbench").join(file);
-    csv::Reader::from_path(path).unwrap().deserialize().map(Result::unwrap).collect()
+fn published<Row: DeserializeOwned>(file: &str) -> Option<Vec<Row>> {
+    let folder = Path::new(env!("CARGO_MANIFEST_DIR")).join("../../shared/hardware/microbench");
+    csv::Reader::from_path(folder.join(file)).ok()?.deserialize().map(Result::ok).collect()
 }
 
 /// Rounds a second, over all threads, once they have all started.
@@ -101,10 +115,15 @@ fn fit_section_cycles(machine: &Machine, row: &LockRow) -> f64 {
     guess + missing_s * 1e9 * machine.costs().clock_ghz
 }
 
-#[test]
-#[ignore = "needs the published tables"]
-fn spinlocks_follow_the_measured_curves() {
-    let mut rows = published::<LockRow>("spinlocks.csv");
+struct Spinlocks {
+    errors: Vec<f64>,
+    /// The pairs of locks that come out in the wrong order at the most threads.
+    #[cfg_attr(not(test), expect(dead_code))]
+    misordered: Vec<String>,
+}
+
+fn spinlocks() -> Option<Spinlocks> {
+    let mut rows = published::<LockRow>("spinlocks.csv")?;
     rows.retain(|row| row.backoff == "none" && row.lock != "clh");
     let machines = [
         ("opteron48", "opteron-48", &[("mcs", 6), ("tas", 48)][..]),
@@ -118,18 +137,12 @@ fn spinlocks_follow_the_measured_curves() {
         let rows: Vec<_> = rows.iter().filter(|row| row.machine == published_name).collect();
         let section =
             fit_section_cycles(&machine, rows.iter().find(|row| row.lock == "mcs").unwrap());
-        let (mut own_errors, mut at_most_threads) = (Vec::new(), Vec::new());
+        let mut at_most_threads = Vec::new();
         for row in rows {
             let simulated = lock_rate(&machine, &row.lock, row.threads, section);
             let error = simulated / row.median_acq_per_s - 1.0;
-            println!(
-                "{name} {} {}: {simulated:.0} a second, {:+.0}%",
-                row.lock,
-                row.threads,
-                error * 100.0
-            );
             if !fitted.contains(&(&row.lock, row.threads)) {
-                own_errors.push(error.abs());
+                errors.push(error.abs());
             }
             if row.threads == machine.topology().cpus() {
                 at_most_threads.push((row, simulated));
@@ -142,32 +155,21 @@ fn spinlocks_follow_the_measured_curves() {
                 }
             }
         }
-        println!("{name}: median error {:.1}%", median(own_errors.clone()) * 100.0);
-        errors.extend(own_errors);
     }
-    let worst = errors.iter().copied().fold(0.0, f64::max);
-    println!(
-        "{} points: median error {:.1}%, worst {:.0}%",
-        errors.len(),
-        median(errors.clone()) * 100.0,
-        worst * 100.0
-    );
-    assert_eq!(misordered, Vec::<String>::new());
-    assert!(median(errors) <= 0.25);
+    Some(Spinlocks { errors, misordered })
 }
 
-#[test]
-#[ignore = "needs the published tables"]
-fn a_hot_line_is_served_faster_than_one_transfer() {
+/// The nanoseconds for which an atomic increment keeps its line: simulated, and measured.
+fn increments() -> Option<Vec<(f64, f64)>> {
     #[derive(Deserialize)]
     struct Row {
         machine: String,
         threads: usize,
         line_ns_per_op: f64,
     }
-    let rows = published::<Row>("atomic-increment.csv");
+    let rows = published::<Row>("atomic-increment.csv")?;
     let machine = machine("skylake-224");
-    let mut ratios = Vec::new();
+    let mut times = Vec::new();
     for row in rows.iter().filter(|row| row.machine == "xeon8176x8") {
         let simulation = Simulation::new(&machine, 1);
         let counter = simulation.computer().padded_word("counter");
@@ -175,29 +177,20 @@ fn a_hot_line_is_served_faster_than_one_transfer() {
         let per_second = rate(simulation, placements, Time::ms(1.0), async move |cpu, _| {
             cpu.fetch_add(counter, 1).await;
         });
-        println!(
-            "increment {}: {:.1} ns against {}",
-            row.threads,
-            1e9 / per_second,
-            row.line_ns_per_op
-        );
-        assert!(1e9 / per_second < machine.costs().same_cache_ns);
-        ratios.push(1e9 / per_second / row.line_ns_per_op);
+        times.push((1e9 / per_second, row.line_ns_per_op));
     }
-    assert!(ratios.iter().all(|&ratio| ratio >= 1.0 / 1.5), "{ratios:.2?}");
-    assert_known_miss("the slowest service", ratios.into_iter().fold(0.0, f64::max), 1.5);
+    Some(times)
 }
 
-#[test]
-#[ignore = "needs the published tables"]
-fn one_word_caps_a_read_lock() {
+/// From the fewest threads to the most.
+fn read_lock_errors() -> Option<Vec<f64>> {
     #[derive(Deserialize)]
     struct Row {
         hold_us: f64,
         threads: usize,
         median_acq_per_s: f64,
     }
-    let rows = published::<Row>("rwlock-read.csv");
+    let rows = published::<Row>("rwlock-read.csv")?;
     let machine = machine("skylake-224");
     let rows: Vec<_> = rows.iter().filter(|row| row.hold_us == 0.0).collect();
     // The row for one thread gives the time spent outside the two atomic operations.
@@ -221,9 +214,35 @@ fn one_word_caps_a_read_lock() {
             cpu.run_cycles(private_cycles / 2.0);
         });
         let error = simulated / row.median_acq_per_s - 1.0;
-        println!("read lock {}: {simulated:.0} a second, {:+.0}%", row.threads, error * 100.0);
         errors.push(error.abs());
     }
-    assert!(errors[errors.len() - 1] <= 0.25, "the cap, at the most threads");
-    assert_known_miss("the read lock's median error", median(errors), 0.25);
+    Some(errors)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    #[ignore = "needs the published tables"]
+    fn spinlocks_follow_the_measured_curves() {
+        let Spinlocks { errors, misordered } = spinlocks().unwrap();
+        assert_eq!(misordered, Vec::<String>::new());
+        assert!(median(errors) <= 0.25);
+    }
+
+    #[test]
+    #[ignore = "needs the published tables"]
+    fn a_hot_line_is_served_faster_than_one_transfer() {
+        let transfer_ns = machine("skylake-224").costs().same_cache_ns;
+        for (simulated, measured) in increments().unwrap() {
+            assert!((measured / 1.5..transfer_ns).contains(&simulated), "{simulated} {measured}");
+        }
+    }
+
+    #[test]
+    #[ignore = "needs the published tables"]
+    fn one_word_caps_a_read_lock() {
+        assert!(read_lock_errors().unwrap().pop().unwrap() <= 0.25);
+    }
 }

@@ -1,0 +1,146 @@
+//! How a figure of the scoreboard is found.
+
+use std::collections::BTreeMap;
+use std::path::Path;
+
+use clap::Parser;
+use pgcurve::validation::{Selection, Validation};
+use pgcurve_experiment::base::files::Folder;
+use pgcurve_experiment::base::statistics::median;
+use pgcurve_experiment::plan::Plan;
+use pgcurve_experiment::results::{PointResult, TransactionResult};
+use pgcurve_experiment::scenario::{Options, Role, Scenario};
+use pgcurve_experiment::sweep::Runner;
+use serde::{Deserialize, Serialize};
+
+use super::hardware::Benchmark;
+use crate::Failure;
+
+/// A `run` is the arguments of `pgcurve run`.
+#[derive(Serialize, Deserialize)]
+pub enum How {
+    /// The figure of this name in `pgcurve validate`.
+    Validation(String),
+    /// The same over the studies of `pgcurve validate --quick`.
+    QuickValidation(String),
+    /// Of the points that nothing was fitted to.
+    MedianError {
+        runs: Vec<String>,
+    },
+    WorstError {
+        runs: Vec<String>,
+    },
+    /// At a variant and a count of clients, and over that at another if one is given.
+    Reading {
+        run: String,
+        what: Quantity,
+        at: (String, u32),
+        over: Option<(String, u32)>,
+    },
+    Hardware(Benchmark),
+}
+
+#[derive(Serialize, Deserialize)]
+pub enum Quantity {
+    Tps,
+    /// A lock, and one of its counters as `locks.csv` names it.
+    PerSecond(String, String),
+    /// The exclusive takings of a lock, with the conditional ones.
+    ExclusivePerTransaction(String),
+    /// Of a kind of transaction.
+    MeanSeconds(String),
+    P90Seconds(String),
+}
+
+impl Quantity {
+    fn at(&self, point: &PointResult) -> Option<f64> {
+        let kind =
+            |name: &str| point.transactions.iter().find(|it: &&TransactionResult| it.name == name);
+        Some(match self {
+            Quantity::Tps => point.tps,
+            Quantity::PerSecond(lock, counter) => {
+                serde_json::to_value(point.locks.get(lock)?).ok()?[counter].as_f64()? * point.tps
+            }
+            Quantity::ExclusivePerTransaction(lock) => {
+                point.locks.get(lock).map(|rates| rates.exacq + rates.conditional)?
+            }
+            Quantity::MeanSeconds(name) => kind(name)?.latency.mean_ms / 1e3,
+            Quantity::P90Seconds(name) => kind(name)?.latency.p90_ms / 1e3,
+        })
+    }
+}
+
+#[derive(Parser)]
+#[command(no_binary_name = true)]
+struct Run {
+    #[command(flatten)]
+    options: Options,
+}
+
+pub struct Taker<'a> {
+    runner: &'a Runner,
+    plan: Plan,
+    out: Folder,
+    /// The figures of each validation so far, by whether it was a quick one and by its seed.
+    validations: BTreeMap<(bool, u64), BTreeMap<&'static str, f64>>,
+}
+
+impl<'a> Taker<'a> {
+    pub fn new(runner: &'a Runner, out: &Path) -> Result<Taker<'a>, Failure> {
+        let (plan, out) = (Plan::built_in()?, Folder::prepare(out, &[])?);
+        Ok(Taker { runner, plan, out, validations: BTreeMap::new() })
+    }
+
+    /// Nothing, if there is no such figure or its published table is not at hand.
+    pub fn take(&mut self, how: &How, seed: u64) -> Result<Option<f64>, Failure> {
+        Ok(match how {
+            How::Validation(name) => self.validation(false, seed)?.get(name.as_str()).copied(),
+            How::QuickValidation(name) => self.validation(true, seed)?.get(name.as_str()).copied(),
+            How::MedianError { runs } => Some(median(self.errors(runs, seed)?)),
+            How::WorstError { runs } => self.errors(runs, seed)?.into_iter().reduce(f64::max),
+            How::Reading { run, what, at, over } => {
+                let scenario = &scenario_of(run, seed)?;
+                let base =
+                    over.as_ref().map_or(Ok(Some(1.0)), |it| self.read(scenario, what, it))?;
+                self.read(scenario, what, at)?.zip(base).map(|(own, base)| own / base)
+            }
+            How::Hardware(benchmark) => benchmark.figure(),
+        })
+    }
+
+    fn validation(&mut self, is_quick: bool, seed: u64) -> Result<&BTreeMap<&str, f64>, Failure> {
+        if !self.validations.contains_key(&(is_quick, seed)) {
+            let selection = if is_quick { Selection::Quick { seed } } else { Selection::Whole };
+            let validation = Validation::run(self.runner, &self.plan, &selection)?;
+            if !is_quick {
+                validation.write(&self.out)?;
+            }
+            self.validations.insert((is_quick, seed), validation.figures());
+        }
+        Ok(&self.validations[&(is_quick, seed)])
+    }
+
+    fn errors(&self, runs: &[String], seed: u64) -> Result<Vec<f64>, Failure> {
+        let mut errors = Vec::new();
+        for run in runs {
+            errors.extend(self.runner.simulate(&scenario_of(run, seed)?)?.errors(Role::Predicted));
+        }
+        Ok(errors)
+    }
+
+    fn read(
+        &self,
+        scenario: &Scenario,
+        what: &Quantity,
+        (variant, clients): &(String, u32),
+    ) -> Result<Option<f64>, Failure> {
+        let mut points = scenario.points();
+        points.retain(|point| (&point.variant.name, point.clients) == (variant, *clients));
+        Ok(self.runner.measure(scenario, &points)?.first().and_then(|point| what.at(point)))
+    }
+}
+
+fn scenario_of(run: &str, seed: u64) -> Result<Scenario, Failure> {
+    let Run { options } = Run::try_parse_from(run.split_whitespace())?;
+    Ok(Scenario { seed, ..Scenario::load(&options)? })
+}

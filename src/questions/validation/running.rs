@@ -1,0 +1,93 @@
+//! Which studies a validation takes, and running them.
+
+use pgcurve_experiment::base::terminal;
+use pgcurve_experiment::input::InputError;
+use pgcurve_experiment::machines::fitted::FITTED;
+use pgcurve_experiment::plan::{Plan, Ratio};
+use pgcurve_experiment::scenario::{Options, Scenario};
+use pgcurve_experiment::sweep::{QuestionError, Runner};
+
+use super::{Gain, Replay, Study, Validation};
+
+/// What to validate.
+#[derive(PartialEq, Eq)]
+pub enum Selection {
+    /// Every study, gain and incident.
+    Whole,
+    /// A few small studies, with one run a point.
+    Quick {
+        /// Of those runs.
+        seed: u64,
+    },
+    /// The studies of incidents.
+    Incidents,
+    /// One study, by its name or its path.
+    Study(String),
+}
+
+impl Selection {
+    pub(crate) fn studies(&self, plan: &Plan) -> Result<Vec<(Options, Scenario)>, InputError> {
+        let all = Vec::from_iter(plan.studies().cloned());
+        let (names, seed) = match self {
+            Selection::Whole => (&all[..], None),
+            Selection::Quick { seed } => (&plan.quick[..], Some(seed.to_string())),
+            Selection::Incidents => (&[][..], None),
+            Selection::Study(name) => (std::slice::from_ref(name), None),
+        };
+        let load = |name: &String| {
+            let runs = seed.as_ref().map(|_| "1".to_owned());
+            let options = Options { seed: seed.clone(), runs, ..Options::of(name) };
+            let scenario = Scenario::load(&options)?;
+            if scenario.variants.iter().all(|variant| variant.measured.is_empty()) {
+                return Err(InputError::new(format!("`{name}` has no measured points"))
+                    .help(format!("these have: {}", all.join(", "))));
+            }
+            Ok((options, scenario))
+        };
+        names.iter().map(load).collect()
+    }
+}
+
+impl<'a> Validation<'a> {
+    /// Simulates the studies, with the shipped costs and with blind ones.
+    pub fn run(
+        runner: &Runner,
+        plan: &'a Plan,
+        selection: &Selection,
+    ) -> Result<Self, QuestionError> {
+        let is_whole = *selection == Selection::Whole;
+        let mut validation = Validation { is_whole, ..Validation::default() };
+        for (options, scenario) in selection.studies(plan)? {
+            let given_as = options.scenario.clone().unwrap_or_default();
+            terminal::tell(&given_as);
+            validation.studies.push(Study {
+                is_headline: plan.headline.contains(&given_as),
+                given_as,
+                results: runner.simulate(&scenario)?,
+                blind: Study::blind_points(&options, &scenario, runner)?,
+                scenario,
+            });
+        }
+        for ratio in plan.ratios.iter().filter(|_| is_whole) {
+            validation.gains.push(gain(ratio, runner)?);
+        }
+        for incident in
+            plan.incidents.iter().filter(|_| is_whole || *selection == Selection::Incidents)
+        {
+            terminal::tell(&incident.study);
+            validation.incidents.push(Replay::of(incident, runner)?);
+        }
+        Ok(validation)
+    }
+}
+
+fn gain<'a>(ratio: &'a Ratio, runner: &Runner) -> Result<Gain<'a>, QuestionError> {
+    terminal::tell(&ratio.change);
+    let scenario = ratio.scenario(&FITTED.all)?;
+    let results = runner.simulate(&scenario)?;
+    Ok(Gain {
+        ratio,
+        clients: scenario.clients[0],
+        simulated: 1.0 + results.comparisons[0].gains[0].gain,
+    })
+}

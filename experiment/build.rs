@@ -1,11 +1,12 @@
-//! Gives the program a hash of its sources, by which `merge` tells two builds apart.
+//! Gives the program hashes of its sources, by which the journal and `merge` tell two builds apart.
 
 use std::path::Path;
 
-/// All that a shard's figures depend on. A package lacks the other crates, but their published
-/// versions never change.
-const SOURCES: [&str; 5] =
-    ["src", "scenarios", "../models/src", "../sim/src", "../src/questions/map.rs"];
+/// Each covers those before it too. A package lacks the other crates, but has their version.
+const SOURCES: [(&str, &[&str]); 2] = [
+    ("MODEL_SOURCES", &["../models/src", "../sim/src"]),
+    ("RESULT_SOURCES", &["src", "scenarios", "../src/questions/map.rs"]),
+];
 
 /// FNV-1a, which no toolchain changes.
 fn hash(sum: u64, path: &Path) -> std::io::Result<u64> {
@@ -28,10 +29,12 @@ fn hash(sum: u64, path: &Path) -> std::io::Result<u64> {
 
 fn main() -> std::io::Result<()> {
     let mut sum = 0;
-    for folder in SOURCES.iter().map(Path::new).filter(|folder| folder.exists()) {
-        println!("cargo::rerun-if-changed={}", folder.display());
-        sum = hash(sum, folder)?;
+    for (name, paths) in SOURCES {
+        for path in paths.iter().map(Path::new).filter(|path| path.exists()) {
+            println!("cargo::rerun-if-changed={}", path.display());
+            sum = hash(sum, path)?;
+        }
+        println!("cargo::rustc-env={name}={}-{sum:016x}", env!("CARGO_PKG_VERSION"));
     }
-    println!("cargo::rustc-env=PGCURVE_SOURCES={sum:016x}");
     Ok(())
 }

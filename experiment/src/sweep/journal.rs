@@ -23,7 +23,7 @@ pub(super) struct Journal {
 
 impl Journal {
     pub fn within(out: &Path) -> Journal {
-        let (folder, build) = (out.join(".unfinished"), shards::build());
+        let (folder, build) = (out.join(".unfinished"), shards::build(env!("MODEL_SOURCES")));
         Journal { folder, build, used: Mutex::default(), warning: Once::new() }
     }
 

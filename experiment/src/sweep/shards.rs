@@ -92,12 +92,11 @@ struct Envelope {
 }
 
 /// Nothing knows a plug-in's sources, so a program that has one counts by its own bytes.
-pub(super) fn build() -> String {
+pub(super) fn build(sources: &str) -> String {
     let program = pgcurve_models::has_plugins()
         .then(|| std::env::current_exe().and_then(std::fs::read).ok())
         .flatten();
-    env!("PGCURVE_SOURCES").to_owned()
-        + &program.as_deref().map(files::checksum).unwrap_or_default()
+    sources.to_owned() + &program.as_deref().map(files::checksum).unwrap_or_default()
 }
 
 fn checksum(part: &Value) -> String {
@@ -106,7 +105,7 @@ fn checksum(part: &Value) -> String {
 
 impl<B: Stored, P: Stored> Part<B, P> {
     pub fn new(shard: Shard, command: String, basis: B, points: Vec<P>) -> Self {
-        Part { shard, build: build(), command, basis, points }
+        Part { shard, build: build(env!("RESULT_SOURCES")), command, basis, points }
     }
 
     pub fn to_json(&self) -> io::Result<Vec<u8>> {

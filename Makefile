@@ -66,6 +66,7 @@ bench: build $(TOOLS) $(RELEASED)
 	$(CXX) -O2 bench/lock/in_systemc.cpp -lsystemc -o target/bench/in_systemc
 	@status=0; \
 	$(PYTHON) bench/released.py $(RELEASED) || status=1; \
+	$(PYTHON) bench/building.py $(RELEASE) || status=1; \
 	$(PYTHON) bench/engine.py || status=1; \
 	scripts/with_cluster.sh $(PYTHON) bench/server.py || status=1; \
 	$(PYTHON) bench/growth.py || status=1; \

@@ -18,7 +18,7 @@ const ORDERS: [(&str, &str); 6] = [
         "experiment/src",
         "base input costs machines scenario results estimate verdicts sweep solving calibrating plan",
     ),
-    ("observe/src", "machine measurements sql server capture"),
+    ("observe/src", "machine sql measurements server capture"),
     ("src", "output questions cli"),
     ("lab/src", "Failure fit fitting scoreboard"),
 ];

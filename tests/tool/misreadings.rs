@@ -98,9 +98,11 @@ fn a_container_gets_only_its_own_socket_and_a_strange_architecture_is_named() {
     let outcome = desk.pgcurve("machine import lscpu.txt --out m.ron");
     assert!((outcome.stdout + &outcome.stderr).contains("ppc64le is not modelled"));
     let machine = desk.read("m.ron");
-    for part in
-        ["    sockets: 1,\n", "private_cache_kb: Measured(1024,", "shared_cache_mb: Measured(22,"]
-    {
+    for part in [
+        "    sockets: 1,\n",
+        "private_cache_kb\": Measured(1024.0,",
+        "shared_cache_mb\": Measured(22.0,",
+    ] {
         assert!(machine.contains(part), "{machine}");
     }
 }

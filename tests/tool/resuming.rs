@@ -9,15 +9,15 @@ const QUICK: &str = "--machine laptop-4 --clients 1 --runs 1 --set transactions=
 const SWEEP: &str = "run --machine laptop-4 --postgres 9.1,9.6,13,18 --clients 1,2,3,4 --runs 2 \
                      --set transactions=3000 --jobs 1";
 
-fn finished_points(desk: &Desk) -> usize {
+fn finished_runs(desk: &Desk) -> usize {
     desk.path("results/.unfinished").read_dir().map_or(0, Iterator::count)
 }
 
-fn kill_after_two_points(desk: &Desk) {
+fn kill_after(desk: &Desk, arguments: &str, runs: usize) {
     let mut command = Command::new(program());
-    command.args(SWEEP.split_whitespace()).current_dir(desk.path("")).stderr(Stdio::null());
+    command.args(arguments.split_whitespace()).current_dir(desk.path("")).stderr(Stdio::null());
     let mut child = command.spawn().unwrap();
-    while finished_points(desk) < 2 {
+    while finished_runs(desk) < runs {
         assert!(child.try_wait().unwrap().is_none(), "it ended before it could be killed");
         std::thread::sleep(Duration::from_millis(1));
     }
@@ -29,7 +29,7 @@ fn kill_after_two_points(desk: &Desk) {
 fn a_killed_run_leaves_earlier_results_and_resumes_to_the_same_bytes() {
     let desk = Desk::after(QUICK);
     let earlier = desk.files("results");
-    kill_after_two_points(&desk);
+    kill_after(&desk, SWEEP, 4);
     assert!(desk.files("results") == earlier);
 
     let other_seed = desk.pgcurve(&format!("{SWEEP} --seed 2"));
@@ -58,4 +58,29 @@ fn a_run_that_cannot_write_its_files_keeps_the_old_ones_and_its_points() {
             .contains("1 of 1 points had finished")
     );
     assert!(desk.files("results") != earlier && !desk.path("results/.unfinished").exists());
+}
+
+#[cfg(unix)]
+#[test]
+fn every_long_command_resumes_to_the_same_answer() {
+    let desk = Desk::new();
+    desk.write("m.csv", "clients,tps\n1,9000\n");
+    desk.write("s.csv", "query,calls,total_exec_time\nUPDATE carts SET a = $1,900,50\n");
+    for (command, out) in [
+        ("explain", "results"),
+        ("capacity --p99 5ms", "results"),
+        ("map --workload select-only --patch cpu_factor=2 --runs 5", "results"),
+        ("calibrate --measured m.csv --fit core_speed", "results/s.ron"),
+        ("import s.csv --interval 1", "results/s.ron"),
+    ] {
+        let command = format!(
+            "{command} --machine laptop-4 --clients 1 --set transactions=50 --jobs 1 --out {out}"
+        );
+        let whole = desk.succeed(&command);
+        std::fs::remove_dir_all(desk.path("results")).unwrap();
+        kill_after(&desk, &command, 1);
+        let resumed = desk.pgcurve(&command);
+        assert!(resumed.stderr.contains("resuming") && resumed.stdout == whole, "{command}");
+        assert_eq!(finished_runs(&desk), 0, "{command}");
+    }
 }

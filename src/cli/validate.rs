@@ -13,7 +13,7 @@ use crate::questions::validation::{Selection, TABLE_FILES, Validation};
 
 #[derive(clap::Args)]
 pub struct Arguments {
-    /// One built-in study, or a scenario file with measured points [default: all, in some 18 minutes of two CPUs]
+    /// One built-in study, or a scenario file with measured points [default: all, in half an hour of two CPUs]
     study: Option<String>,
     /// Only four small studies, with one run a point
     #[arg(long, conflicts_with = "study")]

@@ -10,7 +10,9 @@ const SWEEP: &str = "run --machine laptop-4 --postgres 9.1,9.6,13,18 --clients 1
                      --set transactions=3000 --jobs 1";
 
 fn finished_runs(desk: &Desk) -> usize {
-    desk.path("results/.unfinished").read_dir().map_or(0, Iterator::count)
+    let files = desk.path("results/.unfinished").read_dir().into_iter().flatten().flatten();
+    // A file has another name while it is being written.
+    files.filter(|file| file.path().extension().is_some_and(|it| it == "json")).count()
 }
 
 fn kill_after(desk: &Desk, arguments: &str, runs: usize) {

@@ -9,6 +9,7 @@ use crate::input::{InputError, Kind};
 /// A database server of unknown memory is taken to have at least so much, and so much for each CPU.
 const SURE_GB: f64 = 8.0;
 const SURE_GB_PER_CPU: f64 = 2.0;
+const PAGES_PER_GB: f64 = 131_072.0;
 
 impl Variant {
     pub fn memory_at(&self, (clients, idle_clients): (u32, u32)) -> Memory {
@@ -58,13 +59,15 @@ impl Variant {
     }
 
     pub(super) fn check_buffers_fit(&self) -> Result<(), InputError> {
-        let Some(room_gb) = self.memory_at((0, 0)).buffers_cut_to() else { return Ok(()) };
+        let ram_gb = self.sheet.value("ram_gb");
+        if self.settings.number(&SHARED_BUFFERS) < ram_gb * PAGES_PER_GB {
+            return Ok(());
+        }
         Err(InputError::new(format!(
-            "shared_buffers={} would not fit in the {} GB of {}, which has room for {} GB",
+            "shared_buffers={} would not fit in the {} GB of {}",
             self.settings.text(&SHARED_BUFFERS),
-            significant(self.sheet.value("ram_gb"), 3),
-            self.sheet.name,
-            significant(room_gb, 2)
+            significant(ram_gb, 3),
+            self.sheet.name
         ))
         .within("--set")
         .help("give less, or more memory with --set ram_gb=N"))

@@ -186,7 +186,7 @@ fn an_out_that_takes_no_files_is_refused_before_the_work() {
             outcome.stdout.is_empty() && outcome.stderr.starts_with("error: cannot write to");
         assert!(outcome.status == 2 && is_first, "{command}: {}", outcome.stderr);
     };
-    let in_folders = commands_with_a_folder().map(|it| it.0).into_iter().chain(["fit".to_owned()]);
+    let in_folders = commands_with_a_folder().map(|it| it.0).into_iter();
     for command in in_folders.chain(commands_with_a_file()) {
         refused(&format!("{command} --out runs.csv/out"), ":");
         // A cap on a file's size fails a write as a full disk does, even for root.

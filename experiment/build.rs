@@ -5,7 +5,7 @@ use std::path::Path;
 /// Each covers those before it too. A package lacks the other crates, but has their version.
 const SOURCES: [(&str, &[&str]); 2] = [
     ("MODEL_SOURCES", &["../models/src", "../sim/src"]),
-    ("RESULT_SOURCES", &["src", "scenarios", "../src/questions/map.rs"]),
+    ("RESULT_SOURCES", &["src", "scenarios", "../src/questions/map.rs", "../src/questions/map"]),
 ];
 
 /// FNV-1a, which no toolchain changes.

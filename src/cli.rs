@@ -142,7 +142,7 @@ fn with_runner(
 ) -> Result<(), Failure> {
     let runner = Runner::within(out);
     let outcome = jobs.run(|| work(&runner));
-    if !matches!(outcome, Err(Failure::Io(_) | Failure::Sweep(_))) {
+    if matches!(outcome, Ok(()) | Err(Failure::UnlikeTheServer | Failure::Validation)) {
         runner.forget_runs();
     }
     outcome

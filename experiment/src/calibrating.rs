@@ -166,12 +166,6 @@ impl<'a> Fit<'a> {
         self.unknowns.iter().map(|unknown| Prior::unbounded(unknown.doubt)).collect()
     }
 
-    fn loss(&self, residuals: &[f64], shifts: &[f64], noise: &[f64]) -> f64 {
-        let doubts = self.unknowns.iter().map(|unknown| &unknown.doubt);
-        let errors = residuals.iter().zip(noise).chain(shifts.iter().zip(doubts));
-        errors.map(|(error, size)| error * error / (size * size)).sum()
-    }
-
     /// Returns whether another round is worth its time.
     fn step(&mut self, slopes: &Matrix, noise: &[f64]) -> Result<bool, SweepError> {
         let mut rows = rows(&self.residuals, slopes, noise);
@@ -179,11 +173,15 @@ impl<'a> Fit<'a> {
         let Some(goal) = solving::solve(&rows, &self.priors()) else { return Ok(false) };
         let step: Vec<f64> = goal.shifts.iter().zip(&self.shifts).map(|(to, at)| to - at).collect();
         let longest = step.iter().fold(STEP_MAX, |longest, part| longest.max(part.abs()));
-        let before = self.loss(&self.residuals, &self.shifts, noise);
+        let priors = self.priors();
+        let loss = |residuals: &[f64], shifts: &[f64]| {
+            solving::loss(rows.iter().zip(residuals.iter().copied()), priors.iter(), shifts)
+        };
+        let before = loss(&self.residuals, &self.shifts);
         for share in STEP_SHARES {
             let shifts = self.moved(&step, share * STEP_MAX / longest);
             let residuals = self.residuals_with(&self.factors_of(&shifts))?;
-            let after = self.loss(&residuals, &shifts, noise);
+            let after = loss(&residuals, &shifts);
             if after < before {
                 (self.shifts, self.residuals) = (shifts, residuals);
                 return Ok(after < PROGRESS_MIN * before - NOISE_IN_SQUARES);

@@ -5,8 +5,6 @@ use std::sync::LazyLock;
 use pgcurve_models::{Setting, SettingKind, all_settings};
 use pgcurve_sim::{CostInfo, Costs};
 
-use crate::input::InputError;
-
 /// The factor by which a user's machine may differ from its description, unless more is known.
 pub const USUAL_DOUBT: f64 = 3.0;
 const DOUBTS: [(&str, f64); 8] = [
@@ -67,9 +65,8 @@ impl Cost {
         ALL.iter().filter(|cost| cost.scope != Scope::Step)
     }
 
-    pub fn of_machines_named(key: &str) -> Result<&'static Cost, InputError> {
-        let unknown = || InputError::unknown("cost", key, Cost::of_machines().map(|it| it.key));
-        Cost::of_machines().find(|cost| cost.key == key).ok_or_else(unknown)
+    pub fn of_machines_named(key: &str) -> Option<&'static Cost> {
+        Cost::named(key).filter(|cost| cost.scope != Scope::Step)
     }
 
     fn of_machine(&CostInfo { key, doc, range, default, origin }: &CostInfo) -> Cost {

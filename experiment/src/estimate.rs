@@ -2,6 +2,7 @@
 //! whether there are enough of them.
 
 use distrs::StudentsT;
+use pgcurve_models::Measurement;
 
 use crate::results::comparison::Verdict;
 
@@ -42,6 +43,11 @@ impl Estimator {
         Estimator { risk: RISK / tests as f64, gain_min: 0.01 }
     }
 
+    /// The runs of both have the same seeds, in the same order.
+    pub fn of_runs(&self, own: &[Measurement], base: &[Measurement]) -> Estimate {
+        self.of(&Vec::from_iter(own.iter().zip(base).map(|(own, base)| own.tps() / base.tps())))
+    }
+
     /// Each ratio is of two throughputs on one seed.
     pub fn of(&self, ratios: &[f64]) -> Estimate {
         let (gain, interval) = gain_within(ratios, self.risk);
@@ -61,18 +67,18 @@ impl Estimator {
     }
 }
 
-/// Student's t on the logarithms.
+/// The mean, and how far from it the true one lies at most, but for the risk (Student's t).
+pub fn mean_within(values: &[f64], risk: f64) -> (f64, f64) {
+    let count = values.len() as f64;
+    let mean = values.iter().sum::<f64>() / count;
+    let variance = values.iter().map(|it| (it - mean) * (it - mean)).sum::<f64>() / (count - 1.0);
+    (mean, StudentsT::ppf(1.0 - risk / 2.0, (count - 1.0).max(1.0)) * (variance / count).sqrt())
+}
+
 fn gain_within(ratios: &[f64], risk: f64) -> (f64, Option<(f64, f64)>) {
-    let logs: Vec<f64> = ratios.iter().copied().map(libm::log).collect();
-    let count = logs.len() as f64;
-    let mean = logs.iter().sum::<f64>() / count;
-    let interval = (logs.len() >= PAIRS_MIN).then(|| {
-        let variance =
-            logs.iter().map(|log| (log - mean) * (log - mean)).sum::<f64>() / (count - 1.0);
-        let reach = StudentsT::ppf(1.0 - risk / 2.0, count - 1.0) * (variance / count).sqrt();
-        (libm::expm1(mean - reach), libm::expm1(mean + reach))
-    });
-    (libm::expm1(mean), interval)
+    let (mean, reach) = mean_within(&Vec::from_iter(ratios.iter().copied().map(libm::log)), risk);
+    let interval = (libm::expm1(mean - reach), libm::expm1(mean + reach));
+    (libm::expm1(mean), (ratios.len() >= PAIRS_MIN).then_some(interval))
 }
 
 #[cfg(test)]

@@ -24,6 +24,7 @@ use serde::{Deserialize, Serialize};
 pub use file::{SHORTHANDS, ScenarioFile};
 pub use options::{Options, program, quoted};
 pub use variants::read_workload;
+pub use writing::{Fields, Written};
 
 use crate::machines::fitted::Widths;
 use crate::machines::machine_file::MachineSheet;

@@ -45,7 +45,7 @@ impl Row {
     }
 
     /// Cauchy's loss, which is the square for a small residual.
-    pub fn loss_of(&self, residual: f64) -> f64 {
+    fn loss_of(&self, residual: f64) -> f64 {
         let (size, limit) = (residual / self.doubt, self.outlier_doubts);
         let damped = limit * limit * libm::log1p(size * size / (limit * limit));
         self.weight * if limit.is_finite() { damped } else { size * size }
@@ -56,6 +56,16 @@ impl Row {
         let size = self.at(shifts) / self.doubt / self.outlier_doubts;
         self.weight.sqrt() / self.doubt / libm::hypot(1.0, size)
     }
+}
+
+/// What the solver makes as small as it can. Each row comes with its residual at these shifts.
+pub fn loss<'a>(
+    rows: impl Iterator<Item = (&'a Row, f64)>,
+    priors: impl Iterator<Item = &'a Prior>,
+    shifts: &[f64],
+) -> f64 {
+    let sizes = Vec::from_iter(shifts.iter().zip(priors).map(|(shift, prior)| shift / prior.doubt));
+    rows.map(|(row, residual)| row.loss_of(residual)).sum::<f64>() + dot(&sizes, &sizes)
 }
 
 pub struct Solution {

@@ -8,9 +8,9 @@ mod taking;
 use std::fs;
 use std::path::{Path, PathBuf};
 
-use distrs::StudentsT;
 use pgcurve_experiment::base::numbers::rounded;
 use pgcurve_experiment::base::terminal;
+use pgcurve_experiment::estimate::mean_within;
 use pgcurve_experiment::input::Source;
 use pgcurve_experiment::sweep::{Jobs, Runner};
 use serde::{Deserialize, Serialize};
@@ -130,10 +130,7 @@ fn recompute(section: &mut Section, taker: &mut Taker) -> Result<(), Failure> {
 
 /// The difference that two such values exceed only at the risk.
 fn noise_of(values: &[f64]) -> f64 {
-    let count = values.len() as f64;
-    let mean = values.iter().sum::<f64>() / count;
-    let variance = values.iter().map(|it| (it - mean) * (it - mean)).sum::<f64>() / (count - 1.0);
-    StudentsT::ppf(1.0 - RISK, count - 1.0) * (2.0 * variance).sqrt()
+    mean_within(values, 2.0 * RISK).1 * (2.0 * values.len() as f64).sqrt()
 }
 
 #[cfg(test)]

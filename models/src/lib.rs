@@ -53,7 +53,7 @@ pub use clients::pooler::POOLER_THREADS;
 pub use clients::terminals::THINK_TIME;
 pub use features::replication::has_standby;
 pub use process::backoff::SPIN_DELAY;
-pub use process::memory::{Memory, SHARED_BUFFERS};
+pub use process::memory::{Memory, PAGES_PER_GB, SHARED_BUFFERS};
 pub use process::shmem::MAX_CONNECTIONS;
 pub use run::confinement::{CORES, SOCKETS, THREADS_PER_CORE};
 pub use run::experiment::Experiment;

@@ -16,7 +16,7 @@ use pgcurve_observe::server::{self, Evidence, Imported};
 use super::out::{cannot_write, prepare_file};
 use super::{Failure, with_runner};
 use crate::output;
-use crate::questions::matching;
+use crate::questions::matching::{self, Matched};
 
 /// A server of today, for a user who names none.
 const DEFAULT_MACHINE: &str = "m6i.4xlarge";
@@ -73,60 +73,53 @@ pub fn import(
     let given: Vec<String> = given.collect();
     with_runner(jobs, folder.path(), |runner| {
         let mut matched = matching::calibrate(runner, &imported, &scenario, &given)?;
-        if !imported.load.choices.iter().chain(&matched.choices).any(|it| it.key == "log_flush_us")
-            && !by_option.iter().any(|it| it == "log_flush_us")
-            && matched.variant.lack_of(&pgcurve_models::FSYNC).is_none()
-        {
-            let guess = matched.variant.sheet.value("log_flush_us");
-            imported.remarks.push(format!("Nothing tells the flush time, so it is the machine's {guess} us. Turn track_wal_io_timing on, or give --set log_flush_us=N."));
-        }
+        imported.remarks.extend(guess_of_flush(&matched, &given));
         // The file does not exist yet, so only its folder can be resolved.
         let real_folder = folder.path().join(".").canonicalize()?;
         matched.variant.workload_path =
             workload_path.file_name().map(|name| real_folder.join(name));
-        let origin_of = |key: &str| match imported
-            .load
-            .choices
-            .iter()
-            .chain(&matched.choices)
-            .find(|it| it.key == key)
-        {
-            Some(choice) => choice.origin.clone(),
-            None if by_option.iter().any(|own| own == key) => {
-                "given on the command line".to_owned()
-            }
-            None if config.implied(&matched.variant.postgres).iter().any(|it| it.0 == key) => {
-                "PostgreSQL's default".to_owned()
-            }
-            None => "the server's setting".to_owned(),
-        };
-        let text = matching::scenario_text(
-            &imported,
-            &matched,
-            &scenario,
-            origin_of,
-            out.parent().unwrap_or(out),
-        );
+        let origins = origins(&imported, &matched, &config, &by_option);
+        let folder = out.parent().unwrap_or(out);
+        let text = matching::scenario_text(&imported, &matched, &scenario, &origins, folder);
         let workload = pair::Text { path: &workload_path, text: &matched.workload_text };
         pair::write(pair::Text { path: out, text: &text }, workload).map_err(cannot_write(out))?;
 
+        let reality = runner.reality(&Scenario::load(&Options::of(&out.to_string_lossy()))?)?;
         let mut parts = vec![matching::report(&imported, &matched, &scenario)];
-        let written = Scenario::load(&Options::of(&out.to_string_lossy()))?;
-        let reality = runner.reality(&written)?;
         parts.extend(reality.as_ref().map(output::reality));
         parts.push(imported.remarks.join("\n"));
         terminal::print(&output::printable(&parts.join("\n\n")))?;
+        let (out, workload) = (out.display(), workload_path.display());
         let next = match reality.is_some_and(|it| it.refutes) {
             true => "`capacity` gives no figure until they agree with the server.".to_owned(),
-            false => format!("Next: pgcurve capacity {} --p99 20ms", out.display()),
+            false => format!("Next: pgcurve capacity {out} --p99 20ms"),
         };
-        terminal::tell(&format!(
-            "\nWrote {} and {}. {next}",
-            out.display(),
-            workload_path.display()
-        ));
+        terminal::tell(&format!("\nWrote {out} and {workload}. {next}"));
         Ok(())
     })
+}
+
+fn guess_of_flush(Matched { variant, choices, .. }: &Matched, given: &[String]) -> Option<String> {
+    const KEY: &str = "log_flush_us";
+    let is_known = given.iter().any(|key| key == KEY) || choices.iter().any(|it| it.key == KEY);
+    (!is_known && variant.lack_of(&pgcurve_models::FSYNC).is_none()).then(|| {
+        let guess = variant.sheet.value(KEY);
+        format!("Nothing tells the flush time, so it is the machine's {guess} us. Turn track_wal_io_timing on, or give --set {KEY}=N.")
+    })
+}
+
+/// Where each setting's value comes from, unless that is the server's configuration.
+fn origins<'a>(
+    imported: &'a Imported,
+    matched: &'a Matched,
+    config: &Config,
+    by_option: &'a [String],
+) -> BTreeMap<&'a str, &'a str> {
+    let implied = config.implied(&matched.variant.postgres);
+    let implied = implied.into_iter().map(|it| (it.0, "PostgreSQL's default"));
+    let given = by_option.iter().map(|key| (key.as_str(), "given on the command line"));
+    let found = matched.choices.iter().chain(&imported.load.choices);
+    implied.chain(given).chain(found.map(|it| (it.key, it.origin.as_str()))).collect()
 }
 
 fn refuse_what_cannot_act(options: &Options) -> Result<(), InputError> {

@@ -19,7 +19,7 @@ const POOLS: [f64; 5] = [0.5, 1.0, 2.0, 4.0, 8.0];
 /// A pool this near the best one does as well.
 const AS_GOOD: f64 = 0.96;
 /// About how many points one variant takes.
-const POINTS: usize = 22;
+const POINTS: usize = 18;
 
 pub struct Question<'a> {
     pub runner: &'a Runner,
@@ -62,8 +62,9 @@ impl Question<'_> {
         self.runner.expect(POINTS * self.scenario.variants.len() * self.scenario.runs as usize);
         let (mut capacities, mut variants, mut points, mut caveats) =
             (Vec::new(), Vec::new(), Vec::new(), Vec::new());
-        for variant in &self.scenario.variants {
-            let (capacity, mut found, own_caveats) = self.of_variant(variant)?;
+        for (capacity, mut found, own_caveats) in
+            in_parallel(&self.scenario.variants, |variant| self.of_variant(variant))?
+        {
             let (variant, point) = found.probes.swap_remove(found.shown);
             points.push(PointResult {
                 range: Some(capacity.range).filter(|_| capacity.rate > 0.0),
@@ -94,7 +95,7 @@ impl Question<'_> {
     fn of_variant(&self, variant: &Variant) -> Result<(Capacity, Found, Vec<String>), SweepError> {
         let search = Search::new(self, variant);
         let (flat_out, run) = search.flat_out()?;
-        let found = search.below(flat_out.tps, true)?;
+        let found = search.with_curve(flat_out.tps)?;
         // The range and the caveats of the server at its limit are those of its capacity.
         let alone = Scenario {
             variants: vec![search.unpaced()],
@@ -168,7 +169,15 @@ impl Question<'_> {
             ..*own
         };
         sizes.retain(|&size| search(size).fits_in_memory());
-        let mut tried = in_parallel(&sizes, |&size| Ok((size, search(size).flat_out()?.0.tps)))?;
+        let mut tried: Vec<(u32, f64)> = Vec::new();
+        for size in sizes {
+            tried.push((size, search(size).flat_out()?.0.tps));
+            // Larger pools are the slowest to simulate, and no better once two in a row were not.
+            let (earlier, last) = tried.split_at(tried.len().saturating_sub(2));
+            if earlier.iter().any(|one| last.iter().all(|other| one.1 >= AS_GOOD * other.1)) {
+                break;
+            }
+        }
         tried.push((own.connections(), own_tps));
         let best = tried.iter().map(|it| it.1).fold(0.0, f64::max);
         let (size, tps) = tried
@@ -176,8 +185,10 @@ impl Question<'_> {
             .filter(|it| it.1 >= AS_GOOD * best)
             .min_by_key(|it| it.0)
             .expect("one is the best");
-        let rate =
-            if size == own.connections() { own_rate } else { search(size).below(tps, false)?.rate };
+        let rate = match size == own.connections() {
+            true => own_rate,
+            false => search(size).near(tps, own_rate / own_tps)?.rate,
+        };
         Ok(if rate > own_rate { (size, rate) } else { (own.connections(), own_rate) })
     }
 }

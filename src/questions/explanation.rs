@@ -204,9 +204,7 @@ impl Explainer<'_> {
             let outcome = self.outcome(change.applied_to(&base.variant))?;
             let (key, description, tps) =
                 (change.key.clone(), change.description.clone(), outcome.tps());
-            let ratios =
-                outcome.runs.iter().zip(&base.runs).map(|(own, base)| own.tps() / base.tps());
-            let gain = Estimator::ALONE.of(&ratios.collect::<Vec<f64>>()).gain;
+            let gain = Estimator::ALONE.of_runs(&outcome.runs, &base.runs).gain;
             Ok((
                 Trial {
                     key,

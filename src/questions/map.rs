@@ -34,9 +34,6 @@ struct Mapper<'a> {
     estimator: Estimator,
 }
 
-/// The same run of the base and of the patch.
-type Pair = [Measurement; 2];
-
 /// Those of the grid's rows that are given.
 pub fn rows(runner: &Runner, grid: &Grid, plans: &[&Plan]) -> Result<Vec<Row>, SweepError> {
     let loads = grid.basis.loads.len();
@@ -55,23 +52,25 @@ impl Mapper<'_> {
 
     fn cell(&self, plan: &Plan, clients: u32) -> Result<Cell, SweepError> {
         let builds = plan.builds.each_ref().map(|build| self.shortened(build, clients));
-        let mut pairs = self.pairs(&builds, clients, 0..1)?;
-        let [base, patch] = &pairs[0];
-        let is_same = base.fingerprint == patch.fingerprint && base.tps() == patch.tps();
+        let [mut base, mut patch] = self.runs(&builds, clients, 0..1)?;
+        let is_same =
+            base[0].fingerprint == patch[0].fingerprint && base[0].tps() == patch[0].tps();
         // Code that thousands of statements never reach is too rare to show in a few runs more.
         for &look in self.grid.basis.looks.iter().filter(|_| !is_same) {
-            pairs.extend(self.pairs(&builds, clients, pairs.len() as u32..look)?);
-            if !self.estimate(&pairs).is_open {
+            let [of_base, of_patch] = self.runs(&builds, clients, base.len() as u32..look)?;
+            base.extend(of_base);
+            patch.extend(of_patch);
+            if !self.estimator.of_runs(&patch, &base).is_open {
                 break;
             }
         }
-        let Estimate { gain, interval, verdict, .. } = self.estimate(&pairs);
+        let Estimate { gain, interval, verdict, .. } = self.estimator.of_runs(&patch, &base);
         let interval = interval.unwrap_or((gain, gain));
-        let is_steady = pairs.iter().flatten().all(|run| self.is_steady(run));
+        let is_steady = base.iter().chain(&patch).all(|run| self.is_steady(run));
         let width = self.grid.scenario.widths.gain * gain_scale(1.0 + gain);
         Ok(Cell {
             clients,
-            base_tps: median(pairs.iter().map(|[base, _]| base.tps())),
+            base_tps: median(base.iter().map(Measurement::tps)),
             gain,
             interval,
             range: around_gain(1.0 + gain, width, interval),
@@ -80,15 +79,10 @@ impl Mapper<'_> {
                 (true, true) => Verdict::NoDetectableDifference,
                 (true, false) => verdict,
             },
-            pairs: pairs.len() as u32,
+            pairs: base.len() as u32,
             is_same,
             is_steady,
         })
-    }
-
-    fn estimate(&self, pairs: &[Pair]) -> Estimate {
-        let ratios = pairs.iter().map(|[base, patch]| patch.tps() / base.tps());
-        self.estimator.of(&ratios.collect::<Vec<f64>>())
     }
 
     fn is_steady(&self, run: &Measurement) -> bool {
@@ -113,17 +107,18 @@ impl Mapper<'_> {
         ])
     }
 
-    fn pairs(
+    /// Those of the base, and those of the patch.
+    fn runs(
         &self,
         builds: &Builds,
         clients: u32,
         runs: Range<u32>,
-    ) -> Result<Vec<Pair>, SweepError> {
+    ) -> Result<[Vec<Measurement>; 2], SweepError> {
         let (scenario, idle_clients) = (&self.grid.scenario, self.grid.scenario.highest_load().1);
         let both = in_parallel(builds, |variant| {
             self.runner.runs(scenario, Point { variant, clients, idle_clients }, runs.clone())
         })?;
-        Ok(both[0].iter().cloned().zip(both[1].clone()).map(Pair::from).collect())
+        Ok(both.try_into().expect("there are two builds"))
     }
 }
 

@@ -93,9 +93,9 @@ pub fn calibrate(
     Ok(matcher.matched)
 }
 
-/// The backends' seconds in these activities.
-fn spent(run: &Measurement, activities: &[&str]) -> f64 {
-    run.backend_seconds.iter().filter(|it| activities.contains(&it.0.as_str())).map(|it| it.1).sum()
+/// The seconds in these activities.
+fn spent(seconds: &[(String, f64)], activities: &[&str]) -> f64 {
+    seconds.iter().filter(|it| activities.contains(&it.0.as_str())).map(|it| it.1).sum()
 }
 
 impl Matcher<'_> {
@@ -121,10 +121,14 @@ impl Matcher<'_> {
     }
 
     fn mend_times(&mut self, run: &Measurement) {
-        // A measured time includes that for which its session was preempted, and so must this one.
+        let [own, in_kernel] = [OWN_WORK, KERNEL].map(|it| spent(&run.backend_seconds, it));
         let unwaiting =
             run.sessions.iter().find(|it| it.0 == RUNNING).map_or(0.0, |it| it.1 * run.seconds);
-        let seconds = spent(run, OWN_WORK).max(unwaiting - spent(run, KERNEL));
+        let seconds = match self.imported.load.backend_cpu_us {
+            Some(_) => own + in_kernel,
+            // The server's own count includes the time for which a session was preempted.
+            None => own.max(unwaiting - in_kernel),
+        };
         let draft = &self.imported.draft;
         let (simulated_us, observed_us) =
             (1e6 * seconds / run.responses.count as f64, draft.cpu_us(self.open.core_speed));
@@ -159,9 +163,7 @@ impl Matcher<'_> {
 
     /// For each round trip, how much more CPU time the real clients took than the simulated ones.
     fn lack_of_client_cpu_us(&self, run: &Measurement) -> Option<f64> {
-        let cpus = self.matched.variant.topology_in_use().online_cpus() as f64;
-        let busy_s = run.utilisation.iter().find(|it| it.0 == "cpus")?.1 * cpus * run.seconds;
-        let clients_s = busy_s - spent(run, OWN_WORK) - spent(run, KERNEL);
+        let clients_s = spent(&run.client_seconds, OWN_WORK) + spent(&run.client_seconds, KERNEL);
         let simulated_us = 1e6 * clients_s / run.responses.count as f64;
         Some((self.imported.load.client_cpu_us? - simulated_us) / self.imported.draft.round_trips())
     }

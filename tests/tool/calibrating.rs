@@ -146,8 +146,7 @@ fn a_workload_s_own_cpu_time_is_not_put_down_to_the_machine() {
     assert!(!desk.read("few.ron").contains("        page_walk_ns: "), "{}", desk.read("few.ron"));
     desk.succeed("run few.ron --clients 16 --runs 2");
     for (row, truth) in desk.table("results.csv").iter().zip(truth) {
-        // The target of a calibration. So few clients hardly tell CPU time from the flush.
-        assert_within("at 16 clients", number(row, "tps") / truth, 0.8..=1.2);
+        assert_within("at 16 clients", number(row, "tps") / truth, 0.9..=1.1);
     }
     let refusal = desk.pgcurve(&format!(
         "calibrate {load} --measured few.csv --fit cpu_factor,core_speed,client_us --out f.ron"

@@ -16,7 +16,7 @@ fn stored_results(desk: &Desk) -> Value {
     serde_json::from_str(&desk.read("merged/results.json")).unwrap()
 }
 
-/// Objects may have gained keys, a result may have gained caveats, and a warning other words.
+/// Objects may have gained keys, a result may have gained caveats, and a warning may have lost its advice.
 #[track_caller]
 fn assert_holds_all_of(new: &Value, old: &Value, path: &str) {
     match (new, old) {
@@ -30,7 +30,10 @@ fn assert_holds_all_of(new: &Value, old: &Value, path: &str) {
             assert!(old.iter().all(|caveat| new.contains(caveat)), "{new:?} lacks some of {old:?}");
         }
         (Value::Array(new), Value::Array(old)) if path.ends_with("warnings") => {
-            assert_eq!(new.len(), old.len(), "at {path}");
+            let begins = |(new, old): (&Value, &Value)| {
+                old.as_str().unwrap().starts_with(new.as_str().unwrap())
+            };
+            assert!(new.len() == old.len() && new.iter().zip(old).all(begins), "{new:?}");
         }
         (Value::Array(new), Value::Array(old)) if new.len() == old.len() => {
             new.iter().zip(old).for_each(|(new, old)| assert_holds_all_of(new, old, path));
@@ -55,6 +58,7 @@ fn a_scenario_with_its_machine_and_workload_means_what_it_meant() {
             variant["settings"].as_object_mut().unwrap().retain(is_given);
             variant["machine"]["costs"].as_object_mut().unwrap().retain(is_given);
         }
+        // So may the widths of the ranges, which no file gives.
         old["scenario"].as_object_mut().unwrap().remove("widths");
         assert_holds_all_of(&new["scenario"], &old["scenario"], "scenario");
     }

@@ -86,3 +86,11 @@ fn every_long_command_resumes_to_the_same_answer() {
         assert_eq!(finished_runs(&desk), 0, "{command}");
     }
 }
+
+#[test]
+fn a_mistyped_name_that_only_the_runs_can_show_does_not_lose_them() {
+    let desk = Desk::new();
+    let explain = "explain --machine laptop-4 --clients 1 --runs 1 --set transactions=50 --free";
+    assert_eq!(desk.pgcurve(&format!("{explain} ProcArayLock")).status, 2);
+    assert_eq!(finished_runs(&desk), 1);
+}

@@ -229,8 +229,8 @@ fn an_import_has_postgresql_s_defaults_for_what_its_configuration_leaves_out() {
     desk.write("s.csv", "query,calls,total_exec_time\nUPDATE carts SET a = $1,9,1\n");
     desk.succeed(&format!("import s.csv --config a.conf --machine milan-2 {SHORT} --out s.ron"));
     let written = desk.read("s.ron");
-    assert!(written.contains(r#"shared_buffers: "1GB", // the server's setting"#), "{written}");
-    assert!(written.contains(r#"max_wal_size: "1GB", // PostgreSQL's default"#), "{written}");
+    assert!(written.contains(r#"shared_buffers: "1GB" /* the server's setting */"#), "{written}");
+    assert!(written.contains(r#"max_wal_size: "1GB" /* PostgreSQL's default */"#), "{written}");
 }
 
 #[test]

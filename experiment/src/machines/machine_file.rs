@@ -169,7 +169,10 @@ impl MachineSheet {
         let of_family: Vec<&(Scalar, Figure)> =
             family.into_iter().flat_map(Family::figures).collect();
         for (key, figure) in of_family.into_iter().chain(&file.costs.0) {
-            let cost = source.check(key, Cost::of_machines_named(&key.text))?;
+            let cost = Cost::of_machines_named(&key.text).ok_or_else(|| {
+                let known = Cost::of_machines().map(|it| it.key);
+                source.blame(key, InputError::unknown("cost", &key.text, known))
+            })?;
             let (value, origin) = figure.parts();
             source.check(value, sheet.set(cost, value, origin))?;
         }

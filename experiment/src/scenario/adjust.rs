@@ -53,7 +53,7 @@ impl Variant {
                 return Err(source.blame(key, InputError::new(twice)));
             }
             made.push((at_s, &key.text));
-            if Cost::of_machines().any(|cost| cost.key == key.text)
+            if Cost::of_machines_named(&key.text).is_some()
                 || is_run_length(&key.text)
                 || key.text == ELAPSED_S.key
             {
@@ -98,7 +98,7 @@ impl Variant {
     }
 
     pub fn set(&mut self, key: &str, value: &Scalar) -> Result<(), InputError> {
-        if let Some(cost) = Cost::of_machines().find(|cost| cost.key == key) {
+        if let Some(cost) = Cost::of_machines_named(key) {
             self.sheet.set(cost, value, SET_FOR_THIS_RUN.to_owned())?;
             self.machine = self.sheet.machine()?;
             return Ok(());
@@ -123,7 +123,7 @@ impl Variant {
 
     /// The value of a cost that can take any size, and its range.
     pub fn number(&self, key: &str) -> Result<(f64, (f64, f64)), InputError> {
-        if let Some(cost) = Cost::of_machines().find(|cost| cost.key == key) {
+        if let Some(cost) = Cost::of_machines_named(key) {
             return Ok((self.sheet.costs[key].value, cost.range));
         }
         let setting = setting(key)?;

@@ -1,6 +1,6 @@
 //! Whether a variant's server could run in its machine's memory.
 
-use pgcurve_models::{Experiment, Memory, SHARED_BUFFERS, data_gigabytes, memory_of};
+use pgcurve_models::{Experiment, Memory, PAGES_PER_GB, SHARED_BUFFERS, data_gigabytes, memory_of};
 
 use super::Variant;
 use crate::base::numbers::{counted, significant};
@@ -9,7 +9,6 @@ use crate::input::{InputError, Kind};
 /// A database server of unknown memory is taken to have at least so much, and so much for each CPU.
 const SURE_GB: f64 = 8.0;
 const SURE_GB_PER_CPU: f64 = 2.0;
-const PAGES_PER_GB: f64 = 131_072.0;
 
 impl Variant {
     pub fn memory_at(&self, (clients, idle_clients): (u32, u32)) -> Memory {

@@ -1,28 +1,73 @@
-//! A variant's choices, as a scenario file spells them.
+//! The scenario files that pgcurve writes.
 
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
+use ron::value::RawValue;
+use serde::ser::{Serialize, SerializeStruct, Serializer};
+
 use super::Variant;
-use crate::base::files::ron_text;
+use crate::base::files::{ron_file, ron_text};
 use crate::base::numbers::significant;
 use crate::machines::machine_file::SET_FOR_THIS_RUN;
 
+/// A part of such a file. Which keys a record has depends on what its variants share.
+#[derive(Clone, PartialEq, serde::Serialize)]
+#[serde(untagged)]
+pub enum Written {
+    Line(Box<RawValue>),
+    List(Vec<Written>),
+    Map(BTreeMap<Box<RawValue>, Written>),
+    #[serde(serialize_with = "as_struct")]
+    Record(Fields),
+}
+
+pub type Fields = Vec<(&'static str, Written)>;
+
+fn as_struct<S: Serializer>(fields: &Fields, to: S) -> Result<S::Ok, S::Error> {
+    let mut record = to.serialize_struct("Record", fields.len())?;
+    fields.iter().try_for_each(|(key, value)| record.serialize_field(key, value))?;
+    record.end()
+}
+
+impl Written {
+    /// On one line.
+    pub fn of(value: &(impl Serialize + ?Sized)) -> Written {
+        Written::Line(raw(ron_text(value)))
+    }
+
+    /// Its keys and values are RON already, as [`Variant::changes`] gives them.
+    pub fn map(pairs: impl IntoIterator<Item = (String, String)>) -> Written {
+        let pairs = pairs.into_iter().map(|(key, value)| (raw(key), Written::Line(raw(value))));
+        Written::Map(pairs.collect())
+    }
+
+    pub fn scenario(comments: &[&str], mut fields: Fields) -> String {
+        /// That of a variant's measured points, which then take a line each.
+        const DEPTH: usize = 4;
+        fields.insert(0, ("format", Written::of(&1)));
+        ron_file(comments, "Scenario", &Written::Record(fields), DEPTH)
+    }
+}
+
+fn raw(text: String) -> Box<RawValue> {
+    RawValue::from_boxed_ron(text.into()).expect("it was written as RON")
+}
+
 impl Variant {
     /// Its machine, release, workload and extras. `folder` is where the file will lie.
-    pub fn choices(&self, folder: &Path) -> BTreeMap<String, String> {
+    pub fn choices(&self, folder: &Path) -> Fields {
         let named = |name: &str, path: &Option<PathBuf>| {
-            ron_text(&path.as_ref().map_or_else(|| name.to_owned(), |path| seen_from(folder, path)))
+            Written::of(&path.as_ref().map_or_else(|| name.to_owned(), |it| seen_from(folder, it)))
         };
         let mut choices = vec![
             ("machine", named(&self.sheet.name, &self.machine_path)),
-            ("postgres", ron_text(&self.postgres)),
+            ("postgres", Written::of(&self.postgres)),
             ("workload", named(&self.workload_name, &self.workload_path)),
         ];
-        choices.extend(
-            (!self.added_extras.is_empty()).then(|| ("extras", ron_text(&self.added_extras))),
-        );
-        choices.into_iter().map(|(key, value)| (key.to_owned(), value)).collect()
+        let extras = Some(&self.added_extras).filter(|extras| !extras.is_empty());
+        choices.extend(extras.map(|extras| ("extras", Written::of(extras))));
+        choices
     }
 
     /// What differs from its release and its machine.

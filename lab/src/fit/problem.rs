@@ -1,7 +1,6 @@
 //! The joint fit as a problem for the solver. A processor family's corrections may follow only its
 //! runs of one client, so they are solved for first, as functions of the shared costs.
 
-use pgcurve_experiment::base::linear::dot;
 use pgcurve_experiment::solving::{self, Prior, Row, Solution};
 
 pub struct Problem<'a> {
@@ -17,13 +16,9 @@ pub struct Problem<'a> {
 }
 
 impl Problem<'_> {
-    /// What the fit makes as small as it can.
     pub fn loss(&self) -> f64 {
-        let priors = self.shared.iter().chain(self.corrections);
-        let of_costs: Vec<f64> =
-            self.shifts.iter().zip(priors).map(|(shift, prior)| shift / prior.doubt).collect();
-        let of_targets = self.rows.iter().map(|(row, _)| row.loss_of(row.at(self.shifts)));
-        of_targets.sum::<f64>() + dot(&of_costs, &of_costs)
+        let rows = self.rows.iter().map(|(row, _)| (row, row.at(self.shifts)));
+        solving::loss(rows, self.shared.iter().chain(self.corrections), self.shifts)
     }
 
     /// Each as a row over the shared costs, whose value is the correction that they call for.

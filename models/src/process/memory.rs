@@ -30,7 +30,8 @@ settings! {
 
 pub(crate) static MECHANISM: Mechanism = Mechanism::new("Shared memory", SETTINGS);
 
-pub(crate) const PAGES_PER_GB: f64 = ((1 << 30) / PAGE_BYTES) as f64;
+/// Of PostgreSQL's pages, in which its settings count memory.
+pub const PAGES_PER_GB: f64 = ((1 << 30) / PAGE_BYTES) as f64;
 /// The rest is the kernel's own. Assumed.
 const USABLE_SHARE: f64 = 0.97;
 /// For other processes, and for newly written WAL and table pages. Assumed.

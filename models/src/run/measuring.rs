@@ -42,6 +42,8 @@ pub struct Measurement {
     pub locks: Vec<(String, LockCounts)>,
     /// Seconds of all backends together, by what they were doing.
     pub backend_seconds: Vec<(String, f64)>,
+    /// The same for the client threads on the server's computer.
+    pub client_seconds: Vec<(String, f64)>,
     /// The mean number of backends in each state, named as `type:event` by the release's
     /// `pg_stat_activity`. `CPU:CPU` is for those that wait for nothing.
     pub sessions: Vec<(String, f64)>,
@@ -192,8 +194,8 @@ impl Experiment<'_> {
             let totals = window.so_far(bench);
             stages.push((stretch, totals.tps()));
             let breach = self.broken_law(bench, totals);
-            let has_settled =
-                bench.meter.precision() <= self.precision_wanted() && breach.is_none();
+            let wanted = self.precision_wanted(stretch, bench.meter.is_drifting());
+            let has_settled = bench.meter.precision() <= wanted && breach.is_none();
             let days = bench.measured().computer.now().as_seconds() / 86_400.0;
             if has_settled || stretch == stretch_max || bench.is_cut_short || days > DAYS_MAX / 3.0
             {

@@ -23,6 +23,9 @@ use crate::workload::Workload;
 use crate::workload::connection::{Connection, Route};
 use crate::workload::groups::Group;
 
+/// What the time of the client threads is added up under.
+pub(super) const CLIENT: &str = "client";
+
 fn is_pooled(group: &Group, settings: &Settings) -> bool {
     group.is_measured() && settings.choose(&POOLER, [false, true])
 }
@@ -150,7 +153,7 @@ impl<'a> Wiring<'a> {
             };
             let (terminals, meter, connections) =
                 (terminals.clone(), meter.clone(), connections[of_thread(thread)].to_vec());
-            self.simulation.spawn_on(&computer, "client", placement, |cpu| {
+            self.simulation.spawn_on(&computer, CLIENT, placement, |cpu| {
                 ClientThread { cpu, terminals, meter, connections, work_ns, postmaster }.run()
             });
         }

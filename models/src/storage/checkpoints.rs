@@ -3,6 +3,8 @@
 //! A run may be far shorter than the time between checkpoints, so each changed page is placed at a
 //! random phase of that cycle. The run then sees the average over it. In a steady state pages are
 //! written as fast as they become dirty, so a change that will need a write makes it at once.
+//!
+//! A run that has outlasted several cycles sees each checkpoint as the burst of writes that it is.
 
 use std::cell::Cell;
 use std::rc::Rc;
@@ -76,6 +78,9 @@ const PAGES_MERGED: u64 = 16;
 /// The pace is that of about the last such part of the run, so that its start is soon forgotten.
 const PACE_PARTS: f64 = 4.0;
 
+/// From so many cycles on, checkpoints come in bursts.
+const CYCLES_AVERAGED: f64 = 4.0;
+
 /// What the average transaction takes.
 #[derive(Clone, Copy, Default)]
 struct Pace {
@@ -86,6 +91,7 @@ struct Pace {
 pub(crate) struct Checkpoints {
     wal: Rc<Wal>,
     timeout_s: f64,
+    completion_target: f64,
     /// The WAL from one checkpoint to the next, at most.
     distance_bytes: f64,
     image_bytes: u64,
@@ -97,6 +103,8 @@ pub(crate) struct Checkpoints {
     pace: Cell<Pace>,
     /// Pages that the checkpointer has yet to spend its time on.
     pages_due: Cell<u64>,
+    /// Those pages reach the kernel only when the checkpointer comes to them.
+    are_bursts: Cell<bool>,
     new_pages: Cell<u64>,
 }
 
@@ -109,6 +117,7 @@ impl Checkpoints {
             distance_bytes: settings.number(&MAX_WAL_SIZE) * PAGE_BYTES as f64
                 / (cycles_kept + settings.number(&CHECKPOINT_COMPLETION_TARGET)),
             timeout_s: settings.number(&CHECKPOINT_TIMEOUT),
+            completion_target: settings.number(&CHECKPOINT_COMPLETION_TARGET),
             image_bytes: if settings.on(&FULL_PAGE_WRITES) { PAGE_BYTES } else { 0 },
             write_ns: settings.number(&PAGE_WRITE_US) * 1e3,
             writing: setup.computer.reason(DATA_FILE_WRITE),
@@ -116,6 +125,7 @@ impl Checkpoints {
             totals: Cell::default(),
             pace: Cell::default(),
             pages_due: Cell::default(),
+            are_bursts: Cell::default(),
             new_pages: Cell::default(),
         }
     }
@@ -150,8 +160,10 @@ impl Checkpoints {
         let was_evicted = since_last_change > page.evicted_after;
         let was_written_back = since_last_change > phase * KERNEL_KEEPS_S / pace.seconds;
         if is_first_of_cycle || was_evicted && was_written_back {
-            me.computer().dirty_page();
             let awaits_checkpoint = page.evicted_after > (1.0 - phase) * per_cycle;
+            if !(awaits_checkpoint && self.are_bursts.get()) {
+                me.computer().dirty_page();
+            }
             self.pages_due.update(|pages| pages + u64::from(awaits_checkpoint));
         }
         if is_first_of_cycle { self.image_bytes } else { 0 }
@@ -164,18 +176,44 @@ impl Checkpoints {
         self.new_pages.set(unwritten % PAGES_MERGED);
     }
 
+    fn cycle_s(&self) -> f64 {
+        let Pace { seconds, wal_bytes } = self.pace.get();
+        self.timeout_s.min(self.distance_bytes / wal_bytes * seconds)
+    }
+
+    fn hand_over(&self, me: &Process, pages: u64) {
+        me.compute_in_kernel(self.writing, pages as f64 * self.write_ns);
+    }
+
     /// What the kernel does to a writer while too many pages are dirty.
     pub async fn pause(&self, me: &Process) {
         me.sleep(me.computer().write_pause(), self.writing).await;
     }
 }
 
-/// The checkpointer, forever: its CPU time for handing pages to the kernel.
+/// The checkpointer, forever.
 pub(crate) async fn write_checkpoints(me: Process, checkpoints: Rc<Checkpoints>) {
-    let napping = me.idles_on("Activity:CheckpointerMain");
-    loop {
-        me.sleep(Time::ms(NAP_MS), napping).await;
+    let (nap, napping) = (Time::ms(NAP_MS), me.idles_on("Activity:CheckpointerMain"));
+    let mut written = 0;
+    while me.now().as_seconds() < CYCLES_AVERAGED * checkpoints.cycle_s().max(NAP_MS / 1e3) {
+        me.sleep(nap, napping).await;
         let pages = checkpoints.pages_due.take();
-        me.compute_in_kernel(checkpoints.writing, pages as f64 * checkpoints.write_ns);
+        checkpoints.hand_over(&me, pages);
+        written += pages;
+    }
+    // The first burst is of an average cycle's pages, so that the disks get no holiday.
+    let mut pages = (written as f64 * checkpoints.cycle_s() / me.now().as_seconds()) as u64;
+    checkpoints.are_bursts.set(true);
+    loop {
+        let naps = (checkpoints.cycle_s() * 1e3 / NAP_MS).ceil().max(1.0);
+        let busy_naps = (naps * checkpoints.completion_target).ceil().max(1.0) as u64;
+        for naps_left in (0..naps as u64).map(|nap| busy_naps.saturating_sub(nap)) {
+            let share = pages.checked_div(naps_left).unwrap_or(0);
+            (0..share).for_each(|_| me.computer().dirty_page());
+            checkpoints.hand_over(&me, share);
+            pages -= share;
+            me.sleep(nap, napping).await;
+        }
+        pages = checkpoints.pages_due.take();
     }
 }

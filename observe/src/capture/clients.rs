@@ -23,6 +23,9 @@ impl Clients {
             *self.by_login.entry(session.text("usesysid").to_owned()).or_default() += 1;
             let address = session.text("address").parse().ok().map(|it: IpAddr| it.to_canonical());
             *self.by_address.entry(address).or_default() += 1;
+            if let Some(host) = &mut self.host {
+                host.backends.insert(session.text("pid").to_owned());
+            }
         }
     }
 
@@ -47,6 +50,7 @@ impl Clients {
             ("over_tcp", Some(sessions(&|address| address.is_some()))),
             ("with_parameters", Some(self.with_parameters as f64)),
             ("client_cpu_time", self.host.as_ref().and_then(|host| host.clients_ms)),
+            ("backend_cpu_time", self.host.as_ref().map(|host| host.backends_ms)),
         ];
         for (column, value) in columns {
             connections.put(column, |_| value.map(|it| format!("{it:.4}")).unwrap_or_default());

@@ -1,5 +1,5 @@
-//! The CPU time of clients on the server's own computer. No statistic of the server shows it, but
-//! Linux does, if the capture runs there too.
+//! The CPU time of the backends, and of clients on the server's own computer. No statistic of the
+//! server shows either, but Linux does, if the capture runs there too.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::fs;
@@ -15,8 +15,11 @@ pub(super) struct Host {
     threads_ms: BTreeMap<(String, PathBuf), f64>,
     /// The processes that have been seen with a connection to the server.
     clients: BTreeSet<String>,
+    /// Those that have been seen to serve the application.
+    pub backends: BTreeSet<String>,
     /// From the first look to the latest, unless some client could not be seen.
     pub clients_ms: Option<f64>,
+    pub backends_ms: f64,
 }
 
 impl Host {
@@ -27,7 +30,9 @@ impl Host {
             port: port.to_owned(),
             threads_ms: threads_ms(),
             clients: BTreeSet::new(),
+            backends: BTreeSet::new(),
             clients_ms: Some(0.0),
+            backends_ms: 0.0,
         })
     }
 
@@ -38,15 +43,19 @@ impl Host {
 
     pub fn look(&mut self) {
         let sockets = Command::new("ss").args(["-Hnp", "--tcp", "--unix"]).output().ok();
-        match sockets.and_then(|it| clients_in(&String::from_utf8_lossy(&it.stdout), &self.port)) {
+        let listing = sockets.filter(|it| it.status.success()).map(|it| it.stdout);
+        match listing.and_then(|it| clients_in(&String::from_utf8_lossy(&it), &self.port)) {
             Some(clients) => self.clients.extend(clients),
             None => self.clients_ms = None,
         }
         let now = threads_ms();
-        let of_clients = now.iter().filter(|(thread, _)| self.clients.contains(&thread.0));
-        let gained = of_clients.map(|(it, ms)| ms - self.threads_ms.get(it).unwrap_or(&0.0));
-        let gained_ms = gained.sum::<f64>().max(0.0);
-        self.clients_ms = self.clients_ms.map(|ms| ms + gained_ms);
+        let gained_ms = |processes: &BTreeSet<String>| {
+            let own = now.iter().filter(|(thread, _)| processes.contains(&thread.0));
+            own.map(|(it, ms)| ms - self.threads_ms.get(it).unwrap_or(&0.0)).sum::<f64>().max(0.0)
+        };
+        self.clients_ms =
+            self.clients_ms.map(|ms| ms + gained_ms(&(&self.clients - &self.backends)));
+        self.backends_ms += gained_ms(&self.backends);
         self.threads_ms = now;
     }
 }
@@ -91,12 +100,12 @@ fn threads_ms() -> BTreeMap<(String, PathBuf), f64> {
     threads_ms
 }
 
-/// Of a process that is neither the server's nor the capture's.
+/// Of a process that is not the capture's.
 fn foreign_pid(process: &Path) -> Option<String> {
     let status = fs::read_to_string(process.join("status")).ok()?;
     let family = [field(&status, "Pid")?, field(&status, "PPid")?];
     let is_ours = family.contains(&std::process::id().to_string().as_str());
-    (!is_ours && !SERVER_NAMES.contains(&field(&status, "Name")?)).then(|| family[0].to_owned())
+    (!is_ours).then(|| family[0].to_owned())
 }
 
 #[cfg(test)]

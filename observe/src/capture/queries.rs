@@ -37,7 +37,7 @@ pub fn activity(release: u32) -> String {
         "SELECT /* pgcurve */ state, wait_event_type, wait_event, {id} AS id,
             CASE WHEN {id} IS NULL THEN query END AS query,
             extract(epoch FROM query_start - xact_start) AS offset_s,
-            usesysid, client_addr AS address, strpos(query, '$' || '1') > 0 AS has_parameters,
+            pid, usesysid, client_addr AS address, strpos(query, '$' || '1') > 0 AS has_parameters,
             (state <> 'idle' OR state_change > now() - interval '1 s')
                 AND strpos(query, '/* pgcurve */') = 0 AS is_at_work,
             extract(epoch FROM clock_timestamp() - statement_timestamp()) AS worked_s

@@ -10,6 +10,8 @@ use super::samples::{Samples, State};
 use super::{Evidence, asked};
 use crate::measurements::Sample;
 
+const SESSIONS_RENEWED_MAX: f64 = 0.1;
+
 /// A setting, and how it was found.
 #[derive(Clone, Debug)]
 pub struct Choice {
@@ -30,6 +32,8 @@ pub struct Load {
     pub polls: Option<f64>,
     /// The CPU time of local clients for each transaction, if it was measured.
     pub client_cpu_us: Option<f64>,
+    /// The same for the backends, with their time in the kernel.
+    pub backend_cpu_us: Option<f64>,
     /// Whether any statement was sent with parameters, if that is known.
     has_parameters: Option<bool>,
 }
@@ -213,7 +217,12 @@ impl Load {
             self.client_cpu_us = cpu_ms.map(|ms| 1e3 * ms / count);
             remarks.extend(cpu_ms.is_none().then(|| "The clients share the server's CPUs, and their CPU time was not measured. Run `capture` on the server itself, as root or as the application's user, or give --set client_us=N.".to_owned()));
         }
-        match period.sessions_begun.unwrap_or(0.0) / count {
+        // A backend that ends takes its count of CPU time with it.
+        let begun = period.sessions_begun.unwrap_or(0.0);
+        let are_lasting = begun <= SESSIONS_RENEWED_MAX * seen("connections") + 1.0;
+        self.backend_cpu_us =
+            Some(1e3 * seen("backend_cpu_time") / count).filter(|&us| us > 0.0 && are_lasting);
+        match begun / count {
             0.5.. => self.choose("reconnect", "on", "about as many sessions began as transactions"),
             share @ 0.005.. => remarks.push(format!(
                 "A new session begins for every {:.0} transactions. That cost is left out.",

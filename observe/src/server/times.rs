@@ -186,16 +186,17 @@ impl Overhead {
         );
         let chores = period.top_level().filter(|it| it.meaning.kind == Kind::Maintenance);
         let chores_s: f64 = chores.map(|it| it.counts.time_ms() / 1e3).sum();
-        let all_us = samples
-            .and_then(|samples| running_s(period, samples))
-            .map(|seconds| 1e6 * (seconds - chores_s) / count);
-        let us = all_us.map(|all_us| (all_us - inside_us - planning_us).max(0.0));
+        let running_us = samples.and_then(|it| running_s(period, it)).map(|it| 1e6 * it / count);
+        let outside =
+            |all_us: f64| (all_us - 1e6 * chores_s / count - inside_us - planning_us).max(0.0);
+        let us = load.backend_cpu_us.or(running_us).map(outside);
         match us {
             None if period.entries.is_empty() => remarks.push("The CPU times are guesses. Fit them with `pgcurve calibrate --fit cpu_factor`.".to_owned()),
             None => remarks.push("The CPU time outside the executor is a guess. Measuring it takes samples of the sessions between two snapshots, as `capture` makes them.".to_owned()),
             Some(_) => {}
         }
-        let plans = load.settle_protocol(us.map(|us| us > PLANNING_FROM * inside_us));
+        let plans =
+            load.settle_protocol(running_us.map(|us| outside(us) > PLANNING_FROM * inside_us));
         Overhead { us, gap_us, plans, polls: samples.map(|it| it.polls) }
     }
 }

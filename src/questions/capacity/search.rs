@@ -2,6 +2,8 @@
 //!
 //! No rate above what the server does flat out counts. A server that falls behind ends up flat
 //! out, and so stays behind, even where a short run at that rate looks well.
+//!
+//! Short runs sketch the curve of the latency, and say where to look. Only full runs decide.
 
 use pgcurve_experiment::base::numbers::rounded;
 use pgcurve_experiment::results::PointResult;
@@ -13,9 +15,10 @@ use pgcurve_models::{
 
 use super::Question;
 
-/// Shares of the throughput flat out.
-const CURVE: [f64; 8] = [0.02, 0.2, 0.4, 0.6, 0.75, 0.85, 0.93, 0.98];
-const FEW: [f64; 2] = [0.85, 0.98];
+/// The rates that are tried first, as shares of the throughput flat out.
+const LADDER: [f64; 8] = [0.02, 0.2, 0.4, 0.6, 0.75, 0.85, 0.93, 0.98];
+/// A sketch's part of a run's least length.
+const SKETCH: f64 = 0.25;
 const HALVINGS_MAX: usize = 5;
 /// The search ends when it knows the rate to this share.
 const RESOLUTION: f64 = 0.025;
@@ -38,11 +41,14 @@ pub(super) struct Search<'a> {
     pub idle_clients: u32,
 }
 
+/// The variant at one rate, and what it did.
+type Probed = (Variant, PointResult);
+
 pub(super) struct Found {
     /// Without the transactions that fail.
     pub rate: f64,
     /// In the order of their rates.
-    pub probes: Vec<(Variant, PointResult)>,
+    pub probes: Vec<Probed>,
     /// The place of the one at that rate, or else of the lightest.
     pub shown: usize,
 }
@@ -99,50 +105,80 @@ impl<'a> Search<'a> {
         self.run(&self.paced(ENDLESS_RATE, self.length() / 4.0, ROUGH), self.question.scenario)
     }
 
-    fn at(&self, rate: f64) -> Result<(Variant, PointResult), SweepError> {
-        let (rate, length) = (rounded(rate, 4).max(1e-3), self.length());
-        let variant = self.paced(
-            rate,
-            (rate * PROMISES * self.question.promise_ms / 1e3).clamp(length, LENGTHS_MAX * length),
-            0.0,
-        );
-        let point = self
-            .run(
-                &variant,
-                &Scenario {
-                    calibration: None,
-                    variants: Vec::new(),
-                    ..self.question.scenario.clone()
-                },
-            )?
-            .0;
+    fn probe(&self, rate: f64, transactions: f64) -> Result<Probed, SweepError> {
+        let variant = self.paced(rounded(rate, 4).max(1e-3), transactions, 0.0);
+        let (calibration, variants) = (None, Vec::new());
+        let plain = Scenario { calibration, variants, ..self.question.scenario.clone() };
+        let (point, _) = self.run(&variant, &plain)?;
         Ok((variant, point))
     }
 
-    pub fn below(&self, flat_out: f64, draws_curve: bool) -> Result<Found, SweepError> {
-        let shares: &[f64] = if draws_curve { &CURVE } else { &FEW };
-        let mut probes = in_parallel(shares, |share| self.at(share * flat_out))?;
-        let rate_of = |probe: &(Variant, PointResult)| probe.0.offered_rate().unwrap_or_default();
-        let keeps = |probe: &(Variant, PointResult)| {
-            probe.1.holds(rate_of(probe)) && probe.1.latency.p99_ms <= self.question.promise_ms
-        };
-        // A light load can be the slower one, on CPUs that have gone to sleep.
-        let last_kept = |probes: &[(Variant, PointResult)]| probes.iter().rposition(keeps);
-        for _ in 0..HALVINGS_MAX {
-            let kept = last_kept(&probes);
-            let (low, next) = kept.map_or((0.0, 0), |place| (rate_of(&probes[place]), place + 1));
-            match probes.get(next).map(rate_of) {
-                Some(high)
-                    if high - low > RESOLUTION * high && (kept.is_some() || !draws_curve) =>
-                {
-                    probes.insert(next, self.at((low + high) / 2.0)?);
-                }
-                _ => break,
-            }
-        }
-        let done = |place: usize| rate_of(&probes[place]) * (1.0 - probes[place].1.failure_share());
-        let kept = (0..probes.len()).filter(|&place| keeps(&probes[place]));
-        let best = kept.max_by(|&a, &b| done(a).total_cmp(&done(b)));
-        Ok(Found { rate: best.map_or(0.0, done), shown: best.unwrap_or(0), probes })
+    fn in_full(&self, rate: f64) -> Result<Probed, SweepError> {
+        let (length, to_queue) = (self.length(), rate * PROMISES * self.question.promise_ms / 1e3);
+        self.probe(rate, to_queue.clamp(length, LENGTHS_MAX * length))
     }
+
+    fn keeps(&self, probed: &Probed) -> bool {
+        probed.1.holds(rate_of(probed)) && probed.1.latency.p99_ms <= self.question.promise_ms
+    }
+
+    /// The answer, among probes that draw the whole curve.
+    pub fn with_curve(&self, flat_out: f64) -> Result<Found, SweepError> {
+        let sketch = |share: &f64| self.probe(share * flat_out, SKETCH * self.length());
+        let sketches = in_parallel(&LADDER, sketch)?;
+        // A light load can be the slower one, on CPUs that have gone to sleep.
+        let p99 = |rung: &usize| sketches[*rung].1.latency.p99_ms;
+        let quickest = (0..LADDER.len()).min_by(|a, b| p99(a).total_cmp(&p99(b)));
+        let start = sketches.iter().rposition(|it| self.keeps(it)).or(quickest).unwrap_or(0);
+        let full = self.walk(flat_out, start)?;
+        let mut found = self.found(full);
+        let (shown, tried) = (rate_of(&found.probes[found.shown]), found.probes.len());
+        let span = rate_of(&found.probes[0])..=rate_of(&found.probes[tried - 1]);
+        found.probes.extend(sketches.into_iter().filter(|it| !span.contains(&rate_of(it))));
+        found.probes.sort_by(|a, b| rate_of(a).total_cmp(&rate_of(b)));
+        found.shown = found.probes.partition_point(|it| rate_of(it) < shown);
+        Ok(found)
+    }
+
+    /// The answer alone, starting from the share of its throughput that a like server has kept.
+    pub fn near(&self, flat_out: f64, share: f64) -> Result<Found, SweepError> {
+        let start = LADDER.partition_point(|&rung| rung < share).min(LADDER.len() - 1);
+        Ok(self.found(self.walk(flat_out, start)?))
+    }
+
+    /// Goes up or down the ladder until the promise is kept on one rung and broken on the next,
+    /// and then halves the gap.
+    fn walk(&self, flat_out: f64, start: usize) -> Result<Vec<Probed>, SweepError> {
+        let mut probes = vec![self.in_full(LADDER[start] * flat_out)?];
+        let goes_up = self.keeps(&probes[0]);
+        let mut rungs = if goes_up { &LADDER[start + 1..] } else { &LADDER[..start] }.to_vec();
+        if goes_up {
+            rungs.reverse();
+        }
+        while self.keeps(&probes[probes.len() - 1]) == goes_up
+            && let Some(share) = rungs.pop()
+        {
+            probes.push(self.in_full(share * flat_out)?);
+        }
+        probes.sort_by(|a, b| rate_of(a).total_cmp(&rate_of(b)));
+        for _ in 0..HALVINGS_MAX {
+            let Some(kept) = probes.iter().rposition(|it| self.keeps(it)) else { break };
+            let low = rate_of(&probes[kept]);
+            let is_far = |high: &f64| high - low > RESOLUTION * high;
+            let Some(high) = probes.get(kept + 1).map(rate_of).filter(is_far) else { break };
+            probes.insert(kept + 1, self.in_full((low + high) / 2.0)?);
+        }
+        Ok(probes)
+    }
+
+    fn found(&self, probes: Vec<Probed>) -> Found {
+        let done = |place: usize| rate_of(&probes[place]) * (1.0 - probes[place].1.failure_share());
+        let kept = (0..probes.len()).filter(|&place| self.keeps(&probes[place]));
+        let best = kept.max_by(|&a, &b| done(a).total_cmp(&done(b)));
+        Found { rate: best.map_or(0.0, done), shown: best.unwrap_or(0), probes }
+    }
+}
+
+fn rate_of((variant, _): &Probed) -> f64 {
+    variant.offered_rate().unwrap_or_default()
 }

@@ -1,15 +1,22 @@
 //! The imported scenario, as a commented file and as text for the terminal.
 
+use std::collections::BTreeMap;
 use std::path::Path;
 
 use pgcurve_experiment::base::files::ron_text;
-use pgcurve_experiment::base::numbers::{counted, grouped, significant};
+use pgcurve_experiment::base::numbers::{counted, grouped, rounded, significant};
 use pgcurve_experiment::base::text_table::TextTable;
-use pgcurve_experiment::scenario::Scenario;
-use pgcurve_observe::server::Imported;
+use pgcurve_experiment::scenario::{Scenario, Written};
+use pgcurve_observe::server::{Imported, Load};
 
 use super::Matched;
 
+const COMMENTS: [&str; 4] = [
+    "Written by `pgcurve import`. `pgcurve run` simulates today's load, and `pgcurve capacity` finds the limit.",
+    "`clients` are the connections that take the arriving transactions, and `idle` those that do nothing.",
+    "`set` holds on any --machine. Take log_flush_us out to get that machine's own disk.",
+    "`observed` is what the server did: transactions a second, and the mean sessions on each wait event.",
+];
 const GAPS_LISTED_MAX: usize = 8;
 const KINDS_LISTED_MAX: usize = 12;
 
@@ -28,59 +35,51 @@ fn gap_sentences(imported: &Imported) -> Vec<String> {
     sentences
 }
 
-/// `origin_of` says where a setting's value comes from, and `folder` is where the file will lie.
+/// `origins` say where the settings' values come from, and `folder` is where the file will lie.
 pub fn scenario_text(
     imported: &Imported,
     matched: &Matched,
     scenario: &Scenario,
-    origin_of: impl Fn(&str) -> String,
+    origins: &BTreeMap<&str, &str>,
     folder: &Path,
 ) -> String {
     let variant = &matched.variant;
-    let mut lines = vec![
-        "// Written by `pgcurve import`. `pgcurve run` simulates today's load, and `pgcurve capacity` finds the limit.".to_owned(),
-        format!("Scenario(\n    format: 1,\n    title: {},", ron_text(&scenario.title)),
-    ];
-    lines.extend(variant.choices(folder).iter().map(|(key, value)| format!("    {key}: {value},")));
-    lines.push(
-        "    // The connections that take the arriving transactions, and those that do nothing."
-            .to_owned(),
-    );
-    lines.push(format!(
-        "    clients: {:?},\n    idle: {:?},",
-        scenario.clients, scenario.idle_clients
-    ));
-    lines.push(format!("    seed: {},\n    runs: {},", scenario.seed, scenario.runs));
-    lines.push("    // These hold on any --machine. Take log_flush_us out to get that machine's own disk.\n    set: {".to_owned());
-    let settings = variant.changed_settings();
-    let is_in_vain =
-        |key: &str| settings.iter().any(|(it, _)| it.key == key && variant.lack_of(it).is_some());
-    for (key, value) in variant.changes() {
-        let plain = key.trim_matches('"');
-        lines.extend(
-            (!is_in_vain(plain))
-                .then(|| format!("        {key}: {value}, // {}", origin_of(plain))),
-        );
+    let mut fields = vec![("title", Written::of(&scenario.title))];
+    fields.extend(variant.choices(folder));
+    let mut changes = variant.changes();
+    for (setting, _) in
+        variant.changed_settings().iter().filter(|it| variant.lack_of(it.0).is_some())
+    {
+        changes.retain(|key, _| key.trim_matches('"') != setting.key);
     }
-    lines.push("    },\n    notes: [".to_owned());
-    let notes = gap_sentences(imported)
-        .into_iter()
-        .filter(|_| !imported.gaps.is_empty() || imported.has_unknown_gap)
-        .chain(imported.remarks.iter().cloned());
-    lines.extend(notes.map(|note| format!("        {},", ron_text(&note))));
-    lines.push("    ],".to_owned());
-    let load = &imported.load;
-    if imported.draft.is_measured {
-        lines.push("    // What the server did: transactions a second, and the mean number of sessions on each wait event.\n    observed: (".to_owned());
-        lines.extend(load.rate.map(|rate| format!("        rate: {},", significant(rate, 5))));
-        lines.extend(load.polls.map(|polls| format!("        polls: {polls},")));
-        lines.push(format!("        same_load: {},\n        waits: {{", load.are_samples_of_it));
-        lines.extend(load.waits.iter().map(|(event, count)| {
-            format!("            {}: {},", ron_text(event), significant(*count, 3))
-        }));
-        lines.push("        },\n    ),".to_owned());
-    }
-    lines.join("\n") + "\n)\n"
+    let with_origin = |(key, value): (String, String)| {
+        let origin = origins.get(key.trim_matches('"')).unwrap_or(&"the server's setting");
+        (key, format!("{value} /* {origin} */"))
+    };
+    let has_gaps = !imported.gaps.is_empty() || imported.has_unknown_gap;
+    let notes =
+        gap_sentences(imported).into_iter().filter(|_| has_gaps).chain(imported.remarks.clone());
+    fields.extend([
+        ("clients", Written::of(&scenario.clients)),
+        ("idle", Written::of(&scenario.idle_clients)),
+        ("seed", Written::of(&scenario.seed)),
+        ("runs", Written::of(&scenario.runs)),
+        ("set", Written::map(changes.into_iter().map(with_origin))),
+        ("notes", Written::List(notes.map(|note| Written::of(&note)).collect())),
+    ]);
+    fields.extend(imported.draft.is_measured.then(|| ("observed", observed(&imported.load))));
+    Written::scenario(&COMMENTS, fields)
+}
+
+fn observed(load: &Load) -> Written {
+    let mut fields = Vec::from_iter(load.rate.map(|rate| ("rate", Written::of(&rounded(rate, 5)))));
+    fields.extend(load.polls.map(|polls| ("polls", Written::of(&polls))));
+    let waits = load.waits.iter().map(|(event, count)| (ron_text(event), significant(*count, 3)));
+    fields.extend([
+        ("same_load", Written::of(&load.are_samples_of_it)),
+        ("waits", Written::map(waits)),
+    ]);
+    Written::Record(fields)
 }
 
 pub fn report(imported: &Imported, matched: &Matched, scenario: &Scenario) -> String {

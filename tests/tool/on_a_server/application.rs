@@ -79,7 +79,8 @@ fn a_client_on_the_server_s_own_cpus_is_charged_for_them() {
         desk.read("times").split_whitespace().map(|it| it.parse::<f64>().unwrap()).sum();
     let client_us: f64 = variant["settings"]["client_us"].as_str().unwrap().parse().unwrap();
     let speed = variant["machine"]["costs"]["core_speed"]["value"].as_f64().unwrap();
-    assert_within("the share that is charged", client_us / speed / (cpu_s * 1e3), 0.7..=f64::MAX);
+    // The simulated client has a second thread beside it, and pgbench also reads its script.
+    assert_within("the share that is charged", client_us / speed / (cpu_s * 1e3), 0.7..=1.1);
     let seen_ms = number(&rows(desk.path("shop/connections.csv"))[0], "client_cpu_time");
     assert_within("the share that was seen", seen_ms / (cpu_s * 1e3), 0.0..=1.0);
 }

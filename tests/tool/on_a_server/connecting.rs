@@ -6,6 +6,10 @@ use super::{PRELOADED, WATCHER, beside_a_cluster};
 use crate::Desk;
 
 /// Prints 1 or 0 for psql and then for `capture`: whether it got in.
+/// PgBouncer itself sets these anew for each client that differs from the last.
+const PGBOUNCER_SETS: &str =
+    "application_name|client_encoding|DateStyle|TimeZone|standard_conforming_strings";
+
 const TRY: &str = r#"try() {
     psql -Xwqc '' "$1" >/dev/null 2>&1 && printf 1 || printf 0
     $PRODUCT capture "$1" --seconds 1 --out shop >said 2>&1; cat said >>errors
@@ -97,7 +101,8 @@ fn through_pgbouncer_a_capture_leaves_the_one_pooled_connection_as_it_was() {
         PATH=$PATH:/usr/sbin pgbouncer --quiet $( ((EUID == 0)) && echo --user=nobody) $PGHOST/pgbouncer.ini &
         pooler=$!; export PGPORT=6432 PGUSER=watcher
         for try in {{1..200}}; do psql -Xqc 'SELECT' >/dev/null 2>&1 && break; sleep 0.05; done
-        state() {{ psql -XAt -c 'SELECT pg_backend_pid(), count(*) FROM pg_prepared_statements' -c 'SELECT name, setting FROM pg_settings'; }}
+        state() {{ psql -XAt -c 'SELECT pg_backend_pid(), count(*) FROM pg_prepared_statements' -c 'SELECT name, setting FROM pg_settings' \
+            -c "SELECT name FROM pg_settings WHERE source = 'session' AND name !~ '{PGBOUNCER_SETS}'"; }}
         state >before
         pgbench -n -f buy.sql -R 50 -T 3 >/dev/null & load=$!
         $PRODUCT capture --seconds 2 --out shop >/dev/null 2>&1; echo capture $?

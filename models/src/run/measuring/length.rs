@@ -34,7 +34,7 @@ settings! {
         Number(0.0, 0.9),
         "0",
         "A run doubles its length until it knows its throughput to this share, with 95% \
-         confidence. 0 is 0.05.",
+         confidence. 0 is 0.05, and 0.1 from 32 planned lengths on.",
     );
     STRETCH_MAX = Setting::new(
         "stretch_max",
@@ -59,6 +59,9 @@ settings! {
 pub(crate) static MECHANISM: Mechanism = Mechanism::new("Run", SETTINGS);
 
 const DEFAULT_PRECISION: f64 = 0.05;
+/// Halving the noise takes four times as long, so a run that is still noisy at this length may stop
+/// at this precision. The five runs of a point together still reach the default one.
+const NOISY: (u64, f64) = (32, 0.1);
 const DEFAULT_STRETCH_MAX: u64 = 256;
 /// Steps that a phase of a run may take, and more for each of its transactions. An ordinary one takes
 /// some hundreds, so this only ends runs whose costs are far out of the ordinary.
@@ -86,8 +89,10 @@ impl Experiment<'_> {
         (transactions / self.settings.number(&RUN_LENGTH)).ceil() as u64
     }
 
-    pub(super) fn precision_wanted(&self) -> f64 {
-        self.settings.unless_zero(&PRECISION).unwrap_or(DEFAULT_PRECISION)
+    pub(super) fn precision_wanted(&self, stretch: u64, is_drifting: bool) -> f64 {
+        let is_noisy = stretch >= NOISY.0 && !is_drifting;
+        let default = if is_noisy { NOISY.1 } else { DEFAULT_PRECISION };
+        self.settings.unless_zero(&PRECISION).unwrap_or(default)
     }
 
     /// Whether nothing that the user has set keeps the run from going on until it settles.

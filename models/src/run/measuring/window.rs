@@ -7,6 +7,7 @@ use crate::base::settings::Settings;
 use crate::run::bench::Bench;
 use crate::run::host::Host;
 use crate::run::wait_events::sessions;
+use crate::run::wiring::CLIENT;
 
 /// The sums that tell whether the devices keep up.
 #[derive(Clone, Copy)]
@@ -48,6 +49,7 @@ pub(super) struct Window {
     busy: BusySeconds,
     counts: Vec<(&'static str, u64)>,
     spent: Vec<(String, f64)>,
+    spent_by_clients: Vec<(String, f64)>,
     resuming: Vec<(String, f64)>,
 }
 
@@ -63,6 +65,7 @@ impl Window {
             busy: computer.busy_seconds(),
             counts: bench.counts(),
             spent: computer.time_spent(backend_kind),
+            spent_by_clients: computer.time_spent(CLIENT),
             resuming: computer.time_resuming(backend_kind),
         }
     }
@@ -88,6 +91,7 @@ impl Window {
             locks: named(server.lwlocks.take_counts()),
             sessions: sessions(settings, &backend_seconds, &resuming, seconds, bench.idle),
             backend_seconds,
+            client_seconds: since(computer.time_spent(CLIENT), &self.spent_by_clients),
             gap_seconds: server.timings.take_gap(),
             statement_seconds: server.timings.take(),
             counts: named(counts.map(|((name, count), before)| (name, count - before.1))),

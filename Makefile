@@ -8,9 +8,10 @@ INITDB := $(or $(PG_BIN),$(wildcard /usr/lib/postgresql/*/bin/initdb),$(shell co
 PGBOUNCER := $(or $(wildcard /usr/sbin/pgbouncer),$(shell command -v pgbouncer))
 TOOLS := target/python
 PYTHON := $(TOOLS)/bin/python -B
-# The commit that the benchmark compares with.
-RELEASE := 109d5b5
-RELEASED := target/$(RELEASE)/target/release/pgcurve
+# The commits that the benchmark compares with.
+FIRST := 109d5b5
+SECOND := 56d3bdd
+built_at = target/$(1)/target/release/pgcurve
 MAPS := $(addprefix reports/,$(filter proposal-%,$(STUDIES)))
 REPORTS := $(filter-out $(MAPS),$(addprefix reports/,$(STUDIES)))
 
@@ -61,12 +62,13 @@ $(TOOLS): bench/requirements.txt
 	touch $@
 
 # Every part runs, and any miss fails the whole.
-bench: build $(TOOLS) $(RELEASED)
+bench: build $(TOOLS) $(call built_at,$(FIRST)) $(call built_at,$(SECOND))
 	$(BUILD) --manifest-path bench/lock/Cargo.toml --target-dir target/bench
 	$(CXX) -O2 bench/lock/in_systemc.cpp -lsystemc -o target/bench/in_systemc
 	@status=0; \
-	$(PYTHON) bench/released.py $(RELEASED) || status=1; \
-	$(PYTHON) bench/building.py $(RELEASE) || status=1; \
+	$(PYTHON) bench/released.py $(call built_at,$(FIRST)) || status=1; \
+	$(PYTHON) bench/questions.py $(call built_at,$(SECOND)) || status=1; \
+	$(PYTHON) bench/building.py $(FIRST) || status=1; \
 	$(PYTHON) bench/engine.py || status=1; \
 	scripts/with_cluster.sh $(PYTHON) bench/server.py || status=1; \
 	$(PYTHON) bench/growth.py || status=1; \
@@ -74,11 +76,11 @@ bench: build $(TOOLS) $(RELEASED)
 	$(PYTHON) bench/own_server.py || status=1; \
 	exit $$status
 
-$(RELEASED):
-	mkdir -p target/$(RELEASE)
-	git archive --output target/$(RELEASE).tar $(RELEASE)
-	tar -xf target/$(RELEASE).tar -C target/$(RELEASE)
-	cd target/$(RELEASE) && $(BUILD) --target-dir target
+$(call built_at,%):
+	mkdir -p target/$*
+	git archive --output target/$*.tar $*
+	tar -xf target/$*.tar -C target/$*
+	cd target/$* && $(BUILD) --target-dir target
 
 fuzz:
 	mkdir -p target/corpus

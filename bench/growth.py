@@ -38,7 +38,8 @@ def among_idle(idle: int) -> float:
 
 def writing(clients: int) -> float:
     load = ("--machine", "westmere-80", "--workload", "tpcb-like", "--clients", clients)
-    return simulate(40_000, *load)[0]
+    # With fewer than 30 for each client, the run would be measured again at that length.
+    return simulate(64_000, *load)[0]
 
 
 def compare(what: str, cost: Callable[[int], float], sizes: tuple[int, int], most: float) -> None:

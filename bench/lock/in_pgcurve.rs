@@ -13,7 +13,7 @@ fn main() -> Result<(), Box<dyn Error>> {
     let (processes, seconds): (u64, f64) = (arguments[1].parse()?, arguments[2].parse()?);
 
     let mut costs = Costs::default();
-    (costs.core_speed, costs.syscall_ns, costs.wake_call_ns) = (1.0, 0.0, 0.0);
+    (costs.remote_speed, costs.syscall_ns, costs.wake_call_ns) = (1.0, 0.0, 0.0);
     let mut simulation = Simulation::new(&Machine::new(Topology::flat(1, 1), costs)?, 1);
     let computer = simulation.computer().clone();
     let (lock, waiting) = (computer.semaphore(1), computer.reason("lock"));

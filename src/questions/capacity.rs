@@ -185,7 +185,7 @@ impl Question<'_> {
             .filter(|it| it.1 >= AS_GOOD * best)
             .min_by_key(|it| it.0)
             .expect("one is the best");
-        let rate = match size == own.connections() {
+        let rate = match size == own.connections() || tps <= own_rate {
             true => own_rate,
             false => search(size).near(tps, own_rate / own_tps)?.rate,
         };

@@ -6,6 +6,7 @@ STUDIES := $(basename $(notdir $(wildcard scenarios/studies/*.ron)))
 ON_RELEASE := PGCURVE_UNDER_TEST=$(CURDIR)/$(PGCURVE)
 INITDB := $(or $(PG_BIN),$(wildcard /usr/lib/postgresql/*/bin/initdb),$(shell command -v initdb))
 PGBOUNCER := $(or $(wildcard /usr/sbin/pgbouncer),$(shell command -v pgbouncer))
+VALGRIND := $(shell command -v valgrind)
 TOOLS := target/python
 PYTHON := $(TOOLS)/bin/python -B
 # The commits that the benchmark compares with.
@@ -15,7 +16,7 @@ built_at = target/$(1)/target/release/pgcurve
 MAPS := $(addprefix reports/,$(filter proposal-%,$(STUDIES)))
 REPORTS := $(filter-out $(MAPS),$(addprefix reports/,$(STUDIES)))
 
-.PHONY: run build test test-long fit pins lint lint-bench bench real incidents fuzz reports scoreboard check-scoreboard $(REPORTS) $(MAPS)
+.PHONY: run build test test-long fit pins lint lint-bench bench real pace incidents fuzz reports scoreboard check-scoreboard $(REPORTS) $(MAPS)
 
 run: build
 	$(PGCURVE) run 2011-isolation
@@ -23,15 +24,16 @@ run: build
 build:
 	$(BUILD)
 
-# Tests that need the published tables, PostgreSQL, PgBouncer or a browser are ignored where those are absent.
+# Tests that need the published tables, PostgreSQL, PgBouncer, Valgrind or a browser are ignored where those are absent.
 test:
 	$(TEST)
-	$(if $(wildcard ../shared/measurements),$(TEST) --tests -- --ignored --skip long:: --skip in_a_browser --skip on_a_server::)
+	$(if $(wildcard ../shared/measurements),$(TEST) --tests -- --ignored --skip long:: --skip in_a_browser --skip on_a_server:: --skip real_builds::)
 	$(if $(INITDB),$(TEST) --test tool -- --ignored on_a_server:: $(if $(PGBOUNCER),,--skip through_pgbouncer))
+	$(if $(and $(INITDB),$(VALGRIND)),$(TEST) --test tool -- --ignored real_builds::,@echo "Skipped: the tests of real builds need PostgreSQL and Valgrind.")
 	$(if $(shell command -v chromium),$(TEST) --tests -- --ignored in_a_browser)
 
 test-long: build
-	$(ON_RELEASE) $(TEST) --tests -- --ignored long::
+	$(ON_RELEASE) $(TEST) --tests -- --ignored long:: $(if $(and $(INITDB),$(VALGRIND)),,--skip builds_in_depth::)
 
 # After a change to the model, and before `pins` and `reports`. SHARD=I/N shares it among machines.
 fit:
@@ -47,6 +49,8 @@ lint:
 	cargo fmt --all --check
 	rustfmt --edition 2024 --check fuzz/readers.rs
 	cargo clippy --workspace --all-targets --locked -- -D warnings
+	$(if $(VALGRIND),$(CC) -Wall -Werror -fsyntax-only -DVGA_amd64 -DVGO_linux -DVGP_amd64_linux -isystem /usr/include/valgrind \
+	    builds/shim/*.c builds/src/host/prewarm.c)
 
 # What only `make bench` builds and runs.
 lint-bench: $(TOOLS)
@@ -71,6 +75,7 @@ bench: build $(TOOLS) $(call built_at,$(FIRST)) $(call built_at,$(SECOND))
 	$(PYTHON) bench/building.py $(FIRST) || status=1; \
 	$(PYTHON) bench/engine.py || status=1; \
 	scripts/with_cluster.sh $(PYTHON) bench/server.py || status=1; \
+	scripts/with_cluster.sh $(PYTHON) bench/builds.py || status=1; \
 	$(PYTHON) bench/growth.py || status=1; \
 	$(PYTHON) bench/length.py || status=1; \
 	$(PYTHON) bench/own_server.py || status=1; \
@@ -86,6 +91,10 @@ fuzz:
 	mkdir -p target/corpus
 	cargo fuzz run --sanitizer none --target-dir target/fuzz readers target/corpus tests/seeds \
 	    scenarios/machines scenarios/workloads scenarios/studies tests/shop -- -max_total_time=$(or $(DURATION),300) -max_len=3000 -timeout=10
+
+# What `instruction_ns` in sim/src/machine/costs.rs comes from.
+pace: build
+	scripts/with_cluster.sh python3 -B bench/pace.py
 
 incidents: build
 	scripts/with_cluster.sh python3 -B bench/incidents.py

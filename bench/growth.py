@@ -1,11 +1,10 @@
 """How time and memory grow with the machine, the connections and the jobs."""
 
-import csv
 import statistics
 from collections.abc import Callable
 from pathlib import Path
 
-from measure import (
+from measure import (, table
     ROUNDS,
     SCRATCH,
     compare_costs,
@@ -14,6 +13,7 @@ from measure import (
     pgcurve,
     report,
     simulate,
+    table,
 )
 
 
@@ -25,8 +25,7 @@ def uncontended(cpus: int) -> float:
     """Long statements keep the clients apart, so each must get its one CPU's full share."""
     load = ("--machine", westmere(cpus // 10, 10), "--clients", cpus, "--set", "cpu_factor=200")
     cpu_s, _ = simulate(150_000, *load)
-    with (SCRATCH / "time.csv").open() as table:
-        useful = next(row for row in csv.DictReader(table) if row["activity"] == "CPU")
+    useful = next(row for row in table("time.csv") if row["activity"] == "CPU")
     if float(useful["percent"]) < 95:
         raise SystemExit(f"{cpus} CPUs contend: only {useful['percent']}% of the time is useful")
     return cpu_s

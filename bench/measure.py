@@ -1,6 +1,8 @@
 """Running a program for its cost, and printing a ratio beside its target."""
 
+import csv
 import os
+import shutil
 import statistics
 import subprocess
 import time
@@ -41,6 +43,17 @@ def cost_of(*command: object) -> Cost:
 
 def pgcurve(*options: object, program: Path = PGCURVE) -> Cost:
     return cost_of(program, "run", *options, "--out", SCRATCH)
+
+
+def table(name: str) -> list[dict[str, str]]:
+    """Of the last run."""
+    with (SCRATCH / name).open() as file:
+        return list(csv.DictReader(file))
+
+
+def installed_build() -> Path:
+    """The one that with_cluster.sh has put on the path."""
+    return Path(shutil.which("initdb") or "initdb").parent.parent
 
 
 def simulate(transactions: int, *options: object, program: Path = PGCURVE) -> tuple[float, Cost]:

@@ -4,7 +4,7 @@ use std::path::Path;
 
 /// Each covers those before it too. A package lacks the other crates, but has their version.
 const SOURCES: [(&str, &[&str]); 2] = [
-    ("MODEL_SOURCES", &["../models/src", "../sim/src"]),
+    ("MODEL_SOURCES", &["../models/src", "../sim/src", "../builds/src", "../builds/shim"]),
     ("RESULT_SOURCES", &["src", "scenarios", "../src/questions/map.rs", "../src/questions/map"]),
 ];
 
@@ -21,7 +21,7 @@ fn hash(sum: u64, path: &Path) -> std::io::Result<u64> {
         path.is_dir()
             || path
                 .extension()
-                .is_some_and(|it| ["rs", "ron", "csv"].iter().any(|known| it == *known))
+                .is_some_and(|it| ["rs", "ron", "csv", "c", "h"].iter().any(|known| it == *known))
     });
     inner.sort();
     inner.iter().try_fold(sum, |sum, path| hash(sum, path))

@@ -25,6 +25,7 @@ use std::time::Duration;
 use clap::{CommandFactory, Parser, Subcommand};
 use pgcurve_experiment::base::{interruption, terminal};
 use pgcurve_experiment::input::InputError;
+use pgcurve_experiment::scenario::quoted;
 use pgcurve_experiment::sweep::{Jobs, QuestionError, Runner, SweepError};
 use pgcurve_models::RunError;
 use pgcurve_models::plugin::{self, Plugin};
@@ -196,6 +197,11 @@ pub fn main_with(plugins: &[&'static Plugin]) -> ExitCode {
     let Err(failure) = outcome else { return ExitCode::SUCCESS };
     terminal::tell(&format!("error: {failure}"));
     match failure {
+        Failure::Sweep(SweepError { cause: RunError::Build(_), .. }) => {
+            let words = std::env::args_os().map(|word| quoted(word.to_string_lossy().into_owned()));
+            terminal::tell(&format!("help: this replays it: {}", Vec::from_iter(words).join(" ")));
+            ExitCode::FAILURE
+        }
         Failure::Sweep(SweepError {
             cause: RunError::Stuck(_) | RunError::NoSteadyState(_),
             ..

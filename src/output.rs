@@ -2,6 +2,7 @@
 
 mod answer;
 mod capacity;
+mod functions;
 mod mail;
 mod map;
 pub mod plot;
@@ -60,7 +61,9 @@ pub fn write_results_with(
     files.extend(extra);
     folder.replace(&files, &files_without_receipts(folder))?;
     // An earlier result's file would pass for a part of this one.
-    let optional = [&[TRACE, OVER_TIME][..], &OF_A_SWEEP, &LATENCY, &capacity::FILES].concat();
+    let optional =
+        [&[TRACE, OVER_TIME, functions::FILE][..], &OF_A_SWEEP, &LATENCY, &capacity::FILES]
+            .concat();
     let mut stale = optional.into_iter().filter(|name| files.iter().all(|file| file.0 != *name));
     stale.try_for_each(|name| folder.remove(name))
 }
@@ -111,6 +114,7 @@ fn result_files(results: &Results, command: &str) -> io::Result<Vec<(&'static st
             mail::mail(results, command).into_bytes(),
         ])),
     }
+    files.extend(functions::csv(results)?.map(|table| (functions::FILE, table)));
     files.extend(over_time.map(|panels| (OVER_TIME, plot::stacked(&panels).into_bytes())));
     Ok(files)
 }

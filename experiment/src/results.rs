@@ -74,6 +74,9 @@ pub struct VariantRecord {
     pub name: String,
     pub base: Option<String>,
     pub postgres: String,
+    /// The version of a real build, which ran in place of the written model.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub build: Option<String>,
     pub settings: BTreeMap<String, String>,
     /// The settings that differ from its release's, and the costs that differ from its machine's.
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
@@ -125,6 +128,9 @@ pub struct PointResult {
     /// WAL records, SLRU reads and the like, for each transaction.
     #[serde(default)]
     pub counts: BTreeMap<String, f64>,
+    /// Of a real build: the part of `backend_us` that is on a CPU, by function.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub functions_us: BTreeMap<String, f64>,
     pub hot_lines: Vec<HotLine>,
     /// Transfers for each transaction, from each socket to each. On one socket, between its caches.
     pub traffic: Vec<Vec<f64>>,
@@ -220,6 +226,12 @@ impl VariantRecord {
         set.filter(|&rate: &f64| rate > 0.0).or(self.workload.rate)
     }
 
+    pub fn release_in_words(&self) -> String {
+        self.build
+            .as_ref()
+            .map_or(self.postgres.clone(), |version| format!("{version} (a real build)"))
+    }
+
     pub fn has_remote_clients(&self) -> bool {
         self.settings.get(CLIENT_LOCATION.key).is_some_and(|location| location == "remote")
     }
@@ -229,6 +241,7 @@ impl VariantRecord {
             name: variant.name.clone(),
             base: variant.base.clone(),
             postgres: variant.postgres.clone(),
+            build: variant.build.as_ref().map(|it| it.build.version.clone()),
             settings: variant.settings_by_key(),
             changes: variant
                 .changes()

@@ -1,6 +1,7 @@
 //! A scenario: the variants to compare, and the client counts to try them at.
 
 mod adjust;
+mod builds;
 mod carrying;
 pub mod config;
 mod file;
@@ -14,6 +15,7 @@ mod writing;
 use std::collections::BTreeMap;
 use std::path::PathBuf;
 
+use pgcurve_builds::Subject;
 use pgcurve_models::{
     CLIENT_CPUS, CLIENT_LOCATION, CLIENT_TRANSPORT, CPU_FACTOR, Extra, PRECISION, RUN_LENGTH,
     SECONDS, STRETCH_MAX, Settings, TRANSACTIONS, WARM_UP, Workload, all_settings,
@@ -21,6 +23,7 @@ use pgcurve_models::{
 use pgcurve_sim::{Machine, Topology};
 use serde::{Deserialize, Serialize};
 
+pub use builds::written_model_only;
 pub use file::{SHORTHANDS, ScenarioFile};
 pub use options::{Options, program, quoted};
 pub use variants::read_workload;
@@ -104,6 +107,8 @@ pub struct Variant {
     /// The variant that this one is a change to.
     pub base: Option<String>,
     pub postgres: String,
+    /// It really runs, in place of the written model.
+    pub build: Option<Subject>,
     pub settings: Settings,
     pub sheet: MachineSheet,
     pub machine: Machine,
@@ -143,8 +148,8 @@ impl Scenario {
             .iter()
             .rposition(|other| other.sheet.name == own.sheet.name && other.does_same_work(own));
         let differs = |other: &usize| {
-            let [one, other] = [own, &self.variants[*other]].map(Variant::switches);
-            one != other
+            let other = &self.variants[*other];
+            own.switches() != other.switches() || own.build != other.build
         };
         earlier.filter(differs)
     }
@@ -167,6 +172,7 @@ impl Variant {
     /// Whether the two differ only in name.
     pub fn is_same_model(&self, other: &Variant) -> bool {
         self.sheet == other.sheet
+            && self.build == other.build
             && self.workload == other.workload
             && self.settings_by_key() == other.settings_by_key()
             && self.settings.events() == other.settings.events()

@@ -8,7 +8,7 @@ mod summing;
 
 use std::collections::BTreeMap;
 
-use pgcurve_models::{Experiment, RunError};
+use pgcurve_models::{Experiment, Measurement, RunError};
 use pgcurve_sim::{Timeline, mix};
 
 pub use parallel::{Jobs, in_parallel};
@@ -85,6 +85,12 @@ impl<'a> Point<'a> {
             seed: scenario.seed,
             cause,
         }
+    }
+
+    /// On the written model or on a real build. Nothing above this knows which.
+    pub fn run(self, seed: u64) -> Result<Measurement, RunError> {
+        let experiment = self.experiment(seed);
+        self.variant.build.as_ref().map_or_else(|| experiment.run(), |build| build.run(&experiment))
     }
 
     pub fn experiment(self, seed: u64) -> Experiment<'a> {

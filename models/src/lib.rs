@@ -48,31 +48,37 @@ pub use catalogue::releases::{MASTER, RELEASES, Release, day_of};
 pub use catalogue::{all_settings, lock_named, mechanisms, wait_event_of};
 pub use check::{Violation, check};
 pub use clients::client::{CLIENT_CPUS, CLIENT_LOCATION, CLIENT_TRANSPORT, THREADS};
-pub use clients::meter::Responses;
+pub use clients::meter::{Meter, Responses};
 pub use clients::pooler::POOLER_THREADS;
 pub use clients::terminals::THINK_TIME;
+pub use features::connections::{BACKEND_FAULTS_US, FORK_US, RECONNECT};
 pub use features::replication::has_standby;
 pub use process::backoff::SPIN_DELAY;
-pub use process::memory::{Memory, PAGES_PER_GB, SHARED_BUFFERS};
+pub use process::memory::{HUGE_PAGES, Memory, PAGES_PER_GB, SHARED_BUFFERS};
+pub use process::placement::SHARED_MEMORY_PLACEMENT;
+pub use process::roster::BACKEND;
 pub use process::shmem::MAX_CONNECTIONS;
 pub use run::confinement::{CORES, SOCKETS, THREADS_PER_CORE};
 pub use run::experiment::Experiment;
 pub use run::footprint::memory_of;
 pub use run::history::piles_up;
+pub use run::host::prepare;
 pub use run::measuring::laws::Law;
 pub use run::measuring::length::{
-    PRECISION, RUN_LENGTH, SECONDS, STRETCH_MAX, TRANSACTIONS, WARM_UP,
+    PRECISION, RUN_LENGTH, SECONDS, STEP_BY_STEP, STRETCH_MAX, TRANSACTIONS, WARM_UP,
 };
+pub use run::measuring::window::Stopwatch;
 pub use run::measuring::{Measurement, OtherLength, RunError};
 pub use run::wait_events::{RUNNING, WAIT_EVENT_NAMES, event_in_era, newest_name};
-pub use run::wiring::pool_size_of;
+pub use run::wiring::{CLIENT, pool_size_of};
 pub use server::registry::has_plugins;
-pub use storage::buffers::misses::DISK_WAITS;
+pub use storage::buffers::misses::{DISK_WAITS, PAGE_READ_US};
+pub use storage::buffers::strategy::PAGE_WRITE_US;
 pub use storage::checkpoints::MAX_WAL_SIZE;
 pub use storage::tables::ROW_LOCKS;
 pub use sync::lwlock::LockCounts;
-pub use wal::{FLUSH_WAITS, FSYNC};
-pub use workload::connection::CLIENT_READ;
+pub use wal::{FLUSH_WAITS, FSYNC, WAL_WRITE_NS, WAL_WRITE_NS_PER_BYTE};
+pub use workload::connection::{CLIENT_READ, Ending};
 pub use workload::naming::{
     Named, grows_with_scale, statements_of, statements_per_transaction, subjects_of,
 };

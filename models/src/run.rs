@@ -6,7 +6,7 @@ mod counts;
 pub(crate) mod experiment;
 pub(crate) mod footprint;
 pub(crate) mod history;
-mod host;
+pub(crate) mod host;
 pub(crate) mod measuring;
 pub(crate) mod stuck;
 pub(crate) mod wait_events;

@@ -314,6 +314,11 @@ impl Workload {
             || self.has_step(|step| matches!(step, Step::Lock(_)))
     }
 
+    /// In the order of a measurement's kinds.
+    pub fn transaction_names(&self) -> impl Iterator<Item = String> {
+        self.transactions.iter().map(|it| it.name.clone())
+    }
+
     /// Whether it has a fixed arrival rate.
     pub fn has_rate(&self) -> bool {
         self.rate.is_some()

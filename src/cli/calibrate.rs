@@ -16,6 +16,11 @@ use super::{Failure, with_runner};
 use crate::questions::calibration;
 
 #[derive(clap::Args)]
+#[command(
+    mut_arg("build", |it| it.hide(true)),
+    mut_arg("script", |it| it.hide(true)),
+    mut_arg("init", |it| it.hide(true)),
+)]
 pub struct Arguments {
     #[command(flatten)]
     options: Options,

@@ -17,6 +17,9 @@ use crate::questions::capacity::{Question, check_prices};
 
 #[derive(clap::Args)]
 #[command(
+    mut_arg("build", |it| it.hide(true)),
+    mut_arg("script", |it| it.hide(true)),
+    mut_arg("init", |it| it.hide(true)),
     mut_arg("clients", |it| it.value_name("N").help("The connections that take the transactions [default: the scenario's highest count]")),
     mut_arg("runs", |it| it.help("Runs at each rate [default: 1]")),
 )]
@@ -59,6 +62,7 @@ fn price(text: &str) -> Result<(String, f64), String> {
 
 pub fn capacity(Arguments { options, jobs, p99, price, out }: &Arguments) -> Result<(), Failure> {
     let mut scenario = Scenario::load(options)?;
+    scenario.refuse_builds("capacity")?;
     scenario.runs = if options.runs.is_some() { scenario.runs } else { 1 };
     check_prices(&scenario, price)?;
     if options.clients.len() > 1 || options.idle.len() > 1 {

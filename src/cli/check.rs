@@ -4,7 +4,7 @@ use pgcurve_experiment::base::numbers::grouped;
 use pgcurve_experiment::base::progress::Progress;
 use pgcurve_experiment::base::terminal;
 use pgcurve_experiment::input::InputError;
-use pgcurve_experiment::scenario::{Options, Scenario, Variant, program};
+use pgcurve_experiment::scenario::{Options, Scenario, Variant, program, written_model_only};
 use pgcurve_experiment::sweep::Jobs;
 use pgcurve_models::{Bug, Violation};
 use rayon::prelude::*;
@@ -17,6 +17,11 @@ const MECHANISMS: &str = include_str!("../../scenarios/mechanisms.ron");
 const BATCH: u64 = 16;
 
 #[derive(clap::Args)]
+#[command(
+    mut_arg("build", |it| it.hide(true)),
+    mut_arg("script", |it| it.hide(true)),
+    mut_arg("init", |it| it.hide(true)),
+)]
 pub struct Arguments {
     #[command(flatten)]
     options: Options,
@@ -42,7 +47,11 @@ struct Search<'a> {
 
 pub fn check(arguments: &Arguments) -> Result<(), Failure> {
     let Arguments { options, seeds, .. } = arguments;
+    if !options.build.is_empty() {
+        return Err(written_model_only("check").into());
+    }
     let scenario = Scenario::load_or(MECHANISMS, options)?;
+    scenario.refuse_builds("check")?;
     let bug = arguments.plant.as_deref().map(bug_named).transpose()?;
     let clients = if options.clients.is_empty() { &[] } else { &scenario.clients[..] };
     let search = Search { scenario: &scenario, clients, bug };

@@ -25,6 +25,9 @@ const WORKING_MAX: u32 = 8;
 
 #[derive(clap::Args)]
 #[command(
+    mut_arg("build", |it| it.hide(true)),
+    mut_arg("script", |it| it.hide(true)),
+    mut_arg("init", |it| it.hide(true)),
     mut_arg("scenario", |it| it.long("scenario").hide(true)),
     mut_arg("machine", |machine| machine.value_name("NAME|FILE").help("The machine that the server runs on")),
     mut_arg("postgres", |release| release.value_name("RELEASE").help("The server's release, where no file tells it")),
@@ -132,6 +135,7 @@ fn refuse_what_cannot_act(options: &Options) -> Result<(), InputError> {
             options.scale.is_some(),
             "the tables get the sizes that they have on the server",
         ),
+        ("--build", !options.build.is_empty(), "`import` makes a workload for the written model"),
         ("--sweep", options.sweep.is_some(), "`import` describes one server as it is"),
         (
             "--machine",

@@ -35,6 +35,10 @@ pub fn mail(results: &Results, command: &str) -> String {
         let own = curves().find(|curve| curve.1.name == why.variant);
         parts.extend(own.map(|(curve, variant)| wrapped(&explanation(why, curve, variant), WIDTH)));
     }
+    let by_function = super::functions::tables(results).into_iter();
+    parts.extend(
+        by_function.map(|(heading, table)| format!("{}\n{table}", wrapped(&heading, WIDTH))),
+    );
     parts.extend(results.caveats.iter().map(|caveat| wrapped(caveat, WIDTH)));
     parts.push(wrapped("The counters are in the format of LWLOCK_STATS, for 1,000 transactions, added up over all backends and all locks of one name.", WIDTH));
     parts.extend(curves().map(|(curve, variant)| counters(&curve[curve.len() - 1], variant)));
@@ -85,7 +89,10 @@ fn table(curve: &[PointResult], variant: &VariantRecord, has_idle: bool) -> Stri
         defaults.map(|it| format!(", {}={}", it.key, variant.settings[it.key])).collect();
     let heading = format!(
         "{}: PostgreSQL {} on {}, {}{load}{changes}",
-        variant.name, variant.postgres, variant.machine.name, variant.workload_name
+        variant.name,
+        variant.release_in_words(),
+        variant.machine.name,
+        variant.workload_name
     );
     let mut lines =
         vec![wrapped(&heading, WIDTH), line(["clients", "idle", "tps", "range", "p99 ms"])];

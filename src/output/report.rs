@@ -34,6 +34,7 @@ struct Report<'a> {
     transactions: Option<TextTable>,
     verdicts: Vec<(String, TextTable)>,
     explanations: Vec<(&'a Explanation, Vec<(String, TextTable)>)>,
+    functions: Vec<(String, TextTable)>,
     keys: Vec<Key>,
     bars: Vec<(&'a str, Vec<Bar>)>,
     details: Vec<Detail>,
@@ -84,6 +85,7 @@ pub fn report(
                 )
             })
             .collect(),
+        functions: super::functions::tables(results),
         keys,
         details: curves().filter_map(<[_]>::last).map(|point| Detail::of(point, results)).collect(),
         assumptions: assumptions(results),

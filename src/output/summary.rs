@@ -173,6 +173,11 @@ pub fn explanations(results: &Results) -> String {
         tables.drain(1..why.rounds.len());
         parts.extend(tables.iter().map(|(heading, table)| format!("{heading}\n{table}")));
     }
+    parts.extend(
+        super::functions::tables(results)
+            .iter()
+            .map(|(heading, table)| format!("{heading}\n{table}")),
+    );
     parts.extend(results.reality.iter().map(super::capacity::reality));
     parts.extend(results.caveats.iter().cloned());
     printable(&parts.join("\n\n"))

@@ -129,12 +129,12 @@ pub fn lines_csv(results: &Results) -> io::Result<Vec<u8>> {
                 [line.across_sockets, line.false_sharing]
                     .map(|share| format!("{:.1}", share * 100.0)),
             );
-            row.push(format!("{:.4}", line.us));
+            row.extend([format!("{:.4}", line.us), as_text(&line.functions.join(" + "))]);
             row
         }));
     }
     csv_of(
-        "variant,clients,idle_clients,fields,lines,transfers,across_sockets_percent,false_sharing_percent,us",
+        "variant,clients,idle_clients,fields,lines,transfers,across_sockets_percent,false_sharing_percent,us,functions",
         rows,
     )
 }

@@ -11,7 +11,7 @@ use pgcurve_experiment::results::Results;
 use pgcurve_experiment::results::explanation::{Explanation, Round, Trial};
 use pgcurve_experiment::scenario::{Scenario, Variant};
 use pgcurve_experiment::sweep::{Point, Runner, SweepError, in_parallel};
-use pgcurve_models::{Measurement, RUN_LENGTH, SECONDS, STRETCH_MAX, TRANSACTIONS};
+use pgcurve_models::{Measurement, RUN_LENGTH, SECONDS, SHARED_BUFFERS, STRETCH_MAX, TRANSACTIONS};
 
 pub use causes::check_names;
 
@@ -69,6 +69,17 @@ impl Change {
             }
         }
         whole
+    }
+
+    /// A real build has none of the written model's switches, and only its own locks.
+    fn is_possible_in(&self, variant: &Variant) -> bool {
+        let Some(build) = &variant.build else { return true };
+        let is_taken = |(key, value): &(&str, String)| {
+            // Unless it is given, its size is not the model's.
+            let is_known = *key != SHARED_BUFFERS.key || build.settings.contains_key(*key);
+            is_known && variant.clone().set(key, &Scalar::new(value)).is_ok()
+        };
+        self.release.is_none() && self.set.iter().all(is_taken)
     }
 
     fn applied_to(&self, variant: &Variant) -> Variant {

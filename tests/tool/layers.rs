@@ -8,12 +8,13 @@ use petgraph::graph::DiGraph;
 use crate::in_repository;
 
 /// A folder may import only those before it.
-const ORDERS: [(&str, &str); 6] = [
+const ORDERS: [(&str, &str); 7] = [
     ("sim/src", "base machine memory devices kernel simulation"),
     (
         "models/src",
         "base workload process sync wal xact locks storage access features server backend clients run check catalogue plugin",
     ),
+    ("builds/src", "subject elsewhere host guest replay linux run"),
     (
         "experiment/src",
         "base input costs machines scenario results estimate verdicts sweep solving calibrating plan",

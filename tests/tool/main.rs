@@ -26,6 +26,8 @@ mod on_a_server;
 mod over_time;
 mod own_server;
 mod pasting;
+#[cfg(all(target_os = "linux", target_arch = "x86_64"))]
+mod real_builds;
 mod released_files;
 mod released_programs;
 mod reporting;

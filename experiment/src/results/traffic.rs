@@ -6,6 +6,9 @@ use serde::{Deserialize, Serialize};
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct HotLine {
     pub fields: Vec<String>,
+    /// Of a real build: those that waited longest for such fields.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub functions: Vec<String>,
     /// The most that moved in one run.
     pub lines: u64,
     pub transfers: f64,

@@ -75,7 +75,7 @@ impl Variant {
         value: &Scalar,
         source: &Source,
     ) -> Result<(), InputError> {
-        if Cost::named(&key.text).is_none() {
+        if Cost::named(&key.text).is_none() && !self.leaves_to_server(&key.text) {
             source.check(key, setting(&key.text))?;
         }
         source.check(value, self.set(&key.text, value))
@@ -102,6 +102,8 @@ impl Variant {
             self.sheet.set(cost, value, SET_FOR_THIS_RUN.to_owned())?;
             self.machine = self.sheet.machine()?;
             return Ok(());
+        } else if self.leaves_to_server(key) {
+            return self.give_server(key, value);
         }
         let setting = setting(key)?;
         self.settings.set(setting, &value.text).map_err(|_| refusal(setting, value))?;
@@ -149,7 +151,9 @@ impl Variant {
             .map(|(key, value)| format!("{key}={value}").replace('"', ""));
         let extras =
             (!self.added_extras.is_empty()).then(|| format!("extras: {}", self.added_extras.len()));
-        let release = format!("PostgreSQL {}", self.postgres);
+        let built =
+            self.build.as_ref().map(|it| format!("a build of PostgreSQL {}", it.build.version));
+        let release = built.unwrap_or_else(|| format!("PostgreSQL {}", self.postgres));
         let facts: Vec<String> = [release]
             .into_iter()
             .chain(changes)

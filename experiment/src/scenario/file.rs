@@ -14,7 +14,10 @@ pub static SHORTHANDS: [&Setting; 4] = [&PROTOCOL, &ISOLATION, &SCALE, &THREADS]
 pub struct Layer {
     pub machine: Option<Scalar>,
     pub postgres: Option<Scalar>,
+    pub build: Option<Scalar>,
     pub workload: Option<Scalar>,
+    pub scripts: Vec<Scalar>,
+    pub init: Option<Scalar>,
     pub set: Vec<(Scalar, Scalar)>,
     pub extras: Vec<Extra>,
     pub events: Vec<EventFile>,
@@ -32,8 +35,9 @@ impl Layer {
     pub fn setup(&self) -> Vec<Option<&str>> {
         let given =
             |key: &str| self.set.iter().rfind(|pair| pair.0.text == key).map(|pair| &pair.1);
-        let choices = [self.machine.as_ref(), self.workload.as_ref()]
+        let choices = [self.machine.as_ref(), self.workload.as_ref(), self.init.as_ref()]
             .into_iter()
+            .chain(self.scripts.iter().map(Some))
             .chain(SHORTHANDS.map(|it| given(it.key)));
         choices.map(|choice| choice.map(|it| it.text.as_str())).collect()
     }
@@ -55,7 +59,8 @@ impl Layer {
 
     /// Whether it changes what is simulated, not just for how long.
     pub fn changes_the_model(&self) -> bool {
-        [&self.machine, &self.postgres, &self.workload].iter().any(|choice| choice.is_some())
+        [&self.machine, &self.postgres, &self.workload, &self.init].iter().any(|it| it.is_some())
+            || !self.scripts.is_empty()
             || !self.set.iter().all(|(key, _)| is_run_length(&key.text))
     }
 }
@@ -70,7 +75,11 @@ macro_rules! with_layer {
             $($fields)*
             machine: Option<Scalar>,
             postgres: Option<Scalar>,
+            build: Option<Scalar>,
             workload: Option<Scalar>,
+            #[serde(default)]
+            scripts: Vec<Scalar>,
+            init: Option<Scalar>,
             protocol: Option<Scalar>,
             isolation: Option<Scalar>,
             scale: Option<Scalar>,
@@ -90,7 +99,10 @@ macro_rules! with_layer {
                 Layer {
                     machine: self.machine.clone(),
                     postgres: self.postgres.clone(),
+                    build: self.build.clone(),
                     workload: self.workload.clone(),
+                    scripts: self.scripts.clone(),
+                    init: self.init.clone(),
                     set: given.chain(self.set.0.iter().cloned()).collect(),
                     extras: self.extras.clone(),
                     events: self.events.clone(),

@@ -28,6 +28,11 @@ impl Variant {
 
     /// `load` has the clients and the idle connections.
     pub fn check_memory(&self, load: (u32, u32)) -> Result<(), InputError> {
+        let fits_here =
+            self.build.iter().try_for_each(|it| it.build.check_connections(load.0 + load.1));
+        fits_here.map_err(|fault| {
+            InputError::new(fault.to_string()).help("try fewer --clients or --idle")
+        })?;
         self.check_memory_is_known(load)?;
         let memory = self.memory_at(load);
         // pgcurve's own value gives way to the connections, and so does one that is cut in any case.

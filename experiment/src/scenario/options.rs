@@ -18,6 +18,15 @@ pub struct Options {
     /// Releases to compare, one variant each, such as 9.1,9.2 [default: the latest release]
     #[arg(long, value_name = "LIST", value_delimiter = ',')]
     pub postgres: Vec<String>,
+    /// Installed builds to really run, one variant each, as DIR or NAME=DIR. DIR holds bin/postgres
+    #[arg(long, value_name = "LIST", value_delimiter = ',', conflicts_with = "postgres")]
+    pub build: Vec<String>,
+    /// With --build: a pgbench script and its weight, in place of --workload; repeatable
+    #[arg(long, value_name = "FILE[@N]", conflicts_with = "workload")]
+    pub script: Vec<String>,
+    /// With --build: SQL that makes the tables, in place of pgbench's own
+    #[arg(long, value_name = "FILE")]
+    pub init: Option<String>,
     /// What the clients do [default: select-only]
     #[arg(long, value_name = "NAME|FILE")]
     pub workload: Option<String>,
@@ -81,6 +90,8 @@ impl Options {
         let named = [
             ("--machine", self.machine.clone()),
             ("--postgres", list(&self.postgres)),
+            ("--build", list(&self.build)),
+            ("--init", self.init.clone()),
             ("--workload", self.workload.clone()),
             ("--protocol", self.protocol.clone()),
             ("--isolation", self.isolation.clone()),
@@ -91,6 +102,7 @@ impl Options {
             ("--sweep", self.sweep.clone()),
         ];
         let files = self.config.iter().map(|path| ("--config", Some(path.display().to_string())));
+        let files = files.chain(self.script.iter().map(|file| ("--script", Some(file.clone()))));
         let settings = files.chain(self.set.iter().map(|pair| ("--set", Some(pair.clone()))));
         let pairs = named
             .into_iter()
@@ -116,6 +128,11 @@ impl Options {
         layer.set.into_iter().map(|(key, _)| key.text).collect()
     }
 
+    /// Whether releases or builds take the place of the scenario's variants.
+    pub fn replaces_variants(&self) -> bool {
+        !self.postgres.is_empty() || !self.build.is_empty()
+    }
+
     /// Whether the user has chosen how long a run is.
     pub fn gives_length(&self) -> bool {
         self.given_keys().iter().any(|key| is_run_length(key))
@@ -137,7 +154,9 @@ impl Options {
         }
         let (machine, workload) =
             (given("machine", &self.machine), given("workload", &self.workload));
-        Ok(Layer { machine, postgres: None, workload, set, ..Layer::default() })
+        let (scripts, init) =
+            (given_list("script", &self.script).unwrap_or_default(), given("init", &self.init));
+        Ok(Layer { machine, workload, scripts, init, set, ..Layer::default() })
     }
 
     pub(super) fn swept(&self) -> Result<Option<(Scalar, Vec<Scalar>)>, InputError> {

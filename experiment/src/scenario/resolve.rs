@@ -72,7 +72,7 @@ impl Resolver<'_> {
         let variants = self.variants(sweep.as_ref())?;
         let clients = self.counts("clients", &options.clients, &file.clients, CLIENTS)?;
         let as_published = !self.overrides.changes_the_model()
-            && options.postgres.is_empty()
+            && !options.replaces_variants()
             && options.sweep.is_none();
         // An imported scenario is there to be changed, and its notes hold for every change.
         let keeps_words = as_published || file.observed.is_some();
@@ -174,7 +174,7 @@ impl Resolver<'_> {
                 );
             }
         }
-        if !self.options.postgres.is_empty() && self.options.scenario.is_some() {
+        if self.options.replaces_variants() && self.options.scenario.is_some() {
             let setups = self.setups();
             let mut dropped = BTreeSet::new();
             for layer in own() {
@@ -197,7 +197,12 @@ impl Resolver<'_> {
                 );
             }
             let dropped = Vec::from_iter(dropped).join(", ");
-            remarks.extend((!dropped.is_empty()).then(|| format!("--postgres replaces the variants, and leaves out what they differ in: {dropped}.")));
+            let option = if self.options.build.is_empty() { "--postgres" } else { "--build" };
+            remarks.extend((!dropped.is_empty()).then(|| {
+                format!(
+                    "{option} replaces the variants, and leaves out what they differ in: {dropped}."
+                )
+            }));
         }
         remarks.dedup();
         remarks

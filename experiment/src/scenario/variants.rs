@@ -8,6 +8,7 @@ use std::path::Path;
 
 use pgcurve_models::{ELAPSED_S, MASTER, RELEASES, Settings, Workload, WorkloadError};
 
+use super::builds::{name_and_folder, release_of};
 use super::config::major_release;
 use super::file::{Layer, MeasuredFile, VariantFile};
 use super::options::given_list;
@@ -146,8 +147,9 @@ impl Resolver<'_> {
     }
 
     fn curves_on_one_machine(&self) -> Result<Vec<Variant>, InputError> {
-        let releases = given_list("postgres", &self.options.postgres);
-        if releases.as_ref().map_or(self.file.variants.len(), Vec::len) > VARIANTS_MAX {
+        let subjects = self.subjects();
+        let own = if subjects.is_empty() { &self.file.variants[..] } else { &[] };
+        if subjects.len() + own.len() > VARIANTS_MAX {
             let error = InputError::new(format!("more than {VARIANTS_MAX} variants"));
             return Err(self.source.blame_key("variants", error));
         }
@@ -155,19 +157,17 @@ impl Resolver<'_> {
         let setups = self.setups();
         for (first, shared) in &setups {
             let start = variants.len();
-            for release in releases.iter().flatten() {
-                let mut name = release.clone();
+            for (mut name, postgres, build) in subjects.clone() {
                 if setups.len() > 1 {
-                    name.text = format!("{first} {}", release.text);
+                    name.text = format!("{first} {}", name.text);
                 }
                 self.check_name(&name, &variants)?;
-                let variant =
-                    self.variant(Layer { postgres: Some(release.clone()), ..shared.clone() })?;
+                let variant = self.variant(Layer { postgres, build, ..shared.clone() })?;
                 let base = variants.get(start).filter(|_| start > 0).map(|it| it.name.clone());
                 variants.push(Variant { name: name.text, base, ..variant });
             }
         }
-        for file in self.file.variants.iter().filter(|_| releases.is_none()) {
+        for file in own {
             self.check_name(&file.name, &variants)?;
             variants.push(self.named_variant(file, &variants)?);
         }
@@ -175,6 +175,14 @@ impl Resolver<'_> {
             variants.push(self.variant(Layer::default())?);
         }
         Ok(variants)
+    }
+
+    /// The name of each release or build that the options list, and it as one of the two.
+    fn subjects(&self) -> Vec<(Scalar, Option<Scalar>, Option<Scalar>)> {
+        let releases = given_list("postgres", &self.options.postgres).into_iter().flatten();
+        let builds = given_list("build", &self.options.build).into_iter().flatten();
+        let builds = builds.map(|it| name_and_folder(&it)).map(|it| (it.0, None, Some(it.1)));
+        releases.map(|it| (it.clone(), Some(it), None)).chain(builds).collect()
     }
 
     /// For each machine, workload and load among the variants, the first one's name and all that they share.
@@ -252,7 +260,9 @@ impl Resolver<'_> {
                 .unwrap_or(Scalar::new(default))
         };
         let of_server = self.config.release.as_deref().unwrap_or(RELEASES[RELEASES.len() - 1].name);
-        let postgres = last(|layer| &layer.postgres, of_server);
+        let build = self.build(&layers)?;
+        let postgres = build.as_ref().map(|it| Scalar::new(&release_of(it)));
+        let postgres = postgres.unwrap_or_else(|| last(|layer| &layer.postgres, of_server));
         // A minor release, such as 15.18, stands for its major one.
         let is_minor = postgres.text.split('.').all(|part| part.parse::<u32>().is_ok());
         let major =
@@ -266,6 +276,7 @@ impl Resolver<'_> {
             base: None,
             settings: self.source.check(&postgres, release(&major, self.fitted))?,
             postgres: major,
+            build: None,
             machine: sheet.machine()?,
             sheet,
             workload_name: workload.short_name(),
@@ -277,6 +288,9 @@ impl Resolver<'_> {
             added_extras: layers.iter().flat_map(|layer| layer.extras.clone()).collect(),
         };
         variant.workload.extras.extend(variant.added_extras.clone());
+        if let Some(build) = build {
+            self.run_for_real(&mut variant, build, &layers)?;
+        }
         for (key, value) in self.config.implied(&variant.postgres) {
             variant.set(key, &Scalar::new(&value))?;
         }

@@ -72,12 +72,14 @@ impl Variant {
 
     /// What differs from its release and its machine.
     pub fn changes(&self) -> BTreeMap<String, String> {
-        let settings = self.changed_settings().into_iter().map(|(setting, text)| {
-            let key = if setting.key.contains('.') {
-                ron_text(setting.key)
-            } else {
-                setting.key.to_owned()
-            };
+        let modelled = self.changed_settings().into_iter().map(|(it, text)| (it.key, text));
+        let of_server = self
+            .build
+            .iter()
+            .flat_map(|it| &it.settings)
+            .map(|(key, text)| (key.as_str(), text.clone()));
+        let settings = modelled.chain(of_server).map(|(key, text)| {
+            let key = if key.contains('.') { ron_text(key) } else { key.to_owned() };
             (key, if text.parse::<f64>().is_ok() { text } else { ron_text(&text) })
         });
         let costs = self.sheet.costs.iter().filter(|(_, cost)| cost.origin == SET_FOR_THIS_RUN);

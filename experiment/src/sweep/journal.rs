@@ -7,11 +7,12 @@ use std::io;
 use std::path::{Path, PathBuf};
 use std::sync::{Mutex, MutexGuard, Once, PoisonError};
 
-use pgcurve_models::{Experiment, Measurement};
+use pgcurve_models::Measurement;
 
-use super::shards;
+use super::{Point, shards};
 use crate::base::files::sealed;
 use crate::base::terminal;
+use crate::scenario::Variant;
 
 pub(super) struct Journal {
     folder: PathBuf,
@@ -28,10 +29,11 @@ impl Journal {
     }
 
     /// The file is named after all that the run depends on, and nothing else.
-    pub fn entry_of(&self, run: &Experiment) -> PathBuf {
-        let Experiment { machine, settings, workload, clients, idle_clients, seed } = run;
+    pub fn entry_of(&self, point: Point, seed: u64) -> PathBuf {
+        let Variant { machine, settings, workload, build, .. } = point.variant;
         let (topology, costs) = (machine.topology(), machine.costs());
-        let inputs = (topology, costs, settings, workload, clients, idle_clients, seed);
+        let inputs =
+            (topology, costs, settings, workload, build, point.clients, point.idle_clients, seed);
         let mut hasher = DefaultHasher::new();
         (&self.build, format!("{inputs:?}")).hash(&mut hasher);
         self.folder.join(format!("{:016x}.json", hasher.finish()))

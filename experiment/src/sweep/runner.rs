@@ -49,8 +49,8 @@ impl Runner {
         point: Point,
         run: u32,
     ) -> Result<Measurement, SweepError> {
-        let experiment = point.experiment(scenario.seed_of_run(run));
-        let entry = self.journal.entry_of(&experiment);
+        let seed = scenario.seed_of_run(run);
+        let entry = self.journal.entry_of(point, seed);
         if self.journal.is_from_earlier(&entry) {
             self.resuming.call_once(|| terminal::tell("resuming: some runs had finished"));
         }
@@ -58,7 +58,7 @@ impl Runner {
             self.progress.skip();
             return Ok(measurement);
         }
-        let measurement = experiment.run().map_err(|cause| point.failed(scenario, run, cause))?;
+        let measurement = point.run(seed).map_err(|cause| point.failed(scenario, run, cause))?;
         self.journal.keep(&entry, &measurement);
         self.progress.step();
         Ok(measurement)
@@ -146,8 +146,8 @@ impl Runner {
 
     fn tell_of_finished(&self, scenario: &Scenario, points: &[Point]) {
         let is_finished = |point: &&Point| {
-            let runs = (0..scenario.runs).map(|run| point.experiment(scenario.seed_of_run(run)));
-            runs.map(|run| self.journal.entry_of(&run)).all(|it| self.journal.is_from_earlier(&it))
+            let entry = |run: u32| self.journal.entry_of(**point, scenario.seed_of_run(run));
+            (0..scenario.runs).all(|run| self.journal.is_from_earlier(&entry(run)))
         };
         if let finished @ 1.. = points.iter().filter(is_finished).count() {
             let message = format!("resuming: {finished} of {} points had finished", points.len());

@@ -11,6 +11,7 @@ use crate::results::{HotLine, Latency, LockRates, PointResult, RunRecord, Transa
 use crate::scenario::{Calibration, Measured, Scenario};
 
 const LINES_KEPT: usize = 12;
+const USERS_KEPT: usize = 3;
 
 impl PointResult {
     pub fn new(scenario: &Scenario, point: Point, runs: &[Measurement]) -> PointResult {
@@ -18,23 +19,16 @@ impl PointResult {
         let (runs, alternatives) = runs.split_at(scenario.runs as usize);
         let transactions = runs.iter().map(|run| run.responses.count).sum::<u64>() as f64;
         let mut locks: BTreeMap<String, LockRates> = BTreeMap::new();
-        let mut backend_us: BTreeMap<String, f64> = BTreeMap::new();
-        let (mut sessions, mut counts): (BTreeMap<String, f64>, BTreeMap<String, f64>) =
-            Default::default();
-        for run in runs {
-            for (event, count) in &run.sessions {
-                *sessions.entry(event.clone()).or_default() += count / runs.len() as f64;
-            }
-            for (name, count) in &run.counts {
-                *counts.entry(name.clone()).or_default() += *count as f64 / transactions;
-            }
-            for (name, counts) in &run.locks {
-                locks.entry(name.clone()).or_default().add(counts, transactions);
-            }
-            for (reason, seconds) in &run.backend_seconds {
-                *backend_us.entry(reason.clone()).or_default() += seconds * 1e6 / transactions;
-            }
+        for (name, counts) in runs.iter().flat_map(|run| &run.locks) {
+            locks.entry(name.clone()).or_default().add(counts, transactions);
         }
+        let us_each = |part: fn(&Measurement) -> &Vec<(String, f64)>| {
+            summed(runs.iter().flat_map(part).map(|it| (&it.0, it.1 * 1e6 / transactions)))
+        };
+        let sessions =
+            runs.iter().flat_map(|run| &run.sessions).map(|it| (&it.0, it.1 / runs.len() as f64));
+        let counts =
+            runs.iter().flat_map(|run| &run.counts).map(|it| (&it.0, it.1 as f64 / transactions));
         let record = |(run, measurement): (u32, &Measurement)| RunRecord {
             seed: scenario.seed_of_run(run).to_string(),
             fingerprint: format!("{:016x}", measurement.fingerprint),
@@ -86,14 +80,21 @@ impl PointResult {
                 .collect(),
             measured,
             locks,
-            backend_us,
-            sessions,
-            counts,
+            backend_us: us_each(|run| &run.backend_seconds),
+            sessions: summed(sessions),
+            counts: summed(counts),
+            functions_us: us_each(|run| &run.functions),
             hot_lines: HotLine::hottest(runs, transactions),
             traffic: traffic_between(runs, transactions),
             runs: (0..).zip(runs).map(record).collect(),
         }
     }
+}
+
+fn summed<'a>(parts: impl Iterator<Item = (&'a String, f64)>) -> BTreeMap<String, f64> {
+    let mut sums: BTreeMap<String, f64> = BTreeMap::new();
+    parts.for_each(|(name, part)| *sums.entry(name.clone()).or_default() += part);
+    sums
 }
 
 impl TransactionResult {
@@ -142,6 +143,13 @@ impl HotLine {
         for line in runs.iter().flat_map(|run| &run.traffic.lines) {
             kinds.entry(&line.fields).or_default().push(line);
         }
+        let users = |fields: &[String]| {
+            let all =
+                runs.iter().flat_map(|run| &run.line_users).filter(|it| fields.contains(&it.0));
+            let mut users = Vec::from_iter(summed(all.map(|it| (&it.1, it.2))));
+            users.sort_by(|a, b| b.1.total_cmp(&a.1));
+            users.into_iter().take(USERS_KEPT).map(|it| it.0).collect()
+        };
         let summed = |(fields, runs): (&[String], Vec<&LineTraffic>)| {
             let total = |count: fn(&LineTraffic) -> u64| {
                 runs.iter().map(|line| count(line)).sum::<u64>() as f64
@@ -149,6 +157,7 @@ impl HotLine {
             let transfers = total(|line| line.transfers);
             HotLine {
                 fields: fields.to_vec(),
+                functions: users(fields),
                 lines: runs.iter().map(|line| line.lines).max().unwrap_or_default(),
                 transfers: transfers / transactions,
                 across_sockets: total(|line| line.across_sockets) / transfers,

@@ -28,6 +28,9 @@ pub fn of(scenario: &Scenario) -> Vec<String> {
     let validated = validated(scenario);
     let beyond = |variant: &Variant| match &scenario.calibration {
         Some(calibration) => Some(beyond_calibration(scenario, calibration)),
+        None if variant.build.is_some() => Some(format!(
+            "{PREDICTION} no built-in study checks a real build. The ranges are those of the written model."
+        )),
         None if scenario.observed.is_some() => {
             Some(format!("{PREDICTION} calibrated at the one load that was seen."))
         }
@@ -53,7 +56,10 @@ fn each_once(caveats: impl Iterator<Item = String>) -> Vec<String> {
 }
 
 pub fn of_releases(scenario: &Scenario) -> Option<String> {
-    scenario.variants.iter().any(|it| it.postgres != scenario.variants[0].postgres).then(|| {
+    let mut written =
+        scenario.variants.iter().filter(|it| it.build.is_none()).map(|it| &it.postgres);
+    let first = written.next()?;
+    written.any(|release| release != first).then(|| {
         format!("{NOTE} releases differ here in their locks, snapshots, WAL and buffers. What their planners, executors and I/O have gained is left out.")
     })
 }

@@ -101,7 +101,7 @@ fn lacks_of<'a>(variant: &'a Variant, implied: &[&str]) -> Lacks<'a> {
     let of_settings = variant
         .changed_settings()
         .into_iter()
-        .filter(|(it, _)| !implied.contains(&it.key))
+        .filter(|(it, _)| !implied.contains(&it.key) && variant.build.is_none())
         .filter_map(|(it, _)| Some((it.key, variant.lack_of(it)?)));
     let mut lacks = Lacks::new();
     for (key, lack) in of_settings.chain(idle_costs(variant)) {
@@ -115,8 +115,8 @@ fn replaced(scenario: &Scenario, variant: &Variant) -> Vec<String> {
     let mut notes = Vec::new();
     let (Variant { settings, workload, .. }, load) = (variant, scenario.highest_load());
     let matters = |&cut_gb: &f64| {
-        variant.changes().contains_key(SHARED_BUFFERS.key)
-            || data_gigabytes(settings, workload) > cut_gb
+        let is_given = variant.changes().contains_key(SHARED_BUFFERS.key);
+        variant.build.is_none() && (is_given || data_gigabytes(settings, workload) > cut_gb)
     };
     notes.extend(variant.memory_at(load).buffers_cut_to().filter(matters).map(|gb| {
         format!(
@@ -165,13 +165,14 @@ fn idle_costs(variant: &Variant) -> impl Iterator<Item = (&str, String)> {
         "one_hop_ns" | "extra_hop_ns" | "link_ns" if variant.topology_in_use().nodes() == 1 => {
             Some("several NUMA nodes".to_owned())
         }
+        "instruction_ns" if variant.build.is_none() => Some("--build".to_owned()),
         "small_core_speed" if variant.sheet.value("small_cores") == 0.0 => {
             Some("small_cores".to_owned())
         }
         _ if key.starts_with("guest_") && variant.sheet.value("guest") == 0.0 => {
             Some("guest=1".to_owned())
         }
-        _ if key.starts_with("log_") => variant
+        _ if key.starts_with("log_") && variant.build.is_none() => variant
             .lack_of(&FSYNC)
             .or_else(|| variant.settings.is(&FSYNC, "off").then(|| "fsync=on".to_owned())),
 

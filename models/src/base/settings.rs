@@ -272,6 +272,11 @@ impl Settings {
         self.waived.insert(name.to_owned());
     }
 
+    /// Whether this was [made free](Settings::waive).
+    pub fn is_waived(&self, name: &str) -> bool {
+        self.waived.contains(name)
+    }
+
     /// A setting's value, in a form that [`Settings::set`] takes back.
     pub fn text(&self, setting: &Setting) -> String {
         match (self.value(setting), setting.kind) {

@@ -19,7 +19,7 @@ pub(crate) fn is_too_late(computer: &Computer) -> bool {
 }
 
 /// How many transactions of some kind finished, and how long they took.
-#[derive(Clone, Debug, PartialEq, serde::Serialize, serde::Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, serde::Serialize, serde::Deserialize)]
 pub struct Responses {
     /// Finished transactions.
     pub count: u64,
@@ -45,7 +45,8 @@ struct Tally {
     failures: u64,
 }
 
-pub(crate) struct Meter {
+/// It halts the computer when a phase has its transactions.
+pub struct Meter {
     /// One for each kind of transaction, and a last one for all.
     tallies: RefCell<Vec<Tally>>,
     batches: RefCell<Batches>,
@@ -57,6 +58,7 @@ pub(crate) struct Meter {
 }
 
 impl Meter {
+    /// With an entry for each kind of transaction.
     pub fn new(is_measured: Vec<bool>) -> Meter {
         let kinds = is_measured.len();
         let histogram_ns = Histogram::new(SIGNIFICANT_DIGITS).expect("the precision is valid");
@@ -82,40 +84,43 @@ impl Meter {
         self.left.set(transactions);
     }
 
-    pub fn allow_steps(&self, steps: u64) {
+    pub(crate) fn allow_steps(&self, steps: u64) {
         self.steps_left.set(steps);
     }
 
-    pub fn is_out_of_steps(&self) -> bool {
+    pub(crate) fn is_out_of_steps(&self) -> bool {
         self.steps_left.get() == 0
     }
 
+    /// The measured transactions that have finished.
     pub fn count(&self) -> u64 {
         self.tallies.borrow().last().map_or(0, |all| all.histogram_ns.len())
     }
 
     /// Those that failed count too.
-    pub fn attempts(&self) -> u64 {
+    pub(crate) fn attempts(&self) -> u64 {
         self.count() + self.tallies.borrow().last().map_or(0, |all| all.failures)
     }
 
     /// The fewest attempts of any kind that is not measured, if there is one.
-    pub fn fewest_beside(&self) -> Option<u64> {
+    pub(crate) fn fewest_beside(&self) -> Option<u64> {
         let tallies = self.tallies.borrow();
         let beside = tallies.iter().zip(&self.is_measured).filter(|kind| !kind.1);
         beside.map(|(tally, _)| tally.histogram_ns.len() + tally.failures).min()
     }
 
+    /// How well their rate is known: 0.05 is 5% either way.
     pub fn precision(&self) -> f64 {
         self.batches.borrow().precision()
     }
 
+    /// Whether that rate still changes.
     pub fn is_drifting(&self) -> bool {
         self.batches.borrow().is_drifting()
     }
 
     /// Forgets what was counted.
-    pub fn restart(&self, now: Time) {
+    pub(crate) fn restart(&self, now: Time) {
         self.batches.replace(Batches::starting_at(now));
         for tally in self.tallies.borrow_mut().iter_mut() {
             tally.histogram_ns.reset();
@@ -123,21 +128,26 @@ impl Meter {
         }
     }
 
-    pub fn is_done(&self) -> bool {
+    pub(crate) fn is_done(&self) -> bool {
         self.left.get() == 0
     }
 
-    pub fn record(&self, computer: &Computer, job: Job, ending: Ending) {
+    pub(crate) fn record(&self, computer: &Computer, job: Job, ending: Ending) {
+        let response = computer.now().since(job.requested_at) + job.overdue;
+        self.count_one(computer, job.transaction, response, ending);
+    }
+
+    /// A transaction of this kind has just ended.
+    pub fn count_one(&self, computer: &Computer, kind: usize, response: Time, ending: Ending) {
         let steps = computer.steps_since_progress() + UNCOUNTED_STEPS;
         let steps_left = self.steps_left.get().saturating_sub(steps);
         if self.steps_left.replace(steps_left) > 0 && steps_left == 0 && self.left.take() > 0 {
             computer.halt();
         }
         computer.note_progress();
-        let response_ns = (computer.now().since(job.requested_at) + job.overdue).as_ns();
-        let is_measured = self.is_measured[job.transaction];
+        let (response_ns, is_measured) = (response.as_ns(), self.is_measured[kind]);
         let mut tallies = self.tallies.borrow_mut();
-        for index in [job.transaction].into_iter().chain(is_measured.then_some(tallies.len() - 1)) {
+        for index in [kind].into_iter().chain(is_measured.then_some(tallies.len() - 1)) {
             let tally = &mut tallies[index];
             if ending == Ending::Failed {
                 tally.failures += 1;
@@ -159,7 +169,7 @@ impl Meter {
     }
 
     /// For each kind of transaction, and then for all.
-    pub fn responses(&self) -> Vec<Responses> {
+    pub(crate) fn responses(&self) -> Vec<Responses> {
         let summary = |Tally { histogram_ns, total_ns, rollbacks, failures }: &Tally| {
             let quantile_ms = |quantile: f64| histogram_ns.value_at_quantile(quantile) as f64 / 1e6;
             Responses {

@@ -2,7 +2,8 @@
 
 use crate::base::mechanism::{Mechanism, Worker};
 
-pub(crate) const BACKEND: &str = "backend";
+/// What the time of the measured backends is added up under.
+pub const BACKEND: &str = "backend";
 
 /// The processes that have a PGPROC. Idle connections are not among them.
 #[derive(Clone)]

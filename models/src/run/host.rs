@@ -64,7 +64,8 @@ impl Host {
     }
 }
 
-pub(super) fn prepare(computer: &Computer, settings: &Settings) {
+/// Gives a computer what the settings say of its memory, and of what is made free.
+pub fn prepare(computer: &Computer, settings: &Settings) {
     settings.waived.iter().for_each(|name| computer.waive(name));
     place_memory(computer, settings);
     if settings.choose(&HUGE_PAGES, [false, true, false]) {

@@ -3,7 +3,7 @@
 pub(crate) mod laws;
 pub(crate) mod length;
 mod warming;
-pub(super) mod window;
+pub(crate) mod window;
 
 use pgcurve_sim::{Stuck, Timeline, TopologyError, Traffic};
 use serde::{Deserialize, Serialize};
@@ -30,7 +30,7 @@ const DOUBT_MAX: f64 = 100.0;
 const TIMELINE_TRANSACTIONS_MIN: u64 = 100;
 
 /// What a run measured after its warm-up.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Measurement {
     /// Simulated time.
     pub seconds: f64,
@@ -55,6 +55,10 @@ pub struct Measurement {
     pub counts: Vec<(String, u64)>,
     /// The cache lines that moved between cores.
     pub traffic: Traffic,
+    /// Of a real build: the backends' seconds on a CPU in each function.
+    pub functions: Vec<(String, f64)>,
+    /// Of a real build: a field, a function, and the seconds for which that waited for the field's lines.
+    pub line_users: Vec<(String, String, f64)>,
     /// The share of the time that the CPUs, the data disks and the log device were busy.
     pub utilisation: Vec<(String, f64)>,
     /// How far the throughput of a far longer run may lie from this one's, with 95% confidence.
@@ -115,6 +119,9 @@ pub enum RunError {
     /// The simulated server hung.
     #[error(transparent)]
     Stuck(#[from] Stuck),
+    /// A real build crashed, hung, or did what cannot be simulated.
+    #[error("{0}")]
+    Build(String),
     /// The measured part was too short to give a rate.
     #[error("too few transactions finished to give a rate; raise `seconds` or `transactions`")]
     TooShort,

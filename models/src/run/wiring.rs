@@ -24,7 +24,7 @@ use crate::workload::connection::{Connection, Route};
 use crate::workload::groups::Group;
 
 /// What the time of the client threads is added up under.
-pub(super) const CLIENT: &str = "client";
+pub const CLIENT: &str = "client";
 
 fn is_pooled(group: &Group, settings: &Settings) -> bool {
     group.is_measured() && settings.choose(&POOLER, [false, true])

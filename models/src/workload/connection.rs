@@ -57,8 +57,10 @@ impl Connection {
     }
 }
 
+/// How a transaction has ended.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum Ending {
+pub enum Ending {
+    /// As it should.
     Committed,
     /// As the workload asks of some transactions.
     RolledBack,

@@ -29,6 +29,11 @@ impl Cpu {
         self.computer.kernel()
     }
 
+    /// The process.
+    pub fn id(&self) -> TaskId {
+        self.id
+    }
+
     /// The computer that it belongs to.
     pub fn computer(&self) -> &Computer {
         &self.computer
@@ -66,6 +71,12 @@ impl Cpu {
     #[inline(never)]
     pub fn run_cycles(&self, cycles: f64) {
         self.kernel().run_cycles(self.id, cycles);
+    }
+
+    /// The delay instruction of a loop that spins.
+    pub fn pause(&self) {
+        let kernel = &mut *self.kernel();
+        kernel.tasks[self.id.index()].spend(Reason::SPIN, kernel.prices.pause);
     }
 
     #[inline]
@@ -169,7 +180,8 @@ impl Cpu {
         self.kernel().await_turn(self.id)
     }
 
-    pub(crate) async fn enter_kernel(&self) {
+    /// Pays for a system call, and waits for its [turn](Cpu::turn).
+    pub async fn enter_kernel(&self) {
         let cost_ns = self.kernel().prices.system.syscall_ns;
         self.kernel().work_in_kernel(self.id, cost_ns);
         self.turn().await;

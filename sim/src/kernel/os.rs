@@ -12,6 +12,7 @@ pub(crate) mod network;
 pub(crate) mod numa;
 pub(crate) mod paths;
 pub(crate) mod placement;
+mod polling;
 pub(crate) mod pressure;
 
 pub(crate) mod scheduler;

@@ -58,6 +58,9 @@ costs! {
     core_speed: 0.6 in 0.01..=100.0,
         "Speed of one core alone at long stretches of code, where the reference core is 1.",
         "assumed";
+    instruction_ns: 0.143 in 0.001..=100.0,
+        "An instruction of a real build, on the reference core.",
+        "measured: `make pace`, 0.09 to 0.17 over six loads of release 15";
     small_cores: 0.0 in 0.0..=8192.0,
         "How many of each socket's cores, counted from the last, are of a slower kind.",
         "assumed";

@@ -37,8 +37,10 @@ impl Detail {
         let line_row = |line: &HotLine| {
             let [across, falsely] = [line.across_sockets, line.false_sharing]
                 .map(|share| format!("{:.0}%", share * 100.0));
+            let users =
+                (!line.functions.is_empty()).then(|| format!(", in {}", line.functions.join(", ")));
             vec![
-                line.fields.join(", "),
+                line.fields.join(", ") + &users.unwrap_or_default(),
                 line.lines.to_string(),
                 format!("{:.2}", line.transfers),
                 across,
@@ -94,10 +96,17 @@ pub fn assumptions(results: &Results) -> Vec<(String, TextTable)> {
             known.iter().any(|(_, setting)| setting.key == key && release.is(setting, value))
         };
         let changed = variant.settings.iter().filter(|(key, value)| !is_usual(key, value));
+        let changed = variant
+            .changes
+            .iter()
+            .filter(|it| {
+                !variant.settings.contains_key(it.0) && !variant.machine.costs.contains_key(it.0)
+            })
+            .chain(changed);
         let changes: Vec<String> = changed.map(|(key, value)| format!("{key}={value}")).collect();
         vec![
             variant.name.clone(),
-            variant.postgres.clone(),
+            variant.release_in_words(),
             variant.machine.name.clone(),
             variant.workload_name.clone(),
             changes.join(", "),

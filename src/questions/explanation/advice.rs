@@ -95,6 +95,7 @@ pub(super) fn changes(start: &Outcome, load: (u32, u32)) -> Vec<Change> {
         let plural = if size == 1 { "" } else { "s" };
         count(&POOL_SIZE, size, format!("share a pool of {size} connection{plural}"))
     }));
+    changes.retain(|change| change.is_possible_in(variant));
     changes.retain(|change| change.applied_to(variant).check_memory(load).is_ok());
     changes
 }

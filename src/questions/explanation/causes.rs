@@ -78,7 +78,8 @@ pub(super) fn asked(names: &[String]) -> Option<Cause> {
 
 /// A name that no run has met would be made free to no effect.
 pub fn check_names(names: &[String], results: &Results) -> Result<(), InputError> {
-    let mut known: Vec<&str> = vec![SNAPSHOT_SCAN, ROW_LOCKS];
+    let is_written = results.scenario.variants.iter().any(|it| it.build.is_none());
+    let mut known: Vec<&str> = if is_written { vec![SNAPSHOT_SCAN, ROW_LOCKS] } else { Vec::new() };
     for point in &results.points {
         known.extend(
             point
@@ -111,7 +112,11 @@ pub(super) fn share_of(run: &Measurement, events: &[impl AsRef<str>]) -> f64 {
 pub(super) fn suspects(outcome: &Outcome) -> Vec<Cause> {
     let mut causes = locks_and_lines(&outcome.runs[0]);
     let others = of_mechanisms(outcome).chain(of_the_computer(outcome));
-    causes.extend(others.filter(|cause| cause.weight >= SHARE_MIN));
+    let is_possible = |change: &Change| {
+        change.is_possible_in(&outcome.variant)
+            && (change.waived.is_empty() || outcome.variant.build.is_none())
+    };
+    causes.extend(others.filter(|cause| cause.weight >= SHARE_MIN && is_possible(&cause.change)));
     let faster = [Cost("core_speed", |speed| 2.0 * speed)];
     let change = Change::of(CPU, "the CPU, with cores twice as fast", &faster, &outcome.variant);
     causes.push(Cause { change, nature: Nature::Cpu, weight: 0.0 });

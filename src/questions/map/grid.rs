@@ -165,17 +165,16 @@ fn looks(most: u32) -> Result<Vec<u32>, InputError> {
         .collect())
 }
 
-/// The standard ones and the scenario's own, or only the one that `--workload` names.
+/// The standard ones and the scenario's own, or only the one that `--workload` or `--script` names.
 fn works(options: &Options, own: &Variant) -> Vec<Work> {
-    let standard =
-        WORKLOADS.iter().filter(|_| options.workload.is_none()).map(|&(name, workload, scale)| {
-            Work {
-                name: name.to_owned(),
-                options: Options { workload: Some(workload.to_owned()), ..options.clone() },
-                scale: Some(scale),
-            }
-        });
-    let is_further = options.workload.is_some()
+    let has_own_tables = own.build.as_ref().is_some_and(|it| it.load.init.is_some());
+    let is_alone = options.workload.is_some() || !options.script.is_empty() || has_own_tables;
+    let standard = WORKLOADS.iter().filter(|_| !is_alone).map(|&(name, workload, scale)| Work {
+        name: name.to_owned(),
+        options: Options { workload: Some(workload.to_owned()), ..options.clone() },
+        scale: Some(scale),
+    });
+    let is_further = is_alone
         || own.workload_path.is_some()
         || WORKLOADS.iter().all(|it| it.1 != own.workload_name);
     let further = Work { name: own.workload_name.clone(), options: options.clone(), scale: None };
@@ -236,6 +235,6 @@ fn two_builds(options: &Options, patch: &[(String, String)]) -> Result<Scenario,
         [base, patched] if base.sheet.name == patched.sheet.name && base.workload_name == patched.workload_name => Ok(scenario),
         [_, _] => Err(InputError::new("the two variants differ in their machine or their workload, which a map chooses itself")),
         variants => Err(InputError::new(format!("a map compares two builds, not {}", variants.len()))
-            .help("give --patch KEY=VALUE, two releases such as --postgres 13,14, or a scenario with two variants")),
+            .help("give --patch KEY=VALUE, two releases such as --postgres 13,14, two builds, or a scenario with two variants")),
     }
 }

@@ -73,12 +73,13 @@ const BESIDE_MIN: f64 = 100.0;
 const BESIDE_ROUNDS_MAX: u32 = 30;
 
 impl Experiment<'_> {
-    pub(super) fn is_length_given(&self) -> bool {
+    /// Whether it is given in transactions or in seconds.
+    pub fn is_length_given(&self) -> bool {
         self.settings.whole(&TRANSACTIONS) > 0 || self.settings.number(&SECONDS) > 0.0
     }
 
     /// In transactions, before `run_length` scales it.
-    pub(super) fn planned(&self) -> u64 {
+    pub fn planned(&self) -> u64 {
         self.settings
             .unless_zero(&TRANSACTIONS)
             .map_or(2000 + 150 * u64::from(self.clients), |given| given as u64)
@@ -89,20 +90,21 @@ impl Experiment<'_> {
         (transactions / self.settings.number(&RUN_LENGTH)).ceil() as u64
     }
 
-    pub(super) fn precision_wanted(&self, stretch: u64, is_drifting: bool) -> f64 {
+    /// Of a run that has lasted so many planned lengths.
+    pub fn precision_wanted(&self, stretch: u64, is_drifting: bool) -> f64 {
         let is_noisy = stretch >= NOISY.0 && !is_drifting;
         let default = if is_noisy { NOISY.1 } else { DEFAULT_PRECISION };
         self.settings.unless_zero(&PRECISION).unwrap_or(default)
     }
 
     /// Whether nothing that the user has set keeps the run from going on until it settles.
-    pub(super) fn is_free_to_settle(&self) -> bool {
+    pub fn is_free_to_settle(&self) -> bool {
         let asks_for_precision = self.settings.unless_zero(&PRECISION).is_some();
         self.settings.whole(&STRETCH_MAX) == 0 && (asks_for_precision || !self.is_length_given())
     }
 
     /// How many times `length` the run may last.
-    pub(super) fn stretch_max(&self, length: u64) -> u64 {
+    pub fn stretch_max(&self, length: u64) -> u64 {
         match self.is_free_to_settle() {
             true => (DEFAULT_STRETCH_MAX * self.planned()).div_ceil(length),
             false => self.settings.whole(&STRETCH_MAX).max(1),

@@ -1,9 +1,10 @@
 //! The measured part of a run: what the counters show at its end, less what they showed at its start.
 
-use pgcurve_sim::BusySeconds;
+use pgcurve_sim::{BusySeconds, Computer};
 
 use super::Measurement;
 use crate::base::settings::Settings;
+use crate::clients::meter::Meter;
 use crate::run::bench::Bench;
 use crate::run::host::Host;
 use crate::run::wait_events::sessions;
@@ -44,30 +45,84 @@ impl Totals {
     }
 }
 
-pub(super) struct Window {
-    totals: Totals,
+/// The counters of the computer and the meter, which are the same for any subject.
+pub struct Stopwatch {
+    computer: Computer,
+    backend_kind: &'static str,
+    start_s: f64,
     busy: BusySeconds,
-    counts: Vec<(&'static str, u64)>,
     spent: Vec<(String, f64)>,
     spent_by_clients: Vec<(String, f64)>,
     resuming: Vec<(String, f64)>,
 }
 
-impl Window {
-    pub fn open(bench: &Bench) -> Window {
-        let Host { computer, server, backend_kind, .. } = bench.measured();
-        bench.meter.restart(computer.now());
+impl Stopwatch {
+    /// `backend_kind` is what the backends' time is added up under.
+    pub fn start(computer: &Computer, meter: &Meter, backend_kind: &'static str) -> Stopwatch {
+        meter.restart(computer.now());
         computer.take_traffic();
-        server.lwlocks.take_counts();
-        _ = (server.timings.take(), server.timings.take_gap());
-        Window {
-            totals: Totals::of(bench),
+        Stopwatch {
+            computer: computer.clone(),
+            backend_kind,
+            start_s: computer.now().as_seconds(),
             busy: computer.busy_seconds(),
-            counts: bench.counts(),
             spent: computer.time_spent(backend_kind),
             spent_by_clients: computer.time_spent(CLIENT),
             resuming: computer.time_resuming(backend_kind),
         }
+    }
+
+    /// Since the start.
+    pub fn seconds(&self) -> f64 {
+        self.computer.now().as_seconds() - self.start_s
+    }
+
+    /// `names` are those of the meter's kinds. What only the subject knows is left empty.
+    pub fn stop(
+        self,
+        meter: &Meter,
+        names: impl Iterator<Item = String>,
+        settings: &Settings,
+        idle: u64,
+    ) -> Measurement {
+        let Stopwatch { computer, backend_kind, .. } = &self;
+        let (seconds, busy, mut kinds) =
+            (self.seconds(), computer.busy_seconds(), meter.responses());
+        let responses = kinds.pop().expect("the last is for all");
+        let backend_seconds = since(computer.time_spent(backend_kind), &self.spent);
+        let resuming = since(computer.time_resuming(backend_kind), &self.resuming);
+        Measurement {
+            seconds,
+            responses,
+            transactions: names.zip(kinds).collect(),
+            sessions: sessions(settings, &backend_seconds, &resuming, seconds, idle),
+            backend_seconds,
+            client_seconds: since(computer.time_spent(CLIENT), &self.spent_by_clients),
+            traffic: computer.take_traffic(),
+            utilisation: named([
+                ("cpus", (busy.cpus - self.busy.cpus) / seconds),
+                ("data_disks", (busy.data_disks - self.busy.data_disks) / seconds),
+                ("log_device", ((busy.log_device - self.busy.log_device) / seconds).min(1.0)),
+            ]),
+            precision: meter.precision(),
+            ..Measurement::default()
+        }
+    }
+}
+
+pub(super) struct Window {
+    stopwatch: Stopwatch,
+    totals: Totals,
+    counts: Vec<(&'static str, u64)>,
+}
+
+impl Window {
+    pub fn open(bench: &Bench) -> Window {
+        let Host { computer, server, backend_kind, .. } = bench.measured();
+        server.lwlocks.take_counts();
+        _ = (server.timings.take(), server.timings.take_gap());
+        let stopwatch = Stopwatch::start(computer, &bench.meter, backend_kind);
+        Window { stopwatch, totals: Totals::of(bench), counts: bench.counts() }
     }
 
     pub fn so_far(&self, bench: &Bench) -> Totals {
@@ -76,37 +131,16 @@ impl Window {
 
     /// It is for the caller to say how far the run has settled.
     pub fn close(self, bench: &Bench, settings: &Settings) -> Measurement {
-        let Host { computer, server, backend_kind, .. } = bench.measured();
-        let (seconds, busy) = (self.so_far(bench).seconds, computer.busy_seconds());
-        let mut kinds = bench.meter.responses();
-        let responses = kinds.pop().expect("the last is for all");
-        let names = server.database.workload.transactions.iter().map(|it| it.name.clone());
-        let backend_seconds = since(computer.time_spent(backend_kind), &self.spent);
-        let resuming = since(computer.time_resuming(backend_kind), &self.resuming);
+        let server = &bench.measured().server;
+        let names = server.database.workload.transaction_names();
         let counts = bench.counts().into_iter().zip(self.counts);
         Measurement {
-            seconds,
-            responses,
-            transactions: names.zip(kinds).collect(),
             locks: named(server.lwlocks.take_counts()),
-            sessions: sessions(settings, &backend_seconds, &resuming, seconds, bench.idle),
-            backend_seconds,
-            client_seconds: since(computer.time_spent(CLIENT), &self.spent_by_clients),
             gap_seconds: server.timings.take_gap(),
             statement_seconds: server.timings.take(),
             counts: named(counts.map(|((name, count), before)| (name, count - before.1))),
-            traffic: computer.take_traffic(),
-            utilisation: named([
-                ("cpus", (busy.cpus - self.busy.cpus) / seconds),
-                ("data_disks", (busy.data_disks - self.busy.data_disks) / seconds),
-                ("log_device", ((busy.log_device - self.busy.log_device) / seconds).min(1.0)),
-            ]),
-            precision: bench.meter.precision(),
-            has_settled: false,
-            broken_law: None,
-            other_length: None,
-            stages: Vec::new(),
             fingerprint: bench.simulation.fingerprint(),
+            ..self.stopwatch.stop(&bench.meter, names, settings, bench.idle)
         }
     }
 }

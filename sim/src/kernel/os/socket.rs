@@ -5,7 +5,7 @@ use std::collections::VecDeque;
 use super::call::Call;
 use super::paths::KernelLine;
 use super::placement::Waker;
-use super::task::TaskId;
+use super::task::{TaskId, TaskState};
 use crate::base::ledger::Reason;
 use crate::base::time::Time;
 use crate::kernel::computer::Computer;
@@ -39,8 +39,7 @@ pub(crate) struct SocketState {
     buffer: KernelLine,
     /// An interrupt has woken the reader, whose CPU has yet to pay for that.
     owes_wake_up: bool,
-    reader: Option<TaskId>,
-    reader_asleep: bool,
+    sleeping_reader: Option<TaskId>,
 }
 
 impl Computer {
@@ -143,10 +142,16 @@ impl Kernel {
         let SocketState { shared_inbox, transport, .. } = self.sockets[socket.0 as usize];
         let state = &mut self.sockets[shared_inbox.unwrap_or(socket).0 as usize];
         state.messages.push_back((message, transport));
-        if let Some(reader) = state.reader.filter(|_| std::mem::take(&mut state.reader_asleep)) {
+        // Another of the sockets that it waits for may have woken it already.
+        let is_asleep = |id: &TaskId| matches!(self.tasks[id.index()].state, TaskState::Asleep(_));
+        if let Some(reader) = state.sleeping_reader.take().filter(is_asleep) {
             state.owes_wake_up = transport == Transport::Network;
             self.wake(reader, waker);
         }
+    }
+
+    pub(super) fn watch(&mut self, sockets: &[Socket], reader: Option<TaskId>) {
+        sockets.iter().for_each(|socket| self.sockets[socket.0 as usize].sleeping_reader = reader);
     }
 
     /// A reader that has to sleep makes the call again when it next runs. Its CPU is taken to be the
@@ -154,7 +159,7 @@ impl Kernel {
     pub(super) fn receive(&mut self, id: TaskId, socket: Socket, reason: Reason) -> Option<u32> {
         let state = &mut self.sockets[socket.0 as usize];
         let message = state.messages.pop_front();
-        (state.reader, state.reader_asleep) = (Some(id), message.is_none());
+        state.sleeping_reader = message.is_none().then_some(id);
         let Some((message, transport)) = message else {
             self.task_mut(id).call = Some(Call::Receive(socket, reason));
             self.block(id, reason);

@@ -1,0 +1,110 @@
+//! Finding out what a build is, and which settings its server takes.
+
+use std::os::unix::fs::MetadataExt;
+use std::path::{Path, PathBuf};
+
+use super::{Tools, cache, user};
+use crate::subject::{Build, Fault, Refusal};
+
+const PROGRAMS: [&str; 4] = ["postgres", "initdb", "pgbench", "psql"];
+/// Of one under Valgrind, as the benchmark measures it.
+const BACKEND_GB: f64 = 0.02;
+/// They would lead out of the run's own folder, or to other programs and computers.
+const OWN_SETTINGS: [&str; 17] = [
+    "archive_command",
+    "archive_mode",
+    "config_file",
+    "data_directory",
+    "dynamic_shared_memory_type",
+    "external_pid_file",
+    "hba_file",
+    "ident_file",
+    "listen_addresses",
+    "log_destination",
+    "logging_collector",
+    "port",
+    "restart_after_crash",
+    "shared_memory_type",
+    "ssl",
+    "stats_temp_directory",
+    "unix_socket_directories",
+];
+
+impl Build {
+    /// Also builds the shim, if that has not been done yet.
+    pub fn open(folder: &Path) -> Result<Build, Fault> {
+        let lacks = |name: &&&str| !folder.join("bin").join(name).is_file();
+        if let Some(name) = PROGRAMS.iter().find(lacks) {
+            return Err(Fault::new(format!("{} has no bin/{name}", folder.display())));
+        }
+        Tools::get()?;
+        let mut build = Build { folder: folder.canonicalize()?, version: String::new(), stamp: 0 };
+        let printed = user::output_of(user::command(build.program("postgres")).arg("--version"))?;
+        build.version = printed.split_whitespace().nth(2).unwrap_or_default().to_owned();
+        if build.release() < (9, 5) {
+            return Err(Fault::new(format!(
+                "a build must be of 9.5 or later, not `{}`",
+                printed.trim()
+            )));
+        }
+        build.stamp = build.stamp_now();
+        Ok(build)
+    }
+
+    pub(crate) fn program(&self, name: &str) -> PathBuf {
+        self.folder.join("bin").join(name)
+    }
+
+    /// The first two numbers of its version.
+    pub(crate) fn release(&self) -> (u32, u32) {
+        let mut numbers = self.version.split(|c: char| !c.is_ascii_digit()).map(str::parse);
+        let mut next = || numbers.next().and_then(Result::ok).unwrap_or(0);
+        (next(), next())
+    }
+
+    fn stamp_now(&self) -> u64 {
+        let modules = ["lib", "lib/postgresql"].map(|it| self.folder.join(it).read_dir());
+        let modules = modules.into_iter().flatten().flatten().flatten().map(|entry| entry.path());
+        let mut files: Vec<PathBuf> =
+            PROGRAMS.map(|it| self.program(it)).into_iter().chain(modules).collect();
+        files.sort();
+        let facts = files.iter().filter_map(|file| file.metadata().ok().filter(|it| it.is_file()));
+        cache::hash_of(Vec::from_iter(facts.map(|it| (it.len(), it.mtime(), it.mtime_nsec()))))
+    }
+
+    /// Each connection is a real process.
+    pub fn check_connections(&self, count: u32) -> Result<(), Fault> {
+        let computer = rustix::system::sysinfo();
+        let (need_gb, room_gb) = (
+            f64::from(count) * BACKEND_GB,
+            computer.totalram as f64 * f64::from(computer.mem_unit) / 1e9,
+        );
+        match need_gb < room_gb {
+            true => Ok(()),
+            false => Err(Fault::new(format!(
+                "{count} real backends would need about {need_gb:.0} GB of this computer's memory, which is {room_gb:.0} GB"
+            ))),
+        }
+    }
+
+    /// Asks the server itself, which reads its options before it looks for its data.
+    pub fn check_setting(&self, key: &str, value: &str) -> Result<(), Refusal> {
+        if OWN_SETTINGS.contains(&key.to_lowercase().replace('-', "_").as_str()) {
+            return Err(Refusal::Because(format!(
+                "pgcurve sets `{key}` itself, to keep the server in its own folder"
+            )));
+        }
+        let mut server = user::command(self.program("postgres"));
+        server.args(["-C", "port", "-D", "/nonexistent", "-c", &format!("{key}={value}")]);
+        let complaint =
+            user::output_of(&mut server).err().map(|it| it.to_string()).unwrap_or_default();
+        match complaint
+            .split_once("FATAL:")
+            .map(|it| it.1.lines().next().unwrap_or_default().trim())
+        {
+            Some(why) if why.starts_with("unrecognized") => Err(Refusal::Unknown),
+            Some(why) => Err(Refusal::Because(why.to_owned())),
+            None => Ok(()),
+        }
+    }
+}

@@ -1,0 +1,198 @@
+//! A cluster with its data loaded. It is made once, natively, and each run takes a copy.
+
+use std::fs::{self, File};
+use std::io;
+use std::path::{Path, PathBuf};
+use std::process::{Child, Command, Stdio};
+use std::time::Duration;
+
+use super::{Scratch, cache, user};
+use crate::subject::{Build, Fault, Script, Subject};
+
+/// Every program works in the data folder, so this short path names it, and is the same in each run.
+pub const HERE: &str = "/proc/self/cwd";
+const LOADING: &str = "listen_addresses= fsync=off autovacuum=off wal_level=minimal max_wal_senders=0 \
+    full_page_writes=off max_wal_size=100GB checkpoint_timeout=1h maintenance_work_mem=256MB";
+/// It stops the server when its input ends, as that does if pgcurve is killed.
+const GUARD: &str =
+    r#""$@" & server=$!; { cat <&3 >/dev/null; kill -INT $server; } & wait $server"#;
+/// A server that has run for a while has room on every page, so that updates stay there. The
+/// accounts get no statistics, because ANALYZE would sample them at random.
+const AGEING: &str = "UPDATE pgbench_accounts SET abalance = 0 WHERE aid % 61 = 0;
+    VACUUM; ANALYZE pgbench_branches; ANALYZE pgbench_tellers;";
+const SEGMENT_BYTES: u64 = 16 << 20;
+const SPARE_SEGMENTS: u64 = 256;
+
+pub struct Template {
+    data: PathBuf,
+}
+
+/// All that decides what is loaded.
+#[derive(Hash)]
+struct Recipe<'a> {
+    init: Option<&'a str>,
+    scale: u64,
+    partitions: u64,
+    libraries: Option<&'a String>,
+    ageing: &'a str,
+}
+
+impl Template {
+    pub fn get(subject: &Subject, scale: u64, partitions: u64) -> Result<Template, Fault> {
+        let (Subject { build, load, settings }, all) = (subject, cache::folder("data")?);
+        let (init, libraries) = (load.init.as_ref(), settings.get("shared_preload_libraries"));
+        let recipe =
+            Recipe { init: init.map(|it| &*it.text), scale, partitions, libraries, ageing: AGEING };
+        let of_build = format!("{:016x}-", cache::hash_of(&build.folder));
+        let current = format!("{of_build}{:016x}-", build.stamp);
+        let folder = all.join(format!("{current}{:016x}", cache::hash_of(&recipe)));
+        let _lock = cache::lock(&folder)?;
+        if !folder.is_dir() {
+            // What an earlier compilation in the same place has loaded is of no more use.
+            for entry in all.read_dir()?.flatten() {
+                let name = entry.file_name().to_string_lossy().into_owned();
+                if name.starts_with(&of_build) && !name.starts_with(&current) {
+                    _ = fs::remove_dir_all(entry.path()).or_else(|_| fs::remove_file(entry.path()));
+                }
+            }
+            let scratch = Scratch::new()?;
+            Loader { build, recipe, scratch: &scratch, data: scratch.path.join("data") }
+                .load(init)?;
+            fs::rename(&scratch.path, &folder)?;
+        }
+        Ok(Template { data: folder.join("data") })
+    }
+
+    /// Into the folder `data`, which it returns.
+    pub fn copy_to(&self, scratch: &Scratch) -> Result<PathBuf, Fault> {
+        let mut copy = scratch.command("cp", &scratch.path)?;
+        user::output_of(copy.args(["-a", "--reflink=auto"]).arg(&self.data).arg("data"))?;
+        Ok(scratch.path.join("data"))
+    }
+
+    /// Of the tables and indexes of every database.
+    pub fn bytes(&self) -> io::Result<u64> {
+        let databases = self.data.join("base").read_dir()?.flatten();
+        let files = databases.flat_map(|it| it.path().read_dir()).flatten().flatten();
+        Ok(files.flat_map(|file| file.metadata()).map(|it| it.len()).sum())
+    }
+}
+
+struct Loader<'a> {
+    build: &'a Build,
+    recipe: Recipe<'a>,
+    scratch: &'a Scratch,
+    data: PathBuf,
+}
+
+impl Loader<'_> {
+    fn load(&self, init: Option<&Script>) -> Result<(), Fault> {
+        let own = match init {
+            Some(init) => format!("{}\n;\nVACUUM ANALYZE;", init.text),
+            None => AGEING.to_owned(),
+        };
+        fs::write(self.scratch.path.join("init.sql"), own)?;
+        user::hand_over(&self.scratch.path.join("init.sql"))?;
+        let log = File::create(self.scratch.path.join("log"))?;
+        user::hand_over(&self.scratch.path)?;
+        let mut initdb = self.scratch.command(self.build.program("initdb"), &self.scratch.path)?;
+        user::output_of(initdb.args([
+            "-U",
+            "postgres",
+            "-A",
+            "trust",
+            "-N",
+            "-E",
+            "UTF8",
+            "--locale=C",
+            "data",
+        ]))?;
+        let mut guard = self.start_server(log)?;
+        let filled = self.fill(&mut guard);
+        drop(guard.stdin.take());
+        let has_stopped = guard.wait()?.success();
+        let name = init.map_or("init.sql", |it| &it.name);
+        filled.map_err(|fault| Fault::new(fault.to_string().replace("../init.sql", name)))?;
+        if !has_stopped {
+            return Err(self.failure());
+        }
+        Ok(self.add_spare_segments()?)
+    }
+
+    fn start_server(&self, log: File) -> io::Result<Child> {
+        let libraries = self.recipe.libraries.map(|it| format!("shared_preload_libraries={it}"));
+        let settings = LOADING.split_whitespace().map(str::to_owned).chain(libraries);
+        let mut guard = user::command("sh");
+        guard
+            .args(["-c", &format!("exec 3<&0; {GUARD}"), "sh"])
+            .arg(self.build.program("postgres"));
+        guard.args(["-D", HERE, "-k", HERE]).args(settings.map(|it| format!("--{it}")));
+        guard
+            .current_dir(&self.data)
+            .stdin(Stdio::piped())
+            .stdout(self.scratch.hold()?)
+            .stderr(log)
+            .spawn()
+    }
+
+    fn client(&self, name: &str) -> io::Result<Command> {
+        let mut command = self.scratch.command(self.build.program(name), &self.data)?;
+        command.envs([("PGHOST", HERE), ("PGUSER", "postgres")]);
+        Ok(command)
+    }
+
+    fn fill(&self, guard: &mut Child) -> Result<(), Fault> {
+        while user::output_of(self.client("psql")?.args(["-X", "-c", "SELECT"])).is_err() {
+            if guard.try_wait()?.is_some() {
+                return Err(self.failure());
+            }
+            std::thread::sleep(Duration::from_millis(50));
+        }
+        let Recipe { init, scale, partitions, .. } = self.recipe;
+        if init.is_none() {
+            let mut pgbench = self.client("pgbench")?;
+            pgbench.args(["-i", "-q", "-n", &format!("--scale={scale}")]);
+            user::output_of(
+                pgbench.args((partitions > 0).then(|| format!("--partitions={partitions}"))),
+            )?;
+        }
+        let mut psql = self.client("psql")?;
+        psql.args([
+            "-Xq",
+            "-v",
+            "ON_ERROR_STOP=1",
+            "-v",
+            &format!("scale={scale}"),
+            "-f",
+            "../init.sql",
+        ]);
+        user::output_of(&mut psql).map(drop)
+    }
+
+    fn failure(&self) -> Fault {
+        let log = fs::read(self.scratch.path.join("log")).unwrap_or_default();
+        Fault::new(format!(
+            "the server failed while its data was loaded:\n{}",
+            String::from_utf8_lossy(&log).trim_end()
+        ))
+    }
+
+    /// A server that has run for a while reuses its WAL files, and never stalls to fill a new one.
+    fn add_spare_segments(&self) -> io::Result<()> {
+        const IN_LOG: u64 = (1 << 32) / SEGMENT_BYTES;
+        let folder =
+            self.data.join(if self.build.release() < (10, 0) { "pg_xlog" } else { "pg_wal" });
+        let number_of = |path: &Path| {
+            let name = u128::from_str_radix(path.file_name()?.to_str()?, 16).ok()?;
+            Some(u64::from((name >> 32) as u32) * IN_LOG + u64::from(name as u32))
+        };
+        let last =
+            folder.read_dir()?.flatten().filter_map(|it| number_of(&it.path())).max().unwrap_or(0);
+        (last + 1..=last + SPARE_SEGMENTS).try_for_each(|number| {
+            let path =
+                folder.join(format!("00000001{:08X}{:08X}", number / IN_LOG, number % IN_LOG));
+            File::create_new(&path)?.set_len(SEGMENT_BYTES)?;
+            user::hand_over(&path)
+        })
+    }
+}

@@ -1,0 +1,236 @@
+//! Charging the simulated computer for what a guest has reported.
+
+mod contention;
+mod lines;
+mod profile;
+mod waits;
+
+use std::cell::{Cell, RefCell};
+
+use pgcurve_models::Settings;
+use pgcurve_sim::{Computer, Cpu, Time};
+
+pub use lines::BEYOND_MAIN_SEGMENT;
+pub use profile::Profile;
+pub use waits::{Wait, Waits};
+
+use crate::guest::{Channel, Kind, Mode, Orders, Record, Stop, WINDOW};
+use crate::subject::Fault;
+use contention::Contention;
+use lines::Lines;
+
+/// So many loads, each within so many instructions of the last, are a loop whose misses overlap.
+const SCAN_LOADS_MIN: usize = 4;
+const SCAN_GAP_MAX: u16 = 40;
+/// Where `PGShmemHeader` has the offset of the next allocation.
+const FREE_OFFSET_PLACE: u64 = 16;
+/// From an LWLock's start: its state, and its list of waiters.
+const LOCK_FIELDS: [u64; 2] = [4, 8];
+
+pub struct Replay {
+    pub orders: RefCell<Orders>,
+    pub profile: RefCell<Profile>,
+    pub waits: RefCell<Waits>,
+    lines: RefCell<Lines>,
+    contention: RefCell<Contention>,
+    instruction_ns: f64,
+    /// Of all processes.
+    pub instructions: Cell<u64>,
+}
+
+/// What is kept of one thread from record to record.
+#[derive(Default)]
+pub struct Trail {
+    pub process: u32,
+    /// It is a backend of the measured clients.
+    pub is_profiled: bool,
+    /// Its last record was a pause.
+    pub is_spinning: bool,
+    unsampled: Time,
+    /// The locks that it holds which have been made free.
+    waived: Vec<u64>,
+    cold_page: u64,
+}
+
+impl Trail {
+    pub fn of(process: u32, is_profiled: bool) -> Trail {
+        Trail { process, is_profiled, ..Trail::default() }
+    }
+}
+
+impl Replay {
+    pub fn new(
+        computer: &Computer,
+        settings: &Settings,
+        instruction_ns: f64,
+        orders: Orders,
+    ) -> Replay {
+        Replay {
+            orders: RefCell::new(orders),
+            profile: RefCell::default(),
+            waits: RefCell::new(Waits::new(computer, settings)),
+            lines: RefCell::new(Lines::new(computer)),
+            contention: RefCell::default(),
+            instruction_ns,
+            instructions: Cell::new(0),
+        }
+    }
+
+    pub fn is_watched(&self) -> bool {
+        self.orders.borrow().mode() != Mode::Unwatched
+    }
+
+    /// It ends at the instant at which the last record takes effect.
+    pub async fn charge(
+        &self,
+        cpu: &Cpu,
+        trail: &mut Trail,
+        channel: &RefCell<Channel>,
+        stop: &Stop,
+    ) -> Result<(), Fault> {
+        let instructions: u64 = stop.records.iter().map(|it| u64::from(it.instructions)).sum();
+        self.instructions.update(|all| all + instructions);
+        if !self.is_watched() {
+            return stop
+                .records
+                .iter()
+                .try_for_each(|it| self.learn_from(it, &mut channel.borrow_mut()));
+        }
+        if trail.is_profiled {
+            self.profile.borrow_mut().count(stop, instructions, &mut channel.borrow_mut())?;
+        }
+        let mut rest = &stop.records[..];
+        while let [record, later @ ..] = rest {
+            let is_in_loop =
+                |it: &&Record| it.kind == Kind::Load && it.instructions <= SCAN_GAP_MAX;
+            // The last record is not done yet, and must wait for its own turn.
+            let following = later.iter().take(later.len().saturating_sub(1)).take_while(is_in_loop);
+            let loads = if record.kind == Kind::Load { 1 + following.count() } else { 0 };
+            if loads >= SCAN_LOADS_MIN {
+                self.scan(cpu, trail, &rest[..loads]).await;
+                rest = &rest[loads..];
+                continue;
+            }
+            self.work(cpu, trail, record.instructions.into());
+            self.perform(cpu, trail, record).await?;
+            rest = later;
+        }
+        Ok(())
+    }
+
+    /// Names are learnt before the measurement begins.
+    fn learn_from(&self, record: &Record, channel: &mut Channel) -> Result<(), Fault> {
+        if record.kind == Kind::Allocate {
+            let [start] = channel.peek_words(WINDOW + FREE_OFFSET_PLACE)?;
+            self.lines.borrow_mut().note_allocation(start, &channel.peek_text(record.detail)?);
+        } else if matches!(record.kind, Kind::Acquire | Kind::Try) {
+            self.waits.borrow_mut().lock_of(record);
+        }
+        Ok(())
+    }
+
+    fn work(&self, cpu: &Cpu, trail: &mut Trail, instructions: u64) {
+        let start = cpu.now();
+        cpu.compute(instructions as f64 * self.instruction_ns);
+        trail.unsampled += cpu.now() - start;
+    }
+
+    async fn scan(&self, cpu: &Cpu, trail: &mut Trail, loads: &[Record]) {
+        self.work(cpu, trail, loads[0].instructions.into());
+        let mut scan = cpu.scan().await;
+        let (start, mut field) = (cpu.now(), "");
+        for load in loads {
+            let place = self.lines.borrow_mut().place_of(load.offset, None);
+            field = place.field;
+            scan.load(place.word).await;
+        }
+        scan.finish(0.0);
+        self.note_stall(trail, &loads[loads.len() - 1], field, cpu.now() - start);
+        self.work(cpu, trail, loads[1..].iter().map(|it| u64::from(it.instructions)).sum());
+    }
+
+    async fn perform(&self, cpu: &Cpu, trail: &mut Trail, record: &Record) -> Result<(), Fault> {
+        match record.kind {
+            Kind::Load | Kind::Store | Kind::Atomic => self.access(cpu, trail, record).await?,
+            Kind::Fence => cpu.fence(),
+            Kind::Pause => cpu.pause(),
+            Kind::Sample => {
+                let time = std::mem::take(&mut trail.unsampled);
+                if trail.is_profiled {
+                    self.profile.borrow_mut().add_time(record.detail, None, time);
+                }
+            }
+            Kind::Acquire | Kind::Try => self.begin_locking(cpu, trail, record).await,
+            Kind::Release => {
+                if let Some(place) = trail.waived.iter().position(|&it| it == record.offset) {
+                    trail.waived.swap_remove(place);
+                    cpu.restart_clock();
+                }
+            }
+            Kind::Allocate | Kind::Rest => {}
+        }
+        trail.is_spinning = match record.kind {
+            Kind::Sample | Kind::Rest => trail.is_spinning,
+            kind => kind == Kind::Pause,
+        };
+        Ok(())
+    }
+
+    async fn access(&self, cpu: &Cpu, trail: &mut Trail, record: &Record) -> Result<(), Fault> {
+        let (place, start) = (self.lines.borrow_mut().place_of(record.offset, None), cpu.now());
+        if let Some((page, among_kb)) = place.cold_page.filter(|it| it.0 != trail.cold_page) {
+            trail.cold_page = page;
+            cpu.read_data(0.0, among_kb);
+        }
+        // The guest has the real values.
+        match record.kind {
+            Kind::Load => cpu.load(place.word).await,
+            Kind::Store => cpu.store(place.word, 0).await,
+            _ => cpu.fetch_add(place.word, 0).await,
+        };
+        self.note_stall(trail, record, place.field, cpu.now() - start);
+        let (mut contention, orders) = (self.contention.borrow_mut(), self.orders.borrow());
+        match record.kind {
+            Kind::Atomic => {
+                contention.note_atomic(record.offset, trail.process, cpu.now(), &orders)?
+            }
+            Kind::Store => contention.note_exclusion(record.offset),
+            _ => {}
+        }
+        Ok(())
+    }
+
+    fn note_stall(&self, trail: &Trail, record: &Record, field: &'static str, time: Time) {
+        if trail.is_profiled {
+            self.profile.borrow_mut().add_time(record.detail, Some(field), time);
+        }
+    }
+
+    async fn begin_locking(&self, cpu: &Cpu, trail: &mut Trail, record: &Record) {
+        if record.is_exclusive() {
+            self.contention.borrow_mut().note_exclusion(record.offset + LOCK_FIELDS[0]);
+        }
+        let Some(lock) = self.waits.borrow_mut().lock_of(record) else { return };
+        for field in LOCK_FIELDS {
+            self.lines.borrow_mut().place_of(record.offset + field, Some(lock.name));
+        }
+        if trail.is_profiled {
+            self.profile.borrow_mut().count_lock(lock.name, record);
+        }
+        // Nobody ever holds a free lock for any time, so a conditional call gets it too.
+        if lock.is_waived && !trail.waived.contains(&record.offset) {
+            trail.waived.push(record.offset);
+            cpu.stop_clock().await;
+        }
+    }
+}
+
+/// The simulated computer keeps the names of fields for good. There are a few hundred in all.
+fn lasting(name: &str) -> &'static str {
+    static NAMES: std::sync::Mutex<Vec<&str>> = std::sync::Mutex::new(Vec::new());
+    let mut names = NAMES.lock().unwrap_or_else(std::sync::PoisonError::into_inner);
+    names.iter().copied().find(|known| *known == name).unwrap_or_else(|| {
+        names.push(name.to_owned().leak());
+        names[names.len() - 1]
+    })
+}

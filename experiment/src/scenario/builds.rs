@@ -1,0 +1,197 @@
+//! A variant that is a real build: finding the build and its scripts, and giving it settings.
+
+use std::path::{Path, PathBuf};
+
+use pgcurve_builds::{Build, Load, Refusal, Script, Subject, is_honoured};
+use pgcurve_models::{MASTER, Settings, Workload, all_settings};
+
+use super::config::major_release;
+use super::file::Layer;
+use super::resolve::Resolver;
+use super::{Scenario, Variant, read_workload};
+use crate::base::files::ron_text;
+use crate::costs::Cost;
+use crate::input::{InputError, Scalar, Source};
+
+/// pgbench's own limit.
+const SCRIPTS_MAX: usize = 128;
+
+/// From `NAME=DIR` or `DIR`, of which the last part is then the name.
+pub(super) fn name_and_folder(given: &Scalar) -> (Scalar, Scalar) {
+    let text = given.text.as_str();
+    let (name, folder) =
+        text.split_once('=').filter(|_| !Path::new(text).is_dir()).unwrap_or_else(|| {
+            (Path::new(text).file_name().and_then(|name| name.to_str()).unwrap_or(text), text)
+        });
+    (Scalar::of_option("build", name), Scalar::of_option("build", folder))
+}
+
+/// The release whose names its wait events have.
+pub(super) fn release_of(build: &Build) -> String {
+    let known = major_release(&build.version).filter(|name| Settings::of_release(name).is_some());
+    known.unwrap_or(MASTER.name.to_owned())
+}
+
+impl Resolver<'_> {
+    /// A path in a file starts from that file's folder, and one in an option from here.
+    fn path_of(&self, given: &Scalar, text: &str) -> PathBuf {
+        // No shell expands it after `NAME=`.
+        let in_home =
+            text.strip_prefix("~/").and_then(|rest| Some(std::env::home_dir()?.join(rest)));
+        let folder = self.source.folder.as_deref().filter(|_| given.option.is_none());
+        in_home.unwrap_or_else(|| folder.unwrap_or(Path::new("")).join(text))
+    }
+
+    /// Of a build and a release, the one that is given last counts.
+    pub(super) fn build(&self, layers: &[Layer]) -> Result<Option<Build>, InputError> {
+        let Some(Layer { build: Some(folder), postgres, .. }) =
+            layers.iter().rfind(|layer| layer.build.is_some() || layer.postgres.is_some())
+        else {
+            let of_load = layers.iter().flat_map(|layer| layer.scripts.iter().chain(&layer.init));
+            let error = InputError::new("scripts and their tables need a real build")
+                .help("give one with --build DIR");
+            return of_load.last().map_or(Ok(None), |given| Err(self.source.blame(given, error)));
+        };
+        let opened = match postgres {
+            Some(_) => Err(InputError::new("a build has its own release, so leave `postgres` out")),
+            None => Build::open(&self.path_of(folder, &folder.text))
+                .map_err(|fault| InputError::new(fault.to_string())),
+        };
+        self.source.check(folder, opened).map(Some)
+    }
+
+    /// Makes the variant run the build, with scripts in place of its workload if those are given last.
+    pub(super) fn run_for_real(
+        &self,
+        variant: &mut Variant,
+        build: Build,
+        layers: &[Layer],
+    ) -> Result<(), InputError> {
+        if layers.iter().any(|layer| !layer.extras.is_empty() || !layer.events.is_empty()) {
+            return Err(InputError::new("only the written model has extras and events")
+                .within(&self.source.name));
+        }
+        let init = layers.iter().rev().find_map(|layer| layer.init.as_ref());
+        let init = init.map(|file| self.script(file, &file.text, 1)).transpose()?;
+        let last =
+            layers.iter().rfind(|layer| layer.workload.is_some() || !layer.scripts.is_empty());
+        let load = match last.map(|layer| (&layer.workload, &layer.scripts[..])) {
+            Some((Some(workload), [_, ..])) => {
+                return Err(self
+                    .source
+                    .blame(workload, InputError::new("scripts take the place of a workload")));
+            }
+            Some((None, files)) => {
+                let scripts = self.scripts(files)?;
+                let names: Vec<&str> = scripts.iter().map(|it| it.name.as_str()).collect();
+                (variant.workload, variant.workload_name) =
+                    (stand_in(&scripts)?, names.join(" and "));
+                Load::of(scripts, init)
+            }
+            _ => Load::built_in(&variant.workload_name, init)
+                .filter(|_| variant.workload_path.is_none())
+                .ok_or_else(|| {
+                    let names = Load::BUILT_IN.map(|it| it.0).join(", ");
+                    let error = InputError::new(format!(
+                        "a real build cannot run the workload {}",
+                        variant.workload_name
+                    ));
+                    error.help(format!(
+                        "pgbench has {names}. Give any other with --script and --init"
+                    ))
+                })?,
+        };
+        variant.build = Some(Subject { build, load, settings: Default::default() });
+        Ok(())
+    }
+
+    fn scripts(&self, files: &[Scalar]) -> Result<Vec<Script>, InputError> {
+        if let Some(surplus) = files.get(SCRIPTS_MAX) {
+            return Err(self.source.blame(
+                surplus,
+                InputError::new(format!("pgbench takes at most {SCRIPTS_MAX} scripts")),
+            ));
+        }
+        let weighted = |given: &Scalar| match given.text.rsplit_once('@') {
+            Some((file, weight)) if !self.path_of(given, &given.text).is_file() => {
+                let weight =
+                    self.source.check(given, Scalar::new(weight).whole("weight", 1..=1_000_000))?;
+                self.script(given, file, weight as u32)
+            }
+            _ => self.script(given, &given.text, 1),
+        };
+        files.iter().map(weighted).collect()
+    }
+
+    fn script(&self, given: &Scalar, file: &str, weight: u32) -> Result<Script, InputError> {
+        let source = self.source.check(given, Source::read(&self.path_of(given, file)))?;
+        Ok(Script { name: source.short_name(), text: source.text.replace("\r\n", "\n"), weight })
+    }
+}
+
+/// A workload that only names the scripts.
+fn stand_in(scripts: &[Script]) -> Result<Workload, InputError> {
+    let named = |(place, script): (usize, &Script)| {
+        let is_repeated = scripts[..place].iter().any(|earlier| earlier.name == script.name);
+        let name = if is_repeated {
+            format!("{} {}", script.name, place + 1)
+        } else {
+            script.name.clone()
+        };
+        format!(
+            "(name: {}, weight: {}, statements: [(execute_us: 1)])",
+            ron_text(&name),
+            script.weight
+        )
+    };
+    let kinds = Vec::from_iter(scripts.iter().enumerate().map(named)).join(", ");
+    let text = format!(
+        r#"(format: 1, description: "pgbench scripts", tables: [], transactions: [{kinds}])"#
+    );
+    read_workload(&Source::built_in("--script", &text))
+}
+
+impl Variant {
+    /// Whether it is a build, and the key is no cost of its machine and no setting of its run.
+    pub fn leaves_to_server(&self, key: &str) -> bool {
+        let is_own = Cost::of_machines_named(key).is_some()
+            || is_honoured(key)
+            || key == "default_transaction_isolation";
+        self.build.is_some() && !is_own
+    }
+
+    pub(super) fn give_server(&mut self, key: &str, value: &Scalar) -> Result<(), InputError> {
+        let subject = self.build.as_mut().expect("only a build has a server");
+        let modelled = all_settings().into_iter().map(|it| it.1).find(|it| it.key == key);
+        subject.build.check_setting(key, &value.text).map_err(|refusal| {
+            match (refusal, modelled) {
+                (Refusal::Because(why), _) => InputError::new(why),
+                (Refusal::Unknown, None) => InputError::new(format!(
+                    "PostgreSQL {} has no setting `{key}`",
+                    subject.build.version
+                )),
+                (Refusal::Unknown, Some(_)) => InputError::new(format!(
+                    "only the written model has `{key}`, and this is a real build"
+                ))
+                .help("change the build's source instead, or leave --build out"),
+            }
+        })?;
+        subject.settings.insert(key.to_owned(), value.text.clone());
+        // The checks of the machine's memory go by the model's settings.
+        modelled.into_iter().for_each(|setting| _ = self.settings.set(setting, &value.text));
+        Ok(())
+    }
+}
+
+/// For a command or an option that only the written model has.
+pub fn written_model_only(what: &str) -> InputError {
+    InputError::new(format!("`{what}` needs the written model, and this is a real build"))
+        .help("`run`, `explain` and `map` take a build")
+}
+
+impl Scenario {
+    pub fn refuse_builds(&self, what: &str) -> Result<(), InputError> {
+        let has_builds = self.variants.iter().any(|variant| variant.build.is_some());
+        if has_builds { Err(written_model_only(what)) } else { Ok(()) }
+    }
+}

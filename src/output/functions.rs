@@ -1,0 +1,105 @@
+//! A real build's time by function, and where a patch's time went.
+
+use std::collections::BTreeSet;
+use std::io;
+
+use pgcurve_experiment::base::numbers::counted;
+use pgcurve_experiment::base::sheets::{as_text, csv_of};
+use pgcurve_experiment::base::text_table::TextTable;
+use pgcurve_experiment::results::{PointResult, Results};
+
+pub const FILE: &str = "functions.csv";
+const ROWS_MAX: usize = 12;
+/// Of a transaction's time. A smaller change is lost in the noise of the samples.
+const CHANGE_MIN: f64 = 0.002;
+
+/// There is none for the written model.
+pub fn csv(results: &Results) -> io::Result<Option<Vec<u8>>> {
+    let mut rows = Vec::new();
+    for point in &results.points {
+        let [clients, idle] = [point.clients, point.idle_clients].map(|count| count.to_string());
+        rows.extend(point.functions_us.iter().map(|(function, us)| {
+            vec![
+                as_text(&point.variant),
+                clients.clone(),
+                idle.clone(),
+                as_text(function),
+                format!("{us:.4}"),
+            ]
+        }));
+    }
+    (!rows.is_empty()).then(|| csv_of("variant,clients,idle_clients,function,us", rows)).transpose()
+}
+
+/// For each build, at its lowest and its highest load: against its base, or else by itself.
+pub fn tables(results: &Results) -> Vec<(String, TextTable)> {
+    let curve = |name: &str| {
+        let is_on_it =
+            |point: &&PointResult| point.variant == name && !point.functions_us.is_empty();
+        Vec::from_iter(results.points.iter().filter(is_on_it))
+    };
+    let mut tables = Vec::new();
+    for comparison in &results.comparisons {
+        let pairs =
+            Vec::from_iter(curve(&comparison.variant).into_iter().zip(curve(&comparison.base)));
+        let ends =
+            pairs.iter().enumerate().filter(|(place, _)| [0, pairs.len() - 1].contains(place));
+        tables.extend(ends.filter_map(|(_, (own, base))| against(own, base)));
+    }
+    let alone = results
+        .points
+        .last()
+        .filter(|it| results.comparisons.is_empty() && !it.functions_us.is_empty());
+    tables.extend(alone.map(by_itself));
+    tables
+}
+
+/// Its functions, and the rest of a backend's time: in the kernel, in run queues and asleep.
+fn parts(point: &PointResult) -> impl Iterator<Item = (&String, &f64)> {
+    let is_in_functions = |activity: &str| ["CPU", "CacheStall"].contains(&activity);
+    point
+        .functions_us
+        .iter()
+        .chain(point.backend_us.iter().filter(move |it| !is_in_functions(it.0)))
+}
+
+fn by_itself(point: &PointResult) -> (String, TextTable) {
+    let mut rows = Vec::from_iter(parts(point));
+    rows.sort_by(|a, b| b.1.total_cmp(a.1));
+    let rows =
+        rows.into_iter().take(ROWS_MAX).map(|(name, us)| vec![format!("{us:.2}"), name.clone()]);
+    let heading = format!(
+        "A transaction's microseconds in {} at {}:",
+        point.variant,
+        counted(point.clients, "client")
+    );
+    (heading, TextTable::new(&["us", "function or wait"], rows, 0..1))
+}
+
+fn against(own: &PointResult, base: &PointResult) -> Option<(String, TextTable)> {
+    let us_in = |point: &PointResult, name: &String| {
+        point.functions_us.get(name).or(point.backend_us.get(name)).copied().unwrap_or(0.0)
+    };
+    let names: BTreeSet<&String> = parts(own).chain(parts(base)).map(|it| it.0).collect();
+    let mut rows =
+        Vec::from_iter(names.into_iter().map(|name| (name, us_in(base, name), us_in(own, name))));
+    rows.retain(|it| (it.2 - it.1).abs() >= CHANGE_MIN * base.backend_us.values().sum::<f64>());
+    rows.sort_by(|a, b| (b.2 - b.1).abs().total_cmp(&(a.2 - a.1).abs()));
+    let row = |&(name, before, after): &(&String, f64, f64)| {
+        vec![
+            format!("{:+.2}", after - before),
+            format!("{before:.2}"),
+            format!("{after:.2}"),
+            name.clone(),
+        ]
+    };
+    let heading = format!(
+        "Where the time went in {} against {} at {}, in microseconds a transaction:",
+        own.variant,
+        base.variant,
+        counted(own.clients, "client")
+    );
+    let header = ["change", "base", "this build", "function or wait"];
+    (!rows.is_empty())
+        .then(|| (heading, TextTable::new(&header, rows.iter().take(ROWS_MAX).map(row), 0..3)))
+}

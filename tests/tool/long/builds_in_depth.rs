@@ -1,0 +1,44 @@
+//! The questions that take many runs of a real build.
+
+use crate::{Desk, assert_within, number};
+
+#[test]
+#[ignore = "takes minutes: see `make test-long`"]
+fn running_past_quiet_words_gives_what_stopping_at_every_access_does() {
+    let desk = Desk::for_builds();
+    let load =
+        "--machine westmere-80 --workload simple-update --protocol prepared --scale 2 --clients 16";
+    desk.really_succeed(&format!(
+        "run {load} --runs 1 --set transactions=1000 --set synchronous_commit=off --sweep step_by_step=off,on"
+    ));
+    let rows = desk.table("results.csv");
+    let noise: f64 = rows.iter().map(|row| number(row, "precision_percent") / 100.0).sum();
+    assert_within(
+        "the shortcut",
+        number(&rows[0], "tps") / number(&rows[1], "tps"),
+        1.0 - noise..=1.0 + noise,
+    );
+}
+
+#[test]
+#[ignore = "takes minutes: see `make test-long`"]
+fn explain_blames_the_log_device_and_names_functions() {
+    let desk = Desk::for_builds();
+    let load =
+        "--machine laptop-4 --workload simple-update --scale 1 --clients 1 --set log_flush_us=5000";
+    let printed = desk.really_succeed(&format!("explain {load} --runs 1 --set transactions=30"));
+    assert!(crate::explaining::blamed(&desk).contains("log"), "{printed}");
+    assert!(printed.contains("function or wait") && printed.contains("IO:WalSync"), "{printed}");
+}
+
+#[test]
+#[ignore = "takes minutes: see `make test-long`"]
+fn a_map_gives_a_setting_to_the_server() {
+    let desk = Desk::for_builds();
+    let load =
+        "--machine laptop-4 --workload simple-update --scale 1 --clients 1 --set log_flush_us=2000";
+    let printed = desk.really_succeed(&format!(
+        "map {load} --runs 5 --set transactions=30 --patch synchronous_commit=off"
+    ));
+    assert!(printed.contains("It wins in 1 of 1"), "{printed}");
+}

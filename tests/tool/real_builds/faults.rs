@@ -1,0 +1,122 @@
+//! What a build refuses, how it fails, and that it leaves nothing behind.
+
+use std::process::Stdio;
+use std::time::Duration;
+
+use super::{SMALL, installed};
+use crate::Desk;
+
+impl Desk {
+    /// The processes that work in its cache, and the folders of runs there.
+    fn leftovers(&self) -> (usize, usize) {
+        let processes = std::fs::read_dir("/proc").unwrap().flatten();
+        let folders = processes.filter_map(|it| it.path().join("cwd").read_link().ok());
+        let running = self.path("cache/running").read_dir().map_or(0, Iterator::count);
+        (folders.filter(|it| it.starts_with(self.path("cache"))).count(), running)
+    }
+
+    fn wait_until(&self, is_so: impl Fn((usize, usize)) -> bool) {
+        let mut naps = (0..6000).map(|_| std::thread::sleep(Duration::from_millis(10)));
+        assert!(naps.any(|()| is_so(self.leftovers())), "{:?}", self.leftovers());
+    }
+}
+
+#[test]
+#[ignore = "needs PostgreSQL and Valgrind"]
+fn a_crash_a_hang_or_another_program_ends_with_the_log_and_the_command() {
+    let desk = Desk::for_builds();
+    desk.write("init.sql", "CREATE FUNCTION boom(int) RETURNS int LANGUAGE internal AS 'textlen';");
+    for (script, cause) in [
+        ("SELECT boom(8);", "crashed"),
+        ("SELECT pg_sleep(1e6);", "sleeps on Timeout:PgSleep"),
+        ("COPY (SELECT) TO PROGRAM 'true';", "started another program"),
+        ("SET statement_timeout = 50; SELECT pg_sleep(1);", "statement timeout"),
+    ] {
+        desk.write("s.sql", format!("{script}\n"));
+        let outcome =
+            desk.really(&format!("run {SMALL} --clients 1 --init init.sql --script s.sql"));
+        let said = [cause, "ready to accept connections", "replays it: ", "--script s.sql"];
+        assert!(
+            outcome.status == 1 && said.iter().all(|it| outcome.stderr.contains(it)),
+            "{}",
+            outcome.stderr
+        );
+        assert_eq!(desk.leftovers(), (0, 0));
+    }
+}
+
+#[test]
+#[ignore = "needs PostgreSQL and Valgrind"]
+fn nothing_is_left_when_it_is_killed_while_it_loads_or_runs() {
+    let desk = Desk::for_builds();
+    desk.write("slow.sql", "SELECT pg_sleep(1000);");
+    for (signal, load) in [("KILL", "--init slow.sql"), ("KILL", ""), ("INT", "")] {
+        let arguments = format!(
+            "run --build {} --scale 1 --clients 2 --runs 1 --set seconds=1000 {load}",
+            installed()
+        );
+        let mut command = desk.command_with_cache();
+        command.args(arguments.split_whitespace()).current_dir(desk.path("")).stderr(Stdio::null());
+        let mut child = command.spawn().unwrap();
+        desk.wait_until(|(processes, _)| processes >= if load.is_empty() { 9 } else { 7 });
+        let mut kill = std::process::Command::new("sh");
+        assert!(
+            kill.args(["-c", &format!("kill -{signal} {}", child.id())])
+                .status()
+                .unwrap()
+                .success()
+        );
+        child.wait().unwrap();
+        desk.wait_until(|left| left == (0, 0));
+    }
+}
+
+#[test]
+#[ignore = "needs PostgreSQL and Valgrind"]
+fn what_a_build_cannot_do_is_refused_by_name() {
+    let desk = Desk::for_builds();
+    desk.write("s.sql", "SELECT 1;");
+    for (arguments, cause) in [
+        ("run --set lwlock_fetch_add=on", "only the written model has `lwlock_fetch_add`"),
+        ("run --set work_mem=lots", "invalid value"),
+        ("run --set work_men=1MB", "no setting `work_men`"),
+        ("run --set data_directory=/tmp", "sets `data_directory` itself"),
+        ("run --set listen_addresses=*", "sets `listen_addresses` itself"),
+        ("run --workload dbt2", "--script"),
+        ("run --script none.sql", "cannot read none.sql"),
+        ("run --script s.sql@0", "weight"),
+        ("run --clients 40000 --set ram_gb=10000", "of this computer's memory"),
+        ("run --trace", "needs the written model"),
+        ("capacity --p99 1ms", "needs the written model"),
+        ("check", "written model"),
+    ] {
+        let outcome = desk.really(arguments);
+        assert!(
+            outcome.status == 2 && outcome.stderr.contains(cause),
+            "{arguments}: {}",
+            outcome.stderr
+        );
+    }
+    desk.write("bad.sql", "SELECT 1;\nCREATE TABEL t ();");
+    let outcome = desk.really("run --clients 1 --init bad.sql --script s.sql");
+    assert!(outcome.stderr.contains("bad.sql:2"), "{}", outcome.stderr);
+    let mut without_valgrind = desk.command_with_cache();
+    without_valgrind.env("PATH", desk.path(""));
+    let outcome = desk.outcome_of(without_valgrind, &format!("run --build {}", installed()));
+    assert!(
+        outcome.stderr.lines().next().unwrap().contains("the package valgrind"),
+        "{}",
+        outcome.stderr
+    );
+}
+
+#[test]
+fn a_folder_that_is_no_build_and_a_script_without_one_are_refused() {
+    let desk = Desk::new();
+    for (arguments, cause) in
+        [("--build nowhere", "nowhere has no bin/postgres"), ("--script s.sql", "--build")]
+    {
+        let outcome = desk.pgcurve(&format!("run {arguments}"));
+        assert!(outcome.status == 2 && outcome.stderr.contains(cause), "{}", outcome.stderr);
+    }
+}

@@ -4,9 +4,8 @@ import statistics
 from collections.abc import Callable
 from pathlib import Path
 
-from measure import (, table
+from measure import (
     ROUNDS,
-    SCRATCH,
     compare_costs,
     fail_on_a_miss,
     machine,

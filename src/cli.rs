@@ -111,6 +111,8 @@ help: to take the scenario as it is, delete its `observed` part"
     UnlikeTheServer,
     #[error("the check failed")]
     Check,
+    #[error("interrupted")]
+    Interrupted,
     #[error("the validation missed a target")]
     Validation,
     #[error("{0}")]
@@ -206,6 +208,7 @@ pub fn main_with(plugins: &[&'static Plugin]) -> ExitCode {
             cause: RunError::Stuck(_) | RunError::NoSteadyState(_),
             ..
         }) => ExitCode::FAILURE,
+        Failure::Interrupted => ExitCode::from(interruption::STATUS),
         Failure::Input(_) | Failure::Sweep(_) => ExitCode::from(2),
         _ => ExitCode::FAILURE,
     }

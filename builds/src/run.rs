@@ -4,7 +4,9 @@ mod measuring;
 mod options;
 mod stage;
 
-use pgcurve_models::{Experiment, Measurement, PARTITIONS, RunError, SCALE, STEP_BY_STEP};
+use pgcurve_models::{
+    Experiment, Measurement, PARTITIONS, RECONNECT, RunError, SCALE, STEP_BY_STEP,
+};
 use pgcurve_sim::Time;
 
 use crate::guest::Mode;
@@ -27,15 +29,14 @@ impl Subject {
         let failed = |fault: Fault| RunError::Build(fault.to_string());
         let [scale, partitions] =
             [&SCALE, &PARTITIONS].map(|it| experiment.settings.number(it) as u64);
+        self.build.check_unchanged().map_err(failed)?;
         let template = Template::get(self, scale, partitions).map_err(failed)?;
         let options = Options::new(self, experiment, &template).map_err(failed)?;
         let _pin = Pin::to_a_free_cpu();
         let mut stage = Stage::new(&options, &template).map_err(failed)?;
         let outcome = stage.start(&options).and_then(|()| stage.measure(experiment));
-        match outcome.map_err(|fault| failed(stage.with_log(&fault)))? {
-            measurement if measurement.responses.count == 0 => Err(RunError::TooShort),
-            measurement => Ok(measurement),
-        }
+        self.build.check_unchanged().map_err(failed)?;
+        experiment.accept(outcome.map_err(|fault| failed(stage.with_log(&fault)))?)
     }
 }
 
@@ -51,9 +52,9 @@ impl Stage {
             self.run_until_ended(Role::OtherClient, count)?;
         }
         if idle_clients > 0 {
-            self.connect(Role::OtherClient, options.of_idle_clients(), idle_clients)?;
+            self.connect(Role::OtherClient, options.of_idle_clients(), idle_clients, false)?;
         }
-        self.connect(Role::Client, options.of_clients(), clients)?;
+        self.connect(Role::Client, options.of_clients(), clients, settings.is(&RECONNECT, "on"))?;
         let mode = if settings.is(&STEP_BY_STEP, "on") { Mode::StepByStep } else { Mode::Watched };
         let (costs, mut orders) = (machine.costs(), self.system.setup.replay.orders.borrow_mut());
         orders.set_mode(mode, costs.instruction_ns / costs.core_speed)?;
@@ -68,13 +69,19 @@ impl Stage {
         self.run_for(Time::ms(SETTLING_MS))
     }
 
-    fn connect(&mut self, role: Role, arguments: Vec<String>, count: u32) -> Result<(), Fault> {
+    fn connect(
+        &mut self,
+        role: Role,
+        arguments: Vec<String>,
+        count: u32,
+        reconnects: bool,
+    ) -> Result<(), Fault> {
         // pgbench makes one connection of its own first.
         let wanted = self.system.accepted.get() + 1 + count;
         let latest = self.system.setup.computer.now() + Time::seconds(CONNECTING_S_MAX);
         self.launch(role, "pgbench", arguments)?;
         self.run_until(|system| {
-            system.accepted.get() >= wanted || system.setup.computer.now() > latest
+            system.accepted.get() >= wanted || reconnects && system.setup.computer.now() > latest
         })?;
         self.run_for(Time::ms(SETTLING_MS))
     }

@@ -1,5 +1,5 @@
 //! The one solver: least squares on a linear model, within bounds and held back by what is known
-//! beforehand. An unknown is a *shift*: the logarithm of a factor on a cost.
+//! beforehand. An unknown is a *shift*: the logarithm of a factor on a cost. And the one root finder.
 
 use crate::base::linear::{Matrix, dot, error_directions, least_squares, unit};
 
@@ -123,9 +123,29 @@ pub fn step(rows: &[Row], priors: &[Prior], start: &[f64], reach: f64) -> Option
     })
 }
 
+/// The highest value at which something was found to hold, of one that holds at `low` and not at
+/// `high`. The two end no further apart than `resolution` of the higher.
+pub fn bisect<E>(
+    (mut low, mut high): (f64, f64),
+    resolution: f64,
+    mut holds: impl FnMut(f64) -> Result<bool, E>,
+) -> Result<f64, E> {
+    while high - low > resolution * high {
+        let middle = (low + high) / 2.0;
+        *if holds(middle)? { &mut low } else { &mut high } = middle;
+    }
+    Ok(low)
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn a_root_is_approached_from_the_side_on_which_it_holds() {
+        let found = bisect((1.0, 2.0), 1e-3, |it| Ok::<bool, ()>(it * it < 2.0)).unwrap();
+        assert!((0.999..1.0).contains(&(found / 2.0_f64.sqrt())), "{found}");
+    }
 
     const WIDE: Prior = Prior { doubt: 10.0, bounds: (-5.0, 5.0) };
 

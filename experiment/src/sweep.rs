@@ -17,6 +17,9 @@ pub use runner::Runner;
 use crate::input::InputError;
 use crate::scenario::{Scenario, Variant};
 
+/// An offered rate that no server reaches, so that it runs flat out.
+pub const ENDLESS_RATE: f64 = 1e9;
+
 /// One variant at one load.
 #[derive(Clone, Copy)]
 pub struct Point<'a> {

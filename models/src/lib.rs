@@ -41,6 +41,7 @@ mod xact;
 pub use access::options::ISOLATION;
 pub use backend::options::{CPU_FACTOR, PROTOCOL, RELATION_KB};
 pub use base::bugs::Bug;
+pub use base::ids::{LockMode, RowMode};
 pub use base::mechanism::{Change, Condition, LockInfo, Mechanism, Need, Remedy, Suspect, Worker};
 pub use base::settings::{ELAPSED_S, InvalidValue, Setting, SettingKind, Settings};
 pub use catalogue::needs::{data_gigabytes, lack_of};
@@ -67,6 +68,7 @@ pub use run::measuring::laws::Law;
 pub use run::measuring::length::{
     PRECISION, RUN_LENGTH, SECONDS, STEP_BY_STEP, STRETCH_MAX, TRANSACTIONS, WARM_UP,
 };
+pub use run::measuring::settling::{Settling, Standing};
 pub use run::measuring::window::Stopwatch;
 pub use run::measuring::{Measurement, OtherLength, RunError};
 pub use run::wait_events::{RUNNING, WAIT_EVENT_NAMES, event_in_era, newest_name};

@@ -13,6 +13,7 @@ mod scripted;
 mod statements;
 mod steps;
 mod times;
+mod workload_file;
 
 use pgcurve_experiment::input::InputError;
 

@@ -2,7 +2,7 @@
 
 use pgcurve_experiment::base::numbers::grouped;
 use pgcurve_experiment::base::progress::Progress;
-use pgcurve_experiment::base::terminal;
+use pgcurve_experiment::base::{interruption, terminal};
 use pgcurve_experiment::input::InputError;
 use pgcurve_experiment::scenario::{Options, Scenario, Variant, program, written_model_only};
 use pgcurve_experiment::sweep::Jobs;
@@ -55,34 +55,42 @@ pub fn check(arguments: &Arguments) -> Result<(), Failure> {
     let bug = arguments.plant.as_deref().map(bug_named).transpose()?;
     let clients = if options.clients.is_empty() { &[] } else { &scenario.clients[..] };
     let search = Search { scenario: &scenario, clients, bug };
-    let Some((seed, variant, violation)) =
-        arguments.jobs.run(|| Ok::<_, Failure>(search.first_failure(*seeds)))?
-    else {
-        let names: Vec<&str> =
-            scenario.variants.iter().map(|variant| variant.name.as_str()).collect();
-        terminal::print(&format!(
-            "Every invariant held over {} seeds for: {}.",
-            grouped(*seeds as f64),
-            names.join("; ")
-        ))?;
-        if let Some(bug) = bug {
-            terminal::tell(&format!(
-                "{} was not found. These variants may never reach it.",
-                bug.name()
-            ));
-        }
-        return Ok(());
+    let command = |seed: u64, seeds: u64| {
+        let mut words = options.as_arguments();
+        words.extend(bug.map(|bug| format!("--plant {}", bug.name())));
+        format!(
+            "{} check {}",
+            program(),
+            [words, vec![format!("--seed {seed} --seeds {seeds}")]].concat().join(" ")
+        )
     };
-    let mut replay = options.as_arguments();
-    replay.extend(bug.map(|bug| format!("--plant {}", bug.name())));
-    replay.push(format!("--seed {seed} --seeds 1"));
-    let heading = format!("Variant {}, seed {seed}", variant.name);
-    terminal::print(&format!(
-        "{heading}\n{violation}\nTo replay it: {} check {}",
-        program(),
-        replay.join(" ")
-    ))?;
-    Err(Failure::Check)
+    interruption::defer();
+    let held = match arguments.jobs.run(|| Ok::<_, Failure>(search.seeds_held(*seeds)))? {
+        Ok(held) => held,
+        Err((seed, variant, violation)) => {
+            let heading = format!("Variant {}, seed {seed}", variant.name);
+            terminal::print(&format!(
+                "{heading}\n{violation}\nTo replay it: {}",
+                command(seed, 1)
+            ))?;
+            return Err(Failure::Check);
+        }
+    };
+    let names = Vec::from_iter(scenario.variants.iter().map(|variant| variant.name.as_str()));
+    let (count, names) = (grouped(held as f64), names.join("; "));
+    terminal::print(&format!("Every invariant held over {count} seeds for: {names}."))?;
+    if held < *seeds {
+        let rest = command(scenario.seed.wrapping_add(held), seeds - held);
+        terminal::print(&format!("To go on: {rest}"))?;
+        return Err(Failure::Interrupted);
+    }
+    if let Some(bug) = bug {
+        terminal::tell(&format!(
+            "{} was not found. These variants may never reach it.",
+            bug.name()
+        ));
+    }
+    Ok(())
 }
 
 fn bug_named(name: &str) -> Result<Bug, InputError> {
@@ -93,14 +101,20 @@ fn bug_named(name: &str) -> Result<Bug, InputError> {
 }
 
 impl<'a> Search<'a> {
-    fn first_failure(&self, seeds: u64) -> Option<(u64, &'a Variant, Violation)> {
+    /// How many held, which after Ctrl-C is fewer than were asked for, or else the first that failed.
+    fn seeds_held(&self, seeds: u64) -> Result<u64, (u64, &'a Variant, Violation)> {
         let progress = Progress::of(seeds as usize * self.scenario.variants.len(), "runs");
-        (0..seeds).step_by(BATCH as usize).find_map(|first| {
+        for first in (0..seeds).step_by(BATCH as usize) {
+            if interruption::has_come() {
+                return Ok(first);
+            }
             let batch = (first..seeds.min(first + BATCH)).into_par_iter();
-            batch.find_map_first(|offset| {
+            let failure = batch.find_map_first(|offset| {
                 self.try_seed(self.scenario.seed.wrapping_add(offset), &progress)
-            })
-        })
+            });
+            failure.map_or(Ok(()), Err)?;
+        }
+        Ok(seeds)
     }
 
     fn try_seed(&self, seed: u64, progress: &Progress) -> Option<(u64, &'a Variant, Violation)> {

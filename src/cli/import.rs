@@ -161,6 +161,14 @@ fn refuse_what_cannot_act(options: &Options) -> Result<(), InputError> {
     }
 }
 
+#[derive(serde::Serialize)]
+struct Seen<'a> {
+    format: u32,
+    machine: &'a str,
+    postgres: Option<&'a String>,
+    set: BTreeMap<&'a str, String>,
+}
+
 /// The server's settings and its load, under the user's options. It has no workload of its own yet.
 fn as_seen(
     imported: &mut Imported,
@@ -174,11 +182,7 @@ fn as_seen(
     let found = imported.load.choices.iter().map(|it| (it.key, it.value.clone()));
     let set: BTreeMap<&str, String> =
         config.implied(in_use).into_iter().chain(config.set.clone()).chain(found).collect();
-    let text = format!(
-        "(format: 1, machine: \"{DEFAULT_MACHINE}\", {} set: {})",
-        known.map(|name| format!("postgres: {},", ron_text(name))).unwrap_or_default(),
-        ron_text(&set)
-    );
+    let text = ron_text(&Seen { format: 1, machine: DEFAULT_MACHINE, postgres: known, set });
     let mut scenario = Scenario::load_or(
         &text,
         &Options { scenario: None, config: Vec::new(), ..options.clone() },

@@ -1,6 +1,6 @@
 //! A real build's time by function, and where a patch's time went.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::io;
 
 use pgcurve_experiment::base::numbers::counted;
@@ -12,6 +12,11 @@ pub const FILE: &str = "functions.csv";
 const ROWS_MAX: usize = 12;
 /// Of a transaction's time. A smaller change is lost in the noise of the samples.
 const CHANGE_MIN: f64 = 0.002;
+
+/// How the time of a program's code without symbols is named.
+const UNNAMED: &str = "with no symbol)";
+/// Of the time in functions. With more of it unnamed, a build has been stripped.
+const UNNAMED_MAX: f64 = 0.2;
 
 /// There is none for the written model.
 pub fn csv(results: &Results) -> io::Result<Option<Vec<u8>>> {
@@ -76,7 +81,26 @@ fn by_itself(point: &PointResult) -> (String, TextTable) {
     (heading, TextTable::new(&["us", "function or wait"], rows, 0..1))
 }
 
+fn is_stripped(point: &PointResult) -> bool {
+    let unnamed = point.functions_us.iter().filter(|it| it.0.ends_with(UNNAMED)).map(|it| it.1);
+    unnamed.sum::<f64>() > UNNAMED_MAX * point.functions_us.values().sum::<f64>()
+}
+
+/// A function that one side has no name for would seem to have come or gone.
+fn with_names_of_both(point: &PointResult, other: &PointResult) -> PointResult {
+    let mut functions_us = BTreeMap::new();
+    for (name, us) in &point.functions_us {
+        let is_shared = !name.ends_with(UNNAMED) && other.functions_us.contains_key(name);
+        let name = if is_shared { name } else { "(functions that a stripped build does not name)" };
+        *functions_us.entry(name.to_owned()).or_default() += us;
+    }
+    PointResult { functions_us, ..point.clone() }
+}
+
 fn against(own: &PointResult, base: &PointResult) -> Option<(String, TextTable)> {
+    let alike = (is_stripped(own) || is_stripped(base))
+        .then(|| (with_names_of_both(own, base), with_names_of_both(base, own)));
+    let (own, base) = alike.as_ref().map_or((own, base), |it| (&it.0, &it.1));
     let us_in = |point: &PointResult, name: &String| {
         point.functions_us.get(name).or(point.backend_us.get(name)).copied().unwrap_or(0.0)
     };

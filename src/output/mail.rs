@@ -100,7 +100,7 @@ fn table(curve: &[PointResult], variant: &VariantRecord, has_idle: bool) -> Stri
         let [clients, idle] = [point.clients, point.idle_clients].map(|count| count.to_string());
         let range = point
             .range
-            .map(|(low, high)| format!("x{:.1}", (high / low).sqrt()))
+            .map(|(low, high)| format!("x{:.1}", (high / point.tps).max(point.tps / low)))
             .unwrap_or_default();
         lines.push(line([
             &clients,

@@ -70,11 +70,9 @@ impl Question<'_> {
                 range: Some(capacity.range).filter(|_| capacity.rate > 0.0),
                 ..point
             });
+            caveats.push((variant.name.clone(), own_caveats));
             variants.push(variant);
             capacities.push(capacity);
-            for caveat in own_caveats {
-                caveats.extend((!caveats.contains(&caveat)).then_some(caveat));
-            }
         }
         let (clients, idle_clients) = self.scenario.highest_load();
         let shown = Scenario {
@@ -84,6 +82,7 @@ impl Question<'_> {
             ..self.scenario.clone()
         };
         let mut results = Results::new(Basis::new(&shown), Vec::new());
+        let mut caveats = merged(&caveats);
         caveats.extend(caveats::of_releases(self.scenario));
         let observed = self.scenario.observed.as_ref().and_then(|it| it.rate);
         let today = self.scenario.variants[0].offered_rate().or(observed);
@@ -195,4 +194,19 @@ impl Question<'_> {
 
 fn names_of(variant: &Variant) -> [&str; 2] {
     [&variant.name, &variant.sheet.name]
+}
+
+/// The variants' caveats, each once. One that not all have names those that have it.
+fn merged(of_variants: &[(String, Vec<String>)]) -> Vec<String> {
+    let mut all: Vec<String> = Vec::new();
+    for caveat in of_variants.iter().flat_map(|it| &it.1) {
+        let owners = of_variants.iter().filter(|it| it.1.contains(caveat));
+        let names = Vec::from_iter(owners.map(|it| it.0.as_str()));
+        let text = match names.len() == of_variants.len() {
+            true => caveat.clone(),
+            false => format!("{caveat} This is for {}.", names.join(" and ")),
+        };
+        all.extend((!all.contains(&text)).then_some(text));
+    }
+    all
 }

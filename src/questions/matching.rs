@@ -7,6 +7,7 @@ mod writing;
 use pgcurve_experiment::base::numbers::significant;
 use pgcurve_experiment::input::{InputError, Scalar, Source};
 use pgcurve_experiment::scenario::{Scenario, Variant, read_workload};
+use pgcurve_experiment::solving::{Prior, Row, solve};
 use pgcurve_experiment::sweep::{Point, QuestionError, Runner};
 use pgcurve_models::{
     CLIENT_LOCATION, Measurement, RUNNING, STRETCH_MAX, TRANSACTIONS, newest_name,
@@ -20,9 +21,12 @@ pub use writing::{report, scenario_text};
 const ROUNDS: usize = 7;
 const STATEMENTS: f64 = 20_000.0;
 const STEPS_MAX: f64 = 150_000.0;
-/// Waits grow faster than their cause, so each round goes only part of the way.
-const DAMPING: f64 = 0.6;
-const FACTOR_MAX: f64 = 8.0;
+/// A round's change of a value, in logarithms. Beside the doubt of a count of waits, this lets it go
+/// three fifths of the way, because waits grow faster than their cause.
+const CHANGE: Prior = Prior { doubt: 1.225, bounds: (-1.25, 1.25) };
+const WAITS_DOUBT: f64 = 1.0;
+/// Stands for no wait at all, beside those that were seen.
+const RATIO_MIN: f64 = 1e-3;
 /// Of the busy sessions. A rarer wait tells nothing.
 const SHARE_MIN: f64 = 0.01;
 const BLOCKS_MIN: f64 = 0.25;
@@ -176,9 +180,9 @@ impl Matcher<'_> {
             let seen: f64 = observed.iter().filter(|it| is_wanted(it.0)).map(|it| it.1).sum();
             let made: f64 = run.sessions.iter().filter(|it| is_wanted(&it.0)).map(|it| it.1).sum();
             let is_telling = seen >= SHARE_MIN * observed.values().sum::<f64>();
-            is_telling.then(|| {
-                (libm::pow((made / seen).clamp(1.0 / FACTOR_MAX, FACTOR_MAX), DAMPING), made > 0.0)
-            })
+            let row = Row::plain(libm::log((made / seen).max(RATIO_MIN)), vec![1.0], WAITS_DOUBT);
+            let solution = is_telling.then(|| solve(&[row], &[CHANGE]))??;
+            Some((libm::exp(-solution.shifts[0]), made > 0.0))
         };
         let factor = |events: &[&str]| excess(events).map_or(1.0, |it| it.0);
         let [has_rows, has_keys] = self.imported.draft.open_keys();

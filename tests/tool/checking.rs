@@ -1,6 +1,26 @@
 //! `pgcurve check`: silent on sound algorithms, and loud on each planted bug.
 
-use crate::Desk;
+use std::io::{BufRead, BufReader};
+use std::process::{Command, Stdio};
+
+use crate::{Desk, program};
+
+#[test]
+fn an_interrupted_check_says_how_far_it_has_come_and_how_to_go_on() {
+    let mut command = Command::new(program());
+    command.args("check --postgres 18 --seed 100 --seeds 4000 --jobs 1".split(' '));
+    let mut child = command.stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().unwrap();
+    let mut progress = BufReader::new(child.stderr.take().unwrap()).lines();
+    assert!(progress.any(|line| line.unwrap().contains("runs done")));
+    assert!(
+        Command::new("kill").args(["-INT", &child.id().to_string()]).status().unwrap().success()
+    );
+    let output = child.wait_with_output().unwrap();
+    let printed = String::from_utf8(output.stdout).unwrap();
+    let held: u32 = printed.split(' ').nth(4).unwrap().replace(',', "").parse().unwrap();
+    let rest = format!("--seed {} --seeds {}\n", 100 + held, 4000 - held);
+    assert!(output.status.code() == Some(130) && printed.ends_with(&rest), "{printed}");
+}
 
 #[test]
 fn every_mechanism_passes() {

@@ -133,12 +133,14 @@ fn files_that_are_cut_or_of_two_machines_are_refused() {
     desk.write("numactl", "available: 2 nodes (0-1)\nnode 0 cpus: 0 1\nnode 1 cpus: 2 3\n");
     desk.write("numactl-cut", "available: 2 nodes (0-1)\nnode 0 cpus: 0 1\n");
     desk.write("matrix-cut", ",,,,\n30,,,,\n30,30,,,\n");
+    desk.write("matrix-stained", ",,,\n30,,,\nn/a,30,,\n30,30,30,\n");
     desk.write("letter", "Dear all,\n");
     let cases = [
         ("cut", "not all there"),
         ("summary numactl", "4 CPUs, where the rest counts 32"),
         ("numactl-cut", "2 nodes are available, but 1 are listed"),
         ("matrix-cut", "3 rows and 5 columns"),
+        ("matrix-stained", "n/a"),
         ("letter", "not the output of lscpu"),
         ("m.ron", "one of the inputs"),
     ];

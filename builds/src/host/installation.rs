@@ -35,7 +35,10 @@ impl Build {
     pub fn open(folder: &Path) -> Result<Build, Fault> {
         let lacks = |name: &&&str| !folder.join("bin").join(name).is_file();
         if let Some(name) = PROGRAMS.iter().find(lacks) {
-            return Err(Fault::new(format!("{} has no bin/{name}", folder.display())));
+            return Err(Fault::new(format!(
+                "{} has no bin/{name}. A build is the folder that was given to configure as --prefix",
+                folder.display()
+            )));
         }
         Tools::get()?;
         let mut build = Build { folder: folder.canonicalize()?, version: String::new(), stamp: 0 };
@@ -60,6 +63,17 @@ impl Build {
         let mut numbers = self.version.split(|c: char| !c.is_ascii_digit()).map(str::parse);
         let mut next = || numbers.next().and_then(Result::ok).unwrap_or(0);
         (next(), next())
+    }
+
+    /// A result must not mix two compilations.
+    pub(crate) fn check_unchanged(&self) -> Result<(), Fault> {
+        match self.stamp_now() == self.stamp {
+            true => Ok(()),
+            false => Err(Fault::new(format!(
+                "{} was installed anew while it ran, so start the command again",
+                self.folder.display()
+            ))),
+        }
     }
 
     fn stamp_now(&self) -> u64 {

@@ -114,8 +114,12 @@ impl Thread {
         let result = self.write_file(number).await?;
         // pgbench goes on without a client that has met an error.
         let is_complaint = number == STANDARD_ERROR && self.process.role.is_client();
-        if is_complaint && String::from_utf8_lossy(&written()?).contains("abort") {
-            return Err(Fault::new("gave up on a transaction"));
+        let text = if is_complaint { written()? } else { Vec::new() };
+        let text = String::from_utf8_lossy(&text);
+        if text.contains("abort") {
+            let first = text.lines().next().unwrap_or_default();
+            let cause = first.split_once("ERROR:").map_or(first, |it| it.1).trim();
+            return Err(Fault::new(format!("gave up on a transaction: {cause}")));
         }
         Ok(result)
     }

@@ -40,7 +40,7 @@ impl Role {
             Role::Backend => pgcurve_models::BACKEND,
             Role::OtherBackend => "other backend",
             Role::Client => pgcurve_models::CLIENT,
-            Role::OtherClient => "other client",
+            Role::OtherClient => "pgbench",
         }
     }
 

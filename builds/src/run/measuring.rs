@@ -1,6 +1,9 @@
-//! How long a build runs, and what is read off it. The rules are those of the written model.
+//! How long a build runs, and what is read off it.
 
-use pgcurve_models::{BACKEND, Experiment, Measurement, RUN_LENGTH, SECONDS, Stopwatch, WARM_UP};
+use pgcurve_models::{
+    BACKEND, Experiment, Measurement, RATE, RECONNECT, RUN_LENGTH, SECONDS, Standing, Stopwatch,
+    WARM_UP,
+};
 use pgcurve_sim::Time;
 
 use super::stage::Stage;
@@ -21,27 +24,24 @@ impl Stage {
             profile.borrow_mut().restart();
             Stopwatch::start(&system.setup.computer, meter, BACKEND)
         };
-        let (mut stopwatch, stretch_max) =
-            (restart(), experiment.stretch_max(experiment.planned()));
-        let (mut stretch, mut stages) = (0, Vec::new());
-        let has_settled = loop {
-            let further = stretch.clamp(1, stretch_max - stretch);
-            self.run_phase(experiment, further as f64)?;
-            stretch += further;
-            stages.push((stretch, meter.count() as f64 / stopwatch.seconds()));
-            let has_settled =
-                meter.precision() <= experiment.precision_wanted(stretch, meter.is_drifting());
-            if has_settled || stretch == stretch_max {
-                break has_settled;
-            } else if experiment.is_free_to_settle() && meter.is_drifting() {
+        let settings = experiment.settings;
+        // Otherwise a client spends time between its transactions, or a backlog waits too.
+        let are_all_waiting = settings.number(&RATE) == 0.0 && !settings.is(&RECONNECT, "on");
+        let mut stopwatch = restart();
+        let settling = experiment.settle(experiment.planned(), |further, restarts| {
+            if restarts {
                 stopwatch = restart();
             }
-        };
+            self.run_phase(experiment, further)?;
+            let breach = experiment.broken_littles_law(meter, stopwatch.seconds());
+            let breach = breach.filter(|_| are_all_waiting);
+            Ok::<Standing, Fault>(Standing::of(meter, stopwatch.seconds(), breach))
+        })?;
         let names = experiment.workload.transaction_names();
         let measurement =
             stopwatch.stop(meter, names, experiment.settings, experiment.idle_clients.into());
         let fingerprint = self.simulation.fingerprint();
-        Ok(profile.borrow().add_to(Measurement { has_settled, stages, fingerprint, ..measurement }))
+        Ok(profile.borrow().add_to(settling.noted_in(Measurement { fingerprint, ..measurement })))
     }
 
     /// For a share of the planned length.

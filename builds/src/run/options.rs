@@ -5,7 +5,7 @@ use pgcurve_sim::Transport;
 
 use crate::host::{HERE, Template};
 use crate::linux::FileCosts;
-use crate::subject::{Fault, Subject};
+use crate::subject::{Fault, Load, Subject};
 
 /// The user's settings come after these. A run is far shorter than the time between checkpoints,
 /// and would otherwise log an image of nearly every page that it changes.
@@ -55,6 +55,36 @@ impl<'a> Options<'a> {
         CACHE_SHARE * self.experiment.machine.costs().ram_gb * f64::from(1 << 30)
     }
 
+    fn default_buffers_mb(&self) -> u64 {
+        (self.data_bytes / MB + SPARE_BUFFERS_MB).min(self.cache_bytes() as u64 / MB).max(1)
+    }
+
+    /// Of the pages that the buffers lack, those that the kernel lacks too. The two share the memory.
+    fn uncached_share(&self) -> f64 {
+        let buffers = match self.subject.settings.contains_key(model::SHARED_BUFFERS.key) {
+            true => self.number(&model::SHARED_BUFFERS) / model::PAGES_PER_GB * f64::from(1 << 30),
+            false => (self.default_buffers_mb() * MB) as f64,
+        };
+        let data = self.data_bytes as f64;
+        ((data - self.cache_bytes()) / (data - buffers).max(1.0)).clamp(0.0, 1.0)
+    }
+
+    /// The server takes any name with a dot, so a misspelt one would change nothing in silence.
+    fn check_of_extensions(&self) -> String {
+        let Load { scripts, init, .. } = &self.subject.load;
+        let is_read_by_sql = |key: &str| scripts.iter().chain(init).any(|it| it.text.contains(key));
+        let keys = self.subject.settings.keys();
+        let check = |key: &String| {
+            let key = key.replace(|c: char| !c.is_alphanumeric() && c != '.', "_").to_lowercase();
+            format!(
+                "DO $$ BEGIN IF NOT EXISTS (SELECT FROM pg_settings WHERE lower(name) = '{key}') THEN \
+                RAISE 'no loaded library has the setting {key}. Check its spelling, or name its \
+                library in session_preload_libraries'; END IF; END $$;\n"
+            )
+        };
+        keys.filter(|key| key.contains('.') && !is_read_by_sql(key)).map(check).collect()
+    }
+
     pub fn transport(&self) -> Transport {
         match self.experiment.settings {
             it if it.is(&model::CLIENT_LOCATION, "remote") => Transport::Network,
@@ -69,24 +99,22 @@ impl<'a> Options<'a> {
             page_write_ns: self.number(&model::PAGE_WRITE_US) * 1e3,
             wal_write_ns: self.number(&model::WAL_WRITE_NS),
             wal_write_ns_per_byte: self.number(&model::WAL_WRITE_NS_PER_BYTE),
-            uncached_share: (1.0 - self.cache_bytes() / self.data_bytes as f64).max(0.0),
+            uncached_share: self.uncached_share(),
         }
     }
 
     /// Names and texts, for the folder above the data.
-    pub fn scripts(&self) -> Vec<(String, &str)> {
+    pub fn scripts(&self) -> Vec<(String, String)> {
         let own = self.subject.load.scripts.iter().enumerate();
-        let own = own.map(|(place, script)| (format!("script{place}.sql"), script.text.as_str()));
-        own.chain([("prewarming.sql".to_owned(), PREWARMING), ("idling.sql".to_owned(), IDLING)])
-            .collect()
+        let own = own.map(|(place, script)| (format!("script{place}.sql"), script.text.clone()));
+        let prewarming = ("prewarming.sql".to_owned(), self.check_of_extensions() + PREWARMING);
+        own.chain([prewarming, ("idling.sql".to_owned(), IDLING.to_owned())]).collect()
     }
 
     pub fn of_server(&self) -> Vec<String> {
         let Experiment { settings, clients, idle_clients, .. } = *self.experiment;
-        let buffers_mb =
-            (self.data_bytes / MB + SPARE_BUFFERS_MB).min(self.cache_bytes() as u64 / MB);
         let derived = [
-            format!("shared_buffers={}MB", buffers_mb.max(1)),
+            format!("shared_buffers={}MB", self.default_buffers_mb()),
             format!("max_connections={}", (clients + idle_clients + 10).max(100)),
             format!(
                 "default_transaction_isolation={}",

@@ -1,4 +1,4 @@
-//! What Ctrl-C does: it prints the points that are finished, or lets a capture end early.
+//! What Ctrl-C does: it prints the points that are finished, or lets a capture or a check end early.
 
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Mutex, PoisonError};
@@ -8,7 +8,7 @@ use super::terminal;
 use super::text_table::TextTable;
 
 /// As a shell reports an interrupt.
-const STATUS: i32 = 130;
+pub const STATUS: u8 = 130;
 
 static FINISHED: Mutex<Vec<Finished>> = Mutex::new(Vec::new());
 static IS_DEFERRED: AtomicBool = AtomicBool::new(false);
@@ -17,6 +17,7 @@ static HAS_COME: AtomicBool = AtomicBool::new(false);
 pub struct Finished {
     pub variant: String,
     pub clients: u32,
+    pub offered_rate: Option<f64>,
     pub tps: f64,
     pub p99_ms: f64,
 }
@@ -35,6 +36,7 @@ pub fn handle() {
             vec![
                 it.variant.clone(),
                 it.clients.to_string(),
+                it.offered_rate.map_or("flat out".to_owned(), grouped),
                 grouped(it.tps),
                 format!("{:.3}", it.p99_ms),
             ]
@@ -42,13 +44,14 @@ pub fn handle() {
         terminal::tell(&format!("\ninterrupted; points that were finished: {}", points.len()));
         if !points.is_empty() {
             let table = TextTable::new(
-                &["variant", "clients", "tps", "p99 ms"],
+                &["variant", "clients", "offered", "tps", "p99 ms"],
                 points.iter().map(row),
-                1..4,
+                1..5,
             );
             _ = terminal::print(&table.to_string());
         }
-        std::process::exit(STATUS);
+        terminal::tell("help: the same command goes on from its finished runs");
+        std::process::exit(STATUS.into());
     });
 }
 

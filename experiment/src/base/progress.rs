@@ -2,23 +2,28 @@
 
 use std::io::{self, IsTerminal};
 use std::sync::{Mutex, PoisonError};
+use std::time::{Duration, Instant};
 
 use indicatif::{HumanDuration, ProgressStyle};
 
 use super::terminal::{self, BAR};
 
-/// A bar on a terminal, and a line for each quarter in a log.
+const SILENCE_MAX: Duration = Duration::from_secs(30);
+
+/// A bar on a terminal. In a log, a line for each quarter and after a long silence.
 pub struct Progress {
     unit: &'static str,
     /// The steps that are done, and all that are expected.
     counts: Mutex<(u64, u64)>,
+    last_line: Mutex<Instant>,
 }
 
 impl Progress {
     pub fn of(total: usize, unit: &'static str) -> Progress {
         let template = format!("{{bar:40}} {{pos}}/{{len}} {unit}, {{eta}} left");
         BAR.set_style(ProgressStyle::with_template(&template).expect("the template is valid"));
-        let progress = Progress { unit, counts: Mutex::default() };
+        let progress =
+            Progress { unit, counts: Mutex::default(), last_line: Mutex::new(Instant::now()) };
         progress.restart(total);
         progress
     }
@@ -52,7 +57,10 @@ impl Progress {
         *counts = (done, total);
         BAR.set_length(total);
         BAR.set_position(done);
-        if !io::stderr().is_terminal() && done > before && done * 4 / total > before * 4 / total {
+        let mut last_line = self.last_line.lock().unwrap_or_else(PoisonError::into_inner);
+        let is_due = || done * 4 / total > before * 4 / total || last_line.elapsed() > SILENCE_MAX;
+        if !io::stderr().is_terminal() && done > before && is_due() {
+            *last_line = Instant::now();
             let left = BAR.elapsed().mul_f64((total - done) as f64 / done as f64);
             let left = (done < total).then(|| format!(", about {} left", HumanDuration(left)));
             let left = left.unwrap_or_default();

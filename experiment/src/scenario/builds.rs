@@ -4,12 +4,12 @@ use std::path::{Path, PathBuf};
 
 use pgcurve_builds::{Build, Load, Refusal, Script, Subject, is_honoured};
 use pgcurve_models::{MASTER, Settings, Workload, all_settings};
+use serde_json::json;
 
 use super::config::major_release;
 use super::file::Layer;
 use super::resolve::Resolver;
-use super::{Scenario, Variant, read_workload};
-use crate::base::files::ron_text;
+use super::{Scenario, Variant};
 use crate::costs::Cost;
 use crate::input::{InputError, Scalar, Source};
 
@@ -71,6 +71,10 @@ impl Resolver<'_> {
             return Err(InputError::new("only the written model has extras and events")
                 .within(&self.source.name));
         }
+        if self.config.is_given {
+            let error = InputError::new("a build takes no configuration file").within("--config");
+            return Err(error.help("give each of the server's settings with --set KEY=VALUE"));
+        }
         let init = layers.iter().rev().find_map(|layer| layer.init.as_ref());
         let init = init.map(|file| self.script(file, &file.text, 1)).transpose()?;
         let last =
@@ -85,7 +89,7 @@ impl Resolver<'_> {
                 let scripts = self.scripts(files)?;
                 let names: Vec<&str> = scripts.iter().map(|it| it.name.as_str()).collect();
                 (variant.workload, variant.workload_name) =
-                    (stand_in(&scripts)?, names.join(" and "));
+                    (stand_in(&scripts), names.join(" and "));
                 Load::of(scripts, init)
             }
             _ => Load::built_in(&variant.workload_name, init)
@@ -130,25 +134,16 @@ impl Resolver<'_> {
 }
 
 /// A workload that only names the scripts.
-fn stand_in(scripts: &[Script]) -> Result<Workload, InputError> {
+fn stand_in(scripts: &[Script]) -> Workload {
     let named = |(place, script): (usize, &Script)| {
         let is_repeated = scripts[..place].iter().any(|earlier| earlier.name == script.name);
-        let name = if is_repeated {
-            format!("{} {}", script.name, place + 1)
-        } else {
-            script.name.clone()
-        };
-        format!(
-            "(name: {}, weight: {}, statements: [(execute_us: 1)])",
-            ron_text(&name),
-            script.weight
-        )
+        let number = if is_repeated { format!(" {}", place + 1) } else { String::new() };
+        json!({"name": script.name.clone() + &number, "weight": script.weight, "statements": [{"execute_us": 1}]})
     };
-    let kinds = Vec::from_iter(scripts.iter().enumerate().map(named)).join(", ");
-    let text = format!(
-        r#"(format: 1, description: "pgbench scripts", tables: [], transactions: [{kinds}])"#
-    );
-    read_workload(&Source::built_in("--script", &text))
+    let kinds = Vec::from_iter(scripts.iter().enumerate().map(named));
+    let whole =
+        json!({"format": 1, "description": "pgbench scripts", "tables": [], "transactions": kinds});
+    serde_json::from_value(whole).expect("these are a workload's keys")
 }
 
 impl Variant {

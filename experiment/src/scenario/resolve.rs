@@ -6,6 +6,7 @@ use std::ops::RangeInclusive;
 use pgcurve_models::{MAX_CONNECTIONS, SHARED_BUFFERS};
 use pgcurve_sim::Topology;
 
+use super::builds::written_model_only;
 use super::config::Config;
 use super::file::{Layer, ScenarioFile};
 use super::options::{given, given_list};
@@ -266,7 +267,11 @@ impl Resolver<'_> {
             self.source.check(value, value.number(name, range))
         };
         let factor = |(key, value): &(Scalar, Scalar)| {
-            self.source.check(key, variants[0].number(parts_of_key(&key.text).0))?;
+            let cost = parts_of_key(&key.text).0;
+            self.source.check(key, variants[0].number(cost))?;
+            if variants.iter().any(|variant| variant.leaves_to_server(cost)) {
+                return Err(self.source.blame(key, written_model_only(cost)));
+            }
             Ok((key.text.clone(), number(value, &key.text, (1e-3, 1e3))?))
         };
         if file.alternatives.len() > ALTERNATIVES_MAX {

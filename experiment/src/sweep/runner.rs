@@ -11,7 +11,7 @@ use pgcurve_models::Measurement;
 
 use super::journal::Journal;
 use super::parallel::{in_order_until_failure, in_parallel};
-use super::{Point, SweepError};
+use super::{ENDLESS_RATE, Point, SweepError};
 use crate::base::interruption::{self, Finished};
 use crate::base::progress::Progress;
 use crate::base::statistics::median;
@@ -165,6 +165,7 @@ fn keep_for_interrupt(point: Point, runs: &[Measurement]) {
     interruption::keep(Finished {
         variant: point.variant.name.clone(),
         clients: point.clients,
+        offered_rate: point.variant.offered_rate().filter(|&rate| rate < ENDLESS_RATE),
         tps: median(runs.iter().map(Measurement::tps)),
         p99_ms: median(runs.iter().map(|run| run.responses.p99_ms)),
     });

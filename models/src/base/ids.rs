@@ -60,7 +60,8 @@ impl std::fmt::Display for Status {
 
 /// How a row is locked, from the weakest to the strongest.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
-pub(crate) enum RowMode {
+#[expect(missing_docs, reason = "the names are PostgreSQL's")]
+pub enum RowMode {
     KeyShare,
     Share,
     NoKeyUpdate,
@@ -79,10 +80,10 @@ impl std::fmt::Display for RowMode {
 }
 
 impl RowMode {
-    pub const ALL: [RowMode; 4] =
+    pub(crate) const ALL: [RowMode; 4] =
         [RowMode::KeyShare, RowMode::Share, RowMode::NoKeyUpdate, RowMode::Update];
 
-    pub fn conflicts_with(self, other: RowMode) -> bool {
+    pub(crate) fn conflicts_with(self, other: RowMode) -> bool {
         self as u8 + other as u8 >= RowMode::Update as u8
     }
 }
@@ -91,7 +92,8 @@ impl RowMode {
 #[derive(
     Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize,
 )]
-pub(crate) enum LockMode {
+#[expect(missing_docs, reason = "the names are PostgreSQL's")]
+pub enum LockMode {
     AccessShare,
     RowShare,
     RowExclusive,
@@ -117,17 +119,17 @@ impl std::fmt::Display for LockMode {
 }
 
 impl LockMode {
-    pub fn bit(self) -> u8 {
+    pub(crate) fn bit(self) -> u8 {
         1 << self as u8
     }
 
     /// The bits of the modes that it cannot be held together with.
-    pub fn conflicts(self) -> u8 {
+    pub(crate) fn conflicts(self) -> u8 {
         [0b100_0000, 0b110_0000, 0b111_0000, 0b111_1000, 0b110_1100, 0b111_1110, 0b111_1111]
             [self as usize]
     }
 
-    pub fn conflicts_with(self, other: LockMode) -> bool {
+    pub(crate) fn conflicts_with(self, other: LockMode) -> bool {
         self.conflicts() & other.bit() != 0
     }
 }

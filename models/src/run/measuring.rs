@@ -2,6 +2,7 @@
 
 pub(crate) mod laws;
 pub(crate) mod length;
+pub(crate) mod settling;
 mod warming;
 pub(crate) mod window;
 
@@ -17,6 +18,7 @@ use crate::workload::WorkloadError;
 use crate::workload::past::Past;
 use laws::Law;
 use length::{SECONDS, STEP_BY_STEP};
+use settling::Standing;
 use window::Window;
 
 /// Steps without a finished transaction after which a run is stuck, and more for each client.
@@ -26,7 +28,6 @@ const PATIENCE_PER_CLIENT: u64 = 100_000;
 /// With so many for each client, those under way at either end of a run hardly count.
 const LAWFUL_TRANSACTIONS_PER_CLIENT: u64 = 30;
 
-const DOUBT_MAX: f64 = 100.0;
 const TIMELINE_TRANSACTIONS_MIN: u64 = 100;
 
 /// What a run measured after its warm-up.
@@ -167,13 +168,7 @@ impl Experiment<'_> {
         }
         // A few backends can be stuck while the rest carry on. They show once the rest are done.
         bench.drain()?;
-        if measurement.responses.count == 0 || measurement.seconds == 0.0 {
-            return Err(RunError::TooShort);
-        }
-        match measurement.broken_law {
-            Some(law) if self.is_free_to_settle() => Err(RunError::NoSteadyState(law)),
-            _ => Ok(measurement),
-        }
+        self.accept(measurement)
     }
 
     /// A planned length that mends a law which was broken for lack of transactions.
@@ -186,43 +181,26 @@ impl Experiment<'_> {
         is_mendable.then(|| self.plan_for(least as f64))
     }
 
-    /// Doubles `length` until the throughput is known well enough and keeps the laws.
     fn measure_until_settled(
         &self,
         bench: &mut Bench,
         length: u64,
     ) -> Result<Measurement, RunError> {
-        let (mut window, stretch_max) = (Window::open(bench), self.stretch_max(length));
-        let (mut stretch, mut stages) = (0, Vec::new());
-        let (has_settled, breach) = loop {
-            let further = stretch.clamp(1, stretch_max - stretch);
-            self.run_phase(bench, length, further as f64)?;
-            stretch += further;
-            let totals = window.so_far(bench);
-            stages.push((stretch, totals.tps()));
-            let breach = self.broken_law(bench, totals);
-            let wanted = self.precision_wanted(stretch, bench.meter.is_drifting());
-            let has_settled = bench.meter.precision() <= wanted && breach.is_none();
-            let days = bench.measured().computer.now().as_seconds() / 86_400.0;
-            if has_settled || stretch == stretch_max || bench.is_cut_short || days > DAYS_MAX / 3.0
-            {
-                break (has_settled, breach);
-            }
-            // What still drifts was a warm-up. Left in, it would take many doublings to dilute.
-            if self.is_free_to_settle() && bench.meter.is_drifting() {
+        let mut window = Window::open(bench);
+        let settling = self.settle(length, |further, restarts| {
+            if restarts {
                 window = Window::open(bench);
             }
-        };
-        let measurement = window.close(bench, self.settings);
-        let doubt = breach.map_or(0.0, |(_, factor)| (factor - 1.0).min(DOUBT_MAX));
-        Ok(Measurement {
-            precision: measurement.precision.max(doubt),
-            has_settled,
-            broken_law: breach.map(|(law, _)| law),
-            other_length: bench.is_cut_short.then_some(OtherLength::CutShort),
-            stages,
-            ..measurement
-        })
+            self.run_phase(bench, length, further)?;
+            let totals = window.so_far(bench);
+            let mut standing =
+                Standing::of(&bench.meter, totals.seconds, self.broken_law(bench, totals));
+            let days = bench.measured().computer.now().as_seconds() / 86_400.0;
+            standing.must_end = bench.is_cut_short || days > DAYS_MAX / 3.0;
+            Ok::<Standing, RunError>(standing)
+        })?;
+        let other_length = bench.is_cut_short.then_some(OtherLength::CutShort);
+        Ok(settling.noted_in(Measurement { other_length, ..window.close(bench, self.settings) }))
     }
 
     /// Records the first few transactions of each client after the warm-up.

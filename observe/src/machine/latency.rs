@@ -92,7 +92,7 @@ pub(super) fn read(source: &Source) -> Result<Option<Facts>, InputError> {
 fn is_sentence(row: &Row) -> bool {
     let words = row.cells.iter().filter(|cell| cell.chars().any(char::is_alphabetic));
     let words = words.filter(|cell| cell.parse::<f64>().is_err() && !cell.starts_with('#')).count();
-    2 * words >= row.cells.iter().filter(|cell| !cell.is_empty()).count()
+    2 * words > row.cells.iter().filter(|cell| !cell.is_empty()).count()
 }
 
 /// Drops a first row and a first column that only number the CPUs.

@@ -1,8 +1,8 @@
 //! An imported workload with a few values left open for the calibration, and its file.
 
-use pgcurve_experiment::base::files::ron_text;
-use pgcurve_experiment::base::numbers::significant;
+use pgcurve_experiment::base::numbers::rounded;
 
+use super::workload_file as file;
 use crate::sql::scrubbed;
 
 const LABEL_CHARACTERS_MAX: usize = 100;
@@ -15,7 +15,7 @@ const PAUSE_US_MIN: f64 = 10.0;
 const TIME_US_MAX: f64 = 1e7;
 
 pub struct Draft {
-    pub(super) tables: Vec<String>,
+    pub(super) tables: Vec<file::Table>,
     pub(super) transactions: Vec<DraftTransaction>,
     /// Its times come from a server.
     pub is_measured: bool,
@@ -59,8 +59,8 @@ pub(super) enum Keys {
 }
 
 pub(super) struct Step {
-    pub verb: &'static str,
-    pub arguments: String,
+    /// Without its counts of rows and keys.
+    pub plain: file::Step,
     /// How often it is taken. A fraction is a chance.
     pub count: f64,
     pub among: Option<Keys>,
@@ -91,38 +91,29 @@ pub fn label(sql: &str) -> String {
 }
 
 impl Step {
-    pub fn new(verb: &'static str, arguments: String) -> Step {
-        Step {
-            verb,
-            arguments,
-            count: 1.0,
-            among: None,
-            advisory_keys: None,
-            checks: 0.0,
-            partitions: 0,
-        }
+    pub fn new(plain: file::Step) -> Step {
+        Step { plain, count: 1.0, among: None, advisory_keys: None, checks: 0.0, partitions: 0 }
     }
 
-    fn text(&self, open: &Open) -> String {
+    fn written(&self, open: &Open) -> file::Step {
+        use file::Step::{AdvisoryLock, Delete, Lock, Repeat, Sometimes, Update};
         let count = |keys: Keys, factor: f64| match keys {
             Keys::Known(count) => count,
             Keys::Fitted(guess) => (guess * factor).round().clamp(1.0, 1e9) as u64,
         };
-        let mut arguments = self.arguments.clone();
-        arguments.extend(self.among.map(|keys| format!(", among: {}", count(keys, open.rows))));
-        arguments.extend(
-            self.advisory_keys.map(|keys| format!(", keys: {}", count(keys, open.advisory_keys))),
-        );
-        let plain = if arguments.is_empty() {
-            self.verb.to_owned()
-        } else {
-            format!("{}({arguments})", self.verb)
-        };
-        let (min, max) = ((self.count + 0.25).floor(), (self.count - 0.25).ceil());
+        let mut plain = self.plain.clone();
+        match (&mut plain, self.advisory_keys) {
+            (Update(rows) | Delete(rows) | Lock(rows), _) => {
+                rows.among = self.among.map(|keys| count(keys, open.rows))
+            }
+            (AdvisoryLock { keys, .. }, Some(given)) => *keys = count(given, open.advisory_keys),
+            _ => {}
+        }
+        let (min, max) = ((self.count + 0.25).floor() as u32, (self.count - 0.25).ceil() as u32);
         match self.count {
-            ..0.95 => format!("Sometimes(share: {}, steps: [{plain}])", significant(self.count, 2)),
+            ..0.95 => Sometimes { share: rounded(self.count, 2), steps: vec![plain] },
             ..1.25 => plain,
-            _ => format!("Repeat(min: {min}, max: {max}, steps: [{plain}])"),
+            _ => Repeat { min, max, steps: vec![plain] },
         }
     }
 }
@@ -153,7 +144,7 @@ impl DraftStatement {
         execute_us + if self.plans { plan_us } else { 0.0 }
     }
 
-    fn text(&self, open: &Open, is_script: bool) -> String {
+    fn written(&self, open: &Open, is_script: bool) -> file::Statement {
         let (plan_us, execute_us) = self.whole_us(open.core_speed);
         let kept = (1.0 - open.step_us * self.size() / self.cpu_us(open.core_speed).max(1e-3))
             .max(KEPT_SHARE_MIN);
@@ -161,32 +152,19 @@ impl DraftStatement {
             [plan_us * if self.plans { kept } else { 1.0 }, execute_us * kept]
                 .map(|us| us.min(TIME_US_MAX));
         let rest = 1.0 - self.partition_share * f64::from(self.partitions);
-        let mut parts = vec![format!(
-            "plan_us: {}, execute_us: {}",
-            significant(plan_us * rest, 3),
-            significant(execute_us * rest, 3)
-        )];
-        if self.partitions > 0 {
-            let [plan_us, execute_us] =
-                [plan_us, execute_us].map(|us| significant(us * self.partition_share, 3));
-            parts.push(format!("partition_plan_us: {plan_us}, partition_execute_us: {execute_us}"));
-        }
-        parts.extend(
-            (self.times != 1.0)
-                .then(|| format!("times: {}", significant(self.times.min(10_000.0), 3))),
-        );
-        parts.extend(self.block.filter(|_| is_script).map(|block| format!("block: {block}")));
+        let each = if self.partitions > 0 { self.partition_share } else { 0.0 };
         let seen_us = self.gap_us.map(|us| us - open.gap_us).filter(|&us| us >= PAUSE_US_MIN);
-        let pause_ms = self.pause_ms.max(seen_us.unwrap_or(0.0) / 1e3).min(3.6e6);
-        parts.extend((pause_ms > 0.0).then(|| format!("pause_ms: {}", significant(pause_ms, 2))));
-        let steps: Vec<String> = self.steps.iter().map(|step| step.text(open)).collect();
-        let indent = "\n                ";
-        format!(
-            "            ({indent}sql: {},{indent}{},{indent}steps: [{}],\n            ),\n",
-            ron_text(&self.sql),
-            parts.join(", "),
-            steps.join(", ")
-        )
+        file::Statement {
+            sql: self.sql.clone(),
+            plan_us: rounded(plan_us * rest, 3),
+            execute_us: rounded(execute_us * rest, 3),
+            partition_plan_us: rounded(plan_us * each, 3),
+            partition_execute_us: rounded(execute_us * each, 3),
+            times: (self.times != 1.0).then(|| rounded(self.times.min(10_000.0), 3)),
+            block: self.block.filter(|_| is_script),
+            pause_ms: rounded(self.pause_ms.max(seen_us.unwrap_or(0.0) / 1e3).min(3.6e6), 2),
+            steps: self.steps.iter().map(|step| step.written(open)).collect(),
+        }
     }
 }
 
@@ -251,36 +229,22 @@ impl Draft {
     }
 
     pub fn text(&self, open: &Open) -> String {
-        let tables: String = self.tables.iter().map(|line| format!("        {line},\n")).collect();
         let transaction = |it: &DraftTransaction| {
             let is_script = it.statements.len() > 1
                 && it
                     .statements
                     .iter()
                     .any(|own| own.block.is_none() || own.block != it.statements[0].block);
-            let kind = match it.statements[0].block {
-                _ if is_script => " autocommit: true,",
-                Some(_) => " block: true,",
-                None => "",
-            };
-            let statements: String =
-                it.statements.iter().map(|it| it.text(open, is_script)).collect();
-            let weight = significant(it.count.clamp(1e-3, 1e9), 7);
-            format!(
-                "        (name: {}, weight: {weight},{kind} statements: [\n{statements}        ]),\n",
-                ron_text(&it.name)
-            )
+            file::Transaction {
+                name: it.name.clone(),
+                weight: rounded(it.count.clamp(1e-3, 1e9), 7),
+                autocommit: is_script,
+                block: !is_script && it.statements[0].block.is_some(),
+                statements: it.statements.iter().map(|it| it.written(open, is_script)).collect(),
+            }
         };
-        format!(
-            "// Written by `pgcurve import`. Change whatever you know better.\n\
-             Workload(\n    format: 1,\n    \
-             // The times below are microseconds on the server's own cores, whose speed this is. They leave out\n    \
-             // the waits, and the work on locks and pages that the model does by itself.\n    \
-             core_speed: {},\n    tables: [\n{tables}    ],\n    \
-             // A weight is how often the transaction ran. `among` is the number of rows that a step falls on.\n    \
-             transactions: [\n{}    ],\n)\n",
-            significant(open.core_speed, 4),
-            self.transactions.iter().map(transaction).collect::<String>()
-        )
+        let (core_speed, tables) = (rounded(open.core_speed, 4), &self.tables);
+        let transactions = self.transactions.iter().map(transaction).collect();
+        file::Workload { format: 1, core_speed, tables, transactions }.text()
     }
 }

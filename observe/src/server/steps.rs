@@ -2,14 +2,14 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use pgcurve_experiment::base::files::ron_text;
-use pgcurve_experiment::base::numbers::significant;
+use pgcurve_experiment::base::numbers::rounded;
 use pgcurve_models::HOT_ROWS_MAX;
 
 use super::catalogue::{Catalogue, Table};
 use super::draft::{Draft, DraftStatement, DraftTransaction, Keys, Step, label};
 use super::mix::{Sent, Transaction};
 use super::times::{Job, Overhead};
+use super::workload_file::{self as file, Key, Pick, Rows};
 use crate::sql::{Kind, Use, Verb};
 
 const ROWS_GUESS: f64 = 1e6;
@@ -77,7 +77,7 @@ pub(super) fn draft(
     let is_measured =
         transactions.iter().flat_map(|it| &it.statements).any(|sent| sent.job.cpu_us.is_some());
     let mut draft = Draft {
-        tables: builder.table_lines(remarks),
+        tables: builder.written_tables(remarks),
         transactions: drafted,
         gap_us: overhead.gap_us,
         is_measured,
@@ -140,7 +140,7 @@ impl Builder<'_> {
                 .unwrap_or(Keys::Known(ROWS_GUESS as u64));
             steps.push(Step {
                 advisory_keys: Some(keys),
-                ..Step::new("AdvisoryLock", format!("shared: {shared}"))
+                ..Step::new(file::Step::AdvisoryLock { shared, keys: 1 })
             });
         }
         if sent.block.is_none() {
@@ -150,18 +150,16 @@ impl Builder<'_> {
         if job.is_opaque() {
             self.table(STAND_IN);
             let writes = job.per_call(|it| it.wal_records).is_some_and(|records| records >= 1.0);
-            steps.push(Step::new(
-                if writes { "Update" } else { "Read" },
-                format!("table: {}", ron_text(STAND_IN)),
-            ));
+            let verb = if writes { file::Step::Update } else { file::Step::Read };
+            steps.push(Step::new(verb(Rows { table: STAND_IN.to_owned(), ..Rows::default() })));
         }
         if let Some(ms) = job.per_call(|it| Some(it.exec_ms)).filter(|_| job.meaning.sleeps) {
-            steps.push(Step::new("Pause", format!("ms: {}", significant(ms.min(3.6e6), 3))));
+            steps.push(Step::new(file::Step::Pause { ms: rounded(ms.min(3.6e6), 3) }));
         }
-        steps.extend(job.meaning.notifies.then(|| Step::new("Notify", String::new())));
+        steps.extend(job.meaning.notifies.then(|| Step::new(file::Step::Notify)));
         steps.extend(
             (job.meaning.kind == Kind::Savepoint && sent.block.is_some())
-                .then(|| Step::new("Savepoint", String::new())),
+                .then(|| Step::new(file::Step::Savepoint)),
         );
         let partitions: u32 = steps.iter().map(|step| step.partitions).sum();
         let tables = (uses.len() as f64).max(0.2);
@@ -199,36 +197,33 @@ impl Builder<'_> {
         let (job, key) = (&sent.job, self.catalogue.key_of(&used.name));
         let table = self.table(&key).clone();
         let mostly_updates = table.activity.is_none_or(|it| it.updates > it.inserts);
-        let verb = match &used.verb {
-            Verb::LockTable(mode) => {
-                return Step::new("LockTable", format!("table: {}, mode: {mode}", ron_text(&key)));
+        let mut rows = Rows { table: key.clone(), ..Rows::default() };
+        let verb: fn(Rows) -> file::Step = match used.verb {
+            Verb::LockTable(mode) => return Step::new(file::Step::LockTable { table: key, mode }),
+            Verb::Lock(mode) => {
+                locked.insert(key.clone());
+                (rows.mode, rows.skip_locked) = (Some(mode), used.skips_locked);
+                file::Step::Lock
             }
-            Verb::Lock(_) => "Lock",
-            Verb::Read => "Read",
-            Verb::Update => "Update",
-            Verb::Upsert if mostly_updates => "Update",
-            Verb::Insert | Verb::Upsert => "Insert",
-            Verb::Delete => "Delete",
+            Verb::Read => file::Step::Read,
+            Verb::Update => file::Step::Update,
+            Verb::Upsert if mostly_updates => file::Step::Update,
+            Verb::Insert | Verb::Upsert => file::Step::Insert,
+            Verb::Delete => file::Step::Delete,
         };
-        let mut step = Step::new(verb, format!("table: {}", ron_text(&key)));
-        let goes_on = ["Update", "Delete"].contains(&verb) && locked.contains(&key);
-        if let Verb::Lock(mode) = used.verb {
-            locked.insert(key.clone());
-            step.arguments += &format!(
-                ", mode: {mode}{}",
-                if used.skips_locked { ", skip_locked: true" } else { "" }
-            );
-        }
+        let mut step = Step::new(verb(Rows::default()));
         let size = table.size().unwrap_or(ROWS_GUESS);
-        match verb {
-            _ if used.takes_first => step.arguments += ", row: Oldest",
-            _ if goes_on => step.arguments += ", row: Same",
-            "Insert" => {
+        match step.plain {
+            _ if used.takes_first => rows.row = Some(Pick::Oldest),
+            file::Step::Update(_) | file::Step::Delete(_) if locked.contains(&key) => {
+                rows.row = Some(Pick::Same)
+            }
+            file::Step::Insert(_) => {
                 step.count = rows_written(job);
                 step.checks = table.references.len() as f64;
                 table.references.iter().for_each(|parent| _ = self.table(parent));
             }
-            "Read" => {
+            file::Step::Read(_) => {
                 let pages =
                     job.per_call(|it| it.blocks).unwrap_or(0.0) - 2.0 * f64::from(table.partitions);
                 step.count = (pages / PAGES_PER_LOOK_UP / job.meaning.uses.len() as f64)
@@ -236,7 +231,7 @@ impl Builder<'_> {
                     .clamp(1.0, READS_MAX);
             }
             _ => {
-                step.count = if verb == "Lock" { 1.0 } else { rows_written(job) };
+                step.count = if rows.mode.is_some() { 1.0 } else { rows_written(job) };
                 let known = sent.keys.filter(|&keys| (keys as f64) < 0.5 * size).map(Keys::Known);
                 let seen = || {
                     self.contended(job.seen.for_rows)
@@ -247,15 +242,15 @@ impl Builder<'_> {
         }
         let is_pruned =
             table.partition_key.iter().any(|column| job.meaning.compared.contains(column));
-        if table.partitions > 1 && verb != "Insert" && !is_pruned {
-            step.arguments += ", all_partitions: true";
+        if table.partitions > 1 && !matches!(step.plain, file::Step::Insert(_)) && !is_pruned {
+            rows.all_partitions = true;
             (step.partitions, step.count) = (table.partitions, step.count.min(1.0));
         }
-        self.updated.extend((verb == "Update").then_some(key));
-        step
+        self.updated.extend(matches!(step.plain, file::Step::Update(_)).then_some(key));
+        Step { plain: verb(rows), ..step }
     }
 
-    fn table_lines(&self, remarks: &mut Vec<String>) -> Vec<String> {
+    fn written_tables(&self, remarks: &mut Vec<String>) -> Vec<file::Table> {
         let unsized_tables: Vec<&str> = self
             .tables
             .iter()
@@ -277,39 +272,39 @@ impl Builder<'_> {
         if !self.catalogue.knows_indexes() {
             remarks.push("Without a schema dump, each table gets one index, and no partition or foreign key.".to_owned());
         }
-        self.tables.iter().map(|(key, table)| self.table_line(key, table)).collect()
+        self.tables.iter().map(|(key, table)| self.written_table(key, table)).collect()
     }
 
-    fn table_line(&self, key: &str, table: &Table) -> String {
+    fn written_table(&self, key: &str, table: &Table) -> file::Table {
         let rows = table.size().unwrap_or(ROWS_GUESS).clamp(1.0, ROWS_MAX).round();
         let (is_queue, activity) = (self.queues.contains(key), table.activity.unwrap_or_default());
-        let indexes = table.indexes.unwrap_or(1).clamp(1, 90);
-        let mut parts =
-            vec![format!("name: {}, rows: {rows}, fixed: true, indexes: {indexes}", ron_text(key))];
+        let parents = table.references.iter().filter(|it| self.tables.contains_key(*it));
+        let mut written = file::Table {
+            name: key.to_owned(),
+            rows: rows as u64,
+            fixed: true,
+            indexes: table.indexes.unwrap_or(1).clamp(1, 90),
+            logged: table.is_unlogged.then_some(false),
+            partitions: table.partitions,
+            key: (table.has_sequence || is_queue).then_some(Key::Ascending),
+            references: parents.cloned().collect(),
+            ..file::Table::default()
+        };
         if table.pages > 1.0 && rows > HOT_ROWS_MAX {
-            parts.push(format!(
-                "rows_per_page: {}",
-                (rows / table.pages).round().clamp(1.0, ROWS_ON_A_PAGE_MAX)
-            ));
+            written.rows_per_page =
+                (rows / table.pages).round().clamp(1.0, ROWS_ON_A_PAGE_MAX) as u64;
         }
         if self.updated.contains(key) && rows <= HOT_ROWS_MAX && !is_queue {
             // As the built-in workloads have it for rows that are updated over and over.
-            parts.push("rows_per_page: 16, spare_rows: 150".to_owned());
-            parts.extend(
-                (activity.sequential_scans > activity.index_scans)
-                    .then(|| format!("scan_up_to_rows: {rows}")),
-            );
+            (written.rows_per_page, written.spare_rows) = (16, 150);
+            if activity.sequential_scans > activity.index_scans {
+                written.scan_up_to_rows = written.rows;
+            }
         }
         if self.updated.contains(key) && activity.updates > activity.hot_updates {
-            parts.push(format!("moves: {:.3}", 1.0 - activity.hot_updates / activity.updates));
+            written.moves = rounded(1.0 - activity.hot_updates / activity.updates, 3);
         }
-        parts.extend(table.is_unlogged.then(|| "logged: false".to_owned()));
-        parts.extend((table.partitions > 0).then(|| format!("partitions: {}", table.partitions)));
-        parts.extend((table.has_sequence || is_queue).then(|| "key: Ascending".to_owned()));
-        let parents: Vec<&String> =
-            table.references.iter().filter(|it| self.tables.contains_key(*it)).collect();
-        parts.extend((!parents.is_empty()).then(|| format!("references: {}", ron_text(&parents))));
-        format!("({})", parts.join(", "))
+        written
     }
 }
 

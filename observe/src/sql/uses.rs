@@ -3,9 +3,10 @@
 use std::collections::BTreeSet;
 use std::ops::ControlFlow;
 
+use pgcurve_models::{LockMode, RowMode};
 use sqlparser::ast::{
-    CopySource, Expr, FromTable, Ident, NonBlock, ObjectName, OnConflictAction, OnInsert, Query,
-    SetExpr, Statement, TableFactor, TableObject, Visit, Visitor,
+    CopySource, Expr, FromTable, Ident, LockTableMode, NonBlock, ObjectName, OnConflictAction,
+    OnInsert, Query, SetExpr, Statement, TableFactor, TableObject, Visit, Visitor,
 };
 use sqlparser::dialect::PostgreSqlDialect;
 use sqlparser::parser::Parser;
@@ -46,9 +47,8 @@ pub struct Name {
 
 #[derive(Clone, Debug, PartialEq)]
 pub enum Verb {
-    /// Each with its mode, as a workload file spells it.
-    LockTable(String),
-    Lock(&'static str),
+    LockTable(LockMode),
+    Lock(RowMode),
     Read,
     Insert,
     Upsert,
@@ -141,11 +141,12 @@ impl Meaning {
             _ => {}
         }
         let modes = [
-            (&["for", "key", "share"][..], "KeyShare"),
-            (&["for", "share"], "Share"),
-            (&["for", "no", "key"], "NoKeyUpdate"),
+            (&["for", "key", "share"][..], RowMode::KeyShare),
+            (&["for", "share"], RowMode::Share),
+            (&["for", "no", "key"], RowMode::NoKeyUpdate),
         ];
-        let mode = modes.into_iter().find(|mode| has(mode.0)).map_or("Update", |mode| mode.1);
+        let mode =
+            modes.into_iter().find(|mode| has(mode.0)).map_or(RowMode::Update, |mode| mode.1);
         let Some(statement) = parse(for_the_parser(tokens, &words)).filter(|_| is_whole) else {
             return plain(Kind::Unreadable);
         };
@@ -188,7 +189,7 @@ struct Finder {
     own_names: Vec<String>,
     /// Tables that are noted already, and that the visitor has yet to come to.
     targets: Vec<Name>,
-    mode: &'static str,
+    mode: RowMode,
 }
 
 fn table_of(factor: &TableFactor) -> Option<Name> {
@@ -251,15 +252,21 @@ impl Visitor for Finder {
                 self.note(Name::of(table_name), if *to { Verb::Read } else { Verb::Insert });
             }
             Statement::Lock(lock) => {
-                let mode = lock
-                    .lock_mode
-                    .as_ref()
-                    .map_or("AccessExclusive".to_owned(), |it| format!("{it:?}"));
-                // The model has no mode between these two.
-                let mode = mode.replace("ShareRowExclusive", "Exclusive");
-                lock.tables.iter().for_each(|it| {
-                    _ = self.note(Name::of(&it.name), Verb::LockTable(mode.clone()))
-                });
+                let mode = match lock.lock_mode {
+                    Some(LockTableMode::AccessShare) => LockMode::AccessShare,
+                    Some(LockTableMode::RowShare) => LockMode::RowShare,
+                    Some(LockTableMode::RowExclusive) => LockMode::RowExclusive,
+                    Some(LockTableMode::ShareUpdateExclusive) => LockMode::ShareUpdateExclusive,
+                    Some(LockTableMode::Share) => LockMode::Share,
+                    // The model has no mode between these two.
+                    Some(LockTableMode::ShareRowExclusive | LockTableMode::Exclusive) => {
+                        LockMode::Exclusive
+                    }
+                    Some(LockTableMode::AccessExclusive) | None => LockMode::AccessExclusive,
+                };
+                lock.tables
+                    .iter()
+                    .for_each(|it| _ = self.note(Name::of(&it.name), Verb::LockTable(mode)));
             }
             _ => {}
         }
@@ -329,11 +336,11 @@ mod tests {
             ),
             (
                 "WITH j AS (DELETE FROM q WHERE id = (SELECT id FROM q ORDER BY id FOR UPDATE SKIP LOCKED LIMIT $1) RETURNING x) SELECT x FROM j",
-                "Delete q, Lock(\"Update\") q first",
+                "Delete q, Lock(Update) q first",
             ),
             (
                 "SELECT extract($2 FROM at) FROM t WHERE id = ANY($1) FOR NO KEY UPDATE",
-                "Lock(\"NoKeyUpdate\") t",
+                "Lock(NoKeyUpdate) t",
             ),
             (
                 "INSERT INTO t SELECT * FROM u ON CONFLICT (id) DO UPDATE SET n = t.n + $1",
@@ -342,7 +349,7 @@ mod tests {
             ("UPDATE ONLY t SET n = :n FROM u WHERE t.id IN ($1 /*, ... */)", "Update t, Read u"),
             ("COPY s.t (a, b) FROM STDIN", "Insert s.t"),
             ("COPY (SELECT a FROM t) TO STDOUT", "Read t"),
-            ("LOCK TABLE t IN SHARE MODE", "LockTable(\"Share\") t"),
+            ("LOCK TABLE t IN SHARE MODE", "LockTable(Share) t"),
         ];
         for (sql, expected) in cases {
             assert_eq!(uses(sql), expected, "{sql}");

@@ -8,7 +8,8 @@
 use pgcurve_experiment::base::numbers::rounded;
 use pgcurve_experiment::results::PointResult;
 use pgcurve_experiment::scenario::{Scenario, Variant};
-use pgcurve_experiment::sweep::{Point, SweepError, in_parallel};
+use pgcurve_experiment::solving::bisect;
+use pgcurve_experiment::sweep::{ENDLESS_RATE, Point, SweepError, in_parallel};
 use pgcurve_models::{
     Measurement, PRECISION, RATE, STRETCH_MAX, TRANSACTIONS, statements_per_transaction,
 };
@@ -19,7 +20,6 @@ use super::Question;
 const LADDER: [f64; 8] = [0.02, 0.2, 0.4, 0.6, 0.75, 0.85, 0.93, 0.98];
 /// A sketch's part of a run's least length.
 const SKETCH: f64 = 0.25;
-const HALVINGS_MAX: usize = 5;
 /// The search ends when it knows the rate to this share.
 const RESOLUTION: f64 = 0.025;
 /// A run's length. A hundredth of it lies beyond the 99th percentile.
@@ -32,7 +32,6 @@ const LENGTHS_MAX: f64 = 2.0;
 /// The throughput flat out is known to this share. Choosing among moments takes less.
 const PRECISE: f64 = 0.05;
 const ROUGH: f64 = 0.15;
-const ENDLESS_RATE: f64 = 1e9;
 
 pub(super) struct Search<'a> {
     pub question: &'a Question<'a>,
@@ -161,12 +160,13 @@ impl<'a> Search<'a> {
             probes.push(self.in_full(share * flat_out)?);
         }
         probes.sort_by(|a, b| rate_of(a).total_cmp(&rate_of(b)));
-        for _ in 0..HALVINGS_MAX {
-            let Some(kept) = probes.iter().rposition(|it| self.keeps(it)) else { break };
-            let low = rate_of(&probes[kept]);
-            let is_far = |high: &f64| high - low > RESOLUTION * high;
-            let Some(high) = probes.get(kept + 1).map(rate_of).filter(is_far) else { break };
-            probes.insert(kept + 1, self.in_full((low + high) / 2.0)?);
+        let kept = probes.iter().rposition(|it| self.keeps(it));
+        if let Some([low, high]) = kept.and_then(|place| probes.get(place..place + 2)) {
+            bisect((rate_of(low), rate_of(high)), RESOLUTION, |rate| {
+                probes.push(self.in_full(rate)?);
+                Ok::<bool, SweepError>(self.keeps(&probes[probes.len() - 1]))
+            })?;
+            probes.sort_by(|a, b| rate_of(a).total_cmp(&rate_of(b)));
         }
         Ok(probes)
     }

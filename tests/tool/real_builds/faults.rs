@@ -76,6 +76,9 @@ fn nothing_is_left_when_it_is_killed_while_it_loads_or_runs() {
 fn what_a_build_cannot_do_is_refused_by_name() {
     let desk = Desk::for_builds();
     desk.write("s.sql", "SELECT 1;");
+    desk.write("server.conf", "work_mem = 1MB");
+    let calibration = "(misfit: 0.1, alternatives: [{cpu_factor: 1.1}])";
+    desk.write("calibrated.ron", format!("Scenario(format: 1, calibration: {calibration})"));
     for (arguments, cause) in [
         ("run --set lwlock_fetch_add=on", "only the written model has `lwlock_fetch_add`"),
         ("run --set work_mem=lots", "invalid value"),
@@ -86,6 +89,8 @@ fn what_a_build_cannot_do_is_refused_by_name() {
         ("run --script none.sql", "cannot read none.sql"),
         ("run --script s.sql@0", "weight"),
         ("run --clients 40000 --set ram_gb=10000", "of this computer's memory"),
+        ("run --config server.conf", "takes no configuration file"),
+        ("run calibrated.ron", "`cpu_factor` needs the written model"),
         ("run --trace", "needs the written model"),
         ("capacity --p99 1ms", "needs the written model"),
         ("check", "written model"),
@@ -97,6 +102,9 @@ fn what_a_build_cannot_do_is_refused_by_name() {
             outcome.stderr
         );
     }
+    let outcome = desk.really("run --clients 1 --scale 1 --set plpgsql.check_aserts=off");
+    let cause = "no loaded library has the setting plpgsql.check_aserts";
+    assert!(outcome.status != 0 && outcome.stderr.contains(cause), "{}", outcome.stderr);
     desk.write("bad.sql", "SELECT 1;\nCREATE TABEL t ();");
     let outcome = desk.really("run --clients 1 --init bad.sql --script s.sql");
     assert!(outcome.stderr.contains("bad.sql:2"), "{}", outcome.stderr);

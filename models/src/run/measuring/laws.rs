@@ -2,7 +2,7 @@
 
 use super::window::Totals;
 use crate::backend::options::{CPU_FACTOR, CPU_JITTER};
-use crate::clients::meter::Responses;
+use crate::clients::meter::{Meter, Responses};
 use crate::clients::terminals::THINK_TIME;
 use crate::run::bench::Bench;
 use crate::run::experiment::Experiment;
@@ -58,6 +58,12 @@ impl Experiment<'_> {
         .into_iter()
         .filter(|law| law.1 > law.2);
         broken.next().map(|law| (law.0, law.1)).or(of_clients.map(|factor| (Law::Little, factor)))
+    }
+
+    /// The one law that needs only the meter, for clients that each wait for an answer all the time.
+    pub fn broken_littles_law(&self, meter: &Meter, seconds: f64) -> Option<(Law, f64)> {
+        let (tps, all) = (meter.count() as f64 / seconds, meter.responses().pop()?);
+        Some((Law::Little, self.breach_of_littles_law(tps, &all, self.workload)?))
     }
 
     /// What each CPU must have spent on the statements.

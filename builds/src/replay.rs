@@ -177,6 +177,8 @@ impl Replay {
     }
 
     async fn access(&self, cpu: &Cpu, trail: &mut Trail, record: &Record) -> Result<(), Fault> {
+        // Until its turn comes, a sibling thread can still make its earlier work longer or shorter.
+        cpu.turn().await;
         let (place, start) = (self.lines.borrow_mut().place_of(record.offset, None), cpu.now());
         if let Some((page, among_kb)) = place.cold_page.filter(|it| it.0 != trail.cold_page) {
             trail.cold_page = page;

@@ -157,3 +157,21 @@ fn the_instructions_are_those_that_callgrind_counts() {
         0.98..=1.02,
     );
 }
+
+#[test]
+#[ignore = "needs PostgreSQL and Valgrind"]
+fn the_functions_add_up_to_the_time_in_code_where_threads_share_their_cores() {
+    let desk = Desk::for_builds();
+    let crowded =
+        "--clients 12 --set cores=4 --workload simple-update --set synchronous_commit=off";
+    desk.really_succeed(&format!("run {SMALL} {crowded}"));
+    let in_functions: f64 = desk.table("functions.csv").iter().map(|row| number(row, "us")).sum();
+    let time = desk.table("time.csv");
+    let in_code = time.iter().filter(|row| ["CPU", "CacheStall"].contains(&&*row["activity"]));
+    // A sibling that wakes or sleeps changes work after it has been booked to its function.
+    assert_within(
+        "us",
+        in_functions / in_code.map(|row| number(row, "us")).sum::<f64>(),
+        0.8..=1.2,
+    );
+}

@@ -10,16 +10,11 @@ fn wins(options: &str) -> Vec<Row> {
 
 #[test]
 #[ignore = "takes minutes: see `make test-long`"]
-fn the_group_clog_update_wins_only_for_writes_at_many_clients_on_many_sockets() {
+fn the_group_clog_update_wins_only_for_writes_at_many_clients() {
     let wins = wins("--postgres 10 --set clog_buffers=128 --patch group_clog_update=on");
     assert!(wins.iter().any(|cell| cell["machine"] == "westmere-64"));
     for cell in wins {
-        let has_many_caches =
-            ["skylake-48", "westmere-64", "genoa-48"].contains(&cell["machine"].as_str());
-        assert!(
-            cell["workload"] == "writes" && number(&cell, "clients") >= 64.0 && has_many_caches,
-            "{cell:?}"
-        );
+        assert!(cell["workload"] == "writes" && number(&cell, "clients") >= 64.0, "{cell:?}");
     }
 }
 

@@ -15,8 +15,11 @@ SECOND := 56d3bdd
 built_at = target/$(1)/target/release/pgcurve
 MAPS := $(addprefix reports/,$(filter proposal-%,$(STUDIES)))
 REPORTS := $(filter-out $(MAPS),$(addprefix reports/,$(STUDIES)))
+# The real builds that the scenarios in lab/builds run.
+RELEASES := $(addprefix target/builds/,9.5.4 9.6.3 13 14 18)
+EDITS := $(patsubst lab/builds/%.ron,reports/%,$(wildcard lab/builds/edit-*.ron))
 
-.PHONY: run build test test-long fit pins lint lint-bench bench real pace incidents fuzz reports scoreboard check-scoreboard $(REPORTS) $(MAPS)
+.PHONY: run build builds test test-long fit pins lint lint-bench bench real pace incidents fuzz reports scoreboard check-scoreboard $(REPORTS) $(MAPS) $(EDITS)
 
 run: build
 	$(PGCURVE) run 2011-isolation
@@ -107,12 +110,26 @@ real: build
 	scripts/with_cluster.sh scripts/real.sh $(PGCURVE) target/real || status=1; \
 	exit $$status
 
+# It needs micromamba for the releases, and Debian for the source that is edited.
+builds: $(RELEASES) target/builds/64-lock-partitions
+
+$(RELEASES): target/builds/%:
+	micromamba create --yes --quiet --prefix $(CURDIR)/$@ --channel conda-forge postgresql=$*
+
+target/builds/64-lock-partitions: $(wildcard lab/builds/edits/*)
+	scripts/edited_builds.sh target/builds
+
+$(EDITS): reports/%: build target/builds/64-lock-partitions
+	mkdir -p $@ target/$@
+	$(PGCURVE) run lab/builds/$*.ron --out target/$@ > target/$@/summary.txt
+	cd target/$@ && cp summary.txt mail.txt scaling.svg $(CURDIR)/$@
+
 # The gallery takes a validated study from the scoreboard's own run of it.
 reports: scoreboard
 	$(MAKE) build $$(for study in $(STUDIES); do [ -d target/scoreboard/$$study ] || echo reports/$$study; done)
 
 # Misses are published with the rest. `check-scoreboard` is what fails.
-scoreboard:
+scoreboard: $(RELEASES)
 	$(LAB) scoreboard --out target/scoreboard
 	cd target/scoreboard && cp validation.md validation.svg validation.csv $(CURDIR)/docs
 	cd target/scoreboard && for study in */; do \

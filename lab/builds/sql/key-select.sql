@@ -1,0 +1,2 @@
+\set id random(1, 2000000)
+SELECT * FROM test WHERE id = :id;

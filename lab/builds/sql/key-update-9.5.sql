@@ -1,0 +1,2 @@
+\setrandom id 1 2000000
+UPDATE test SET changed = now() WHERE id = :id;

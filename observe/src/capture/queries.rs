@@ -11,7 +11,7 @@ pub const DATABASE: &str = "pg_stat_database";
 
 /// They begin every transaction, and end with it.
 pub const GUARDS: [&str; 4] = [
-    "SET /* pgcurve */ TRANSACTION ISOLATION LEVEL READ COMMITTED, READ ONLY",
+    "SET /* pgcurve */ LOCAL TRANSACTION ISOLATION LEVEL READ COMMITTED, READ ONLY",
     "SET /* pgcurve */ LOCAL statement_timeout = '15s'",
     "SET /* pgcurve */ LOCAL lock_timeout = '2s'",
     "SET /* pgcurve */ LOCAL search_path = pg_catalog",

@@ -79,10 +79,16 @@ fn a_client_on_the_server_s_own_cpus_is_charged_for_them() {
         desk.read("times").split_whitespace().map(|it| it.parse::<f64>().unwrap()).sum();
     let client_us: f64 = variant["settings"]["client_us"].as_str().unwrap().parse().unwrap();
     let speed = variant["machine"]["costs"]["core_speed"]["value"].as_f64().unwrap();
-    // The simulated client has a second thread beside it, and pgbench also reads its script.
-    assert_within("the share that is charged", client_us / speed / (cpu_s * 1e3), 0.7..=1.1);
     let seen_ms = number(&rows(desk.path("shop/connections.csv"))[0], "client_cpu_time");
-    assert_within("the share that was seen", seen_ms / (cpu_s * 1e3), 0.0..=1.0);
+    let calls = variant["workload"]["transactions"][0]["weight"].as_f64().unwrap();
+    // Only the watched calls are compared, because the host's pace changes from second to second.
+    // The simulated client has a second thread beside it.
+    assert_within(
+        "the share that is charged",
+        client_us / speed * calls / (seen_ms * 1e3),
+        0.7..=1.1,
+    );
+    assert_within("the share that was seen", seen_ms / (cpu_s * 1e3), 0.4..=1.0);
 }
 
 #[test]

@@ -122,7 +122,7 @@ target/builds/64-lock-partitions: $(wildcard lab/builds/edits/*)
 $(EDITS): reports/%: build target/builds/64-lock-partitions
 	mkdir -p $@ target/$@
 	$(PGCURVE) run lab/builds/$*.ron --out target/$@ > target/$@/summary.txt
-	cd target/$@ && cp summary.txt mail.txt scaling.svg $(CURDIR)/$@
+	cd target/$@ && cp summary.txt scaling.svg $(CURDIR)/$@
 
 # The gallery takes a validated study from the scoreboard's own run of it.
 reports: scoreboard

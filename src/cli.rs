@@ -137,6 +137,14 @@ impl From<QuestionError> for Failure {
     }
 }
 
+/// For the help of a command that takes only the written model.
+fn hide_if_for_builds(option: clap::Arg) -> clap::Arg {
+    match option.get_id().as_str() {
+        "build" | "script" | "init" => option.hide(true),
+        _ => option,
+    }
+}
+
 /// Does a command's work and writes its files. Until those are safe, the finished runs stay in `out`.
 fn with_runner(
     jobs: &Jobs,

@@ -16,11 +16,7 @@ use super::{Failure, with_runner};
 use crate::questions::calibration;
 
 #[derive(clap::Args)]
-#[command(
-    mut_arg("build", |it| it.hide(true)),
-    mut_arg("script", |it| it.hide(true)),
-    mut_arg("init", |it| it.hide(true)),
-)]
+#[command(mut_args(super::hide_if_for_builds))]
 pub struct Arguments {
     #[command(flatten)]
     options: Options,

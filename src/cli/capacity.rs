@@ -17,9 +17,7 @@ use crate::questions::capacity::{Question, check_prices};
 
 #[derive(clap::Args)]
 #[command(
-    mut_arg("build", |it| it.hide(true)),
-    mut_arg("script", |it| it.hide(true)),
-    mut_arg("init", |it| it.hide(true)),
+    mut_args(super::hide_if_for_builds),
     mut_arg("clients", |it| it.value_name("N").help("The connections that take the transactions [default: the scenario's highest count]")),
     mut_arg("runs", |it| it.help("Runs at each rate [default: 1]")),
 )]

@@ -17,11 +17,7 @@ const MECHANISMS: &str = include_str!("../../scenarios/mechanisms.ron");
 const BATCH: u64 = 16;
 
 #[derive(clap::Args)]
-#[command(
-    mut_arg("build", |it| it.hide(true)),
-    mut_arg("script", |it| it.hide(true)),
-    mut_arg("init", |it| it.hide(true)),
-)]
+#[command(mut_args(super::hide_if_for_builds))]
 pub struct Arguments {
     #[command(flatten)]
     options: Options,
@@ -58,11 +54,8 @@ pub fn check(arguments: &Arguments) -> Result<(), Failure> {
     let command = |seed: u64, seeds: u64| {
         let mut words = options.as_arguments();
         words.extend(bug.map(|bug| format!("--plant {}", bug.name())));
-        format!(
-            "{} check {}",
-            program(),
-            [words, vec![format!("--seed {seed} --seeds {seeds}")]].concat().join(" ")
-        )
+        words.push(format!("--seed {seed} --seeds {seeds}"));
+        format!("{} check {}", program(), words.join(" "))
     };
     interruption::defer();
     let held = match arguments.jobs.run(|| Ok::<_, Failure>(search.seeds_held(*seeds)))? {

@@ -25,9 +25,7 @@ const WORKING_MAX: u32 = 8;
 
 #[derive(clap::Args)]
 #[command(
-    mut_arg("build", |it| it.hide(true)),
-    mut_arg("script", |it| it.hide(true)),
-    mut_arg("init", |it| it.hide(true)),
+    mut_args(super::hide_if_for_builds),
     mut_arg("scenario", |it| it.long("scenario").hide(true)),
     mut_arg("machine", |machine| machine.value_name("NAME|FILE").help("The machine that the server runs on")),
     mut_arg("postgres", |release| release.value_name("RELEASE").help("The server's release, where no file tells it")),

@@ -8,6 +8,8 @@ use pgcurve_experiment::base::sheets::{as_text, csv_of};
 use pgcurve_experiment::base::text_table::TextTable;
 use pgcurve_experiment::results::{PointResult, Results};
 
+use super::tables::key;
+
 pub const FILE: &str = "functions.csv";
 const ROWS_MAX: usize = 12;
 /// Of a transaction's time. A smaller change is lost in the noise of the samples.
@@ -22,15 +24,10 @@ const UNNAMED_MAX: f64 = 0.2;
 pub fn csv(results: &Results) -> io::Result<Option<Vec<u8>>> {
     let mut rows = Vec::new();
     for point in &results.points {
-        let [clients, idle] = [point.clients, point.idle_clients].map(|count| count.to_string());
         rows.extend(point.functions_us.iter().map(|(function, us)| {
-            vec![
-                as_text(&point.variant),
-                clients.clone(),
-                idle.clone(),
-                as_text(function),
-                format!("{us:.4}"),
-            ]
+            let mut row = key(&point.variant, point.clients, point.idle_clients);
+            row.extend([as_text(function), format!("{us:.4}")]);
+            row
         }));
     }
     (!rows.is_empty()).then(|| csv_of("variant,clients,idle_clients,function,us", rows)).transpose()

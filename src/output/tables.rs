@@ -167,6 +167,6 @@ fn rate(tps: f64) -> String {
     format!("{tps:.*}", if tps < 10.0 { 6 } else { 2 })
 }
 
-fn key(variant: &str, clients: u32, idle_clients: u32) -> Vec<String> {
+pub(super) fn key(variant: &str, clients: u32, idle_clients: u32) -> Vec<String> {
     vec![as_text(variant), clients.to_string(), idle_clients.to_string()]
 }

@@ -91,20 +91,20 @@ impl Experiment<'_> {
     }
 
     /// Of a run that has lasted so many planned lengths.
-    pub fn precision_wanted(&self, stretch: u64, is_drifting: bool) -> f64 {
+    pub(super) fn precision_wanted(&self, stretch: u64, is_drifting: bool) -> f64 {
         let is_noisy = stretch >= NOISY.0 && !is_drifting;
         let default = if is_noisy { NOISY.1 } else { DEFAULT_PRECISION };
         self.settings.unless_zero(&PRECISION).unwrap_or(default)
     }
 
     /// Whether nothing that the user has set keeps the run from going on until it settles.
-    pub fn is_free_to_settle(&self) -> bool {
+    pub(super) fn is_free_to_settle(&self) -> bool {
         let asks_for_precision = self.settings.unless_zero(&PRECISION).is_some();
         self.settings.whole(&STRETCH_MAX) == 0 && (asks_for_precision || !self.is_length_given())
     }
 
     /// How many times `length` the run may last.
-    pub fn stretch_max(&self, length: u64) -> u64 {
+    pub(super) fn stretch_max(&self, length: u64) -> u64 {
         match self.is_free_to_settle() {
             true => (DEFAULT_STRETCH_MAX * self.planned()).div_ceil(length),
             false => self.settings.whole(&STRETCH_MAX).max(1),

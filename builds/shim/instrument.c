@@ -12,7 +12,8 @@ enum { SYSCALL_BYTES = 2 };
 
 static const struct { const HChar *name; Kind kind; } WATCHED_FUNCTIONS[] = {
     {"LWLockAcquire", ACQUIRE}, {"LWLockConditionalAcquire", TRY},  {"LWLockAcquireOrWait", TRY},
-    {"LWLockRelease", RELEASE}, {"LWLockReleaseClearVar", RELEASE}, {"ShmemInitStruct", ALLOCATE},
+    {"LWLockRelease", RELEASE}, {"LWLockReleaseClearVar", RELEASE}, {"LWLockDequeueSelf", DEQUEUE},
+    {"ShmemInitStruct", ALLOCATE},
 };
 
 /* The block that is being made. */

@@ -12,7 +12,7 @@
 /* The simulator puts every shared mapping into this window, at one address in all processes. */
 enum { WINDOW_BITS = 40, WINDOW = 2 };
 
-typedef enum { LOAD, STORE, ATOMIC, FENCE, PAUSE, SAMPLE, ACQUIRE, TRY, RELEASE, ALLOCATE, REST } Kind;
+typedef enum { LOAD, STORE, ATOMIC, FENCE, PAUSE, SAMPLE, ACQUIRE, TRY, RELEASE, DEQUEUE, ALLOCATE, REST } Kind;
 
 /* The generated code adds to the first, and compares it with the second. */
 extern ULong instructions, next_sample;

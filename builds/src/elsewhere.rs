@@ -19,6 +19,11 @@ impl Build {
         Err(Fault::new(NEED))
     }
 
+    /// None.
+    pub fn setting_names(&self) -> Vec<String> {
+        Vec::new()
+    }
+
     /// Fails.
     pub fn check_setting(&self, _: &str, _: &str) -> Result<(), Refusal> {
         Err(Refusal::Unknown)

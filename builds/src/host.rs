@@ -4,13 +4,17 @@
 mod cache;
 mod compiling;
 mod installation;
+mod memory;
 mod pinning;
+mod renumbering;
 mod scratch;
 mod template;
 mod user;
 
 pub use compiling::Tools;
+pub use memory::Reservation;
 pub use pinning::Pin;
+pub use renumbering::renumber;
 pub use scratch::Scratch;
-pub use template::{HERE, Template};
+pub use template::{HERE, SEGMENT_BYTES, Template};
 pub use user::hand_over;

@@ -3,12 +3,13 @@
 mod contention;
 mod lines;
 mod profile;
+mod scans;
 mod waits;
 
 use std::cell::{Cell, RefCell};
 
 use pgcurve_models::Settings;
-use pgcurve_sim::{Computer, Cpu, Time};
+use pgcurve_sim::{Computer, Cpu, LINE_BYTES, Time};
 
 pub use lines::BEYOND_MAIN_SEGMENT;
 pub use profile::Profile;
@@ -19,11 +20,11 @@ use crate::subject::Fault;
 use contention::Contention;
 use lines::Lines;
 
-/// So many loads, each within so many instructions of the last, are a loop whose misses overlap.
-const SCAN_LOADS_MIN: usize = 4;
-const SCAN_GAP_MAX: u16 = 40;
 /// Where `PGShmemHeader` has the offset of the next allocation.
 const FREE_OFFSET_PLACE: u64 = 16;
+/// The allocation that holds the WAL's buffers, and where it has `CurrBytePos`.
+const WAL_CONTROL: &str = "XLOG Ctl";
+const WAL_POSITION_PLACE: u64 = 8;
 /// From an LWLock's start: its state, and its list of waiters.
 const LOCK_FIELDS: [u64; 2] = [4, 8];
 
@@ -46,10 +47,13 @@ pub struct Trail {
     pub is_profiled: bool,
     /// Its last record was a pause.
     pub is_spinning: bool,
+    /// The LWLock that it has last taken or given up, until it has used another atomic word.
+    pub lock: Option<(u64, &'static str)>,
     unsampled: Time,
     /// The locks that it holds which have been made free.
     waived: Vec<u64>,
     cold_page: u64,
+    atomic_line: Option<u64>,
 }
 
 impl Trail {
@@ -80,6 +84,13 @@ impl Replay {
         self.orders.borrow().mode() != Mode::Unwatched
     }
 
+    /// In bytes: how far the log has been filled, and the size of its buffers.
+    pub fn wal(&self, channel: &mut Channel) -> Result<(u64, u64), Fault> {
+        let Some(control) = self.lines.borrow().span_of(WAL_CONTROL) else { return Ok((0, 1)) };
+        let [filled] = channel.peek_words(WINDOW + control.start + WAL_POSITION_PLACE)?;
+        Ok((filled, control.end - control.start))
+    }
+
     /// It ends at the instant at which the last record takes effect.
     pub async fn charge(
         &self,
@@ -101,14 +112,10 @@ impl Replay {
         }
         let mut rest = &stop.records[..];
         while let [record, later @ ..] = rest {
-            let is_in_loop =
-                |it: &&Record| it.kind == Kind::Load && it.instructions <= SCAN_GAP_MAX;
             // The last record is not done yet, and must wait for its own turn.
-            let following = later.iter().take(later.len().saturating_sub(1)).take_while(is_in_loop);
-            let loads = if record.kind == Kind::Load { 1 + following.count() } else { 0 };
-            if loads >= SCAN_LOADS_MIN {
-                self.scan(cpu, trail, &rest[..loads]).await;
-                rest = &rest[loads..];
+            if let Some(loads) = scans::at_start_of(&rest[..later.len()]) {
+                self.scan(cpu, trail, loads).await;
+                rest = &rest[loads.len()..];
                 continue;
             }
             self.work(cpu, trail, record.instructions.into());
@@ -144,7 +151,7 @@ impl Replay {
             field = place.field;
             scan.load(place.word).await;
         }
-        scan.finish(0.0);
+        scan.finish(scans::mispredictions(loads) as f64 * cpu.branch_miss_cycles());
         self.note_stall(trail, &loads[loads.len() - 1], field, cpu.now() - start);
         self.work(cpu, trail, loads[1..].iter().map(|it| u64::from(it.instructions)).sum());
     }
@@ -160,8 +167,12 @@ impl Replay {
                     self.profile.borrow_mut().add_time(record.detail, None, time);
                 }
             }
-            Kind::Acquire | Kind::Try => self.begin_locking(cpu, trail, record).await,
+            Kind::Acquire | Kind::Try | Kind::Dequeue => {
+                self.begin_locking(cpu, trail, record).await
+            }
             Kind::Release => {
+                trail.lock =
+                    self.waits.borrow_mut().lock_of(record).map(|it| (record.offset, it.name));
                 if let Some(place) = trail.waived.iter().position(|&it| it == record.offset) {
                     trail.waived.swap_remove(place);
                     cpu.restart_clock();
@@ -178,7 +189,12 @@ impl Replay {
 
     async fn access(&self, cpu: &Cpu, trail: &mut Trail, record: &Record) -> Result<(), Fault> {
         // Until its turn comes, a sibling thread can still make its earlier work longer or shorter.
-        cpu.turn().await;
+        // But a plain access just after an atomic one may still have its line, and must not lose it so.
+        let line = Some(record.offset / LINE_BYTES);
+        if record.kind == Kind::Atomic || line != trail.atomic_line {
+            cpu.turn().await;
+            trail.atomic_line = line.filter(|_| record.kind == Kind::Atomic);
+        }
         let (place, start) = (self.lines.borrow_mut().place_of(record.offset, None), cpu.now());
         if let Some((page, among_kb)) = place.cold_page.filter(|it| it.0 != trail.cold_page) {
             trail.cold_page = page;
@@ -194,6 +210,7 @@ impl Replay {
         let (mut contention, orders) = (self.contention.borrow_mut(), self.orders.borrow());
         match record.kind {
             Kind::Atomic => {
+                trail.lock.take_if(|lock| record.offset != lock.0 + LOCK_FIELDS[0]);
                 contention.note_atomic(record.offset, trail.process, cpu.now(), &orders)?
             }
             Kind::Store => contention.note_exclusion(record.offset),
@@ -209,10 +226,11 @@ impl Replay {
     }
 
     async fn begin_locking(&self, cpu: &Cpu, trail: &mut Trail, record: &Record) {
-        if record.is_exclusive() {
+        if record.is_exclusive() && record.kind != Kind::Dequeue {
             self.contention.borrow_mut().note_exclusion(record.offset + LOCK_FIELDS[0]);
         }
         let Some(lock) = self.waits.borrow_mut().lock_of(record) else { return };
+        trail.lock = Some((record.offset, lock.name));
         for field in LOCK_FIELDS {
             self.lines.borrow_mut().place_of(record.offset + field, Some(lock.name));
         }

@@ -10,7 +10,7 @@ use pgcurve_models::{
 use pgcurve_sim::Time;
 
 use crate::guest::Mode;
-use crate::host::{Pin, Template};
+use crate::host::{Pin, Reservation, Template};
 use crate::linux::Role;
 use crate::subject::{Fault, Subject};
 use options::Options;
@@ -32,6 +32,8 @@ impl Subject {
         self.build.check_unchanged().map_err(failed)?;
         let template = Template::get(self, scale, partitions).map_err(failed)?;
         let options = Options::new(self, experiment, &template).map_err(failed)?;
+        let connections = experiment.clients + experiment.idle_clients;
+        let _memory = Reservation::of(connections, options.buffered_gb()).map_err(failed)?;
         let _pin = Pin::to_a_free_cpu();
         let mut stage = Stage::new(&options, &template).map_err(failed)?;
         let outcome = stage.start(&options).and_then(|()| stage.measure(experiment));

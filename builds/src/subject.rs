@@ -60,6 +60,12 @@ impl Load {
         Some(Load { option, scripts: Vec::new(), init })
     }
 
+    /// Whether it is one of pgbench's own that update its tables.
+    #[cfg_attr(not(all(target_os = "linux", target_arch = "x86_64")), expect(dead_code))]
+    pub(crate) fn is_known_to_write(&self) -> bool {
+        self.scripts.is_empty() && self.init.is_none() && self.option != Some("-S")
+    }
+
     /// A mix of scripts.
     pub fn of(scripts: Vec<Script>, init: Option<Script>) -> Load {
         Load { option: None, scripts, init }

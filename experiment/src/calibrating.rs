@@ -6,15 +6,18 @@ mod choosing;
 use std::collections::BTreeMap;
 
 use choosing::DOUBT_LEFT_MAX;
+use pgcurve_sim::{Cost, REACH};
 
 use crate::base::linear::{Matrix, dot, unit};
-use crate::costs::{Cost, USUAL_DOUBT};
+use crate::costs;
 use crate::input::InputError;
-use crate::scenario::range::{NOISE_MIN, REACH};
+use crate::scenario::range::NOISE_MIN;
 use crate::scenario::{Calibration, Measured, Role, Scenario, Variant};
 use crate::solving::{self, Prior, Row};
 use crate::sweep::{Point, Runner, SweepError, in_parallel};
 
+/// The factor by which a number that has no plausible interval may be off.
+const USUAL_DOUBT: f64 = 3.0;
 /// Wide enough to stand out from the simulation's noise.
 const PROBE: f64 = 0.2;
 const STEP_MAX: f64 = 1.5;
@@ -49,7 +52,7 @@ impl Unknown {
             return Err(InputError::new(format!("`{key}` is 0, and a fit only scales it"))
                 .help("give it a start with --set"));
         }
-        let doubt = libm::log(Cost::named(key).map_or(USUAL_DOUBT, |cost| cost.doubt));
+        let doubt = costs::named(key).and_then(Cost::doubt).unwrap_or(libm::log(USUAL_DOUBT));
         Ok(Unknown { key: key.to_owned(), start, is_kept: false, range, doubt })
     }
 

@@ -19,8 +19,8 @@ pub struct Plan {
     pub headline: Vec<String>,
     pub others: Vec<String>,
     pub quick: Vec<String>,
-    /// Each with its lowest and highest plausible value.
-    pub unknowns: Vec<(String, f64, f64)>,
+    /// The costs that all machines share.
+    pub unknowns: Vec<String>,
     /// Each with the factor by which it is uncertain.
     pub of_families: Vec<(String, f64)>,
     pub own: Vec<Own>,

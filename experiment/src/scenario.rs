@@ -23,7 +23,6 @@ use pgcurve_models::{
 use pgcurve_sim::{Machine, Topology};
 use serde::{Deserialize, Serialize};
 
-pub use builds::written_model_only;
 pub use file::{SHORTHANDS, ScenarioFile};
 pub use options::{Options, program, quoted};
 pub use variants::read_workload;

@@ -189,11 +189,10 @@ mod tests {
         let (plan, library, own) = shipped();
         for costs in FITTED.blind.values().chain([&FITTED.all]) {
             assert_eq!(costs.shared.len(), plan.unknowns.len());
-            assert!(
-                plan.unknowns
-                    .iter()
-                    .all(|(key, low, high)| (low..=high).contains(&&costs.shared[key]))
-            );
+            for key in &plan.unknowns {
+                let (low, high) = unknowns::shared_cost(key).unwrap().plausible;
+                assert!((low..=high).contains(&costs.shared[key]), "{key}");
+            }
         }
         let targets = Target::all(&plan, &library, &own).unwrap();
         assert!(targets.iter().all(|target| FITTED.blind.contains_key(&target.family)));

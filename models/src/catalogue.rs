@@ -3,6 +3,8 @@
 pub(crate) mod needs;
 pub(crate) mod releases;
 
+use pgcurve_sim::{Cost, Costs};
+
 use crate::base::mechanism::{LockInfo, Mechanism, usual_event_of};
 use crate::base::settings::Setting;
 use crate::server::registry::{Plugin, registered};
@@ -30,6 +32,12 @@ pub fn all_settings() -> Vec<(&'static str, &'static Setting)> {
     built_in.chain(of_plugins.map(|setting| ("Plug-ins", setting))).collect()
 }
 
+/// The one registry of costs: those of the machine, and those of PostgreSQL's steps.
+pub fn all_costs() -> impl Iterator<Item = &'static Cost> {
+    let of_steps = all_settings().into_iter().filter_map(|(_, setting)| setting.cost.as_ref());
+    Costs::ALL.iter().chain(of_steps)
+}
+
 /// The built-in LWLocks of this name.
 pub fn lock_named(name: &str) -> Option<&'static LockInfo> {
     mechanisms()
@@ -47,8 +55,6 @@ pub fn wait_event_of(lock: &str) -> String {
 
 #[cfg(test)]
 mod tests {
-    use pgcurve_sim::Costs;
-
     use super::*;
     use crate::base::mechanism::{Change, Remedy};
     use crate::base::settings::Settings;
@@ -88,14 +94,13 @@ mod tests {
     }
 
     #[test]
-    fn every_cost_has_an_origin_and_lies_within_its_interval() {
+    fn every_time_is_a_cost_and_every_cost_lies_within_its_intervals() {
         for (_, setting) in all_settings() {
             let has_unit = ["_ns", "_us", "_cycles"].iter().any(|unit| setting.key.contains(unit));
-            assert!(!has_unit || setting.plausible.is_some(), "{}", setting.key);
-            let Some((low, high)) = setting.plausible else { continue };
-            assert!((low..=high).contains(&Settings::default().number(setting)), "{}", setting.key);
-            let origins = ["Measured", "Derived", "Fitted", "Assumed"];
-            assert!(origins.iter().any(|origin| setting.doc.contains(origin)), "{}", setting.key);
+            assert!(!has_unit || setting.cost.is_some(), "{}", setting.key);
+        }
+        for Cost { key, prior, plausible: (low, high), range: (min, max), .. } in all_costs() {
+            assert!([min, low, prior, high, max].is_sorted(), "{key}");
         }
     }
 }

@@ -46,7 +46,7 @@ pub use base::mechanism::{Change, Condition, LockInfo, Mechanism, Need, Remedy, 
 pub use base::settings::{ELAPSED_S, InvalidValue, Setting, SettingKind, Settings};
 pub use catalogue::needs::{data_gigabytes, lack_of};
 pub use catalogue::releases::{MASTER, RELEASES, Release, day_of};
-pub use catalogue::{all_settings, lock_named, mechanisms, wait_event_of};
+pub use catalogue::{all_costs, all_settings, lock_named, mechanisms, wait_event_of};
 pub use check::{Violation, check};
 pub use clients::client::{CLIENT_CPUS, CLIENT_LOCATION, CLIENT_TRANSPORT, THREADS};
 pub use clients::meter::{Meter, Responses};
@@ -69,8 +69,8 @@ pub use run::measuring::length::{
     PRECISION, RUN_LENGTH, SECONDS, STEP_BY_STEP, STRETCH_MAX, TRANSACTIONS, WARM_UP,
 };
 pub use run::measuring::settling::{Settling, Standing};
-pub use run::measuring::window::Stopwatch;
-pub use run::measuring::{Measurement, OtherLength, RunError};
+pub use run::measuring::window::{Stopwatch, Totals};
+pub use run::measuring::{Measurement, NO_SYMBOL, OtherLength, RunError};
 pub use run::wait_events::{RUNNING, WAIT_EVENT_NAMES, event_in_era, newest_name};
 pub use run::wiring::{CLIENT, pool_size_of};
 pub use server::registry::has_plugins;

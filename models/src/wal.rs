@@ -20,7 +20,7 @@ use crate::base::mechanism::{
     Change, Condition, LockInfo, Mechanism, Need, Remedy, Suspect, Worker,
 };
 use crate::base::settings::SettingKind::{Choice, Duration, Pages, Switch, Whole};
-use crate::base::settings::{Setting, settings};
+use crate::base::settings::{Setting, cost, settings};
 use crate::process::Process;
 use crate::process::shmem::Setup;
 use crate::sync::latch::Latch;
@@ -76,36 +76,21 @@ settings! {
         "atomic_wal_positions",
         "How far the log is complete and flushed is read without a lock.",
     );
-    WAL_RECORD_NS = Setting::cost(
-        "wal_record_ns",
-        "100",
-        (40.0, 400.0),
-        "Assembling a WAL record, on the reference core. Assumed.",
-    );
-    WAL_CHECKSUM_NS_PER_BYTE = Setting::cost(
-        "wal_checksum_ns_per_byte",
-        "0.15",
-        (0.05, 1.0),
-        "A record's checksum, on the reference core. Assumed.",
-    );
-    WAL_COPY_NS_PER_BYTE = Setting::cost(
-        "wal_copy_ns_per_byte",
-        "0.05",
-        (0.02, 0.3),
-        "Copying a record to the WAL buffers, on the reference core. Assumed.",
-    );
-    WAL_WRITE_NS = Setting::cost(
-        "wal_write_ns",
-        "2000",
-        (700.0, 8000.0),
-        "The system call that writes WAL, on the reference core. Assumed.",
-    );
-    WAL_WRITE_NS_PER_BYTE = Setting::cost(
-        "wal_write_ns_per_byte",
-        "0.15",
-        (0.05, 1.0),
-        "The kernel's copy of what it writes, on the reference core. Assumed.",
-    );
+    WAL_RECORD_NS = cost!(wal_record_ns = 100.0 in 40.0..=400.0,
+        "Assembling a WAL record, on the reference core.",
+        Assumed(""));
+    WAL_CHECKSUM_NS_PER_BYTE = cost!(wal_checksum_ns_per_byte = 0.15 in 0.05..=1.0,
+        "A record's checksum, on the reference core.",
+        Assumed(""));
+    WAL_COPY_NS_PER_BYTE = cost!(wal_copy_ns_per_byte = 0.05 in 0.02..=0.3,
+        "Copying a record to the WAL buffers, on the reference core.",
+        Assumed(""));
+    WAL_WRITE_NS = cost!(wal_write_ns = 2000.0 in 700.0..=8000.0 for AllMachines,
+        "The system call that writes WAL, on the reference core.",
+        Assumed(""));
+    WAL_WRITE_NS_PER_BYTE = cost!(wal_write_ns_per_byte = 0.15 in 0.05..=1.0 for AllMachines,
+        "The kernel's copy of what it writes, on the reference core.",
+        Assumed(""));
 }
 
 static INSERT_LOCK: LockInfo =

@@ -56,8 +56,8 @@ pub use kernel::os::socket::Socket;
 pub use kernel::os::task::TaskId;
 pub use kernel::probes::timeline::{Activity, Span, Timeline};
 pub use machine::{
-    Architecture, Coherence, Confinement, CostInfo, Costs, Machine, Topology, TopologyError,
-    Transport,
+    Architecture, Coherence, Confinement, Cost, Costs, Machine, Origin, REACH, Scope, Topology,
+    TopologyError, Transport,
 };
 pub use memory::layout::{LINE_BYTES, Region, Word};
 pub use memory::traffic::{LineTraffic, Traffic};

@@ -1,6 +1,7 @@
 //! The hardware's shape and what each thing costs on it.
 
 mod confinement;
+mod cost;
 mod costs;
 mod prices;
 mod seat;
@@ -8,7 +9,8 @@ mod system_prices;
 mod topology;
 
 pub use confinement::Confinement;
-pub use costs::{CostInfo, Costs};
+pub use cost::{Cost, Origin, REACH, Scope};
+pub use costs::Costs;
 pub(crate) use prices::{Prices, Route, Transfer};
 pub(crate) use seat::Seat;
 pub(crate) use system_prices::SystemPrices;

@@ -44,7 +44,8 @@ pub fn calibrate(arguments: &Arguments) -> Result<(), Failure> {
             .into_iter()
             .map(|sample| Sample { is_held_out: true, ..sample }),
     );
-    let (scenario, remarks) = calibration::with_measurements(options, &samples)?;
+    let (scenario, remarks) =
+        calibration::with_measurements(&options.for_model_only("calibrate"), &samples)?;
     let files =
         scenario.variants.iter().flat_map(|v| [&v.machine_path, &v.workload_path]).flatten();
     let folder = prepare_file(

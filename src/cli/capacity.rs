@@ -59,8 +59,7 @@ fn price(text: &str) -> Result<(String, f64), String> {
 }
 
 pub fn capacity(Arguments { options, jobs, p99, price, out }: &Arguments) -> Result<(), Failure> {
-    let mut scenario = Scenario::load(options)?;
-    scenario.refuse_builds("capacity")?;
+    let mut scenario = Scenario::load(&options.for_model_only("capacity"))?;
     scenario.runs = if options.runs.is_some() { scenario.runs } else { 1 };
     check_prices(&scenario, price)?;
     if options.clients.len() > 1 || options.idle.len() > 1 {

@@ -4,7 +4,7 @@ use pgcurve_experiment::base::numbers::grouped;
 use pgcurve_experiment::base::progress::Progress;
 use pgcurve_experiment::base::{interruption, terminal};
 use pgcurve_experiment::input::InputError;
-use pgcurve_experiment::scenario::{Options, Scenario, Variant, program, written_model_only};
+use pgcurve_experiment::scenario::{Options, Scenario, Variant, program};
 use pgcurve_experiment::sweep::Jobs;
 use pgcurve_models::{Bug, Violation};
 use rayon::prelude::*;
@@ -43,11 +43,7 @@ struct Search<'a> {
 
 pub fn check(arguments: &Arguments) -> Result<(), Failure> {
     let Arguments { options, seeds, .. } = arguments;
-    if !options.build.is_empty() {
-        return Err(written_model_only("check").into());
-    }
-    let scenario = Scenario::load_or(MECHANISMS, options)?;
-    scenario.refuse_builds("check")?;
+    let scenario = Scenario::load_or(MECHANISMS, &options.for_model_only("check"))?;
     let bug = arguments.plant.as_deref().map(bug_named).transpose()?;
     let clients = if options.clients.is_empty() { &[] } else { &scenario.clients[..] };
     let search = Search { scenario: &scenario, clients, bug };

@@ -133,7 +133,6 @@ fn refuse_what_cannot_act(options: &Options) -> Result<(), InputError> {
             options.scale.is_some(),
             "the tables get the sizes that they have on the server",
         ),
-        ("--build", !options.build.is_empty(), "`import` makes a workload for the written model"),
         ("--sweep", options.sweep.is_some(), "`import` describes one server as it is"),
         (
             "--machine",
@@ -183,7 +182,7 @@ fn as_seen(
     let text = ron_text(&Seen { format: 1, machine: DEFAULT_MACHINE, postgres: known, set });
     let mut scenario = Scenario::load_or(
         &text,
-        &Options { scenario: None, config: Vec::new(), ..options.clone() },
+        &Options { scenario: None, config: Vec::new(), ..options.for_model_only("import") },
     )?;
     scenario.title = out.file_stem().unwrap_or_default().to_string_lossy().into_owned();
     let (variant, remarks) = (&scenario.variants[0], &mut imported.remarks);

@@ -2,14 +2,14 @@
 
 use clap::ValueEnum;
 use pgcurve_experiment::base::terminal;
-use pgcurve_experiment::costs::Cost;
 use pgcurve_experiment::input::{InputError, Kind, Source};
 use pgcurve_experiment::machines::cloud::Instance;
-use pgcurve_experiment::machines::fitted::FITTED;
+use pgcurve_experiment::machines::fitted::{Evidence, FITTED};
 use pgcurve_experiment::machines::machine_file::MachineSheet;
 use pgcurve_experiment::machines::processors::Family;
 use pgcurve_experiment::scenario::{Options, Scenario, read_workload};
-use pgcurve_models::{Bug, RELEASES, SettingKind, all_settings};
+use pgcurve_models::{Bug, RELEASES, Setting, SettingKind, Settings, all_settings};
+use pgcurve_sim::{Cost, Costs};
 
 use super::Failure;
 
@@ -78,43 +78,33 @@ fn with_history(bug: Bug) -> String {
     format!("{} {history}.", bug.description())
 }
 
-fn fit_of(key: &str) -> Option<String> {
-    let evidence = FITTED.evidence.get(key)?;
-    let (low, high) = evidence.interval;
-    Some(format!("fitted by `make fit`, within {low} to {high}, pinned by {}", evidence.pinned_by))
+/// Where its value comes from, and how well that is known.
+fn standing_of(cost: &Cost) -> String {
+    let (scope, (low, high)) = (cost.scope, cost.plausible);
+    match FITTED.evidence.get(cost.key) {
+        Some(Evidence { interval: (low, high), pinned_by, .. }) => format!(
+            "belongs to {scope}; fitted by `make fit`, within {low} to {high}, pinned by {pinned_by}"
+        ),
+        None => format!("belongs to {scope}; {}; plausibly {low} to {high}", cost.origin),
+    }
 }
 
 fn settings() -> Vec<Row> {
     let newest = RELEASES[RELEASES.len() - 1].name;
-    let defaults = FITTED.all.release(newest).unwrap_or_default();
-    let of_model = all_settings().into_iter().map(|(_, setting)| {
-        let choices = match setting.kind {
-            SettingKind::Choice(words) => format!("; takes {}", words.join(", ")),
-            kind => {
-                let plausible =
-                    setting.plausible.map(|(low, high)| format!(", plausibly {low} to {high}"));
-                format!("; takes {kind}{}", plausible.unwrap_or_default())
-            }
+    let defaults = Settings::of_release(newest).unwrap_or_default();
+    let of_model = |(_, setting): (&str, &'static Setting)| {
+        let takes = match setting.kind {
+            SettingKind::Choice(words) => words.join(", "),
+            kind => kind.to_string(),
         };
-        let fitted = fit_of(setting.key).map(|fit| format!("; {fit}")).unwrap_or_default();
-        (
-            setting.key,
-            format!("{} [{} in {newest}{choices}{fitted}]", setting.doc, defaults.text(setting)),
-        )
-    });
-    of_model
-        .chain(Cost::of_machines().map(|cost| {
-            (
-                cost.key,
-                format!(
-                    "{} [from the machine, or else {}: {}; takes a number from {} to {}]",
-                    cost.doc,
-                    FITTED.all.shared.get(cost.key).unwrap_or(&cost.prior),
-                    fit_of(cost.key).unwrap_or(cost.origin.unwrap_or_default().to_owned()),
-                    cost.range.0,
-                    cost.range.1
-                ),
-            )
-        }))
-        .collect()
+        let standing = setting.cost.map(|it| format!("; {}", standing_of(&it))).unwrap_or_default();
+        let (doc, value) = (setting.doc, defaults.text(setting));
+        (setting.key, format!("{doc} [{value} in {newest}; takes {takes}{standing}]"))
+    };
+    let of_machine = |cost @ Cost { key, doc, prior, range: (min, max), .. }: &Cost| {
+        let (value, standing) = (FITTED.all.shared.get(*key).unwrap_or(prior), standing_of(cost));
+        let facts = format!("or else {value}; takes a number from {min} to {max}; {standing}");
+        (*key, format!("{doc} [from the machine, {facts}]"))
+    };
+    all_settings().into_iter().map(of_model).chain(Costs::ALL.iter().map(of_machine)).collect()
 }

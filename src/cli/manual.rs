@@ -6,12 +6,12 @@ use clap::{Arg, Command};
 use clap_complete::Shell;
 use clap_mangen::Man;
 use pgcurve_experiment::base::terminal;
-use pgcurve_experiment::costs::Cost;
 use pgcurve_experiment::input::Kind;
 use pgcurve_experiment::scenario::program;
 use pgcurve_models::{
     Bug, ISOLATION, MASTER, PROTOCOL, RELEASES, Setting, SettingKind, all_settings,
 };
+use pgcurve_sim::Costs;
 
 use super::Failure;
 
@@ -54,7 +54,7 @@ fn with_names(command: Command) -> Command {
             "set" | "patch" | "sweep" => all_settings()
                 .iter()
                 .map(|it| it.1.key)
-                .chain(Cost::of_machines().map(|it| it.key))
+                .chain(Costs::ALL.iter().map(|it| it.key))
                 .collect(),
             _ => return argument,
         };

@@ -34,10 +34,8 @@ pub struct Arguments {
 
 pub fn run(arguments: &Arguments) -> Result<(), Failure> {
     let Arguments { options, jobs, out, .. } = arguments;
-    let scenario = Scenario::load(options)?;
-    if arguments.trace {
-        scenario.refuse_builds("--trace")?;
-    }
+    let needs_model = arguments.trace.then_some("--trace");
+    let scenario = Scenario::load(&Options { needs_model, ..options.clone() })?;
     let folder = match arguments.shard {
         Some(shard) => prepare_folder(out, &[&shard.file_name()])?,
         None => prepare_folder(out, &output::RESULT_FILES)?,

@@ -7,6 +7,7 @@ use pgcurve_experiment::base::numbers::counted;
 use pgcurve_experiment::base::sheets::{as_text, csv_of};
 use pgcurve_experiment::base::text_table::TextTable;
 use pgcurve_experiment::results::{PointResult, Results};
+use pgcurve_models::NO_SYMBOL;
 
 use super::tables::key;
 
@@ -15,8 +16,6 @@ const ROWS_MAX: usize = 12;
 /// Of a transaction's time. A smaller change is lost in the noise of the samples.
 const CHANGE_MIN: f64 = 0.002;
 
-/// How the time of a program's code without symbols is named.
-const UNNAMED: &str = "with no symbol)";
 /// Of the time in functions. With more of it unnamed, a build has been stripped.
 const UNNAMED_MAX: f64 = 0.2;
 
@@ -79,7 +78,7 @@ fn by_itself(point: &PointResult) -> (String, TextTable) {
 }
 
 fn is_stripped(point: &PointResult) -> bool {
-    let unnamed = point.functions_us.iter().filter(|it| it.0.ends_with(UNNAMED)).map(|it| it.1);
+    let unnamed = point.functions_us.iter().filter(|it| it.0.ends_with(NO_SYMBOL)).map(|it| it.1);
     unnamed.sum::<f64>() > UNNAMED_MAX * point.functions_us.values().sum::<f64>()
 }
 
@@ -87,7 +86,7 @@ fn is_stripped(point: &PointResult) -> bool {
 fn with_names_of_both(point: &PointResult, other: &PointResult) -> PointResult {
     let mut functions_us = BTreeMap::new();
     for (name, us) in &point.functions_us {
-        let is_shared = !name.ends_with(UNNAMED) && other.functions_us.contains_key(name);
+        let is_shared = !name.ends_with(NO_SYMBOL) && other.functions_us.contains_key(name);
         let name = if is_shared { name } else { "(functions that a stripped build does not name)" };
         *functions_us.entry(name.to_owned()).or_default() += us;
     }
@@ -123,4 +122,26 @@ fn against(own: &PointResult, base: &PointResult) -> Option<(String, TextTable)>
     let header = ["change", "base", "this build", "function or wait"];
     (!rows.is_empty())
         .then(|| (heading, TextTable::new(&header, rows.iter().take(ROWS_MAX).map(row), 0..3)))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn point(functions: &[(&str, f64)]) -> PointResult {
+        let results: serde_json::Value =
+            serde_json::from_str(include_str!("../../tests/released/56d3bdd/merged/results.json"))
+                .unwrap();
+        let any: PointResult = serde_json::from_value(results["points"][0].clone()).unwrap();
+        let functions_us = functions.iter().map(|&(name, us)| (name.to_owned(), us)).collect();
+        PointResult { functions_us, backend_us: BTreeMap::from([("CPU".to_owned(), 10.0)]), ..any }
+    }
+
+    #[test]
+    fn a_function_that_a_stripped_build_does_not_name_has_not_come_or_gone() {
+        let stripped = point(&[("Exported", 4.0), (&format!("(in postgres, {NO_SYMBOL}"), 6.0)]);
+        let table = against(&point(&[("Exported", 5.0), ("hidden", 6.0)]), &stripped).unwrap().1;
+        let text = table.to_string();
+        assert!(text.contains("+1.00") && !text.contains("hidden"), "{text}");
+    }
 }

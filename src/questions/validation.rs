@@ -19,6 +19,7 @@ use pgcurve_experiment::plan::Ratio;
 use pgcurve_experiment::results::{PointResult, Results};
 use pgcurve_experiment::scenario::{Measured, Options, Role, Scenario};
 
+pub use gains::is_gain_matched;
 pub use running::Selection;
 
 use crate::output;

@@ -300,7 +300,7 @@ fn a_higher_offered_rate_never_gets_more_done_than_a_lower_one_that_is_not_held(
 #[test]
 fn one_exclusive_lock_costs_more_at_400_clients_than_at_100() {
     let desk = Desk::with_copy_of("tests/faults");
-    desk.succeed("run no-decline.ron --runs 1");
+    desk.succeed("run no-decline.ron");
     // A real server of 176 CPUs kept 0.4 of its throughput.
     let kept = desk.tps("16", 400) / desk.tps("16", 100);
     assert_within("what is kept", kept, 0.0..=1.0);

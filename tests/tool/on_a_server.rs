@@ -42,8 +42,8 @@ fn a_capture_has_no_secret_and_imports_to_the_load_that_ran() {
     );
     desk.write("buy.sql", "\\set id random(1, 1000)\nBEGIN;\nUPDATE \"<b>\" SET n = n + 1 WHERE id = :id /* secret */;\n\\sleep 10 ms\nINSERT INTO \"=1+1\" (note) VALUES ('secret');\nEND;\n");
     let script = format!(
-        "{WATCHER} -f setup.sql; pgbench -n -f buy.sql -c 3 -R 100 -T 6 >/dev/null & sleep 1
-         $PRODUCT capture user=watcher --seconds 4 --out shop; wait; grep -c 'connection authorized: user=watcher' $PGHOST/log"
+        "{WATCHER} -f setup.sql; pgbench -n -f buy.sql -c 3 -R 100 -T 12 >/dev/null & sleep 1
+         $PRODUCT capture user=watcher --seconds 10 --out shop; wait; grep -c 'connection authorized: user=watcher' $PGHOST/log"
     );
     let printed = beside_a_cluster(&desk, &format!("{PRELOADED} -c log_connections=on"), &script);
     assert!(printed.contains("Wrote shop") && printed.ends_with("\n1\n"), "{printed}");
@@ -65,7 +65,7 @@ fn a_capture_has_no_secret_and_imports_to_the_load_that_ran() {
     let statements = &variant["workload"]["transactions"][0]["statements"];
     assert_eq!(statements[0]["steps"][0]["Update"]["table"], "<b>", "{statements}");
     assert_eq!(statements[1]["steps"][0]["Insert"]["table"], "=1+1");
-    // On average one session sleeps, so nearly every poll sees the pause. A busy host sleeps longer.
+    // The server's sum of idle time lags by up to a second of the ten. A busy host sleeps longer.
     assert_within("the pause", statements[0]["pause_ms"].as_f64().unwrap(), 7.5..=30.0);
     assert_eq!(desk.json()["scenario"]["clients"][0], 3);
 }

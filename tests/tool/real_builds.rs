@@ -132,6 +132,54 @@ fn a_select_takes_the_locks_that_its_source_does_over_any_transport() {
 
 #[test]
 #[ignore = "needs PostgreSQL and Valgrind"]
+fn asynchronous_commits_go_no_faster_than_the_log_device_takes_their_records() {
+    let desk = Desk::for_builds();
+    desk.write(
+        "log.sql",
+        "CREATE TABLE log (line text); ALTER TABLE log ALTER line SET STORAGE PLAIN;",
+    );
+    desk.write("write.sql", "INSERT INTO log VALUES (repeat('x', 5000));\n");
+    let slow = "--set synchronous_commit=off --set log_mb_per_s=5 --set wal_buffers=1MB";
+    desk.really_succeed(&format!(
+        "run {SMALL} --set precision=0.1 --clients 1 --init log.sql --script write.sql {slow}"
+    ));
+    // The buffers take a run's start at full speed. A law may be broken by a tenth.
+    assert_within("tps", desk.tps("pg", 1), 0.0..=1.1 * 5e6 / 5000.0);
+}
+
+#[test]
+#[ignore = "needs PostgreSQL and Valgrind"]
+fn random_rows_and_their_sample_are_the_same_in_every_cache() {
+    let [first, second] = [(); 2].map(|()| {
+        let desk = Desk::for_builds();
+        let init = "CREATE TABLE t AS SELECT random() r FROM generate_series(1, 100000); ANALYZE;
+            SELECT ('sample ' || md5(histogram_bounds::text))::int FROM pg_stats WHERE tablename = 't';";
+        desk.write("init.sql", init);
+        desk.write("s.sql", "SELECT 1;");
+        let said = desk.really("run --clients 1 --init init.sql --script s.sql").stderr;
+        said.split('"').find(|text| text.starts_with("sample ")).expect(&said).to_owned()
+    });
+    assert_eq!(first, second);
+}
+
+#[test]
+#[ignore = "needs PostgreSQL and Valgrind"]
+fn each_run_draws_its_database_s_oid_from_its_seed() {
+    let desk = Desk::for_builds();
+    let tell = "SELECT ('oid ' || oid)::int FROM pg_database WHERE datname = current_database();";
+    desk.write("tell.sql", format!("{tell}\n"));
+    let [first, second] = [1, 2].map(|seed| {
+        let said =
+            desk.really(&format!("run {SMALL} --clients 1 --script tell.sql --seed {seed}")).stderr;
+        said.split('"')
+            .find_map(|text| text.strip_prefix("oid ")?.parse::<u32>().ok())
+            .expect(&said)
+    });
+    assert_ne!(first, second);
+}
+
+#[test]
+#[ignore = "needs PostgreSQL and Valgrind"]
 fn the_instructions_are_those_that_callgrind_counts() {
     const QUERY: &str = "SELECT count(*) FROM accounts, generate_series(1, 500);";
     let desk = Desk::for_builds();

@@ -21,6 +21,8 @@ pub enum Kind {
     Acquire,
     Try,
     Release,
+    /// A call of `LWLockDequeueSelf`.
+    Dequeue,
     /// A call of `ShmemInitStruct`.
     Allocate,
     /// The instructions up to a system call.
@@ -51,8 +53,10 @@ impl Record {
 
     pub(super) fn of([packed, detail]: [u64; 2]) -> Option<Record> {
         use Kind::*;
-        let kinds =
-            [Load, Store, Atomic, Fence, Pause, Sample, Acquire, Try, Release, Allocate, Rest];
+        let kinds = [
+            Load, Store, Atomic, Fence, Pause, Sample, Acquire, Try, Release, Dequeue, Allocate,
+            Rest,
+        ];
         let kind = *kinds.get(usize::from((packed >> WINDOW_BITS) as u8))?;
         let (instructions, offset) = ((packed >> 48) as u16, packed % (1 << WINDOW_BITS));
         Some(Record { kind, instructions, offset, detail })

@@ -1,9 +1,9 @@
 //! Building the shim against the installed Valgrind, on first use.
 
-use std::fs;
 use std::os::unix::fs::{MetadataExt, PermissionsExt};
 use std::path::{Path, PathBuf};
 use std::process::Command;
+use std::{fs, io};
 
 use super::{cache, user};
 use crate::subject::Fault;
@@ -15,7 +15,10 @@ const SHIM: [(&str, &str); 5] = [
     ("reports.c", include_str!("../../shim/reports.c")),
     ("instrument.c", include_str!("../../shim/instrument.c")),
 ];
-const PREWARM: (&str, &str) = ("prewarm.c", include_str!("prewarm.c"));
+const MAGIC: (&str, &str) = ("magic.h", include_str!("magic.h"));
+/// What a server loads.
+const MODULES: [(&str, &str); 2] =
+    [("prewarm.c", include_str!("prewarm.c")), ("seeding.c", include_str!("seeding.c"))];
 /// As Valgrind builds its own tools.
 const SHIM_OPTIONS: &str = "-O2 -fno-stack-protector -fno-builtin -fno-strict-aliasing -fno-pie -no-pie \
     -DVGA_amd64=1 -DVGO_linux=1 -DVGP_amd64_linux=1 -static -nodefaultlibs -nostartfiles -u _start \
@@ -51,8 +54,15 @@ impl Tools {
         let libraries =
             libraries.ok_or_else(|| missing("Valgrind's libraries", "valgrind-tools-devel"))?;
         let core = libraries.join(CORE).metadata()?;
-        let name =
-            cache::hash_of((SHIM, PREWARM, SHIM_OPTIONS, &libraries, core.len(), core.mtime()));
+        let name = cache::hash_of((
+            SHIM,
+            MAGIC,
+            MODULES,
+            SHIM_OPTIONS,
+            &libraries,
+            core.len(),
+            core.mtime(),
+        ));
         let folder = cache::folder("shim")?.join(format!("{name:016x}"));
         let _lock = cache::lock(&folder)?;
         if !folder.is_dir() {
@@ -62,9 +72,9 @@ impl Tools {
         Ok(Tools { valgrind, folder })
     }
 
-    /// The module that fills the shared buffers.
-    pub fn prewarm(&self) -> PathBuf {
-        self.folder.join("prewarm.so")
+    /// Puts one of the modules where a server can reach it.
+    pub fn copy_module(&self, name: &str, folder: &Path) -> io::Result<()> {
+        fs::copy(self.folder.join(name), folder.join(name)).map(drop)
     }
 
     pub fn shim(&self) -> PathBuf {
@@ -84,17 +94,20 @@ impl Tools {
 fn compile(compiler: &Path, headers: &Path, libraries: &Path, folder: &Path) -> Result<(), Fault> {
     let work = tempfile::tempdir_in(folder.parent().unwrap_or(folder))?;
     SHIM.iter()
-        .chain([&PREWARM])
+        .chain([&MAGIC])
+        .chain(&MODULES)
         .try_for_each(|(name, text)| fs::write(work.path().join(name), text))?;
     let libraries =
         LIBRARIES.map(|name| libraries.join(name)).into_iter().filter(|it| it.is_file());
-    let [mut shim, mut prewarm] = [(); 2].map(|()| Command::new(compiler));
+    let mut shim = Command::new(compiler);
     shim.args(SHIM_OPTIONS.split_whitespace()).arg("-I").arg(headers).args(libraries).arg("-lgcc");
-    prewarm.args(["-O2", "-shared", "-fPIC", "-o", "prewarm.so", PREWARM.0]);
-    for mut command in [shim, prewarm] {
-        user::output_of(command.current_dir(work.path()))?;
+    user::output_of(shim.current_dir(work.path()))?;
+    let modules = MODULES.map(|(source, _)| source.replace(".c", ".so"));
+    for (module, (source, _)) in modules.iter().zip(MODULES) {
+        let arguments = ["-O2", "-shared", "-fPIC", "-o", module, source];
+        user::output_of(Command::new(compiler).args(arguments).current_dir(work.path()))?;
     }
-    for name in [".", "shim", "prewarm.so"] {
+    for name in modules.iter().map(String::as_str).chain([".", "shim"]) {
         fs::set_permissions(work.path().join(name), fs::Permissions::from_mode(0o755))?;
     }
     Ok(fs::rename(work.keep(), folder)?)

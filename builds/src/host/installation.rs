@@ -7,8 +7,6 @@ use super::{Tools, cache, user};
 use crate::subject::{Build, Fault, Refusal};
 
 const PROGRAMS: [&str; 4] = ["postgres", "initdb", "pgbench", "psql"];
-/// Of one under Valgrind, as the benchmark measures it.
-const BACKEND_GB: f64 = 0.02;
 /// They would lead out of the run's own folder, or to other programs and computers.
 const OWN_SETTINGS: [&str; 17] = [
     "archive_command",
@@ -86,19 +84,12 @@ impl Build {
         cache::hash_of(Vec::from_iter(facts.map(|it| (it.len(), it.mtime(), it.mtime_nsec()))))
     }
 
-    /// Each connection is a real process.
-    pub fn check_connections(&self, count: u32) -> Result<(), Fault> {
-        let computer = rustix::system::sysinfo();
-        let (need_gb, room_gb) = (
-            f64::from(count) * BACKEND_GB,
-            computer.totalram as f64 * f64::from(computer.mem_unit) / 1e9,
-        );
-        match need_gb < room_gb {
-            true => Ok(()),
-            false => Err(Fault::new(format!(
-                "{count} real backends would need about {need_gb:.0} GB of this computer's memory, which is {room_gb:.0} GB"
-            ))),
-        }
+    /// All that its server has, without those of extensions.
+    pub fn setting_names(&self) -> Vec<String> {
+        let table =
+            user::output_of(user::command(self.program("postgres")).arg("--describe-config"));
+        let table = table.unwrap_or_default();
+        table.lines().filter_map(|line| Some(line.split_once('\t')?.0.to_owned())).collect()
     }
 
     /// Asks the server itself, which reads its options before it looks for its data.

@@ -1,15 +1,11 @@
-/* Loaded into a backend, it reads the relations that `pgcurve.relations` lists into shared buffers.
+/* Loaded into a backend, it reads the relations that `pgcurve.relations` lists into shared buffers. */
 
-   A build may have neither contrib nor headers installed. So this declares the few functions that
-   it needs, which are the same in every release, and borrows PL/pgSQL's magic block. */
-
-#include <dlfcn.h>
-#include <stdio.h>
 #include <stdlib.h>
 
-enum { ACCESS_SHARE_LOCK = 1, MAIN_FORK = 0, PATH_BYTES = 2048 };
+#include "magic.h"
 
-extern char pkglib_path[];
+enum { ACCESS_SHARE_LOCK = 1, MAIN_FORK = 0 };
+
 extern int NBuffers;
 extern const char *GetConfigOption(const char *name, char may_be_missing, char is_restricted);
 extern void *relation_open(unsigned relation, int lock);
@@ -17,15 +13,6 @@ extern void relation_close(void *relation, int lock);
 extern unsigned RelationGetNumberOfBlocksInFork(void *relation, int fork);
 extern int ReadBuffer(void *relation, unsigned block);
 extern void ReleaseBuffer(int buffer);
-
-const void *Pg_magic_func(void) {
-    char path[PATH_BYTES];
-    snprintf(path, sizeof path, "%s/plpgsql.so", pkglib_path);
-    void *library = dlopen(path, RTLD_LAZY);
-    const void *(*magic)(void) = library ? dlsym(library, "Pg_magic_func") : NULL;
-    /* Anything else makes the server refuse this module, and say so. */
-    return magic ? magic() : pkglib_path;
-}
 
 void _PG_init(void) {
     char *rest = (char *)GetConfigOption("pgcurve.relations", 0, 0);

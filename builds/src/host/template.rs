@@ -6,21 +6,21 @@ use std::path::{Path, PathBuf};
 use std::process::{Child, Command, Stdio};
 use std::time::Duration;
 
-use super::{Scratch, cache, user};
+use super::{Scratch, Tools, cache, user};
 use crate::subject::{Build, Fault, Script, Subject};
 
 /// Every program works in the data folder, so this short path names it, and is the same in each run.
 pub const HERE: &str = "/proc/self/cwd";
+/// Parallel workers would fill a table in another order each time.
 const LOADING: &str = "listen_addresses= fsync=off autovacuum=off wal_level=minimal max_wal_senders=0 \
-    full_page_writes=off max_wal_size=100GB checkpoint_timeout=1h maintenance_work_mem=256MB";
+    full_page_writes=off max_wal_size=100GB checkpoint_timeout=1h maintenance_work_mem=256MB \
+    max_worker_processes=0";
 /// It stops the server when its input ends, as that does if pgcurve is killed.
 const GUARD: &str =
     r#""$@" & server=$!; { cat <&3 >/dev/null; kill -INT $server; } & wait $server"#;
-/// A server that has run for a while has room on every page, so that updates stay there. The
-/// accounts get no statistics, because ANALYZE would sample them at random.
-const AGEING: &str = "UPDATE pgbench_accounts SET abalance = 0 WHERE aid % 61 = 0;
-    VACUUM; ANALYZE pgbench_branches; ANALYZE pgbench_tellers;";
-const SEGMENT_BYTES: u64 = 16 << 20;
+const AGEING: &str = include_str!("ageing.sql");
+const AGEING_BY_WRITES: &str = include_str!("ageing_by_writes.sql");
+pub const SEGMENT_BYTES: u64 = 16 << 20;
 const SPARE_SEGMENTS: u64 = 256;
 
 pub struct Template {
@@ -34,15 +34,16 @@ struct Recipe<'a> {
     scale: u64,
     partitions: u64,
     libraries: Option<&'a String>,
-    ageing: &'a str,
+    ageing: [&'a str; 2],
 }
 
 impl Template {
     pub fn get(subject: &Subject, scale: u64, partitions: u64) -> Result<Template, Fault> {
         let (Subject { build, load, settings }, all) = (subject, cache::folder("data")?);
         let (init, libraries) = (load.init.as_ref(), settings.get("shared_preload_libraries"));
+        let ageing = [AGEING, if load.is_known_to_write() { AGEING_BY_WRITES } else { "" }];
         let recipe =
-            Recipe { init: init.map(|it| &*it.text), scale, partitions, libraries, ageing: AGEING };
+            Recipe { init: init.map(|it| &*it.text), scale, partitions, libraries, ageing };
         let of_build = format!("{:016x}-", cache::hash_of(&build.folder));
         let current = format!("{of_build}{:016x}-", build.stamp);
         let folder = all.join(format!("{current}{:016x}", cache::hash_of(&recipe)));
@@ -89,10 +90,11 @@ impl Loader<'_> {
     fn load(&self, init: Option<&Script>) -> Result<(), Fault> {
         let own = match init {
             Some(init) => format!("{}\n;\nVACUUM ANALYZE;", init.text),
-            None => AGEING.to_owned(),
+            None => self.recipe.ageing.concat(),
         };
         fs::write(self.scratch.path.join("init.sql"), own)?;
         user::hand_over(&self.scratch.path.join("init.sql"))?;
+        Tools::get()?.copy_module("seeding.so", &self.scratch.path)?;
         let log = File::create(self.scratch.path.join("log"))?;
         user::hand_over(&self.scratch.path)?;
         let mut initdb = self.scratch.command(self.build.program("initdb"), &self.scratch.path)?;
@@ -142,6 +144,7 @@ impl Loader<'_> {
     }
 
     fn fill(&self, guard: &mut Child) -> Result<(), Fault> {
+        user::output_of(self.client("psql")?.arg("--version"))?;
         while user::output_of(self.client("psql")?.args(["-X", "-c", "SELECT"])).is_err() {
             if guard.try_wait()?.is_some() {
                 return Err(self.failure());
@@ -157,6 +160,7 @@ impl Loader<'_> {
             )?;
         }
         let mut psql = self.client("psql")?;
+        psql.env("PGOPTIONS", "--session_preload_libraries=../seeding.so");
         psql.args([
             "-Xq",
             "-v",

@@ -78,7 +78,7 @@ impl Thread {
         }
         if let Some(lock) = self.wait.and_then(|wait| wait.lock).filter(|_| self.trail.is_profiled)
         {
-            self.system.setup.replay.profile.borrow_mut().count_sleep_on(lock.name);
+            self.system.setup.replay.profile.borrow_mut().counts_of(lock.name).blk += 1;
         }
         let (Sleeper { sleep, semaphore, .. }, reason) =
             (&*self.sleeper, self.reason_or("IPC:Semaphore"));

@@ -86,6 +86,11 @@ impl Thread {
             (true, 1..) => "IPC:Latch",
             (true, 0) => self.name_of_sleep(),
         });
+        if let Some((_, lock)) =
+            self.trail.lock.filter(|_| self.trail.is_spinning && self.trail.is_profiled)
+        {
+            self.system.setup.replay.profile.borrow_mut().counts_of(lock).spindelay += 1;
+        }
         watched().for_each(|mut sleepers| sleepers.push(id));
         self.sleeper.sleep.set(Sleep::Dozing);
         self.cpu.doze(&carriers, self.time_left(deadline), reason).await;

@@ -49,6 +49,10 @@ impl Thread {
         let (set, number) = (set as u32 as usize, number as usize);
         let key = Key::Semaphore(set, number);
         self.cpu.turn().await;
+        // Unlike a futex, it takes a system call even where it does not sleep.
+        if change < 0 && self.change_semaphore(set, number, |value| value) > Some(0) {
+            self.cpu.enter_kernel().await;
+        }
         loop {
             match self.change_semaphore(set, number, |value| value + i64::from(change)) {
                 None => return fail(libc::EINVAL),

@@ -187,6 +187,12 @@ impl System {
         self.progress.set((self.setup.computer.now(), self.setup.replay.instructions.get()));
     }
 
+    /// In bytes: how far the log has been filled, and the size of its buffers.
+    pub fn wal(&self) -> Result<(u64, u64), Fault> {
+        let postmaster = self.processes.borrow()[&FIRST_PID].clone();
+        self.setup.replay.wal(&mut postmaster.channel.borrow_mut())
+    }
+
     /// The backends, by their ids.
     pub fn backends(&self) -> Vec<(u32, TaskId)> {
         let processes = self.processes.borrow();

@@ -1,6 +1,8 @@
 //! From addresses in a server's shared memory to variables of the simulated computer, each named
 //! after its allocation or its lock.
 
+use std::ops::Range;
+
 use pgcurve_sim::{Computer, LINE_BYTES, Word};
 use rustc_hash::FxHashMap;
 
@@ -53,6 +55,11 @@ impl Lines {
         let place = self.allocations.partition_point(|it| it.start <= start);
         self.allocations
             .insert(place, Allocation { start, name: lasting(name), lines: FxHashMap::default() });
+    }
+
+    pub fn span_of(&self, name: &str) -> Option<Range<u64>> {
+        let pair = self.allocations.windows(2).find(|pair| pair[0].name == name)?;
+        Some(pair[0].start..pair[1].start)
     }
 
     /// A variable that is new gets the name of `lock`, if it is part of one.

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::collections::hash_map::Entry;
 
-use pgcurve_models::{LockCounts, Measurement};
+use pgcurve_models::{LockCounts, Measurement, NO_SYMBOL};
 use pgcurve_sim::Time;
 use rustc_hash::FxHashMap;
 
@@ -44,7 +44,7 @@ impl Profile {
             if let Entry::Vacant(entry) = self.functions.entry(code) {
                 let name = channel.name_of(code)?;
                 let unnamed =
-                    name.rsplit_once('/').map(|(_, file)| format!("(in {file}, with no symbol)"));
+                    name.rsplit_once('/').map(|(_, file)| format!("(in {file}, {NO_SYMBOL}"));
                 entry.insert(unnamed.unwrap_or(name));
             }
         }
@@ -56,16 +56,17 @@ impl Profile {
     }
 
     pub(super) fn count_lock(&mut self, name: &'static str, record: &Record) {
-        let counts = self.tally.locks.entry(name).or_default();
+        let counts = self.counts_of(name);
         *match record.kind {
+            Kind::Dequeue => &mut counts.dequeue_self,
             Kind::Try => &mut counts.conditional,
             _ if record.is_exclusive() => &mut counts.exacq,
             _ => &mut counts.shacq,
         } += 1;
     }
 
-    pub fn count_sleep_on(&mut self, lock: &'static str) {
-        self.tally.locks.entry(lock).or_default().blk += 1;
+    pub fn counts_of(&mut self, lock: &'static str) -> &mut LockCounts {
+        self.tally.locks.entry(lock).or_default()
     }
 
     pub fn restart(&mut self) {

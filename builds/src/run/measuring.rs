@@ -2,11 +2,12 @@
 
 use pgcurve_models::{
     BACKEND, Experiment, Measurement, RATE, RECONNECT, RUN_LENGTH, SECONDS, Standing, Stopwatch,
-    WARM_UP,
+    Totals, WARM_UP,
 };
 use pgcurve_sim::Time;
 
 use super::stage::Stage;
+use crate::host::SEGMENT_BYTES;
 use crate::subject::Fault;
 
 /// Of the written model's planned length. A real transaction takes a hundred times as long to simulate.
@@ -20,21 +21,27 @@ impl Stage {
         let (meter, profile) = (&system.setup.report.meter, &system.setup.replay.profile);
         self.run_transactions(WARM_UP_PER_CLIENT_MIN * clients)?;
         self.run_phase(experiment, experiment.settings.number(&WARM_UP))?;
+        let computer = &system.setup.computer;
         let restart = || {
             profile.borrow_mut().restart();
-            Stopwatch::start(&system.setup.computer, meter, BACKEND)
+            let (stopwatch, wal) = (Stopwatch::start(computer, meter, BACKEND), system.wal()?.0);
+            Ok::<_, Fault>((stopwatch, Totals::new(computer, meter, wal)))
         };
         let settings = experiment.settings;
         // Otherwise a client spends time between its transactions, or a backlog waits too.
         let are_all_waiting = settings.number(&RATE) == 0.0 && !settings.is(&RECONNECT, "on");
-        let mut stopwatch = restart();
+        let (mut stopwatch, mut start) = restart()?;
         let settling = experiment.settle(experiment.planned(), |further, restarts| {
             if restarts {
-                stopwatch = restart();
+                (stopwatch, start) = restart()?;
             }
             self.run_phase(experiment, further)?;
-            let breach = experiment.broken_littles_law(meter, stopwatch.seconds());
-            let breach = breach.filter(|_| are_all_waiting);
+            let (wal, wal_buffers) = system.wal()?;
+            let run = Totals::new(computer, meter, wal).since(start);
+            let of_clients = experiment.broken_littles_law(meter, run, experiment.workload);
+            let breach =
+                experiment.broken_law_of_devices(run, wal_buffers.max(SEGMENT_BYTES) as f64);
+            let breach = breach.or(of_clients.filter(|_| are_all_waiting));
             Ok::<Standing, Fault>(Standing::of(meter, stopwatch.seconds(), breach))
         })?;
         let names = experiment.workload.transaction_names();

@@ -59,13 +59,21 @@ impl<'a> Options<'a> {
         (self.data_bytes / MB + SPARE_BUFFERS_MB).min(self.cache_bytes() as u64 / MB).max(1)
     }
 
-    /// Of the pages that the buffers lack, those that the kernel lacks too. The two share the memory.
-    fn uncached_share(&self) -> f64 {
-        let buffers = match self.subject.settings.contains_key(model::SHARED_BUFFERS.key) {
+    fn buffer_bytes(&self) -> f64 {
+        match self.subject.settings.contains_key(model::SHARED_BUFFERS.key) {
             true => self.number(&model::SHARED_BUFFERS) / model::PAGES_PER_GB * f64::from(1 << 30),
             false => (self.default_buffers_mb() * MB) as f64,
-        };
-        let data = self.data_bytes as f64;
+        }
+    }
+
+    /// The part of the buffers that the data fills.
+    pub fn buffered_gb(&self) -> f64 {
+        self.buffer_bytes().min(self.data_bytes as f64) / 1e9
+    }
+
+    /// Of the pages that the buffers lack, those that the kernel lacks too. The two share the memory.
+    fn uncached_share(&self) -> f64 {
+        let (data, buffers) = (self.data_bytes as f64, self.buffer_bytes());
         ((data - self.cache_bytes()) / (data - buffers).max(1.0)).clamp(0.0, 1.0)
     }
 

@@ -10,7 +10,7 @@ use pgcurve_sim::{Simulation, Time};
 
 use super::options::Options;
 use crate::guest::{Door, Orders};
-use crate::host::{HERE, Scratch, Template, Tools, hand_over};
+use crate::host::{HERE, Scratch, Template, Tools, hand_over, renumber};
 use crate::linux::{Report, Role, Setup, System};
 use crate::replay::Replay;
 use crate::subject::{Fault, Subject};
@@ -42,13 +42,14 @@ impl Stage {
         let (door, orders) = (Door::within(folder)?, Orders::within(folder)?);
         let log =
             File::options().read(true).append(true).create_new(true).open(folder.join("log"))?;
-        fs::copy(tools.prewarm(), folder.join("prewarm.so"))?;
+        tools.copy_module("prewarm.so", folder)?;
         for (name, text) in options.scripts() {
             fs::write(folder.join(&name), text)?;
             hand_over(&folder.join(name))?;
         }
         hand_over(folder)?;
         let data = template.copy_to(&scratch)?;
+        renumber(&subject.build, &scratch, &data, seed)?;
 
         let simulation = Simulation::new(machine, seed);
         let computer = simulation.computer().clone();

@@ -5,10 +5,11 @@
 //! that those cannot.
 
 use pgcurve_models::{CLIENT_LOCATION, CPU_FACTOR, FSYNC};
+use pgcurve_sim::Scope;
 
-use super::{Fit, RUNS, Unknown, fitted_points, noise_of, rows};
+use super::{Fit, RUNS, USUAL_DOUBT, Unknown, fitted_points, noise_of, rows};
 use crate::base::linear::{Matrix, unit};
-use crate::costs::{Cost, Scope, USUAL_DOUBT};
+use crate::costs;
 use crate::input::InputError;
 use crate::scenario::range::{NOISE_MIN, key_for_workload};
 use crate::scenario::{Scenario, Variant};
@@ -194,7 +195,7 @@ fn usual<'a>(
     costs.iter().filter_map(|&(key, applies)| {
         let (variant, _) = fitted_points(scenario).into_iter().find(|it| applies(it.0))?;
         let unknown = Unknown::new(key, variant).ok()?;
-        let is_installed = Cost::named(key)?.scope == Scope::Installation;
+        let is_installed = costs::named(key)?.scope == Scope::Installation;
         let is_known = is_installed && variant.sheet.costs[key].is_measured();
         Some(Unknown {
             doubt: if is_known { libm::log(KNOWN_DELAY_DOUBT) } else { unknown.doubt },

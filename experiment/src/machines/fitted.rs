@@ -3,15 +3,10 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::LazyLock;
 
-use pgcurve_models::{Settings, all_settings};
 use serde::{Deserialize, Serialize};
 
+use crate::costs::REFERENCE_SCORE;
 use crate::input::Source;
-
-/// The one shared cost that is no setting: the single-core score of the reference core.
-pub const REFERENCE_SCORE: &str = "reference_score";
-/// Before any fit: that of an EPYC of 2023, which the reference core was chosen to resemble.
-pub const REFERENCE_SCORE_PRIOR: f64 = 2400.0;
 
 pub static FITTED: LazyLock<Fitted> = LazyLock::new(|| {
     let source = Source::built_in("fitted", include_str!("../../scenarios/fitted.ron"));
@@ -95,18 +90,7 @@ impl Fitted {
 }
 
 impl CostSet {
-    /// A release, or a day's tree, with the shared costs.
-    pub fn release(&self, name: &str) -> Option<Settings> {
-        let mut settings = Settings::of_release(name)?;
-        for (_, setting) in all_settings() {
-            if let Some(value) = self.shared.get(setting.key) {
-                settings.set(setting, &value.to_string()).expect("a fitted cost is in its range");
-            }
-        }
-        Some(settings)
-    }
-
     pub fn reference_score(&self) -> f64 {
-        self.shared.get(REFERENCE_SCORE).copied().unwrap_or(REFERENCE_SCORE_PRIOR)
+        self.shared.get(REFERENCE_SCORE.key).copied().unwrap_or(REFERENCE_SCORE.prior)
     }
 }

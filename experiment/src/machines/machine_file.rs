@@ -2,18 +2,17 @@
 
 use std::collections::BTreeMap;
 
-use pgcurve_sim::{Coherence, Costs, Machine, Topology};
+use pgcurve_sim::{Coherence, Cost, Costs, Machine, Topology};
 use serde::{Deserialize, Serialize};
 
 use super::fitted::{CostSet, FITTED};
 use super::processors::{Family, Figure};
 use crate::base::files::ron_file;
 use crate::base::numbers::rounded;
-use crate::costs::Cost;
+use crate::costs;
 use crate::input::{Entries, InputError, Kind, Scalar, Source};
 
 pub const SET_FOR_THIS_RUN: &str = "set for this run";
-const SCORES: (f64, f64) = (30.0, 1e5);
 /// A transfer between two nodes of one die, over one within a node. Assumed: the path is longer
 /// by a few stops of the mesh, but crosses no link.
 const ACROSS_ONE_DIE: f64 = 1.2;
@@ -169,14 +168,16 @@ impl MachineSheet {
         let of_family: Vec<&(Scalar, Figure)> =
             family.into_iter().flat_map(Family::figures).collect();
         for (key, figure) in of_family.into_iter().chain(&file.costs.0) {
-            let cost = Cost::of_machines_named(&key.text).ok_or_else(|| {
-                let known = Cost::of_machines().map(|it| it.key);
+            let cost = costs::of_machines(&key.text).ok_or_else(|| {
+                let known = Costs::ALL.iter().map(|it| it.key);
                 source.blame(key, InputError::unknown("cost", &key.text, known))
             })?;
             let (value, origin) = figure.parts();
             source.check(value, sheet.set(cost, value, origin))?;
         }
-        let score = |score: &Scalar| source.check(score, score.number("score", SCORES));
+        let score = |score: &Scalar| {
+            source.check(score, score.number("score", costs::REFERENCE_SCORE.range))
+        };
         sheet.derive_costs(&file, family, file.score.as_ref().map(score).transpose()?, fitted);
         let own_score = sheet.value("core_speed") * fitted.reference_score();
         for (name, other) in &file.also_runs_on {
@@ -244,7 +245,7 @@ impl MachineSheet {
 
     /// As far as the cost's range allows.
     fn put(&mut self, key: &str, value: f64, origin: &str) {
-        let (min, max) = Cost::named(key).expect("the key is a cost's").range;
+        let (min, max) = costs::of_machines(key).expect("the key is a cost's").range;
         self.costs.insert(
             key.to_owned(),
             OwnCost { value: value.clamp(min, max), origin: origin.to_owned() },
@@ -295,10 +296,7 @@ fn shared_costs(fitted: &CostSet) -> BTreeMap<String, OwnCost> {
         Some(&value) => {
             OwnCost { value, origin: "fitted: `make fit`, for all machines".to_owned() }
         }
-        None => OwnCost {
-            value: cost.prior,
-            origin: format!("default, {}", cost.origin.unwrap_or_default()),
-        },
+        None => OwnCost { value: cost.prior, origin: format!("default, {}", cost.origin) },
     };
-    Cost::of_machines().map(|cost| (cost.key.to_owned(), shared(cost))).collect()
+    Costs::ALL.iter().map(|cost| (cost.key.to_owned(), shared(cost))).collect()
 }

@@ -1,16 +1,16 @@
 //! Changing a variant's settings and costs by their keys.
 
 use pgcurve_models::{
-    ELAPSED_S, ISOLATION, SECONDS, Setting, SettingKind, TRANSACTIONS, all_settings,
+    ELAPSED_S, ISOLATION, SECONDS, Setting, SettingKind, Settings, TRANSACTIONS, all_settings,
 };
+use pgcurve_sim::Costs;
 
 use super::config::is_only_of_postgres;
 use super::file::EventFile;
 use super::range::parts_of_key;
 use super::{Variant, is_run_length};
-use crate::costs::Cost;
+use crate::costs;
 use crate::input::{InputError, Scalar, Source};
-use crate::machines::fitted::FITTED;
 use crate::machines::machine_file::SET_FOR_THIS_RUN;
 
 fn setting(key: &str) -> Result<&'static Setting, InputError> {
@@ -20,7 +20,7 @@ fn setting(key: &str) -> Result<&'static Setting, InputError> {
         if is_only_of_postgres(key) {
             return InputError::new(format!("`{key}` is a setting of PostgreSQL's that the model does not have")).help("see `pgcurve list settings`, or give the server's whole configuration with --config");
         }
-        let keys = known.iter().map(|(_, s)| s.key).chain(Cost::of_machines().map(|cost| cost.key));
+        let keys = known.iter().map(|(_, s)| s.key).chain(Costs::ALL.iter().map(|cost| cost.key));
         InputError::unknown("setting", key, keys).help("see `pgcurve list settings`")
     })
 }
@@ -53,7 +53,7 @@ impl Variant {
                 return Err(source.blame(key, InputError::new(twice)));
             }
             made.push((at_s, &key.text));
-            if Cost::of_machines_named(&key.text).is_some()
+            if costs::of_machines(&key.text).is_some()
                 || is_run_length(&key.text)
                 || key.text == ELAPSED_S.key
             {
@@ -75,7 +75,7 @@ impl Variant {
         value: &Scalar,
         source: &Source,
     ) -> Result<(), InputError> {
-        if Cost::named(&key.text).is_none() && !self.leaves_to_server(&key.text) {
+        if costs::of_machines(&key.text).is_none() && !self.leaves_to_server(&key.text) {
             source.check(key, setting(&key.text))?;
         }
         source.check(value, self.set(&key.text, value))
@@ -98,7 +98,7 @@ impl Variant {
     }
 
     pub fn set(&mut self, key: &str, value: &Scalar) -> Result<(), InputError> {
-        if let Some(cost) = Cost::of_machines_named(key) {
+        if let Some(cost) = costs::of_machines(key) {
             self.sheet.set(cost, value, SET_FOR_THIS_RUN.to_owned())?;
             self.machine = self.sheet.machine()?;
             return Ok(());
@@ -125,7 +125,7 @@ impl Variant {
 
     /// The value of a cost that can take any size, and its range.
     pub fn number(&self, key: &str) -> Result<(f64, (f64, f64)), InputError> {
-        if let Some(cost) = Cost::of_machines_named(key) {
+        if let Some(cost) = costs::of_machines(key) {
             return Ok((self.sheet.costs[key].value, cost.range));
         }
         let setting = setting(key)?;
@@ -137,7 +137,7 @@ impl Variant {
 
     /// The settings in which it differs from its release, with their values.
     pub fn changed_settings(&self) -> Vec<(&'static Setting, String)> {
-        let release = FITTED.all.release(&self.postgres).unwrap_or_default();
+        let release = Settings::of_release(&self.postgres).unwrap_or_default();
         let own =
             all_settings().into_iter().map(|(_, setting)| (setting, self.settings.text(setting)));
         own.filter(|(setting, text)| *text != release.text(setting)).collect()
@@ -169,7 +169,7 @@ impl Variant {
 
     /// A copy with those same changes to another release.
     pub fn on_release(&self, release: &str) -> Variant {
-        let mut settings = FITTED.all.release(release).unwrap_or_default();
+        let mut settings = Settings::of_release(release).unwrap_or_default();
         let at_first =
             Variant { settings: self.settings.clone().with_events_of(&settings), ..self.clone() };
         for (setting, text) in at_first.changed_settings() {

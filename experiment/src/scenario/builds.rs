@@ -4,13 +4,14 @@ use std::path::{Path, PathBuf};
 
 use pgcurve_builds::{Build, Load, Refusal, Script, Subject, is_honoured};
 use pgcurve_models::{MASTER, Settings, Workload, all_settings};
+use pgcurve_sim::Costs;
 use serde_json::json;
 
+use super::Variant;
 use super::config::major_release;
 use super::file::Layer;
 use super::resolve::Resolver;
-use super::{Scenario, Variant};
-use crate::costs::Cost;
+use crate::costs;
 use crate::input::{InputError, Scalar, Source};
 
 /// pgbench's own limit.
@@ -52,9 +53,12 @@ impl Resolver<'_> {
                 .help("give one with --build DIR");
             return of_load.last().map_or(Ok(None), |given| Err(self.source.blame(given, error)));
         };
-        let opened = match postgres {
-            Some(_) => Err(InputError::new("a build has its own release, so leave `postgres` out")),
-            None => Build::open(&self.path_of(folder, &folder.text))
+        let opened = match (self.options.needs_model, postgres) {
+            (Some(what), _) => Err(written_model_only(what)),
+            (_, Some(_)) => {
+                Err(InputError::new("a build has its own release, so leave `postgres` out"))
+            }
+            _ => Build::open(&self.path_of(folder, &folder.text))
                 .map_err(|fault| InputError::new(fault.to_string())),
         };
         self.source.check(folder, opened).map(Some)
@@ -149,7 +153,7 @@ fn stand_in(scripts: &[Script]) -> Workload {
 impl Variant {
     /// Whether it is a build, and the key is no cost of its machine and no setting of its run.
     pub fn leaves_to_server(&self, key: &str) -> bool {
-        let is_own = Cost::of_machines_named(key).is_some()
+        let is_own = costs::of_machines(key).is_some()
             || is_honoured(key)
             || key == "default_transaction_isolation";
         self.build.is_some() && !is_own
@@ -161,10 +165,16 @@ impl Variant {
         subject.build.check_setting(key, &value.text).map_err(|refusal| {
             match (refusal, modelled) {
                 (Refusal::Because(why), _) => InputError::new(why),
-                (Refusal::Unknown, None) => InputError::new(format!(
-                    "PostgreSQL {} has no setting `{key}`",
-                    subject.build.version
-                )),
+                (Refusal::Unknown, None) => {
+                    let of_server = subject.build.setting_names();
+                    let of_machine = Costs::ALL.iter().map(|cost| cost.key);
+                    let what = format!("setting of PostgreSQL {}", subject.build.version);
+                    InputError::unknown(
+                        &what,
+                        key,
+                        of_server.iter().map(String::as_str).chain(of_machine),
+                    )
+                }
                 (Refusal::Unknown, Some(_)) => InputError::new(format!(
                     "only the written model has `{key}`, and this is a real build"
                 ))
@@ -179,14 +189,7 @@ impl Variant {
 }
 
 /// For a command or an option that only the written model has.
-pub fn written_model_only(what: &str) -> InputError {
+pub(super) fn written_model_only(what: &str) -> InputError {
     InputError::new(format!("`{what}` needs the written model, and this is a real build"))
         .help("`run`, `explain` and `map` take a build")
-}
-
-impl Scenario {
-    pub fn refuse_builds(&self, what: &str) -> Result<(), InputError> {
-        let has_builds = self.variants.iter().any(|variant| variant.build.is_some());
-        if has_builds { Err(written_model_only(what)) } else { Ok(()) }
-    }
 }

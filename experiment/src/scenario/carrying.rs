@@ -5,10 +5,12 @@
 
 use std::collections::BTreeMap;
 
+use pgcurve_sim::Scope;
+
 use super::Variant;
 use super::file::Layer;
 use super::resolve::Resolver;
-use crate::costs::{Cost, Scope};
+use crate::costs;
 use crate::input::InputError;
 use crate::machines;
 use crate::machines::machine_file::MachineSheet;
@@ -24,8 +26,9 @@ impl Resolver<'_> {
         let alternatives = self.file.calibration.iter().flat_map(|it| &it.alternatives);
         let fitted = alternatives.flat_map(|factors| &factors.0).map(|(key, _)| &key.text);
         let mut factors: BTreeMap<String, f64> = BTreeMap::new();
-        let is_carried =
-            |key: &&String| Cost::named(key).is_some_and(|it| it.scope == Scope::Processor);
+        let is_carried = |key: &&String| {
+            costs::of_machines(key).is_some_and(|it| it.scope != Scope::Installation)
+        };
         for key in fitted.filter(is_carried) {
             let gives_it = |layer: &Layer| layer.set.iter().any(|pair| pair.0.text == *key);
             let Some(place) = layers.iter().rposition(gives_it) else { continue };

@@ -63,12 +63,20 @@ pub struct Options {
     /// Runs of each point [default: 5]
     #[arg(long, value_name = "N", allow_negative_numbers = true)]
     pub runs: Option<String>,
+    /// The command or the option, if there is one, that cannot take a real build.
+    #[arg(skip)]
+    pub needs_model: Option<&'static str>,
 }
 
 impl Options {
     /// A scenario as it is written.
     pub fn of(scenario: &str) -> Options {
         Options { scenario: Some(scenario.to_owned()), ..Options::default() }
+    }
+
+    /// The same, but a real build is refused in the name of a command or an option.
+    pub fn for_model_only(&self, what: &'static str) -> Options {
+        Options { needs_model: Some(what), ..self.clone() }
     }
 
     /// The command line that gives the same results again.

@@ -1,11 +1,11 @@
 //! How far a figure may be off because its calibrated costs are uncertain.
 
+use pgcurve_sim::REACH;
+
 use super::Calibration;
 
 /// Real runs of one point differ by about this much.
 pub const NOISE_MIN: f64 = 0.03;
-/// Nine in ten normal errors are within so many standard deviations.
-pub const REACH: f64 = 1.645;
 
 const FOR_WORKLOAD: &str = " of ";
 

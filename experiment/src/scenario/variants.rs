@@ -16,7 +16,7 @@ use super::resolve::{CLIENTS, IDLE_CLIENTS, Resolver};
 use super::{Measured, Role, Swept, Variant};
 use crate::input::{InputError, Kind, Scalar, Source};
 use crate::machines;
-use crate::machines::fitted::{CostSet, curve_key};
+use crate::machines::fitted::curve_key;
 use crate::machines::machine_file::MachineSheet;
 
 const DEFAULT_MACHINE: &str = "westmere-80";
@@ -274,7 +274,7 @@ impl Resolver<'_> {
         let mut variant = Variant {
             name: postgres.text.clone(),
             base: None,
-            settings: self.source.check(&postgres, release(&major, self.fitted))?,
+            settings: self.source.check(&postgres, release(&major))?,
             postgres: major,
             build: None,
             machine: sheet.machine()?,
@@ -397,8 +397,8 @@ fn give_bases(curves: &mut [Variant]) {
     }
 }
 
-fn release(name: &str, fitted: &CostSet) -> Result<Settings, InputError> {
-    fitted.release(name).ok_or_else(|| {
+fn release(name: &str) -> Result<Settings, InputError> {
+    Settings::of_release(name).ok_or_else(|| {
         let (first, last) = (RELEASES[0].date, MASTER.date);
         InputError::unknown(
             "release",

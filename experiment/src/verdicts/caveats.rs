@@ -29,7 +29,7 @@ pub fn of(scenario: &Scenario) -> Vec<String> {
     let beyond = |variant: &Variant| match &scenario.calibration {
         Some(calibration) => Some(beyond_calibration(scenario, calibration)),
         None if variant.build.is_some() => Some(format!(
-            "{PREDICTION} no built-in study checks a real build. The ranges are those of the written model."
+            "{PREDICTION} a build's ranges are those of the written model. The manual's page on accuracy compares builds with real machines."
         )),
         None if scenario.observed.is_some() => {
             Some(format!("{PREDICTION} calibrated at the one load that was seen."))

@@ -21,7 +21,7 @@ pub(super) fn guess(scenario: &Scenario, variant: &Variant) -> Option<String> {
 pub fn generous_defaults(variants: &[Variant]) -> Option<String> {
     if variants.iter().any(|variant| variant.build.is_some()) {
         return Some(format!(
-            "{SETTINGS} unless they are set, a build's shared_buffers hold all of its data, max_wal_size=1TB and full_page_writes=off. Its spindelay and dequeue self are not counted."
+            "{SETTINGS} unless they are set, a build's shared_buffers hold all of its data, max_wal_size=1TB and full_page_writes=off."
         ));
     }
     let is_default = |setting: &&Setting| {

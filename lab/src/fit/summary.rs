@@ -7,11 +7,11 @@ use pgcurve_experiment::base::linear::Matrix;
 use pgcurve_experiment::base::numbers::rounded;
 use pgcurve_experiment::base::terminal;
 use pgcurve_experiment::machines::fitted::{CostSet, Evidence, Fitted, Values, curve_key};
-use pgcurve_experiment::scenario::range::REACH;
 use pgcurve_experiment::solving::{self, Solution};
+use pgcurve_sim::REACH;
 
 use super::library::{Library, Spot};
-use super::unknowns::DIGITS;
+use super::unknowns::{DIGITS, shared_cost};
 use super::widths::{BlindError, size_within, widths_of};
 use super::{Joint, State};
 use crate::Failure;
@@ -135,7 +135,8 @@ impl Joint<'_> {
     }
 
     fn evidence(&self, costs: &CostSet, solution: &Solution) -> BTreeMap<String, Evidence> {
-        let evidence = |(place, (key, lowest, highest)): (usize, &(String, f64, f64))| {
+        let evidence = |(place, key): (usize, &String)| {
+            let (lowest, highest) = shared_cost(key).expect("it has been fitted").plausible;
             let (value, deviation) =
                 (costs.shared[key], solving::deviation(&solution.directions, place));
             let mut by_study: BTreeMap<&str, f64> = BTreeMap::new();
@@ -153,12 +154,12 @@ impl Joint<'_> {
                     .join(" and "),
                 false => "little but its plausible interval".to_owned(),
             };
-            if value <= *lowest || value >= *highest {
+            if value <= lowest || value >= highest {
                 pinned_by = format!("the end of its plausible interval, against {pinned_by}");
             }
             let end = |sign: f64| {
                 rounded(
-                    (value * libm::exp(sign * REACH * deviation)).clamp(*lowest, *highest),
+                    (value * libm::exp(sign * REACH * deviation)).clamp(lowest, highest),
                     DIGITS,
                 )
             };

@@ -3,12 +3,12 @@
 use std::collections::BTreeSet;
 
 use pgcurve_experiment::base::numbers::rounded;
-use pgcurve_experiment::costs::Cost;
+use pgcurve_experiment::costs::REFERENCE_SCORE;
 use pgcurve_experiment::input::InputError;
-use pgcurve_experiment::machines::fitted::{CostSet, REFERENCE_SCORE, REFERENCE_SCORE_PRIOR};
+use pgcurve_experiment::machines::fitted::CostSet;
 use pgcurve_experiment::plan::Plan;
-use pgcurve_experiment::scenario::range::REACH;
 use pgcurve_experiment::solving::Prior;
+use pgcurve_sim::{Cost, Costs};
 
 use super::targets::Target;
 
@@ -23,10 +23,11 @@ pub struct Unknowns {
     pub correction_priors: Vec<Prior>,
 }
 
-fn default_of(key: &str) -> Result<f64, InputError> {
-    let prior = Cost::named(key).map(|cost| cost.prior);
-    let prior = prior.or((key == REFERENCE_SCORE).then_some(REFERENCE_SCORE_PRIOR));
-    prior.ok_or_else(|| InputError::unknown("cost", key, Cost::all().iter().map(|cost| cost.key)))
+/// A fit adjusts the computer alone. PostgreSQL's own work is never fitted to a curve.
+pub fn shared_cost(key: &str) -> Result<&'static Cost, InputError> {
+    let mut all = Costs::ALL.iter().chain([&REFERENCE_SCORE]);
+    let keys = all.clone().map(|cost| cost.key);
+    all.find(|cost| cost.key == key).ok_or_else(|| InputError::unknown("machine's cost", key, keys))
 }
 
 impl Unknowns {
@@ -37,11 +38,12 @@ impl Unknowns {
             corrections: Vec::new(),
             correction_priors: Vec::new(),
         };
-        for (key, low, high) in &plan.unknowns {
-            let start = default_of(key)?;
+        for key in &plan.unknowns {
+            let cost @ &Cost { prior: start, plausible: (low, high), .. } = shared_cost(key)?;
+            let doubt = cost.doubt().ok_or(InputError::new(format!("`{key}` may be 0")))?;
             let bounds = (libm::log(low / start), libm::log(high / start));
             unknowns.shared.push((key.clone(), start));
-            unknowns.priors.push(Prior { doubt: (bounds.1 - bounds.0) / (2.0 * REACH), bounds });
+            unknowns.priors.push(Prior { doubt, bounds });
         }
         let alone = targets.iter().filter(|target| target.is_of_one_client());
         for family in alone.map(|target| &target.family).collect::<BTreeSet<&String>>() {

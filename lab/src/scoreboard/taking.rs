@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::path::Path;
 
 use clap::Parser;
-use pgcurve::validation::{Selection, Validation};
+use pgcurve::validation::{Selection, Validation, is_gain_matched};
 use pgcurve_experiment::base::files::Folder;
 use pgcurve_experiment::base::statistics::median;
 use pgcurve_experiment::plan::Plan;
@@ -30,6 +30,8 @@ pub enum How {
     WorstError {
         runs: Vec<String>,
     },
+    /// The share of the published gains, between the two variants of each, that have about their size.
+    GainsMatched(Vec<Versus>),
     /// At a variant and a count of clients, and over that at another if one is given.
     Reading {
         run: String,
@@ -38,6 +40,13 @@ pub enum How {
         over: Option<(String, u32)>,
     },
     Hardware(Benchmark),
+}
+
+#[derive(Serialize, Deserialize)]
+pub struct Versus {
+    run: String,
+    of: String,
+    over: String,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -98,6 +107,13 @@ impl<'a> Taker<'a> {
             How::QuickValidation(name) => self.validation(true, seed)?.get(name.as_str()).copied(),
             How::MedianError { runs } => Some(median(self.errors(runs, seed)?)),
             How::WorstError { runs } => self.errors(runs, seed)?.into_iter().reduce(f64::max),
+            How::GainsMatched(pairs) => {
+                let mut matches = Vec::new();
+                for pair in pairs {
+                    matches.extend(self.matches(pair, seed)?);
+                }
+                Some(matches.iter().filter(|&&it| it).count() as f64 / matches.len() as f64)
+            }
             How::Reading { run, what, at, over } => {
                 let scenario = &scenario_of(run, seed)?;
                 let base =
@@ -126,6 +142,17 @@ impl<'a> Taker<'a> {
             errors.extend(self.runner.simulate(&scenario_of(run, seed)?)?.errors(Role::Predicted));
         }
         Ok(errors)
+    }
+
+    fn matches(&self, pair: &Versus, seed: u64) -> Result<Vec<bool>, Failure> {
+        let results = self.runner.simulate(&scenario_of(&pair.run, seed)?)?;
+        let curve = |name| results.points.iter().filter(move |point| &point.variant == name);
+        let is_matched = |point: &PointResult| {
+            let base = curve(&pair.over).find(|base| base.clients == point.clients)?;
+            let measured = point.measured.as_ref()?.tps / base.measured.as_ref()?.tps;
+            is_gain_matched(measured - 1.0, point.tps / base.tps - 1.0)
+        };
+        Ok(curve(&pair.of).filter_map(is_matched).collect())
     }
 
     fn read(

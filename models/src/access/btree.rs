@@ -6,7 +6,7 @@ use crate::base::ids::Mode;
 use crate::base::ids::Mode::Shared;
 use crate::locks::ssi::Target;
 use crate::storage::buffers::Buffer;
-use crate::storage::buffers::pins::unlock_and_release;
+use crate::storage::buffers::pins::{look_at_header, unlock_and_release};
 use crate::workload::Rows;
 
 impl Accessor<'_> {
@@ -49,6 +49,7 @@ impl Accessor<'_> {
                 self.pin_page_of(Place { is_hot: place.is_hot || !is_leaf, ..place }, page).await;
             buffer.content.acquire(me, if is_leaf { leaf_mode } else { Shared }).await;
             me.compute(self.options.index_page_ns);
+            look_at_header!(me, buffer);
             if is_leaf {
                 if leaf_mode == Shared {
                     self.lock_predicate(Target::Page(page)).await;

@@ -5,7 +5,7 @@ use pgcurve_sim::Reason;
 use crate::base::mechanism::Need;
 use crate::base::mechanism::{Change, Mechanism, Remedy, Suspect};
 use crate::base::settings::SettingKind::{Choice, Whole};
-use crate::base::settings::{Setting, settings};
+use crate::base::settings::{Setting, cost, settings};
 use crate::locks::lock_manager::EXTENSION_WAIT;
 use crate::process::shmem::Setup;
 
@@ -27,44 +27,24 @@ settings! {
         "1",
         "The `CACHE` of every sequence: values that a backend takes at a time.",
     );
-    EXTEND_NS = Setting::cost(
-        "extend_ns",
-        "4000",
-        (1500.0, 20000.0),
-        "Writing a new page of zeros to the kernel's cache, on the reference core. Assumed.",
-    );
-    SPLIT_NS = Setting::cost(
-        "split_ns",
-        "4000",
-        (1500.0, 15000.0),
-        "Dealing a full leaf's entries out to two pages, on the reference core. Assumed.",
-    );
-    MARKED_ENTRY_NS = Setting::cost(
-        "marked_entry_ns",
-        "1.1",
-        (0.3, 5.0),
-        "Passing an index entry that is marked dead, on the reference core. Measured on release 15.",
-    );
-    DEAD_ENTRY_NS = Setting::cost(
-        "dead_entry_ns",
-        "72",
-        (20.0, 200.0),
-        "Following an index entry to a dead row, on the reference core. Measured on release 15.",
-    );
-    OLD_VERSION_NS = Setting::cost(
-        "old_version_ns",
-        "11",
-        (3.0, 40.0),
-        "Passing a row's version that a long transaction keeps, on the reference core. Measured on \
-         release 15.",
-    );
-    PAGE_VISIT_NS = Setting::cost(
-        "page_visit_ns",
-        "150",
-        (60.0, 600.0),
-        "Pinning and locking a further page of dead rows, on the reference core. Derived: a \
-         look-up and six atomic operations.",
-    );
+    EXTEND_NS = cost!(extend_ns = 4000.0 in 1500.0..=20000.0 for AllMachines,
+        "Writing a new page of zeros to the kernel's cache, on the reference core.",
+        Assumed(""));
+    SPLIT_NS = cost!(split_ns = 4000.0 in 1500.0..=15000.0,
+        "Dealing a full leaf's entries out to two pages, on the reference core.",
+        Assumed(""));
+    MARKED_ENTRY_NS = cost!(marked_entry_ns = 1.1 in 0.3..=5.0,
+        "Passing an index entry that is marked dead, on the reference core.",
+        Measured("release 15"));
+    DEAD_ENTRY_NS = cost!(dead_entry_ns = 72.0 in 20.0..=200.0,
+        "Following an index entry to a dead row, on the reference core.",
+        Measured("release 15"));
+    OLD_VERSION_NS = cost!(old_version_ns = 11.0 in 3.0..=40.0,
+        "Passing a row's version that a long transaction keeps, on the reference core.",
+        Measured("release 15"));
+    PAGE_VISIT_NS = cost!(page_visit_ns = 150.0 in 60.0..=600.0,
+        "Pinning and locking a further page of dead rows, on the reference core.",
+        Derived("a look-up and six atomic operations"));
 }
 
 /// What a backend's time is booked under while it passes dead rows.

@@ -2,7 +2,7 @@
 
 use crate::base::mechanism::Need;
 use crate::base::mechanism::{Change, Condition, Mechanism, Remedy};
-use crate::base::settings::{Setting, Settings, settings};
+use crate::base::settings::{Setting, Settings, cost, settings};
 use crate::workload::overrides::FOREIGN_KEYS;
 
 settings! {
@@ -10,13 +10,9 @@ settings! {
         "key_share_locks",
         "A foreign key's check does not block updates that leave the key alone.",
     );
-    FOREIGN_KEY_US = Setting::cost(
-        "foreign_key_us",
-        "10.5",
-        (3.0, 30.0),
-        "The trigger and the cached query of one such check, on the reference core. Measured on \
-         release 15.",
-    );
+    FOREIGN_KEY_US = cost!(foreign_key_us = 10.5 in 3.0..=30.0,
+        "The trigger and the cached query of one such check, on the reference core.",
+        Measured("release 15"));
 }
 
 pub(crate) static MECHANISM: Mechanism = Mechanism::new("Row locks", SETTINGS)

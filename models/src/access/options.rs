@@ -4,7 +4,7 @@ use super::growth_options::GrowthOptions;
 use super::lock_options::LockOptions;
 use crate::base::mechanism::{Change, Condition, Mechanism, Remedy, Suspect};
 use crate::base::settings::SettingKind::Choice;
-use crate::base::settings::{Setting, settings};
+use crate::base::settings::{Setting, cost, settings};
 use crate::locks::lock_manager::{TUPLE_WAIT, XID_WAIT};
 use crate::locks::ssi::SSI;
 use crate::process::shmem::Setup;
@@ -42,63 +42,34 @@ XMIN_RESET = Setting::switch(
     "xmin_reset",
     "A backend clears its xmin whenever it holds no snapshot, not only at a transaction's end.",
 );
-INDEX_PAGE_NS = Setting::cost(
-    "index_page_ns",
-    "120",
-    (50.0, 500.0),
-    "A binary search of an index page, on the reference core. Assumed.",
-);
-PAGE_LINES = Setting::cost(
-    "page_lines",
-    "12",
-    (4.0, 40.0),
+INDEX_PAGE_NS = cost!(index_page_ns = 120.0 in 50.0..=500.0,
+    "A binary search of an index page, on the reference core.",
+    Assumed(""));
+PAGE_LINES = cost!(page_lines = 12.0 in 4.0..=40.0,
     "Lines that the caches may lack at a visit to a leaf or a heap page: in the mapping table, \
-     and along the page's search. Assumed.",
-);
-ROW_NS = Setting::cost(
-    "row_ns",
-    "60",
-    (20.0, 250.0),
-    "A look at one row, on the reference core. Assumed.",
-);
-SCANNED_ROW_NS = Setting::cost(
-    "scanned_row_ns",
-    "15",
-    (5.0, 60.0),
-    "A further row version in a sequential scan, on the reference core. Assumed.",
-);
-ROW_VERSION_NS = Setting::cost(
-    "row_version_ns",
-    "10",
-    (3.0, 40.0),
-    "A step along a row's chain of versions, on the reference core. Assumed.",
-);
-LISTED_XID_CYCLES = Setting::cost(
-    "listed_xid_cycles",
-    "1",
-    (0.1, 3.0),
-    "Cycles for each xid in a search of those that a snapshot lists. Derived: one \
-     comparison.",
-);
-PRUNE_NS = Setting::cost(
-    "prune_ns",
-    "1200",
-    (400.0, 5000.0),
-    "Going through a page's rows and closing its gaps, on the reference core. Assumed.",
-);
-ROW_CHANGE_NS = Setting::cost(
-    "row_change_ns",
-    "300",
-    (100.0, 1200.0),
-    "Placing a row or an index entry on a page, on the reference core. Assumed.",
-);
-RECHECK_NS = Setting::cost(
-    "recheck_ns",
-    "4000",
-    (1000.0, 20000.0),
-    "Rerunning an update's plan on a newer version of its row, on the reference core. \
-     Assumed.",
-);
+     and along the page's search.",
+    Assumed(""));
+ROW_NS = cost!(row_ns = 60.0 in 20.0..=250.0,
+    "A look at one row, on the reference core.",
+    Assumed(""));
+SCANNED_ROW_NS = cost!(scanned_row_ns = 15.0 in 5.0..=60.0,
+    "A further row version in a sequential scan, on the reference core.",
+    Assumed(""));
+ROW_VERSION_NS = cost!(row_version_ns = 10.0 in 3.0..=40.0,
+    "A step along a row's chain of versions, on the reference core.",
+    Assumed(""));
+LISTED_XID_CYCLES = cost!(listed_xid_cycles = 1.0 in 0.1..=3.0,
+    "Cycles for each xid in a search of those that a snapshot lists.",
+    Derived("one comparison"));
+PRUNE_NS = cost!(prune_ns = 1200.0 in 400.0..=5000.0,
+    "Going through a page's rows and closing its gaps, on the reference core.",
+    Assumed(""));
+ROW_CHANGE_NS = cost!(row_change_ns = 300.0 in 100.0..=1200.0,
+    "Placing a row or an index entry on a page, on the reference core.",
+    Assumed(""));
+RECHECK_NS = cost!(recheck_ns = 4000.0 in 1000.0..=20000.0,
+    "Rerunning an update's plan on a newer version of its row, on the reference core.",
+    Assumed(""));
 }
 
 pub(crate) static MECHANISM: Mechanism = Mechanism::new("Clients and statements", SETTINGS)

@@ -7,6 +7,7 @@ use super::state::{Accessor, RowEvent};
 use crate::base::ids::Mode::Shared;
 use crate::locks::lock_manager::LockMode;
 use crate::locks::ssi::Target;
+use crate::storage::buffers::pins::look_at_header;
 use crate::storage::buffers::{Buffer, Descriptor};
 use crate::storage::heap::{Hint, Version};
 use crate::workload::{Pick, Rows};
@@ -23,6 +24,7 @@ impl Accessor<'_> {
             return Box::pin(self.search_index(place)).await;
         }
         let (buffer, _) = self.fetch(place).await;
+        look_at_header!(self.me, buffer);
         self.database.buffers.release(self.me, buffer).await;
     }
 

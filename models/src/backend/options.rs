@@ -2,7 +2,7 @@
 
 use crate::base::mechanism::{Change, Condition, Mechanism, Need, Remedy};
 use crate::base::settings::SettingKind::{Choice, Number};
-use crate::base::settings::{Setting, Settings, settings};
+use crate::base::settings::{Setting, Settings, cost, settings};
 use crate::wal::SYNCHRONOUS_COMMIT;
 use crate::xact::xids::LAZY_XID;
 
@@ -25,31 +25,18 @@ settings! {
         "Whether a prepared statement is planned afresh at each run. With `auto` it is where that \
          prunes partitions, since a generic plan would lock them all.",
     );
-    COMMIT_US = Setting::cost(
-        "commit_us",
-        "2",
-        (0.5, 8.0),
-        "Private work to end a transaction that wrote, on the reference core. Measured on release 15.",
-    );
-    MESSAGE_US = Setting::cost(
-        "message_us",
-        "0.7",
-        (0.2, 3.0),
-        "A backend's work on any round trip, on the reference core. Measured on release 15.",
-    );
-    EXTENDED_US = Setting::cost(
-        "extended_us",
-        "5",
-        (1.5, 15.0),
-        "What the extended protocol adds to a statement, on the reference core. Measured on \
-         release 15.",
-    );
-    RELATION_KB = Setting::cost(
-        "relation_kb",
-        "10",
-        (3.0, 30.0),
-        "The private memory that a transaction goes through for each relation that it locks. Assumed.",
-    );
+    COMMIT_US = cost!(commit_us = 2.0 in 0.5..=8.0,
+        "Private work to end a transaction that wrote, on the reference core.",
+        Measured("release 15"));
+    MESSAGE_US = cost!(message_us = 0.7 in 0.2..=3.0,
+        "A backend's work on any round trip, on the reference core.",
+        Measured("release 15"));
+    EXTENDED_US = cost!(extended_us = 5.0 in 1.5..=15.0,
+        "What the extended protocol adds to a statement, on the reference core.",
+        Measured("release 15"));
+    RELATION_KB = cost!(relation_kb = 10.0 in 3.0..=30.0,
+        "The private memory that a transaction goes through for each relation that it locks.",
+        Assumed(""));
     CPU_FACTOR = Setting::new(
         "cpu_factor",
         Number(0.001, 1000.0),

@@ -3,6 +3,8 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::fmt;
 
+use pgcurve_sim::Cost;
+
 use super::ids::PAGE_BYTES;
 
 /// The declaration of one setting.
@@ -15,10 +17,10 @@ pub struct Setting {
     pub kind: SettingKind,
     /// Its value unless the release or the user gives another.
     pub default: &'static str,
-    /// What it means. A cost also gives its origin.
+    /// What it means.
     pub doc: &'static str,
-    /// For a cost, the values that a real server could have.
-    pub plausible: Option<(f64, f64)>,
+    /// Its declaration as a cost, if it is one.
+    pub cost: Option<Cost>,
 }
 
 /// The values that a setting takes.
@@ -51,7 +53,7 @@ enum Value {
 }
 
 /// Far above any real cost in any of their units.
-const COST_MAX: f64 = 1e7;
+pub(crate) const COST_MAX: f64 = 1e7;
 const PAGES_MAX: f64 = 2e9;
 
 const MEMORY_UNITS: [(&str, f64); 5] = [
@@ -76,20 +78,12 @@ impl Setting {
         default: &'static str,
         doc: &'static str,
     ) -> Setting {
-        Setting { key, kind, default, doc, plausible: None }
+        Setting { key, kind, default, doc, cost: None }
     }
 
-    /// `key` ends with its unit, and `doc` with its origin.
-    pub(crate) const fn cost(
-        key: &'static str,
-        default: &'static str,
-        plausible: (f64, f64),
-        doc: &'static str,
-    ) -> Setting {
-        Setting {
-            plausible: Some(plausible),
-            ..Setting::new(key, SettingKind::Number(0.0, COST_MAX), default, doc)
-        }
+    pub(crate) const fn of_cost(cost: Cost, default: &'static str) -> Setting {
+        let kind = SettingKind::Number(cost.range.0, cost.range.1);
+        Setting { cost: Some(cost), ..Setting::new(cost.key, kind, default, cost.doc) }
     }
 
     /// A switch that is off until a release or the user turns it on.
@@ -369,3 +363,27 @@ macro_rules! settings {
     };
 }
 pub(crate) use settings;
+
+/// A setting that is a cost, with its value and its plausible interval. It belongs to a release,
+/// unless another scope is named.
+macro_rules! cost {
+    ($key:ident = $prior:literal in $low:literal..=$high:literal, $($rest:tt)*) => {
+        cost!($key = $prior in $low..=$high for Release, $($rest)*)
+    };
+    ($key:ident = $prior:literal in $low:literal..=$high:literal for $scope:ident,
+        $doc:literal, $origin:ident($note:literal)) => {
+        $crate::base::settings::Setting::of_cost(
+            pgcurve_sim::Cost {
+                key: stringify!($key),
+                doc: $doc,
+                scope: pgcurve_sim::Scope::$scope,
+                prior: $prior,
+                origin: pgcurve_sim::Origin::$origin($note),
+                plausible: ($low, $high),
+                range: (0.0, $crate::base::settings::COST_MAX),
+            },
+            stringify!($prior),
+        )
+    };
+}
+pub(crate) use cost;

@@ -9,7 +9,7 @@ use crate::base::bugs::Bug;
 use crate::base::mechanism::Need;
 use crate::base::mechanism::{Change, Condition, Mechanism, Remedy, Suspect};
 use crate::base::settings::SettingKind::{Choice, Whole};
-use crate::base::settings::{Setting, Settings, settings};
+use crate::base::settings::{Setting, Settings, cost, settings};
 use crate::features::connections::RECONNECT;
 use crate::process::Observer;
 use crate::workload::connection::{CLIENT_READ, Connection};
@@ -34,25 +34,16 @@ settings! {
         "1",
         "Its processes. Each has its share of the clients and of the pool.",
     );
-    POOLER_MESSAGE_NS = Setting::cost(
-        "pooler_message_ns",
-        "500",
-        (150.0, 2000.0),
-        "Its own work on a message, apart from the system calls, on the reference core. Assumed.",
-    );
-    POOLER_QUEUE_NS = Setting::cost(
-        "pooler_queue_ns",
-        "1200",
-        (400.0, 4000.0),
-        "Taking a waiting client's socket out of the event set and putting it back, on the reference \
-         core. Assumed: two calls of epoll_ctl.",
-    );
-    POOLER_LOGIN_US = Setting::cost(
-        "pooler_login_us",
-        "30",
-        (10.0, 150.0),
-        "Accepting, greeting and closing a client's connection, on the reference core. Assumed.",
-    );
+    POOLER_MESSAGE_NS = cost!(pooler_message_ns = 500.0 in 150.0..=2000.0,
+        "Its own work on a message, apart from the system calls, on the reference core.",
+        Assumed(""));
+    POOLER_QUEUE_NS = cost!(pooler_queue_ns = 1200.0 in 400.0..=4000.0 for AllMachines,
+        "Taking a waiting client's socket out of the event set and putting it back, on the \
+         reference core.",
+        Assumed("two calls of epoll_ctl"));
+    POOLER_LOGIN_US = cost!(pooler_login_us = 30.0 in 10.0..=150.0,
+        "Accepting, greeting and closing a client's connection, on the reference core.",
+        Assumed(""));
 }
 
 static POOLED: &[Condition] = &[Condition::Is(&POOLER, "pgbouncer")];

@@ -9,7 +9,7 @@ use crate::base::ids::Mode::Exclusive;
 use crate::base::ids::NO_XID;
 use crate::base::mechanism::Need;
 use crate::base::mechanism::{Change, Condition, LockInfo, Mechanism, Remedy, Suspect};
-use crate::base::settings::{Setting, settings};
+use crate::base::settings::{Setting, cost, settings};
 use crate::process::Process;
 use crate::process::shmem::Setup;
 use crate::sync::lwlock::{LwLock, LwLocks};
@@ -18,31 +18,19 @@ use crate::xact::proc_array::{Form, ProcArray};
 
 settings! {
     RECONNECT = Setting::switch("reconnect", "pgbench's `-C`: a new connection for each transaction.");
-    FORK_US = Setting::cost(
-        "fork_us",
-        "150",
-        (40.0, 600.0),
-        "The postmaster's part of a new connection, on the reference core. Measured on release 15.",
-    );
-    BACKEND_START_US = Setting::cost(
-        "backend_start_us",
-        "1400",
-        (400.0, 4000.0),
-        "A new backend's own work up to its first result, mostly on its catalog caches, on the reference \
-         core. Measured on release 15 with trust authentication.",
-    );
-    BACKEND_FAULTS_US = Setting::cost(
-        "backend_faults_us",
-        "400",
-        (100.0, 2000.0),
-        "The kernel's work in that time, mostly page faults. Measured on release 15.",
-    );
-    BACKEND_EXIT_US = Setting::cost(
-        "backend_exit_us",
-        "600",
-        (80.0, 1500.0),
-        "Tearing its process down, on the reference core. Measured on release 15.",
-    );
+    FORK_US = cost!(fork_us = 150.0 in 40.0..=600.0 for AllMachines,
+        "The postmaster's part of a new connection, on the reference core.",
+        Measured("release 15"));
+    BACKEND_START_US = cost!(backend_start_us = 1400.0 in 400.0..=4000.0,
+        "A new backend's own work up to its first result, mostly on its catalog caches, on the \
+         reference core.",
+        Measured("release 15 with trust authentication"));
+    BACKEND_FAULTS_US = cost!(backend_faults_us = 400.0 in 100.0..=2000.0 for AllMachines,
+        "The kernel's work in that time, mostly page faults.",
+        Measured("release 15"));
+    BACKEND_EXIT_US = cost!(backend_exit_us = 600.0 in 80.0..=1500.0 for AllMachines,
+        "Tearing its process down, on the reference core.",
+        Measured("release 15"));
 }
 
 static INVALIDATION_LOCK: LockInfo =

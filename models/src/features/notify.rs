@@ -10,7 +10,7 @@ use crate::base::ids::Xid;
 use crate::base::mechanism::Need;
 use crate::base::mechanism::{Change, Condition, LockInfo, Mechanism, Remedy, Suspect};
 use crate::base::settings::SettingKind::{Pages, Switch, Whole};
-use crate::base::settings::{Setting, settings};
+use crate::base::settings::{Setting, cost, settings};
 use crate::locks::lock_manager::OBJECT_WAIT;
 use crate::process::Process;
 use crate::process::shmem::Setup;
@@ -39,19 +39,12 @@ settings! {
         "Only a channel's own listeners are signalled, as in the tree after 18.",
     );
     NOTIFY_BUFFERS = Setting::new("notify_buffers", Pages(131_072), "8", "Buffers for the queue of notifications.");
-    SIGNAL_NS = Setting::cost(
-        "signal_ns",
-        "1200",
-        (400.0, 5000.0),
-        "Sending a signal, with the wake-up, on the reference core. Derived: a system call, the search \
-         for the process and `wake_call_ns`.",
-    );
-    LISTEN_US = Setting::cost(
-        "listen_us",
-        "2",
-        (0.7, 8.0),
-        "A listener's own small transaction, on the reference core. Assumed.",
-    );
+    SIGNAL_NS = cost!(signal_ns = 1200.0 in 400.0..=5000.0 for AllMachines,
+        "Sending a signal, with the wake-up, on the reference core.",
+        Derived("a system call, the search for the process and `wake_call_ns`"));
+    LISTEN_US = cost!(listen_us = 2.0 in 0.7..=8.0,
+        "A listener's own small transaction, on the reference core.",
+        Assumed(""));
 }
 
 static QUEUE_LOCK: LockInfo = LockInfo::new("AsyncQueueLock", "NotifyQueue")

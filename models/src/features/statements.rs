@@ -12,7 +12,7 @@ use crate::base::ids::Mode::{Exclusive, Shared};
 use crate::base::mechanism::Need;
 use crate::base::mechanism::{Change, Condition, LockInfo, Mechanism, Remedy};
 use crate::base::settings::SettingKind::Whole;
-use crate::base::settings::{Setting, settings};
+use crate::base::settings::{Setting, cost, settings};
 use crate::process::Process;
 use crate::process::shmem::Setup;
 use crate::sync::lwlock::{LwLock, LwLocks};
@@ -28,30 +28,18 @@ settings! {
         "1",
         "The entries that each of the workload's statements stands for, as with IN lists of any length.",
     );
-    STATEMENT_COUNT_NS = Setting::cost(
-        "statement_count_ns",
-        "50",
-        (20.0, 250.0),
-        "Updating an entry's counters, apart from its lines, on the reference core. Assumed.",
-    );
-    STATEMENT_TRACK_NS = Setting::cost(
-        "statement_track_ns",
-        "400",
-        (100.0, 2000.0),
-        "The timing and hashing of a statement, on the reference core. Assumed.",
-    );
-    STATEMENT_ENTER_US = Setting::cost(
-        "statement_enter_us",
-        "5",
-        (2.0, 30.0),
-        "Appending a new statement's text to its file, on the reference core. Assumed: three system calls.",
-    );
-    STATEMENT_SORT_NS = Setting::cost(
-        "statement_sort_ns",
-        "150",
-        (50.0, 600.0),
-        "Each entry's share of the sort that evicts some, on the reference core. Derived: a dozen comparisons.",
-    );
+    STATEMENT_COUNT_NS = cost!(statement_count_ns = 50.0 in 20.0..=250.0,
+        "Updating an entry's counters, apart from its lines, on the reference core.",
+        Assumed(""));
+    STATEMENT_TRACK_NS = cost!(statement_track_ns = 400.0 in 100.0..=2000.0,
+        "The timing and hashing of a statement, on the reference core.",
+        Assumed(""));
+    STATEMENT_ENTER_US = cost!(statement_enter_us = 5.0 in 2.0..=30.0 for AllMachines,
+        "Appending a new statement's text to its file, on the reference core.",
+        Assumed("three system calls"));
+    STATEMENT_SORT_NS = cost!(statement_sort_ns = 150.0 in 50.0..=600.0,
+        "Each entry's share of the sort that evicts some, on the reference core.",
+        Derived("a dozen comparisons"));
 }
 
 static LOCK: LockInfo = LockInfo::new("pg_stat_statements", "pg_stat_statements")

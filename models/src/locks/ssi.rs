@@ -15,7 +15,7 @@ pub(crate) use predicate_locks::Target;
 use crate::base::ids::Mode::{Exclusive, Shared};
 use crate::base::ids::{NO_XID, Xid};
 use crate::base::mechanism::{LockInfo, Mechanism};
-use crate::base::settings::{Setting, settings};
+use crate::base::settings::{Setting, cost, settings};
 use crate::process::Process;
 use crate::process::shmem::{MAX_CONNECTIONS, Setup};
 use crate::sync::lwlock::{LwLock, LwLocks};
@@ -27,19 +27,12 @@ use predicate_locks::{PredicateLock, PredicateLocks};
 settings! {
     SSI = Setting::switch("ssi", "Serializable takes predicate locks. Without it, it is repeatable read.");
 
-    SSI_PRIVATE_NS = Setting::cost(
-        "ssi_private_ns",
-        "750",
-        (200.0, 3000.0),
-        "A serializable transaction's private lock table, on the reference core. Assumed.",
-    );
-    SSI_RECORD_NS = Setting::cost(
-        "ssi_record_ns",
-        "220",
-        (50.0, 1000.0),
-        "Work on a transaction's record under SerializableXactHashLock, on the reference core. \
-         Assumed.",
-    );
+    SSI_PRIVATE_NS = cost!(ssi_private_ns = 750.0 in 200.0..=3000.0,
+        "A serializable transaction's private lock table, on the reference core.",
+        Assumed(""));
+    SSI_RECORD_NS = cost!(ssi_record_ns = 220.0 in 50.0..=1000.0,
+        "Work on a transaction's record under SerializableXactHashLock, on the reference core.",
+        Assumed(""));
 }
 
 static HASH_LOCK: LockInfo = LockInfo::new("SerializableXactHashLock", "SerializableXactHash")

@@ -4,7 +4,7 @@ use pgcurve_sim::Machine;
 
 use crate::base::ids::PAGE_BYTES;
 use crate::base::mechanism::Mechanism;
-use crate::base::settings::{Setting, SettingKind, Settings, settings};
+use crate::base::settings::{Setting, SettingKind, Settings, cost, settings};
 
 settings! {
     SHARED_BUFFERS = Setting::new(
@@ -20,12 +20,9 @@ settings! {
         "Whether shared memory has pages of 2 MB. `try` finds none, as on a system that has not \
          reserved any.",
     );
-    CONNECTION_KB = Setting::cost(
-        "connection_kb",
-        "1630",
-        (800.0, 8000.0),
-        "The memory that a backend has to itself. Measured on release 15, by scripts/connection_memory.sh.",
-    );
+    CONNECTION_KB = cost!(connection_kb = 1630.0 in 800.0..=8000.0,
+        "The memory that a backend has to itself.",
+        Measured("release 15, by scripts/connection_memory.sh"));
 }
 
 pub(crate) static MECHANISM: Mechanism = Mechanism::new("Shared memory", SETTINGS);

@@ -30,6 +30,9 @@ const LAWFUL_TRANSACTIONS_PER_CLIENT: u64 = 30;
 
 const TIMELINE_TRANSACTIONS_MIN: u64 = 100;
 
+/// How the name ends that a real build gives to code without a symbol.
+pub const NO_SYMBOL: &str = "with no symbol)";
+
 /// What a run measured after its warm-up.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Measurement {

@@ -24,14 +24,14 @@ use crate::base::ids::Mode::{Exclusive, Shared};
 use crate::base::ids::{NO_XID, PageId, Xid};
 use crate::base::mechanism::{LockInfo, Mechanism};
 use crate::base::settings::SettingKind::Whole;
-use crate::base::settings::{Setting, settings};
+use crate::base::settings::{Setting, cost, settings};
 use crate::process::Process;
 use crate::process::shmem::Setup;
 use crate::sync::lwlock::{LwLock, LwLocks};
 use crate::sync::spinlock::SpinLock;
 use crate::xact::proc_array::ProcArray;
 use hands::VictimAlgorithm;
-use pins::{PinAlgorithm, PinCount, Pins};
+use pins::{PinAlgorithm, PinCount, Pins, look_at_header};
 use slots::{NO_SLOT, Slots};
 use strategy::Strategy;
 
@@ -46,12 +46,9 @@ settings! {
         "content_lock_in_descriptor",
         "A buffer's content lock shares the descriptor's cache line.",
     );
-    BUFFER_LOOKUP_NS = Setting::cost(
-        "buffer_lookup_ns",
-        "60",
-        (20.0, 250.0),
-        "A search of the buffer mapping table, on the reference core. Assumed.",
-    );
+    BUFFER_LOOKUP_NS = cost!(buffer_lookup_ns = 60.0 in 20.0..=250.0,
+        "A search of the buffer mapping table, on the reference core.",
+        Assumed(""));
 }
 
 static MAPPING_LOCK: LockInfo =
@@ -92,6 +89,7 @@ pub(crate) struct Descriptor {
     has_contents: Cell<bool>,
     usage: Cell<u8>,
     is_dirty: Cell<bool>,
+    pub tag: Word,
     pins: Word,
     pub content: LwLock,
     changed_lines: [Word; 2],
@@ -186,8 +184,10 @@ impl Buffers {
         me.compute(self.lookup_ns);
         let buffer = self.descriptor_of(me, page, if_unused);
         buffer.usage.update(|usage| (usage + 1).min(USAGE_MAX as u8));
+        look_at_header!(me, buffer);
         self.change_pins(me, &*buffer, 1).await;
         partition.release(me, Shared).await;
+        look_at_header!(me, buffer);
         if buffer.whereabouts.get() != Whereabouts::Buffers {
             Box::pin(self.bring_in(me, &buffer, page)).await;
         }
@@ -267,6 +267,7 @@ impl Buffers {
             usage: Cell::new(0),
             is_dirty: Cell::new(false),
             slot: Cell::new(NO_SLOT),
+            tag: computer.word(place, "BufferDesc.tag"),
             header_lock,
             pins: if self.pins.shares_lock_word { content.state_word() } else { pins },
             plugged_pins: self.pins.plugged.as_ref().map(|it| it.count(computer, place.at(24))),

@@ -19,7 +19,7 @@ use super::spinlock::{Holding, SpinLock};
 use crate::base::ids::Mode;
 use crate::base::mechanism::{Condition, LockInfo, Mechanism, Need};
 use crate::base::settings::SettingKind::{Choice, Whole};
-use crate::base::settings::{Setting, settings};
+use crate::base::settings::{Setting, cost, settings};
 use crate::base::step::{Mostly, Step};
 use crate::process::Process;
 use crate::process::shmem::Setup;
@@ -51,19 +51,13 @@ settings! {
         "lwlock_fetch_add",
         "A shared LWLock is taken by one fetch-add, which is taken back if a writer has the lock.",
     );
-    LWLOCK_CALL_CYCLES = Setting::cost(
-        "lwlock_call_cycles",
-        "20",
-        (10.0, 60.0),
-        "Taking or releasing an LWLock, apart from its word: the interrupt hold-off and the \
-         list of held locks. Derived: about 40 instructions.",
-    );
-    LWLOCK_DECISION_CYCLES = Setting::cost(
-        "lwlock_decision_cycles",
-        "15",
-        (5.0, 40.0),
-        "The tests and branches under the oldest LWLock's spinlock. Assumed.",
-    );
+    LWLOCK_CALL_CYCLES = cost!(lwlock_call_cycles = 20.0 in 10.0..=60.0,
+        "Taking or releasing an LWLock, apart from its word: the interrupt hold-off and the list \
+         of held locks.",
+        Derived("about 40 instructions"));
+    LWLOCK_DECISION_CYCLES = cost!(lwlock_decision_cycles = 15.0 in 5.0..=40.0,
+        "The tests and branches under the oldest LWLock's spinlock.",
+        Assumed(""));
 }
 
 pub(crate) static MECHANISM: Mechanism = Mechanism::new("Spinlocks and LWLocks", SETTINGS)

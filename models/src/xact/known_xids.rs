@@ -15,7 +15,7 @@ use crate::base::ids::Mode::{Exclusive, Shared};
 use crate::base::ids::Xid;
 use crate::base::mechanism::Mechanism;
 use crate::base::mechanism::Need;
-use crate::base::settings::{Setting, settings};
+use crate::base::settings::{Setting, cost, settings};
 use crate::base::step::Step;
 use crate::process::Process;
 use crate::process::shmem::Setup;
@@ -31,12 +31,9 @@ settings! {
         "known_xids_without_spinlock",
         "The ends of that list are read without a spinlock.",
     );
-    KNOWN_XID_CYCLES = Setting::cost(
-        "known_xid_cycles",
-        "3",
-        (1.0, 10.0),
-        "Cycles for each place in that list. Derived: a load, a test and a branch.",
-    );
+    KNOWN_XID_CYCLES = cost!(known_xid_cycles = 3.0 in 1.0..=10.0,
+        "Cycles for each place in that list.",
+        Derived("a load, a test and a branch"));
 }
 
 pub(crate) static MECHANISM: Mechanism = Mechanism::new("Standbys", SETTINGS)

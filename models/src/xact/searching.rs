@@ -11,18 +11,14 @@ use super::subtrans::Subtrans;
 use crate::base::ids::Mode::Shared;
 use crate::base::ids::{NO_XID, Status, Xid};
 use crate::base::mechanism::Mechanism;
-use crate::base::settings::{Setting, settings};
+use crate::base::settings::{cost, settings};
 use crate::process::Process;
 use crate::process::shmem::Setup;
 
 settings! {
-    SEARCH_CYCLES = Setting::cost(
-        "search_cycles",
-        "6",
-        (2.0, 15.0),
-        "Cycles for each backend in a search of the process array for one xid, or for the \
-         oldest. Derived: a load and two comparisons.",
-    );
+    SEARCH_CYCLES = cost!(search_cycles = 6.0 in 2.0..=15.0,
+        "Cycles for each backend in a search of the process array for one xid, or for the oldest.",
+        Derived("a load and two comparisons"));
 }
 
 pub(crate) static MECHANISM: Mechanism = Mechanism::new("Snapshots", SETTINGS);

@@ -16,7 +16,7 @@ use crate::base::ids::Mode::{Exclusive, Shared};
 use crate::base::ids::{Lsn, Xid};
 use crate::base::mechanism::{LockInfo, Mechanism};
 use crate::base::settings::SettingKind::Whole;
-use crate::base::settings::{Setting, settings};
+use crate::base::settings::{Setting, cost, settings};
 use crate::process::Process;
 use crate::process::memory::SHARED_BUFFERS;
 use crate::process::shmem::Setup;
@@ -36,32 +36,19 @@ settings! {
         "slru_deferred_fsync",
         "A backend that evicts a dirty CLOG page leaves the fsync to the checkpointer.",
     );
-    SLRU_ACCESS_NS = Setting::cost(
-        "slru_access_ns",
- "130",
-        (30.0, 600.0),
-        "Cold code and TLB misses in one hold of an SLRU's lock, on the reference core. Assumed.",
-    );
-    SLRU_IO_US = Setting::cost(
-        "slru_io_us",
-        "4",
-        (1.5, 15.0),
+    SLRU_ACCESS_NS = cost!(slru_access_ns = 130.0 in 30.0..=600.0,
+        "Cold code and TLB misses in one hold of an SLRU's lock, on the reference core.",
+        Assumed(""));
+    SLRU_IO_US = cost!(slru_io_us = 4.0 in 1.5..=15.0 for AllMachines,
         "Opening, reading or writing, and closing an SLRU page in the kernel's cache, on the \
-         reference core. Assumed: the calls alone take 1.4 in a hot loop.",
-    );
-    SLRU_SLOT_CYCLES = Setting::cost(
-        "slru_slot_cycles",
-        "2",
-        (1.0, 6.0),
-        "Cycles for each buffer in a search of an SLRU's bank. Derived: a load and a \
-         comparison.",
-    );
-    SLRU_ZERO_PAGE_NS = Setting::cost(
-        "slru_zero_page_ns",
-        "200",
-        (80.0, 800.0),
-        "Clearing 8 kB, of a page or of its group LSNs, on the reference core. Assumed.",
-    );
+         reference core.",
+        Assumed("the calls alone take 1.4 in a hot loop"));
+    SLRU_SLOT_CYCLES = cost!(slru_slot_cycles = 2.0 in 1.0..=6.0,
+        "Cycles for each buffer in a search of an SLRU's bank.",
+        Derived("a load and a comparison"));
+    SLRU_ZERO_PAGE_NS = cost!(slru_zero_page_ns = 200.0 in 80.0..=800.0,
+        "Clearing 8 kB, of a page or of its group LSNs, on the reference core.",
+        Assumed(""));
 }
 
 pub(crate) static MECHANISM: Mechanism = Mechanism::new("Xids and CLOG", SETTINGS).history(&[
@@ -219,13 +206,11 @@ impl Slru {
 
     /// A run starts aged, with every buffer in use.
     fn start_with_newest_pages(&self) {
-        for number in (0..=self.newest_page.get()).rev().take(self.slots.len()) {
-            let slots = &self.slots[self.bank_of(number).slots.clone()];
-            if let Some(slot) = slots.iter().find(|slot| slot.state.get() == State::Empty) {
-                slot.number.set(number);
-                slot.state.set(State::Valid);
-                slot.page.replace(self.files.borrow().read(number));
-            }
+        for (age, number) in (0..self.slots.len()).zip((0..=self.newest_page.get()).rev()) {
+            let slot = &self.slots[self.bank_of(number).slots.start + age / self.banks.len()];
+            slot.number.set(number);
+            slot.state.set(State::Valid);
+            slot.page.replace(self.files.borrow().read(number));
         }
     }
 

@@ -4,7 +4,7 @@ use std::sync::Once;
 
 use pgcurve_models::plugin::{
     self, Algorithm, ClogAlgorithm, Computer, Lock, LockAlgorithm, Mode, Plugin, Process, Region,
-    Setting, SettingKind, Spin, Status, Step, Word, Xid,
+    Setting, SettingKind, Snapshot, SnapshotAlgorithm, Spin, Status, Step, Word, Xid,
 };
 use pgcurve_models::{Experiment, Settings, Workload, check};
 use pgcurve_sim::{Costs, Machine, Topology};
@@ -91,6 +91,25 @@ impl Lock for SpinLock {
     }
 }
 
+/// PostgreSQL's own scan. The lax one takes no lock.
+struct Scanning(bool);
+
+impl SnapshotAlgorithm for Scanning {
+    fn take<'a>(&'a self, me: &'a Process, snapshot: &'a mut Snapshot) -> Step<'a> {
+        Box::pin(async move {
+            let lock = (!self.0).then(|| me.proc_array_lock());
+            if let Some(lock) = lock {
+                lock.acquire(me, Mode::Shared).await;
+            }
+            me.scan_process_array(snapshot).await;
+            me.advertise_xmin(snapshot.xmin).await;
+            if let Some(lock) = lock {
+                lock.release(me, Mode::Shared).await;
+            }
+        })
+    }
+}
+
 fn with(switches: &[&Setting]) -> Settings {
     static REGISTERED: Once = Once::new();
     REGISTERED
@@ -158,6 +177,18 @@ fn a_plugin_can_read_a_choice() {
     assert_eq!(first_broken_invariant(&settings), None);
     settings.set(&FLAVOUR, "sharp").unwrap();
     assert_eq!(first_broken_invariant(&settings), Some(1));
+}
+
+#[test]
+fn a_plugin_s_scan_of_the_process_array_is_sound_only_under_its_lock() {
+    static SCANNING: Plugin = Plugin {
+        switch: Setting::switch("scanning", ""),
+        settings: &[],
+        algorithm: Algorithm::Snapshots(|setup| Box::new(Scanning(setup.is_on(&LAX)))),
+    };
+    plugin::register(&SCANNING).unwrap();
+    assert_eq!(first_broken_invariant(&with(&[&SCANNING.switch])), None);
+    assert!(first_broken_invariant(&with(&[&SCANNING.switch, &LAX])).is_some());
 }
 
 #[test]

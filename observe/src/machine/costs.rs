@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use pgcurve_experiment::base::numbers::{rounded, significant};
 use pgcurve_experiment::base::statistics::median;
-use pgcurve_experiment::costs::Cost;
+use pgcurve_experiment::costs;
 use pgcurve_experiment::machines::cloud::Chip;
 use pgcurve_experiment::machines::machine_file::MachineSheet;
 use pgcurve_experiment::machines::processors::{Family, Figure};
@@ -159,7 +159,9 @@ impl Figures {
 
     /// A figure outside its cost's range was misread, and is better assumed.
     fn add(&mut self, key: &'static str, is_measured: bool, value: f64, note: &str) {
-        if Cost::named(key).is_some_and(|cost| (cost.range.0..=cost.range.1).contains(&value)) {
+        if costs::of_machines(key)
+            .is_some_and(|cost| (cost.range.0..=cost.range.1).contains(&value))
+        {
             let standing = if is_measured { Figure::Measured } else { Figure::Assumed };
             self.own.insert(key, standing(rounded(value, 4), note.to_owned()));
         }

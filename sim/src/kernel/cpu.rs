@@ -73,6 +73,11 @@ impl Cpu {
         self.kernel().run_cycles(self.id, cycles);
     }
 
+    /// What a mispredicted branch adds to such a loop.
+    pub fn branch_miss_cycles(&self) -> f64 {
+        self.kernel().machine.costs.branch_miss_cycles
+    }
+
     /// The delay instruction of a loop that spins.
     pub fn pause(&self) {
         let kernel = &mut *self.kernel();

@@ -37,6 +37,8 @@ pub(crate) struct Line {
     pub queue: u32,
     pub arbitration_due: bool,
     pub has_spinners: bool,
+    /// Its last transfer was from another shared cache.
+    pub has_come_far: bool,
     /// It has been used as a lock that keeps others out.
     pub excludes: bool,
     /// The core that received it last, and that core's shared cache.
@@ -145,6 +147,7 @@ impl Directory {
             queue: u32::MAX,
             arbitration_due: false,
             has_spinners: false,
+            has_come_far: false,
             excludes: false,
             last_core: 0,
             earlier_core: 0,
@@ -243,6 +246,7 @@ impl Directory {
         } else if line.last_core != seat.core {
             line.note_taken(at);
         }
+        line.has_come_far = line.last_cache != seat.cache;
         (line.state, line.last_core, line.last_cache) = (next_state, seat.core, seat.cache);
         line.changed = false;
         if next_state == State::Modified {

@@ -1,3 +1,6 @@
+use std::cell::Cell;
+use std::rc::Rc;
+
 use pgcurve_sim::Placement::Pinned;
 use pgcurve_sim::{Coherence, Machine, Topology, TopologyError};
 
@@ -119,6 +122,36 @@ fn a_saturated_line_serves_one_request_in_each_occupancy() {
     simulation.run().unwrap();
     // Now and then the line goes to a request that is still on its way.
     assert_near(1e6 / simulation.computer().peek(counter) as f64, 0.4 * 150.0, 0.04);
+}
+
+/// Additions in a millisecond by two sockets of so many cores, and the least that a core made.
+fn additions(cores: usize, near_preference: f64) -> (f64, f64) {
+    let mut costs = plain_costs();
+    costs.near_preference = near_preference;
+    let mut simulation = simulation(Topology::flat(2, cores), costs);
+    let counter = simulation.computer().padded_word("counter");
+    let counts = Rc::new(vec![Cell::new(0.0); 2 * cores]);
+    for index in 0..2 * cores {
+        let counts = counts.clone();
+        start(&mut simulation, Pinned(index), async move |cpu| {
+            loop {
+                cpu.fetch_add(counter, 1).await;
+                counts[index].set(counts[index].get() + 1.0);
+                cpu.compute(200.0);
+            }
+        });
+    }
+    simulation.computer().halt_at(pgcurve_sim::Time::ms(1.0));
+    simulation.run().unwrap();
+    (counts.iter().map(Cell::get).sum(), counts.iter().map(Cell::get).fold(f64::MAX, f64::min))
+}
+
+#[test]
+fn cores_beside_the_holder_are_served_in_batches_that_starve_nobody() {
+    let ((one_by_one, _), (in_batches, least)) = (additions(16, 0.0), additions(16, 1.0));
+    // Half of the transfers are far ones without batches, and those take three times as long.
+    assert!(in_batches > 1.3 * one_by_one, "{in_batches} and {one_by_one}");
+    assert!(least > 0.5 * in_batches / 32.0, "{least} of {in_batches}");
 }
 
 #[test]

@@ -2,9 +2,8 @@
 
 use pgcurve_experiment::base::numbers::significant;
 use pgcurve_experiment::base::text_table::TextTable;
-use pgcurve_experiment::machines::fitted::FITTED;
 use pgcurve_experiment::results::{HotLine, LockRates, PointResult, Results};
-use pgcurve_models::all_settings;
+use pgcurve_models::{Settings, all_settings};
 
 /// Beyond this the map would be too large to read.
 const MAP_SIDE_MAX: usize = 32;
@@ -90,7 +89,7 @@ impl Detail {
 pub fn assumptions(results: &Results) -> Vec<(String, TextTable)> {
     let (variants, known) = (&results.scenario.variants, all_settings());
     let rows = variants.iter().map(|variant| {
-        let release = FITTED.all.release(&variant.postgres).unwrap_or_default();
+        let release = Settings::of_release(&variant.postgres).unwrap_or_default();
         // A record from an earlier pgcurve has other settings than this one.
         let is_usual = |key: &str, value: &str| {
             known.iter().any(|(_, setting)| setting.key == key && release.is(setting, value))

@@ -22,7 +22,6 @@ pub fn with_measurements(
     samples: &[Sample],
 ) -> Result<(Scenario, Vec<String>), InputError> {
     let written = Scenario::load(options)?;
-    written.refuse_builds("calibrate")?;
     if written.sweep.is_some() {
         return Err(InputError::new("a sweep cannot be calibrated")
             .help("calibrate without it, and give --sweep to `run`"));

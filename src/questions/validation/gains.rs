@@ -25,6 +25,11 @@ pub(super) struct Pair<'a> {
     simulated: f64,
 }
 
+/// Whether a simulated gain or loss has about the measured size. Nothing, for a measured tie.
+pub fn is_gain_matched(measured: f64, simulated: f64) -> Option<bool> {
+    (measured.abs() > TIE).then(|| (simulated - measured).abs() <= TOLERANCE * measured.abs())
+}
+
 impl Pair<'_> {
     pub fn outcome(&self) -> Outcome {
         match self.measured {
@@ -35,10 +40,7 @@ impl Pair<'_> {
     }
 
     pub fn is_matched(&self) -> bool {
-        match self.outcome() {
-            Outcome::Tie => self.simulated.abs() <= TIE,
-            _ => (self.simulated - self.measured).abs() <= TOLERANCE * self.measured.abs(),
-        }
+        is_gain_matched(self.measured, self.simulated).unwrap_or(self.simulated.abs() <= TIE)
     }
 
     pub fn has_right_winner(&self) -> Option<bool> {

@@ -8,7 +8,7 @@ use super::{LockMode, PARTITION_LOCK, Tag};
 use crate::base::ids::Mode::Exclusive;
 use crate::base::mechanism::{Change, Condition, LockInfo, Mechanism, Need, Remedy};
 use crate::base::settings::SettingKind::Whole;
-use crate::base::settings::{Setting, settings};
+use crate::base::settings::{Setting, cost, settings};
 use crate::process::Process;
 use crate::process::pgproc::{Field, Proc};
 use crate::process::shmem::Setup;
@@ -37,12 +37,9 @@ settings! {
         "backend_lock_in_pgproc",
         "A backend's fast-path LWLock lies in its PGPROC, not beside its neighbours' locks.",
     );
-    FAST_PATH_GROUP_CYCLES = Setting::cost(
-        "fast_path_group_cycles",
-        "40",
-        (16.0, 120.0),
-        "A search of one group of a backend's fast-path slots. Assumed.",
-    );
+    FAST_PATH_GROUP_CYCLES = cost!(fast_path_group_cycles = 40.0 in 16.0..=120.0,
+        "A search of one group of a backend's fast-path slots.",
+        Assumed(""));
 }
 
 static BACKEND_LOCK: LockInfo = LockInfo::new("proc", "LockFastPath");

@@ -1,12 +1,14 @@
 //! What every real measurement obeys. A run that does not shows no steady state.
 
+use pgcurve_sim::Costs;
+
 use super::window::Totals;
 use crate::backend::options::{CPU_FACTOR, CPU_JITTER};
 use crate::clients::meter::{Meter, Responses};
 use crate::clients::terminals::THINK_TIME;
 use crate::run::bench::Bench;
 use crate::run::experiment::Experiment;
-use crate::wal::FSYNC;
+use crate::wal::{FSYNC, SYNCHRONOUS_COMMIT};
 use crate::workload::scale::SCALE;
 use crate::workload::{Transaction, Workload};
 
@@ -41,29 +43,31 @@ impl std::fmt::Display for Law {
 impl Experiment<'_> {
     /// The first that the meter's transactions break, with the factor by which they do.
     pub(super) fn broken_law(&self, bench: &Bench, run: Totals) -> Option<(Law, f64)> {
-        let (costs, workload) = (self.machine.costs(), &bench.measured().server.database.workload);
-        let mut kinds = bench.meter.responses();
-        let all = kinds.pop().expect("the last is for all");
-        let device =
-            if self.settings.on(&FSYNC) { 1e6 * costs.log_mb_per_s } else { f64::INFINITY };
-        let of_log = run.wal_bytes / run.seconds / device.min(self.log_bytes_per_s(bench));
-        let of_cpus = self.least_cpu_s(&kinds, workload) / run.seconds;
-        let of_disks = run.disk_seconds / run.seconds;
-        let of_clients = self.breach_of_littles_law(run.tps(), &all, workload);
-        let mut broken = [
-            (Law::LogBytes, of_log, LOG_SLACK),
-            (Law::CpuTime, of_cpus, SLACK),
-            (Law::DiskWrites, of_disks, SLACK),
-        ]
-        .into_iter()
-        .filter(|law| law.1 > law.2);
-        broken.next().map(|law| (law.0, law.1)).or(of_clients.map(|factor| (Law::Little, factor)))
+        let database = &bench.measured().server.database;
+        let of_cpus = self.least_cpu_s(&bench.meter.responses(), &database.workload) / run.seconds;
+        let between_stalls = bench.primary.server.database.wal.bytes_between_stalls();
+        self.broken_law_of_devices(run, between_stalls as f64)
+            .or((of_cpus > SLACK).then_some((Law::CpuTime, of_cpus)))
+            .or(self.broken_littles_law(&bench.meter, run, &database.workload))
     }
 
-    /// The one law that needs only the meter, for clients that each wait for an answer all the time.
-    pub fn broken_littles_law(&self, meter: &Meter, seconds: f64) -> Option<(Law, f64)> {
-        let (tps, all) = (meter.count() as f64 / seconds, meter.responses().pop()?);
-        Some((Law::Little, self.breach_of_littles_law(tps, &all, self.workload)?))
+    /// `between_stalls` is the WAL that commits can make before they must wait for its device.
+    pub fn broken_law_of_devices(&self, run: Totals, between_stalls: f64) -> Option<(Law, f64)> {
+        let of_log = run.wal_bytes / run.seconds / self.log_bytes_per_s(between_stalls);
+        let of_disks = run.disk_seconds / run.seconds;
+        (of_log > LOG_SLACK)
+            .then_some((Law::LogBytes, of_log))
+            .or((of_disks > SLACK).then_some((Law::DiskWrites, of_disks)))
+    }
+
+    /// The most that the log device takes.
+    pub(super) fn log_bytes_per_s(&self, between_stalls: f64) -> f64 {
+        let Costs { log_flush_us, log_mb_per_s, .. } = *self.machine.costs();
+        match (self.settings.on(&FSYNC), self.settings.on(&SYNCHRONOUS_COMMIT)) {
+            (false, _) => f64::INFINITY,
+            (true, true) => 1e6 * log_mb_per_s,
+            (true, false) => 1e6 * between_stalls / (log_flush_us + between_stalls / log_mb_per_s),
+        }
     }
 
     /// What each CPU must have spent on the statements.
@@ -85,13 +89,14 @@ impl Experiment<'_> {
         least_us.sum::<f64>() / 1e6 * factor / cpus as f64
     }
 
-    /// The factor between the clients and those that seem to wait, if it is too large.
-    fn breach_of_littles_law(
+    /// With the factor between the clients and those that seem to wait.
+    pub fn broken_littles_law(
         &self,
-        tps: f64,
-        responses: &Responses,
+        meter: &Meter,
+        run: Totals,
         workload: &Workload,
-    ) -> Option<f64> {
+    ) -> Option<(Law, f64)> {
+        let (tps, responses) = (run.tps(), meter.responses().pop()?);
         let thinks = self.settings.on(&THINK_TIME);
         let terminals =
             workload.terminals_at(self.settings.whole(&SCALE)).ok().flatten().filter(|_| thinks);
@@ -99,6 +104,6 @@ impl Experiment<'_> {
         let are_all_waiting = !(thinks && workload.sets_its_own_pace()) && responses.failures == 0;
         let factor = if are_all_waiting { share.max(1.0 / share) } else { share };
         // Under a rate, a backlog of any length waits too.
-        (factor > SLACK && !workload.has_rate()).then_some(factor)
+        (factor > SLACK && !workload.has_rate()).then_some((Law::Little, factor))
     }
 }

@@ -7,7 +7,7 @@ use super::length::WARM_UP;
 use super::window::Totals;
 use crate::run::bench::Bench;
 use crate::run::experiment::Experiment;
-use crate::wal::{FSYNC, SYNCHRONOUS_COMMIT};
+use crate::wal::SYNCHRONOUS_COMMIT;
 
 /// Asynchronous commits that write this share of what the log device can take meet it in long stalls.
 /// The warm-up then lasts so many of those, and the run so many, within a limit of transactions.
@@ -33,25 +33,16 @@ impl Experiment<'_> {
         Ok(length)
     }
 
-    /// The most that commits which do not wait can write. Others cannot outrun the device.
-    pub(super) fn log_bytes_per_s(&self, bench: &Bench) -> f64 {
-        let (costs, settings) = (self.machine.costs(), self.settings);
-        if settings.on(&SYNCHRONOUS_COMMIT) || !settings.on(&FSYNC) {
-            return f64::INFINITY;
-        }
-        let bytes = bench.primary.server.database.wal.bytes_between_stalls() as f64;
-        1e6 * bytes / (costs.log_flush_us + bytes / costs.log_mb_per_s)
-    }
-
     /// If the log device will stall the run, goes on until it does. Returns the length for such a run.
     fn warm_up_log(&self, bench: &mut Bench) -> Result<Option<u64>, RunError> {
         let Totals { wal_bytes: bytes, seconds, .. } = Totals::of(bench);
+        let between_stalls = bench.primary.server.database.wal.bytes_between_stalls() as f64;
         if self.is_length_given()
-            || bytes <= LOG_SHARE_STALLING * self.log_bytes_per_s(bench) * seconds
+            || self.settings.on(&SYNCHRONOUS_COMMIT)
+            || bytes <= LOG_SHARE_STALLING * self.log_bytes_per_s(between_stalls) * seconds
         {
             return Ok(None);
         }
-        let between_stalls = bench.primary.server.database.wal.bytes_between_stalls() as f64;
         let each = between_stalls / bytes * bench.meter.count() as f64;
         let for_stalls = |stalls: f64| (stalls * each).min(STALLING_TRANSACTIONS_MAX) as u64 + 1;
         bench.run_transactions(for_stalls(STALLS_IN_WARM_UP), 0.0)?;

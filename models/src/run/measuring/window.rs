@@ -12,25 +12,32 @@ use crate::run::wiring::CLIENT;
 
 /// The sums that tell whether the devices keep up.
 #[derive(Clone, Copy)]
-pub(in crate::run) struct Totals {
-    pub seconds: f64,
-    pub transactions: f64,
-    pub wal_bytes: f64,
+pub struct Totals {
+    pub(in crate::run) seconds: f64,
+    pub(in crate::run) transactions: f64,
+    pub(in crate::run) wal_bytes: f64,
     /// The work that the primary's data disks have been given.
-    pub disk_seconds: f64,
+    pub(in crate::run) disk_seconds: f64,
 }
 
 impl Totals {
-    pub fn of(bench: &Bench) -> Totals {
-        let Host { computer, server, .. } = &bench.primary;
+    /// So far, on a computer whose log has reached this length.
+    pub fn new(computer: &Computer, meter: &Meter, wal_bytes: u64) -> Totals {
         Totals {
-            seconds: bench.measured().computer.now().as_seconds(),
-            transactions: bench.meter.count() as f64,
-            wal_bytes: server.database.wal.peek_end(computer) as f64,
+            seconds: computer.now().as_seconds(),
+            transactions: meter.count() as f64,
+            wal_bytes: wal_bytes as f64,
             disk_seconds: computer.busy_seconds().data_disks_booked,
         }
     }
 
+    pub(in crate::run) fn of(bench: &Bench) -> Totals {
+        let Host { computer, server, .. } = &bench.primary;
+        let own = Totals::new(computer, &bench.meter, server.database.wal.peek_end(computer));
+        Totals { seconds: bench.measured().computer.now().as_seconds(), ..own }
+    }
+
+    /// What has been added since.
     pub fn since(self, start: Totals) -> Totals {
         Totals {
             seconds: self.seconds - start.seconds,
@@ -40,7 +47,7 @@ impl Totals {
         }
     }
 
-    pub fn tps(self) -> f64 {
+    pub(in crate::run) fn tps(self) -> f64 {
         self.transactions / self.seconds
     }
 }

@@ -7,25 +7,19 @@ use super::{Buffer, Buffers, IO_LOCK, MAPPING_LOCK, Whereabouts};
 use crate::base::ids::Mode::{Exclusive, Shared};
 use crate::base::ids::PageId;
 use crate::base::mechanism::{Change, Mechanism, Remedy, Suspect};
-use crate::base::settings::{Setting, settings};
+use crate::base::settings::{Setting, cost, settings};
 use crate::process::Process;
 use crate::process::memory::SHARED_BUFFERS;
 use crate::process::shmem::Setup;
 
 settings! {
-    PAGE_READ_US = Setting::cost(
-        "page_read_us",
-        "2.5",
-        (1.0, 10.0),
-        "Reading a page from the kernel's cache, on the reference core. Assumed.",
-    );
+    PAGE_READ_US = cost!(page_read_us = 2.5 in 1.0..=10.0 for AllMachines,
+        "Reading a page from the kernel's cache, on the reference core.",
+        Assumed(""));
     DATA_CHECKSUMS = Setting::switch("data_checksums", "A page's checksum is verified when it is read in.");
-    PAGE_CHECKSUM_NS = Setting::cost(
-        "page_checksum_ns",
-        "600",
-        (200.0, 2000.0),
-        "That checksum, on the reference core. Assumed: four bytes a cycle.",
-    );
+    PAGE_CHECKSUM_NS = cost!(page_checksum_ns = 600.0 in 200.0..=2000.0,
+        "That checksum, on the reference core.",
+        Assumed("four bytes a cycle"));
 }
 
 const DATA_FILE_READ: &str = "IO:DataFileRead";

@@ -9,7 +9,7 @@ use super::strategy::BufferEvent;
 use super::{Buffer, Buffers, Descriptor};
 use crate::base::ids::Mode;
 use crate::base::mechanism::{Condition, Mechanism, Need};
-use crate::base::settings::{Setting, settings};
+use crate::base::settings::{Setting, cost, settings};
 use crate::base::step::{Mostly, Step};
 use crate::process::Process;
 use crate::process::shmem::Setup;
@@ -24,12 +24,9 @@ settings! {
         "content_lock_in_state",
         "A buffer's content lock is part of its state word, so one atomic operation unlocks and unpins it.",
     );
-    PIN_CYCLES = Setting::cost(
-        "pin_cycles",
-        "30",
-        (15.0, 100.0),
-        "A pin's private bookkeeping: the backend's own count, and the resource owner. Assumed.",
-    );
+    PIN_CYCLES = cost!(pin_cycles = 30.0 in 15.0..=100.0,
+        "A pin's private bookkeeping: the backend's own count, and the resource owner.",
+        Assumed(""));
 }
 
 pub(crate) static MECHANISM: Mechanism = Mechanism::new("Buffers and WAL", SETTINGS)
@@ -144,6 +141,17 @@ impl Buffers {
     }
 }
 
+/// Reads a buffer's number or its tag, which lie on the line of its pins. A hot page's line has
+/// gone again by the next atomic operation, so each such look is one more transfer.
+macro_rules! look_at_header {
+    ($me:expr, $buffer:expr) => {
+        if $me.may_lose($buffer.tag) {
+            $me.load($buffer.tag).await;
+        }
+    };
+}
+pub(crate) use look_at_header;
+
 /// Gives up a buffer's content lock and its pin.
 macro_rules! unlock_and_release {
     ($buffers:expr, $me:expr, $buffer:expr, $mode:expr) => {
@@ -151,6 +159,7 @@ macro_rules! unlock_and_release {
             $buffers.unlock_and_release($me, $buffer, $mode).await;
         } else {
             $buffer.content.release($me, $mode).await;
+            $crate::storage::buffers::pins::look_at_header!($me, $buffer);
             $buffers.release($me, $buffer).await;
         }
     };

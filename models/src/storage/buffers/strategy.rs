@@ -12,7 +12,7 @@ use crate::base::ids::Mode::Exclusive;
 use crate::base::ids::PageId;
 use crate::base::mechanism::{Change, Condition, LockInfo, Mechanism, Need, Remedy};
 use crate::base::settings::SettingKind::{Choice, Switch};
-use crate::base::settings::{Setting, settings};
+use crate::base::settings::{Setting, cost, settings};
 use crate::process::Process;
 use crate::process::memory::HUGE_PAGES;
 use crate::process::shmem::Setup;
@@ -34,24 +34,15 @@ settings! {
         "none",
         "With `lazy`, as in Linux 7.0, a process in a page fault gives its CPU to one that has had less.",
     );
-    PAGE_FAULT_NS = Setting::cost(
-        "page_fault_ns",
-        "1000",
-        (300.0, 5000.0),
-        "A process's first touch of a page of shared memory, on the reference core. Assumed.",
-    );
-    CLOCK_SWEEP_NS = Setting::cost(
-        "clock_sweep_ns",
-        "50",
-        (10.0, 1000.0),
-        "The private work of finding one victim, on the reference core. Assumed.",
-    );
-    PAGE_WRITE_US = Setting::cost(
-        "page_write_us",
-        "4",
-        (1.5, 15.0),
-        "Writing a page to the kernel's cache, on the reference core. Assumed.",
-    );
+    PAGE_FAULT_NS = cost!(page_fault_ns = 1000.0 in 300.0..=5000.0 for AllMachines,
+        "A process's first touch of a page of shared memory, on the reference core.",
+        Assumed(""));
+    CLOCK_SWEEP_NS = cost!(clock_sweep_ns = 50.0 in 10.0..=1000.0,
+        "The private work of finding one victim, on the reference core.",
+        Assumed(""));
+    PAGE_WRITE_US = cost!(page_write_us = 4.0 in 1.5..=15.0 for AllMachines,
+        "Writing a page to the kernel's cache, on the reference core.",
+        Assumed(""));
 }
 
 static FREE_LIST_LOCK: LockInfo = LockInfo::new("BufFreelistLock", "BufFreelist")

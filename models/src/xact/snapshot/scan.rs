@@ -10,7 +10,7 @@ use crate::base::bugs::Bug;
 use crate::base::ids::Mode::Shared;
 use crate::base::ids::{NO_XID, Xid};
 use crate::base::mechanism::{Change, Mechanism, Remedy, Suspect};
-use crate::base::settings::{Setting, Settings, settings};
+use crate::base::settings::{Setting, Settings, cost, settings};
 use crate::process::Process;
 use crate::xact::proc_array::{Columns, Form, OVERFLOWED, ProcArray};
 
@@ -20,40 +20,22 @@ settings! {
         "Backends copy one snapshot from shared memory until an xid ends. A reconstruction; it \
          overrides `snapshot_reuse`.",
     );
-    SCAN_CYCLES = Setting::cost(
-        "scan_cycles",
-        "8",
-        (3.0, 20.0),
-        "Cycles for each backend in a snapshot's loop. Derived: 32 us a transaction for 5,000 idle \
-         connections on release 13, in 2026-idle-connections.",
-    );
-    SCAN_XID_CYCLES = Setting::cost(
-        "scan_xid_cycles",
- "25",
-        (5.0, 80.0),
-        "What each xid or xmin that is set adds to that, in comparisons and mispredicted branches. \
-         Assumed.",
-    );
-    SCAN_XMIN_SHARE = Setting::cost(
-        "scan_xmin_share",
-        "0.3333333333333333",
-        (0.15, 0.5),
-        "The share of `scan_cycles` that goes to testing and comparing one xmin. Assumed, from \
-         the loop's instructions.",
-    );
-    SCAN_XMIN_COPY_SHARE = Setting::cost(
-        "scan_xmin_copy_share",
-        "0.5",
-        (0.2, 0.9),
-        "What copying an xmin costs, where testing and comparing it is 1. Assumed.",
-    );
-    SCAN_DENSE_SHARE = Setting::cost(
-        "scan_dense_share",
-        "0.25",
-        (0.1, 0.6),
-        "The share of `scan_cycles` that is left in the dense loop: a load, a test and a \
-         branch. Assumed.",
-    );
+    SCAN_CYCLES = cost!(scan_cycles = 8.0 in 3.0..=20.0,
+        "Cycles for each backend in a snapshot's loop.",
+        Derived("32 us a transaction for 5,000 idle connections on release 13, in \
+         2026-idle-connections"));
+    SCAN_XID_CYCLES = cost!(scan_xid_cycles = 5.0 in 2.0..=12.0,
+        "What each xid or xmin that is set adds to that, beside a mispredicted branch.",
+        Derived("two comparisons and a store"));
+    SCAN_XMIN_SHARE = cost!(scan_xmin_share = 0.3333333333333333 in 0.15..=0.5,
+        "The share of `scan_cycles` that goes to testing and comparing one xmin.",
+        Assumed("from the loop's instructions"));
+    SCAN_XMIN_COPY_SHARE = cost!(scan_xmin_copy_share = 0.5 in 0.2..=0.9,
+        "What copying an xmin costs, where testing and comparing it is 1.",
+        Assumed(""));
+    SCAN_DENSE_SHARE = cost!(scan_dense_share = 0.25 in 0.1..=0.6,
+        "The share of `scan_cycles` that is left in the dense loop: a load, a test and a branch.",
+        Assumed(""));
 }
 
 /// For [`crate::Settings::waive`]: a snapshot's loop over the process array.
@@ -168,9 +150,10 @@ impl Scanner {
             (_, Xmins::Skip) => 1.0 - self.xmin_share,
         };
         let compared = xids_set + if xmins == Xmins::Reduce { xmins_set } else { 0 };
+        let xid_cycles = self.xid_cycles + me.branch_miss_cycles();
         scan.finish(
             array.connections() as f64 * self.entry_cycles * share
-                + f64::from(compared) * self.xid_cycles,
+                + f64::from(compared) * xid_cycles,
         );
         if self.is_waived {
             me.restart_clock();
@@ -179,7 +162,7 @@ impl Scanner {
             snapshot.global_xmin = array.held_horizon.unwrap_or(global_xmin.min(snapshot.xmin));
         }
         let second_pass = array.connections() as f64 * self.entry_cycles * self.xmin_share
-            + f64::from(xmins_set) * self.xid_cycles;
+            + f64::from(xmins_set) * xid_cycles;
         if xmins == Xmins::Copy { second_pass } else { 0.0 }
     }
 

@@ -8,6 +8,7 @@
 //!
 //! A plain store does not wait for its line to arrive. The next atomic operation or fence does.
 
+use super::arbitration::Waiter;
 use crate::base::ledger::Reason;
 use crate::base::time::Time;
 use crate::kernel::Kernel;
@@ -138,7 +139,8 @@ impl Kernel {
                 && !self.lead.allows_miss(line, operation.writes(), self.now, at)
             {
                 (task.is_accessing, task.state) = (true, TaskState::AwaitingLine);
-                line.enqueue(word.line, id, &mut self.line_queues, &mut self.events);
+                let waiter = Waiter { id, cache: task.seat.cache };
+                line.enqueue(word.line, waiter, &mut self.line_queues, &mut self.events);
                 return None;
             }
             let Fetched { line, transfer, origin } =

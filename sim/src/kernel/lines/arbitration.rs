@@ -1,20 +1,32 @@
 //! The queue at a busy line.
+//!
+//! A request first queues at its own shared cache, and only one from each cache travels on to the
+//! line's holder. So the cores beside the holder are served in a batch before the line moves away,
+//! and the longer the queue, the larger the share of quick transfers.
 
 use std::collections::VecDeque;
 
 use super::access::Stage;
 use crate::base::events::EventQueue;
 use crate::base::ledger::Reason;
-
+use crate::base::time::Time;
 use crate::kernel::os::task::{TaskId, TaskState};
 use crate::kernel::{Event, Kernel};
 use crate::memory::directory::Line;
 use crate::memory::layout::LineId;
 
+#[derive(Clone, Copy)]
+pub(super) struct Waiter {
+    pub id: TaskId,
+    pub cache: u16,
+}
+
 #[derive(Default)]
 pub(crate) struct LineQueue {
     /// Processes that have missed the line while it was busy.
-    waiters: VecDeque<TaskId>,
+    waiters: VecDeque<Waiter>,
+    /// When the line last came from another shared cache.
+    came_at: Time,
     /// Processes that spin on their own copy until they lose it.
     pub spinners: Vec<TaskId>,
 }
@@ -32,7 +44,7 @@ impl Line {
     pub(super) fn enqueue(
         &mut self,
         id: LineId,
-        waiter: TaskId,
+        waiter: Waiter,
         queues: &mut Vec<LineQueue>,
         events: &mut EventQueue<Event>,
     ) {
@@ -70,8 +82,13 @@ impl Kernel {
             self.arbitrate_later(id);
             return None;
         }
-        let waiters = &mut self.line_queues[line.queue as usize].waiters;
-        let Some(waiter) = (waiters.len() == 1).then(|| waiters.pop_front()).flatten() else {
+        let LineQueue { waiters, came_at, .. } = &mut self.line_queues[line.queue as usize];
+        if line.has_come_far {
+            *came_at = self.now;
+        }
+        let Some(Waiter { id: waiter, .. }) =
+            (waiters.len() == 1).then(|| waiters.pop_front()).flatten()
+        else {
             return Some(self.arbitrate_among_many(id));
         };
         self.task_mut(waiter).state = TaskState::Executing;
@@ -96,26 +113,37 @@ impl Kernel {
         (waiter, old)
     }
 
-    /// Hardware keeps some requests in order, and retries the others. Of two random waiters a
-    /// writer then beats a reader, and now and then a near core beats a far one.
     #[inline(always)]
     fn choose_waiter(&mut self, queue: usize, holder: u16) -> TaskId {
-        let waiters = &mut self.line_queues[queue].waiters;
-        if self.arbiter.chance(self.machine.costs.age_preference) {
-            return waiters.pop_front().expect("a line is arbitrated for a waiter");
-        }
-        let favours_near = self.arbiter.chance(self.machine.costs.near_preference);
-        let rank = |index: usize| {
-            let task = &self.tasks[waiters[index].index()];
-            let reads = !task.request.operation.writes();
-            let route = self.prices.route(holder.into(), task.seat.cache.into());
-            u64::from(reads) << 63 | (u64::from(favours_near) * route.write.latency.0)
-        };
+        let place = self.next_of_batch(queue, holder).unwrap_or_else(|| self.next_of_all(queue));
+        self.line_queues[queue].waiters.remove(place).expect("it was found among them").id
+    }
 
-        let first = self.arbiter.below(waiters.len() as u64) as usize;
-        let second = self.arbiter.below(waiters.len() as u64) as usize;
-        let chosen = if rank(second) < rank(first) { second } else { first };
-        waiters.swap_remove_back(chosen).expect("the index was drawn among them")
+    /// The first waiter beside the holder, if its request is there before any other has travelled.
+    #[inline(always)]
+    fn next_of_batch(&mut self, queue: usize, holder: u16) -> Option<usize> {
+        if self.prices.broadcast || !self.arbiter.chance(self.machine.costs.near_preference) {
+            return None;
+        }
+        let LineQueue { waiters, came_at, .. } = &self.line_queues[queue];
+        let far = waiters.iter().find(|waiter| waiter.cache != holder)?;
+        let near = waiters.iter().position(|waiter| waiter.cache == holder)?;
+        let one_way = Time(self.prices.route(holder.into(), far.cache.into()).write.latency.0 / 2);
+        let overtaken_at = self.task(far.id).clock.max(*came_at) + one_way;
+        (self.task(waiters[near].id).clock < overtaken_at).then_some(near)
+    }
+
+    /// Hardware keeps some requests in order, and retries the others. Of two random waiters a
+    /// writer then beats a reader.
+    #[inline(always)]
+    fn next_of_all(&mut self, queue: usize) -> usize {
+        if self.arbiter.chance(self.machine.costs.age_preference) {
+            return 0;
+        }
+        let waiters = &self.line_queues[queue].waiters;
+        let [first, second] = [(); 2].map(|()| self.arbiter.below(waiters.len() as u64) as usize);
+        let writes = |place: usize| self.task(waiters[place].id).request.operation.writes();
+        if writes(second) && !writes(first) { second } else { first }
     }
 
     /// Hardware threads of one core share a miss: the others try again when the line arrives.
@@ -127,7 +155,7 @@ impl Kernel {
             let Some(sibling) = self.cpus[cpu].current else { continue };
             let task = self.task(sibling);
             if task.state == TaskState::AwaitingLine && task.request.word.line == line {
-                self.queue_of(line).waiters.retain(|&waiter| waiter != sibling);
+                self.queue_of(line).waiters.retain(|waiter| waiter.id != sibling);
                 self.task_mut(sibling).advance_unless_spinning(Reason::STALL, arrival);
                 self.schedule(sibling);
             }

@@ -13,7 +13,9 @@
 
 use crate::base::time::Time;
 use crate::kernel::computer::Computer;
+use crate::kernel::cpu::Cpu;
 use crate::memory::directory::Line;
+use crate::memory::layout::Word;
 
 /// About so few of the accesses that use their whole lead are overtaken: one in two to this power.
 /// At 4, backends that follow each other through the same pages ran 7% too fast.
@@ -42,6 +44,18 @@ impl Lead {
     pub fn allows_miss(self, line: &Line, writes: bool, now: Time, at: Time) -> bool {
         let is_delicate = line.excludes | (writes & line.is_widely_shared());
         !is_delicate && self.allows_hit(line, now, at)
+    }
+}
+
+impl Cpu {
+    /// Whether others may take this variable's line away within the next microsecond. If not, a
+    /// load beside another access to it costs nothing, and can be left out. Without
+    /// [shortcuts](Computer::allow_shortcuts) that is never so.
+    #[inline(always)]
+    pub fn may_lose(&self, word: Word) -> bool {
+        let kernel = self.kernel();
+        let now = kernel.task(self.id).clock;
+        !kernel.lead.allows_hit(kernel.directory.line(word.line), now, now + Time::us(1.0))
     }
 }
 

@@ -1,0 +1,3 @@
+\set id random(1, 1000000)
+\set text random(1, 1000000000)
+UPDATE sbtest SET c = :text WHERE id = :id;

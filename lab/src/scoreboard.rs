@@ -87,17 +87,23 @@ pub fn scoreboard(arguments: &Arguments) -> Result<(), Failure> {
     let mut board: Board = Source::read(Path::new(BOARD))?.parse()?;
     let runner = Runner::within(&arguments.out);
     let mut taker = Taker::new(&runner, &arguments.out)?;
-    let is_wanted = |section: &&mut Section| {
+    let is_wanted = |section: &Section| {
         let is_named = arguments.only.iter().any(|text| section.title.contains(text));
         (is_named || arguments.only.is_empty()) && (section.is_quick || !arguments.check)
     };
-    let mut sections = board.sections.iter_mut().filter(is_wanted);
     if arguments.check {
-        return arguments.jobs.run(|| check(sections.flat_map(|it| &it.figures), &mut taker));
+        let figures = board.sections.iter().filter(|it| is_wanted(it)).flat_map(|it| &it.figures);
+        return arguments.jobs.run(|| check(figures, &mut taker));
     }
-    arguments.jobs.run(|| sections.try_for_each(|section| recompute(section, &mut taker)))?;
-    fs::write(BOARD, page::file_text(&board))?;
-    Ok(fs::write(PAGE, page::markdown(&board))?)
+    // A section that fails must not cost those before it.
+    for place in 0..board.sections.len() {
+        if is_wanted(&board.sections[place]) {
+            arguments.jobs.run(|| recompute(&mut board.sections[place], &mut taker))?;
+            fs::write(BOARD, page::file_text(&board))?;
+            fs::write(PAGE, page::markdown(&board))?;
+        }
+    }
+    Ok(())
 }
 
 fn check<'a>(figures: impl Iterator<Item = &'a Figure>, taker: &mut Taker) -> Result<(), Failure> {

@@ -11,10 +11,11 @@ use crate::subject::{Build, Fault, Script, Subject};
 
 /// Every program works in the data folder, so this short path names it, and is the same in each run.
 pub const HERE: &str = "/proc/self/cwd";
-/// Parallel workers would fill a table in another order each time.
+/// The launcher of logical replication takes the one worker's slot. A parallel worker would fill a
+/// table in another order each time.
 const LOADING: &str = "listen_addresses= fsync=off autovacuum=off wal_level=minimal max_wal_senders=0 \
     full_page_writes=off max_wal_size=100GB checkpoint_timeout=1h maintenance_work_mem=256MB \
-    max_worker_processes=0";
+    max_worker_processes=1";
 /// It stops the server when its input ends, as that does if pgcurve is killed.
 const GUARD: &str =
     r#""$@" & server=$!; { cat <&3 >/dev/null; kill -INT $server; } & wait $server"#;

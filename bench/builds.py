@@ -8,6 +8,7 @@ import os
 import re
 import subprocess
 import time
+from contextlib import suppress
 from pathlib import Path
 
 from measure import (
@@ -69,7 +70,10 @@ def one_client() -> None:
             found.append(float(table("results.csv")[0]["tps"]) * seconds)
         return found
 
-    speed = 0.5 / math.sqrt(math.prod(ratios(0.5)))
+    # Not all of a transaction's time follows the speed, so one step falls short.
+    speed = 1.0
+    for _ in range(4):
+        speed /= math.sqrt(math.prod(ratios(speed)))
     for workload, ratio in zip(real, ratios(speed), strict=True):
         detail = f"really {1 / real[workload]:,.0f} tps; core_speed {speed:.2f}"
         report(f"One client of {workload}, over the real tps", [ratio], detail, 0.85, 1.15)
@@ -77,13 +81,16 @@ def one_client() -> None:
 
 def guests_mb(group: int) -> float:
     """The memory of a process's descendants, in which a shared page counts once."""
-    total_kb = 0.0
-    for task in Path(f"/proc/{group}/task").iterdir():
-        for child in (task / "children").read_text().split():
+    listing = ["ps", "-o", "pid=", "--ppid", str(group)]
+    total_mb = 0.0
+    for child in subprocess.run(
+        listing, capture_output=True, text=True, check=False
+    ).stdout.split():
+        with suppress(OSError):  # It has ended.
             rollup = Path(f"/proc/{child}/smaps_rollup").read_text()
-            total_kb += sum(map(float, re.findall(r"Pss_Anon: +(\d+)", rollup)))
-            total_kb += 1024 * guests_mb(int(child))
-    return total_kb / 1024
+            total_mb += sum(map(float, re.findall(r"Pss_Anon: +(\d+)", rollup))) / 1024
+        total_mb += guests_mb(int(child))
+    return total_mb
 
 
 def peak_mb(clients: int) -> float:
@@ -92,10 +99,7 @@ def peak_mb(clients: int) -> float:
     with subprocess.Popen(list(map(str, words)), stdout=subprocess.DEVNULL) as run:
         while run.poll() is None:
             time.sleep(1)
-            try:
-                peak = max(peak, guests_mb(run.pid))
-            except OSError:  # A process has ended meanwhile.
-                continue
+            peak = max(peak, guests_mb(run.pid))
     return peak
 
 
@@ -109,6 +113,8 @@ def time_to_a_verdict() -> None:
 def main() -> None:
     time_to_a_verdict()
     each_mb = (peak_mb(41) - peak_mb(1)) / 40
+    if each_mb <= 0:
+        raise RuntimeError("the backends' memory could not be read")
     report("A backend's memory, over 40 MB", [each_mb / 40], f"{each_mb:.0f} MB", at_most=1)
     cost_of("pgbench", "-i", "-s", SCALE)
     for setting in ("fsync", "full_page_writes"):

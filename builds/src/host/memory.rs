@@ -5,7 +5,7 @@ use std::sync::{Condvar, Mutex, PoisonError};
 
 use crate::subject::{Build, Fault};
 
-/// Of one under Valgrind, as the benchmark measures it.
+/// Of one under Valgrind: what the benchmark measures, with room for page tables.
 const BACKEND_GB: f64 = 0.02;
 /// The rest is for the kernel and for other programs.
 const USABLE_SHARE: f64 = 0.8;

@@ -16,7 +16,7 @@ built_at = target/$(1)/target/release/pgcurve
 MAPS := $(addprefix reports/,$(filter proposal-%,$(STUDIES)))
 REPORTS := $(filter-out $(MAPS),$(addprefix reports/,$(STUDIES)))
 # The real builds that the scenarios in lab/builds run.
-RELEASES := $(addprefix target/builds/,9.5.4 9.6.3 10 11 12 13 14 16 17 18)
+RELEASES := $(addprefix target/builds/,9.5.4 9.6.3 12 13 14 16 17 18)
 EDITS := $(patsubst lab/builds/%.ron,reports/%,$(wildcard lab/builds/edit-*.ron))
 
 .PHONY: run build builds test test-long fit pins lint lint-bench bench real pace incidents fuzz reports scoreboard check-scoreboard $(REPORTS) $(MAPS) $(EDITS)

@@ -23,7 +23,7 @@ pub struct Unknowns {
     pub correction_priors: Vec<Prior>,
 }
 
-/// A fit adjusts the computer alone. PostgreSQL's own work is never fitted to a curve.
+/// A fit adjusts only what a machine file may give, and the reference core's score.
 pub fn shared_cost(key: &str) -> Result<&'static Cost, InputError> {
     let mut all = Costs::ALL.iter().chain([&REFERENCE_SCORE]);
     let keys = all.clone().map(|cost| cost.key);

@@ -127,7 +127,7 @@ costs! {
         "Finding one of those pages again after the TLB has lost it.",
         Assumed("the page tables are in the caches");
     guest_kernel_factor = 1.15 in 1.0..=2.5 of 0.1..=100.0,
-        "How many times as long the kernel's work takes there.",
+        "How many times as long the kernel's work takes in a virtual machine.",
         Assumed("");
     guest_unassisted = 0.0 in 0.0..=1.0 of 0.0..=1.0,
         "1 for a processor whose guests usually get their interrupts through the hypervisor.",
@@ -246,7 +246,7 @@ costs! {
         "The same for a socket and its buffer, between the sender and the reader.",
         Assumed("");
     guest_unassisted_factor = 1.35 in 1.0..=2.2 of 0.1..=100.0,
-        "How many times as long again the kernel's work takes there.",
+        "How many times as long again a guest's kernel takes with `guest_unassisted`.",
         Assumed("");
     guest_defence_factor = 1.4 in 1.0..=2.2 of 0.1..=100.0,
         "The same for a kernel from 2023 on, with its defences against Retbleed, SRSO and BHI.",

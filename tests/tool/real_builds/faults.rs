@@ -82,6 +82,7 @@ fn what_a_build_cannot_do_is_refused_by_name() {
     for (arguments, cause) in [
         ("run --set lwlock_fetch_add=on", "only the written model has `lwlock_fetch_add`"),
         ("run --set work_mem=lots", "invalid value"),
+        ("run --set work_men=1MB", "`work_men`"),
         ("run --set work_men=1MB", "`work_mem`"),
         ("run --set data_directory=/tmp", "sets `data_directory` itself"),
         ("run --set listen_addresses=*", "sets `listen_addresses` itself"),

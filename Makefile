@@ -15,11 +15,11 @@ SECOND := 56d3bdd
 built_at = target/$(1)/target/release/pgcurve
 MAPS := $(addprefix reports/,$(filter proposal-%,$(STUDIES)))
 REPORTS := $(filter-out $(MAPS),$(addprefix reports/,$(STUDIES)))
-# The real builds that the scenarios in lab/builds run.
-RELEASES := $(addprefix target/builds/,9.5.4 9.6.3 12 13 14 16 17 18)
+# The real builds that the costs are counted on, and that the scenarios in lab/builds run.
+RELEASES := $(addprefix target/builds/,9.5.4 9.6.3 10 11 12 13 14 15 16 17 18)
 EDITS := $(patsubst lab/builds/%.ron,reports/%,$(wildcard lab/builds/edit-*.ron))
 
-.PHONY: run build builds test test-long fit pins lint lint-bench bench real pace incidents fuzz reports scoreboard check-scoreboard $(REPORTS) $(MAPS) $(EDITS)
+.PHONY: run build builds test test-long count fit pins lint lint-bench bench real pace incidents fuzz reports scoreboard check-scoreboard $(REPORTS) $(MAPS) $(EDITS)
 
 run: build
 	$(PGCURVE) run 2011-isolation
@@ -37,6 +37,10 @@ test:
 
 test-long: build
 	$(ON_RELEASE) $(TEST) --tests -- --ignored long:: $(if $(and $(INITDB),$(VALGRIND)),,--skip builds_in_depth::)
+
+# After a change to the model's steps, and before `fit`.
+count: $(RELEASES)
+	$(LAB) count --out target/count
 
 # After a change to the model, and before `pins` and `reports`. SHARD=I/N shares it among machines.
 fit:

@@ -1,47 +1,102 @@
-"""Measures `instruction_ns`: the time of a real build's instruction on the reference core.
+"""Measures `instruction_ns` and `code_miss_ns`: the pace of a real build on the reference core.
 
-The reference core is defined by the times below, which docs/model.md describes. The same
-transactions are run for real on a simulated one, whose time rises in a straight line with the pace.
-Run it through with_cluster.sh, as `make pace` does. It needs release 15.
+Each load runs on the real server, and as a real build on a simulated reference core. Only the
+differences between loads of as many round trips are used, so the kernel's time drops out.
+Run it through with_cluster.sh, as `make pace` does.
 """
 
-import math
+import os
+import re
 import statistics
+from pathlib import Path
+from typing import NamedTuple
 
-from measure import SCRATCH, installed_build, pgcurve, table
+from measure import SCRATCH, cost_of, installed_build, pgcurve, pin_to_one_core, table
 
-OVER_REFERENCE = 3.3
-MEASURED_US = {
-    ("select-only", "simple"): 88,
-    ("select-only", "extended"): 105,
-    ("select-only", "prepared"): 46,
-    ("tpcb-like", "simple"): 495,
-    ("tpcb-like", "extended"): 662,
-    ("tpcb-like", "prepared"): 343,
-}
-PACES_NS = (0.1, 0.3)
+# By its definition the reference core takes so long for SIMPLE, client and kernel included.
+REFERENCE_US = 27
+SCALE, PARTITIONS, ROUNDS = 2, 10, 5
+SQL = Path(__file__).parent.parent / "scenarios/workloads/sql"
 CORE = "Machine(format: 1, topology: (sockets: 1, cores_per_cache: 1))"
-SETTINGS = "--set core_speed=1 --set clock_drop=0 --set crowding=0 --set fsync=off"
+TRIAL_NS = {"instruction_ns": 0.1, "code_miss_ns": 1.0}
+SETTINGS = {"core_speed": 1, "clock_drop": 0, "crowding": 0, "fsync": "off", "transactions": 150}
+BUILT_IN = {"select-only": ["-S"], "simple-update": ["-N"]}
 
 
-def pace_ns(workload: str, protocol: str) -> float:
+class Load(NamedTuple):
+    workload: str
+    protocol: str
+
+
+class Simulated(NamedTuple):
+    instructions: float
+    code_misses: float
+    other_ns: float
+
+
+SIMPLE, PREPARED = Load("select-only", "simple"), Load("select-only", "prepared")
+# The first two run their code once, and the others run it over and over.
+DIFFERENCES = [
+    (SIMPLE, PREPARED),
+    (Load("simple-update", "simple"), Load("simple-update", "prepared")),
+    (Load("star-join", "prepared"), PREPARED),
+    (Load("partition-join", "prepared"), PREPARED),
+    (Load("partition-join", "simple"), SIMPLE),
+]
+
+
+def real_ns(load: Load) -> float:
+    script = BUILT_IN.get(load.workload, ["-s", SCALE, "-f", SQL / f"{load.workload}.sql"])
+    printed = cost_of("pgbench", "-n", "-T", 1, "-M", load.protocol, *script).output
+    return 1e9 / float(re.findall(r"tps = ([\d.]+)", printed)[-1])
+
+
+def simulated(load: Load) -> Simulated:
     machine = SCRATCH / "reference.ron"
     SCRATCH.mkdir(parents=True, exist_ok=True)
     machine.write_text(CORE)
-    load = f"--workload {workload} --protocol {protocol} --scale 10 --clients 1 --runs 1"
-    sweep = f"instruction_ns={PACES_NS[0]},{PACES_NS[1]}"
-    given = ("--build", installed_build(), "--machine", machine, *SETTINGS.split())
-    pgcurve(*given, *load.split(), "--set", "transactions=400", "--sweep", sweep)
-    fast, slow = (1e6 / float(row["tps"]) for row in table("results.csv"))
-    wanted_us = MEASURED_US[workload, protocol] / OVER_REFERENCE
-    return PACES_NS[0] + (PACES_NS[1] - PACES_NS[0]) * (wanted_us - fast) / (slow - fast)
+    partitions = {"partitions": PARTITIONS} if load.workload == "partition-join" else {}
+    settings = [f"--set={key}={it}" for key, it in (SETTINGS | TRIAL_NS | partitions).items()]
+    options = f"--workload {load.workload} --protocol {load.protocol} --scale {SCALE} --clients 1"
+    given = ("--build", installed_build(), "--machine", machine, "--runs", 1)
+    pgcurve(*given, *options.split(), *settings)
+    counts = {row["counter"]: float(row["per_transaction"]) for row in table("counts.csv")}
+    instructions, misses = counts["instructions"], counts["code_misses"]
+    paced_ns = instructions * TRIAL_NS["instruction_ns"] + misses * TRIAL_NS["code_miss_ns"]
+    return Simulated(instructions, misses, 1e9 / float(table("results.csv")[0]["tps"]) - paced_ns)
+
+
+def prepare_server() -> None:
+    cost_of("pgbench", "-i", "-s", SCALE, "-F", 90)
+    variables = ("-v", f"scale={SCALE}", "-v", f"partitions={PARTITIONS}")
+    for workload in ("star-join", "partition-join"):
+        cost_of("psql", "-X", *variables, "-f", SQL / f"{workload}.tables.sql")
+    for setting in ("fsync", "full_page_writes", "autovacuum"):
+        cost_of("psql", "-Xc", f"ALTER SYSTEM SET {setting} = off", "-c", "SELECT pg_reload_conf()")
+    cost_of("psql", "-Xc", "VACUUM ANALYZE", "-c", "CHECKPOINT")
+    pin_to_one_core()
+    postmaster = (Path(os.environ["PGDATA"]) / "postmaster.pid").read_text().split()[0]
+    os.sched_setaffinity(int(postmaster), os.sched_getaffinity(0))
 
 
 def main() -> None:
-    paces = {load: pace_ns(*load) for load in MEASURED_US}
-    for (workload, protocol), pace in paces.items():
-        print(f"{workload:12} {protocol:9} {pace:.3f} ns")
-    print(f"instruction_ns: {math.exp(statistics.fmean(map(math.log, paces.values()))):.3f}")
+    loads = sorted({load for pair in DIFFERENCES for load in pair})
+    twins = {load: simulated(load) for load in loads}
+    prepare_server()
+    rounds = [{load: real_ns(load) for load in loads} for _ in range(ROUNDS)]
+    real = {load: statistics.median(each[load] for each in rounds) for load in loads}
+    to_reference = 1e3 * REFERENCE_US / real[SIMPLE]
+    # For each instruction that a load adds: its misses, and its time.
+    points = []
+    for more, less in DIFFERENCES:
+        added = Simulated(*(a - b for a, b in zip(twins[more], twins[less], strict=True)))
+        ns = (real[more] - real[less]) * to_reference - added.other_ns
+        points.append((added.code_misses / added.instructions, ns / added.instructions))
+    miss_ns, instruction_ns = statistics.linear_regression(*zip(*points, strict=True))
+    for (more, _), (misses, ns) in zip(DIFFERENCES, points, strict=True):
+        found = f"{ns:.3f} ns for {instruction_ns + misses * miss_ns:.3f} on the line"
+        print(f"{more.workload:15} {more.protocol:9} {misses:.3f} misses, {found}")
+    print(f"instruction_ns: {instruction_ns:.3f}\ncode_miss_ns: {miss_ns:.2f}")
 
 
 if __name__ == "__main__":

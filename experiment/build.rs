@@ -3,8 +3,18 @@
 use std::path::Path;
 
 /// Each covers those before it too. A package lacks the other crates, but has their version.
-const SOURCES: [(&str, &[&str]); 2] = [
-    ("MODEL_SOURCES", &["../models/src", "../sim/src", "../builds/src", "../builds/shim"]),
+const SOURCES: [(&str, &[&str]); 3] = [
+    (
+        "BUILD_SOURCES",
+        &[
+            "../sim/src",
+            "../builds/src",
+            "../builds/shim",
+            "../models/src/run",
+            "../models/src/clients",
+        ],
+    ),
+    ("MODEL_SOURCES", &["../models/src"]),
     ("RESULT_SOURCES", &["src", "scenarios", "../src/questions/map.rs", "../src/questions/map"]),
 ];
 

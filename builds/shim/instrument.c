@@ -52,11 +52,23 @@ static void count_instructions(void) {
     uncounted = 0;
 }
 
+/* With no ways, a cache needs twice the 32 kB of a real one to miss as seldom. */
+static void fetch_line_of_code(void) {
+    ULong line = code >> LINE_BITS, *place = &code_lines[line % CODE_LINES];
+    IRExpr *is_miss = temporary(Ity_I1, IRExpr_Binop(Iop_CmpNE64, variable(place), constant(line)));
+    IRExpr *miss = temporary(Ity_I64, IRExpr_Unop(Iop_1Uto64, is_miss));
+    IRExpr *sum = temporary(Ity_I64, IRExpr_Binop(Iop_Add64, variable(&code_misses), miss));
+    addStmtToIRSB(out, IRStmt_Store(Iend_LE, constant((UWord)&code_misses), sum));
+    addStmtToIRSB(out, IRStmt_Store(Iend_LE, constant((UWord)place), constant(line)));
+}
+
 static void begin_block(void) {
     const HChar *name;
     IRExpr *is_due = temporary(Ity_I1, IRExpr_Binop(Iop_CmpLE64U, variable(&next_sample), variable(&instructions)));
     add_call(CALL(on_sample, mkIRExprVec_1(constant(code))), is_due);
     if (!VG_(get_fnname_if_entry)(VG_(current_DiEpoch)(), code, &name)) return;
+    Int span = span_of(name);
+    if (span >= 0) add_call(CALL(enter_span, mkIRExprVec_2(constant(span), register_at(REGISTER(RSP)))), NULL);
     for (SizeT i = 0; i < sizeof WATCHED_FUNCTIONS / sizeof *WATCHED_FUNCTIONS; i++) {
         if (VG_(strcmp)(name, WATCHED_FUNCTIONS[i].name) != 0) continue;
         IRExpr *first = register_at(REGISTER(RDI)), *second = register_at(REGISTER(RSI));
@@ -137,9 +149,10 @@ IRSB *instrument(VgCallbackClosure *closure, IRSB *in, const VexGuestLayout *lay
         IRStmt *statement = in->stmts[i];
         IRExpr *address = address_of(statement);
         if (statement->tag == Ist_IMark) {
-            Bool is_first = code == 0;
+            Bool is_first = code == 0, is_new_line = code >> LINE_BITS != statement->Ist.IMark.addr >> LINE_BITS;
             code = statement->Ist.IMark.addr, is_atomic = is_locked(in, i), is_reported = False;
             if (is_first) begin_block();
+            if (is_new_line) fetch_line_of_code();
             uncounted++;
         } else if (statement->tag == Ist_Exit) {
             count_instructions();
@@ -155,6 +168,7 @@ IRSB *instrument(VgCallbackClosure *closure, IRSB *in, const VexGuestLayout *lay
         addStmtToIRSB(out, without_chance(statement));
     }
     count_instructions();
+    if (in->jumpkind == Ijk_Ret && has_spans()) add_call(CALL(leave_spans, mkIRExprVec_1(register_at(REGISTER(RSP)))), NULL);
     if (in->jumpkind == Ijk_Sys_syscall) hand_over_system_call();
     if (in->jumpkind == Ijk_Yield) add_call(CALL(on_pause, mkIRExprVec_0()), NULL), out->jumpkind = Ijk_Boring;
     return out;

@@ -10,7 +10,7 @@
 
 extern SysRes VG_(am_shared_mmap_file_float_valgrind)(SizeT, UInt protection, Int file, Off64T);
 
-enum { RECORDS_MAX = 2048, SAMPLE_EVERY = 1021, SAMPLES_AHEAD_MAX = 32, LINE_BITS = 6, WORDS_BITS = 18 };
+enum { RECORDS_MAX = 2048, SAMPLE_EVERY = 1021, SAMPLES_AHEAD_MAX = 32, WORDS_BITS = 18 };
 enum { GLIMPSE_BYTES_MAX = 1024, NS_PER_S = 1000000000 };
 enum { UNWATCHED, WATCHED, STEP_BY_STEP };
 /* A wait event has its class in the top byte, and nothing in the next. */
@@ -19,7 +19,7 @@ enum { WAIT_CLASS_MAX = 12 };
 /* The simulator's orders. An access to a contended word waits for its turn. */
 static const volatile struct { UChar is_contended[1 << WORDS_BITS]; UInt mode, instruction_ps; } *orders;
 
-typedef struct { ULong offset : WINDOW_BITS, kind : 8, instructions : 16; ULong detail; } Record;
+typedef struct { ULong offset : WINDOW_BITS, kind : 8, instructions : 16, detail : 48, code_misses : 16; } Record;
 
 static struct {
     UInt count, registers_bytes, code_place, thread_pointer_place, wait_event, accesses[ATOMIC + 1];
@@ -29,7 +29,7 @@ static struct {
     HChar room[sizeof(VexGuestAMD64State) + GLIMPSE_BYTES_MAX];
 } report;
 
-ULong instructions, next_sample;
+ULong instructions, next_sample, code_lines[CODE_LINES], code_misses;
 static ULong reported, resumed_after, calls, samples_ahead, pauses, next_look, last_access;
 /* The last word that looked like a wait event, the one that did at a system call, and the one that was then cleared. */
 static const UInt *suspect, *candidate, *wait_event;
@@ -72,8 +72,8 @@ static Bool stop(VexGuestAMD64State *state) {
 /* `uncounted` are the instructions of this block so far. */
 static void note(Kind kind, Addr address, ULong detail, ULong uncounted) {
     ULong now = instructions + uncounted;
-    report.records[report.count++] = (Record){address, kind, now - reported, detail};
-    reported = now;
+    report.records[report.count++] = (Record){address, kind, now - reported, detail, code_misses};
+    reported = now, code_misses = 0;
 }
 
 static void stop_if(Bool is_due) {
@@ -131,6 +131,11 @@ void on_entry(UWord kind, Addr first_argument, UWord second_argument) {
         note(kind, first_argument, *(UShort *)first_argument << 8 | (second_argument & 0xff), 0);
     }
     stop_if(kind == ALLOCATE);
+}
+
+void on_span(UWord kind, UWord span) {
+    note(kind, 0, span, 0);
+    stop_if(False);
 }
 
 /* Linux needs no system call for this, so the process does not stop. Its clock is the simulator's

@@ -12,10 +12,14 @@
 /* The simulator puts every shared mapping into this window, at one address in all processes. */
 enum { WINDOW_BITS = 40, WINDOW = 2 };
 
-typedef enum { LOAD, STORE, ATOMIC, FENCE, PAUSE, SAMPLE, ACQUIRE, TRY, RELEASE, DEQUEUE, ALLOCATE, REST } Kind;
+typedef enum { LOAD, STORE, ATOMIC, FENCE, PAUSE, SAMPLE, ACQUIRE, TRY, RELEASE, DEQUEUE, ALLOCATE, REST, ENTER, LEAVE } Kind;
 
 /* The generated code adds to the first, and compares it with the second. */
 extern ULong instructions, next_sample;
+
+/* A core's first-level cache of code: the line that each place holds, and how often it held another. */
+enum { LINE_BITS = 6, CODE_LINES = 1024 };
+extern ULong code_lines[CODE_LINES], code_misses;
 
 /* reports.c: what the generated code calls. */
 void on_access(Addr address, Addr code, UWord kind_and_uncounted, UWord stored);
@@ -24,8 +28,17 @@ void on_pause(void);
 void on_entry(UWord kind, Addr first_argument, UWord second_argument);
 UWord on_system_call(VexGuestAMD64State *state);
 ULong on_chance(void);
+void on_span(UWord kind, UWord span);
 void map_orders(void);
 void forget_wait_event(void);
+
+/* spans.c: the functions whose calls are followed, to count the instructions within them. */
+void read_spans(void);
+Bool has_spans(void);
+/* Its place in the list, or -1. */
+Int span_of(const HChar *function);
+void enter_span(UWord span, Addr stack);
+void leave_spans(Addr stack);
 
 /* channel.c. */
 void connect_to_simulator(void);

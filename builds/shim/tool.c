@@ -14,6 +14,7 @@ static void started(void) {
     /* A function must begin a block, or its arguments may not be in their registers yet. */
     VG_(clo_vex_control).guest_chase = False;
     map_orders();
+    read_spans();
     connect_to_simulator();
     VG_(atfork)(NULL, NULL, forked);
 }

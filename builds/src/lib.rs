@@ -8,7 +8,9 @@
 
 mod subject;
 
-pub use subject::{Build, Fault, Load, Refusal, Script, Subject, is_honoured};
+pub use subject::{
+    Build, CALLS_OF, Fault, Load, NANOSECONDS_IN, Refusal, Script, Subject, is_honoured,
+};
 
 #[cfg(not(all(target_os = "linux", target_arch = "x86_64")))]
 mod elsewhere;

@@ -4,15 +4,17 @@ mod contention;
 mod lines;
 mod profile;
 mod scans;
+mod spans;
 mod waits;
 
 use std::cell::{Cell, RefCell};
 
 use pgcurve_models::Settings;
-use pgcurve_sim::{Computer, Cpu, LINE_BYTES, Time};
+use pgcurve_sim::{Computer, Costs, Cpu, LINE_BYTES, Time};
 
 pub use lines::BEYOND_MAIN_SEGMENT;
 pub use profile::Profile;
+pub use spans::Spans;
 pub use waits::{Wait, Waits};
 
 use crate::guest::{Channel, Kind, Mode, Orders, Record, Stop, WINDOW};
@@ -31,12 +33,27 @@ const LOCK_FIELDS: [u64; 2] = [4, 8];
 pub struct Replay {
     pub orders: RefCell<Orders>,
     pub profile: RefCell<Profile>,
+    pub spans: RefCell<Spans>,
     pub waits: RefCell<Waits>,
     lines: RefCell<Lines>,
     contention: RefCell<Contention>,
-    instruction_ns: f64,
+    pace: Pace,
     /// Of all processes.
     pub instructions: Cell<u64>,
+}
+
+/// The time of private work on the reference core.
+#[derive(Clone, Copy)]
+struct Pace {
+    instruction_ns: f64,
+    code_miss_ns: f64,
+}
+
+impl Pace {
+    fn ns_of(self, record: &Record) -> f64 {
+        f64::from(record.instructions) * self.instruction_ns
+            + f64::from(record.code_misses) * self.code_miss_ns
+    }
 }
 
 /// What is kept of one thread from record to record.
@@ -52,6 +69,8 @@ pub struct Trail {
     unsampled: Time,
     /// The locks that it holds which have been made free.
     waived: Vec<u64>,
+    /// The spans that it is in, from the outermost.
+    spans: Vec<usize>,
     cold_page: u64,
     atomic_line: Option<u64>,
 }
@@ -66,16 +85,18 @@ impl Replay {
     pub fn new(
         computer: &Computer,
         settings: &Settings,
-        instruction_ns: f64,
+        costs: &Costs,
         orders: Orders,
+        spans: &[String],
     ) -> Replay {
         Replay {
             orders: RefCell::new(orders),
             profile: RefCell::default(),
+            spans: RefCell::new(Spans::of(spans)),
             waits: RefCell::new(Waits::new(computer, settings)),
             lines: RefCell::new(Lines::new(computer)),
             contention: RefCell::default(),
-            instruction_ns,
+            pace: Pace { instruction_ns: costs.instruction_ns, code_miss_ns: costs.code_miss_ns },
             instructions: Cell::new(0),
         }
     }
@@ -109,6 +130,7 @@ impl Replay {
         }
         if trail.is_profiled {
             self.profile.borrow_mut().count(stop, instructions, &mut channel.borrow_mut())?;
+            self.spans.borrow_mut().count(&stop.records, self.pace, &mut trail.spans);
         }
         let mut rest = &stop.records[..];
         while let [record, later @ ..] = rest {
@@ -118,7 +140,7 @@ impl Replay {
                 rest = &rest[loads.len()..];
                 continue;
             }
-            self.work(cpu, trail, record.instructions.into());
+            self.work(cpu, trail, std::slice::from_ref(record));
             self.perform(cpu, trail, record).await?;
             rest = later;
         }
@@ -136,14 +158,14 @@ impl Replay {
         Ok(())
     }
 
-    fn work(&self, cpu: &Cpu, trail: &mut Trail, instructions: u64) {
+    fn work(&self, cpu: &Cpu, trail: &mut Trail, records: &[Record]) {
         let start = cpu.now();
-        cpu.compute(instructions as f64 * self.instruction_ns);
-        trail.unsampled += cpu.now() - start;
+        cpu.compute(records.iter().map(|record| self.pace.ns_of(record)).sum());
+        trail.unsampled += cpu.now().since(start);
     }
 
     async fn scan(&self, cpu: &Cpu, trail: &mut Trail, loads: &[Record]) {
-        self.work(cpu, trail, loads[0].instructions.into());
+        self.work(cpu, trail, &loads[..1]);
         let mut scan = cpu.scan().await;
         let (start, mut field) = (cpu.now(), "");
         for load in loads {
@@ -152,8 +174,8 @@ impl Replay {
             scan.load(place.word).await;
         }
         scan.finish(scans::mispredictions(loads) as f64 * cpu.branch_miss_cycles());
-        self.note_stall(trail, &loads[loads.len() - 1], field, cpu.now() - start);
-        self.work(cpu, trail, loads[1..].iter().map(|it| u64::from(it.instructions)).sum());
+        self.note_stall(trail, &loads[loads.len() - 1], field, cpu.now().since(start));
+        self.work(cpu, trail, &loads[1..]);
     }
 
     async fn perform(&self, cpu: &Cpu, trail: &mut Trail, record: &Record) -> Result<(), Fault> {
@@ -178,10 +200,10 @@ impl Replay {
                     cpu.restart_clock();
                 }
             }
-            Kind::Allocate | Kind::Rest => {}
+            Kind::Allocate | Kind::Rest | Kind::Enter | Kind::Leave => {}
         }
         trail.is_spinning = match record.kind {
-            Kind::Sample | Kind::Rest => trail.is_spinning,
+            Kind::Sample | Kind::Rest | Kind::Enter | Kind::Leave => trail.is_spinning,
             kind => kind == Kind::Pause,
         };
         Ok(())
@@ -206,7 +228,7 @@ impl Replay {
             Kind::Store => cpu.store(place.word, 0).await,
             _ => cpu.fetch_add(place.word, 0).await,
         };
-        self.note_stall(trail, record, place.field, cpu.now() - start);
+        self.note_stall(trail, record, place.field, cpu.now().since(start));
         let (mut contention, orders) = (self.contention.borrow_mut(), self.orders.borrow());
         match record.kind {
             Kind::Atomic => {

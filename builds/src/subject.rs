@@ -25,7 +25,14 @@ pub struct Subject {
     pub load: Load,
     /// Given to the server as they are.
     pub settings: BTreeMap<String, String>,
+    /// Functions of the server whose calls and private work are to be among a run's counts.
+    pub spans: Vec<String>,
 }
+
+/// How the names of those counts begin. The function's name follows.
+pub const CALLS_OF: &str = "calls of ";
+/// These are of the reference core, and leave out those within another span.
+pub const NANOSECONDS_IN: &str = "nanoseconds in ";
 
 /// What pgbench runs.
 #[derive(Clone, Debug, PartialEq)]

@@ -8,7 +8,7 @@ mod scalar;
 mod source;
 pub mod table;
 
-pub use catalogue::Kind;
+pub use catalogue::{Kind, sql_of_workload};
 pub use error::InputError;
 pub use scalar::{Entries, Scalar};
 pub use source::Source;

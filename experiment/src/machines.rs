@@ -2,6 +2,7 @@
 
 pub mod cloud;
 pub mod fitted;
+pub mod gain_widths;
 pub mod machine_file;
 pub mod processors;
 pub mod uneven;

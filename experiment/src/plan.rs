@@ -18,6 +18,10 @@ pub struct Plan {
     _format: u32,
     pub headline: Vec<String>,
     pub others: Vec<String>,
+    /// Studies that judge gains alone.
+    pub pairs: Vec<String>,
+    /// Studies whose variants differ in more than software and settings.
+    pub unpaired: Vec<String>,
     pub quick: Vec<String>,
     /// The costs that all machines share.
     pub unknowns: Vec<String>,
@@ -96,6 +100,11 @@ pub struct Ratio {
 }
 
 impl Ratio {
+    /// The processor family that it was measured on.
+    pub fn family(&self) -> Result<Option<String>, InputError> {
+        Ok(self.scenario(&CostSet::default())?.variants[0].family().map(str::to_owned))
+    }
+
     pub fn scenario(&self, fitted: &CostSet) -> Result<Scenario, InputError> {
         Scenario::resolve(&self.scenario, &SOURCE, &Options::default(), fitted)
     }
@@ -112,7 +121,7 @@ impl Plan {
     }
 
     pub fn studies(&self) -> impl Iterator<Item = &String> {
-        self.headline.iter().chain(&self.others)
+        self.headline.iter().chain(&self.pairs).chain(&self.others)
     }
 }
 

@@ -111,6 +111,9 @@ pub struct PointResult {
     pub other_length: Option<String>,
     /// Where the real server should lie, nine times in ten.
     pub range: Option<(f64, f64)>,
+    /// With other draws of the uncertain costs, which all variants share.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub drawn_tps: Vec<f64>,
     pub swept: Option<Swept>,
     pub latency: Latency,
     /// New-order transactions committed a minute, for a workload that has them.

@@ -23,6 +23,7 @@ use pgcurve_models::{
 use pgcurve_sim::{Machine, Topology};
 use serde::{Deserialize, Serialize};
 
+pub use builds::workloads_of_builds;
 pub use file::{SHORTHANDS, ScenarioFile};
 pub use options::{Options, program, quoted};
 pub use variants::read_workload;
@@ -59,6 +60,8 @@ pub struct Scenario {
     pub sweep: Option<String>,
     pub calibration: Option<Calibration>,
     pub widths: Widths,
+    /// Each point is also run with other draws of the uncertain costs, for the ranges of the gains.
+    pub draws_costs: bool,
     pub observed: Option<Observed>,
     /// No option has changed the server or the load that was observed.
     pub is_as_observed: bool,
@@ -140,17 +143,23 @@ impl Scenario {
         (highest(&self.clients), highest(&self.idle_clients))
     }
 
-    /// The build that a variant is measured against: the last before it with the same machine and work.
+    /// The build that a variant is measured against: its base if it is a patch to that, or else the
+    /// last before it. It must have the same machine and work, and differ in software or settings alone.
     pub fn earlier_build(&self, place: usize) -> Option<usize> {
         let own = &self.variants[place];
-        let earlier = self.variants[..place]
-            .iter()
-            .rposition(|other| other.sheet.name == own.sheet.name && other.does_same_work(own));
+        let is_alike = |other: &Variant| other.sheet == own.sheet && other.does_same_work(own);
+        let is_base = |other: &Variant| {
+            Some(&other.name) == own.base.as_ref()
+                && other.postgres == own.postgres
+                && is_alike(other)
+        };
+        let mut before = self.variants[..place].iter();
+        let earlier = before.clone().position(is_base);
         let differs = |other: &usize| {
             let other = &self.variants[*other];
             own.switches() != other.switches() || own.build != other.build
         };
-        earlier.filter(differs)
+        earlier.or_else(|| before.rposition(is_alike)).filter(differs)
     }
 }
 
@@ -183,7 +192,7 @@ impl Variant {
             let options = SHORTHANDS.into_iter().chain([&CLIENT_LOCATION, &CLIENT_TRANSPORT]);
             let options: Vec<String> =
                 options.map(|setting| variant.settings.text(setting)).collect();
-            (variant.workload.under(&variant.settings), options)
+            (variant.workload.as_asked(&variant.settings), options)
         };
         work(self) == work(other)
     }

@@ -1,5 +1,6 @@
 //! The points of a scenario, and how they are run.
 
+mod draws;
 mod journal;
 mod parallel;
 mod runner;

@@ -4,6 +4,7 @@
 mod hardware;
 mod page;
 mod taking;
+mod twins;
 
 use std::fs;
 use std::path::{Path, PathBuf};

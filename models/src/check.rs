@@ -29,7 +29,7 @@ use crate::features::replication::RECEIVER;
 use crate::process::Observer;
 use crate::server::Server;
 
-const INVARIANTS: [&str; 30] = [
+const INVARIANTS: [&str; 31] = [
     "exclusion",
     "no lost wake-up",
     "queue integrity",
@@ -60,6 +60,7 @@ const INVARIANTS: [&str; 30] = [
     "notifications are in commit order",
     "every execution is counted",
     "pins and victims",
+    "the oldest active xid",
 ];
 
 const EVENTS_KEPT: usize = 4000;

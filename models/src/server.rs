@@ -101,10 +101,11 @@ impl Server {
         let known_xids = setup
             .is_standby
             .then(|| Rc::new(KnownXids::new(setup, scanner.clone(), has_overflowed)));
+        let subtrans = Rc::new(Subtrans::new(setup, &lwlocks));
         let snapshots: Rc<dyn SnapshotAlgorithm> = match (&known_xids, registry::snapshots(setup)) {
             (Some(known), _) => known.clone(),
             (None, Some(plugged)) => plugged.into(),
-            (None, None) => snapshot::built_in(setup, scanner.clone()),
+            (None, None) => snapshot::built_in(setup, &lwlocks, scanner.clone(), &subtrans),
         };
         let endings = Endings::new(setup, &procs, array.clone(), snapshots.clone(), group_heads);
         let locks_tables =
@@ -117,7 +118,6 @@ impl Server {
         let buffers =
             Rc::new(Buffers::new(setup, lwlocks.clone(), array.clone(), &aging.pool, plugged));
         let ssi = Ssi::new(setup, &lwlocks, array.clone(), snapshots.clone());
-        let subtrans = Rc::new(Subtrans::new(setup, &lwlocks));
         let (clog_buffers, plugged_clog) = (Clog::allocate(setup, &lwlocks), registry::clog(setup));
         let mut wal =
             Wal::new(setup, &lwlocks, array.entries.iter().map(|entry| entry.xid).collect());
@@ -155,7 +155,6 @@ impl Server {
             xids: Xids::new(array.clone(), clog.clone(), subtrans.clone()),
             multixacts: Multixacts::new(setup, &lwlocks, &wal, workload.locks_rows()),
             searches: Searches::new(
-                setup,
                 array.clone(),
                 clog.clone(),
                 subtrans.clone(),

@@ -76,9 +76,18 @@ settings! {
         "atomic_wal_positions",
         "How far the log is complete and flushed is read without a lock.",
     );
-    WAL_RECORD_NS = cost!(wal_record_ns = 100.0 in 40.0..=400.0,
+    WAL_PROGRESS_ATOMIC = Setting::switch(
+        "wal_progress_atomic",
+        "An inserter clears its progress with one atomic operation, not under its lock's list of waiters.",
+    );
+    WAL_RECORD_NS = Setting::counted(
+        "wal_record_ns",
         "Assembling a WAL record, on the reference core.",
-        Assumed(""));
+    );
+    WAL_INSERT_NS = Setting::counted(
+        "wal_insert_ns",
+        "The work on a record under its insertion lock, on the reference core.",
+    );
     WAL_CHECKSUM_NS_PER_BYTE = cost!(wal_checksum_ns_per_byte = 0.15 in 0.05..=1.0,
         "A record's checksum, on the reference core.",
         Assumed(""));
@@ -117,6 +126,7 @@ static MECHANISM: Mechanism = Mechanism::new("Buffers and WAL", SETTINGS)
         ("2012-01-30", &GROUP_FLUSH, "on"),
         ("2013-07-08", &WAL_INSERT_LOCKS, "8"),
         ("2016-02-15", &WAL_WRITER_SYNCS_LATE, "on"), // The day is from memory.
+        ("2023-07-25", &WAL_PROGRESS_ATOMIC, "on"),   // The day is from memory.
         ("2023-11-27", &WAL_WRITER_WAKEUP_LATE, "on"), // The day is from memory.
         ("2024-04-07", &ATOMIC_WAL_POSITIONS, "on"),  // The day is from memory.
     ])
@@ -189,8 +199,10 @@ pub(crate) struct Wal {
     /// The whole pages that must be waiting before the writer is woken, if it ever is.
     wakes_writer_at: Option<u64>,
     group_flush: bool,
+    has_atomic_progress: bool,
     fsync: bool,
     record_ns: f64,
+    insert_ns: f64,
     checksum_ns_per_byte: f64,
     copy_ns_per_byte: f64,
     write_ns: f64,
@@ -242,8 +254,10 @@ impl Wal {
             writer_delay: Time::seconds(settings.number(&WAL_WRITER_DELAY)),
             wakes_writer_at: settings.on(&WAL_WRITER_WAKEUP).then_some(waiting_pages.max(1)),
             group_flush: settings.on(&GROUP_FLUSH),
+            has_atomic_progress: settings.on(&WAL_PROGRESS_ATOMIC),
             fsync: settings.on(&FSYNC),
             record_ns: settings.number(&WAL_RECORD_NS),
+            insert_ns: settings.number(&WAL_INSERT_NS),
             checksum_ns_per_byte: settings.number(&WAL_CHECKSUM_NS_PER_BYTE),
             copy_ns_per_byte: settings.number(&WAL_COPY_NS_PER_BYTE),
             write_ns: settings.number(&WAL_WRITE_NS),
@@ -288,9 +302,15 @@ impl Wal {
         for position in [start, end] {
             me.store(self.buffer_lines[(position / LINE_BYTES % BUFFER_LINES) as usize], end).await;
         }
-        me.compute(bytes as f64 * self.copy_ns_per_byte);
+        me.compute(self.insert_ns + bytes as f64 * self.copy_ns_per_byte);
         progress.set(Progress::NONE);
         me.observe(|| WalEvent::Inserting(None));
+        if self.inserts_in_parallel() {
+            // `LWLockReleaseClearVar` works on the lock's line.
+            for _ in 0..if self.has_atomic_progress { 1 } else { 2 } {
+                me.fetch_add(lock.state_word(), 0).await;
+            }
+        }
         lock.release(me, Exclusive).await;
         if start / PAGE_BYTES != end / PAGE_BYTES {
             self.exchange_positions(me, self.write_request, end).await;

@@ -8,6 +8,7 @@ pub(crate) mod past;
 pub(crate) mod redesign;
 pub(crate) mod scale;
 pub(crate) mod steps;
+pub(crate) mod times;
 mod validation;
 
 use std::ops::Range;
@@ -20,8 +21,13 @@ pub use validation::WorkloadError;
 
 use crate::base::mechanism::Mechanism;
 
-pub(crate) static MECHANISMS: &[&Mechanism] =
-    &[&scale::MECHANISM, &overrides::MECHANISM, &past::MECHANISM, &redesign::MECHANISM];
+pub(crate) static MECHANISMS: &[&Mechanism] = &[
+    &scale::MECHANISM,
+    &overrides::MECHANISM,
+    &past::MECHANISM,
+    &redesign::MECHANISM,
+    &times::MECHANISM,
+];
 
 /// What the clients do. It is read from a workload file.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -209,7 +215,9 @@ pub(crate) struct Statement {
     /// Parsing and planning on the reference core, which a prepared statement skips.
     #[serde(default)]
     pub plan_us: f64,
-    pub execute_us: f64,
+    /// Without it, the times that it leaves out are those counted on its release.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub execute_us: Option<f64>,
     /// What each partition that it opens adds to those two.
     #[serde(default)]
     pub partition_plan_us: f64,
@@ -283,12 +291,11 @@ impl Statement {
     fn cpu_times(&mut self) -> impl Iterator<Item = &mut f64> {
         let times = [
             &mut self.plan_us,
-            &mut self.execute_us,
             &mut self.partition_plan_us,
             &mut self.partition_execute_us,
             &mut self.index_plan_us,
         ];
-        times.into_iter().chain(&mut self.inner_us)
+        times.into_iter().chain(&mut self.execute_us).chain(&mut self.inner_us)
     }
 }
 

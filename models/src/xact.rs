@@ -24,7 +24,7 @@ pub(crate) static MECHANISMS: &[&Mechanism] = &[
     &snapshot::scanned::MECHANISM,
     &snapshot::cached::MECHANISM,
     &snapshot::reused::MECHANISM,
+    &snapshot::csn::MECHANISM,
     &ending::MECHANISM,
-    &searching::MECHANISM,
     &known_xids::MECHANISM,
 ];

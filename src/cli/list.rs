@@ -49,7 +49,7 @@ pub fn list(arguments: &Arguments) -> Result<(), Failure> {
         }
         Topic::Releases => RELEASES
             .iter()
-            .chain([&pgcurve_models::MASTER])
+            .chain(&pgcurve_models::NEWER_TREES)
             .map(|release| (release.name, release.news.to_owned()))
             .collect(),
         Topic::Settings => settings(),

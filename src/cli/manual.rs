@@ -9,7 +9,7 @@ use pgcurve_experiment::base::terminal;
 use pgcurve_experiment::input::Kind;
 use pgcurve_experiment::scenario::program;
 use pgcurve_models::{
-    Bug, ISOLATION, MASTER, PROTOCOL, RELEASES, Setting, SettingKind, all_settings,
+    Bug, ISOLATION, NEWER_TREES, PROTOCOL, RELEASES, Setting, SettingKind, all_settings,
 };
 use pgcurve_sim::Costs;
 
@@ -47,7 +47,7 @@ fn with_names(command: Command) -> Command {
             "scenario" | "from" | "study" if !argument.is_hide_set() => built_in(Kind::Scenario),
             "machine" => built_in(Kind::Machine),
             "workload" => built_in(Kind::Workload),
-            "postgres" => RELEASES.iter().chain([&MASTER]).map(|release| release.name).collect(),
+            "postgres" => RELEASES.iter().chain(&NEWER_TREES).map(|release| release.name).collect(),
             "protocol" => choices(&PROTOCOL),
             "isolation" => choices(&ISOLATION),
             "plant" => Bug::ALL.iter().map(|bug| bug.name()).collect(),

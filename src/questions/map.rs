@@ -6,12 +6,11 @@ use std::ops::Range;
 
 use pgcurve_experiment::base::statistics::median;
 use pgcurve_experiment::estimate::{Estimate, Estimator, PAIRS_MIN};
-use pgcurve_experiment::machines::fitted::gain_scale;
 use pgcurve_experiment::results::comparison::Verdict;
 use pgcurve_experiment::results::map::{Cell, Row};
 use pgcurve_experiment::scenario::Variant;
 use pgcurve_experiment::sweep::{Point, Runner, SweepError, in_parallel};
-use pgcurve_experiment::verdicts::ranges::around_gain;
+use pgcurve_experiment::verdicts::ranges::spanning;
 use pgcurve_models::{
     Measurement, PRECISION, STRETCH_MAX, TRANSACTIONS, statements_per_transaction,
 };
@@ -67,13 +66,12 @@ impl Mapper<'_> {
         let Estimate { gain, interval, verdict, .. } = self.estimator.of_runs(&patch, &base);
         let interval = interval.unwrap_or((gain, gain));
         let is_steady = base.iter().chain(&patch).all(|run| self.is_steady(run));
-        let width = self.grid.scenario.widths.gain * gain_scale(1.0 + gain);
         Ok(Cell {
             clients,
             base_tps: median(base.iter().map(Measurement::tps)),
             gain,
             interval,
-            range: around_gain(1.0 + gain, width, interval),
+            range: spanning(self.grid.scenario.widths.gain.around(gain), interval),
             verdict: match (is_steady, is_same) {
                 (false, _) => Verdict::NoSteadyState,
                 (true, true) => Verdict::NoDetectableDifference,

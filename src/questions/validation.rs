@@ -16,6 +16,7 @@ use std::io;
 
 use pgcurve_experiment::base::files::Folder;
 use pgcurve_experiment::plan::Ratio;
+use pgcurve_experiment::results::comparison::Gain;
 use pgcurve_experiment::results::{PointResult, Results};
 use pgcurve_experiment::scenario::{Measured, Options, Role, Scenario};
 
@@ -25,6 +26,7 @@ pub use running::Selection;
 use crate::output;
 use crate::output::plot::Chart;
 use crate::output::plot::Picture;
+use gains::Pair;
 use incidents::Replay;
 use score::Row;
 use targets::Target;
@@ -40,20 +42,22 @@ struct Study {
     results: Results,
     /// Its measured points, with costs that owe nothing to their processor family.
     blind: Vec<PointResult>,
+    /// Among those points, each build over the one before it.
+    pairs: Vec<Pair>,
 }
 
 /// A gain that was published without a table, and what the simulation makes of it.
-struct Gain<'a> {
+struct Untabled<'a> {
     ratio: &'a Ratio,
-    clients: u32,
-    simulated: f64,
+    /// With costs that owe nothing to its processor family.
+    simulated: Gain,
 }
 
 /// The studies that have been run.
 #[derive(Default)]
 pub struct Validation<'a> {
     studies: Vec<Study>,
-    gains: Vec<Gain<'a>>,
+    gains: Vec<Untabled<'a>>,
     incidents: Vec<Replay<'a>>,
     /// Every study was run, so the targets for the whole set apply.
     is_whole: bool,
@@ -117,9 +121,10 @@ impl Validation<'_> {
             }
         }
         let subtitle = format!(
-            "Each processor family with costs that were fitted without it: median error {}",
-            tables::percent(score::blind_quantile(&rows, 0.5, Row::blind_error))
+            "Costs fitted without each processor family. Median error: {} blind, {} anchored",
+            tables::percent(score::blind_quantile(&rows, 0.5, |row| row.error_if_anchored(false))),
+            tables::percent(score::blind_quantile(&rows, 0.5, |row| row.error_if_anchored(true))),
         );
-        Chart::scatter("Blind predictions against measurements", &subtitle, series)
+        Chart::scatter("Predictions against measurements", &subtitle, series)
     }
 }

@@ -31,7 +31,7 @@ fn every_mechanism_passes() {
 
 #[test]
 fn each_planted_bug_breaks_an_invariant_that_it_is_known_to() {
-    let expected: [(&str, &[u32]); 35] = [
+    let expected: [(&str, &[u32]); 37] = [
         ("vacuum-asks-clog-first", &[9, 14]),
         ("xid-before-clog-page", &[5]),
         ("update-asks-clog-first", &[8, 11, 14, 19]),
@@ -67,6 +67,8 @@ fn each_planted_bug_breaks_an_invariant_that_it_is_known_to() {
         ("notify-unlocks-early", &[28]),
         ("sweep-evicts-pinned", &[30]),
         ("statement-counted-unlocked", &[29]),
+        ("csn-reader-skips-committing", &[6]),
+        ("csn-oldest-passes-committing", &[31]),
     ];
     let desk = Desk::new();
     assert_eq!(desk.names("bugs"), expected.map(|bug| bug.0));

@@ -46,9 +46,13 @@ fn the_published_table_quotes_every_point_as_it_was_measured() {
 
         for point in points {
             let same = |row: &&crate::Row| {
-                ["variant", "clients", "idle_clients"]
-                    .iter()
-                    .all(|key| row.get(*key).is_none_or(|own| *own == point[*key]))
+                let with_workload =
+                    row.get("workload").map(|it| format!("{it}/{}", row["variant"]));
+                (row["variant"] == point["variant"]
+                    || with_workload.as_ref() == Some(&point["variant"]))
+                    && ["clients", "idle_clients"]
+                        .iter()
+                        .all(|key| row.get(*key).is_none_or(|own| *own == point[*key]))
             };
             assert!(
                 (number(published.iter().find(same).unwrap(), "tps") - number(point, "measured"))

@@ -27,6 +27,9 @@ pub enum Kind {
     Allocate,
     /// The instructions up to a system call.
     Rest,
+    /// A call of one of the subject's spans, and its end.
+    Enter,
+    Leave,
 }
 
 /// One thing that a guest has done. The last before a stop is still to be done.
@@ -35,9 +38,11 @@ pub struct Record {
     pub kind: Kind,
     /// Since the record before.
     pub instructions: u16,
+    /// The lines of code that those did not find in the first-level cache.
+    pub code_misses: u16,
     /// From the start of the window.
     pub offset: u64,
-    /// The code of an access or a sample, a lock's tranche and mode, or where an allocation's name is.
+    /// The code of an access or a sample, a lock's tranche and mode, a span's place, or where an allocation's name is.
     pub detail: u64,
 }
 
@@ -55,11 +60,12 @@ impl Record {
         use Kind::*;
         let kinds = [
             Load, Store, Atomic, Fence, Pause, Sample, Acquire, Try, Release, Dequeue, Allocate,
-            Rest,
+            Rest, Enter, Leave,
         ];
         let kind = *kinds.get(usize::from((packed >> WINDOW_BITS) as u8))?;
         let (instructions, offset) = ((packed >> 48) as u16, packed % (1 << WINDOW_BITS));
-        Some(Record { kind, instructions, offset, detail })
+        let (code_misses, detail) = ((detail >> 48) as u16, detail % (1 << 48));
+        Some(Record { kind, instructions, code_misses, offset, detail })
     }
 }
 

@@ -40,7 +40,7 @@ struct Recipe<'a> {
 
 impl Template {
     pub fn get(subject: &Subject, scale: u64, partitions: u64) -> Result<Template, Fault> {
-        let (Subject { build, load, settings }, all) = (subject, cache::folder("data")?);
+        let (Subject { build, load, settings, .. }, all) = (subject, cache::folder("data")?);
         let (init, libraries) = (load.init.as_ref(), settings.get("shared_preload_libraries"));
         let ageing = [AGEING, if load.is_known_to_write() { AGEING_BY_WRITES } else { "" }];
         let recipe =
@@ -168,6 +168,8 @@ impl Loader<'_> {
             "ON_ERROR_STOP=1",
             "-v",
             &format!("scale={scale}"),
+            "-v",
+            &format!("partitions={partitions}"),
             "-f",
             "../init.sql",
         ]);

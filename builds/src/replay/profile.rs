@@ -10,7 +10,8 @@ use rustc_hash::FxHashMap;
 use crate::guest::{Channel, Kind, Record, Stop};
 use crate::subject::Fault;
 
-const COUNTS: [&str; 4] = ["instructions", "shared_loads", "shared_stores", "atomics"];
+const COUNTS: [&str; 5] =
+    ["instructions", "code_misses", "shared_loads", "shared_stores", "atomics"];
 
 #[derive(Default)]
 pub struct Profile {
@@ -35,7 +36,8 @@ impl Profile {
         instructions: u64,
         channel: &mut Channel,
     ) -> Result<(), Fault> {
-        let counts = [instructions].into_iter().chain(stop.accesses.map(u64::from));
+        let code_misses = stop.records.iter().map(|it| u64::from(it.code_misses)).sum();
+        let counts = [instructions, code_misses].into_iter().chain(stop.accesses.map(u64::from));
         self.tally.counts.iter_mut().zip(counts).for_each(|(all, more)| *all += more);
         let has_code = |it: &&Record| {
             matches!(it.kind, Kind::Load | Kind::Store | Kind::Atomic | Kind::Sample)

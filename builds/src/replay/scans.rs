@@ -43,13 +43,20 @@ mod tests {
             offset,
             detail,
             instructions: 5,
+            code_misses: 0,
         };
         at_start_of(&Vec::from_iter(loads.iter().map(load))).map(<[Record]>::len)
     }
 
     #[test]
     fn the_rounds_that_leave_the_usual_path_are_mispredicted() {
-        let load = |instructions| Record { kind: Kind::Load, offset: 0, detail: 1, instructions };
+        let load = |instructions| Record {
+            kind: Kind::Load,
+            offset: 0,
+            detail: 1,
+            instructions,
+            code_misses: 0,
+        };
         assert_eq!(mispredictions(&[30, 9, 9, 9, 9].map(load)), 0);
         assert_eq!(mispredictions(&[30, 9, 14, 9, 9, 20, 9].map(load)), 2);
     }

@@ -8,6 +8,7 @@ use pgcurve_sim::Time;
 
 use super::stage::Stage;
 use crate::host::SEGMENT_BYTES;
+use crate::replay::Replay;
 use crate::subject::Fault;
 
 /// Of the written model's planned length. A real transaction takes a hundred times as long to simulate.
@@ -18,12 +19,14 @@ const WARM_UP_PER_CLIENT_MIN: u64 = 10;
 impl Stage {
     pub fn measure(&mut self, experiment: &Experiment) -> Result<Measurement, Fault> {
         let (system, clients) = (self.system.clone(), u64::from(experiment.clients));
-        let (meter, profile) = (&system.setup.report.meter, &system.setup.replay.profile);
+        let (meter, Replay { profile, spans, .. }) =
+            (&system.setup.report.meter, &system.setup.replay);
         self.run_transactions(WARM_UP_PER_CLIENT_MIN * clients)?;
         self.run_phase(experiment, experiment.settings.number(&WARM_UP))?;
         let computer = &system.setup.computer;
         let restart = || {
             profile.borrow_mut().restart();
+            spans.borrow_mut().restart();
             let (stopwatch, wal) = (Stopwatch::start(computer, meter, BACKEND), system.wal()?.0);
             Ok::<_, Fault>((stopwatch, Totals::new(computer, meter, wal)))
         };
@@ -48,7 +51,10 @@ impl Stage {
         let measurement =
             stopwatch.stop(meter, names, experiment.settings, experiment.idle_clients.into());
         let fingerprint = self.simulation.fingerprint();
-        Ok(profile.borrow().add_to(settling.noted_in(Measurement { fingerprint, ..measurement })))
+        let measurement = settling.noted_in(Measurement { fingerprint, ..measurement });
+        let mut measurement = profile.borrow().add_to(measurement);
+        measurement.counts.extend(spans.borrow().counts());
+        Ok(measurement)
     }
 
     /// For a share of the planned length.

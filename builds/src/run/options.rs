@@ -116,7 +116,8 @@ impl<'a> Options<'a> {
         let own = self.subject.load.scripts.iter().enumerate();
         let own = own.map(|(place, script)| (format!("script{place}.sql"), script.text.clone()));
         let prewarming = ("prewarming.sql".to_owned(), self.check_of_extensions() + PREWARMING);
-        own.chain([prewarming, ("idling.sql".to_owned(), IDLING.to_owned())]).collect()
+        let spans = ("spans".to_owned(), self.subject.spans.join("\0"));
+        own.chain([prewarming, ("idling.sql".to_owned(), IDLING.to_owned()), spans]).collect()
     }
 
     pub fn of_server(&self) -> Vec<String> {

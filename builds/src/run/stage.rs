@@ -55,7 +55,7 @@ impl Stage {
         let computer = simulation.computer().clone();
         pgcurve_models::prepare(&computer, settings);
         computer.limit_remote_cpus(settings.number(&CLIENT_CPUS) as usize);
-        let replay = Replay::new(&computer, settings, machine.costs().instruction_ns, orders);
+        let replay = Replay::new(&computer, settings, machine.costs(), orders, &subject.spans);
         replay.waits.borrow_mut().locks_have_events = subject.build.release() >= (10, 0);
         let system = System::new(Setup {
             computer,

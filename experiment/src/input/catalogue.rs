@@ -10,6 +10,12 @@ static SCENARIOS: Dir = include_dir!("$CARGO_MANIFEST_DIR/scenarios/studies");
 static MACHINES: Dir = include_dir!("$CARGO_MANIFEST_DIR/scenarios/machines");
 static WORKLOADS: Dir = include_dir!("$CARGO_MANIFEST_DIR/scenarios/workloads");
 
+/// The pgbench script of a built-in workload that has one, and the SQL that makes its tables.
+pub fn sql_of_workload(name: &str) -> Option<[&'static str; 2]> {
+    let text = |ending: &str| WORKLOADS.get_file(format!("sql/{name}{ending}"))?.contents_utf8();
+    Some([text(".sql")?, text(".tables.sql")?])
+}
+
 /// What a file describes.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Kind {

@@ -5,6 +5,7 @@ use std::sync::LazyLock;
 
 use serde::{Deserialize, Serialize};
 
+use super::gain_widths::GainWidths;
 use crate::costs::REFERENCE_SCORE;
 use crate::input::Source;
 
@@ -68,14 +69,7 @@ pub struct Widths {
     pub blind: BTreeMap<Conditions, f64>,
     /// The same once each curve is scaled to its lowest point.
     pub calibrated: BTreeMap<Conditions, f64>,
-    /// The same for a gain, over its `gain_scale`.
-    pub gain: f64,
-}
-
-/// A gain's error grows with the gain, from a floor for those that the model does not see.
-pub fn gain_scale(ratio: f64) -> f64 {
-    const FLOOR: f64 = 0.1;
-    FLOOR + libm::log(ratio).abs()
+    pub gain: GainWidths,
 }
 
 pub fn curve_key(study: &str, variant: &str) -> String {

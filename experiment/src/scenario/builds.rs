@@ -12,7 +12,7 @@ use super::config::major_release;
 use super::file::Layer;
 use super::resolve::Resolver;
 use crate::costs;
-use crate::input::{InputError, Scalar, Source};
+use crate::input::{InputError, Kind, Scalar, Source, sql_of_workload};
 
 /// pgbench's own limit.
 const SCRIPTS_MAX: usize = 128;
@@ -96,20 +96,19 @@ impl Resolver<'_> {
                     (stand_in(&scripts), names.join(" and "));
                 Load::of(scripts, init)
             }
-            _ => Load::built_in(&variant.workload_name, init)
+            _ => built_in_load(&variant.workload_name, init)
                 .filter(|_| variant.workload_path.is_none())
                 .ok_or_else(|| {
-                    let names = Load::BUILT_IN.map(|it| it.0).join(", ");
+                    let names = workloads_of_builds().join(", ");
                     let error = InputError::new(format!(
                         "a real build cannot run the workload {}",
                         variant.workload_name
                     ));
-                    error.help(format!(
-                        "pgbench has {names}. Give any other with --script and --init"
-                    ))
+                    error.help(format!("it has {names}. Give any other with --script and --init"))
                 })?,
         };
-        variant.build = Some(Subject { build, load, settings: Default::default() });
+        variant.build =
+            Some(Subject { build, load, settings: Default::default(), spans: Vec::new() });
         Ok(())
     }
 
@@ -135,6 +134,20 @@ impl Resolver<'_> {
         let source = self.source.check(given, Source::read(&self.path_of(given, file)))?;
         Ok(Script { name: source.short_name(), text: source.text.replace("\r\n", "\n"), weight })
     }
+}
+
+/// One of pgbench's own, or one that pgcurve has the SQL of.
+fn built_in_load(workload: &str, init: Option<Script>) -> Option<Load> {
+    let Some(texts) = sql_of_workload(workload) else { return Load::built_in(workload, init) };
+    let [script, tables] =
+        texts.map(|text| Script { name: workload.to_owned(), text: text.to_owned(), weight: 1 });
+    Some(Load::of(vec![script], init.or(Some(tables))))
+}
+
+/// The built-in workloads that a real build can run too.
+pub fn workloads_of_builds() -> Vec<&'static str> {
+    let names = Kind::Workload.built_in().into_iter().map(|it| it.0);
+    names.filter(|name| built_in_load(name, None).is_some()).collect()
 }
 
 /// A workload that only names the scripts.

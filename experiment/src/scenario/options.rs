@@ -15,7 +15,7 @@ pub struct Options {
     /// Machines to compare, one variant each: names, files or instance types [default: westmere-80]
     #[arg(long, value_name = "LIST")]
     pub machine: Option<String>,
-    /// Releases to compare, one variant each, such as 9.1,9.2 [default: the latest release]
+    /// Releases to compare, one variant each, such as 9.1,9.2 [default: 18]
     #[arg(long, value_name = "LIST", value_delimiter = ',')]
     pub postgres: Vec<String>,
     /// Installed builds to really run, one variant each, as DIR or NAME=DIR. DIR holds bin/postgres

@@ -26,22 +26,25 @@ const SIMULATIONS_MAX: usize = 100_000;
 
 impl Scenario {
     pub fn load(options: &Options) -> Result<Scenario, InputError> {
-        Scenario::load_or("(format: 1)", options)
+        Scenario::load_with(options, &FITTED.all)
     }
 
     /// The same with other fitted costs than those of all studies together.
     pub fn load_with(options: &Options, fitted: &CostSet) -> Result<Scenario, InputError> {
-        let source = Kind::Scenario.open(options.scenario.as_deref().unwrap_or_default(), None)?;
-        Scenario::resolve(&source.parse()?, &source, options, fitted)
+        Scenario::opened("(format: 1)", options, fitted)
     }
 
     /// `default` is the text of the scenario to use if the options name none.
     pub fn load_or(default: &str, options: &Options) -> Result<Scenario, InputError> {
+        Scenario::opened(default, options, &FITTED.all)
+    }
+
+    fn opened(default: &str, options: &Options, fitted: &CostSet) -> Result<Scenario, InputError> {
         let source = match &options.scenario {
             Some(name) => Kind::Scenario.open(name, None)?,
             None => Source::built_in("default", default),
         };
-        Scenario::resolve(&source.parse()?, &source, options, &FITTED.all)
+        Scenario::resolve(&source.parse()?, &source, options, fitted)
     }
 
     /// `file` was parsed from `source`.
@@ -120,8 +123,10 @@ impl Resolver<'_> {
             observed: self.observed()?,
             is_as_observed: as_published && options.clients.is_empty() && options.idle.is_empty(),
             widths: self.fitted.widths.clone(),
+            draws_costs: false,
             variants,
         };
+        scenario.draws_costs = scenario.variants.len() > 1 && scenario.runs >= DEFAULT_RUNS as u32;
         let load = scenario.highest_load();
         // A file's value may be meant for another machine, and is cut to fit this one.
         if options.given_keys().iter().any(|key| key == SHARED_BUFFERS.key) {

@@ -6,7 +6,7 @@
 use std::collections::BTreeSet;
 use std::path::Path;
 
-use pgcurve_models::{ELAPSED_S, MASTER, RELEASES, Settings, Workload, WorkloadError};
+use pgcurve_models::{ELAPSED_S, MASTER, NEWER_TREES, RELEASES, Settings, Workload, WorkloadError};
 
 use super::builds::{name_and_folder, release_of};
 use super::config::major_release;
@@ -403,7 +403,7 @@ fn release(name: &str) -> Result<Settings, InputError> {
         InputError::unknown(
             "release",
             name,
-            RELEASES.iter().chain([&MASTER]).map(|release| release.name),
+            RELEASES.iter().chain(&NEWER_TREES).map(|release| release.name),
         )
         .help(format!("or give a day from {first} to {last} for the development tree"))
     })

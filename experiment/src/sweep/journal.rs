@@ -16,7 +16,8 @@ use crate::scenario::Variant;
 
 pub(super) struct Journal {
     folder: PathBuf,
-    build: String,
+    /// This program, as far as a run of the written model and one of a real build depend on it.
+    programs: [String; 2],
     /// Several commands may share the folder, so each clears away only the files that it has used.
     used: Mutex<BTreeSet<PathBuf>>,
     warning: Once,
@@ -24,18 +25,26 @@ pub(super) struct Journal {
 
 impl Journal {
     pub fn within(out: &Path) -> Journal {
-        let (folder, build) = (out.join(".unfinished"), shards::build(env!("MODEL_SOURCES")));
-        Journal { folder, build, used: Mutex::default(), warning: Once::new() }
+        let programs = [env!("MODEL_SOURCES"), env!("BUILD_SOURCES")].map(shards::build);
+        Journal {
+            folder: out.join(".unfinished"),
+            programs,
+            used: Mutex::default(),
+            warning: Once::new(),
+        }
     }
 
     /// The file is named after all that the run depends on, and nothing else.
     pub fn entry_of(&self, point: Point, seed: u64) -> PathBuf {
         let Variant { machine, settings, workload, build, .. } = point.variant;
         let (topology, costs) = (machine.topology(), machine.costs());
-        let inputs =
-            (topology, costs, settings, workload, build, point.clients, point.idle_clients, seed);
+        let load = (point.clients, point.idle_clients, seed);
+        let subject = match build {
+            None => format!("{:?}", (&self.programs[0], settings, workload)),
+            Some(build) => format!("{:?}", (&self.programs[1], settings.of_real_server(), build)),
+        };
         let mut hasher = DefaultHasher::new();
-        (&self.build, format!("{inputs:?}")).hash(&mut hasher);
+        (subject, format!("{:?}", (topology, costs, load))).hash(&mut hasher);
         self.folder.join(format!("{:016x}.json", hasher.finish()))
     }
 

@@ -7,11 +7,11 @@ use std::ops::Range;
 use std::path::Path;
 use std::sync::{Mutex, Once, OnceLock, PoisonError};
 
-use pgcurve_models::Measurement;
+use pgcurve_models::{Measurement, STRETCH_MAX};
 
 use super::journal::Journal;
 use super::parallel::{in_order_until_failure, in_parallel};
-use super::{ENDLESS_RATE, Point, SweepError};
+use super::{ENDLESS_RATE, Point, SweepError, draws};
 use crate::base::interruption::{self, Finished};
 use crate::base::progress::Progress;
 use crate::base::statistics::median;
@@ -86,7 +86,8 @@ impl Runner {
         Ok((result_of(scenario, point, &runs), runs.swap_remove(0)))
     }
 
-    /// A point's runs come first, and then the first again with each of a calibration's alternatives.
+    /// A point's runs come first, and then the first again with each of a calibration's alternatives,
+    /// and with each draw of the costs.
     fn simulation(
         &self,
         scenario: &Scenario,
@@ -96,7 +97,14 @@ impl Runner {
         let Some(alternative) = index.checked_sub(scenario.runs) else {
             return self.run(scenario, point, index);
         };
-        let variant = &point.variant.scaled(&scenario.alternatives()[alternative as usize]);
+        let variant = &match scenario.alternatives().get(alternative as usize) {
+            Some(factors) => point.variant.scaled(factors),
+            None => {
+                let factors =
+                    &draws::of_costs()[(index - scenario.simulations_of_a_point()) as usize];
+                point.variant.scaled(factors).with(&[(&STRETCH_MAX, 1.0)])
+            }
+        };
         self.run(scenario, Point { variant, ..point }, 0)
     }
 
@@ -120,7 +128,8 @@ impl Runner {
         points: &[Point],
     ) -> Result<Vec<PointResult>, SweepError> {
         self.tell_of_finished(scenario, points);
-        let simulations = scenario.simulations_of_a_point();
+        let draws = if scenario.draws_costs { draws::of_costs().len() as u32 } else { 0 };
+        let simulations = scenario.simulations_of_a_point() + draws;
         self.expect(points.len() * simulations as usize);
         // A point's runs are summed up and dropped as soon as it has them all.
         let runs: Vec<Mutex<BTreeMap<u32, Measurement>>> =

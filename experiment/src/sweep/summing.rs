@@ -16,6 +16,8 @@ const USERS_KEPT: usize = 3;
 impl PointResult {
     pub fn new(scenario: &Scenario, point: Point, runs: &[Measurement]) -> PointResult {
         let Point { variant, clients, idle_clients } = point;
+        let (runs, draws) =
+            runs.split_at(runs.len().min(scenario.simulations_of_a_point() as usize));
         let (runs, alternatives) = runs.split_at(scenario.runs as usize);
         let transactions = runs.iter().map(|run| run.responses.count).sum::<u64>() as f64;
         let mut locks: BTreeMap<String, LockRates> = BTreeMap::new();
@@ -51,6 +53,7 @@ impl PointResult {
         };
         PointResult {
             range: scenario.calibration.as_ref().map(range),
+            drawn_tps: draws.iter().map(Measurement::tps).collect(),
             swept: variant.swept.clone(),
             variant: variant.name.clone(),
             clients,

@@ -38,7 +38,7 @@ impl Comparison {
 }
 
 impl Gain {
-    fn new(scenario: &ScenarioRecord, own: &PointResult, base: &PointResult) -> Gain {
+    pub fn new(scenario: &ScenarioRecord, own: &PointResult, base: &PointResult) -> Gain {
         // A run that had to go on was not to be trusted at the length where its twin stopped.
         let ratio =
             |(own_run, base_run): (&RunRecord, &RunRecord)| match own.settled && base.settled {

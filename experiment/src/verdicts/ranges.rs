@@ -3,7 +3,6 @@
 use pgcurve_models::{CLIENT_READ, DISK_WAITS, FLUSH_WAITS};
 
 use crate::base::numbers::significant;
-use crate::machines::fitted::gain_scale;
 use crate::results::comparison::Gain;
 use crate::results::{PointResult, ScenarioRecord, VariantRecord};
 use crate::scenario::Role;
@@ -134,7 +133,8 @@ pub fn give_range(scenario: &ScenarioRecord, point: &mut PointResult) {
     point.range = Some((low.min(point.tps_low), high.max(point.tps_high)));
 }
 
-/// On one machine the errors of two variants mostly cancel. On two they do not.
+/// On one machine the errors of two variants mostly cancel. On two they do not. The range also holds
+/// the noise of the runs, and the gain under each draw of the costs.
 pub fn of_gain(
     scenario: &ScenarioRecord,
     gain: &Gain,
@@ -151,22 +151,25 @@ pub fn of_gain(
         Some(model_width(scenario, point, variant)? * (1.0 - common).max(0.0))
     };
     let mut width = libm::hypot(width_of(own, one)?, width_of(base, other)?);
+    let around = |width: f64| (ratio * libm::exp(-width) - 1.0, ratio * libm::exp(width) - 1.0);
+    let mut range = around(width);
     if one.machine.processor == other.machine.processor
         && one.machine.topology == other.machine.topology
     {
-        width = width.min(scenario.widths.as_ref()?.gain * gain_scale(ratio));
+        let (low, high) = scenario.widths.as_ref()?.gain.around(gain.gain);
+        (range, width) = ((low.max(range.0), high.min(range.1)), 0.0);
     }
     // Two instances may land on two processors, even in one series.
     if one.machine.name != other.machine.name {
         let (own, base) = (mix_widths(own, one), mix_widths(base, other));
-        width = libm::hypot(width, (own.0 + base.1).max(own.1 + base.0));
+        range = spanning(range, around(libm::hypot(width, (own.0 + base.1).max(own.1 + base.0))));
     }
-    Some(around_gain(ratio, width, gain.interval.unwrap_or((gain.gain, gain.gain))))
+    let drawn = own.drawn_tps.iter().zip(&base.drawn_tps).map(|(own, base)| own / base - 1.0);
+    Some(drawn.map(|gain| (gain, gain)).chain(gain.interval).fold(range, spanning))
 }
 
-/// The gains within a logarithmic `width` of a ratio, and at least the interval of its noise.
-pub fn around_gain(ratio: f64, width: f64, (low, high): (f64, f64)) -> (f64, f64) {
-    (low.min(ratio * libm::exp(-width) - 1.0), high.max(ratio * libm::exp(width) - 1.0))
+pub fn spanning(one: (f64, f64), other: (f64, f64)) -> (f64, f64) {
+    (one.0.min(other.0), one.1.max(other.1))
 }
 
 /// A caveat for each guess that decides some point.

@@ -28,9 +28,10 @@ impl Curve {
     }
 }
 
-/// The headline studies come first, and the gains without a table last.
+/// The headline studies come first, then those of pairs, and the gains without a table last.
 pub struct Library {
     pub scenarios: Vec<Scenario>,
+    unpaired: Vec<String>,
 }
 
 impl Library {
@@ -49,7 +50,7 @@ impl Library {
                 variant.set(STRETCH_MAX.key, &Scalar::new("1"))?;
             }
         }
-        Ok(Library { scenarios })
+        Ok(Library { scenarios, unpaired: plan.unpaired.clone() })
     }
 
     pub fn variant(&self, curve: Curve) -> &Variant {
@@ -74,7 +75,9 @@ impl Library {
 
     /// A published point of the curve's earlier build at the same load.
     pub fn earlier(&self, spot: Spot) -> Option<(Spot, &Measured)> {
-        let variant = self.scenarios[spot.curve.scenario].earlier_build(spot.curve.variant)?;
+        let scenario = Some(&self.scenarios[spot.curve.scenario]);
+        let scenario = scenario.filter(|it| !self.unpaired.contains(&it.name))?;
+        let variant = scenario.earlier_build(spot.curve.variant)?;
         let curve = Curve { variant, ..spot.curve };
         let same_load = Spot { curve, ..spot };
         Some((

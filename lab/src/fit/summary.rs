@@ -50,10 +50,12 @@ impl Joint<'_> {
         let families: BTreeSet<String> =
             measured.filter_map(|variant| variant.sheet.processor.clone()).collect();
         let (mut blind, mut errors) = (BTreeMap::new(), Vec::new());
+        let with_all = self.solve(&state, slopes, None, f64::INFINITY)?;
         for family in families {
             if self.targets.iter().any(|target| target.family == family) {
                 terminal::tell(&format!("leaving out {family}"));
-                let shifts = self.solve(&state, slopes, Some(&family), f64::INFINITY)?.shifts;
+                let without = self.solve(&state, slopes, Some(&family), f64::INFINITY)?.shifts;
+                let shifts = self.unknowns.moved(&state.shifts, &with_all.shifts, &without);
                 let costs = self.for_family(&family, self.unknowns.costs(&shifts, &all))?;
                 errors.extend(self.blind_errors(&family, &costs)?);
                 blind.insert(family, costs);
@@ -71,7 +73,7 @@ impl Joint<'_> {
                     .collect::<Vec<&BlindError>>(),
             );
         }
-        let evidence = self.evidence(&all, &self.solve(&state, slopes, None, f64::INFINITY)?);
+        let evidence = self.evidence(&all, &with_all);
         let anchors = self.own.iter().map(|own| self.key_of(own.anchor)).collect();
         Ok(Summary {
             residuals: self.residuals(&state, &errors),
@@ -120,7 +122,7 @@ impl Joint<'_> {
     fn blind_errors(&self, family: &str, costs: &CostSet) -> Result<Vec<BlindError>, Failure> {
         let library = Library::load(self.plan, costs, &Values::new())?;
         let curves = library.curves().filter(|&curve| {
-            curve.scenario < self.plan.headline.len()
+            curve.scenario < self.plan.headline.len() + self.plan.pairs.len()
                 && library.variant(curve).family() == Some(family)
         });
         let spots: Vec<Spot> = curves
@@ -131,7 +133,8 @@ impl Joint<'_> {
         self.runs.runner.expect(spots.len());
         let outcomes = self.runs.of(&library, &spots, 0)?;
         let blind = spots.into_iter().filter(|spot| self.own.iter().all(|own| own.anchor != *spot));
-        Ok(blind.map(|spot| BlindError::at(spot, &library, &outcomes)).collect())
+        let is_headline = |spot: Spot| spot.curve.scenario < self.plan.headline.len();
+        Ok(blind.map(|spot| BlindError::at(spot, is_headline(spot), &library, &outcomes)).collect())
     }
 
     fn evidence(&self, costs: &CostSet, solution: &Solution) -> BTreeMap<String, Evidence> {

@@ -20,7 +20,7 @@ const INDEPENDENT_POINTS: f64 = 5.0;
 /// Keeps the logarithm of a count finite, in counts for each transaction.
 const COUNT_FLOOR: f64 = 1e-3;
 
-/// Something that a run shows: its transactions a second, or a lock's counts a second.
+/// Something that a run shows: its transactions a second, or a lock's counts for each.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Reading {
     pub spot: Spot,
@@ -33,7 +33,7 @@ impl Reading {
     }
 
     pub fn logarithm_in(&self, outcome: &Outcome) -> f64 {
-        let each = self.counter.as_ref().map_or(1.0, |(lock, count)| {
+        let value = self.counter.as_ref().map_or(outcome.tps, |(lock, count)| {
             let rates = outcome.locks.get(lock).cloned().unwrap_or_default();
             COUNT_FLOOR
                 + match count {
@@ -42,7 +42,7 @@ impl Reading {
                     Count::DequeueSelf => rates.dequeue_self,
                 }
         });
-        libm::log(outcome.tps * each)
+        libm::log(value)
     }
 }
 

@@ -79,6 +79,15 @@ impl Unknowns {
         costs
     }
 
+    /// The shifts `start`, moved as far as `to` lies from `from`. The slopes hold only near the costs
+    /// that were simulated, so a solution counts for how it differs from another, not for where it lies.
+    pub fn moved(&self, start: &[f64], from: &[f64], to: &[f64]) -> Vec<f64> {
+        let priors = self.priors.iter().chain(&self.correction_priors).enumerate();
+        priors
+            .map(|(at, it)| (start[at] + to[at] - from[at]).clamp(it.bounds.0, it.bounds.1))
+            .collect()
+    }
+
     pub fn shifts_of(&self, costs: &CostSet) -> Vec<f64> {
         let shared =
             self.shared.iter().map(|(key, start)| costs.shared.get(key).map(|value| value / start));

@@ -3,8 +3,10 @@
 use std::collections::BTreeMap;
 
 use pgcurve_experiment::base::numbers::rounded;
-use pgcurve_experiment::base::statistics::{equal_shares, weighted_quantile};
-use pgcurve_experiment::machines::fitted::{Conditions, Widths, gain_scale};
+use pgcurve_experiment::base::statistics::{equal_shares, median, weighted_quantile};
+use pgcurve_experiment::machines::fitted::{Conditions, Widths};
+use pgcurve_experiment::machines::gain_widths::GainWidths;
+use pgcurve_sim::REACH;
 
 use super::library::{Library, Spot};
 use super::runs::Outcome;
@@ -20,12 +22,19 @@ pub struct BlindError {
     pub error: f64,
     /// Less that of the curve's lowest point, unless it is that one.
     calibrated: Option<f64>,
-    /// That of its gain over the earlier build, over the gain's scale.
-    of_gain: Option<f64>,
+    /// The logarithms of its simulated and its measured gain over the earlier build.
+    gains: Option<(f64, f64)>,
+    /// Its study judges throughputs, and not gains alone.
+    pub is_headline: bool,
 }
 
 impl BlindError {
-    pub fn at(spot: Spot, library: &Library, outcomes: &BTreeMap<Spot, Outcome>) -> BlindError {
+    pub fn at(
+        spot: Spot,
+        is_headline: bool,
+        library: &Library,
+        outcomes: &BTreeMap<Spot, Outcome>,
+    ) -> BlindError {
         let variant = library.variant(spot.curve);
         let error_at = |spot: Spot| {
             let measured = library
@@ -36,8 +45,9 @@ impl BlindError {
             libm::log(outcomes[&spot].tps / measured.expect("only measured points are run").tps)
         };
         let (error, lowest) = (error_at(spot), spot.curve.at(&variant.measured[0]));
-        let of_gain = |(earlier, _)| {
-            (error - error_at(earlier)) / gain_scale(outcomes[&spot].tps / outcomes[&earlier].tps)
+        let gains = |(earlier, _)| {
+            let simulated = libm::log(outcomes[&spot].tps / outcomes[&earlier].tps);
+            (simulated, simulated - error + error_at(earlier))
         };
         BlindError {
             spot,
@@ -46,7 +56,8 @@ impl BlindError {
             conditions: outcomes[&spot].conditions,
             error,
             calibrated: (spot != lowest).then(|| error - error_at(lowest)),
-            of_gain: library.earlier(spot).map(of_gain),
+            gains: library.earlier(spot).map(gains),
+            is_headline,
         }
     }
 }
@@ -57,6 +68,7 @@ pub fn size_within(
     share: f64,
     size: impl Fn(&BlindError) -> Option<f64>,
 ) -> Option<f64> {
+    let errors = Vec::from_iter(errors.iter().filter(|error| error.is_headline));
     let weights = equal_shares(errors.iter().map(|error| &error.machine));
     weighted_quantile(
         errors.iter().zip(weights).filter_map(|(error, weight)| Some((size(error)?.abs(), weight))),
@@ -78,6 +90,26 @@ pub fn widths_of(errors: &[&BlindError]) -> Widths {
     Widths {
         blind: by_conditions(|error| Some(error.error)),
         calibrated: by_conditions(|error| error.calibrated),
-        gain: width(&|error| error.of_gain).unwrap_or_default(),
+        gain: gain_widths_of(&Vec::from_iter(errors.iter().filter_map(|error| error.gains))),
     }
+}
+
+/// The floor comes from the pairs in which the model sees next to no change. Half of their errors
+/// set it, as if they were normal, because the others are mostly the noise of single measurements.
+/// The factors then hold nine in ten of the larger gains.
+fn gain_widths_of(pairs: &[(f64, f64)]) -> GainWidths {
+    const NO_CHANGE: f64 = 0.03;
+    const LARGE: f64 = 0.1;
+    const MEDIAN_DEVIATIONS: f64 = 0.6745;
+    let unchanged = pairs.iter().filter(|pair| pair.0.abs() < NO_CHANGE);
+    let floor = median(unchanged.map(|pair| (pair.1 - pair.0).abs())) * REACH / MEDIAN_DEVIATIONS;
+    let factor = |share: f64, slack: f64| {
+        let large = pairs.iter().filter(|pair| pair.0.abs() >= LARGE);
+        let needed = large.map(|(own, real)| ((real * own.signum() + slack) / own.abs(), 1.0));
+        weighted_quantile(needed, share).unwrap_or(1.0)
+    };
+    let tail = (1.0 - COVERAGE) / 2.0;
+    let (least, most) = (factor(tail, floor).min(1.0), factor(1.0 - tail, -floor).max(1.0));
+    let [floor, least, most] = [floor, least, most].map(|it| rounded(it, 2));
+    GainWidths { floor, least, most }
 }

@@ -3,18 +3,19 @@
 use std::collections::BTreeMap;
 use std::path::Path;
 
-use clap::Parser;
 use pgcurve::validation::{Selection, Validation, is_gain_matched};
 use pgcurve_experiment::base::files::Folder;
 use pgcurve_experiment::base::statistics::median;
 use pgcurve_experiment::plan::Plan;
 use pgcurve_experiment::results::{PointResult, TransactionResult};
-use pgcurve_experiment::scenario::{Options, Role, Scenario};
+use pgcurve_experiment::scenario::{Role, Scenario};
 use pgcurve_experiment::sweep::Runner;
 use serde::{Deserialize, Serialize};
 
 use super::hardware::Benchmark;
+use super::twins::{Agreement, Twins};
 use crate::Failure;
+use crate::runs::scenario_of;
 
 /// A `run` is the arguments of `pgcurve run`.
 #[derive(Serialize, Deserialize)]
@@ -40,6 +41,7 @@ pub enum How {
         over: Option<(String, u32)>,
     },
     Hardware(Benchmark),
+    Twins(Agreement),
 }
 
 #[derive(Serialize, Deserialize)]
@@ -79,25 +81,19 @@ impl Quantity {
     }
 }
 
-#[derive(Parser)]
-#[command(no_binary_name = true)]
-struct Run {
-    #[command(flatten)]
-    options: Options,
-}
-
 pub struct Taker<'a> {
     runner: &'a Runner,
     plan: Plan,
     out: Folder,
     /// The figures of each validation so far, by whether it was a quick one and by its seed.
     validations: BTreeMap<(bool, u64), BTreeMap<&'static str, f64>>,
+    twins: Option<Twins>,
 }
 
 impl<'a> Taker<'a> {
     pub fn new(runner: &'a Runner, out: &Path) -> Result<Taker<'a>, Failure> {
         let (plan, out) = (Plan::built_in()?, Folder::prepare(out, &[])?);
-        Ok(Taker { runner, plan, out, validations: BTreeMap::new() })
+        Ok(Taker { runner, plan, out, validations: BTreeMap::new(), twins: None })
     }
 
     /// Nothing, if there is no such figure or its published table is not at hand.
@@ -121,6 +117,13 @@ impl<'a> Taker<'a> {
                 self.read(scenario, what, at)?.zip(base).map(|(own, base)| own / base)
             }
             How::Hardware(benchmark) => benchmark.figure(),
+            How::Twins(agreement) => {
+                let twins = self
+                    .twins
+                    .take()
+                    .map_or_else(|| Twins::run(self.runner, self.out.path()), Ok)?;
+                Some(self.twins.insert(twins).figure(*agreement))
+            }
         })
     }
 
@@ -165,9 +168,4 @@ impl<'a> Taker<'a> {
         points.retain(|point| (&point.variant.name, point.clients) == (variant, *clients));
         Ok(self.runner.measure(scenario, &points)?.first().and_then(|point| what.at(point)))
     }
-}
-
-fn scenario_of(run: &str, seed: u64) -> Result<Scenario, Failure> {
-    let Run { options } = Run::try_parse_from(run.split_whitespace())?;
-    Ok(Scenario { seed, ..Scenario::load(&options)? })
 }

@@ -30,9 +30,10 @@ settings! {
     EXTEND_NS = cost!(extend_ns = 4000.0 in 1500.0..=20000.0 for AllMachines,
         "Writing a new page of zeros to the kernel's cache, on the reference core.",
         Assumed(""));
-    SPLIT_NS = cost!(split_ns = 4000.0 in 1500.0..=15000.0,
+    SPLIT_NS = Setting::counted(
+        "split_ns",
         "Dealing a full leaf's entries out to two pages, on the reference core.",
-        Assumed(""));
+    );
     MARKED_ENTRY_NS = cost!(marked_entry_ns = 1.1 in 0.3..=5.0,
         "Passing an index entry that is marked dead, on the reference core.",
         Measured("release 15"));

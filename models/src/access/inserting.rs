@@ -91,7 +91,9 @@ impl Accessor<'_> {
             self.lock_relation(relation, LockMode::RowShare).await;
         }
         self.take_snapshot().await;
-        self.me.compute(self.options.locks.foreign_key_ns);
+        let locks = self.options.locks;
+        let saving_ns = if table.is_partitioned() { 0.0 } else { locks.fast_path_saving_ns };
+        self.me.compute(locks.foreign_key_ns - saving_ns);
         self.lock_row(place, self.wish(RowMode::KeyShare, false)).await
     }
 }

@@ -9,6 +9,8 @@ use crate::locks::lock_manager::{TUPLE_WAIT, XID_WAIT};
 use crate::locks::ssi::SSI;
 use crate::process::shmem::Setup;
 use crate::storage::tables::ROW_LOCKS;
+use crate::xact::proc_array::DENSE_XIDS;
+use crate::xact::subtrans::CSN_SNAPSHOTS;
 
 settings! {
 ISOLATION = Setting::new(
@@ -42,34 +44,41 @@ XMIN_RESET = Setting::switch(
     "xmin_reset",
     "A backend clears its xmin whenever it holds no snapshot, not only at a transaction's end.",
 );
-INDEX_PAGE_NS = cost!(index_page_ns = 120.0 in 50.0..=500.0,
-    "A binary search of an index page, on the reference core.",
-    Assumed(""));
+INDEX_PAGE_NS = Setting::counted(
+        "index_page_ns",
+        "A binary search of an index page, on the reference core.",
+    );
 PAGE_LINES = cost!(page_lines = 12.0 in 4.0..=40.0,
     "Lines that the caches may lack at a visit to a leaf or a heap page: in the mapping table, \
      and along the page's search.",
     Assumed(""));
-ROW_NS = cost!(row_ns = 60.0 in 20.0..=250.0,
-    "A look at one row, on the reference core.",
-    Assumed(""));
-SCANNED_ROW_NS = cost!(scanned_row_ns = 15.0 in 5.0..=60.0,
-    "A further row version in a sequential scan, on the reference core.",
-    Assumed(""));
-ROW_VERSION_NS = cost!(row_version_ns = 10.0 in 3.0..=40.0,
-    "A step along a row's chain of versions, on the reference core.",
-    Assumed(""));
+ROW_NS = Setting::counted(
+        "row_ns",
+        "A look at one row, on the reference core.",
+    );
+SCANNED_ROW_NS = Setting::counted(
+        "scanned_row_ns",
+        "A further row version in a sequential scan, on the reference core.",
+    );
+ROW_VERSION_NS = Setting::counted(
+        "row_version_ns",
+        "A step along a row's chain of versions, on the reference core.",
+    );
 LISTED_XID_CYCLES = cost!(listed_xid_cycles = 1.0 in 0.1..=3.0,
     "Cycles for each xid in a search of those that a snapshot lists.",
     Derived("one comparison"));
-PRUNE_NS = cost!(prune_ns = 1200.0 in 400.0..=5000.0,
-    "Going through a page's rows and closing its gaps, on the reference core.",
-    Assumed(""));
-ROW_CHANGE_NS = cost!(row_change_ns = 300.0 in 100.0..=1200.0,
-    "Placing a row or an index entry on a page, on the reference core.",
-    Assumed(""));
-RECHECK_NS = cost!(recheck_ns = 4000.0 in 1000.0..=20000.0,
-    "Rerunning an update's plan on a newer version of its row, on the reference core.",
-    Assumed(""));
+PRUNE_NS = Setting::counted(
+        "prune_ns",
+        "Going through a page's rows and closing its gaps, on the reference core.",
+    );
+ROW_CHANGE_NS = Setting::counted(
+        "row_change_ns",
+        "Placing a row or an index entry on a page, on the reference core.",
+    );
+RECHECK_NS = Setting::counted(
+        "recheck_ns",
+        "Rerunning an update's plan on a newer version of its row, on the reference core.",
+    );
 }
 
 pub(crate) static MECHANISM: Mechanism = Mechanism::new("Clients and statements", SETTINGS)
@@ -111,6 +120,7 @@ pub(crate) struct AccessOptions {
     pub index_locks_kept: bool,
     pub update_refetch: bool,
     pub xmin_reset: bool,
+    pub asks_for_horizon: bool,
     pub index_page_ns: f64,
     pub page_lines: f64,
     pub row_ns: f64,
@@ -140,6 +150,7 @@ impl AccessOptions {
             index_locks_kept: settings.on(&INDEX_LOCKS_KEPT),
             update_refetch: settings.on(&UPDATE_REFETCH),
             xmin_reset: settings.on(&XMIN_RESET),
+            asks_for_horizon: settings.on(&DENSE_XIDS) || settings.on(&CSN_SNAPSHOTS),
             index_page_ns: settings.number(&INDEX_PAGE_NS),
             page_lines: settings.number(&PAGE_LINES),
             row_ns: settings.number(&ROW_NS),

@@ -14,7 +14,6 @@ use crate::storage::buffers::{Buffer, Descriptor, Whereabouts};
 use crate::storage::heap::{HeapPage, Hint, Lockers, Stamp, Version};
 use crate::wal::stream::Redo;
 use crate::xact::multixact::Lists;
-use crate::xact::proc_array::Form;
 use crate::xact::snapshot::SnapshotEvent;
 
 const PRUNE_RECORD_BYTES: u64 = 60;
@@ -232,11 +231,11 @@ impl Accessor<'_> {
         buffer.content.release(me, Exclusive).await;
     }
 
-    /// `GlobalVisTestIsRemovableXid`: with dense arrays the horizon is computed only when it may help.
+    /// `GlobalVisTestIsRemovableXid`: where snapshots read no xmins, the horizon is computed only when it may help.
     pub(super) async fn refresh_horizon(&mut self, xid: Xid) {
-        let (array, snapshot) = (&self.database.proc_array, &mut self.snapshot);
+        let snapshot = &mut self.snapshot;
         let in_doubt = (snapshot.global_xmin..snapshot.xmin).contains(&xid);
-        if array.form == Form::Dense && in_doubt && self.horizon_computed_at != snapshot.xmin {
+        if self.options.asks_for_horizon && in_doubt && self.horizon_computed_at != snapshot.xmin {
             snapshot.global_xmin = self.database.searches.compute_horizon(self.me).await;
             self.horizon_computed_at = snapshot.xmin;
             self.me.observe(|| SnapshotEvent::HorizonComputed(snapshot.global_xmin));

@@ -15,7 +15,7 @@ use crate::storage::heap::{Lockers, Version};
 use crate::wal::stream::Redo;
 use crate::xact::multixact::Member;
 
-const LOCK_RECORD_BYTES: u64 = 54;
+pub(super) const LOCK_RECORD_BYTES: u64 = 54;
 
 #[derive(Clone, Copy)]
 pub(crate) struct Wish {

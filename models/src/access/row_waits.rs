@@ -10,6 +10,7 @@ use crate::base::ids::Mode::Shared;
 use crate::base::ids::{LockMode, RowMode, Xid};
 use crate::locks::lock_manager::{Grant, Tag};
 use crate::storage::buffers::Descriptor;
+use crate::storage::buffers::pins::unlock_and_release;
 use crate::storage::heap::Version;
 
 /// The heavyweight mode for each mode of a row lock.
@@ -87,11 +88,13 @@ impl Accessor<'_> {
     ) -> Result<Rc<Version>, Failure> {
         self.leave_row_queue().await;
         loop {
+            // `heap_fetch` looks the page up afresh for each version.
+            let pin = self.pin_hot(buffer.page()).await;
             buffer.content.acquire(self.me, Shared).await;
             self.me.compute(self.options.row_ns);
             let fate = self.present_fate(buffer, &version.xmax, false).await;
             let (updater, successor) = (version.xmax.get().xid, buffer.heap().successor(&version));
-            buffer.content.release(self.me, Shared).await;
+            unlock_and_release!(self.database.buffers, self.me, pin, Shared);
             match (fate, successor) {
                 (Fate::Running, _) => self.wait_for_xid(updater).await?,
                 (Fate::Committed, Some(successor)) => version = successor,

@@ -4,10 +4,11 @@ use std::rc::Rc;
 
 use super::extending::FREE_SPACE_MAP_LEVELS;
 use super::picking::Place;
+use super::row_locks::LOCK_RECORD_BYTES;
 use super::state::{Accessor, Failure, RowEvent};
 use crate::base::ids::LockMode::RowExclusive;
 use crate::base::ids::Mode::{Exclusive, Shared};
-use crate::base::ids::{RowMode, Xid};
+use crate::base::ids::{PageId, RowMode, Xid};
 use crate::locks::lock_manager::Tag;
 use crate::locks::ssi::Target;
 use crate::storage::buffers::Descriptor;
@@ -122,12 +123,19 @@ impl Accessor<'_> {
             self.change(&buffer, record_bytes + image, redo).await;
             buffer.content.release(me, Exclusive).await;
             if version.updates != seen {
-                me.compute(self.options.recheck_ns);
+                Box::pin(self.recheck(page)).await;
             }
         }
         self.leave_row_queue().await;
         database.buffers.release(me, buffer).await;
         found?.map(drop).ok_or(Failure)
+    }
+
+    /// `EvalPlanQual`. The real update has first locked the newest version, and comes back to it.
+    async fn recheck(&self, page: PageId) {
+        self.change_and_release(self.pin_exclusively(page).await, LOCK_RECORD_BYTES).await;
+        self.me.compute(self.options.recheck_ns);
+        self.touch(page, Shared).await;
     }
 
     /// Records how the updater holds the version. Returns the lockers that a new version inherits.

@@ -25,15 +25,18 @@ settings! {
         "Whether a prepared statement is planned afresh at each run. With `auto` it is where that \
          prunes partitions, since a generic plan would lock them all.",
     );
-    COMMIT_US = cost!(commit_us = 2.0 in 0.5..=8.0,
+    COMMIT_US = Setting::counted(
+        "commit_us",
         "Private work to end a transaction that wrote, on the reference core.",
-        Measured("release 15"));
-    MESSAGE_US = cost!(message_us = 0.7 in 0.2..=3.0,
+    );
+    MESSAGE_US = Setting::counted(
+        "message_us",
         "A backend's work on any round trip, on the reference core.",
-        Measured("release 15"));
-    EXTENDED_US = cost!(extended_us = 5.0 in 1.5..=15.0,
+    );
+    EXTENDED_US = Setting::counted(
+        "extended_us",
         "What the extended protocol adds to a statement, on the reference core.",
-        Measured("release 15"));
+    );
     RELATION_KB = cost!(relation_kb = 10.0 in 3.0..=30.0,
         "The private memory that a transaction goes through for each relation that it locks.",
         Assumed(""));

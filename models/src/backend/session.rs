@@ -234,7 +234,7 @@ impl<'a> Session<'a> {
         }
         let plan_ns = if plans { statement.plan_us * ns_per_us } else { 0.0 };
         // Half of the executor's time goes to starting up, and half to shutting down.
-        let half_ns = statement.execute_us * ns_per_us / 2.0;
+        let half_ns = statement.execute_us.unwrap_or_default() * ns_per_us / 2.0;
         let (extras, draws) = (&self.server.extras, &self.access.current.draws);
         let mut uses = Uses::new(extras, draws, plan_ns + 2.0 * half_ns, cpu_factor);
         if plans {

@@ -102,4 +102,8 @@ bugs! {
         "The clock sweep does not look at a buffer's pins.";
     StatementCountedUnlocked "statement-counted-unlocked" ""
         "pg_stat_statements changes an entry without its spinlock.";
+    CsnReaderSkipsCommitting "csn-reader-skips-committing" ""
+        "A reader of the CSN log takes an xid that is just committing for one that runs.";
+    CsnOldestPassesCommitting "csn-oldest-passes-committing" ""
+        "oldestActiveXid moves past an xid that has yet to take its commit sequence number.";
 }

@@ -3,8 +3,9 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::fmt;
 
-use pgcurve_sim::Cost;
+use pgcurve_sim::{Cost, Origin, Scope};
 
+use super::counted;
 use super::ids::PAGE_BYTES;
 
 /// The declaration of one setting.
@@ -15,7 +16,7 @@ pub struct Setting {
     pub key: &'static str,
     /// The values that it takes.
     pub kind: SettingKind,
-    /// Its value unless the release or the user gives another.
+    /// Its value unless the release or the user gives another. That of a cost is in `cost`.
     pub default: &'static str,
     /// What it means.
     pub doc: &'static str,
@@ -54,6 +55,8 @@ enum Value {
 
 /// Far above any real cost in any of their units.
 pub(crate) const COST_MAX: f64 = 1e7;
+/// The time of an instruction lies within this factor of the usual one.
+const PACE_DOUBT: f64 = 2.0;
 const PAGES_MAX: f64 = 2e9;
 
 const MEMORY_UNITS: [(&str, f64); 5] = [
@@ -81,9 +84,25 @@ impl Setting {
         Setting { key, kind, default, doc, cost: None }
     }
 
-    pub(crate) const fn of_cost(cost: Cost, default: &'static str) -> Setting {
+    pub(crate) const fn of_cost(cost: Cost) -> Setting {
         let kind = SettingKind::Number(cost.range.0, cost.range.1);
-        Setting { cost: Some(cost), ..Setting::new(cost.key, kind, default, cost.doc) }
+        Setting { cost: Some(cost), ..Setting::new(cost.key, kind, "", cost.doc) }
+    }
+
+    /// Its values are those that `make count` has written.
+    pub(crate) const fn counted(key: &'static str, doc: &'static str) -> Setting {
+        let by_release = counted::values_of(key);
+        let prior = by_release[by_release.len() - 1];
+        let cost = Cost {
+            key,
+            doc,
+            scope: Scope::Release,
+            prior,
+            origin: Origin::Measured("instructions of real builds, counted by `make count`"),
+            plausible: (prior / PACE_DOUBT, prior * PACE_DOUBT),
+            range: (0.0, COST_MAX),
+        };
+        Setting::of_cost(cost)
     }
 
     /// A switch that is off until a release or the user turns it on.
@@ -215,6 +234,19 @@ impl Settings {
         Ok(())
     }
 
+    /// Gives each counted cost its value in one of [`counted::RELEASES`].
+    pub(crate) fn take_counts_of(&mut self, release: usize) {
+        let values = counted::COSTS.iter().map(|(key, all)| (*key, Value::Number(all[release])));
+        self.values.extend(values);
+    }
+
+    /// The same without the counted costs, which a real server has no use for.
+    pub fn of_real_server(&self) -> Settings {
+        let mut rest = self.clone();
+        counted::COSTS.iter().for_each(|(key, _)| _ = rest.values.remove(key));
+        rest
+    }
+
     /// Changes one setting from a moment on. The setting `elapsed_s` is the present.
     pub fn set_from(
         &mut self,
@@ -304,8 +336,10 @@ impl Settings {
     }
 
     fn value(&self, setting: &Setting) -> Value {
-        let default =
-            || setting.kind.parse(setting.default).expect("a setting takes its own default");
+        let default = || match setting.cost {
+            Some(cost) => Value::Number(cost.prior),
+            None => setting.kind.parse(setting.default).expect("a setting takes its own default"),
+        };
         let has_come =
             |event: &&Event| event.setting.key == setting.key && event.at_s <= self.elapsed_s();
         let latest = self.events.iter().rfind(has_come).map(|event| event.value);
@@ -382,7 +416,6 @@ macro_rules! cost {
                 plausible: ($low, $high),
                 range: (0.0, $crate::base::settings::COST_MAX),
             },
-            stringify!($prior),
         )
     };
 }

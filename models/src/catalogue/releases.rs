@@ -2,6 +2,7 @@
 //! with what its minor releases have gained since.
 
 use super::mechanisms;
+use crate::base::counted;
 use crate::base::settings::Settings;
 
 /// A named tree.
@@ -51,15 +52,28 @@ pub static RELEASES: &[Release] = &[
     release("18", "2025-06-01", "more fast-path slots"),
 ];
 
-/// The newest tree. It is no release, so nothing defaults to it.
-pub static MASTER: Release =
-    release("master", "2026-12-01", "the newest tree: no free list of buffers, NOTIFY by channel");
+/// The newest tree.
+pub static MASTER: Release = release("master", "2026-12-01", "the newest tree: no change");
+
+/// No build of these has been counted or compared with the model, so nothing defaults to them.
+pub static NEWER_TREES: [Release; 2] = [
+    release(
+        "19",
+        "2026-06-01",
+        "no free list of buffers, the content lock in the state word, NOTIFY by channel, a fast path for foreign keys",
+    ),
+    MASTER,
+];
 
 impl Settings {
     /// The settings of a release, or of the development tree at the end of a day: `2016-03-01`.
+    /// Its costs are those of the first counted release that is as late, or else of the last.
     pub fn of_release(name: &str) -> Option<Settings> {
         let (named, date) = (day_of_named(name), day_of(name)?);
         let mut settings = Settings::default();
+        let is_as_late = |release: &&str| day_of_named(release) >= Some(date);
+        let nearest = counted::RELEASES.iter().position(is_as_late);
+        settings.take_counts_of(nearest.unwrap_or(counted::RELEASES.len() - 1));
         let mechanisms = mechanisms();
         let committed = mechanisms.iter().flat_map(|m| m.history).filter(|change| change.0 <= date);
         let back_patched = mechanisms
@@ -74,7 +88,7 @@ impl Settings {
 }
 
 fn day_of_named(name: &str) -> Option<&'static str> {
-    RELEASES.iter().chain([&MASTER]).find(|it| it.name == name).map(|it| it.date)
+    RELEASES.iter().chain(&NEWER_TREES).find(|it| it.name == name).map(|it| it.date)
 }
 
 /// The day of a release's tree, or a day itself if the model knows the tree of that time.

@@ -1,9 +1,10 @@
-//! Invariants 6, 7, 9 and 10. A snapshot is judged by what it says, not by how it was taken.
+//! Invariants 6, 7, 9, 10 and 31. A snapshot is judged by what it says, not by how it was taken.
 
 use std::any::Any;
 
 use super::{Judge, Subject};
 use crate::base::ids::{NO_XID, Xid};
+use crate::xact::snapshot::csn::OldestActive;
 use crate::xact::snapshot::{Snapshot, SnapshotEvent};
 
 #[derive(Clone, Default)]
@@ -42,6 +43,10 @@ impl Snapshots {
 impl Judge<'_> {
     /// Returns whether the event is one of its own.
     pub(super) fn see_snapshots(&mut self, event: &dyn Any) -> bool {
+        if let Some(&OldestActive(oldest)) = event.downcast_ref() {
+            self.oldest_active_moved(oldest);
+            return true;
+        }
         let Some(event) = event.downcast_ref() else { return false };
         match *event {
             SnapshotEvent::Wanted => self.snapshot_wanted(),
@@ -52,6 +57,14 @@ impl Judge<'_> {
             SnapshotEvent::HorizonComputed(horizon) => self.horizon_computed(horizon),
         }
         true
+    }
+
+    fn oldest_active_moved(&mut self, oldest: Xid) {
+        let (me, mut earlier) = (self.me, self.shadow.transactions.lives.range(..oldest));
+        let passed = earlier.find(|(_, life)| life.ended.is_none()).map_or(NO_XID, |it| *it.0);
+        self.require(passed == NO_XID, 31, &[Subject::Xid(passed), Subject::Process(me)], || {
+            format!("backend {me} moved the oldest active xid to {oldest}, past xid {passed}, which still runs")
+        });
     }
 
     fn snapshot_wanted(&mut self) {

@@ -8,7 +8,7 @@ use super::meter::Meter;
 use super::terminals::Terminals;
 use crate::base::mechanism::{Change, Condition, Mechanism, Need, Remedy, Suspect};
 use crate::base::settings::SettingKind::{Choice, Whole};
-use crate::base::settings::{Setting, cost, settings};
+use crate::base::settings::{Setting, settings};
 use crate::workload::connection::{CLIENT_READ, Connection};
 
 settings! {
@@ -32,9 +32,10 @@ settings! {
         "The CPUs of the machine that remote clients run on. 0 is one for each thread.",
     );
     EPOLL = Setting::switch("epoll", "A backend waits for its client with epoll.");
-    CLIENT_US = cost!(client_us = 1.5 in 0.5..=5.0,
+    CLIENT_US = Setting::counted(
+        "client_us",
         "The client's own work for one round trip, on the reference core.",
-        Measured("release 15"));
+    );
 }
 
 static SHARED_THREADS: &[Condition] = &[Condition::IsNot(&THREADS, "0")];

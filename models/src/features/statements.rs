@@ -31,9 +31,10 @@ settings! {
     STATEMENT_COUNT_NS = cost!(statement_count_ns = 50.0 in 20.0..=250.0,
         "Updating an entry's counters, apart from its lines, on the reference core.",
         Assumed(""));
-    STATEMENT_TRACK_NS = cost!(statement_track_ns = 400.0 in 100.0..=2000.0,
+    STATEMENT_TRACK_NS = Setting::counted(
+        "statement_track_ns",
         "The timing and hashing of a statement, on the reference core.",
-        Assumed(""));
+    );
     STATEMENT_ENTER_US = cost!(statement_enter_us = 5.0 in 2.0..=30.0 for AllMachines,
         "Appending a new statement's text to its file, on the reference core.",
         Assumed("three system calls"));

@@ -9,7 +9,7 @@ use crate::base::bugs::Bug;
 pub(crate) use crate::base::ids::LockMode;
 use crate::base::ids::Xid;
 use crate::base::mechanism::{LockInfo, Mechanism};
-use crate::base::settings::{cost, settings};
+use crate::base::settings::{Setting, settings};
 use crate::process::Process;
 use crate::process::pgproc::Procs;
 use crate::process::shmem::Setup;
@@ -18,9 +18,10 @@ use fast_path::FastPath;
 use main_table::MainTable;
 
 settings! {
-    LOCAL_LOCK_NS = cost!(local_lock_ns = 40.0 in 15.0..=150.0,
+    LOCAL_LOCK_NS = Setting::counted(
+        "local_lock_ns",
         "Finding a heavyweight lock in the backend's own table, on the reference core.",
-        Assumed(""));
+    );
 }
 
 static PARTITION_LOCK: LockInfo =

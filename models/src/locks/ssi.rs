@@ -15,7 +15,7 @@ pub(crate) use predicate_locks::Target;
 use crate::base::ids::Mode::{Exclusive, Shared};
 use crate::base::ids::{NO_XID, Xid};
 use crate::base::mechanism::{LockInfo, Mechanism};
-use crate::base::settings::{Setting, cost, settings};
+use crate::base::settings::{Setting, settings};
 use crate::process::Process;
 use crate::process::shmem::{MAX_CONNECTIONS, Setup};
 use crate::sync::lwlock::{LwLock, LwLocks};
@@ -27,12 +27,14 @@ use predicate_locks::{PredicateLock, PredicateLocks};
 settings! {
     SSI = Setting::switch("ssi", "Serializable takes predicate locks. Without it, it is repeatable read.");
 
-    SSI_PRIVATE_NS = cost!(ssi_private_ns = 750.0 in 200.0..=3000.0,
+    SSI_PRIVATE_NS = Setting::counted(
+        "ssi_private_ns",
         "A serializable transaction's private lock table, on the reference core.",
-        Assumed(""));
-    SSI_RECORD_NS = cost!(ssi_record_ns = 220.0 in 50.0..=1000.0,
+    );
+    SSI_RECORD_NS = Setting::counted(
+        "ssi_record_ns",
         "Work on a transaction's record under SerializableXactHashLock, on the reference core.",
-        Assumed(""));
+    );
 }
 
 static HASH_LOCK: LockInfo = LockInfo::new("SerializableXactHashLock", "SerializableXactHash")
@@ -314,6 +316,7 @@ mod tests {
     use super::*;
     use crate::process::rig::Rig;
     use crate::xact::snapshot::{built_in, scan::Scanner};
+    use crate::xact::subtrans::Subtrans;
 
     /// Two transactions overlap. Each reads its own row, and writes the row that it is given.
     fn commits_when_they_write(rows: [u64; 2]) -> u32 {
@@ -321,7 +324,9 @@ mod tests {
         let (setup, procs) = (rig.setup(), rig.procs());
         let lwlocks = LwLocks::new(&setup, None);
         let array = Rc::new(ProcArray::new(&setup, &lwlocks, &procs));
-        let snapshots = built_in(&setup, Rc::new(Scanner::new(setup.settings, array.clone())));
+        let scanner = Rc::new(Scanner::new(setup.settings, array.clone()));
+        let snapshots =
+            built_in(&setup, &lwlocks, scanner, &Rc::new(Subtrans::new(&setup, &lwlocks)));
         let (ssi, commits) = (Ssi::new(&setup, &lwlocks, array, snapshots), Rc::new(Cell::new(0)));
         let counted = commits.clone();
         rig.run(procs, async move |me| {

@@ -43,7 +43,7 @@ impl Process {
 
     /// The least of `bound` and of every xid and xmin in the process array. It takes no lock.
     pub async fn oldest_advertised(&self, bound: Xid) -> Xid {
-        self.server().database.searches.oldest_advertised(self, bound).await
+        self.server().database.proc_array.oldest_advertised(self, bound).await
     }
 
     /// The snapshot being taken shows this moment. One that lists the running xids need not say so.

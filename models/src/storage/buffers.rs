@@ -24,7 +24,7 @@ use crate::base::ids::Mode::{Exclusive, Shared};
 use crate::base::ids::{NO_XID, PageId, Xid};
 use crate::base::mechanism::{LockInfo, Mechanism};
 use crate::base::settings::SettingKind::Whole;
-use crate::base::settings::{Setting, cost, settings};
+use crate::base::settings::{Setting, settings};
 use crate::process::Process;
 use crate::process::shmem::Setup;
 use crate::sync::lwlock::{LwLock, LwLocks};
@@ -46,9 +46,10 @@ settings! {
         "content_lock_in_descriptor",
         "A buffer's content lock shares the descriptor's cache line.",
     );
-    BUFFER_LOOKUP_NS = cost!(buffer_lookup_ns = 60.0 in 20.0..=250.0,
+    BUFFER_LOOKUP_NS = Setting::counted(
+        "buffer_lookup_ns",
         "A search of the buffer mapping table, on the reference core.",
-        Assumed(""));
+    );
 }
 
 static MAPPING_LOCK: LockInfo =

@@ -51,10 +51,11 @@ settings! {
         "lwlock_fetch_add",
         "A shared LWLock is taken by one fetch-add, which is taken back if a writer has the lock.",
     );
-    LWLOCK_CALL_CYCLES = cost!(lwlock_call_cycles = 20.0 in 10.0..=60.0,
+    LWLOCK_CALL_CYCLES = Setting::counted(
+        "lwlock_call_cycles",
         "Taking or releasing an LWLock, apart from its word: the interrupt hold-off and the list \
          of held locks.",
-        Derived("about 40 instructions"));
+    );
     LWLOCK_DECISION_CYCLES = cost!(lwlock_decision_cycles = 15.0 in 5.0..=40.0,
         "The tests and branches under the oldest LWLock's spinlock.",
         Assumed(""));

@@ -19,6 +19,11 @@ settings! {
         "1",
         "Free lists, each with its spinlock, in a shared hash table.",
     );
+    SHARED_HASH_NS = Setting::counted(
+        "shared_hash_ns",
+        "A search of a shared hash table and the work on its entry, apart from the lines that move, \
+         on the reference core.",
+    );
 }
 
 pub(crate) static MECHANISM: Mechanism =
@@ -66,7 +71,9 @@ impl SharedHash {
         };
         SharedHash {
             name,
-            search_ns: setup.machine.costs().hash_search_ns,
+            search_ns: Some(setup.machine.costs().hash_search_ns)
+                .filter(|&of_machine| of_machine > 0.0)
+                .unwrap_or(setup.settings.number(&SHARED_HASH_NS)),
             geometry: computer.word(header.at(count * FREE_LIST_BYTES + 16), name),
             buckets: (0..BUCKET_LINES).map(|_| computer.padded_word(name)).collect(),
             free_lists: (0..count).map(free_list).collect(),

@@ -3,8 +3,8 @@
 use pgcurve_sim::{Computer, Io, Reason, Time, Word};
 
 use super::{FSYNC, WAL_SYNC, WRITE_LOCK, Wal, WalEvent};
-use crate::base::ids::Lsn;
 use crate::base::ids::Mode::Exclusive;
+use crate::base::ids::{Lsn, PAGE_BYTES};
 use crate::base::mechanism::Need;
 use crate::base::mechanism::{Change, Condition, Mechanism, Remedy};
 use crate::base::settings::SettingKind::Whole;
@@ -180,17 +180,19 @@ impl Wal {
     /// `XLogWrite`, under WALWriteLock. A segment that it completes is synced in any case.
     pub(super) async fn write(&self, me: &Process, to: Lsn, syncs: bool) {
         let (from, flushed) = (me.load(self.written).await, self.peek_flushed(me.computer()));
+        // The first and the last page go whole.
+        let pages = |from: Lsn, to: Lsn| (to.div_ceil(PAGE_BYTES) - from / PAGE_BYTES) * PAGE_BYTES;
         if to > from {
             me.observe(|| WalEvent::Written(to));
             me.compute_in_kernel(
                 self.writing,
-                self.write_ns + (to - from) as f64 * self.write_ns_per_byte,
+                self.write_ns + pages(from, to) as f64 * self.write_ns_per_byte,
             );
         }
         let (to, segment) = (to.max(from), self.ring.segment_bytes);
         let synced = if syncs { to } else { to / segment * segment };
         if synced > flushed && self.fsync {
-            me.perform(Io::Flush(synced - flushed), self.syncing).await;
+            me.perform(Io::Flush(pages(flushed, synced)), self.syncing).await;
         }
         me.store(self.written, to).await;
         self.exchange_positions(me, self.flushed, synced).await;

@@ -65,14 +65,20 @@ pub(crate) static MECHANISM: Mechanism =
     ]);
 
 impl Workload {
-    /// A checked copy with the changes that the settings ask for.
+    /// A checked copy with the changes that the settings ask for, and with every statement's times.
     pub fn under(&self, settings: &Settings) -> Result<Workload, WorkloadError> {
-        let mut changed = self.overridden(settings)?.redesigned(settings);
+        let mut changed = self.as_asked(settings)?;
         let speed = changed.core_speed.take().unwrap_or(1.0);
         for statement in changed.transactions.iter_mut().flat_map(|it| &mut it.statements) {
             statement.cpu_times().for_each(|us| *us *= speed);
+            statement.take_counted_times(settings);
         }
-        changed.linked()
+        Ok(changed)
+    }
+
+    /// The same without the times of a release, which leaves what the clients ask for.
+    pub fn as_asked(&self, settings: &Settings) -> Result<Workload, WorkloadError> {
+        self.overridden(settings)?.redesigned(settings).linked()
     }
 
     /// The same before the application is changed.

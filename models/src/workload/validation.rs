@@ -155,7 +155,12 @@ impl Workload {
                     "given for a statement only under `autocommit`",
                 )?;
                 check.range("plan_us", statement.plan_us, 0.0, CPU_US_MAX)?;
-                check.range("execute_us", statement.execute_us, 0.0, CPU_US_MAX)?;
+                check.range(
+                    "execute_us",
+                    statement.execute_us.unwrap_or_default(),
+                    0.0,
+                    CPU_US_MAX,
+                )?;
                 check.range("partition_plan_us", statement.partition_plan_us, 0.0, CPU_US_MAX)?;
                 check.range(
                     "partition_execute_us",

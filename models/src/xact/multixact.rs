@@ -13,7 +13,7 @@ use crate::base::ids::{RowMode, Xid};
 use crate::base::mechanism::Need;
 use crate::base::mechanism::{Change, Condition, LockInfo, Mechanism, Remedy};
 use crate::base::settings::SettingKind::Pages;
-use crate::base::settings::{Setting, cost, settings};
+use crate::base::settings::{Setting, settings};
 use crate::process::Process;
 use crate::process::shmem::Setup;
 use crate::sync::lwlock::{LwLock, LwLocks};
@@ -40,9 +40,10 @@ settings! {
         "16",
         "Buffers for those members. A real server takes it from 17 on.",
     );
-    MULTIXACT_NS = cost!(multixact_ns = 300.0 in 100.0..=1500.0,
+    MULTIXACT_NS = Setting::counted(
+        "multixact_ns",
         "Allocating, sorting and caching a MultiXact's list, on the reference core.",
-        Assumed(""));
+    );
 }
 
 static LOCK: LockInfo = LockInfo::new("MultiXactGenLock", "MultiXactGen")

@@ -8,7 +8,7 @@ use crate::base::ids::Mode::Shared;
 use crate::base::ids::{NO_XID, Xid};
 use crate::base::mechanism::{Condition, LockInfo, Mechanism};
 use crate::base::settings::SettingKind::Whole;
-use crate::base::settings::{Setting, settings};
+use crate::base::settings::{Setting, cost, settings};
 use crate::process::Process;
 use crate::process::pgproc::{Field, Proc, Procs};
 use crate::process::shmem::Setup;
@@ -33,6 +33,9 @@ settings! {
         "latest_completed_xid",
         "A snapshot's xmax follows the last xid that ended, so it needs no XidGenLock.",
     );
+    SEARCH_CYCLES = cost!(search_cycles = 6.0 in 2.0..=15.0,
+        "Cycles for each backend in a search of the process array for one xid, or for the oldest.",
+        Derived("a load and two comparisons"));
 }
 
 pub(super) static PROC_ARRAY_LOCK: LockInfo = LockInfo::new("ProcArrayLock", "ProcArray")
@@ -108,6 +111,7 @@ pub(crate) struct ProcArray {
     pub completion_count: Word,
     pub keeps_latest_completed: bool,
     pub subxid_cache_size: u64,
+    pub(super) search_cycles: f64,
 }
 
 impl ProcArray {
@@ -185,6 +189,7 @@ impl ProcArray {
             completion_count: computer.word(variables.at(44), "xactCompletionCount"),
             keeps_latest_completed: settings.on(&LATEST_COMPLETED_XID),
             subxid_cache_size: setup.size(SUBXID_CACHE_SIZE, 2),
+            search_cycles: settings.number(&SEARCH_CYCLES),
         }
     }
 
@@ -224,6 +229,20 @@ impl ProcArray {
         let next = me.load(self.next_xid).await;
         self.xid_gen_lock.release(me, Shared).await;
         next
+    }
+
+    /// The least of `horizon` and of every xid and xmin. It takes no lock.
+    pub async fn oldest_advertised(&self, me: &Process, mut horizon: Xid) -> Xid {
+        let mut scan = me.scan().await;
+        for word in self.entries.iter().flat_map(|entry| [entry.xid, entry.xmin]) {
+            match scan.load(word).await {
+                NO_XID => {}
+                xid => horizon = horizon.min(xid),
+            }
+        }
+        scan.pass_quiet_lines(self.idle);
+        scan.finish(self.connections() as f64 * self.search_cycles);
+        self.held_horizon.unwrap_or(horizon)
     }
 
     /// The oldest xid that anyone runs or can see, read from outside the simulation.

@@ -10,18 +10,7 @@ use super::snapshot::SnapshotAlgorithm;
 use super::subtrans::Subtrans;
 use crate::base::ids::Mode::Shared;
 use crate::base::ids::{NO_XID, Status, Xid};
-use crate::base::mechanism::Mechanism;
-use crate::base::settings::{cost, settings};
 use crate::process::Process;
-use crate::process::shmem::Setup;
-
-settings! {
-    SEARCH_CYCLES = cost!(search_cycles = 6.0 in 2.0..=15.0,
-        "Cycles for each backend in a search of the process array for one xid, or for the oldest.",
-        Derived("a load and two comparisons"));
-}
-
-pub(crate) static MECHANISM: Mechanism = Mechanism::new("Snapshots", SETTINGS);
 
 /// For the checker: an xid was found to be no longer in progress.
 pub(crate) struct FoundOver(pub Xid);
@@ -31,23 +20,23 @@ pub(crate) struct Searches {
     clog: Rc<Clog>,
     subtrans: Rc<Subtrans>,
     snapshots: Rc<dyn SnapshotAlgorithm>,
-    entry_cycles: f64,
 }
 
 impl Searches {
     pub fn new(
-        setup: &Setup,
         array: Rc<ProcArray>,
         clog: Rc<Clog>,
         subtrans: Rc<Subtrans>,
         snapshots: Rc<dyn SnapshotAlgorithm>,
     ) -> Searches {
-        let entry_cycles = setup.settings.number(&SEARCH_CYCLES);
-        Searches { array, clog, subtrans, snapshots, entry_cycles }
+        Searches { array, clog, subtrans, snapshots }
     }
 
     /// The part of `TransactionIdIsInProgress` that takes the lock.
     pub async fn is_running(&self, me: &Process, xid: Xid, oldest_needed: Xid) -> bool {
+        if let Some(step) = self.snapshots.is_in_progress(me, xid) {
+            return step.await;
+        }
         let mut overflowed =
             Vec::from_iter(self.array.oldest_open.filter(|_| self.array.always_overflows));
         self.array.lock.acquire(me, Shared).await;
@@ -107,7 +96,7 @@ impl Searches {
             scan.pass_quiet_lines(self.array.idle_lines);
         }
         let passed = found.map_or(self.array.connections(), |index| index as u64 + 1);
-        scan.finish(passed as f64 * self.entry_cycles);
+        scan.finish(passed as f64 * self.array.search_cycles);
         found.is_some()
     }
 
@@ -117,22 +106,9 @@ impl Searches {
             return step.await;
         }
         self.array.lock.acquire(me, Shared).await;
-        let horizon =
-            self.oldest_advertised(me, me.load(self.array.latest_completed).await + 1).await;
+        let after_latest = me.load(self.array.latest_completed).await + 1;
+        let horizon = self.array.oldest_advertised(me, after_latest).await;
         self.array.lock.release(me, Shared).await;
         horizon
-    }
-
-    pub async fn oldest_advertised(&self, me: &Process, mut horizon: Xid) -> Xid {
-        let mut scan = me.scan().await;
-        for word in self.array.entries.iter().flat_map(|entry| [entry.xid, entry.xmin]) {
-            match scan.load(word).await {
-                NO_XID => {}
-                xid => horizon = horizon.min(xid),
-            }
-        }
-        scan.pass_quiet_lines(self.array.idle);
-        scan.finish(self.array.connections() as f64 * self.entry_cycles);
-        self.array.held_horizon.unwrap_or(horizon)
     }
 }

@@ -13,7 +13,7 @@ use std::rc::Rc;
 use pgcurve_sim::{Reason, Word};
 
 use crate::base::ids::Mode::{Exclusive, Shared};
-use crate::base::ids::{Lsn, Xid};
+use crate::base::ids::{Lsn, Mode, Xid};
 use crate::base::mechanism::{LockInfo, Mechanism};
 use crate::base::settings::SettingKind::Whole;
 use crate::base::settings::{Setting, cost, settings};
@@ -36,9 +36,10 @@ settings! {
         "slru_deferred_fsync",
         "A backend that evicts a dirty CLOG page leaves the fsync to the checkpointer.",
     );
-    SLRU_ACCESS_NS = cost!(slru_access_ns = 130.0 in 30.0..=600.0,
+    SLRU_ACCESS_NS = Setting::counted(
+        "slru_access_ns",
         "Cold code and TLB misses in one hold of an SLRU's lock, on the reference core.",
-        Assumed(""));
+    );
     SLRU_IO_US = cost!(slru_io_us = 4.0 in 1.5..=15.0 for AllMachines,
         "Opening, reading or writing, and closing an SLRU page in the kernel's cache, on the \
          reference core.",
@@ -247,31 +248,46 @@ impl Slru {
         slot.data[(xid / self.kind.entries_per_line % LINES_PER_SLOT) as usize]
     }
 
-    /// `SimpleLruReadPage_ReadOnly`. Returns the entry and its group's LSN. `seen` is told the
-    /// entry while the lock is still held.
-    pub async fn read(&self, me: &Process, xid: Xid, seen: impl FnOnce(u64)) -> (u64, Lsn) {
+    /// `SimpleLruReadPage_ReadOnly`. Returns the slot, and the mode in which its lock is then held.
+    async fn find_shared(&self, me: &Process, xid: Xid) -> (&Slot, Mode) {
         let (page, lock) = (self.page_of(xid), self.lock_of(xid));
         lock.acquire(me, Shared).await;
         self.begin_hold(me);
-        let (slot, mode) =
-            match self.search(me, page).await.filter(|slot| slot.state.get() != State::Reading) {
-                Some(slot) => {
-                    self.touch(me, slot).await;
-                    (slot, Shared)
-                }
-                None => {
-                    lock.release(me, Shared).await;
-                    lock.acquire(me, Exclusive).await;
-                    (Box::pin(self.load(me, page, true)).await, Exclusive)
-                }
-            };
+        match self.search(me, page).await.filter(|slot| slot.state.get() != State::Reading) {
+            Some(slot) => {
+                self.touch(me, slot).await;
+                (slot, Shared)
+            }
+            None => {
+                lock.release(me, Shared).await;
+                lock.acquire(me, Exclusive).await;
+                (Box::pin(self.load(me, page, true)).await, Exclusive)
+            }
+        }
+    }
+
+    /// Sets entries of one page, from the last. Each is one store, so the shared lock will do.
+    pub async fn write_shared(&self, me: &Process, xids: &[Xid], value: u64) {
+        let (slot, mode) = self.find_shared(me, xids[0]).await;
+        for &xid in xids.iter().rev() {
+            me.modify(self.line_of(slot, xid)).await;
+            self.files.borrow().set(&mut slot.page.borrow_mut(), xid, value, 0);
+            slot.dirty.set(true);
+        }
+        me.store(slot.dirty_flag, 1).await;
+        self.lock_of(xids[0]).release(me, mode).await;
+    }
+
+    /// Returns the entry and its group's LSN. `seen` is told the entry while the lock is still held.
+    pub async fn read(&self, me: &Process, xid: Xid, seen: impl FnOnce(u64)) -> (u64, Lsn) {
+        let (slot, mode) = self.find_shared(me, xid).await;
         me.load(self.line_of(slot, xid)).await;
         if self.kind.durable {
             me.load(slot.group_lsns).await;
         }
         let found = self.files.borrow().entry(&slot.page.borrow(), xid);
         seen(found.0);
-        lock.release(me, mode).await;
+        self.lock_of(xid).release(me, mode).await;
         found
     }
 

@@ -1,6 +1,7 @@
 //! Snapshots, and the interface of the algorithms that take them.
 
 pub(crate) mod cached;
+pub(crate) mod csn;
 pub(crate) mod reused;
 pub(crate) mod scan;
 pub(crate) mod scanned;
@@ -14,6 +15,8 @@ use crate::base::ids::Xid;
 use crate::base::step::Step;
 use crate::process::Process;
 use crate::process::shmem::Setup;
+use crate::sync::lwlock::LwLocks;
+use crate::xact::subtrans::{CSN_SNAPSHOTS, Subtrans};
 
 use reused::SNAPSHOT_REUSE;
 use scan::{CACHED_SNAPSHOT, Scanner};
@@ -62,6 +65,11 @@ pub trait SnapshotAlgorithm {
         None
     }
 
+    /// `TransactionIdIsInProgress`: whether an xid has yet to end. By default the process array tells.
+    fn is_in_progress<'a>(&'a self, _: &'a Process, _: Xid) -> Option<Step<'a, bool>> {
+        None
+    }
+
     /// Ends an xid and its subxids, or one aborted subxid, once CLOG has their status. It must
     /// call [`Process::declare_ended`]. The backend then leaves the process array with no lock.
     /// By default it leaves under ProcArrayLock, which is the end.
@@ -94,8 +102,15 @@ pub(crate) enum SnapshotEvent {
 }
 
 /// The built-in algorithm that the settings choose.
-pub(crate) fn built_in(setup: &Setup, scanner: Rc<Scanner>) -> Rc<dyn SnapshotAlgorithm> {
-    if setup.settings.on(&CACHED_SNAPSHOT) {
+pub(crate) fn built_in(
+    setup: &Setup,
+    lwlocks: &LwLocks,
+    scanner: Rc<Scanner>,
+    subtrans: &Rc<Subtrans>,
+) -> Rc<dyn SnapshotAlgorithm> {
+    if setup.settings.on(&CSN_SNAPSHOTS) {
+        Rc::new(csn::Csn::new(setup, lwlocks, scanner, subtrans.clone()))
+    } else if setup.settings.on(&CACHED_SNAPSHOT) {
         Rc::new(cached::Cached::new(setup, scanner))
     } else if setup.settings.on(&SNAPSHOT_REUSE) {
         Rc::new(reused::Reused(scanner))

@@ -1,11 +1,11 @@
-//! pg_subtrans, which leads from a subxid to its parent.
+//! pg_subtrans, which leads from a subxid to its parent, and pg_csnlog, which takes its place.
 
 use std::ops::Range;
 
 use super::slru::{SLRU_BANKS, Slru, SlruKind, buffers_for};
 use crate::base::ids::Mode::Exclusive;
 use crate::base::ids::{NO_XID, Xid};
-use crate::base::mechanism::{Change, Condition, LockInfo, Mechanism, Remedy};
+use crate::base::mechanism::{Change, Condition, LockInfo, Mechanism, Need, Remedy};
 use crate::base::settings::SettingKind::Pages;
 use crate::base::settings::{Setting, settings};
 use crate::process::Process;
@@ -20,16 +20,27 @@ settings! {
         "32",
         "Buffers for pg_subtrans. 0 follows `shared_buffers`, as CLOG does.",
     );
+    CSN_SNAPSHOTS = Setting::switch(
+        "csn_snapshots",
+        "A snapshot is a commit sequence number, and a log that replaces pg_subtrans has that of each xid. \
+         A reconstruction of patches that were never committed.",
+    );
+    CSN_LOG_BUFFERS = Setting::new("csn_log_buffers", Pages(131_072), "128", "Buffers for that log.");
 }
 
 static LOCK: LockInfo = LockInfo::new("SubtransControlLock", "SubtransSLRU")
     .guarding("the pg_subtrans lock")
     .in_main_array(12);
+static CSN_LOCK: LockInfo =
+    LockInfo::new("CSNLogControlLock", "CSNLogSLRU").guarding("the lock of the CSN log");
+static CSN_IO_LOCK: LockInfo = LockInfo::new("csnlog_io", "CSNLogBuffer");
 static IO_LOCK: LockInfo = LockInfo::new("subtrans_io", "SubtransBuffer");
 
 pub(crate) static MECHANISM: Mechanism = Mechanism::new("Xids and CLOG", SETTINGS)
     .history(&[("2024-02-28", &SUBTRANSACTION_BUFFERS, "0")])
-    .locks(&[&LOCK, &IO_LOCK])
+    .locks(&[&LOCK, &IO_LOCK, &CSN_LOCK, &CSN_IO_LOCK])
+    .needs(&[(Need::Value(&CSN_SNAPSHOTS, "on"), &[&CSN_LOG_BUFFERS])])
+    .overridden(&[(&SUBTRANSACTION_BUFFERS, &CSN_SNAPSHOTS)])
     .remedies(&[Remedy::new(
         "raise subtransaction_buffers",
         &[Change::Set(&SUBTRANSACTION_BUFFERS, "4096")],
@@ -37,7 +48,21 @@ pub(crate) static MECHANISM: Mechanism = Mechanism::new("Xids and CLOG", SETTING
     .given(&[Condition::Is(&SLRU_BANKS, "on")])
     .on_locks(&[&LOCK])]);
 
+/// What is known of an xid. pg_subtrans has only the first two.
+#[derive(Clone, Copy)]
+pub(crate) enum Entry {
+    Unset,
+    Parent(Xid),
+    /// It is taking its commit sequence number.
+    Committing,
+    Ended(u64),
+}
+
+/// The values from here up are no parents.
+const COMMITTING: u64 = 1 << 62;
+
 pub(crate) struct Subtrans {
+    is_csn_log: bool,
     pub slru: Slru,
     /// The long transaction's subxids, which follow its own xid.
     aged_children: Range<Xid>,
@@ -55,12 +80,24 @@ impl Subtrans {
             aged_value: NO_XID,
             durable: false,
         };
+        let is_csn_log = setup.settings.on(&CSN_SNAPSHOTS) && !setup.is_standby;
+        let kind = match is_csn_log {
+            false => kind,
+            true => SlruKind {
+                lock: &CSN_LOCK,
+                io_lock: &CSN_IO_LOCK,
+                entries_per_page: setup.size(1024, 8),
+                entries_per_line: 8,
+                buffers: buffers_for(setup, &CSN_LOG_BUFFERS),
+                ..kind
+            },
+        };
         let children = |long: LongTransaction| {
             let first = setup.first_xid() - long.age + 1;
             first..first + long.subxids
         };
         let aged_children = setup.long_transaction.map(children).unwrap_or_default();
-        Subtrans { slru: Slru::new(setup, lwlocks, kind), aged_children }
+        Subtrans { is_csn_log, slru: Slru::new(setup, lwlocks, kind), aged_children }
     }
 
     /// `ExtendSUBTRANS`. The caller holds XidGenLock.
@@ -70,6 +107,9 @@ impl Subtrans {
 
     /// `SubTransSetParent`.
     pub async fn set_parent(&self, me: &Process, xid: Xid, parent: Xid) {
+        if self.is_csn_log {
+            return self.slru.write_shared(me, &[xid], parent).await;
+        }
         self.slru.lock_of(xid).acquire(me, Exclusive).await;
         self.slru.begin_hold(me);
         self.slru.write(me, xid, &[(xid, parent)], 0).await;
@@ -79,13 +119,35 @@ impl Subtrans {
     /// `SubTransGetTopmostTransaction`. It need not look below `oldest_needed`.
     pub async fn top_parent(&self, me: &Process, mut xid: Xid, oldest_needed: Xid) -> Xid {
         while xid >= oldest_needed {
-            match self.slru.read(me, xid, |_| ()).await.0 {
-                NO_XID if self.aged_children.contains(&xid) => xid = self.aged_children.start - 1,
-                NO_XID => break,
-                parent => xid = parent,
-            }
+            let Entry::Parent(parent) = self.entry(me, xid).await else { break };
+            xid = parent;
         }
         xid
+    }
+
+    pub async fn entry(&self, me: &Process, xid: Xid) -> Entry {
+        match self.slru.read(me, xid, |_| ()).await.0 {
+            NO_XID if self.aged_children.contains(&xid) => {
+                Entry::Parent(self.aged_children.start - 1)
+            }
+            NO_XID => Entry::Unset,
+            parent @ ..COMMITTING => Entry::Parent(parent),
+            COMMITTING => Entry::Committing,
+            ended => Entry::Ended(ended - COMMITTING),
+        }
+    }
+
+    /// `CSNLogSetCommitSeqNo`. The first xid is the parent of the others, and so comes last.
+    pub async fn set_entries(&self, me: &Process, xids: &[Xid], entry: Entry) {
+        let value = match entry {
+            Entry::Unset => NO_XID,
+            Entry::Parent(parent) => parent,
+            Entry::Committing => COMMITTING,
+            Entry::Ended(csn) => COMMITTING + csn,
+        };
+        for page in xids.chunk_by(|a, b| self.slru.page_of(*a) == self.slru.page_of(*b)).rev() {
+            self.slru.write_shared(me, page, value).await;
+        }
     }
 }
 

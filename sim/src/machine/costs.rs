@@ -152,9 +152,13 @@ costs! {
         Measured("Linux intel_idle, Skylake C6");
 
     [AllMachines]
-    instruction_ns = 0.114 in 0.07..=0.2 of 0.001..=100.0,
+    instruction_ns = 0.07 in 0.04..=0.15 of 0.001..=100.0,
         "An instruction of a real build, on the reference core.",
-        Measured("`make pace`, 0.07 to 0.16 over six loads of release 15");
+        Measured("`make pace`");
+    code_miss_ns = 2.0 in 1.0..=4.0 of 0.0..=1000.0,
+        "What a line of its code adds that the first-level cache lacks, with the branches there \
+         that the core has forgotten.",
+        Measured("`make pace`");
     idle_clock = 0.5 in 0.25..=0.9 of 0.05..=1.0,
         "The clock of a real CPU that is nearly idle, over that of a busy one, under the governors of \
          kernels before 2017.",
@@ -276,13 +280,10 @@ costs! {
         "The kernel's work for a flush or a read that reaches a device, on the reference core.",
         Assumed("the file system, the driver and an interrupt");
 
-    [Release]
-    hash_search_ns = 30.0 in 10.0..=120.0 of 0.0..=1e6,
-        "A search of a shared hash table and the work on its entry, apart from the lines that \
-         move, on the reference core.",
-        Assumed("");
-
     [Installation]
+    hash_search_ns = 0.0 in 0.0..=120.0 of 0.0..=1e6,
+        "Takes the place of the setting `shared_hash_ns` on this machine. 0 leaves it to the release.",
+        Assumed("");
     kernel_year = 2024.0 in 2010.0..=2026.0 of 2000.0..=2100.0,
         "The year of its Linux kernel, which decides where a woken process goes, how \
          the clock follows the load, and what a guest defends itself against.",

@@ -1,7 +1,8 @@
 //! What each build gained over the one before it, measured and simulated.
 
-use super::Validation;
-use super::score::Row;
+use pgcurve_experiment::results::comparison::Gain;
+
+use super::{Untabled, Validation};
 
 /// A smaller change counts as a tie.
 const TIE: f64 = 0.1;
@@ -9,6 +10,8 @@ const TIE: f64 = 0.1;
 const TOLERANCE: f64 = 1.0 / 3.0;
 /// Two builds have a winner if they were measured this far apart.
 const LEAD_MIN: f64 = 0.05;
+const LARGE: f64 = 0.2;
+const NO_CHANGE: f64 = 0.005;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) enum Outcome {
@@ -18,11 +21,13 @@ pub(super) enum Outcome {
 }
 
 /// 0.1 is 10% faster.
-pub(super) struct Pair<'a> {
+#[derive(Clone)]
+pub(super) struct Pair {
     /// None for a gain that was published without a table.
-    pub study: Option<&'a str>,
+    pub study: Option<String>,
     measured: f64,
     simulated: f64,
+    range: Option<(f64, f64)>,
 }
 
 /// Whether a simulated gain or loss has about the measured size. Nothing, for a measured tie.
@@ -30,7 +35,26 @@ pub fn is_gain_matched(measured: f64, simulated: f64) -> Option<bool> {
     (measured.abs() > TIE).then(|| (simulated - measured).abs() <= TOLERANCE * measured.abs())
 }
 
-impl Pair<'_> {
+impl Pair {
+    pub fn new(study: Option<&str>, measured: f64, simulated: &Gain) -> Pair {
+        let study = study.map(str::to_owned);
+        Pair { study, measured, simulated: simulated.gain, range: simulated.range }
+    }
+
+    pub fn range_holds(&self) -> Option<bool> {
+        self.range.map(|(low, high)| (low..=high).contains(&self.measured))
+    }
+
+    /// For a large gain: whether its range says that there is one.
+    pub fn excludes_zero(&self) -> Option<bool> {
+        self.range.filter(|_| self.measured >= LARGE).map(|(low, _)| low > 0.0)
+    }
+
+    /// Where the model sees next to no change.
+    pub fn width_at_no_change(&self) -> Option<f64> {
+        self.range.filter(|_| self.simulated.abs() < NO_CHANGE).map(|(low, high)| high - low)
+    }
+
     pub fn outcome(&self) -> Outcome {
         match self.measured {
             gain if gain > TIE => Outcome::Gain,
@@ -49,35 +73,9 @@ impl Pair<'_> {
 }
 
 impl Validation<'_> {
-    /// A pair with a point that gave an own value is left out: that gain went in.
-    pub(super) fn pairs(&self) -> Vec<Pair<'_>> {
-        let mut pairs = Vec::new();
-        for study in &self.studies {
-            let (rows, variants) = (Row::all_of(study), &study.scenario.variants);
-            let builds = (0..variants.len()).filter_map(|place| {
-                Some((&variants[place], &variants[study.scenario.earlier_build(place)?]))
-            });
-            for (later, earlier) in builds {
-                let load = |row: &Row| (row.measured.clients, row.measured.idle_clients);
-                for row in
-                    rows.iter().filter(|row| row.variant.name == later.name && !row.is_anchor)
-                {
-                    let base = rows
-                        .iter()
-                        .find(|base| base.variant.name == earlier.name && load(base) == load(row));
-                    pairs.extend(base.map(|base| Pair {
-                        study: Some(&study.scenario.name),
-                        measured: row.measured.tps / base.measured.tps - 1.0,
-                        simulated: row.simulated.tps / base.simulated.tps - 1.0,
-                    }));
-                }
-            }
-        }
-        let untabled = self.gains.iter().map(|gain| Pair {
-            study: None,
-            measured: gain.ratio.typical() - 1.0,
-            simulated: gain.simulated - 1.0,
-        });
-        pairs.into_iter().chain(untabled).collect()
+    pub(super) fn pairs(&self) -> Vec<Pair> {
+        let untabled = |it: &Untabled| Pair::new(None, it.ratio.typical() - 1.0, &it.simulated);
+        let tabled = self.studies.iter().flat_map(|study| study.pairs.clone());
+        tabled.chain(self.gains.iter().map(untabled)).collect()
     }
 }

@@ -7,7 +7,7 @@ use pgcurve_experiment::plan::{Plan, Ratio};
 use pgcurve_experiment::scenario::{Options, Scenario};
 use pgcurve_experiment::sweep::{QuestionError, Runner};
 
-use super::{Gain, Replay, Study, Validation};
+use super::{Replay, Study, Untabled, Validation, blind};
 
 /// What to validate.
 #[derive(PartialEq, Eq)]
@@ -60,11 +60,14 @@ impl<'a> Validation<'a> {
         for (options, scenario) in selection.studies(plan)? {
             let given_as = options.scenario.clone().unwrap_or_default();
             terminal::tell(&given_as);
+            let has_pairs = !plan.unpaired.contains(&given_as);
+            let (blind, pairs) = blind::run(&options, &scenario, has_pairs, runner)?;
             validation.studies.push(Study {
                 is_headline: plan.headline.contains(&given_as),
                 given_as,
                 results: runner.simulate(&scenario)?,
-                blind: Study::blind_points(&options, &scenario, runner)?,
+                blind,
+                pairs,
                 scenario,
             });
         }
@@ -81,13 +84,9 @@ impl<'a> Validation<'a> {
     }
 }
 
-fn gain<'a>(ratio: &'a Ratio, runner: &Runner) -> Result<Gain<'a>, QuestionError> {
+fn gain<'a>(ratio: &'a Ratio, runner: &Runner) -> Result<Untabled<'a>, QuestionError> {
     terminal::tell(&ratio.change);
-    let scenario = ratio.scenario(&FITTED.all)?;
-    let results = runner.simulate(&scenario)?;
-    Ok(Gain {
-        ratio,
-        clients: scenario.clients[0],
-        simulated: 1.0 + results.comparisons[0].gains[0].gain,
-    })
+    let scenario = ratio.scenario(FITTED.without(ratio.family()?.as_deref()))?;
+    let results = runner.simulate(&Scenario { draws_costs: true, ..scenario })?;
+    Ok(Untabled { ratio, simulated: results.comparisons[0].gains[0].clone() })
 }

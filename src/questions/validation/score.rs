@@ -21,9 +21,17 @@ pub(super) struct Row<'a> {
     pub blind: &'a PointResult,
     /// It gave its installation a value, so it is no blind prediction.
     pub is_anchor: bool,
+    /// Some point has given its installation a value.
+    pub is_anchored: bool,
     pub is_past_bend: bool,
     /// The law's throughput, and whether it was fitted to this point.
     pub usl: Option<(f64, bool)>,
+}
+
+pub(super) fn is_anchor(study: &str, variant: &Variant, point: &Measured) -> bool {
+    let load = |point: &Measured| (point.idle_clients, point.clients);
+    FITTED.anchors.contains(&curve_key(study, &variant.name))
+        && variant.measured.iter().all(|other| load(other) >= load(point))
 }
 
 impl Row<'_> {
@@ -47,14 +55,17 @@ impl Row<'_> {
             measured.iter().take(given).map(|point| (point.clients.into(), point.tps)).collect();
         let applies = points.len() == given && measured.iter().all(|point| point.idle_clients == 0);
         let law = Usl::fitted(&points).filter(|_| applies);
-        let has_anchor = FITTED.anchors.contains(&curve_key(&study.given_as, &variant.name));
+        let costs = FITTED.without(variant.family());
+        let is_anchored = costs.machines.contains_key(&variant.sheet.name)
+            || costs.curves.contains_key(&curve_key(&study.given_as, &variant.name));
         let row = |(place, (simulated, blind)): (usize, (&'a PointResult, &'a PointResult))| Row {
             study,
             variant,
             measured: measured[place],
             simulated,
             blind,
-            is_anchor: has_anchor && place == 0,
+            is_anchor: is_anchor(&study.given_as, variant, measured[place]),
+            is_anchored,
             is_past_bend: place > bend,
             usl: law.as_ref().map(|law| (law.tps(simulated.clients.into()), place < given)),
         };
@@ -71,6 +82,15 @@ impl Row<'_> {
 
     pub fn blind_error(&self) -> Option<f64> {
         Some(self.error_of(self.blind.tps))
+    }
+
+    pub fn error_if_anchored(&self, is_anchored: bool) -> Option<f64> {
+        self.blind_error().filter(|_| self.is_anchored == is_anchored)
+    }
+
+    /// With the shipped costs.
+    pub fn is_far_off(&self) -> bool {
+        !(0.5..=2.0).contains(&(self.simulated.tps / self.measured.tps))
     }
 
     pub fn blind_error_past_bend(&self) -> Option<f64> {

@@ -10,7 +10,7 @@ use pgcurve_experiment::base::text_table::TextTable;
 use super::gains::{Outcome, Pair};
 use super::score::{Row, blind_quantile, blind_share, typical};
 use super::targets::{NEAR, Target};
-use super::{Gain, Replay, Study, Validation};
+use super::{Replay, Study, Untabled, Validation};
 
 struct Table {
     title: &'static str,
@@ -59,7 +59,7 @@ fn pair_cells(name: &str, pairs: &[&Pair]) -> Vec<String> {
     [name.to_owned()]
         .into_iter()
         .chain([Outcome::Gain, Outcome::Tie, Outcome::Loss].map(matched))
-        .chain([winners])
+        .chain([winners, tally(pairs.iter().filter_map(|pair| pair.range_holds()))])
         .collect()
 }
 
@@ -76,17 +76,19 @@ fn grouped<T: Clone>(
     names.iter().map(line).chain((names.len() > 1).then(|| cells("all", items))).collect()
 }
 
-fn gain_row(gain: &Gain) -> Vec<String> {
+fn gain_row(gain: &Untabled) -> Vec<String> {
     let ratio = gain.ratio;
     let measured = ratio
         .up_to
         .map_or(ratio.measured.to_string(), |top| format!("{} to {top}", ratio.measured));
     vec![
         ratio.change.clone(),
-        gain.clients.to_string(),
+        gain.simulated.clients.to_string(),
         measured,
-        format!("{:.2}", gain.simulated),
-        if ratio.fitted { "fitted" } else { "predicted" }.to_owned(),
+        format!("{:.2}", 1.0 + gain.simulated.gain),
+        gain.simulated.range.map_or_else(String::new, |(low, high)| {
+            format!("{:.2} to {:.2}", 1.0 + low, 1.0 + high)
+        }),
         ratio.assumed.clone(),
         ratio.source.clone(),
     ]
@@ -118,15 +120,17 @@ impl Validation<'_> {
                 if row.study.is_headline { "" } else { " (other)" }
             )
         };
-        let source_of = |pair: &&Pair| pair.study.unwrap_or("without a table").to_owned();
+        let source_of =
+            |pair: &&Pair| pair.study.as_deref().unwrap_or("without a table").to_owned();
         let mut tables = vec![
             Table {
                 title: "Targets",
-                about: "In the blind figures each machine of the headline studies weighs the same.",
+                about: "[Accuracy](accuracy.md) explains the words. In the blind and the anchored figures each machine of the\n\
+                        headline studies weighs the same.",
                 content: TextTable::new(&["", "target", "found", ""], targets, 1..3),
             },
             Table {
-                title: "Blind errors",
+                title: "Blind and anchored errors",
                 about: "Each machine is simulated with costs that were fitted without its whole processor family. A curve\n\
                         bends at its first point within 20% of its highest. The Universal Scalability Law is given each curve's\n\
                         points up to there, and three at least. `pgcurve` and `USL` are the median errors at the later points.",
@@ -157,19 +161,19 @@ impl Validation<'_> {
             },
             Table {
                 title: "Each build against the one before it",
-                about: "With the same costs. A gain or a loss of over 10% is matched within a third of its size, and a tie by\n\
-                        any change below 10%. `winners` counts the pairs measured over 5% apart that come out in that order.",
+                about: "With costs that owe nothing to their processor family. A gain or a loss of over 10% is matched within a\n\
+                        third of its size, and a tie by any change below 10%. `winners` counts the pairs measured over 5% apart that come out in that order.",
                 content: TextTable::new(
-                    &["study", "gains", "ties", "losses", "winners"],
+                    &["study", "gains", "ties", "losses", "winners", "range holds"],
                     grouped(&pairs.iter().collect::<Vec<&Pair>>(), source_of, pair_cells),
-                    1..5,
+                    1..6,
                 ),
             },
             Table {
                 title: "Gains published without a table",
-                about: "Throughput after the change, over that before.",
+                about: "Throughput after the change over that before, with the same blind costs.",
                 content: TextTable::new(
-                    &["change", "clients", "measured", "simulated", "role", "assumed", "source"],
+                    &["change", "clients", "measured", "simulated", "range", "assumed", "source"],
                     self.gains.iter().map(gain_row),
                     1..5,
                 ),
@@ -198,7 +202,7 @@ impl Validation<'_> {
         let tables: String = self.tables().iter().map(Table::markdown).collect();
         let credits: String = self.studies.iter().map(credit).collect();
         format!(
-            "# Validation\n\n`pgcurve validate` wrote this page.\n\n![Blind predictions against measurements](validation.svg)\n\n\
+            "# Validation\n\n`pgcurve validate` wrote this page.\n\n![Predictions against measurements](validation.svg)\n\n\
              {tables}## Sources and assumptions\n\n{credits}"
         )
     }
@@ -223,7 +227,12 @@ impl Validation<'_> {
                 rate(Some(row.blind.tps)),
                 rate(low),
                 rate(high),
-                if row.is_anchor { "fitted" } else { "blind" }.to_owned(),
+                match (row.is_anchor, row.is_anchored) {
+                    (true, _) => "fitted",
+                    (_, true) => "anchored",
+                    _ => "blind",
+                }
+                .to_owned(),
                 as_text(&row.variant.sheet.name),
                 row.variant.family().unwrap_or_default().to_owned(),
                 if row.is_past_bend { "yes" } else { "no" }.to_owned(),

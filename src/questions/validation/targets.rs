@@ -1,6 +1,6 @@
 //! What a validation must show.
 
-use super::gains::Outcome;
+use super::gains::{Outcome, Pair};
 use super::score::{Row, blind_quantile, blind_share, typical};
 use super::tables::percent;
 use super::{Replay, Validation};
@@ -29,20 +29,40 @@ impl Target {
         let width = blind_quantile(rows, 0.5, Row::range_width);
         let fitted = share(rows.iter().map(|row| row.predicted_error().is_none()));
         let incidents = |holds: fn(&Replay) -> bool| share(validation.incidents.iter().map(holds));
+        let error_if_anchored =
+            |is_so: bool| blind_quantile(rows, 0.5, |row| row.error_if_anchored(is_so));
+        let of_pairs = |holds: fn(&Pair) -> Option<bool>| share(pairs.iter().filter_map(holds));
         let targets = [
-            ("Blind: median error", (0.0, 0.12), blind_quantile(rows, 0.5, Row::blind_error)),
-            ("Blind: points within 35%", (0.9, 1.0), near),
-            ("Blind: median error past the bend", (0.0, 0.15), past_bend),
+            ("Blind: median error", (0.0, 0.12), error_if_anchored(false)),
+            ("Anchored: median error", (0.0, 0.09), error_if_anchored(true)),
+            ("Blind and anchored: points within 35%", (0.9, 1.0), near),
+            ("Blind and anchored: median error past the bend", (0.0, 0.15), past_bend),
             (
-                "Blind: points that the range holds",
+                "Blind and anchored: points that the range holds",
                 (0.85, 0.95),
                 blind_share(rows, Row::range_holds),
             ),
-            ("Blind: median width of the range", (1.0, 2.0), width),
+            ("Blind and anchored: median width of the range", (1.0, 2.0), width),
             (
-                "Gains within a third of their size",
+                "Blind gains within a third of their size",
                 (2.0 / 3.0, 1.0),
-                share(gains.map(|it| it.is_matched())),
+                share(gains.map(Pair::is_matched)),
+            ),
+            (
+                "Gains of 20% or more whose range excludes zero",
+                (0.85, 1.0),
+                of_pairs(Pair::excludes_zero),
+            ),
+            ("Pairs that their range holds", (0.85, 0.95), of_pairs(Pair::range_holds)),
+            (
+                "Width of a gain's range where nothing changes",
+                (0.0, 0.08),
+                typical(pairs.iter().filter_map(Pair::width_at_no_change)),
+            ),
+            (
+                "Points off by more than a factor of two",
+                (0.0, 0.01),
+                share(rows.iter().map(Row::is_far_off)),
             ),
             ("Points that were fitted", (0.0, 0.25), fitted),
             (PREDICTED, (0.0, 0.1), typical(rows.iter().filter_map(Row::predicted_error))),

@@ -8,7 +8,7 @@ use super::{LockMode, PARTITION_LOCK, Tag};
 use crate::base::ids::Mode::Exclusive;
 use crate::base::mechanism::{Change, Condition, LockInfo, Mechanism, Need, Remedy};
 use crate::base::settings::SettingKind::Whole;
-use crate::base::settings::{Setting, cost, settings};
+use crate::base::settings::{Setting, settings};
 use crate::process::Process;
 use crate::process::pgproc::{Field, Proc};
 use crate::process::shmem::Setup;
@@ -37,9 +37,10 @@ settings! {
         "backend_lock_in_pgproc",
         "A backend's fast-path LWLock lies in its PGPROC, not beside its neighbours' locks.",
     );
-    FAST_PATH_GROUP_CYCLES = cost!(fast_path_group_cycles = 40.0 in 16.0..=120.0,
+    FAST_PATH_GROUP_CYCLES = Setting::counted(
+        "fast_path_group_cycles",
         "A search of one group of a backend's fast-path slots.",
-        Assumed(""));
+    );
 }
 
 static BACKEND_LOCK: LockInfo = LockInfo::new("proc", "LockFastPath");
@@ -51,6 +52,7 @@ pub(crate) static MECHANISM: Mechanism = Mechanism::new("Heavyweight locks", SET
         ("2011-08-04", &FAST_PATH_VXID, "on"),
         ("2016-01-29", &BACKEND_LOCK_IN_PGPROC, "on"),
         ("2024-09-21", &FAST_PATH_GROUPS, "on"),
+        ("2026-04-03", &MAX_LOCKS_PER_TRANSACTION, "128"),
     ])
     .locks(&[&BACKEND_LOCK])
     .remedies(&[Remedy::new(

@@ -80,7 +80,11 @@ impl Experiment<'_> {
         let least_us =
             workload.transactions.iter().zip(kinds).filter(is_timed).map(|(kind, done)| {
                 done.count as f64
-                    * kind.statements.iter().map(|it| it.times.floor() * it.execute_us).sum::<f64>()
+                    * kind
+                        .statements
+                        .iter()
+                        .map(|it| it.times.floor() * it.execute_us.unwrap_or_default())
+                        .sum::<f64>()
             });
         let factor = settings.number(&CPU_FACTOR) * (1.0 - settings.number(&CPU_JITTER))
             / self.machine.costs().core_speed;

@@ -17,9 +17,10 @@ settings! {
         "Reading a page from the kernel's cache, on the reference core.",
         Assumed(""));
     DATA_CHECKSUMS = Setting::switch("data_checksums", "A page's checksum is verified when it is read in.");
-    PAGE_CHECKSUM_NS = cost!(page_checksum_ns = 600.0 in 200.0..=2000.0,
+    PAGE_CHECKSUM_NS = Setting::counted(
+        "page_checksum_ns",
         "That checksum, on the reference core.",
-        Assumed("four bytes a cycle"));
+    );
 }
 
 const DATA_FILE_READ: &str = "IO:DataFileRead";

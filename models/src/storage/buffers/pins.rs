@@ -8,8 +8,8 @@ use pgcurve_sim::{Computer, Region};
 use super::strategy::BufferEvent;
 use super::{Buffer, Buffers, Descriptor};
 use crate::base::ids::Mode;
-use crate::base::mechanism::{Condition, Mechanism, Need};
-use crate::base::settings::{Setting, cost, settings};
+use crate::base::mechanism::{Mechanism, Need};
+use crate::base::settings::{Setting, settings};
 use crate::base::step::{Mostly, Step};
 use crate::process::Process;
 use crate::process::shmem::Setup;
@@ -24,18 +24,18 @@ settings! {
         "content_lock_in_state",
         "A buffer's content lock is part of its state word, so one atomic operation unlocks and unpins it.",
     );
-    PIN_CYCLES = cost!(pin_cycles = 30.0 in 15.0..=100.0,
+    PIN_CYCLES = Setting::counted(
+        "pin_cycles",
         "A pin's private bookkeeping: the backend's own count, and the resource owner.",
-        Assumed(""));
+    );
 }
 
 pub(crate) static MECHANISM: Mechanism = Mechanism::new("Buffers and WAL", SETTINGS)
-    .history(&[("2016-04-11", &ATOMIC_PIN, "on")])
+    .history(&[("2016-04-11", &ATOMIC_PIN, "on"), ("2026-01-15", &CONTENT_LOCK_IN_STATE, "on")])
     .needs(&[
         (Need::Value(&ATOMIC_PIN, "on"), &[&CONTENT_LOCK_IN_STATE]),
         (Need::OtherValue(&LWLOCK, "spinlock"), &[&CONTENT_LOCK_IN_STATE]),
-    ])
-    .reconstructions(&[Condition::Is(&CONTENT_LOCK_IN_STATE, "on")]);
+    ]);
 
 /// In a word that it shares with the lock, the count lies above the lock's bits.
 const ABOVE_THE_LOCK: u32 = 32;

@@ -37,9 +37,10 @@ settings! {
     PAGE_FAULT_NS = cost!(page_fault_ns = 1000.0 in 300.0..=5000.0 for AllMachines,
         "A process's first touch of a page of shared memory, on the reference core.",
         Assumed(""));
-    CLOCK_SWEEP_NS = cost!(clock_sweep_ns = 50.0 in 10.0..=1000.0,
+    CLOCK_SWEEP_NS = Setting::counted(
+        "clock_sweep_ns",
         "The private work of finding one victim, on the reference core.",
-        Assumed(""));
+    );
     PAGE_WRITE_US = cost!(page_write_us = 4.0 in 1.5..=15.0 for AllMachines,
         "Writing a page to the kernel's cache, on the reference core.",
         Assumed(""));

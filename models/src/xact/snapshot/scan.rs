@@ -20,10 +20,10 @@ settings! {
         "Backends copy one snapshot from shared memory until an xid ends. A reconstruction; it \
          overrides `snapshot_reuse`.",
     );
-    SCAN_CYCLES = cost!(scan_cycles = 8.0 in 3.0..=20.0,
+    SCAN_CYCLES = Setting::counted(
+        "scan_cycles",
         "Cycles for each backend in a snapshot's loop.",
-        Derived("32 us a transaction for 5,000 idle connections on release 13, in \
-         2026-idle-connections"));
+    );
     SCAN_XID_CYCLES = cost!(scan_xid_cycles = 5.0 in 2.0..=12.0,
         "What each xid or xmin that is set adds to that, beside a mispredicted branch.",
         Derived("two comparisons and a store"));
@@ -33,9 +33,10 @@ settings! {
     SCAN_XMIN_COPY_SHARE = cost!(scan_xmin_copy_share = 0.5 in 0.2..=0.9,
         "What copying an xmin costs, where testing and comparing it is 1.",
         Assumed(""));
-    SCAN_DENSE_SHARE = cost!(scan_dense_share = 0.25 in 0.1..=0.6,
+    SCAN_DENSE_SHARE = Setting::counted(
+        "scan_dense_share",
         "The share of `scan_cycles` that is left in the dense loop: a load, a test and a branch.",
-        Assumed(""));
+    );
 }
 
 /// For [`crate::Settings::waive`]: a snapshot's loop over the process array.

@@ -1,0 +1,1 @@
+UPDATE accounts SET abalance = abalance + 1 WHERE aid = 1;

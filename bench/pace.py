@@ -15,12 +15,14 @@ from measure import SCRATCH, cost_of, installed_build, pgcurve, pin_to_one_core,
 
 # By its definition the reference core takes so long for SIMPLE, client and kernel included.
 REFERENCE_US = 27
-SCALE, PARTITIONS, ROUNDS = 2, 10, 5
+SCALE, PARTITIONS, ROUNDS = 2, 10, 7
 SQL = Path(__file__).parent.parent / "scenarios/workloads/sql"
 CORE = "Machine(format: 1, topology: (sockets: 1, cores_per_cache: 1))"
 TRIAL_NS = {"instruction_ns": 0.1, "code_miss_ns": 1.0}
 SETTINGS = {"core_speed": 1, "clock_drop": 0, "crowding": 0, "fsync": "off", "transactions": 150}
-BUILT_IN = {"select-only": ["-S"], "simple-update": ["-N"]}
+LOOP = SCRATCH / "loop.sql"
+LOOP_SQL = "SELECT sum(abalance) FROM pgbench_accounts WHERE aid BETWEEN 1 AND 500;\n"
+SCRIPTS = {"select-only": ["-S"], "simple-update": ["-N"], "loop": ["-f", str(LOOP)]}
 
 
 class Load(NamedTuple):
@@ -42,23 +44,24 @@ DIFFERENCES = [
     (Load("star-join", "prepared"), PREPARED),
     (Load("partition-join", "prepared"), PREPARED),
     (Load("partition-join", "simple"), SIMPLE),
+    (Load("loop", "prepared"), PREPARED),
 ]
 
 
 def real_ns(load: Load) -> float:
-    script = BUILT_IN.get(load.workload, ["-s", SCALE, "-f", SQL / f"{load.workload}.sql"])
+    script = SCRIPTS.get(load.workload, ["-s", SCALE, "-f", SQL / f"{load.workload}.sql"])
     printed = cost_of("pgbench", "-n", "-T", 1, "-M", load.protocol, *script).output
     return 1e9 / float(re.findall(r"tps = ([\d.]+)", printed)[-1])
 
 
 def simulated(load: Load) -> Simulated:
     machine = SCRATCH / "reference.ron"
-    SCRATCH.mkdir(parents=True, exist_ok=True)
     machine.write_text(CORE)
     partitions = {"partitions": PARTITIONS} if load.workload == "partition-join" else {}
     settings = [f"--set={key}={it}" for key, it in (SETTINGS | TRIAL_NS | partitions).items()]
-    options = f"--workload {load.workload} --protocol {load.protocol} --scale {SCALE} --clients 1"
-    given = ("--build", installed_build(), "--machine", machine, "--runs", 1)
+    options = f"--protocol {load.protocol} --scale {SCALE} --clients 1 --runs 1"
+    work = ("--script", LOOP) if load.workload == "loop" else ("--workload", load.workload)
+    given = ("--build", installed_build(), "--machine", machine, *work)
     pgcurve(*given, *options.split(), *settings)
     counts = {row["counter"]: float(row["per_transaction"]) for row in table("counts.csv")}
     instructions, misses = counts["instructions"], counts["code_misses"]
@@ -80,6 +83,8 @@ def prepare_server() -> None:
 
 
 def main() -> None:
+    SCRATCH.mkdir(parents=True, exist_ok=True)
+    LOOP.write_text(LOOP_SQL)
     loads = sorted({load for pair in DIFFERENCES for load in pair})
     twins = {load: simulated(load) for load in loads}
     prepare_server()

@@ -52,14 +52,15 @@ static void count_instructions(void) {
     uncounted = 0;
 }
 
-/* With no ways, a cache needs twice the 32 kB of a real one to miss as seldom. */
+static IRExpr *word(UInt *place) { return temporary(Ity_I32, IRExpr_Load(Iend_LE, Ity_I32, constant((UWord)place))); }
+
 static void fetch_line_of_code(void) {
-    ULong line = code >> LINE_BITS, *place = &code_lines[line % CODE_LINES];
-    IRExpr *is_miss = temporary(Ity_I1, IRExpr_Binop(Iop_CmpNE64, variable(place), constant(line)));
-    IRExpr *miss = temporary(Ity_I64, IRExpr_Unop(Iop_1Uto64, is_miss));
-    IRExpr *sum = temporary(Ity_I64, IRExpr_Binop(Iop_Add64, variable(&code_misses), miss));
+    UInt *last_use = &misses_at_last_use[(code >> LINE_BITS) % LINES_TOLD_APART];
+    IRExpr *misses = word(&code_misses), *since = temporary(Ity_I32, IRExpr_Binop(Iop_Sub32, misses, word(last_use)));
+    IRExpr *is_miss = temporary(Ity_I1, IRExpr_Binop(Iop_CmpLE32U, IRExpr_Const(IRConst_U32(LINES_CACHED)), since));
+    IRExpr *sum = temporary(Ity_I32, IRExpr_Binop(Iop_Add32, misses, temporary(Ity_I32, IRExpr_Unop(Iop_1Uto32, is_miss))));
     addStmtToIRSB(out, IRStmt_Store(Iend_LE, constant((UWord)&code_misses), sum));
-    addStmtToIRSB(out, IRStmt_Store(Iend_LE, constant((UWord)place), constant(line)));
+    addStmtToIRSB(out, IRStmt_Store(Iend_LE, constant((UWord)last_use), sum));
 }
 
 static void begin_block(void) {

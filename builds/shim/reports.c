@@ -29,7 +29,9 @@ static struct {
     HChar room[sizeof(VexGuestAMD64State) + GLIMPSE_BYTES_MAX];
 } report;
 
-ULong instructions, next_sample, code_lines[CODE_LINES], code_misses;
+ULong instructions, next_sample;
+UInt code_misses = LINES_CACHED, misses_at_last_use[LINES_TOLD_APART];
+static UInt reported_misses;
 static ULong reported, resumed_after, calls, samples_ahead, pauses, next_look, last_access;
 /* The last word that looked like a wait event, the one that did at a system call, and the one that was then cleared. */
 static const UInt *suspect, *candidate, *wait_event;
@@ -72,8 +74,8 @@ static Bool stop(VexGuestAMD64State *state) {
 /* `uncounted` are the instructions of this block so far. */
 static void note(Kind kind, Addr address, ULong detail, ULong uncounted) {
     ULong now = instructions + uncounted;
-    report.records[report.count++] = (Record){address, kind, now - reported, detail, code_misses};
-    reported = now, code_misses = 0;
+    report.records[report.count++] = (Record){address, kind, now - reported, detail, code_misses - reported_misses};
+    reported = now, reported_misses = code_misses;
 }
 
 static void stop_if(Bool is_due) {

@@ -17,9 +17,10 @@ typedef enum { LOAD, STORE, ATOMIC, FENCE, PAUSE, SAMPLE, ACQUIRE, TRY, RELEASE,
 /* The generated code adds to the first, and compares it with the second. */
 extern ULong instructions, next_sample;
 
-/* A core's first-level cache of code: the line that each place holds, and how often it held another. */
-enum { LINE_BITS = 6, CODE_LINES = 1024 };
-extern ULong code_lines[CODE_LINES], code_misses;
+/* A line of code has left the first-level cache once as many others as that holds have been fetched
+   since its last use. There are no conflicts, so moving a function does not change its time. */
+enum { LINE_BITS = 6, LINES_CACHED = 512, LINES_TOLD_APART = 1 << 18 };
+extern UInt code_misses, misses_at_last_use[LINES_TOLD_APART];
 
 /* reports.c: what the generated code calls. */
 void on_access(Addr address, Addr code, UWord kind_and_uncounted, UWord stored);

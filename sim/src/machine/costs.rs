@@ -152,10 +152,10 @@ costs! {
         Measured("Linux intel_idle, Skylake C6");
 
     [AllMachines]
-    instruction_ns = 0.07 in 0.04..=0.15 of 0.001..=100.0,
+    instruction_ns = 0.085 in 0.05..=0.17 of 0.001..=100.0,
         "An instruction of a real build, on the reference core.",
         Measured("`make pace`");
-    code_miss_ns = 2.0 in 1.0..=4.0 of 0.0..=1000.0,
+    code_miss_ns = 4.97 in 2.5..=10.0 of 0.0..=1000.0,
         "What a line of its code adds that the first-level cache lacks, with the branches there \
          that the core has forgotten.",
         Measured("`make pace`");

@@ -19,7 +19,7 @@ REPORTS := $(filter-out $(MAPS),$(addprefix reports/,$(STUDIES)))
 RELEASES := $(addprefix target/builds/,9.5.4 9.6.3 10 11 12 13 14 15 16 17 18)
 EDITS := $(patsubst lab/builds/%.ron,reports/%,$(wildcard lab/builds/edit-*.ron))
 
-.PHONY: run build builds test test-long count fit pins lint lint-bench bench real pace incidents fuzz reports scoreboard check-scoreboard $(REPORTS) $(MAPS) $(EDITS)
+.PHONY: reference run build builds test test-long count fit pins lint lint-bench bench real pace incidents fuzz reports scoreboard check-scoreboard $(REPORTS) $(MAPS) $(EDITS)
 
 run: build
 	$(PGCURVE) run 2011-isolation
@@ -51,6 +51,10 @@ fit:
 pins: build
 	$(ON_RELEASE) WRITE_FINGERPRINTS_TO=$(CURDIR)/target/fingerprints.txt $(TEST) --test tool fingerprints || \
 	    cp target/fingerprints.txt tests/fingerprints.txt
+
+# After a change to an option, a setting or a fitted cost.
+reference: build
+	scripts/reference.sh $(PGCURVE) > docs/reference.md
 
 lint:
 	cargo fmt --all --check

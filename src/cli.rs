@@ -14,6 +14,7 @@ mod manual;
 mod map;
 mod merge;
 mod out;
+mod prices;
 mod run;
 mod validate;
 
@@ -25,7 +26,7 @@ use std::time::Duration;
 use clap::{CommandFactory, Parser, Subcommand};
 use pgcurve_experiment::base::{interruption, terminal};
 use pgcurve_experiment::input::InputError;
-use pgcurve_experiment::scenario::quoted;
+use pgcurve_experiment::scenario::{TRANSLATOR, quoted};
 use pgcurve_experiment::sweep::{Jobs, QuestionError, Runner, SweepError};
 use pgcurve_models::RunError;
 use pgcurve_models::plugin::{self, Plugin};
@@ -140,7 +141,7 @@ impl From<QuestionError> for Failure {
 /// For the help of a command that takes only the written model.
 fn hide_if_for_builds(option: clap::Arg) -> clap::Arg {
     match option.get_id().as_str() {
-        "build" | "script" | "init" => option.hide(true),
+        "build" => option.hide(true),
         _ => option,
     }
 }
@@ -178,6 +179,7 @@ pub fn main_with(plugins: &[&'static Plugin]) -> ExitCode {
         return ExitCode::from(2);
     }
     interruption::handle();
+    TRANSLATOR.get_or_init(|| pgcurve_observe::server::workload_of);
     if !plugins.is_empty() {
         pgcurve_sim::on_endless_loop(PATIENCE, || {
             let seconds = PATIENCE.as_secs();

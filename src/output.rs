@@ -2,6 +2,8 @@
 
 mod answer;
 mod capacity;
+pub mod confirming;
+mod decision;
 mod functions;
 mod mail;
 mod map;

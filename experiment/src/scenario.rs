@@ -9,6 +9,8 @@ mod memory;
 mod options;
 pub mod range;
 mod resolve;
+mod scripts;
+mod source_names;
 mod variants;
 mod writing;
 
@@ -26,6 +28,8 @@ use serde::{Deserialize, Serialize};
 pub use builds::workloads_of_builds;
 pub use file::{SHORTHANDS, ScenarioFile};
 pub use options::{Options, program, quoted};
+pub use scripts::{Scripts, TRANSLATOR};
+pub use source_names::constant_of;
 pub use variants::read_workload;
 pub use writing::{Fields, Written};
 
@@ -82,6 +86,9 @@ pub struct Observed {
     /// How often the sessions were sampled.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub polls: Option<f64>,
+    /// The server's totals that the workload does not reproduce, in words.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub unmatched: Vec<String>,
 }
 
 /// How well `calibrate` could pin the costs down.
@@ -123,6 +130,8 @@ pub struct Variant {
     pub workload_path: Option<PathBuf>,
     /// Of the workload's extras, those that the scenario added.
     pub added_extras: Vec<Extra>,
+    /// What the workload lacks of the pgbench scripts that it was made from.
+    pub remarks_on_scripts: Vec<String>,
 }
 
 /// A published point.

@@ -2,6 +2,7 @@
 
 pub(crate) mod backoff;
 pub(crate) mod claims;
+pub(crate) mod hooks;
 pub(crate) mod memory;
 pub(crate) mod pgproc;
 pub(crate) mod placement;
@@ -22,6 +23,7 @@ use crate::base::mechanism::Mechanism;
 use crate::base::step::Step;
 use backoff::Backoff;
 use claims::Claims;
+use hooks::Hooks;
 use pgproc::{Proc, Procs};
 
 pub(crate) static MECHANISMS: &[&Mechanism] = &[
@@ -63,6 +65,7 @@ pub struct Process {
     observer: Option<Rc<dyn Observer>>,
     /// The server, for the methods that plug-ins call.
     pub(crate) services: Rc<dyn Any>,
+    pub(crate) hooks: Option<Rc<dyn Hooks>>,
     pub(crate) backoff: Backoff,
     /// How often it has slept on an LWLock.
     pub(crate) lock_sleeps: Cell<u64>,
@@ -77,7 +80,8 @@ impl Process {
         services: Rc<dyn Any>,
     ) -> Process {
         let backoff = Backoff::new(cpu.computer(), number, procs.spin_read_first);
-        Process { cpu, number, procs, observer, services, backoff, lock_sleeps: Cell::new(0) }
+        let (hooks, lock_sleeps) = (None, Cell::new(0));
+        Process { cpu, number, procs, observer, services, hooks, backoff, lock_sleeps }
     }
 
     /// Its number.

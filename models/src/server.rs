@@ -13,7 +13,7 @@ use crate::base::bugs::Bug;
 use crate::base::mechanism::{Mechanism, Worker};
 use crate::base::step::Step;
 use crate::features::connections::Connections;
-use crate::features::extras::SharedExtra;
+use crate::features::extras::{Placed, SharedExtra};
 use crate::features::notify::{NOTIFY, Notifications};
 use crate::features::replication::WAL_LEVEL;
 use crate::features::statements::Statements;
@@ -22,6 +22,7 @@ use crate::locks::lock_manager::LockManager;
 use crate::locks::sinval::Invalidations;
 use crate::locks::ssi::Ssi;
 use crate::process::Process;
+use crate::process::hooks::Hooks;
 use crate::process::pgproc::Procs;
 use crate::process::shmem::Setup;
 use crate::storage::aging::Aging;
@@ -70,7 +71,9 @@ pub(crate) struct Server {
     pub scanner: Rc<Scanner>,
     pub endings: Endings,
     pub database: Database,
+    /// Those that each statement uses.
     pub extras: Vec<SharedExtra>,
+    pub hooks: Option<Rc<dyn Hooks>>,
     pub connections: Connections,
     pub timings: Timings,
     /// Each of these is there only if it has something to do.
@@ -133,7 +136,9 @@ impl Server {
             plugged_clog,
         ));
         let extra = |extra: &Extra| SharedExtra::new(setup, &lwlocks, &buffers, extra);
-        let extras = workload.extras.iter().map(extra).collect();
+        let (extras, placed): (Vec<SharedExtra>, _) =
+            workload.extras.iter().map(extra).partition(|it| it.site.is_none());
+        let hooks = Placed::hooks(placed);
         let growth = |place: usize| {
             Growth::new(
                 setup,
@@ -189,6 +194,7 @@ impl Server {
             endings,
             database,
             extras,
+            hooks,
             connections,
             known_xids,
         }

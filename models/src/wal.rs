@@ -22,6 +22,7 @@ use crate::base::mechanism::{
 use crate::base::settings::SettingKind::{Choice, Duration, Pages, Switch, Whole};
 use crate::base::settings::{Setting, cost, settings};
 use crate::process::Process;
+use crate::process::hooks::pass;
 use crate::process::shmem::Setup;
 use crate::sync::latch::Latch;
 use crate::sync::lwlock::{LwLock, LwLocks};
@@ -281,6 +282,7 @@ impl Wal {
 
     /// `XLogInsert`. Returns the record's end.
     pub async fn insert(&self, me: &Process, bytes: u64) -> Lsn {
+        pass!(me, WalInsert);
         me.compute(self.record_ns + bytes as f64 * self.checksum_ns_per_byte);
         let favourite = &self.favourite[me.number];
         let (lock, sleeps) = (&self.insert_locks[favourite.get()], me.lock_sleeps.get());

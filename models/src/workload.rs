@@ -139,7 +139,10 @@ pub struct Extra {
     /// Work while it is held, on the reference core.
     #[serde(default)]
     pub(crate) hold_us: f64,
-    /// Uses for each statement, spread evenly up to its end. A fraction is a chance.
+    /// Where it is used, in place of throughout each statement.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(crate) at: Option<crate::process::hooks::Site>,
+    /// Uses for each statement, spread evenly up to its end, or for each pass of its place. A fraction is a chance.
     #[serde(default = "one")]
     pub(crate) per_statement: f64,
     /// Each use takes one of so many copies, at random.

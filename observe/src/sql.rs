@@ -1,7 +1,9 @@
 //! SQL as text to be read. None of it is ever run.
 
 mod asking;
+mod expression;
 mod lexing;
+mod routines;
 pub mod schema;
 pub mod script;
 mod scrubbing;

@@ -3,22 +3,24 @@
 use std::path::PathBuf;
 
 use pgcurve_experiment::base::terminal;
+use pgcurve_experiment::input::InputError;
 use pgcurve_experiment::results::Results;
 use pgcurve_experiment::results::capacity::Reality;
-use pgcurve_experiment::scenario::{Options, Scenario, quoted};
+use pgcurve_experiment::scenario::{Options, Scenario};
 use pgcurve_experiment::sweep::{Jobs, Runner};
 use pgcurve_models::RATE;
 
 use super::out::{cannot_write, prepare_folder};
+use super::prices::{self, Price};
 use super::run::tell_of_report;
 use super::{Failure, with_runner};
 use crate::output;
-use crate::questions::capacity::{Question, check_prices};
+use crate::questions::capacity::{Question, rate_today};
 
 #[derive(clap::Args)]
 #[command(
     mut_args(super::hide_if_for_builds),
-    mut_arg("clients", |it| it.value_name("N").help("The connections that take the transactions [default: the scenario's highest count]")),
+    mut_arg("clients", |it| it.value_name("N").help("The connections that take the transactions [default: the best pool for each machine]")),
     mut_arg("runs", |it| it.help("Runs at each rate [default: 1]")),
 )]
 pub struct Arguments {
@@ -29,9 +31,12 @@ pub struct Arguments {
     /// The promise: 99 transactions in 100 end within this time, such as 20ms or 1.5s
     #[arg(long, value_name = "TIME", value_parser = milliseconds)]
     p99: f64,
-    /// What a machine or a variant costs an hour, for the cost of a transaction; repeatable
-    #[arg(long, value_name = "NAME=AMOUNT", value_delimiter = ',', value_parser = price)]
-    price: Vec<(String, f64)>,
+    /// The load to carry, such as 3x for three times today's, or 5000 a second: names the smallest machine that does
+    #[arg(long, value_name = "3x|N", value_parser = Load::parse)]
+    load: Option<Load>,
+    /// What a machine or a variant costs an hour, or a CSV file with `machine` and `price`; repeatable
+    #[arg(long, value_name = "NAME=AMOUNT|FILE", value_delimiter = ',', value_parser = Price::parse)]
+    price: Vec<Price>,
     /// The folder for the report, the plot and the tables
     #[arg(long, value_name = "DIR", default_value = "results")]
     out: PathBuf,
@@ -49,19 +54,42 @@ fn milliseconds(text: &str) -> Result<f64, String> {
         .map_err(|_| "expected a time above 0, such as 500us, 20ms or 1.5s".to_owned())
 }
 
-fn price(text: &str) -> Result<(String, f64), String> {
-    let (name, amount) =
-        text.rsplit_once('=').ok_or("expected NAME=AMOUNT, such as r6i.4xlarge=1.008")?;
-    Ok((
-        name.trim().to_owned(),
-        super::positive(amount.trim().trim_start_matches(['$', '€', '£']))?,
-    ))
+#[derive(Clone, Copy)]
+enum Load {
+    TimesToday(f64),
+    Rate(f64),
 }
 
-pub fn capacity(Arguments { options, jobs, p99, price, out }: &Arguments) -> Result<(), Failure> {
+impl Load {
+    fn parse(text: &str) -> Result<Load, String> {
+        let load = match text.trim().strip_suffix(['x', 'X', '×']) {
+            Some(times) => super::positive(times).map(Load::TimesToday),
+            None => super::positive(text).map(Load::Rate),
+        };
+        load.map_err(|_| "expected a multiple such as 3x, or a rate such as 5000".to_owned())
+    }
+
+    fn rate(self, scenario: &Scenario) -> Result<f64, InputError> {
+        match self {
+            Load::Rate(rate) => Ok(rate),
+            Load::TimesToday(times) => {
+                rate_today(scenario).map(|rate| times * rate).ok_or_else(|| {
+                    InputError::new("today's load is not known")
+                        .within("--load")
+                        .help("give it as --set rate=N, or give --load in transactions a second")
+                })
+            }
+        }
+    }
+}
+
+pub fn capacity(
+    Arguments { options, jobs, p99, load, price, out }: &Arguments,
+) -> Result<(), Failure> {
     let mut scenario = Scenario::load(&options.for_model_only("capacity"))?;
     scenario.runs = if options.runs.is_some() { scenario.runs } else { 1 };
-    check_prices(&scenario, price)?;
+    let prices = prices::of(&scenario, price)?;
+    let load = load.map(|load| load.rate(&scenario)).transpose()?;
     if options.clients.len() > 1 || options.idle.len() > 1 {
         let (clients, idle) = scenario.highest_load();
         terminal::tell(&format!(
@@ -71,11 +99,11 @@ pub fn capacity(Arguments { options, jobs, p99, price, out }: &Arguments) -> Res
     let folder = prepare_folder(out, &output::RESULT_FILES)?;
     let as_written =
         options.scenario.as_deref().filter(|_| scenario.observed.is_some()).map(Options::of);
-    let prices = price
-        .iter()
-        .map(|(name, amount)| format!(" --price {}", quoted(format!("{name}={amount}"))));
-    let command =
-        format!("{} --p99 {p99}ms{}", options.command("capacity"), prices.collect::<String>());
+    let mut command = format!("{} --p99 {p99}ms", options.command("capacity"));
+    command.extend(load.map(|rate| format!(" --load {rate}")));
+    command.extend(price.iter().map(|it| format!(" --price {}", it.as_argument())));
+    let keeps_connections =
+        !options.clients.is_empty() || scenario.variants.iter().any(|it| it.pool_size().is_some());
     with_runner(jobs, out, |runner| {
         let reality = as_written.map(|it| reality_of(runner, it, &options.set));
         let reality = reality.transpose()?.flatten();
@@ -87,7 +115,9 @@ pub fn capacity(Arguments { options, jobs, p99, price, out }: &Arguments) -> Res
             runner,
             scenario: &scenario,
             promise_ms: *p99,
-            prices: price,
+            prices: &prices,
+            load,
+            keeps_connections,
             keeps_length: options.gives_length(),
             keeps_moments: options.sweep.is_some(),
         };

@@ -7,7 +7,7 @@ use pgcurve_experiment::machines::cloud::Instance;
 use pgcurve_experiment::machines::fitted::{Evidence, FITTED};
 use pgcurve_experiment::machines::machine_file::MachineSheet;
 use pgcurve_experiment::machines::processors::Family;
-use pgcurve_experiment::scenario::{Options, Scenario, read_workload};
+use pgcurve_experiment::scenario::{Options, Scenario, constant_of, read_workload};
 use pgcurve_models::{Bug, RELEASES, Setting, SettingKind, Settings, all_settings};
 use pgcurve_sim::{Cost, Costs};
 
@@ -99,7 +99,9 @@ fn settings() -> Vec<Row> {
         };
         let standing = setting.cost.map(|it| format!("; {}", standing_of(&it))).unwrap_or_default();
         let (doc, value) = (setting.doc, defaults.text(setting));
-        (setting.key, format!("{doc} [{value} in {newest}; takes {takes}{standing}]"))
+        let constant = constant_of(setting.key).map(|it| format!("; {it} in the source"));
+        let facts = format!("takes {takes}{standing}{}", constant.unwrap_or_default());
+        (setting.key, format!("{doc} [{value} in {newest}; {facts}]"))
     };
     let of_machine = |cost @ Cost { key, doc, prior, range: (min, max), .. }: &Cost| {
         let (value, standing) = (FITTED.all.shared.get(*key).unwrap_or(prior), standing_of(cost));

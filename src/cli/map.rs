@@ -6,7 +6,7 @@ use std::path::PathBuf;
 use pgcurve_experiment::base::files::Folder;
 use pgcurve_experiment::base::terminal;
 use pgcurve_experiment::results::map::{Map, MapBasis, Row};
-use pgcurve_experiment::scenario::{Options, quoted};
+use pgcurve_experiment::scenario::Options;
 use pgcurve_experiment::sweep::Jobs;
 use pgcurve_experiment::sweep::shards::{Part, Shard};
 
@@ -20,7 +20,7 @@ use crate::questions::map::{self, Grid};
 #[command(
     mut_arg("machine", |it| it.help("The machines [default: 1, 2 and 8 sockets, chiplets and ARM]")),
     mut_arg("postgres", |it| it.help("The base's release, or the two releases to compare [default: the latest release]")),
-    mut_arg("workload", |it| it.help("Only this workload [default: reads, writes, hot rows and the scenario's own]")),
+    mut_arg("workload", |it| it.help("Only this workload [default: reads, writes, hot rows, the scenario's own, and any other in which the patch matters]")),
     mut_arg("clients", |it| it.help("Client counts [default: 1, and a quarter, one and four for each CPU]")),
     mut_arg("idle", |it| it.value_name("N").help("Idle connections")),
     mut_arg("runs", |it| it.help("The most pairs of runs in a cell [default: 20, or 10 with --quick]")),
@@ -31,9 +31,6 @@ pub struct Arguments {
     options: Options,
     #[command(flatten)]
     jobs: Jobs,
-    /// What the patch changes, unless the scenario has two variants; repeatable
-    #[arg(long, value_name = "KEY=VALUE", value_parser = change)]
-    patch: Vec<(String, String)>,
     /// Shorter and fewer runs, which miss smaller differences
     #[arg(long)]
     quick: bool,
@@ -45,16 +42,8 @@ pub struct Arguments {
     out: PathBuf,
 }
 
-fn change(text: &str) -> Result<(String, String), String> {
-    let (key, value) =
-        text.split_once('=').ok_or("expected KEY=VALUE, such as lwlock_fetch_add=on")?;
-    Ok((key.trim().to_owned(), value.trim().to_owned()))
-}
-
-pub fn map(
-    Arguments { options, jobs, patch, quick, shard, out }: &Arguments,
-) -> Result<(), Failure> {
-    let grid = Grid::new(options, patch, *quick)?;
+pub fn map(Arguments { options, jobs, quick, shard, out }: &Arguments) -> Result<(), Failure> {
+    let grid = Grid::new(options, *quick, &[])?;
     if grid.basis.scenario.idle_clients.len() > 1 {
         terminal::tell("warning: only the highest count of idle connections is used");
     }
@@ -62,14 +51,9 @@ pub fn map(
         Some(shard) => prepare_folder(out, &[&shard.map_file_name()])?,
         None => prepare_folder(out, &output::MAP_FILES)?,
     };
-    let changes =
-        patch.iter().map(|(key, value)| format!(" --patch {}", quoted(format!("{key}={value}"))));
-    let command: String = [options.command("map")]
-        .into_iter()
-        .chain(changes)
-        .chain(quick.then(|| " --quick".to_owned()))
-        .collect();
+    let command = options.command("map") + if *quick { " --quick" } else { "" };
     with_runner(jobs, out, |runner| {
+        let grid = map::widened(runner, grid, options)?;
         let plans = shard.unwrap_or(Shard::WHOLE).share_of(grid.plans.iter().collect());
         let rows = map::rows(runner, &grid, &plans)?;
         let Some(shard) = *shard else { return Ok(publish(grid.basis, rows, &command, &folder)?) };

@@ -1,15 +1,12 @@
 //! The answer in two sentences, with which a report opens.
 
 use pgcurve_experiment::base::numbers::{counted, signed_percent, significant};
-use pgcurve_experiment::results::capacity::{CPU_LIMIT, Capacities, Capacity};
-use pgcurve_experiment::results::comparison::Verdict;
+use pgcurve_experiment::results::capacity::CPU_LIMIT;
+use pgcurve_experiment::results::comparison::{Comparison, Verdict};
 use pgcurve_experiment::results::{PointResult, Results};
 use pgcurve_models::{CLIENT_READ, RUNNING, newest_name};
 
-use super::wording::{at_place, failing, rounded};
-
-/// A better pool is worth a word from this gain on.
-const POOL_GAIN_MIN: f64 = 1.1;
+use super::wording::{failing, rounded};
 
 pub fn answer(results: &Results) -> String {
     match (&results.capacities, results.explanations.first()) {
@@ -20,7 +17,7 @@ pub fn answer(results: &Results) -> String {
             } else {
                 ""
             };
-            of_capacity(found, results) + doubt
+            super::decision::of(found, results) + doubt
         }
         (None, Some(why)) => {
             let name = if results.explanations.len() > 1 {
@@ -34,7 +31,7 @@ pub fn answer(results: &Results) -> String {
     }
 }
 
-fn in_words(event: &str) -> String {
+pub(super) fn in_words(event: &str) -> String {
     let what = match newest_name(event).as_str() {
         CPU_LIMIT => return "the CPU".to_owned(),
         "Lock:transactionid" | "Lock:tuple" => "a hot row",
@@ -49,55 +46,30 @@ fn in_words(event: &str) -> String {
     format!("{what} ({event})")
 }
 
-fn of_capacity(found: &Capacities, results: &Results) -> String {
-    let (first, promise) = (&found.variants[0], significant(found.promise_ms, 4));
-    let best =
-        found.variants.iter().fold(first, |best, it| if it.rate > best.rate { it } else { best });
-    let name = |it: &Capacity| match &results.scenario.variants[..] {
-        [only] => format!("On {}, the server", only.machine.name),
-        _ => format!("The variant {}", it.variant),
+/// What a variant gains and loses against its base, and what it does to a lone client.
+pub(super) fn verdict(comparison: &Comparison) -> String {
+    let Comparison { variant, base, gains, .. } = comparison;
+    let largest = |verdict: Verdict, verb: &str| {
+        let judged = gains.iter().filter(|it| it.verdict == verdict);
+        let gain = judged.max_by(|a, b| a.gain.abs().total_cmp(&b.gain.abs()))?;
+        let range = gain.range.map(|(low, high)| {
+            format!(" (on a real server, {} to {})", signed_percent(low), signed_percent(high))
+        });
+        let (size, clients) = (100.0 * gain.gain.abs(), counted(gain.clients, "client"));
+        Some(format!("{verb} up to {size:.1}%, at {clients}{}", range.unwrap_or_default()))
     };
-    if best.rate == 0.0 {
-        return format!(
-            "No load keeps the promise of {promise} ms: on a server that is nearly idle, the 99th percentile is {} ms. Most of the time goes to {}.",
-            significant(first.p99_ms, 3),
-            in_words(&first.limit)
-        );
-    }
-    let headroom = |it: &Capacity| {
-        found
-            .today
-            .map(|today| format!(", which is {:.1} times today's load", it.rate / today))
-            .unwrap_or_default()
+    let found = [largest(Verdict::Faster, "gains"), largest(Verdict::Slower, "loses")];
+    let found = match Vec::from_iter(found.into_iter().flatten()).join(", and ") {
+        none if !none.is_empty() => none,
+        _ if gains.iter().all(|it| it.verdict == Verdict::TooFewRuns) => {
+            "has too few runs for a verdict".to_owned()
+        }
+        _ => "makes no sure difference".to_owned(),
     };
-    let against = (best.variant != first.variant)
-        .then(|| format!("; {} takes {}", first.variant, rounded(first.rate)));
-    let pool = (best.best_pool.1 > POOL_GAIN_MIN * best.rate).then(|| {
-        format!(
-            ", and a pool of {} in place of {} would take {}",
-            counted(best.best_pool.0, "connection"),
-            best.connections,
-            rounded(best.best_pool.1)
-        )
+    let alone = gains.iter().find(|it| it.clients == 1).map(|it| {
+        format!(" With one client the change is {}: {}.", signed_percent(it.gain), it.verdict)
     });
-    format!(
-        "{} takes about {} transactions a second ({} to {}) with 99 in 100 done within {promise} ms{}{}.{} What breaks first is {}{}{}.",
-        name(best),
-        rounded(best.rate),
-        rounded(best.range.0),
-        rounded(best.range.1),
-        headroom(best),
-        against.unwrap_or_default(),
-        results
-            .points
-            .iter()
-            .find(|it| it.variant == best.variant)
-            .map(failing)
-            .unwrap_or_default(),
-        in_words(&best.limit),
-        best.place.as_ref().map(|place| format!(", {}", at_place(place))).unwrap_or_default(),
-        pool.unwrap_or_default()
-    )
+    format!("Against {base}, {variant} {found}.{}", alone.unwrap_or_default())
 }
 
 fn of_sweep(results: &Results) -> String {

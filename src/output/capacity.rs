@@ -14,12 +14,21 @@ fn about(rate: f64) -> String {
     grouped(rounded(rate, 3))
 }
 
+fn verdict(capacity: &Capacity, load: f64) -> &'static str {
+    match capacity.carries(load) {
+        true => "yes",
+        false if capacity.range.1 >= load => "perhaps",
+        false => "no",
+    }
+}
+
 /// Each with its heading.
 pub fn tables(results: &Results, found: &Capacities) -> Vec<(String, TextTable)> {
     let has_costs = found.variants.iter().any(|it| it.cost_per_million.is_some());
     let mut header = vec!["variant", "rate", "range"];
     header.extend(found.today.map(|_| "times today's"));
-    header.extend(["p99 ms", "limit", "connections", "best pool", "its rate"]);
+    header.extend(found.load.map(|_| "carries the load"));
+    header.extend(["p99 ms", "limit", "best pool", "its rate", "connections now", "their rate"]);
     header.extend(has_costs.then_some("price of 1M transactions"));
     let row = |it: &Capacity| {
         let (low, high) = it.range;
@@ -28,8 +37,10 @@ pub fn tables(results: &Results, found: &Capacities) -> Vec<(String, TextTable)>
         row.extend(found.today.map(|today| {
             format!("{:.1} ({:.1} to {:.1})", it.rate / today, low / today, high / today)
         }));
-        row.extend([significant(it.p99_ms, 3), it.limit.clone(), it.connections.to_string()]);
+        row.extend(found.load.map(|load| verdict(it, load).to_owned()));
+        row.extend([significant(it.p99_ms, 3), it.limit.clone()]);
         row.extend([it.best_pool.0.to_string(), about(it.best_pool.1)]);
+        row.extend([it.connections.to_string(), about(it.rate_with_own_connections())]);
         row.extend(has_costs.then(|| {
             it.cost_per_million.map_or("not known".to_owned(), |cost| significant(cost, 3))
         }));
@@ -97,6 +108,8 @@ pub fn files(results: &Results, found: &Capacities) -> io::Result<[Vec<u8>; 4]> 
         );
         row.extend([it.connections.to_string(), it.best_pool.0.to_string(), rate(it.best_pool.1)]);
         row.push(it.cost_per_million.map(rate).unwrap_or_default());
+        row.push(rate(it.rate_with_own_connections()));
+        row.push(found.load.map_or("", |load| verdict(it, load)).to_owned());
         row
     };
     let probes = found.variants.iter().flat_map(|it| {
@@ -123,7 +136,7 @@ pub fn files(results: &Results, found: &Capacities) -> io::Result<[Vec<u8>; 4]> 
             found.variants.iter().map(capacity),
         )?,
         csv_of(
-            "variant,rate_today,headroom,headroom_low,headroom_high,connections,best_pool,best_pool_rate,cost_per_million",
+            "variant,rate_today,headroom,headroom_low,headroom_high,connections,best_pool,best_pool_rate,cost_per_million,connections_rate,carries_load",
             found.variants.iter().map(headroom),
         )?,
         csv_of(&format!("variant,rate,tps,held,{TIMES}"), probes)?,

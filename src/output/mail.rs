@@ -1,5 +1,7 @@
 //! A summary to paste into a mail: plain text within 72 columns, and LWLOCK_STATS counters.
 
+use std::collections::BTreeSet;
+
 use pgcurve_experiment::base::numbers::{counted, grouped, signed_percent};
 use pgcurve_experiment::results::comparison::Comparison;
 use pgcurve_experiment::results::explanation::Explanation;
@@ -7,6 +9,7 @@ use pgcurve_experiment::results::{PointResult, Results, VariantRecord};
 use pgcurve_experiment::scenario::quoted;
 use pgcurve_models::{PROTOCOL, SCALE, WAIT_EVENT_NAMES, event_in_era, wait_event_of};
 
+use super::confirming;
 use super::summary::wrapped;
 
 pub(super) const WIDTH: usize = 72;
@@ -20,7 +23,9 @@ pub fn mail(results: &Results, command: &str) -> String {
         results.pgcurve_version,
         counted(scenario.runs, "run")
     );
-    let mut parts = vec![wrapped(&opening, WIDTH), command_lines(command)];
+    let verdicts = results.comparisons.iter().map(|it| wrapped(&super::answer::verdict(it), WIDTH));
+    let mut parts =
+        Vec::from_iter(verdicts.chain([wrapped(&opening, WIDTH), command_lines(command)]));
     let curves = || {
         let curves = results.points.chunk_by(|a, b| a.variant == b.variant);
         curves.filter_map(|curve| Some((curve, scenario.variant_of(&curve[0])?)))
@@ -39,10 +44,30 @@ pub fn mail(results: &Results, command: &str) -> String {
     parts.extend(
         by_function.map(|(heading, table)| format!("{}\n{table}", wrapped(&heading, WIDTH))),
     );
+    parts.extend(results.comparisons.first().and_then(|it| confirmation(it, results)));
     parts.extend(results.caveats.iter().map(|caveat| wrapped(caveat, WIDTH)));
     parts.push(wrapped("The counters are in the format of LWLOCK_STATS, for 1,000 transactions, added up over all backends and all locks of one name.", WIDTH));
     parts.extend(curves().map(|(curve, variant)| counters(&curve[curve.len() - 1], variant)));
     parts.join("\n\n") + "\n"
+}
+
+/// For one client, the best case and the worst.
+fn confirmation(comparison: &Comparison, results: &Results) -> Option<String> {
+    let base = results.scenario.variants.iter().find(|it| it.name == comparison.base)?;
+    let gains = || comparison.gains.iter();
+    let best = gains().max_by(|a, b| a.gain.total_cmp(&b.gain))?;
+    let worst = gains().min_by(|a, b| a.gain.total_cmp(&b.gain))?;
+    let clients = Vec::from_iter(BTreeSet::from([1, best.clients, worst.clients]));
+    let lines = confirming::commands(base, &clients, best.idle_clients);
+    (!lines.is_empty()).then(|| confirming_text("To check this", &lines))
+}
+
+/// Not indented, so that a shell finds the end of a text within them.
+pub(super) fn confirming_text(purpose: &str, lines: &[String]) -> String {
+    let heading = format!(
+        "{purpose} on a real machine, run these against each build, with the settings that the comments give:"
+    );
+    format!("{}\n\n{}", wrapped(&heading, WIDTH), lines.join("\n"))
 }
 
 /// Broken only between words, so that a shell takes it as it stands.
@@ -121,7 +146,11 @@ fn gains(comparison: &Comparison, has_idle: bool) -> String {
     };
     let span = |ends: Option<(f64, f64)>, decimals: usize| {
         ends.map_or("not known".to_owned(), |(low, high)| {
-            format!("{:+.decimals$} to {:+.decimals$}", 100.0 * low, 100.0 * high)
+            let [low, high] = [low, high].map(|end| match format!("{:+.decimals$}", 100.0 * end) {
+                text if text.contains(|digit| ('1'..='9').contains(&digit)) => text,
+                zero => zero[1..].to_owned(),
+            });
+            format!("{low} to {high}")
         })
     };
     let heading = wrapped(&format!("{}, against {}", comparison.variant, comparison.base), WIDTH);

@@ -3,12 +3,12 @@
 use std::io;
 
 use pgcurve_experiment::base::files::Folder;
-use pgcurve_experiment::base::numbers::{counted, signed_percent, significant};
+use pgcurve_experiment::base::numbers::{counted, grouped, signed_percent, significant};
 use pgcurve_experiment::base::sheets::{as_text, csv_of};
 use pgcurve_experiment::results::comparison::Verdict;
 use pgcurve_experiment::results::map::{Cell, Heading, Map, Row};
 
-use super::mail::{WIDTH, command_lines};
+use super::mail::{WIDTH, command_lines, confirming_text};
 use super::plot::{HeatMap, Picture};
 use super::summary::{printable, wrapped};
 
@@ -47,6 +47,7 @@ pub fn map_text(map: &Map, command: &str) -> String {
         answer(map).join(" "),
     ];
     let mut parts: Vec<String> = opening.iter().map(|text| wrapped(text, WIDTH)).collect();
+    parts.extend(cost_alone(map).iter().chain(&tried(map)).map(|text| wrapped(text, WIDTH)));
     parts.extend(map.panels().map(|(workload, rows)| table(map, workload, rows)));
     let probed = map.rows.iter().flat_map(|row| row.probes.iter().map(move |cell| (row, cell)));
     let losses: Vec<String> = probed
@@ -59,8 +60,60 @@ pub fn map_text(map: &Map, command: &str) -> String {
             .then(|| format!("Between the columns it also loses: {}.", losses.join("; "))),
     );
     parts.extend(closing.iter().chain(&basis.caveats).map(|text| wrapped(text, WIDTH)));
-    parts.push(command_lines(command));
+    let cases = [(Verdict::Faster, "best case"), (Verdict::Slower, "worst case")];
+    parts.extend(cases.into_iter().flat_map(|(verdict, name)| case(map, verdict, name)));
+    parts.extend(["This command makes the map again:".to_owned(), command_lines(command)]);
     printable(&parts.join("\n\n")) + "\n"
+}
+
+fn largest(map: &Map, verdict: Verdict) -> Option<(&Row, &Cell)> {
+    map.judged(verdict).max_by(|a, b| a.1.gain.abs().total_cmp(&b.1.gain.abs()))
+}
+
+fn closer_look(row: &Row, cell: &Cell) -> String {
+    format!("{} --clients {}", row.command, cell.clients)
+}
+
+/// What explains the largest gain or loss, and how to check it.
+fn case(map: &Map, verdict: Verdict, name: &str) -> Vec<String> {
+    let Some((row, cell)) = largest(map, verdict).filter(|it| !it.0.command.is_empty()) else {
+        return Vec::new();
+    };
+    let sleeps = cell.sleeps.as_ref().map(|(lock, sleeps)| {
+        let [base, patch] = sleeps.map(|it| grouped(it.round()));
+        format!(" In 1,000 transactions, the sleeps on {lock} go from {base} to {patch}.")
+    });
+    let (place, sleeps) = (place(row, cell), sleeps.unwrap_or_default());
+    let opening = format!("The {name} is {place}.{sleeps} This command looks closer:");
+    let real = (!cell.real_commands.is_empty())
+        .then(|| confirming_text(&format!("To check the {name}"), &cell.real_commands));
+    let simulated = [wrapped(&opening, WIDTH), command_lines(&closer_look(row, cell))];
+    simulated.into_iter().chain(real).collect()
+}
+
+fn cost_alone(map: &Map) -> Option<String> {
+    let alone = map.cells().filter(|it| it.1.clients == 1 && !it.1.is_same);
+    let (row, cell) = alone.min_by(|a, b| a.1.gain.total_cmp(&b.1.gain))?;
+    Some(format!(
+        "With one client its lowest result is {}, for {} on {}: {}.",
+        signed_percent(cell.gain),
+        row.workload,
+        row.machine,
+        cell.verdict
+    ))
+}
+
+fn tried(map: &Map) -> Option<String> {
+    let sentence = |is_reached: bool, opening: &str| {
+        let trials = map.basis.only_tried.iter().filter(|it| it.is_reached == is_reached);
+        let names = Vec::from_iter(trials.map(|it| it.workload.as_str()));
+        (!names.is_empty()).then(|| format!("{opening}: {}.", names.join(", ")))
+    };
+    let sentences = [
+        sentence(true, "These workloads were tried briefly, and showed less"),
+        sentence(false, "These do not reach the change"),
+    ];
+    sentences.into_iter().flatten().reduce(|one, other| format!("{one} {other}"))
 }
 
 fn legend(map: &Map) -> String {
@@ -83,13 +136,14 @@ fn place(row: &Row, cell: &Cell) -> String {
 /// The best gain and the worst regression.
 fn answer(map: &Map) -> Vec<String> {
     if map.cells().all(|it| it.1.is_same) {
-        return vec!["The patch changed no step of any run on this map.".to_owned()];
+        return vec![
+            "No workload on this map reaches the change: it changed no step of any run, so the map says nothing of what it gains or costs.".to_owned(),
+        ];
     }
     let cells = map.cells().count();
     let sentence = |verdict: Verdict, verb: &str, most: &str| {
         let count = map.judged(verdict).count();
-        let (row, cell) =
-            map.judged(verdict).max_by(|a, b| a.1.gain.abs().total_cmp(&b.1.gain.abs()))?;
+        let (row, cell) = largest(map, verdict)?;
         let [low, high] = [cell.range.0, cell.range.1].map(signed_percent);
         Some(format!(
             "It {verb} in {count} of {cells} points. The {most} is {}, for {} (on a real server, {low} to {high}).",
@@ -104,7 +158,8 @@ fn answer(map: &Map) -> Vec<String> {
         } else {
             String::new()
         };
-        format!("No regression was found.{hidden}")
+        let reached = map.cells().filter(|it| !it.1.is_same).count();
+        format!("It has no sure loss in the {reached} points that reach the change.{hidden}")
     };
     vec![
         sentence(Verdict::Faster, "wins", "best")
@@ -155,7 +210,7 @@ fn table(map: &Map, workload: &Heading, rows: &[Row]) -> String {
 
 fn csv(map: &Map) -> io::Result<Vec<u8>> {
     let header = "machine,workload,clients,base_tps,gain_percent,gain_low_percent,gain_high_percent,\
-                  range_low_percent,range_high_percent,verdict,pairs,steady";
+                  range_low_percent,range_high_percent,verdict,pairs,steady,command";
     let line = |(row, cell): (&Row, &Cell)| {
         let mut line = vec![
             as_text(&row.machine),
@@ -169,6 +224,7 @@ fn csv(map: &Map) -> io::Result<Vec<u8>> {
             cell.verdict.to_string(),
             cell.pairs.to_string(),
             if cell.is_steady { "yes" } else { "no" }.to_owned(),
+            as_text(&closer_look(row, cell)),
         ]);
         line
     };

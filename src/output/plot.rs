@@ -4,6 +4,7 @@ mod across;
 mod axis;
 mod draw;
 mod figure;
+mod gains;
 mod heat;
 mod latency;
 mod over_time;
@@ -36,6 +37,8 @@ pub struct Chart {
     y: Axis,
     series: Vec<Series>,
     guides: Vec<Guide>,
+    /// A panel under it.
+    gains: Option<Box<Chart>>,
     /// Points around a diagonal, not curves.
     is_scatter: bool,
     /// One of several, whose x axes must line up.
@@ -98,7 +101,7 @@ impl Chart {
             caveats.join(" "),
             own_settings(scenario),
         ];
-        Chart {
+        let chart = Chart {
             title: scenario.title.clone(),
             subtitle: subtitle(results),
             settings: shared_settings(scenario, &[]),
@@ -107,9 +110,12 @@ impl Chart {
             y,
             series,
             guides: Vec::new(),
+            gains: None,
             is_scatter: false,
             is_panel: scenario.is_over_time(),
-        }
+        };
+        let gains = chart.gains(results, &across).filter(|_| !chart.is_panel);
+        Chart { gains: gains.map(Box::new), ..chart }
     }
 
     fn dots(&self) -> impl Iterator<Item = &Dot> {
@@ -149,6 +155,7 @@ impl Chart {
             y: Axis::logarithmic("Simulated transactions a second", low, high),
             series,
             guides: Vec::new(),
+            gains: None,
             is_scatter: true,
             is_panel: false,
         }

@@ -3,8 +3,10 @@
 mod limit;
 mod moments;
 mod search;
+mod sizes;
 
-use pgcurve_experiment::input::InputError;
+use std::collections::BTreeMap;
+
 use pgcurve_experiment::results::capacity::{Capacities, Capacity, Probe};
 use pgcurve_experiment::results::{Basis, PointResult, Results};
 use pgcurve_experiment::scenario::{Scenario, Variant};
@@ -20,6 +22,11 @@ const POOLS: [f64; 5] = [0.5, 1.0, 2.0, 4.0, 8.0];
 const AS_GOOD: f64 = 0.96;
 /// About how many points one variant takes.
 const POINTS: usize = 18;
+/// About how many sizes of a series a search takes.
+const SIZES_TRIED: usize = 3;
+
+/// With the probes that found it, and its caveats.
+type Answer = (Capacity, Found, Vec<String>);
 
 pub struct Question<'a> {
     pub runner: &'a Runner,
@@ -27,22 +34,14 @@ pub struct Question<'a> {
     pub promise_ms: f64,
     /// By the name of a variant or of a machine, for an hour.
     pub prices: &'a [(String, f64)],
+    /// The rate that a machine is sought for.
+    pub load: Option<f64>,
+    /// The user has chosen the connections, so a better pool is only mentioned.
+    pub keeps_connections: bool,
     /// The user has chosen how long a run is.
     pub keeps_length: bool,
     /// The user has asked for each of the moments of a scenario over time.
     pub keeps_moments: bool,
-}
-
-pub fn check_prices(scenario: &Scenario, prices: &[(String, f64)]) -> Result<(), InputError> {
-    let mut names: Vec<&str> = scenario.variants.iter().flat_map(names_of).collect();
-    names.sort_unstable();
-    names.dedup();
-    match prices.iter().find(|price| !names.contains(&price.0.as_str())) {
-        Some((name, _)) => {
-            Err(InputError::unknown("variant or machine", name, names).within("--price"))
-        }
-        None => Ok(()),
-    }
 }
 
 impl Question<'_> {
@@ -59,12 +58,9 @@ impl Question<'_> {
     }
 
     fn of_each_variant(&self) -> Result<Results, SweepError> {
-        self.runner.expect(POINTS * self.scenario.variants.len() * self.scenario.runs as usize);
         let (mut capacities, mut variants, mut points, mut caveats) =
             (Vec::new(), Vec::new(), Vec::new(), Vec::new());
-        for (capacity, mut found, own_caveats) in
-            in_parallel(&self.scenario.variants, |variant| self.of_variant(variant))?
-        {
+        for (capacity, mut found, own_caveats) in self.answers()? {
             let (variant, point) = found.probes.swap_remove(found.shown);
             points.push(PointResult {
                 range: Some(capacity.range).filter(|_| capacity.rate > 0.0),
@@ -84,17 +80,54 @@ impl Question<'_> {
         let mut results = Results::new(Basis::new(&shown), Vec::new());
         let mut caveats = merged(&caveats);
         caveats.extend(caveats::of_releases(self.scenario));
-        let observed = self.scenario.observed.as_ref().and_then(|it| it.rate);
-        let today = self.scenario.variants[0].offered_rate().or(observed);
-        results.capacities =
-            Some(Capacities { promise_ms: self.promise_ms, today, variants: capacities });
+        let (promise_ms, today, load) = (self.promise_ms, rate_today(self.scenario), self.load);
+        results.capacities = Some(Capacities { promise_ms, today, load, variants: capacities });
         Ok(Results { points, caveats, comparisons: Vec::new(), ..results })
     }
 
-    fn of_variant(&self, variant: &Variant) -> Result<(Capacity, Found, Vec<String>), SweepError> {
-        let search = Search::new(self, variant);
-        let (flat_out, run) = search.flat_out()?;
+    fn answers(&self) -> Result<Vec<Answer>, SweepError> {
+        let Scenario { variants, runs, .. } = self.scenario;
+        let Some(load) = self.load else {
+            self.runner.expect(POINTS * variants.len() * *runs as usize);
+            return in_parallel(variants, |variant| self.of_variant(variant));
+        };
+        let climb = |ladder: &Vec<&Variant>| {
+            let cpus = Vec::from_iter(ladder.iter().map(|it| sizes::cpus_of(it)));
+            let mut answers: BTreeMap<usize, Answer> = BTreeMap::new();
+            loop {
+                let tried = answers.iter().map(|(&place, answer)| (place, &answer.0)).collect();
+                let Some(place) = sizes::next(&cpus, &tried, load) else {
+                    return Ok::<_, SweepError>(answers.into_values());
+                };
+                answers.insert(place, self.of_variant(ladder[place])?);
+            }
+        };
+        let ladders = sizes::ladders(variants);
+        let tries: usize = ladders.iter().map(|ladder| ladder.len().min(SIZES_TRIED)).sum();
+        self.runner.expect(POINTS * tries * *runs as usize);
+        Ok(in_parallel(&ladders, climb)?.into_iter().flatten().collect())
+    }
+
+    fn of_variant(&self, variant: &Variant) -> Result<Answer, SweepError> {
+        let own = Search::new(self, variant);
+        let own_run = own.flat_out()?;
+        let own_tps = own_run.0.tps;
+        let (pool, pool_tps) = best_pool(&own, own_tps)?;
+        let pooled = with_pool(&own, pool);
+        let is_pool_main = pool_tps > own_tps && !self.keeps_connections;
+        let (search, other, other_tps, (flat_out, run)) = match is_pool_main {
+            true => (&pooled, &own, own_tps, pooled.flat_out()?),
+            false => (&own, &pooled, pool_tps, own_run),
+        };
         let found = search.with_curve(flat_out.tps)?;
+        let other_rate = match is_pool_main || pool != own.connections() && pool_tps > found.rate {
+            true => other.near(other_tps, found.rate / flat_out.tps)?.rate,
+            false => 0.0,
+        };
+        let best_pool = match other_rate > found.rate {
+            true => (other.connections(), other_rate),
+            false => (search.connections(), found.rate),
+        };
         // The range and the caveats of the server at its limit are those of its capacity.
         let alone = Scenario {
             variants: vec![search.unpaced()],
@@ -133,7 +166,9 @@ impl Question<'_> {
         };
         let capacity = Capacity {
             variant: variant.name.clone(),
-            connections: search.connections(),
+            cpus: sizes::cpus_of(variant),
+            connections: own.connections(),
+            own_rate: is_pool_main.then_some(other_rate),
             rate: found.rate,
             range: (found.rate * low / flat_out.tps, found.rate * high / flat_out.tps),
             p99_ms: found.probes[found.shown].1.latency.p99_ms,
@@ -141,7 +176,8 @@ impl Question<'_> {
                 .place_of_most(run.statement_seconds.into_iter(), None)
                 .filter(|_| waits_for_rows),
             limit,
-            best_pool: self.best_pool(&search, flat_out.tps, found.rate)?,
+            best_pool,
+            price: price.map(|price| price.1),
             cost_per_million: price
                 .filter(|_| found.rate > 0.0)
                 .map(|price| price.1 / 3600.0 / found.rate * 1e6),
@@ -149,51 +185,45 @@ impl Question<'_> {
         };
         Ok((capacity, found, judged.caveats))
     }
+}
 
-    /// By what each does flat out. Only the best is then held to the promise.
-    fn best_pool(
-        &self,
-        own: &Search,
-        own_tps: f64,
-        own_rate: f64,
-    ) -> Result<(u32, f64), SweepError> {
-        let cpus = own.variant.topology_in_use().online_cpus() as f64;
-        let mut sizes: Vec<u32> = POOLS.iter().map(|each| (each * cpus).ceil() as u32).collect();
-        sizes.extend((cpus < 8.0).then_some(32 * cpus as u32));
-        sizes.retain(|&size| size != own.connections());
-        sizes.dedup();
-        let search = |size: u32| Search {
-            variant: own.variant.with(&[(&POOL_SIZE, f64::from(size))]),
-            clients: if own.connections() < own.clients { own.clients.max(size) } else { size },
-            ..*own
-        };
-        sizes.retain(|&size| search(size).fits_in_memory());
-        let mut tried: Vec<(u32, f64)> = Vec::new();
-        for size in sizes {
-            tried.push((size, search(size).flat_out()?.0.tps));
-            // Larger pools are the slowest to simulate, and no better once two in a row were not.
-            let (earlier, last) = tried.split_at(tried.len().saturating_sub(2));
-            if earlier.iter().any(|one| last.iter().all(|other| one.1 >= AS_GOOD * other.1)) {
-                break;
-            }
-        }
-        tried.push((own.connections(), own_tps));
-        let best = tried.iter().map(|it| it.1).fold(0.0, f64::max);
-        let (size, tps) = tried
-            .into_iter()
-            .filter(|it| it.1 >= AS_GOOD * best)
-            .min_by_key(|it| it.0)
-            .expect("one is the best");
-        let rate = match size == own.connections() || tps <= own_rate {
-            true => own_rate,
-            false => search(size).near(tps, own_rate / own_tps)?.rate,
-        };
-        Ok(if rate > own_rate { (size, rate) } else { (own.connections(), own_rate) })
+fn with_pool<'a>(own: &Search<'a>, size: u32) -> Search<'a> {
+    Search {
+        variant: own.variant.with(&[(&POOL_SIZE, f64::from(size))]),
+        clients: if own.connections() < own.clients { own.clients.max(size) } else { size },
+        ..*own
     }
 }
 
-fn names_of(variant: &Variant) -> [&str; 2] {
+/// The smallest that does about as well as any flat out, with what it does.
+fn best_pool(own: &Search, own_tps: f64) -> Result<(u32, f64), SweepError> {
+    let cpus = sizes::cpus_of(&own.variant);
+    let mut sizes = Vec::from_iter(POOLS.iter().map(|each| (each * f64::from(cpus)).ceil() as u32));
+    sizes.extend((cpus < 8).then_some(32 * cpus));
+    sizes.dedup();
+    sizes.retain(|&size| size != own.connections() && with_pool(own, size).fits_in_memory());
+    let mut tried: Vec<(u32, f64)> = Vec::new();
+    for size in sizes {
+        tried.push((size, with_pool(own, size).flat_out()?.0.tps));
+        // Larger pools are the slowest to simulate, and no better once two in a row were not.
+        let (earlier, last) = tried.split_at(tried.len().saturating_sub(2));
+        if earlier.iter().any(|one| last.iter().all(|other| one.1 >= AS_GOOD * other.1)) {
+            break;
+        }
+    }
+    tried.push((own.connections(), own_tps));
+    let best = tried.iter().map(|it| it.1).fold(0.0, f64::max);
+    let good = tried.into_iter().filter(|it| it.1 >= AS_GOOD * best);
+    Ok(good.min_by_key(|it| it.0).expect("one is the best"))
+}
+
+pub fn names_of(variant: &Variant) -> [&str; 2] {
     [&variant.name, &variant.sheet.name]
+}
+
+/// The rate that the scenario offers, or else that of the server which it was imported from.
+pub fn rate_today(scenario: &Scenario) -> Option<f64> {
+    scenario.variants[0].offered_rate().or(scenario.observed.as_ref().and_then(|it| it.rate))
 }
 
 /// The variants' caveats, each once. One that not all have names those that have it.

@@ -1,22 +1,27 @@
 //! Where a patch wins and where it loses: paired runs over machines, workloads and loads.
 
 mod grid;
+mod library;
 
+use std::cmp::Reverse;
 use std::ops::Range;
 
 use pgcurve_experiment::base::statistics::median;
 use pgcurve_experiment::estimate::{Estimate, Estimator, PAIRS_MIN};
+use pgcurve_experiment::results::VariantRecord;
 use pgcurve_experiment::results::comparison::Verdict;
-use pgcurve_experiment::results::map::{Cell, Row};
-use pgcurve_experiment::scenario::Variant;
-use pgcurve_experiment::sweep::{Point, Runner, SweepError, in_parallel};
+use pgcurve_experiment::results::map::{Cell, Row, Trial};
+use pgcurve_experiment::scenario::{Options, Variant};
+use pgcurve_experiment::sweep::{Point, QuestionError, Runner, SweepError, in_parallel};
 use pgcurve_experiment::verdicts::ranges::spanning;
 use pgcurve_models::{
     Measurement, PRECISION, STRETCH_MAX, TRANSACTIONS, statements_per_transaction,
 };
 
+use crate::output::confirming;
 pub use grid::Grid;
-use grid::{Builds, Plan};
+use grid::{Builds, Plan, has_one_workload};
+use library::FURTHER;
 
 /// A quick map's run has so many statements, and so many more for each client.
 const STATEMENTS: (f64, f64) = (7000.0, 50.0);
@@ -26,11 +31,47 @@ const QUICK_PRECISION: f64 = 0.1;
 const FULL_PRECISION: f64 = 0.05;
 /// On either side of a row's lowest gain.
 const PROBES: usize = 2;
+const MACHINES_TRIED: usize = 2;
+/// In 1,000 transactions. A smaller change explains nothing.
+const SLEEPS_MIN: f64 = 10.0;
 
 struct Mapper<'a> {
     runner: &'a Runner,
     grid: &'a Grid,
     estimator: Estimator,
+    is_quick: bool,
+}
+
+/// The grid, with those workloads of the library in which the patch makes the largest difference.
+///
+/// Each is tried with one pair of short runs, on the two largest machines with a client for each CPU.
+pub fn widened(runner: &Runner, grid: Grid, options: &Options) -> Result<Grid, QuestionError> {
+    if has_one_workload(options, &grid.scenario.variants[0]) {
+        return Ok(grid);
+    }
+    let cpus = |plan: &Plan| plan.builds[0].topology_in_use().online_cpus() as u32;
+    let mut trials: Vec<(usize, Plan)> = Vec::new();
+    for (place, entry) in FURTHER.iter().enumerate() {
+        // A real build or a small machine cannot run each of them.
+        let Ok(Grid { mut plans, .. }) = Grid::new(options, true, &[place]) else { continue };
+        plans.retain(|plan| plan.workload == entry.name);
+        plans.sort_by_key(|plan| Reverse(cpus(plan)));
+        trials.extend(plans.into_iter().take(MACHINES_TRIED).map(|plan| (place, plan)));
+    }
+    runner.expect(2 * trials.len());
+    let mapper = Mapper { runner, grid: &grid, estimator: Estimator::among(1), is_quick: true };
+    let tried = in_parallel(&trials, |(place, plan)| {
+        let nearest = plan.clients.iter().min_by_key(|it| it.abs_diff(cpus(plan)));
+        Ok::<_, SweepError>((*place, mapper.cell(plan, *nearest.expect("a row has a load"), &[])?))
+    })?;
+    let kept = library::telling(&tried);
+    let mut wide = Grid::new(options, grid.basis.is_quick, &kept)?;
+    for same in tried.chunk_by(|a, b| a.0 == b.0).filter(|it| !kept.contains(&it[0].0)) {
+        let is_reached = same.iter().any(|it| !it.1.is_same);
+        let workload = FURTHER[same[0].0].name.to_owned();
+        wide.basis.only_tried.push(Trial { workload, is_reached });
+    }
+    Ok(wide)
 }
 
 /// Those of the grid's rows that are given.
@@ -38,25 +79,29 @@ pub fn rows(runner: &Runner, grid: &Grid, plans: &[&Plan]) -> Result<Vec<Row>, S
     let loads = grid.basis.loads.len();
     runner.expect(plans.len() * loads * 2 * PAIRS_MIN);
     let estimator = Estimator::among(grid.plans.len() * (loads + PROBES) * grid.basis.looks.len());
-    let mapper = Mapper { runner, grid, estimator };
+    let mapper = Mapper { runner, grid, estimator, is_quick: grid.basis.is_quick };
     in_parallel(plans, |plan| mapper.row(plan))
 }
 
 impl Mapper<'_> {
     fn row(&self, plan: &Plan) -> Result<Row, SweepError> {
-        let cells = in_parallel(&plan.clients, |&clients| self.cell(plan, clients))?;
-        let probes = in_parallel(&around_the_worst(&cells), |&clients| self.cell(plan, clients))?;
-        Ok(Row { machine: plan.machine.clone(), workload: plan.workload.clone(), cells, probes })
+        let cell = |&clients: &u32| self.cell(plan, clients, &self.grid.basis.looks);
+        let cells = in_parallel(&plan.clients, cell)?;
+        let probes = in_parallel(&around_the_worst(&cells), cell)?;
+        let [machine, workload, command] =
+            [&plan.machine, &plan.workload, &plan.command].map(String::clone);
+        Ok(Row { machine, workload, cells, probes, command })
     }
 
-    fn cell(&self, plan: &Plan, clients: u32) -> Result<Cell, SweepError> {
+    fn cell(&self, plan: &Plan, clients: u32, looks: &[u32]) -> Result<Cell, SweepError> {
         let builds = plan.builds.each_ref().map(|build| self.shortened(build, clients));
-        let [mut base, mut patch] = self.runs(&builds, clients, 0..1)?;
+        let load = (clients, plan.idle_clients);
+        let [mut base, mut patch] = self.runs(&builds, load, 0..1)?;
         let is_same =
             base[0].fingerprint == patch[0].fingerprint && base[0].tps() == patch[0].tps();
         // Code that thousands of statements never reach is too rare to show in a few runs more.
-        for &look in self.grid.basis.looks.iter().filter(|_| !is_same) {
-            let [of_base, of_patch] = self.runs(&builds, clients, base.len() as u32..look)?;
+        for &look in looks.iter().filter(|_| !is_same) {
+            let [of_base, of_patch] = self.runs(&builds, load, base.len() as u32..look)?;
             base.extend(of_base);
             patch.extend(of_patch);
             if !self.estimator.of_runs(&patch, &base).is_open {
@@ -80,6 +125,12 @@ impl Mapper<'_> {
             pairs: base.len() as u32,
             is_same,
             is_steady,
+            sleeps: sleeps_that_changed([&base, &patch]),
+            real_commands: confirming::commands(
+                &VariantRecord::new(&plan.builds[0]),
+                &[clients],
+                plan.idle_clients,
+            ),
         })
     }
 
@@ -91,7 +142,7 @@ impl Mapper<'_> {
         if self.grid.keeps_length {
             return build.clone();
         }
-        let (length, precision) = match self.grid.basis.is_quick {
+        let (length, precision) = match self.is_quick {
             true => (1.0, QUICK_PRECISION),
             false => (FULL_LENGTH, FULL_PRECISION),
         };
@@ -109,15 +160,27 @@ impl Mapper<'_> {
     fn runs(
         &self,
         builds: &Builds,
-        clients: u32,
+        (clients, idle_clients): (u32, u32),
         runs: Range<u32>,
     ) -> Result<[Vec<Measurement>; 2], SweepError> {
-        let (scenario, idle_clients) = (&self.grid.scenario, self.grid.scenario.highest_load().1);
+        let scenario = &self.grid.scenario;
         let both = in_parallel(builds, |variant| {
             self.runner.runs(scenario, Point { variant, clients, idle_clients }, runs.clone())
         })?;
         Ok(both.try_into().expect("there are two builds"))
     }
+}
+
+fn sleeps_that_changed(builds: [&[Measurement]; 2]) -> Option<(String, [f64; 2])> {
+    let rate = |runs: &[Measurement], lock: &str| {
+        let own = runs.iter().flat_map(|run| &run.locks).filter(|it| it.0 == lock);
+        let transactions: u64 = runs.iter().map(|run| run.responses.count).sum();
+        1000.0 * own.map(|it| it.1.blk).sum::<u64>() as f64 / transactions.max(1) as f64
+    };
+    let locks = builds.iter().flat_map(|runs| &runs[0].locks);
+    let both = locks.map(|(lock, _)| (lock.clone(), builds.map(|runs| rate(runs, lock))));
+    let change = |(_, [base, patch]): &(String, [f64; 2])| (patch - base).abs();
+    both.max_by(|a, b| change(a).total_cmp(&change(b))).filter(|it| change(it) >= SLEEPS_MIN)
 }
 
 /// Client counts halfway to the neighbours of the lowest gain, if that may be a loss.

@@ -29,6 +29,7 @@ const WAITS_DOUBT: f64 = 1.0;
 const RATIO_MIN: f64 = 1e-3;
 /// Of the busy sessions. A rarer wait tells nothing.
 const SHARE_MIN: f64 = 0.01;
+const DEVICE_USE_MIN: f64 = 1e-4;
 const BLOCKS_MIN: f64 = 0.25;
 
 const OWN_WORK: &[&str] = &["CPU", "CacheStall", "Spin", "DeadRows"];
@@ -66,13 +67,7 @@ pub fn calibrate(
     given: &[String],
 ) -> Result<Matched, QuestionError> {
     let variant = scenario.variants[0].clone();
-    let open = Open {
-        core_speed: variant.sheet.value("core_speed"),
-        step_us: 0.0,
-        gap_us: f64::MAX,
-        rows: 1.0,
-        advisory_keys: 1.0,
-    };
+    let open = Open::at_start(variant.sheet.value("core_speed"));
     let matched = Matched { variant, workload_text: String::new(), choices: Vec::new() };
     let mut matcher = Matcher { imported, given, matched, open };
     matcher.rewrite()?;
@@ -134,8 +129,11 @@ impl Matcher<'_> {
             None => own.max(unwaiting - in_kernel),
         };
         let draft = &self.imported.draft;
-        let (simulated_us, observed_us) =
-            (1e6 * seconds / run.responses.count as f64, draft.cpu_us(self.open.core_speed));
+        // Of the mix that this run has drawn, in which a heavy kind has its luck.
+        let kinds = draft.kinds(self.open.core_speed).into_iter().zip(&run.transactions);
+        let observed: f64 = kinds.map(|(kind, (_, done))| kind.3 * done.count as f64).sum();
+        let [simulated_us, observed_us] =
+            [1e6 * seconds, observed].map(|us| us / run.responses.count as f64);
         let excess_us = (simulated_us - observed_us).clamp(-observed_us, observed_us)
             * (observed_us / simulated_us).min(1.0).sqrt();
         self.open.step_us =
@@ -189,7 +187,16 @@ impl Matcher<'_> {
         self.open.rows *= if has_rows { factor(ROWS) } else { 1.0 };
         self.open.advisory_keys *= if has_keys { factor(&["Lock:advisory"]) } else { 1.0 };
         for (key, events, start) in BY_WAITS {
-            if let Some((factor, true)) = excess(events).filter(|_| self.is_open(key)) {
+            // A read from the kernel's cache and a write of the log wait too, but for no device.
+            let device = ["data_disks", "log_device"]
+                .into_iter()
+                .zip(["disk_read_us", "log_flush_us"])
+                .find(|it| it.1 == key);
+            let is_idle = |(name, _): (&str, &str)| {
+                run.utilisation.iter().any(|it| it.0 == name && it.1 < DEVICE_USE_MIN)
+            };
+            let can_act = self.is_open(key) && !device.is_some_and(is_idle);
+            if let Some((factor, true)) = excess(events).filter(|_| can_act) {
                 let old = Some(self.matched.variant.number(key)?.0)
                     .filter(|&old| old > 0.0)
                     .unwrap_or(start);

@@ -139,3 +139,39 @@ mod long {
         assert!(gain("prune_partitions") > 0.1 && gain("secondary_indexes") > 0.0);
     }
 }
+#[test]
+fn a_load_gets_the_smallest_machine_that_carries_it_and_the_cheapest() {
+    let desk = desk_with(
+        r#"(format: 1, tables: [], transactions: [(name: "think", statements: [(execute_us: 1000)])])"#,
+    );
+    desk.write("prices.csv", "Machine,Price\nc7g.2xlarge,$0.29\nm7g.2xlarge,0.33\nx9.huge,n/a\n");
+    let printed = desk.succeed(
+        "capacity --workload w.ron --machine c7g.*,m7g.*large --p99 100ms --set rate=1000 --load 3x --price prices.csv --set transactions=600",
+    );
+    let rows = desk.table("capacity.csv");
+    let carries = |row: &&crate::Row| number(row, "rate_low") >= 3000.0;
+    let own = Vec::from_iter(rows.iter().filter(|row| row["variant"].starts_with("c7g")));
+    let smallest = own.iter().position(carries).unwrap();
+    assert!(smallest > 0 && own.len() <= 4, "{printed}");
+    let opening = printed.split_whitespace().take(30).collect::<Vec<_>>().join(" ");
+    assert!(opening.contains("3,000") && opening.contains(&own[smallest]["variant"]), "{printed}");
+
+    let unknown = desk.pgcurve("capacity --workload w.ron --p99 1s --load 3x");
+    assert!(unknown.status == 2 && unknown.stderr.contains("today's load"), "{}", unknown.stderr);
+}
+
+#[test]
+fn each_machine_gets_its_best_pool_and_two_variants_get_a_verdict() {
+    let desk = desk_with(
+        r#"(format: 1, tables: [], transactions: [(name: "think", statements: [(execute_us: 1000)])])"#,
+    );
+    desk.write("s.ron", r#"(format: 1, workload: "w.ron", clients: [2])"#);
+    let printed = desk.succeed(
+        "capacity s.ron --machine c7g.large,c7g.4xlarge --p99 100ms --set transactions=600",
+    );
+    let (rates, headroom) = (desk.table("capacity.csv"), desk.table("headroom.csv"));
+    // Eight times the CPUs, of which two connections use two.
+    assert_within("pooled", number(&rates[1], "rate") / number(&rates[0], "rate"), 5.0..=9.0);
+    assert!(number(&headroom[1], "connections_rate") < 1.3 * number(&rates[0], "rate"));
+    assert!(printed.contains("c7g.4xlarge is better"), "{printed}");
+}

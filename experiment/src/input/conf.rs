@@ -1,4 +1,5 @@
-//! A server's settings, from postgresql.conf with its includes, `SHOW ALL` or `pg_settings`.
+//! A server's settings, from postgresql.conf with its includes, `ALTER SYSTEM` statements, `SHOW ALL`,
+//! `\dconfig` or `pg_settings`.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
@@ -27,6 +28,38 @@ pub struct Conf {
 
 pub fn is_settings(listing: &Listing) -> bool {
     listing.has("name") && listing.has("setting")
+        || listing.has("parameter") && listing.has("value")
+}
+
+/// The statements in a file of SQL, without its comments, each on one line.
+fn statements(source: &Source) -> Vec<(usize, String)> {
+    let (mut all, mut is_open): (Vec<(usize, String)>, bool) = (Vec::new(), false);
+    for (text, line) in source.text.lines().zip(1..) {
+        for piece in text.split("--").next().unwrap_or_default().split_inclusive(';') {
+            let words = Vec::from_iter(piece.trim_end_matches(';').split_whitespace()).join(" ");
+            match all.last_mut().filter(|_| is_open) {
+                Some(last) => last.1 = format!("{} {words}", last.1),
+                None if words.is_empty() => continue,
+                None => all.push((line, words)),
+            }
+            is_open = !piece.ends_with(';');
+        }
+    }
+    all
+}
+
+/// What follows `ALTER SYSTEM SET`, as a line of postgresql.conf.
+fn altered(statement: &str) -> Option<String> {
+    const START: &str = "alter system set ";
+    let (start, rest) = statement.split_at_checked(START.len())?;
+    let (name, value) = rest.split_once([' ', '='])?;
+    let value = value.trim();
+    let value = value.strip_prefix("TO ").or(value.strip_prefix("to ")).unwrap_or(value);
+    start.eq_ignore_ascii_case(START).then(|| format!("{name} {value}"))
+}
+
+pub fn is_alter_system(source: &Source) -> bool {
+    statements(source).first().is_some_and(|it| altered(&it.1).is_some())
 }
 
 impl Conf {
@@ -47,7 +80,14 @@ impl Conf {
     pub fn add(&mut self, source: &Source) -> Result<(), InputError> {
         let (found, before) = (listings(source, is_settings)?, self.files.len());
         found.iter().try_for_each(|listing| self.add_listing(listing))?;
-        if found.is_empty() {
+        if is_alter_system(source) {
+            for (line, text) in
+                statements(source).into_iter().filter_map(|it| Some((it.0, altered(&it.1)?)))
+            {
+                let found = assignment(&text).map_err(|error| source.blame_line(line, error))?;
+                found.into_iter().for_each(|(name, value)| self.put(name, value, source, line));
+            }
+        } else if found.is_empty() {
             self.add_file(source)?;
         }
         // Without `data_directory`, the main file lies beside what ALTER SYSTEM wrote.
@@ -70,7 +110,12 @@ impl Conf {
 
     pub fn add_listing(&mut self, listing: &Listing) -> Result<(), InputError> {
         for row in &listing.rows {
-            let [name, setting, unit] = ["name", "setting", "unit"].map(|it| listing.text(row, it));
+            let columns = if listing.has("setting") {
+                ["name", "setting", "unit"]
+            } else {
+                ["parameter", "value", "unit"]
+            };
+            let [name, setting, unit] = columns.map(|it| listing.text(row, it));
             // pg_settings counts in units such as `8kB`.
             let (size, unit) = unit.split_at(unit.find(char::is_alphabetic).unwrap_or(0));
             let value = match setting.parse::<f64>() {
@@ -178,7 +223,17 @@ fn assignment(line: &str) -> Result<Option<(&str, String)>, InputError> {
     let is_in_name = |c: char| c.is_alphanumeric() || "_.$".contains(c);
     let (name, rest) = line.split_at(line.find(|c| !is_in_name(c)).unwrap_or(line.len()));
     let rest = rest.trim_start();
+    if rest.starts_with(':') || line == "---" {
+        let error = InputError::new("this is YAML, which is not read");
+        return Err(
+            error.help("save the server's own settings instead: psql -c 'SHOW ALL' > settings.txt")
+        );
+    }
     let rest = rest.strip_prefix('=').unwrap_or(rest).trim_start();
+    // A cloud's formula is refused only where its value is needed.
+    if rest.contains('{') && rest.ends_with(['}', ')']) && !name.is_empty() {
+        return Ok(Some((name, format!("the formula {rest}"))));
+    }
     let parts = match rest.strip_prefix('\'') {
         Some(quoted) => unquoted(quoted),
         None => {

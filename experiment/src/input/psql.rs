@@ -1,5 +1,9 @@
 //! What psql prints: aligned tables, expanded records and CSV, once or over and over under `\watch`.
+//! The same as Markdown or JSON.
 
+use std::collections::BTreeMap;
+
+use serde_json::Value;
 use unicode_width::UnicodeWidthChar;
 
 use super::table::{Numbers, Row, SEPARATORS, names_a_sum};
@@ -47,6 +51,15 @@ impl<'a> Listing<'a> {
         Some(Column { source: self.source, name: &self.columns[place], place, numbers })
     }
 
+    /// The first of these that it has, which holds whole numbers, so that any mark sets off thousands.
+    pub fn counts(&self, names: &[&str]) -> Result<Column<'_>, InputError> {
+        let column = self.required(names)?;
+        Ok(Column {
+            numbers: column.numbers.whole(self.rows.iter().map(|it| column.text(it))),
+            ..column
+        })
+    }
+
     pub fn required(&self, names: &[&str]) -> Result<Column<'_>, InputError> {
         let lack = || InputError::new(format!("the column `{}` is missing", names[0]));
         self.column(names).ok_or_else(|| self.source.blame_line(self.line, lack()))
@@ -91,7 +104,9 @@ impl Column<'_> {
             0.0..1e18 => Ok(number),
             _ => Err(InputError::new(format!("`{}` cannot be {cell}", self.name))),
         };
-        let read = (!cell.is_empty()).then(|| self.numbers.read(self.name, cell).and_then(amount));
+        let interval = interval_ms(cell).filter(|_| self.name.ends_with("time"));
+        let number = || interval.map_or_else(|| self.numbers.read(self.name, cell), Ok);
+        let read = (!cell.is_empty()).then(|| number().and_then(amount));
         read.transpose().map_err(|error| self.source.blame_line(row.line, error))
     }
 
@@ -114,6 +129,7 @@ pub fn listings<'a>(
 ) -> Result<Vec<Listing<'a>>, InputError> {
     let lines: Vec<&str> = source.text.lines().collect();
     let mut found = expanded(source, &lines);
+    found.extend(json(source));
     found.extend(aligned(source, &lines, &is_known)?);
     found.retain(&is_known);
     for separator in SEPARATORS {
@@ -122,6 +138,34 @@ pub fn listings<'a>(
         }
     }
     found.into_iter().map(Listing::check).collect()
+}
+
+/// An array of objects, as dashboards export a query's result. Its rows have no line of their own.
+fn json(source: &Source) -> Option<Listing<'_>> {
+    let objects: Vec<BTreeMap<String, Value>> = serde_json::from_str(&source.text).ok()?;
+    let header = Vec::from_iter(objects.first()?.keys().cloned());
+    let row = |object: &BTreeMap<String, Value>| {
+        let cell = |name: &String| match object.get(name).unwrap_or(&Value::Null) {
+            Value::String(text) => tidy(text),
+            value => tidy(&value.to_string()),
+        };
+        Row { line: 1, cells: header.iter().map(cell).collect() }
+    };
+    Some(Listing {
+        rows: objects.iter().map(row).collect(),
+        ..Listing::new(source, 1, &header, b',')
+    })
+}
+
+/// The milliseconds in an interval as PostgreSQL prints it: `00:01:00.5`, or `2 days 03:00:00`.
+fn interval_ms(cell: &str) -> Option<f64> {
+    let (days, clock) =
+        cell.split_once(" days ").or(cell.split_once(" day ")).unwrap_or(("0", cell));
+    let parts = [days].into_iter().chain(clock.split(':')).map(|it| it.parse::<f64>().ok());
+    let [days, hours, minutes, seconds] = parts.collect::<Option<Vec<f64>>>()?[..] else {
+        return None;
+    };
+    Some(1e3 * (((days * 24.0 + hours) * 60.0 + minutes) * 60.0 + seconds))
 }
 
 fn is_null(cell: &str) -> bool {
@@ -286,7 +330,10 @@ fn separated<'a>(
                 && (footer(&cells[0]).is_some()
                     || cells[0].contains(' ')
                     || cells[0].starts_with('#'));
-        let Some(listing) = found.last_mut().filter(|_| !is_remark) else { continue };
+        let is_markdown_rule = cells.iter().all(|cell| cell.chars().all(|c| "-:".contains(c)));
+        let Some(listing) = found.last_mut().filter(|_| !is_remark && !is_markdown_rule) else {
+            continue;
+        };
         // Only a table can be named so.
         if names_a_sum(&cells[0]) && listing.columns[0] != "relname" {
             continue;

@@ -87,6 +87,12 @@ impl Numbers {
         Numbers::like(own().chain(single.map(String::as_str)), separator)
     }
 
+    /// Where the cells leave a doubt, their mark is not the decimal one.
+    pub fn whole<'a>(self, cells: impl IntoIterator<Item = &'a str>) -> Numbers {
+        let other = |cell: &str| cell.contains(',').then_some('.');
+        Numbers { decimal_mark: self.decimal_mark.or(cells.into_iter().find_map(other)), ..self }
+    }
+
     pub fn read(self, name: &str, cell: &str) -> Result<f64, InputError> {
         let text = unspaced(cell);
         let plain_dot = self.separator == b',' && !text.contains(',') || !text.contains(['.', ',']);

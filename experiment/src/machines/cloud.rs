@@ -9,6 +9,7 @@ mod tests;
 
 pub use naming::is_burstable;
 
+use glob::{MatchOptions, Pattern};
 use pgcurve_sim::{Architecture, Topology};
 use serde::Deserialize;
 
@@ -103,6 +104,21 @@ fn near_miss(name: &str) -> Option<InputError> {
 impl Instance {
     pub fn all() -> impl Iterator<Item = Instance> {
         SAMPLES.iter().map(Instance::of)
+    }
+
+    /// The types that a pattern such as `c7g.*` takes: by series, and from the smallest on.
+    pub fn matching(pattern: &str) -> Vec<&'static str> {
+        let any_case = MatchOptions { case_sensitive: false, ..MatchOptions::new() };
+        let pattern = Pattern::new(&unmanaged(pattern.trim())).unwrap_or_default();
+        let mut types =
+            Vec::from_iter(Instance::all().filter(|it| pattern.matches_with(it.name, any_case)));
+        types.sort_by_key(|it| (it.series_name(), it.cpus));
+        types.into_iter().map(|it| it.name).collect()
+    }
+
+    /// That of its smallest size.
+    pub fn series_name(&self) -> &'static str {
+        &self.series.samples[0].name
     }
 
     /// None if the name does not look like an instance type's.

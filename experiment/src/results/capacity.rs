@@ -14,13 +14,32 @@ pub struct Capacities {
     pub promise_ms: f64,
     /// The rate of the server that the scenario was imported from, or the one that it offers.
     pub today: Option<f64>,
+    /// The rate that a machine is sought for.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub load: Option<f64>,
     pub variants: Vec<Capacity>,
 }
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+impl Capacities {
+    /// Of those that carry the load: the smallest, and the cheapest of those that have a price.
+    pub fn choices(&self) -> [Option<&Capacity>; 2] {
+        let fit = || self.variants.iter().filter(|it| self.load.is_some_and(|own| it.carries(own)));
+        let smallest = fit().min_by(|a, b| a.cpus.cmp(&b.cpus).then(b.rate.total_cmp(&a.rate)));
+        let priced = fit().filter_map(|it| Some((it, it.price?)));
+        [smallest, priced.min_by(|a, b| a.1.total_cmp(&b.1)).map(|it| it.0)]
+    }
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Capacity {
     pub variant: String,
+    #[serde(default)]
+    pub cpus: u32,
+    /// The scenario's own.
     pub connections: u32,
+    /// The capacity with those, where the other figures are for the best pool.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub own_rate: Option<f64>,
     /// The transactions that get done, without those that fail. It is 0 if even a light load breaks the promise.
     pub rate: f64,
     pub range: (f64, f64),
@@ -31,9 +50,23 @@ pub struct Capacity {
     pub place: Option<Place>,
     /// The smallest that does about as well as any, with its capacity.
     pub best_pool: (u32, f64),
+    /// For an hour.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub price: Option<f64>,
     pub cost_per_million: Option<f64>,
     /// In the order of their rates.
     pub probes: Vec<Probe>,
+}
+
+impl Capacity {
+    /// With the low end of its range.
+    pub fn carries(&self, load: f64) -> bool {
+        self.range.0 >= load
+    }
+
+    pub fn rate_with_own_connections(&self) -> f64 {
+        self.own_rate.unwrap_or(self.rate)
+    }
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]

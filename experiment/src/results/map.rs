@@ -28,7 +28,17 @@ pub struct MapBasis {
     /// The pairs of runs after which a cell is judged.
     pub looks: Vec<u32>,
     pub is_quick: bool,
+    /// The workloads in which one pair of runs showed too little to put them on the map.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub only_tried: Vec<Trial>,
     pub caveats: Vec<String>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Trial {
+    pub workload: String,
+    /// The patch changed a step.
+    pub is_reached: bool,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -45,6 +55,9 @@ pub struct Row {
     pub cells: Vec<Cell>,
     /// Further client counts around its lowest gain.
     pub probes: Vec<Cell>,
+    /// With `--clients N` after it, it looks closer at a cell.
+    #[serde(default)]
+    pub command: String,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -63,6 +76,12 @@ pub struct Cell {
     pub is_same: bool,
     /// Every run settled, or in a length that the user chose kept the laws of a steady state.
     pub is_steady: bool,
+    /// The LWLock whose sleeps changed most, with those of the base and the patch in 1,000 transactions.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub sleeps: Option<(String, [f64; 2])>,
+    /// Lines for a shell that check it on a real machine.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub real_commands: Vec<String>,
 }
 
 impl Map {

@@ -8,6 +8,7 @@ use pgcurve_sim::Costs;
 use super::config::is_only_of_postgres;
 use super::file::EventFile;
 use super::range::parts_of_key;
+use super::source_names::key_of;
 use super::{Variant, is_run_length};
 use crate::costs;
 use crate::input::{InputError, Scalar, Source};
@@ -15,7 +16,7 @@ use crate::machines::machine_file::SET_FOR_THIS_RUN;
 
 fn setting(key: &str) -> Result<&'static Setting, InputError> {
     let known = all_settings();
-    let key = if key == "default_transaction_isolation" { ISOLATION.key } else { key };
+    let key = if key == "default_transaction_isolation" { ISOLATION.key } else { key_of(key) };
     known.iter().map(|(_, setting)| *setting).find(|setting| setting.key == key).ok_or_else(|| {
         if is_only_of_postgres(key) {
             return InputError::new(format!("`{key}` is a setting of PostgreSQL's that the model does not have")).help("see `pgcurve list settings`, or give the server's whole configuration with --config");

@@ -1,4 +1,4 @@
-//! A variant that is a real build: finding the build and its scripts, and giving it settings.
+//! A variant that is a real build: finding the build and its load, and giving it settings.
 
 use std::path::{Path, PathBuf};
 
@@ -11,11 +11,9 @@ use super::Variant;
 use super::config::major_release;
 use super::file::Layer;
 use super::resolve::Resolver;
+use super::scripts::name_of;
 use crate::costs;
-use crate::input::{InputError, Kind, Scalar, Source, sql_of_workload};
-
-/// pgbench's own limit.
-const SCRIPTS_MAX: usize = 128;
+use crate::input::{InputError, Kind, Scalar, sql_of_workload};
 
 /// From `NAME=DIR` or `DIR`, of which the last part is then the name.
 pub(super) fn name_and_folder(given: &Scalar) -> (Scalar, Scalar) {
@@ -35,7 +33,7 @@ pub(super) fn release_of(build: &Build) -> String {
 
 impl Resolver<'_> {
     /// A path in a file starts from that file's folder, and one in an option from here.
-    fn path_of(&self, given: &Scalar, text: &str) -> PathBuf {
+    pub(super) fn path_of(&self, given: &Scalar, text: &str) -> PathBuf {
         // No shell expands it after `NAME=`.
         let in_home =
             text.strip_prefix("~/").and_then(|rest| Some(std::env::home_dir()?.join(rest)));
@@ -48,10 +46,7 @@ impl Resolver<'_> {
         let Some(Layer { build: Some(folder), postgres, .. }) =
             layers.iter().rfind(|layer| layer.build.is_some() || layer.postgres.is_some())
         else {
-            let of_load = layers.iter().flat_map(|layer| layer.scripts.iter().chain(&layer.init));
-            let error = InputError::new("scripts and their tables need a real build")
-                .help("give one with --build DIR");
-            return of_load.last().map_or(Ok(None), |given| Err(self.source.blame(given, error)));
+            return Ok(None);
         };
         let opened = match (self.options.needs_model, postgres) {
             (Some(what), _) => Err(written_model_only(what)),
@@ -79,24 +74,13 @@ impl Resolver<'_> {
             let error = InputError::new("a build takes no configuration file").within("--config");
             return Err(error.help("give each of the server's settings with --set KEY=VALUE"));
         }
-        let init = layers.iter().rev().find_map(|layer| layer.init.as_ref());
-        let init = init.map(|file| self.script(file, &file.text, 1)).transpose()?;
-        let last =
-            layers.iter().rfind(|layer| layer.workload.is_some() || !layer.scripts.is_empty());
-        let load = match last.map(|layer| (&layer.workload, &layer.scripts[..])) {
-            Some((Some(workload), [_, ..])) => {
-                return Err(self
-                    .source
-                    .blame(workload, InputError::new("scripts take the place of a workload")));
-            }
-            Some((None, files)) => {
-                let scripts = self.scripts(files)?;
-                let names: Vec<&str> = scripts.iter().map(|it| it.name.as_str()).collect();
-                (variant.workload, variant.workload_name) =
-                    (stand_in(&scripts), names.join(" and "));
+        let (scripts, init) = self.scripts_and_init(layers)?;
+        let load = match scripts[..] {
+            [_, ..] => {
+                (variant.workload, variant.workload_name) = (stand_in(&scripts), name_of(&scripts));
                 Load::of(scripts, init)
             }
-            _ => built_in_load(&variant.workload_name, init)
+            [] => built_in_load(&variant.workload_name, init)
                 .filter(|_| variant.workload_path.is_none())
                 .ok_or_else(|| {
                     let names = workloads_of_builds().join(", ");
@@ -110,29 +94,6 @@ impl Resolver<'_> {
         variant.build =
             Some(Subject { build, load, settings: Default::default(), spans: Vec::new() });
         Ok(())
-    }
-
-    fn scripts(&self, files: &[Scalar]) -> Result<Vec<Script>, InputError> {
-        if let Some(surplus) = files.get(SCRIPTS_MAX) {
-            return Err(self.source.blame(
-                surplus,
-                InputError::new(format!("pgbench takes at most {SCRIPTS_MAX} scripts")),
-            ));
-        }
-        let weighted = |given: &Scalar| match given.text.rsplit_once('@') {
-            Some((file, weight)) if !self.path_of(given, &given.text).is_file() => {
-                let weight =
-                    self.source.check(given, Scalar::new(weight).whole("weight", 1..=1_000_000))?;
-                self.script(given, file, weight as u32)
-            }
-            _ => self.script(given, &given.text, 1),
-        };
-        files.iter().map(weighted).collect()
-    }
-
-    fn script(&self, given: &Scalar, file: &str, weight: u32) -> Result<Script, InputError> {
-        let source = self.source.check(given, Source::read(&self.path_of(given, file)))?;
-        Ok(Script { name: source.short_name(), text: source.text.replace("\r\n", "\n"), weight })
     }
 }
 

@@ -174,4 +174,6 @@ pub struct ObservedFile {
     pub polls: Option<Scalar>,
     #[serde(default)]
     pub waits: Entries<Scalar>,
+    #[serde(default)]
+    pub unmatched: Vec<Scalar>,
 }

@@ -6,13 +6,14 @@ use super::config::Config;
 use super::file::{Layer, SHORTHANDS};
 use super::is_run_length;
 use crate::input::{InputError, Scalar};
+use crate::machines::cloud::Instance;
 
 /// Values are checked together with the scenario's own, so they stay text here.
 #[derive(Clone, Debug, Default, clap::Args)]
 pub struct Options {
     /// A .ron file, or a name from `pgcurve list scenarios`
     pub scenario: Option<String>,
-    /// Machines to compare, one variant each: names, files or instance types [default: westmere-80]
+    /// Machines to compare, one variant each: names, files, instance types or patterns such as 'c7g.*' [default: westmere-80]
     #[arg(long, value_name = "LIST")]
     pub machine: Option<String>,
     /// Releases to compare, one variant each, such as 9.1,9.2 [default: 18]
@@ -21,10 +22,10 @@ pub struct Options {
     /// Installed builds to really run, one variant each, as DIR or NAME=DIR. DIR holds bin/postgres
     #[arg(long, value_name = "LIST", value_delimiter = ',', conflicts_with = "postgres")]
     pub build: Vec<String>,
-    /// With --build: a pgbench script and its weight, in place of --workload; repeatable
+    /// A pgbench script and its weight, in place of --workload; repeatable
     #[arg(long, value_name = "FILE[@N]", conflicts_with = "workload")]
     pub script: Vec<String>,
-    /// With --build: SQL that makes the tables, in place of pgbench's own
+    /// SQL that makes the scripts' tables, in place of pgbench's own
     #[arg(long, value_name = "FILE")]
     pub init: Option<String>,
     /// What the clients do [default: select-only]
@@ -54,6 +55,9 @@ pub struct Options {
     /// Any switch, setting or cost from `pgcurve list settings`; repeatable
     #[arg(long, value_name = "KEY=VALUE")]
     pub set: Vec<String>,
+    /// Add a second variant, `patched`, that differs from the first in this; repeatable
+    #[arg(long, value_name = "KEY=VALUE")]
+    pub patch: Vec<String>,
     /// Put a setting on the x axis, such as clog_buffers=16,32,64,128
     #[arg(long, value_name = "KEY=LIST")]
     pub sweep: Option<String>,
@@ -112,6 +116,7 @@ impl Options {
         let files = self.config.iter().map(|path| ("--config", Some(path.display().to_string())));
         let files = files.chain(self.script.iter().map(|file| ("--script", Some(file.clone()))));
         let settings = files.chain(self.set.iter().map(|pair| ("--set", Some(pair.clone()))));
+        let settings = settings.chain(self.patch.iter().map(|it| ("--patch", Some(it.clone()))));
         let pairs = named
             .into_iter()
             .chain(settings)
@@ -127,7 +132,18 @@ impl Options {
         } else {
             list.split(',').collect()
         };
-        names.into_iter().map(|name| Scalar::of_option("machine", name)).collect()
+        let mut machines: Vec<&str> = Vec::new();
+        for name in names {
+            let types = if is_pattern(name) { Instance::matching(name) } else { Vec::new() };
+            // One that takes no type stays, and is refused as an unknown name.
+            machines.extend(types.is_empty().then_some(name));
+            machines.extend(Vec::from_iter(types.into_iter().filter(|it| !machines.contains(it))));
+        }
+        machines.into_iter().map(|name| Scalar::of_option("machine", name)).collect()
+    }
+
+    pub(super) fn has_patterns(&self) -> bool {
+        self.machine.as_deref().is_some_and(is_pattern)
     }
 
     /// The settings that options other than `--config` give.
@@ -154,14 +170,9 @@ impl Options {
         for (key, value) in SHORTHANDS.map(|setting| setting.key).into_iter().zip(shorthands) {
             set.extend(given(key, value).map(|value| (Scalar::new(key), value)));
         }
-        for pair in &self.set {
-            let malformed =
-                || InputError::new(format!("expected KEY=VALUE, not `{pair}`")).within("--set");
-            let (key, value) = pair.split_once('=').ok_or_else(malformed)?;
-            set.push((Scalar::of_option("set", key), Scalar::of_option("set", value)));
-        }
+        set.extend(pairs_of("set", &self.set)?);
         let (machine, workload) =
-            (given("machine", &self.machine), given("workload", &self.workload));
+            (self.machines().into_iter().next(), given("workload", &self.workload));
         let (scripts, init) =
             (given_list("script", &self.script).unwrap_or_default(), given("init", &self.init));
         Ok(Layer { machine, workload, scripts, init, set, ..Layer::default() })
@@ -175,6 +186,22 @@ impl Options {
         let scalar = |text: &str| Scalar::of_option("sweep", text);
         Ok(Some((scalar(key), values.split(',').map(scalar).collect())))
     }
+}
+
+pub(super) fn pairs_of(
+    option: &'static str,
+    given: &[String],
+) -> Result<Vec<(Scalar, Scalar)>, InputError> {
+    let split = |pair: &String| {
+        let malformed = InputError::new(format!("expected KEY=VALUE, not `{pair}`"));
+        let (key, value) = pair.split_once('=').ok_or(malformed.within(&format!("--{option}")))?;
+        Ok((Scalar::of_option(option, key), Scalar::of_option(option, value)))
+    };
+    given.iter().map(split).collect()
+}
+
+fn is_pattern(name: &str) -> bool {
+    name.contains(['*', '?'])
 }
 
 /// As one word of a shell.

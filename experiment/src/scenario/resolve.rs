@@ -82,13 +82,17 @@ impl Resolver<'_> {
         let keeps_words = as_published || file.observed.is_some();
         let title = |title: &Scalar| match keeps_words {
             true => title.text.clone(),
-            false => format!("Changed from: {}", title.text),
+            false => format!("{} (with changes)", title.text),
+        };
+        let untitled = || match &options.patch[..] {
+            [] => default_title(&variants),
+            changes => changes.join(", "),
         };
         let implied = self.config.implied(&variants[0].postgres).into_iter().map(|it| it.0);
         let mut scenario = Scenario {
             implied: implied.filter(|key| !self.is_given(key)).collect(),
             name: source.short_name(),
-            title: file.title.as_ref().map_or_else(|| default_title(&variants), title),
+            title: file.title.as_ref().map_or_else(untitled, title),
             has_own_title: file.title.is_some(),
             source: file.source.as_ref().filter(|_| as_published).map(|source| source.text.clone()),
             notes: file
@@ -128,6 +132,14 @@ impl Resolver<'_> {
         };
         scenario.draws_costs = scenario.variants.len() > 1 && scenario.runs >= DEFAULT_RUNS as u32;
         let load = scenario.highest_load();
+        let fits = |variant: &Variant| variant.check_memory(load).is_ok();
+        if options.has_patterns() && scenario.variants.iter().any(fits) {
+            let small = scenario.variants.extract_if(.., |it| !fits(it)).map(|it| it.name);
+            let names = Vec::from_iter(small).join(", ");
+            scenario.remarks.extend((!names.is_empty()).then(|| {
+                format!("Left out, with too little memory for the connections: {names}.")
+            }));
+        }
         // A file's value may be meant for another machine, and is cut to fit this one.
         if options.given_keys().iter().any(|key| key == SHARED_BUFFERS.key) {
             scenario.variants.iter().try_for_each(Variant::check_buffers_fit)?;
@@ -157,6 +169,9 @@ impl Resolver<'_> {
     /// On what was given and is not used.
     fn remarks(&self, variants: &[Variant], swept: Option<&Scalar>) -> Vec<String> {
         let mut remarks = self.config.remarks.clone();
+        remarks.extend(BTreeSet::from_iter(
+            variants.iter().flat_map(|it| it.remarks_on_scripts.clone()),
+        ));
         let own = || self.file.variants.iter().map(|variant| variant.layer());
         let is_given = |key: &str| self.is_given(key);
         remarks.extend(self.config.remark_on_implied(&variants[0].postgres, is_given));
@@ -248,7 +263,7 @@ impl Resolver<'_> {
     }
 
     fn observed(&self) -> Result<Option<Observed>, InputError> {
-        let is_its_workload = self.options.workload.is_none();
+        let is_its_workload = self.options.workload.is_none() && self.options.script.is_empty();
         let Some(file) = self.file.observed.as_ref().filter(|_| is_its_workload) else {
             return Ok(None);
         };
@@ -261,6 +276,7 @@ impl Resolver<'_> {
         Ok(Some(Observed {
             rate: file.rate.as_ref().map(|rate| number(rate, "rate", 1e-3)).transpose()?,
             waits: file.waits.0.iter().map(wait).collect::<Result<_, InputError>>()?,
+            unmatched: file.unmatched.iter().map(|total| total.text.clone()).collect(),
             is_same_load: file.same_load.unwrap_or(true),
             polls: file.polls.as_ref().map(|polls| number(polls, "polls", 1.0)).transpose()?,
         }))

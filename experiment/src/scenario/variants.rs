@@ -11,7 +11,7 @@ use pgcurve_models::{ELAPSED_S, MASTER, NEWER_TREES, RELEASES, Settings, Workloa
 use super::builds::{name_and_folder, release_of};
 use super::config::major_release;
 use super::file::{Layer, MeasuredFile, VariantFile};
-use super::options::given_list;
+use super::options::{given_list, pairs_of};
 use super::resolve::{CLIENTS, IDLE_CLIENTS, Resolver};
 use super::{Measured, Role, Swept, Variant};
 use crate::input::{InputError, Kind, Scalar, Source};
@@ -21,6 +21,7 @@ use crate::machines::machine_file::MachineSheet;
 
 const DEFAULT_MACHINE: &str = "westmere-80";
 const DEFAULT_WORKLOAD: &str = "select-only";
+const PATCHED: &str = "patched";
 const MOMENTS: u32 = 10;
 const SPAN_MIN_S: f64 = 300.0;
 const VARIANTS_MAX: usize = 200;
@@ -174,7 +175,31 @@ impl Resolver<'_> {
         if variants.is_empty() {
             variants.push(self.variant(Layer::default())?);
         }
+        variants.extend(self.patched(&variants)?);
         Ok(variants)
+    }
+
+    fn patched(&self, variants: &[Variant]) -> Result<Option<Variant>, InputError> {
+        let changes = pairs_of("patch", &self.options.patch)?;
+        let mut patched = match (variants, &changes[..]) {
+            (_, []) => return Ok(None),
+            ([base], _) => Variant {
+                name: if base.name == PATCHED { "patched again" } else { PATCHED }.to_owned(),
+                base: Some(base.name.clone()),
+                measured: Vec::new(),
+                ..base.clone()
+            },
+            _ => {
+                return Err(InputError::new("the scenario has several variants already")
+                    .within("--patch")
+                    .help("leave it out, or name one release with --postgres"));
+            }
+        };
+        for (key, value) in &changes {
+            patched.apply(key, value, self.source)?;
+        }
+        patched.check().map_err(|error| error.within("--patch"))?;
+        Ok(Some(patched))
     }
 
     /// The name of each release or build that the options list, and it as one of the two.
@@ -286,7 +311,11 @@ impl Resolver<'_> {
             machine_path: machine.path(),
             workload_path: workload.path(),
             added_extras: layers.iter().flat_map(|layer| layer.extras.clone()).collect(),
+            remarks_on_scripts: Vec::new(),
         };
+        if build.is_none() {
+            self.translate_scripts(&mut variant, &layers)?;
+        }
         variant.workload.extras.extend(variant.added_extras.clone());
         if let Some(build) = build {
             self.run_for_real(&mut variant, build, &layers)?;

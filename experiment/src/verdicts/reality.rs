@@ -79,8 +79,13 @@ pub fn of(scenario: &ScenarioRecord, points: &[PointResult]) -> Option<Reality> 
             grouped(point.tps.round())
         ));
     }
+    warnings.extend(observed.unmatched.iter().map(|total| {
+        format!("Warning: {total}. Mend the workload, or take it as it is. Then delete this total from `unmatched` in the scenario.")
+    }));
     let is_out_of_reach =
         observed.rate.is_some_and(|rate| !point.holds(rate) && point.band().1 < rate);
-    let refutes = is_out_of_reach || observed.is_same_load && !disagreeing.is_empty();
+    let refutes = is_out_of_reach
+        || !observed.unmatched.is_empty()
+        || observed.is_same_load && !disagreeing.is_empty();
     Some(Reality { waits, warnings, refutes })
 }

@@ -4,6 +4,7 @@ use super::options::Isolation;
 use super::state::Accessor;
 use crate::base::ids::{NO_XID, Xid};
 use crate::locks::lock_manager::{Grant, LockMode, Tag};
+use crate::process::hooks::pass;
 use crate::wal::stream::Redo;
 use crate::xact::snapshot::SnapshotEvent;
 
@@ -103,6 +104,7 @@ impl Accessor<'_> {
             database.snapshots.take(me, &mut self.snapshot).await;
         }
         me.observe(|| SnapshotEvent::Taken(self.snapshot.clone()));
+        pass!(me, Snapshot);
         self.snapshot.serial += 1;
         self.current.snapshot_fixed = self.options.isolation != Isolation::ReadCommitted;
     }

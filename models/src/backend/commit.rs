@@ -6,6 +6,7 @@ use super::state::Session;
 use crate::access::state::{Current, RowEvent};
 use crate::base::ids::{Lsn, Status, Xid};
 use crate::locks::lock_manager::{LockMode, Tag};
+use crate::process::hooks::pass;
 use crate::wal::stream::Redo;
 use crate::workload::connection::Ending;
 use crate::xact::snapshot::SnapshotEvent;
@@ -114,6 +115,9 @@ impl Session<'_> {
         if *has_written || has_notified {
             let status = if commits { Status::Committed } else { Status::Aborted };
             me.compute(options.commit_us * 1e3 * options.cpu_factor);
+            if commits {
+                pass!(me, Commit);
+            }
             database.wal.announce(me, *latest_xid, || Redo::End(xids.clone(), status));
             let lsn = database.wal.insert(me, END_RECORD_BYTES + 4 * subxids.len() as u64).await;
             let waits = commits && has_logged.get() && options.synchronous_commit;

@@ -1,5 +1,6 @@
 //! The locks, counters and hot pages that a scenario adds, as an extension would.
 
+use std::cell::RefCell;
 use std::collections::BTreeSet;
 use std::rc::Rc;
 use std::sync::{Mutex, PoisonError};
@@ -9,7 +10,9 @@ use pgcurve_sim::{LINE_BYTES, Word, mix};
 use crate::base::draws::Draws;
 use crate::base::ids::{Mode, PageId};
 use crate::base::mechanism::LockInfo;
+use crate::base::step::Step;
 use crate::process::Process;
+use crate::process::hooks::{Hooks, Site};
 use crate::process::shmem::Setup;
 use crate::storage::buffers::pins::unlock_and_release;
 use crate::storage::buffers::{Buffers, Whereabouts};
@@ -35,6 +38,7 @@ pub(crate) struct SharedExtra {
     mode: Mode,
     hold_ns: f64,
     per_statement: f64,
+    pub site: Option<Site>,
 }
 
 impl SharedExtra {
@@ -69,6 +73,7 @@ impl SharedExtra {
             mode: if extra.mode == ExtraMode::Shared { Mode::Shared } else { Mode::Exclusive },
             hold_ns: extra.hold_us * 1e3,
             per_statement: extra.per_statement,
+            site: extra.at,
         }
     }
 
@@ -105,6 +110,33 @@ impl SharedExtra {
                 unlock_and_release!(buffers, me, buffer, self.mode);
             }
         }
+    }
+}
+
+/// The extras that sit at a place in the server.
+pub(crate) struct Placed {
+    extras: Vec<SharedExtra>,
+    draws: RefCell<Draws>,
+}
+
+impl Placed {
+    pub fn hooks(extras: Vec<SharedExtra>) -> Option<Rc<dyn Hooks>> {
+        let draws = RefCell::new(Draws::new(extras.first()?.key));
+        Some(Rc::new(Placed { extras, draws }))
+    }
+}
+
+impl Hooks for Placed {
+    fn pass<'a>(&'a self, me: &'a Process, site: Site) -> Step<'a> {
+        Box::pin(async move {
+            for extra in self.extras.iter().filter(|it| it.site == Some(site)) {
+                let count = extra.per_statement + self.draws.borrow_mut().uniform();
+                for _ in 0..count as u64 {
+                    let place = self.draws.borrow_mut().below(extra.partitions.len() as u64);
+                    extra.hold(me, &extra.partitions[place as usize], 1.0).await;
+                }
+            }
+        })
     }
 }
 

@@ -53,7 +53,9 @@ impl Host {
     ) -> TaskId {
         let (server, observer) = (self.server.clone(), self.observer.clone());
         let start = |cpu: Cpu| {
-            body(Process::new(cpu, number, server.procs.clone(), observer, server.clone()), server)
+            let mut me = Process::new(cpu, number, server.procs.clone(), observer, server.clone());
+            me.hooks = server.hooks.clone();
+            body(me, server)
         };
         *self.tasks[number].insert(simulation.spawn_on(
             &self.computer,

@@ -26,6 +26,7 @@ use crate::base::mechanism::{LockInfo, Mechanism};
 use crate::base::settings::SettingKind::Whole;
 use crate::base::settings::{Setting, settings};
 use crate::process::Process;
+use crate::process::hooks::pass;
 use crate::process::shmem::Setup;
 use crate::sync::lwlock::{LwLock, LwLocks};
 use crate::sync::spinlock::SpinLock;
@@ -191,6 +192,8 @@ impl Buffers {
         look_at_header!(me, buffer);
         if buffer.whereabouts.get() != Whereabouts::Buffers {
             Box::pin(self.bring_in(me, &buffer, page)).await;
+        } else {
+            pass!(me, BufferHit);
         }
         buffer
     }

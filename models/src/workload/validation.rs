@@ -1,6 +1,7 @@
 //! Checks what a workload file's syntax cannot.
 
 use super::{Extra, ExtraKind, ExtraMode, Key, Pick, Rows, Step, Transaction, Workload};
+use crate::process::hooks::Site;
 
 const CPU_US_MAX: f64 = 1e9;
 const PAUSE_S_MAX: f64 = 3600.0;
@@ -333,6 +334,8 @@ impl Extra {
         )?;
         let can_share = self.kind != ExtraKind::Spinlock || self.mode == ExtraMode::Exclusive;
         check.that("mode", can_share, "Exclusive for a Spinlock")?;
+        let is_endless = self.kind == ExtraKind::Page && self.at == Some(Site::BufferHit);
+        check.that("at", !is_endless, "other than BufferHit for a Page, whose use is one")?;
         check.range("hold_us", self.hold_us, 0.0, 1e6)?;
         check.range("per_statement", self.per_statement, 0.0, 1000.0)?;
         check.range("partitions", self.partitions, 1, 4096)

@@ -54,8 +54,10 @@ pub(super) fn size(scripts: &[Reported], report: &Source) -> Option<Size> {
             Script::read(&Source::read(&report.folder.as_ref()?.join(name)).ok()?).ok()
         };
         let script = if listing.is_empty() { beside()? } else { Script::of(file, listing) };
-        sum.statements += weight * script.commands.len() as f64;
-        sum.server_transactions += weight * script.server_transactions() as f64;
+        for path in script.paths(1).0 {
+            sum.statements += weight * path.share * path.sendings.len() as f64;
+            sum.server_transactions += weight * path.share * path.server_transactions() as f64;
+        }
         weights += weight;
     }
     (sum.statements > 0.0).then(|| Size {

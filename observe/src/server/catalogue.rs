@@ -6,8 +6,8 @@ use pgcurve_experiment::input::InputError;
 use pgcurve_experiment::input::psql::{Listing, is_true};
 use pgcurve_experiment::input::table::Row;
 
-use crate::sql::Name;
-use crate::sql::schema::{Dump, Fact};
+use crate::sql::schema::{Dump, Fact, Trigger};
+use crate::sql::{Meaning, Name, Use, Verb};
 
 /// PostgreSQL has no limit, but a circle in a damaged file must end.
 const LEVELS_MAX: usize = 8;
@@ -20,6 +20,13 @@ pub(super) struct Activity {
     pub inserts: f64,
     pub updates: f64,
     pub hot_updates: f64,
+    deletes: f64,
+}
+
+impl Activity {
+    fn writes(&self) -> [f64; 3] {
+        [self.inserts, self.updates, self.deletes]
+    }
 }
 
 #[derive(Clone, Debug, Default)]
@@ -35,11 +42,18 @@ pub(super) struct Table {
     pub partition_key: Vec<String>,
     pub partitions: u32,
     parent: Option<String>,
+    /// Of the first of several snapshots.
+    earlier: Option<Activity>,
+    view: Option<Meaning>,
+    triggers: Vec<Trigger>,
 }
 
 /// By the tables' short names.
 #[derive(Default)]
-pub(super) struct Catalogue(BTreeMap<String, Table>);
+pub(super) struct Catalogue {
+    tables: BTreeMap<String, Table>,
+    routines: Vec<(Name, Meaning)>,
+}
 
 fn name_in(listing: &Listing, row: &Row, [schema, table]: [&str; 2]) -> String {
     Name::new(listing.text(row, schema), listing.text(row, table)).short()
@@ -47,14 +61,21 @@ fn name_in(listing: &Listing, row: &Row, [schema, table]: [&str; 2]) -> String {
 
 impl Catalogue {
     fn entry(&mut self, listing: &Listing, row: &Row) -> &mut Table {
-        self.0.entry(name_in(listing, row, ["schemaname", "relname"])).or_default()
+        self.tables.entry(name_in(listing, row, ["schemaname", "relname"])).or_default()
     }
 
-    /// Of several snapshots, that with the higher counts is kept.
+    /// Of several snapshots, that with the higher counts is the later.
     pub fn add_counts(&mut self, listing: &Listing) -> Result<(), InputError> {
-        let columns =
-            ["n_live_tup", "seq_scan", "idx_scan", "n_tup_ins", "n_tup_upd", "n_tup_hot_upd"]
-                .map(|it| listing.column(&[it]));
+        let columns = [
+            "n_live_tup",
+            "seq_scan",
+            "idx_scan",
+            "n_tup_ins",
+            "n_tup_upd",
+            "n_tup_hot_upd",
+            "n_tup_del",
+        ]
+        .map(|it| listing.column(&[it]));
         for row in &listing.rows {
             let count = |place: usize| {
                 Ok::<f64, InputError>(
@@ -68,11 +89,13 @@ impl Catalogue {
                 inserts: count(3)?,
                 updates: count(4)?,
                 hot_updates: count(5)?,
+                deletes: count(6)?,
             };
-            let known = &mut self.entry(listing, row).activity;
-            *known = known
-                .filter(|old| old.inserts + old.updates > new.inserts + new.updates)
-                .or(Some(new));
+            let table = self.entry(listing, row);
+            let mut all =
+                Vec::from_iter(table.earlier.into_iter().chain(table.activity).chain([new]));
+            all.sort_by(|a, b| a.writes().iter().sum::<f64>().total_cmp(&b.writes().iter().sum()));
+            (table.activity, table.earlier) = (all.pop(), all.first().copied());
         }
         Ok(())
     }
@@ -107,7 +130,7 @@ impl Catalogue {
     }
 
     pub fn add_keys(&mut self, listing: &Listing) {
-        self.0.values_mut().for_each(|table| table.references.clear());
+        self.tables.values_mut().for_each(|table| table.references.clear());
         for row in &listing.rows {
             let referenced = name_in(listing, row, ["referenced_schema", "referenced"]);
             self.entry(listing, row).references.push(referenced);
@@ -117,13 +140,16 @@ impl Catalogue {
     /// A table that is known already is not counted twice.
     pub fn add_dump(&mut self, dump: Dump) {
         for (name, _) in dump.facts.iter().filter(|it| it.1 == Fact::Exists) {
-            let table = self.0.entry(name.short()).or_default();
+            let table = self.tables.entry(name.short()).or_default();
             (table.indexes, table.references) = (Some(0), Vec::new());
         }
+        self.routines.extend(dump.routines);
         for (name, fact) in dump.facts {
-            let table = self.0.entry(name.short()).or_default();
+            let table = self.tables.entry(name.short()).or_default();
             match fact {
                 Fact::Exists => {}
+                Fact::View(meaning) => table.view = Some(meaning),
+                Fact::Trigger(trigger) => table.triggers.push(trigger),
                 Fact::Index => *table.indexes.get_or_insert(0) += 1,
                 Fact::Sequence => table.has_sequence = true,
                 Fact::Unlogged => table.is_unlogged = true,
@@ -137,21 +163,22 @@ impl Catalogue {
     /// A name without a schema may be found through the search path.
     pub fn key_of(&self, name: &Name) -> String {
         let (short, ending) = (name.short(), format!(".{}", name.table));
-        let elsewhere =
-            || self.0.keys().find(|key| name.schema.is_none() && key.ends_with(&ending)).cloned();
-        if self.0.contains_key(&short) { short } else { elsewhere().unwrap_or(short) }
+        let elsewhere = || {
+            self.tables.keys().find(|key| name.schema.is_none() && key.ends_with(&ending)).cloned()
+        };
+        if self.tables.contains_key(&short) { short } else { elsewhere().unwrap_or(short) }
     }
 
     /// With its partitions added up.
     pub fn table(&self, key: &str) -> Table {
-        let mut whole = self.0.get(key).cloned().unwrap_or_default();
+        let mut whole = self.tables.get(key).cloned().unwrap_or_default();
         let is_below = |table: &&Table| {
-            let parent = |it: &&Table| self.0.get(it.parent.as_ref()?);
+            let parent = |it: &&Table| self.tables.get(it.parent.as_ref()?);
             std::iter::successors(Some(*table), parent)
                 .take(LEVELS_MAX)
                 .any(|it| it.parent.as_deref() == Some(key))
         };
-        for part in self.0.values().filter(|it| it.partition_key.is_empty()).filter(is_below) {
+        for part in self.tables.values().filter(|it| it.partition_key.is_empty()).filter(is_below) {
             // The planner's count of a partitioned table is the sum already.
             let is_first = whole.partitions == 0;
             whole.rows = part
@@ -171,8 +198,62 @@ impl Catalogue {
         whole
     }
 
+    pub fn view(&self, name: &Name) -> Option<&Meaning> {
+        self.tables.get(&self.key_of(name))?.view.as_ref()
+    }
+
+    pub fn routine(&self, name: &Name) -> Option<&Meaning> {
+        let is_it = |own: &Name| {
+            own.table == name.table && (name.schema.is_none() || own.short() == name.short())
+        };
+        self.routines.iter().find(|it| is_it(&it.0)).map(|it| &it.1)
+    }
+
+    /// The bodies of those that a use fires, each with whether it does so for each row.
+    pub fn triggers_of(&self, used: &Use) -> impl Iterator<Item = (&Meaning, bool)> {
+        let all = self.tables.get(&self.key_of(&used.name)).into_iter().flat_map(|it| &it.triggers);
+        let verb = Some(used.verb.name()).filter(|_| used.verb != Verb::Read);
+        let fired = all.filter(move |it| it.verbs.iter().any(|own| Some(own.as_str()) == verb));
+        fired.filter_map(|it| Some((self.routine(&it.function)?, it.is_for_each_row)))
+    }
+
+    /// The rows that each table had inserted, updated and deleted between two snapshots. A partition's
+    /// count for its whole table.
+    pub fn rows_written(&self) -> BTreeMap<String, [f64; 3]> {
+        let mut rows: BTreeMap<String, [f64; 3]> = BTreeMap::new();
+        for (key, table) in &self.tables {
+            let Some((earlier, later)) = table.earlier.zip(table.activity) else { continue };
+            let parent = |key: &&String| self.tables.get(*key)?.parent.as_ref();
+            let top =
+                std::iter::successors(Some(key), parent).take(LEVELS_MAX).last().unwrap_or(key);
+            let sums = rows.entry(top.clone()).or_default();
+            (0..3).for_each(|place| {
+                sums[place] += (later.writes()[place] - earlier.writes()[place]).max(0.0)
+            });
+        }
+        rows
+    }
+
+    /// The tables that `pgbench -i` makes, unless something else is known of them.
+    pub fn add_those_of_pgbench(&mut self, scale: u64) {
+        for (name, rows, on_a_page) in [
+            ("accounts", 1e5, 61.0),
+            ("tellers", 10.0, 185.0),
+            ("branches", 1.0, 226.0),
+            ("history", 0.0, 157.0),
+        ] {
+            let rows = rows * scale as f64;
+            let indexes = Some(u32::from(rows > 0.0));
+            let table =
+                Table { rows: Some(rows), pages: rows / on_a_page, indexes, ..Table::default() };
+            self.tables.entry(format!("pgbench_{name}")).or_insert(table);
+        }
+    }
+
     pub fn knows_indexes(&self) -> bool {
-        self.0.values().any(|table| table.indexes.is_some())
+        self.tables
+            .iter()
+            .any(|(key, table)| table.indexes.is_some() && !key.starts_with("pgbench_"))
     }
 }
 

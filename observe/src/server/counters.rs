@@ -132,7 +132,7 @@ impl<'a> Span<'a> {
 #[derive(Default)]
 pub(super) struct Period {
     pub entries: Vec<Entry>,
-    pub elsewhere_ms: f64,
+    pub elsewhere: Vec<Entry>,
     pub asked_by_sessions: BTreeMap<Asked, f64>,
     pub evictions: Option<Evictions>,
     pub seconds: Option<f64>,
@@ -179,7 +179,7 @@ impl Period {
             None => evidence.statements_info.last().and_then(|it| it.get("dealloc")),
         };
         let evictions = Evictions::of(rounds, last.entries(), &evidence.conf);
-        let Ran { entries, database, elsewhere_ms, asked_by_sessions } =
+        let Ran { entries, database, elsewhere, asked_by_sessions } =
             last.since(first, evictions.is_some(), remarks)?;
         let most = |a: &&Reading, b: &&Reading| {
             a.get("xact_commit").partial_cmp(&b.get("xact_commit")).expect("a count is a number")
@@ -220,7 +220,7 @@ impl Period {
         }
         Ok(Period {
             entries,
-            elsewhere_ms,
+            elsewhere,
             asked_by_sessions,
             evictions,
             seconds: interval_s.or(seconds),

@@ -12,6 +12,8 @@ const STEPS_PER_CHECK: f64 = 4.0;
 const KEPT_SHARE_MIN: f64 = 0.1;
 /// A shorter pause would cost the model more in sleeping and waking than it lasts.
 const PAUSE_US_MIN: f64 = 10.0;
+/// A step whose count is this near a whole one takes that.
+const COUNT_TOLERANCE: f64 = 0.05;
 const TIME_US_MAX: f64 = 1e7;
 
 pub struct Draft {
@@ -83,6 +85,12 @@ pub struct Open {
     pub advisory_keys: f64,
 }
 
+impl Open {
+    pub fn at_start(core_speed: f64) -> Open {
+        Open { core_speed, step_us: 0.0, gap_us: f64::MAX, rows: 1.0, advisory_keys: 1.0 }
+    }
+}
+
 /// Without its literals, on one line, and short.
 pub fn label(sql: &str) -> String {
     let text = scrubbed(sql).replace(char::is_control, " ");
@@ -109,16 +117,37 @@ impl Step {
             (AdvisoryLock { keys, .. }, Some(given)) => *keys = count(given, open.advisory_keys),
             _ => {}
         }
-        let (min, max) = ((self.count + 0.25).floor() as u32, (self.count - 0.25).ceil() as u32);
-        match self.count {
-            ..0.95 => Sometimes { share: rounded(self.count, 2), steps: vec![plain] },
-            ..1.25 => plain,
-            _ => Repeat { min, max, steps: vec![plain] },
+        let times = self.count.ceil();
+        let repeated = |count: f64, step| {
+            if count > 1.0 {
+                Repeat { min: count as u32, max: count as u32, steps: vec![step] }
+            } else {
+                step
+            }
+        };
+        match (self.count / self.count.round() - 1.0).abs() < COUNT_TOLERANCE {
+            true => repeated(self.count.round(), plain),
+            false => repeated(
+                times,
+                Sometimes { share: rounded(self.count / times, 2), steps: vec![plain] },
+            ),
         }
     }
 }
 
 impl DraftStatement {
+    /// The next statement of its pipeline.
+    pub fn take_in(&mut self, next: DraftStatement) {
+        let sum = |one: Option<f64>, other: Option<f64>| Some(one? + other?);
+        (self.execute_us, self.plan_us) =
+            (sum(self.execute_us, next.execute_us), sum(self.plan_us, next.plan_us));
+        self.guessed_execute_us += next.guessed_execute_us;
+        self.guessed_plan_us += next.guessed_plan_us;
+        self.outside_us += next.outside_us;
+        self.pause_ms += next.pause_ms;
+        self.steps.extend(next.steps);
+    }
+
     /// In steps, with one for the statement itself.
     fn size(&self) -> f64 {
         let each = |step: &Step| {
@@ -154,16 +183,27 @@ impl DraftStatement {
         let rest = 1.0 - self.partition_share * f64::from(self.partitions);
         let each = if self.partitions > 0 { self.partition_share } else { 0.0 };
         let seen_us = self.gap_us.map(|us| us - open.gap_us).filter(|&us| us >= PAUSE_US_MIN);
-        file::Statement {
+        let timed = file::Statement {
             sql: self.sql.clone(),
             plan_us: rounded(plan_us * rest, 3),
-            execute_us: rounded(execute_us * rest, 3),
+            execute_us: Some(rounded(execute_us * rest, 3)),
             partition_plan_us: rounded(plan_us * each, 3),
             partition_execute_us: rounded(execute_us * each, 3),
             times: (self.times != 1.0).then(|| rounded(self.times.min(10_000.0), 3)),
             block: self.block.filter(|_| is_script),
             pause_ms: rounded(self.pause_ms.max(seen_us.unwrap_or(0.0) / 1e3).min(3.6e6), 2),
             steps: self.steps.iter().map(|step| step.written(open)).collect(),
+        };
+        let (plan_us, partition_plan_us, partition_execute_us) = Default::default();
+        match self.execute_us {
+            Some(_) => timed,
+            None => file::Statement {
+                plan_us,
+                execute_us: None,
+                partition_plan_us,
+                partition_execute_us,
+                ..timed
+            },
         }
     }
 }
@@ -176,11 +216,6 @@ impl Draft {
         };
         self.transactions.iter().map(sum).sum::<f64>()
             / self.transactions.iter().map(|it| it.count).sum::<f64>()
-    }
-
-    /// The CPU time of the mean transaction on the real server.
-    pub fn cpu_us(&self, core_speed: f64) -> f64 {
-        self.mean(|it| it.cpu_us(core_speed))
     }
 
     pub fn steps_per_transaction(&self) -> f64 {
@@ -226,6 +261,13 @@ impl Draft {
             .iter()
             .map(|it| (it.name.as_str(), it.count / all, it.statements.len(), cpu_us(it)))
             .collect()
+    }
+
+    /// Makes these tables grow with the setting `scale`, at which they have their present sizes.
+    pub(super) fn grow_with(&mut self, scale: u64, grows: impl Fn(&str) -> bool) {
+        for table in self.tables.iter_mut().filter(|it| grows(&it.name)) {
+            (table.rows, table.fixed) = (table.rows.div_ceil(scale), false);
+        }
     }
 
     pub fn text(&self, open: &Open) -> String {

@@ -54,13 +54,7 @@ impl Evictions {
             is_evicted: true,
             ..Job::default()
         };
-        let sent = |times: f64, block: Option<u32>| Sent {
-            job: job.clone(),
-            times,
-            block,
-            pause_ms: 0.0,
-            keys: None,
-        };
+        let sent = |times: f64, block: Option<u32>| Sent::new(job.clone(), times, block);
         let blocks: f64 = mix.iter().filter(|it| it.has_block()).map(|it| it.count).sum();
         let own = unexplained.filter(|&count| count > COMMITS_DOUBT * explained);
         if unexplained.is_some() && own.is_none() && blocks > 0.0 {

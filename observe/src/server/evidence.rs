@@ -2,7 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
-use pgcurve_experiment::input::conf::{AUTO_CONF, Conf, is_settings};
+use pgcurve_experiment::input::conf::{self, AUTO_CONF, Conf, is_settings};
 use pgcurve_experiment::input::psql::{Listing, listings};
 use pgcurve_experiment::input::{InputError, Source};
 
@@ -33,8 +33,10 @@ enum View {
 
 impl View {
     fn of(listing: &Listing) -> Option<View> {
-        let marks: [(&[&str], View); 11] = [
+        let marks: [(&[&str], View); 13] = [
             (&["query", "calls"], View::Statements),
+            (&["query", "ncalls"], View::Statements),
+            (&["parameter", "value"], View::Settings),
             (&["dealloc"], View::StatementsInfo),
             (&["xact_commit"], View::Database),
             (&["wal_records", "wal_buffers_full"], View::Wal),
@@ -66,6 +68,9 @@ pub struct Evidence {
     pub(super) catalogue: Catalogue,
     pub(super) samples: Option<Samples>,
     pub(super) scripts: Vec<Script>,
+    /// Those of the scripts, and their `:scale`, where the command line gives them.
+    pub(super) weights: Option<Vec<f64>>,
+    pub(super) given_scale: Option<u64>,
     pub(super) runs: Vec<Sample>,
     pub(super) remarks: Vec<String>,
 }
@@ -143,6 +148,15 @@ impl Evidence {
         Ok(evidence)
     }
 
+    /// pgbench's own is 1.
+    pub(super) fn scale(&self) -> u64 {
+        self.known_scale().unwrap_or(1)
+    }
+
+    pub(super) fn known_scale(&self) -> Option<u64> {
+        self.given_scale.or(self.runs.iter().find_map(|run| run.conditions.scale))
+    }
+
     /// Returns whether it is of a known kind.
     pub fn take(&mut self, source: &Source) -> Result<bool, InputError> {
         let found = listings(source, |listing| View::of(listing).is_some())?;
@@ -177,6 +191,8 @@ impl Evidence {
             Path::new(&source.name).extension().unwrap_or_default().to_ascii_lowercase();
         if measurements::is_pgbench_report(source) {
             self.runs.extend(measurements::read_runs_at_any_pace(source)?);
+        } else if conf::is_alter_system(source) {
+            self.conf.add(source)?;
         } else if is_dump(source) {
             let dump = Dump::read(source)?;
             self.remarks.extend(

@@ -100,6 +100,19 @@ impl Load {
         load
     }
 
+    /// For a mix that has gained transactions.
+    pub(super) fn scale_rate(&mut self, factor: f64) {
+        let Some(rate) = self.rate.map(|it| (it * factor).min(1e9)).filter(|_| factor > 1.001)
+        else {
+            return;
+        };
+        self.rate = Some(rate);
+        for choice in self.choices.iter_mut().filter(|it| it.key == "rate") {
+            choice.value = significant(rate, 5);
+            choice.origin += ", with those of other databases and the slices of rare ones";
+        }
+    }
+
     fn choose(&mut self, key: &'static str, value: &str, origin: &str) {
         self.choices.push(Choice { key, value: value.to_owned(), origin: origin.to_owned() });
     }

@@ -1,10 +1,10 @@
 //! Which statements make up a transaction. The statistics do not say, but statements that run
 //! together are called equally often, and samples show which of them run in a block.
 
-use std::collections::BTreeMap;
-
+use super::draft::label;
 use super::times::Job;
 use crate::sql::Verb;
+use crate::sql::script::Keys;
 
 /// Two counts of one transaction differ by those that were under way at a snapshot.
 const UNDER_WAY: f64 = 3.0;
@@ -16,19 +16,27 @@ const STATEMENTS_MAX: usize = 60;
 pub(super) const COMMITS_DOUBT: f64 = 0.03;
 /// A mix whose transactions are further than this from the server's count is wrong.
 const COUNT_ERROR_MAX: f64 = 0.15;
-/// Further kinds of transaction are merged with others like them.
-const KINDS_MAX: usize = 40;
-/// About what a round trip takes.
-const TRIP_US: f64 = 30.0;
+/// With more kinds of block, nothing tells which of them share a statement.
+const FOLDED_MAX: usize = 8;
+/// A statement that is called more often than this for each BEGIN mostly runs outside the blocks.
+const SENDINGS_MAX: f64 = 20.0;
+const NAME_CHARACTERS: usize = 36;
 
 #[derive(Clone, Debug)]
 pub(super) struct Sent {
     pub job: Job,
     pub times: f64,
     pub block: Option<u32>,
-    /// These two come from a script.
+    /// These come from a script.
     pub pause_ms: f64,
-    pub keys: Option<u64>,
+    pub keys: Option<Keys>,
+    pub pipeline: Option<u32>,
+}
+
+impl Sent {
+    pub fn new(job: Job, times: f64, block: Option<u32>) -> Sent {
+        Sent { job, times, block, pause_ms: 0.0, keys: None, pipeline: None }
+    }
 }
 
 #[derive(Clone, Debug)]
@@ -40,9 +48,9 @@ pub(super) struct Transaction {
 }
 
 impl Transaction {
-    fn of(jobs: Vec<Job>, block: Option<u32>) -> Transaction {
+    pub fn of(jobs: Vec<Job>, block: Option<u32>) -> Transaction {
         let count = jobs.iter().map(Job::calls).fold(0.0, f64::max);
-        let sent = |job: Job| Sent { job, times: 1.0, block, pause_ms: 0.0, keys: None };
+        let sent = |job: Job| Sent::new(job, 1.0, block);
         Transaction { name: None, count, statements: jobs.into_iter().map(sent).collect() }
     }
 
@@ -52,14 +60,30 @@ impl Transaction {
 
     /// The transactions that the server counts for each run of it.
     pub fn commits(&self) -> f64 {
-        self.statements.chunk_by(|a, b| a.block.is_some() && a.block == b.block).count() as f64
+        let are_together = |a: &Sent, b: &Sent| {
+            a.block.is_some() && a.block == b.block
+                || a.pipeline.is_some() && a.pipeline == b.pipeline
+        };
+        self.statements.chunk_by(are_together).count() as f64
     }
 
-    fn time_us(&self) -> f64 {
-        self.statements
-            .iter()
-            .map(|sent| sent.times * (sent.job.cpu_us.unwrap_or(0.0) + TRIP_US))
-            .sum()
+    /// Those of its first write, or else of its first statement that uses a table.
+    pub fn name_or_first_words(&self) -> String {
+        let jobs = || self.statements.iter().map(|sent| &sent.job);
+        let first =
+            jobs().find(|it| it.meaning.writes()).or(jobs().find(|it| !it.meaning.uses.is_empty()));
+        let label = label(&first.unwrap_or(&self.statements[0].job).sql);
+        let words = match label.char_indices().nth(NAME_CHARACTERS) {
+            Some((end, _)) => {
+                format!("{}...", label[..end].rsplit_once(' ').map_or(&label[..end], |it| it.0))
+            }
+            None if label.is_empty() => "with no text".to_owned(),
+            None => label,
+        };
+        let more = Some(self.statements.len() - 1)
+            .filter(|&it| it > 0)
+            .map(|it| format!(" and {it} more"));
+        self.name.clone().unwrap_or(words + &more.unwrap_or_default())
     }
 }
 
@@ -171,7 +195,28 @@ fn grouped(
     } else {
         unexplained.filter(|left| Some(left / COMMITS_DOUBT) > commits)
     };
-    fold(&mut all, excess.unwrap_or(0.0));
+    let earlier = all.clone();
+    if all.len() <= FOLDED_MAX {
+        fold(&mut all, excess.unwrap_or(0.0));
+    }
+    let is_off = |count: f64, right: f64| (count / right - 1.0).abs() > COUNT_ERROR_MAX;
+    let blocks: f64 = all.iter().map(|it| it.count).sum();
+    let alone: f64 = lone.iter().map(Job::calls).sum();
+    // The server's own counts say how many blocks there were, and how many statements outside them.
+    let begun = match is_counted_well && begins >= CALLS_MIN {
+        true => Some(begins),
+        false => {
+            commits.map(|it| it - alone).filter(|&it| it >= CALLS_MIN && all.len() > FOLDED_MAX)
+        }
+    };
+    if let Some(begun) = begun.filter(|&begun| {
+        is_off(blocks, begun) || commits.is_some_and(|it| is_off(blocks + alone, it))
+    }) {
+        let members =
+            earlier.into_iter().flat_map(|it| it.statements).map(|sent| sent.job).collect();
+        all = Vec::from_iter(as_one_kind(members, &mut lone, begun, commits));
+        remarks.extend(all.iter().map(|_| "The statistics do not tell which statements share a block. All blocks are one kind, which sends each statement as often as the mean block does.".to_owned()));
+    }
     let is_guessed = |it: &Transaction| {
         it.statements.len() > 1
             && it.statements.iter().any(|sent| sent.job.seen.offset_us.is_none())
@@ -182,6 +227,33 @@ fn grouped(
     all.iter_mut().for_each(put_in_order);
     all.extend(lone.into_iter().map(|job| Transaction::of(vec![job], None)));
     all
+}
+
+/// One kind for all `begun` blocks. It takes from `lone` those that the server's `commits` leave no room for.
+fn as_one_kind(
+    mut members: Vec<Job>,
+    lone: &mut Vec<Job>,
+    begun: f64,
+    commits: Option<f64>,
+) -> Option<Transaction> {
+    let mut excess =
+        commits.map(|commits| lone.iter().map(Job::calls).sum::<f64>() + begun - commits);
+    // The likeliest come first.
+    lone.sort_by_key(|job| (job.seen.alone > job.seen.in_block, !job.meaning.writes()));
+    let joins = |job: &mut Job| match &mut excess {
+        Some(left) if *left > job.calls() / 2.0 => {
+            *left -= job.calls();
+            true
+        }
+        Some(_) => false,
+        None => job.seen.alone <= job.seen.in_block && job.calls() <= SENDINGS_MAX * begun,
+    };
+    members.extend(lone.extract_if(.., joins));
+    members.sort_by(|a, b| b.calls().total_cmp(&a.calls()));
+    let statements = Vec::from_iter(
+        members.into_iter().map(|job| Sent::new(job.clone(), job.calls() / begun, Some(1))),
+    );
+    (!statements.is_empty()).then_some(Transaction { name: None, count: begun, statements })
 }
 
 /// With more blocks than the server began, some are parts of others: a loop, a branch, or a
@@ -245,36 +317,4 @@ fn put_in_order(block: &mut Transaction) {
         sent.job.seen.offset_us.unwrap_or(usual * last_us)
     };
     block.statements.sort_by(|a, b| place(a).total_cmp(&place(b)));
-}
-
-/// The heaviest kinds as they are. Of the others, one stands for all that take about as long.
-pub(super) fn abridged(mut all: Vec<Transaction>) -> Vec<Transaction> {
-    all.sort_by(|a, b| (b.count * b.time_us()).total_cmp(&(a.count * a.time_us())));
-    let mut classes: BTreeMap<(bool, bool, i32), Vec<Transaction>> = BTreeMap::new();
-    for transaction in all.split_off(KINDS_MAX.min(all.len())) {
-        let writes = transaction.statements.iter().any(|sent| sent.job.meaning.writes());
-        let size = libm::log2(transaction.time_us()) as i32;
-        classes
-            .entry((writes, transaction.statements.len() > 1, size))
-            .or_default()
-            .push(transaction);
-    }
-    for ((writes, ..), class) in classes {
-        let count: f64 = class.iter().map(|it| it.count).sum();
-        let mean_us = class.iter().map(|it| it.count * it.time_us()).sum::<f64>() / count;
-        let name = format!(
-            "{} more {} of about {mean_us:.0} us",
-            class.len(),
-            if writes { "writes" } else { "reads" }
-        );
-        let mut one =
-            Transaction { name: Some(name).filter(|_| class.len() > 1), count, ..class[0].clone() };
-        let trips_us = TRIP_US * one.statements.iter().map(|sent| sent.times).sum::<f64>();
-        let factor = (mean_us - trips_us).max(0.0) / (one.time_us() - trips_us).max(1e-3);
-        one.statements
-            .iter_mut()
-            .for_each(|sent| sent.job.cpu_us = sent.job.cpu_us.map(|us| us * factor));
-        all.push(one);
-    }
-    all
 }

@@ -3,7 +3,8 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use pgcurve_experiment::input::InputError;
-use pgcurve_experiment::input::psql::Listing;
+use pgcurve_experiment::input::psql::{Column, Listing};
+use pgcurve_experiment::input::table::Row;
 use pgcurve_models::{CLIENT_READ, RUNNING, newest_name};
 
 use super::counters::{TIME_COLUMNS, time_of};
@@ -60,17 +61,27 @@ pub(super) struct Seen {
     pub offset_us: Option<f64>,
 }
 
+/// A list of counts has no `pid`, and its query may have given the count any name.
+fn count_column<'a>(listing: &'a Listing) -> Option<Column<'a>> {
+    const USUAL: [&str; 6] = ["count", "sessions", "backends", "samples", "n", "cnt"];
+    const WORDS: [&str; 7] =
+        ["count", "sessions", "backends", "connections", "total", "num", "waiting"];
+    let is_count = |name: &&String| {
+        let is_whole =
+            |row: &Row| listing.text(row, name).bytes().all(|it| it.is_ascii_digit() || it == b',');
+        name.split('_').any(|word| WORDS.contains(&word)) && listing.rows.iter().all(is_whole)
+    };
+    let other = listing.columns.iter().find(is_count).filter(|_| !listing.has("pid"));
+    listing.column(&USUAL).or_else(|| listing.column(&[other?]))
+}
+
 impl Samples {
     /// The listings of one file.
     pub fn read(listings: &[&Listing]) -> Result<Samples, InputError> {
         let (mut rows, mut polls, mut times) = (Vec::new(), 0.0, Vec::new());
         for listing in listings {
-            let [count, given, offset] = [
-                &["count", "sessions", "backends", "samples", "n", "cnt"][..],
-                &["polls"],
-                &["us_into_transaction"],
-            ]
-            .map(|names| listing.column(names));
+            let [given, offset] = ["polls", "us_into_transaction"].map(|it| listing.column(&[it]));
+            let count = count_column(listing);
             let (mut instants, mut repeats): (BTreeSet<&str>, BTreeMap<&str, f64>) =
                 Default::default();
             let mut own_polls: f64 = 1.0;

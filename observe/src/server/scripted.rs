@@ -4,10 +4,10 @@ use std::collections::BTreeMap;
 
 use pgcurve_experiment::base::linear::least_squares;
 
-use super::Evidence;
 use super::mix::{Sent, Transaction};
 use super::times::Job;
-use crate::sql::script::{Command, Script};
+use super::{Evidence, hidden};
+use crate::sql::script::{Path, Script, Sending};
 use crate::sql::{Meaning, shape};
 
 /// Takes the scripts' statements out of `jobs`.
@@ -26,52 +26,63 @@ pub(super) fn transactions(
     remarks.extend(idle.iter().map(|it| {
         format!("{} is left out: none of its statements is in the statistics.", it.name)
     }));
-    let shapes: Vec<Vec<String>> =
-        scripts.iter().map(|it| it.commands.iter().map(|it| shape(&it.sql)).collect()).collect();
-    jobs.retain(|job| !shapes.concat().contains(&shape(&job.sql)));
-    let counts = counts_of(&scripts, &shapes, &known, evidence, remarks);
-    let transaction = |(script, count): (&&Script, f64)| {
-        if !script.unfollowed.is_empty() {
-            remarks.push(format!(
-                "In {}, {} is not followed: every statement runs once, by itself.",
-                script.name,
-                script.unfollowed.join(" and ")
-            ));
+    let paths = Vec::from_iter(scripts.iter().map(|it| paths_of(it, evidence.scale(), remarks)));
+    let sendings = |(script, paths): (&&Script, &Vec<Path>)| {
+        let mut times: BTreeMap<String, f64> = BTreeMap::new();
+        for (path, sending) in
+            paths.iter().flat_map(|path| path.sendings.iter().map(move |it| (path, it)))
+        {
+            *times.entry(shape(&script.commands[sending.command].sql)).or_default() += path.share;
         }
-        let sent = |command: &Command| {
-            let unknown = || Job {
-                sql: command.sql.clone(),
-                meaning: Meaning::of(&command.sql),
-                ..Job::default()
-            };
-            let job = known.get(&shape(&command.sql)).cloned().unwrap_or_else(unknown);
-            Sent {
-                job,
-                times: 1.0,
-                block: command.block,
-                pause_ms: command.pause_ms,
-                keys: command.keys,
-            }
-        };
-        Transaction {
-            name: Some(script.title().to_owned()),
-            count,
-            statements: script.commands.iter().map(sent).collect(),
-        }
+        times
     };
-    scripts.iter().zip(counts).filter(|it| it.1 > 0.0).map(transaction).collect()
+    let shapes = Vec::from_iter(scripts.iter().zip(&paths).map(sendings));
+    jobs.retain(|job| shapes.iter().all(|own| !own.contains_key(&shape(&job.sql))));
+    let counts = counts_of(&scripts, &shapes, &known, evidence, remarks);
+    let mut transactions = Vec::new();
+    for ((script, paths), count) in scripts.iter().zip(&paths).zip(counts).filter(|it| it.1 > 0.0) {
+        let sent = |sending: &Sending| {
+            let sql = &script.commands[sending.command].sql;
+            let job = known.get(&shape(sql)).cloned().unwrap_or_else(|| {
+                let mut meaning = Meaning::of(sql);
+                hidden::expand(&mut meaning, &evidence.catalogue, true);
+                Job { sql: sql.clone(), meaning, ..Job::default() }
+            });
+            let &Sending { block, pipeline, pause_ms, keys, .. } = sending;
+            Sent { job, times: 1.0, block, pause_ms, keys, pipeline }
+        };
+        transactions.extend(paths.iter().map(|path| Transaction {
+            name: Some(script.title().to_owned()),
+            count: count * path.share,
+            statements: path.sendings.iter().map(sent).collect(),
+        }));
+    }
+    transactions
+}
+
+fn paths_of(script: &Script, scale: u64, remarks: &mut Vec<String>) -> Vec<Path> {
+    let (name, (paths, has_guessed)) = (&script.name, script.paths(scale));
+    if !script.unfollowed.is_empty() {
+        remarks.push(format!("In {name}, {} is not followed.", script.unfollowed.join(" and ")));
+    }
+    if has_guessed {
+        remarks.push(format!(
+            "In {name}, a condition hangs on what the server returns. That part is taken to hold."
+        ));
+    }
+    paths
 }
 
 /// From the calls, where those tell the scripts apart. Else from the weights in a report.
 fn counts_of(
     scripts: &[&Script],
-    shapes: &[Vec<String>],
+    shapes: &[BTreeMap<String, f64>],
     known: &BTreeMap<String, Job>,
     evidence: &Evidence,
     remarks: &mut Vec<String>,
 ) -> Vec<f64> {
     let row = |wanted: &String| {
-        shapes.iter().map(|own| own.iter().filter(|it| *it == wanted).count() as f64).collect()
+        shapes.iter().map(|own| own.get(wanted).copied().unwrap_or(0.0)).collect()
     };
     let (rows, calls): (Vec<Vec<f64>>, Vec<f64>) = known
         .iter()
@@ -85,7 +96,8 @@ fn counts_of(
         let reported = evidence.runs.iter().flat_map(|run| &run.scripts);
         reported.into_iter().find(|it| it.file.ends_with(&script.name)).map(|it| it.weight)
     };
-    let weights: Option<Vec<f64>> = scripts.iter().map(weight).collect();
+    let weights: Option<Vec<f64>> =
+        evidence.weights.clone().or(scripts.iter().map(weight).collect());
     if weights.is_none() && scripts.len() > 1 {
         remarks.push(
             "The scripts have equal weights. Give pgbench's report too, or edit the workload."

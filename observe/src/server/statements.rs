@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use pgcurve_experiment::input::psql::{Listing, is_true};
+use pgcurve_experiment::input::psql::{Column, Listing, is_true};
 use pgcurve_experiment::input::table::Row;
 use pgcurve_experiment::input::{InputError, Source};
 
@@ -61,7 +61,8 @@ pub(super) struct Ran {
     pub entries: Vec<Entry>,
     /// The number of the database, if the files give it.
     pub database: String,
-    pub elsewhere_ms: f64,
+    /// Those of the other databases.
+    pub elsewhere: Vec<Entry>,
     /// What the busiest role's sessions have set for themselves, and how often since the reset.
     pub asked_by_sessions: BTreeMap<Asked, f64>,
 }
@@ -89,11 +90,49 @@ impl Counts {
     }
 }
 
+impl Entry {
+    /// It is a statement of the workload. BEGIN and COMMIT come with their block.
+    pub fn is_sent(&self) -> bool {
+        !matches!(self.meaning.kind, Kind::Begin | Kind::End | Kind::Maintenance)
+    }
+}
+
+/// The total, unless the mean beside it shows that somebody has turned that into seconds or minutes.
+fn time_column<'a>(listing: &'a Listing, calls: Column) -> Result<Column<'a>, InputError> {
+    const RATIO_MAX: f64 = 10.0;
+    let names =
+        ["total_exec_time", "total_time", "exec_time", "mean_exec_time", "mean_time", "avg_time"];
+    let (total, mean) = (listing.required(&names)?, listing.column(&names[3..]));
+    let Some(mean) = mean.filter(|it| it.name() != total.name()) else { return Ok(total) };
+    let (mut by_total, mut by_mean) = (0.0, 0.0);
+    for row in &listing.rows {
+        by_total += total.filled(row)?;
+        by_mean += mean.amount(row)?.unwrap_or(0.0) * calls.filled(row)?;
+    }
+    Ok(if by_mean > RATIO_MAX * by_total { mean } else { total })
+}
+
+/// One for each shape and level.
+fn entries_of(lines: Vec<Line>) -> Vec<Entry> {
+    let mut entries: BTreeMap<(String, bool), Entry> = BTreeMap::new();
+    for line in lines.into_iter().filter(|line| line.counts.calls > 0.0) {
+        let known = entries.entry((shape(&line.sql), line.is_nested == Some(true)));
+        let entry = known
+            .and_modify(|it| it.counts = it.counts.plus(line.counts, 1.0))
+            .or_insert_with(|| {
+                let meaning = Meaning::of(&line.sql);
+                let is_nested = line.is_nested.unwrap_or(meaning.kind == Kind::KeyCheck);
+                Entry { ids: Vec::new(), sql: line.sql, meaning, is_nested, counts: line.counts }
+            });
+        entry.ids.push(line.id);
+    }
+    entries.into_values().collect()
+}
+
 impl Snapshot {
     pub fn read(listing: &Listing) -> Result<Snapshot, InputError> {
-        let calls = listing.required(&["calls"])?;
-        let time =
-            listing.required(&["total_exec_time", "total_time", "mean_exec_time", "mean_time"])?;
+        let calls = listing.counts(&["calls", "ncalls"])?;
+        let time = time_column(listing, calls)?;
         let columns = [
             &["plans"][..],
             &["total_plan_time"],
@@ -113,8 +152,12 @@ impl Snapshot {
                 unreachable!("there is one for each column")
             };
             let (calls, level) = (calls.filled(row)?, listing.text(row, "toplevel"));
-            let exec_ms =
-                time.filled(row)? * if time.name().starts_with("mean") { calls } else { 1.0 };
+            let exec_ms = time.filled(row)?
+                * if time.name().starts_with("mean") || time.name().starts_with("avg") {
+                    calls
+                } else {
+                    1.0
+                };
             let blocks = hits.map(|hits| hits + reads.unwrap_or(0.0));
             let mut on_the_way = listing
                 .text(row, "calls_on_the_way")
@@ -234,35 +277,8 @@ impl Snapshot {
         let (own, others): (Vec<Line>, Vec<Line>) =
             lines.into_iter().partition(|line| line.database == database);
         let asked_by_sessions = self.asked_by_sessions(&own);
-        let mut entries: BTreeMap<(String, bool), Entry> = BTreeMap::new();
-        for line in own.into_iter().filter(|line| line.counts.calls > 0.0) {
-            let known = entries.entry((shape(&line.sql), line.is_nested == Some(true)));
-            let entry = known
-                .and_modify(|it| it.counts = it.counts.plus(line.counts, 1.0))
-                .or_insert_with(|| {
-                    let meaning = Meaning::of(&line.sql);
-                    let is_nested = line.is_nested.unwrap_or(meaning.kind == Kind::KeyCheck);
-                    Entry {
-                        ids: Vec::new(),
-                        sql: line.sql,
-                        meaning,
-                        is_nested,
-                        counts: line.counts,
-                    }
-                });
-            entry.ids.push(line.id);
-        }
-        let elsewhere_ms = others
-            .iter()
-            .filter(|it| it.is_nested != Some(true))
-            .map(|it| it.counts.time_ms())
-            .sum();
-        Ok(Ran {
-            entries: entries.into_values().collect(),
-            database,
-            elsewhere_ms,
-            asked_by_sessions,
-        })
+        let elsewhere = entries_of(others).into_iter().filter(|it| !it.is_nested).collect();
+        Ok(Ran { entries: entries_of(own), database, elsewhere, asked_by_sessions })
     }
 
     /// A session may have asked long before the lines that `ran` in one database.

@@ -5,12 +5,13 @@ use std::collections::{BTreeMap, BTreeSet};
 use pgcurve_experiment::base::numbers::rounded;
 use pgcurve_models::HOT_ROWS_MAX;
 
+use super::abridging::STAND_IN;
 use super::catalogue::{Catalogue, Table};
 use super::draft::{Draft, DraftStatement, DraftTransaction, Keys, Step, label};
 use super::mix::{Sent, Transaction};
-use super::times::{Job, Overhead};
+use super::times::Overhead;
 use super::workload_file::{self as file, Key, Pick, Rows};
-use crate::sql::{Kind, Use, Verb};
+use crate::sql::{Kind, Use, Verb, script};
 
 const ROWS_GUESS: f64 = 1e6;
 const ROWS_MAX: f64 = 1e10;
@@ -18,12 +19,10 @@ const ROWS_ON_A_PAGE_MAX: f64 = 291.0;
 /// A look-up by key visits about so many pages. More rows than these are not replayed, but take their time.
 const PAGES_PER_LOOK_UP: f64 = 4.0;
 const READS_MAX: f64 = 4.0;
-const WRITES_MAX: f64 = 200.0;
+const WRITES_MAX: f64 = 2000.0;
 const PARTITIONS_MAX: u32 = 10_000;
 /// Fewer samples of a wait are chance.
 const WAITS_MIN: f64 = 8.0;
-/// It stands for the tables of a statement that names none.
-const STAND_IN: &str = "(unknown)";
 
 /// Where nothing was measured, in microseconds of the reference core. From the built-in workloads.
 const EXECUTE_US: f64 = 6.0;
@@ -37,7 +36,11 @@ struct Builder<'a> {
     tables: BTreeMap<String, Table>,
     queues: BTreeSet<String>,
     updated: BTreeSet<String>,
+    searched: BTreeSet<String>,
     polls: Option<f64>,
+    /// By table, the keys that scripts draw for it.
+    keys: BTreeMap<String, script::Keys>,
+    has_guessed_advisory_keys: bool,
 }
 
 pub(super) fn draft(
@@ -55,7 +58,10 @@ pub(super) fn draft(
         tables: BTreeMap::new(),
         queues,
         updated: BTreeSet::new(),
+        searched: BTreeSet::new(),
         polls: overhead.polls,
+        keys: BTreeMap::new(),
+        has_guessed_advisory_keys: false,
     };
     let mut drafted: Vec<DraftTransaction> = Vec::new();
     for transaction in &transactions {
@@ -65,7 +71,8 @@ pub(super) fn draft(
             .iter()
             .map(|sent| builder.statement(sent, &mut locked, overhead.plans))
             .collect();
-        let name = transaction.name.clone().unwrap_or_else(|| name_of(transaction));
+        let statements = pipelined(&transaction.statements, statements);
+        let name = transaction.name_or_first_words();
         let numbered =
             (1..).map(|number| if number == 1 { name.clone() } else { format!("{name} {number}") });
         let name = numbered
@@ -92,26 +99,37 @@ pub(super) fn draft(
     draft
 }
 
-/// After its first write, or else its first read.
-fn name_of(transaction: &Transaction) -> String {
-    let uses = || transaction.statements.iter().flat_map(|sent| &sent.job.meaning.uses);
-    let Some(first) = uses().find(|it| it.verb != Verb::Read).or(uses().next()) else {
-        let start: String = label(&transaction.statements[0].job.sql).chars().take(30).collect();
-        return if start.is_empty() { "with no text".to_owned() } else { start };
-    };
-    let verb = match first.verb {
-        Verb::Read => "read",
-        Verb::Insert | Verb::Upsert => "insert",
-        Verb::Update => "update",
-        Verb::Delete => "delete",
-        Verb::Lock(_) | Verb::LockTable(_) => "lock",
-    };
-    let more = transaction.statements.len() - 1;
-    format!(
-        "{verb} {}{}",
-        first.name.short(),
-        if more > 0 { format!(" and {more} more") } else { String::new() }
-    )
+/// The statements of a pipeline share one round trip.
+fn pipelined(sendings: &[Sent], statements: Vec<DraftStatement>) -> Vec<DraftStatement> {
+    let mut joined: Vec<DraftStatement> = Vec::new();
+    for (place, statement) in statements.into_iter().enumerate() {
+        let pipeline = sendings[place].pipeline;
+        match joined
+            .last_mut()
+            .filter(|_| pipeline.is_some() && sendings[place - 1].pipeline == pipeline)
+        {
+            Some(first) => first.take_in(statement),
+            None => joined.push(statement),
+        }
+    }
+    joined
+}
+
+/// A statement that locks the first rows of a table and then changes them takes them in one step.
+fn taken_from_queues(uses: &[Use]) -> Vec<Use> {
+    let mut uses = uses.to_vec();
+    while let Some((lock, write)) = (0..uses.len()).find_map(|lock| {
+        let is_batch = uses[lock].takes_first
+            && matches!(uses[lock].verb, Verb::Lock(_))
+            && uses[lock].rows > Some(1.25);
+        let changes =
+            |it: &Use| it.name == uses[lock].name && matches!(it.verb, Verb::Update | Verb::Delete);
+        Some((lock, uses.iter().position(changes).filter(|_| is_batch)?))
+    }) {
+        uses[write] = Use { verb: uses[write].verb.clone(), ..uses[lock].clone() };
+        uses.remove(lock);
+    }
+    uses
 }
 
 impl Builder<'_> {
@@ -132,12 +150,16 @@ impl Builder<'_> {
         plans: bool,
     ) -> DraftStatement {
         let (job, mut steps) = (&sent.job, Vec::new());
-        let mut uses: Vec<&Use> = job.meaning.uses.iter().collect();
+        let uses = taken_from_queues(&job.meaning.uses);
+        let mut uses: Vec<&Use> = uses.iter().collect();
         uses.sort_by_key(|it| !matches!(it.verb, Verb::Lock(_) | Verb::LockTable(_)));
         if let Some(shared) = job.meaning.advisory {
-            let keys = self
-                .contended(job.seen.for_advisory_locks)
-                .unwrap_or(Keys::Known(ROWS_GUESS as u64));
+            let keys = sent
+                .keys
+                .map(|it| Keys::Known(it.count))
+                .or(self.contended(job.seen.for_advisory_locks));
+            self.has_guessed_advisory_keys |= keys.is_none();
+            let keys = keys.unwrap_or(Keys::Known(ROWS_GUESS as u64));
             steps.push(Step {
                 advisory_keys: Some(keys),
                 ..Step::new(file::Step::AdvisoryLock { shared, keys: 1 })
@@ -148,10 +170,11 @@ impl Builder<'_> {
         }
         steps.extend(uses.iter().map(|it| self.step(it, sent, locked)));
         if job.is_opaque() {
-            self.table(STAND_IN);
+            let table = format!("{STAND_IN})");
+            self.table(&table);
             let writes = job.per_call(|it| it.wal_records).is_some_and(|records| records >= 1.0);
             let verb = if writes { file::Step::Update } else { file::Step::Read };
-            steps.push(Step::new(verb(Rows { table: STAND_IN.to_owned(), ..Rows::default() })));
+            steps.push(Step::new(verb(Rows { table, ..Rows::default() })));
         }
         if let Some(ms) = job.per_call(|it| Some(it.exec_ms)).filter(|_| job.meaning.sleeps) {
             steps.push(Step::new(file::Step::Pause { ms: rounded(ms.min(3.6e6), 3) }));
@@ -212,14 +235,29 @@ impl Builder<'_> {
             Verb::Delete => file::Step::Delete,
         };
         let mut step = Step::new(verb(Rows::default()));
-        let size = table.size().unwrap_or(ROWS_GUESS);
+        let (size, count) =
+            (table.size().unwrap_or(ROWS_GUESS), used.rows.unwrap_or(1.0).clamp(0.001, WRITES_MAX));
+        // A script's variables pick the row of the statement's first table.
+        let drawn = sent.keys.filter(|_| {
+            job.meaning.uses.first().is_some_and(|it| it.name == used.name) && !used.is_hidden
+        });
+        if let Some(drawn) = drawn {
+            let known = self.keys.entry(key.clone()).or_insert(drawn);
+            *known = script::Keys {
+                count: known.count.max(drawn.count),
+                skew: known.skew.or(drawn.skew),
+            };
+        }
         match step.plain {
-            _ if used.takes_first => rows.row = Some(Pick::Oldest),
+            _ if used.takes_first => {
+                (rows.row, rows.skip_locked, step.count) =
+                    (Some(Pick::Oldest), used.skips_locked, count)
+            }
             file::Step::Update(_) | file::Step::Delete(_) if locked.contains(&key) => {
-                rows.row = Some(Pick::Same)
+                (rows.row, step.count) = (Some(Pick::Same), count.max(1.0))
             }
             file::Step::Insert(_) => {
-                step.count = rows_written(job);
+                step.count = count;
                 step.checks = table.references.len() as f64;
                 table.references.iter().for_each(|parent| _ = self.table(parent));
             }
@@ -229,10 +267,15 @@ impl Builder<'_> {
                 step.count = (pages / PAGES_PER_LOOK_UP / job.meaning.uses.len() as f64)
                     .round()
                     .clamp(1.0, READS_MAX);
+                step.count = used.rows.map_or(step.count, |rows| rows.clamp(0.001, READS_MAX));
             }
             _ => {
-                step.count = if rows.mode.is_some() { 1.0 } else { rows_written(job) };
-                let known = sent.keys.filter(|&keys| (keys as f64) < 0.5 * size).map(Keys::Known);
+                step.count = count;
+                let even = drawn
+                    .filter(|it| it.skew.is_none())
+                    .map(|it| it.count)
+                    .or(used.is_one_row.then_some(1));
+                let known = even.filter(|&keys| (keys as f64) < 0.5 * size).map(Keys::Known);
                 let seen = || {
                     self.contended(job.seen.for_rows)
                         .filter(|_| size > HOT_ROWS_MAX && sent.keys.is_none())
@@ -241,11 +284,12 @@ impl Builder<'_> {
             }
         }
         let is_pruned =
-            table.partition_key.iter().any(|column| job.meaning.compared.contains(column));
+            table.partition_key.iter().any(|column| job.meaning.compares(&used.name, column));
         if table.partitions > 1 && !matches!(step.plain, file::Step::Insert(_)) && !is_pruned {
             rows.all_partitions = true;
             (step.partitions, step.count) = (table.partitions, step.count.min(1.0));
         }
+        self.searched.extend((!matches!(step.plain, file::Step::Insert(_))).then(|| key.clone()));
         self.updated.extend(matches!(step.plain, file::Step::Update(_)).then_some(key));
         Step { plain: verb(rows), ..step }
     }
@@ -254,7 +298,7 @@ impl Builder<'_> {
         let unsized_tables: Vec<&str> = self
             .tables
             .iter()
-            .filter(|it| it.1.size().is_none() && it.0 != STAND_IN)
+            .filter(|it| it.1.size().is_none() && !it.0.starts_with(STAND_IN))
             .map(|it| it.0.as_str())
             .collect();
         if !unsized_tables.is_empty() {
@@ -269,24 +313,39 @@ impl Builder<'_> {
                 more.unwrap_or_default()
             ));
         }
-        if !self.catalogue.knows_indexes() {
+        if self.has_guessed_advisory_keys {
+            remarks.push("Nothing tells how many keys the advisory locks have, so there are a million. Change `keys` in the workload if sessions wait for them.".to_owned());
+        }
+        if !self.catalogue.knows_indexes()
+            && self.tables.keys().any(|it| !it.starts_with("pgbench_"))
+        {
             remarks.push("Without a schema dump, each table gets one index, and no partition or foreign key.".to_owned());
         }
         self.tables.iter().map(|(key, table)| self.written_table(key, table)).collect()
     }
 
     fn written_table(&self, key: &str, table: &Table) -> file::Table {
-        let rows = table.size().unwrap_or(ROWS_GUESS).clamp(1.0, ROWS_MAX).round();
+        let drawn = self.keys.get(key);
+        let guess = drawn.map_or(ROWS_GUESS, |it| ROWS_GUESS.max(it.count as f64));
+        let rows = table.size().unwrap_or(guess).clamp(1.0, ROWS_MAX).round();
+        let skew = drawn.and_then(|it| it.skew).filter(|it| (it.0 as f64) < rows);
         let (is_queue, activity) = (self.queues.contains(key), table.activity.unwrap_or_default());
         let parents = table.references.iter().filter(|it| self.tables.contains_key(*it));
         let mut written = file::Table {
             name: key.to_owned(),
             rows: rows as u64,
             fixed: true,
-            indexes: table.indexes.unwrap_or(1).clamp(1, 90),
+            indexes: table
+                .indexes
+                .unwrap_or(1)
+                .clamp(u32::from(key != "pgbench_history" || self.searched.contains(key)), 90),
             logged: table.is_unlogged.then_some(false),
             partitions: table.partitions,
             key: (table.has_sequence || is_queue).then_some(Key::Ascending),
+            skew: skew.map(|(hot, visits)| file::Skew {
+                rows: hot as f64 / rows,
+                visits: rounded(visits, 3),
+            }),
             references: parents.cloned().collect(),
             ..file::Table::default()
         };
@@ -306,16 +365,4 @@ impl Builder<'_> {
         }
         written
     }
-}
-
-/// An entry's `rows` are those of its one write, if it has just one table.
-fn rows_written(job: &Job) -> f64 {
-    let writes = job.meaning.uses.iter().filter(|it| it.verb != Verb::Read).count();
-    let is_plain = writes == 1
-        && !["with", "select", "call"]
-            .iter()
-            .any(|it| job.sql.trim_start().to_lowercase().starts_with(it));
-    job.per_call(|it| it.rows)
-        .filter(|_| is_plain)
-        .map_or(1.0, |rows| rows.clamp(0.001, WRITES_MAX))
 }

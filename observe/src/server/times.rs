@@ -47,10 +47,13 @@ impl Job {
     /// It uses tables that its text does not name, as a function does.
     pub fn is_opaque(&self) -> bool {
         let touches_pages = self.per_call(|it| it.blocks).is_some_and(|blocks| blocks >= 1.0);
-        self.meaning.uses.is_empty() && (touches_pages || self.meaning.kind == Kind::Unreadable)
+        self.meaning.uses.is_empty()
+            && (touches_pages
+                || self.meaning.kind == Kind::Unreadable
+                || self.meaning.calls_own_code())
     }
 
-    fn is_hot(&self, catalogue: &Catalogue) -> bool {
+    pub fn is_hot(&self, catalogue: &Catalogue) -> bool {
         let locks = self
             .meaning
             .uses
@@ -58,15 +61,17 @@ impl Job {
             .filter(|it| !matches!(it.verb, Verb::Read | Verb::Insert) && !it.skips_locked);
         let is_small = |size: f64| size <= HOT_ROWS_MAX;
         self.meaning.advisory.is_some()
-            || locks
-                .into_iter()
-                .any(|it| catalogue.table(&catalogue.key_of(&it.name)).size().is_some_and(is_small))
+            || locks.into_iter().any(|it| {
+                it.is_one_row
+                    || catalogue.table(&catalogue.key_of(&it.name)).size().is_some_and(is_small)
+            })
     }
 }
 
-pub(super) fn jobs(period: &Period, samples: Option<&Samples>) -> Vec<Job> {
-    let is_sent =
-        |entry: &&Entry| !matches!(entry.meaning.kind, Kind::Begin | Kind::End | Kind::Maintenance);
+pub(super) fn jobs<'a>(
+    entries: impl Iterator<Item = &'a Entry>,
+    samples: Option<&Samples>,
+) -> Vec<Job> {
     let job = |entry: &Entry| Job {
         sql: entry.sql.clone(),
         meaning: entry.meaning.clone(),
@@ -74,21 +79,22 @@ pub(super) fn jobs(period: &Period, samples: Option<&Samples>) -> Vec<Job> {
         seen: samples.map(|it| it.seen(&entry.ids)).unwrap_or_default(),
         ..Job::default()
     };
-    let mut jobs: Vec<Job> = period.top_level().filter(is_sent).map(job).collect();
-    // With `track = all`, a function's own statements show by their counts.
-    for inner in period.entries.iter().filter(|it| it.is_nested && it.meaning.kind == Kind::Query) {
-        let is_caller = |job: &&mut Job| {
-            job.meaning.compared.is_empty() && (job.calls() / inner.counts.calls - 1.0).abs() < 0.01
-        };
-        if let Some(caller) = jobs
-            .iter_mut()
-            .filter(|job| !job.sql.to_lowercase().contains("from ") || job.is_opaque())
-            .find(is_caller)
-        {
-            caller.meaning.uses.extend(inner.meaning.uses.iter().cloned());
+    entries.filter(|it| it.is_sent()).map(job).collect()
+}
+
+/// The statements of the other databases, each by itself. Nothing is known of their tables or blocks.
+pub(super) fn of_other_databases(period: &Period) -> Vec<Transaction> {
+    let transaction = |mut job: Job| {
+        super::hidden::count_rows(&mut job);
+        let cpu_ms = job.per_call(|it| Some(it.exec_ms - it.read_ms.unwrap_or(0.0)));
+        job.cpu_us = cpu_ms.map(|ms| if job.meaning.sleeps { 0.0 } else { 1e3 * ms.max(0.0) });
+        let alone = Transaction::of(vec![job.as_plain_load(" database")], None);
+        Transaction {
+            name: Some(format!("another database: {}", alone.name_or_first_words())),
+            ..alone
         }
-    }
-    jobs
+    };
+    jobs(period.elsewhere.iter(), None).into_iter().map(transaction).collect()
 }
 
 /// What the workload lacks, with its share of the time of all statements.
@@ -99,9 +105,10 @@ pub(super) fn gaps(
     lost: Option<Counts>,
 ) -> Vec<(String, f64)> {
     let own = period.top_level().map(|it| it.counts).chain(lost);
-    let all_ms = period.elsewhere_ms + own.map(|it| it.time_ms()).sum::<f64>();
-    let mut gaps =
-        vec![("the statements of other databases: left out".to_owned(), period.elsewhere_ms)];
+    let elsewhere_ms: f64 = period.elsewhere.iter().map(|it| it.counts.time_ms()).sum();
+    let all_ms = elsewhere_ms + own.map(|it| it.time_ms()).sum::<f64>();
+    let elsewhere = "the statements of other databases: their load is kept, but not their locks";
+    let mut gaps = vec![(elsewhere.to_owned(), elsewhere_ms)];
     gaps.extend(lost.map(|lost| {
         let what = format!(
             "about {:.0} calls that pg_stat_statements evicted: their load is kept, but not their locks",
@@ -115,21 +122,22 @@ pub(super) fn gaps(
             (format!("`{}`: left out", super::draft::label(&it.sql)), it.counts.time_ms())
         }),
     );
-    for job in transactions
-        .iter()
-        .flat_map(|it| &it.statements)
-        .map(|sent| &sent.job)
-        .filter(|job| job.is_opaque() && !job.is_evicted)
+    for job in
+        transactions.iter().flat_map(|it| &it.statements).map(|sent| &sent.job).filter(|job| {
+            (job.is_opaque() || job.meaning.kind == Kind::Unreadable) && !job.is_evicted
+        })
     {
         let why = if job.meaning.kind == Kind::Unreadable {
             "could not be parsed"
         } else {
             "names no table"
         };
-        let what = format!(
-            "`{}` {why}: its time is kept, but not its locks",
-            super::draft::label(&job.sql)
-        );
+        let lost = if job.is_opaque() { "not its locks" } else { "only its first table" };
+        let kept = match job.counts {
+            Some(_) => format!("its time is kept, but {lost}"),
+            None => "it counts as one read by key, whatever it does".to_owned(),
+        };
+        let what = format!("`{}` {why}: {kept}", super::draft::label(&job.sql));
         gaps.push((what, job.counts.map_or(0.0, |it| it.time_ms())));
     }
     gaps.retain(|gap| gap.1 > 0.0 || all_ms == 0.0 && gap.0.starts_with('`'));
@@ -191,7 +199,7 @@ impl Overhead {
             |all_us: f64| (all_us - 1e6 * chores_s / count - inside_us - planning_us).max(0.0);
         let us = load.backend_cpu_us.or(running_us).map(outside);
         match us {
-            None if period.entries.is_empty() => remarks.push("The CPU times are guesses. Fit them with `pgcurve calibrate --fit cpu_factor`.".to_owned()),
+            None if period.entries.is_empty() => remarks.push("The CPU times are guesses: those of simple statements by key. Fit them with `pgcurve calibrate --fit cpu_factor`.".to_owned()),
             None => remarks.push("The CPU time outside the executor is a guess. Measuring it takes samples of the sessions between two snapshots, as `capture` makes them.".to_owned()),
             Some(_) => {}
         }

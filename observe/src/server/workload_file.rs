@@ -5,10 +5,11 @@ use pgcurve_experiment::base::files::ron_file;
 use pgcurve_models::{LockMode, RowMode};
 use serde::Serialize;
 
-const COMMENTS: [&str; 4] = [
+const COMMENTS: [&str; 5] = [
     "Written by `pgcurve import`. Change whatever you know better.",
     "The times are microseconds on the server's own cores, whose speed is `core_speed`. They leave",
     "out the waits, and the work on locks and pages that the model does by itself.",
+    "A statement without times takes those that were counted for its like on real builds.",
     "A weight is how often the transaction ran. `among` is the number of rows that a step falls on.",
 ];
 /// A statement's steps share one line.
@@ -46,6 +47,7 @@ sparse! {
         moves: f64,
         logged: Option<bool>,
         partitions: u32,
+        skew: Option<Skew>,
         key: Option<Key>,
         references: Vec<String>
     }
@@ -57,7 +59,9 @@ sparse! {
 }
 
 sparse! {
-    Statement { sql: String, plan_us: f64, execute_us: f64 } {
+    Statement { sql: String } {
+        plan_us: f64,
+        execute_us: Option<f64>,
         partition_plan_us: f64,
         partition_execute_us: f64,
         times: Option<f64>,
@@ -75,6 +79,12 @@ sparse! {
         all_partitions: bool,
         among: Option<u64>
     }
+}
+
+#[derive(Clone, PartialEq, Serialize)]
+pub(super) struct Skew {
+    pub rows: f64,
+    pub visits: f64,
 }
 
 #[derive(Clone, PartialEq, Serialize)]

@@ -1,4 +1,4 @@
-//! The tables, indexes, partitions and foreign keys in a schema dump.
+//! The tables, indexes, partitions, foreign keys, views and triggers in a schema dump.
 
 use pgcurve_experiment::input::{InputError, Source};
 use sqlparser::ast::{
@@ -9,9 +9,9 @@ use sqlparser::dialect::PostgreSqlDialect;
 use sqlparser::parser::Parser;
 use sqlparser::tokenizer::Token;
 
-use super::Name;
 use super::text::{tokens, word};
 use super::uses::{folded, parse};
+use super::{Meaning, Name, routines};
 
 /// One thing that a dump says of a table.
 #[derive(Clone, Debug, PartialEq)]
@@ -23,11 +23,23 @@ pub enum Fact {
     References(Name),
     PartitionOf(Name),
     PartitionKey(String),
+    /// It is no table, but a view of these.
+    View(Meaning),
+    Trigger(Trigger),
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Trigger {
+    /// As [`super::Verb::name`] gives them.
+    pub verbs: Vec<String>,
+    pub is_for_each_row: bool,
+    pub function: Name,
 }
 
 #[derive(Default)]
 pub struct Dump {
     pub facts: Vec<(Name, Fact)>,
+    pub routines: Vec<(Name, Meaning)>,
     /// The starts of statements about tables that could not be read.
     pub unread: Vec<String>,
 }
@@ -51,7 +63,7 @@ impl Dump {
                 InputError::new("a quote or a comment is never closed").within(&source.name);
             return Err(error.help("give the whole output of pg_dump --schema-only"));
         }
-        let mut dump = Dump::default();
+        let mut dump = Dump { routines: routines::in_dump(&lines.join("\n")), ..Dump::default() };
         all.split(|token| *token == Token::SemiColon).for_each(|statement| dump.take(statement));
         Ok(dump)
     }
@@ -72,14 +84,32 @@ impl Dump {
         let is_about = |verb: &str, noun: &str| {
             words.first().is_some_and(|it| it == verb) && words.iter().take(3).any(|it| it == noun)
         };
+        let is_created = |noun: &str| {
+            is_about("create", noun)
+                || is_about("create", "replace") && words.get(3).is_some_and(|it| it == noun)
+        };
         let table = after(&["if", "not", "exists"]).or(after(&["table"])).and_then(name_at);
         let is_unlogged = is_about("create", "unlogged")
             || is_about("alter", "table")
                 && words.ends_with(&["set", "unlogged"].map(String::from));
         self.facts.extend(table.clone().filter(|_| is_unlogged).map(|it| (it, Fact::Unlogged)));
-        // The parser has no rule for these three forms.
+        // The parser has no rule for these forms.
         let known = if is_about("create", "index") {
             after(&["on"]).and_then(name_at).map(|table| (table, Fact::Index))
+        } else if is_created("view") && !words.iter().take(4).any(|it| it == "materialized") {
+            let query = after(&["as"])
+                .map(|at| Vec::from_iter(tokens[at..].iter().map(Token::to_string)).join(" "));
+            let view = query.map(|it| Meaning::of(&it)).filter(|it| !it.uses.is_empty());
+            after(&["view"]).and_then(name_at).zip(view.map(Fact::View))
+        } else if is_created("trigger") && after(&["event", "trigger"]).is_none() {
+            let function = after(&["execute", "function"])
+                .or(after(&["execute", "procedure"]))
+                .and_then(name_at);
+            let verbs = words.iter().take_while(|it| *it != "on").cloned().collect();
+            let is_for_each_row = after(&["each", "row"]).is_some();
+            let trigger = function
+                .map(|function| Fact::Trigger(Trigger { verbs, is_for_each_row, function }));
+            after(&["on"]).and_then(name_at).zip(trigger)
         } else if !is_about("create", "table") && !is_about("alter", "table") {
             return;
         } else if let Some(at) = after(&["attach", "partition"]) {

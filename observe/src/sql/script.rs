@@ -1,45 +1,58 @@
-//! A pgbench script: its statements, its blocks, its pauses and the ranges of its variables.
+//! A pgbench script, as its lines.
 
-use std::collections::BTreeMap;
+mod running;
 
 use pgcurve_experiment::input::{InputError, Source};
+use sqlparser::ast::Expr;
 use sqlparser::tokenizer::Token;
 
+pub use running::{Keys, Path, Sending};
+
 use super::text::{tokens, word};
-use super::{Asked, Kind, Meaning, scrubbed};
+use super::{Asked, Kind, Meaning, expression, scrubbed};
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Script {
     /// Its file's name, without the folder.
     pub name: String,
+    /// Its statements, other than BEGIN and COMMIT.
     pub commands: Vec<Command>,
     /// Meta-commands that change what runs, and that are not followed.
     pub unfollowed: Vec<String>,
     pub asks: Vec<Asked>,
+    pub uses_scale: bool,
+    lines: Vec<Line>,
 }
 
-/// One statement, other than BEGIN and COMMIT.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Command {
     /// Scrubbed.
     pub sql: String,
-    /// The number of the block that it is in.
-    pub block: Option<u32>,
-    pub pause_ms: f64,
-    /// How many values its condition can take, if the script tells.
-    pub keys: Option<u64>,
+    /// The variables in its condition, if that only compares columns with values.
+    key_variables: Option<Vec<String>>,
 }
 
-#[derive(Default)]
+/// An expression that cannot be read is `None`.
+#[derive(Clone, Debug, PartialEq)]
+enum Line {
+    /// One of the commands.
+    Send(usize),
+    Begin,
+    End,
+    Set(String, Option<Expr>),
+    /// With the milliseconds in its unit.
+    Sleep(Option<Expr>, f64),
+    If(Option<Expr>),
+    ElseIf(Option<Expr>),
+    Else,
+    EndIf,
+    StartPipeline,
+    EndPipeline,
+}
+
 struct Reader {
-    commands: Vec<Command>,
-    unfollowed: Vec<String>,
-    asks: Vec<Asked>,
-    /// By variable, with its colon: how many values it takes.
-    ranges: BTreeMap<String, u64>,
+    script: Script,
     text: String,
-    blocks: u32,
-    is_in_block: bool,
 }
 
 impl Script {
@@ -54,24 +67,21 @@ impl Script {
     }
 
     pub fn of(name: &str, text: &str) -> Script {
-        let mut reader = Reader::default();
+        let (commands, unfollowed, asks, lines) = Default::default();
+        let (name, uses_scale) = (name.to_owned(), text.contains(":scale"));
+        let script = Script { name, commands, unfollowed, asks, uses_scale, lines };
+        let mut reader = Reader { script, text: String::new() };
         for line in text.replace("\\\n", " ").lines() {
             reader.take(line);
         }
         reader.end_statement();
-        reader.unfollowed.dedup();
-        let Reader { commands, unfollowed, asks, .. } = reader;
-        Script { name: name.to_owned(), commands, unfollowed, asks }
+        reader.script.unfollowed.dedup();
+        reader.script
     }
 
     /// Its name without the ending.
     pub fn title(&self) -> &str {
         self.name.rsplit_once('.').map_or(&self.name, |it| it.0)
-    }
-
-    /// The transactions that the server counts for one run of it.
-    pub fn server_transactions(&self) -> usize {
-        self.commands.chunk_by(|a, b| a.block.is_some() && a.block == b.block).count()
     }
 }
 
@@ -100,83 +110,68 @@ impl Reader {
     }
 
     fn obey(&mut self, words: &[&str]) {
-        match words {
-            ["set", name, expression @ ..] => {
-                let name = format!(":{name}");
-                match range_of(&expression.concat()) {
-                    Some(count) => self.ranges.insert(name, count),
-                    None => self.ranges.remove(&name),
+        let Some((command, rest)) = words.split_first() else { return };
+        let (command, unfollowed) = (command.to_lowercase(), &mut self.script.unfollowed);
+        let mut parsed = |text: String| {
+            let expression = expression::parse(&text);
+            unfollowed
+                .extend(expression.is_none().then(|| format!("an expression of \\{command}")));
+            expression
+        };
+        let line = match (command.as_str(), rest) {
+            ("set", [name, value @ ..]) => Line::Set(format!(":{name}"), parsed(value.join(" "))),
+            ("sleep", time) => {
+                let (time, units) = (time.join(" "), [("us", 1e-3), ("ms", 1.0), ("s", 1e3)]);
+                let has_unit = |(unit, ms): (&str, f64)| {
+                    let count = time.strip_suffix(unit)?;
+                    count.ends_with(|c: char| c == ' ' || c.is_ascii_digit()).then_some((count, ms))
                 };
+                let (count, ms) = units.into_iter().find_map(has_unit).unwrap_or((&time, 1e3));
+                Line::Sleep(parsed(count.to_owned()), ms)
             }
-            ["sleep", time @ ..] => match (pause_ms(&time.concat()), self.commands.last_mut()) {
-                (Some(ms), Some(last)) => last.pause_ms += ms,
-                _ => self.unfollowed.push("\\sleep".to_owned()),
-            },
-            ["gset" | "aset" | "else" | "elif" | "endif" | "endpipeline", ..] | [] => {}
-            [known @ ("if" | "shell" | "setshell" | "startpipeline" | "syncpipeline"), ..] => {
-                self.unfollowed.push(format!("\\{known}"))
-            }
-            _ => self.unfollowed.push("an unknown meta-command".to_owned()),
-        }
+            ("if", condition) => Line::If(parsed(condition.join(" "))),
+            ("elif", condition) => Line::ElseIf(parsed(condition.join(" "))),
+            ("else", _) => Line::Else,
+            ("endif", _) => Line::EndIf,
+            ("startpipeline", _) => Line::StartPipeline,
+            ("endpipeline", _) => Line::EndPipeline,
+            ("gset" | "aset" | "syncpipeline", _) => return,
+            ("shell" | "setshell", _) => return unfollowed.push(format!("\\{command}")),
+            _ => return unfollowed.push("an unknown meta-command".to_owned()),
+        };
+        self.script.lines.push(line);
     }
 
     fn end_statement(&mut self) {
-        let sql = std::mem::take(&mut self.text);
-        let found = tokens(&sql).0;
-        let meaning = Meaning::of(&sql);
-        self.asks.extend(meaning.asks);
-        match meaning.kind {
-            _ if found.iter().all(|token| *token == Token::SemiColon) => {}
-            Kind::Begin => (self.blocks, self.is_in_block) = (self.blocks + 1, true),
-            Kind::End => self.is_in_block = false,
-            _ => self.commands.push(Command {
-                sql: scrubbed(&sql),
-                block: self.is_in_block.then_some(self.blocks),
-                pause_ms: 0.0,
-                keys: self.keys_of(&found),
-            }),
+        let (sql, script) = (std::mem::take(&mut self.text), &mut self.script);
+        let (found, meaning) = (tokens(&sql).0, Meaning::of(&sql));
+        script.asks.extend(meaning.asks);
+        script.lines.push(match meaning.kind {
+            _ if found.iter().all(|token| *token == Token::SemiColon) => return,
+            Kind::Begin => Line::Begin,
+            Kind::End => Line::End,
+            _ => {
+                script
+                    .commands
+                    .push(Command { sql: scrubbed(&sql), key_variables: key_variables(&found) });
+                Line::Send(script.commands.len() - 1)
+            }
+        });
+    }
+}
+
+/// Those of its condition, or else of the key of its advisory lock.
+fn key_variables(tokens: &[Token]) -> Option<Vec<String>> {
+    let starts = |token: &Token| word(token) == "where" || word(token).starts_with("pg_advisory");
+    let mut condition = tokens.iter().skip_while(|token| !starts(token));
+    let is_call = word(condition.next()?) != "where";
+    condition.try_fold(Vec::new(), |mut names: Vec<String>, token| {
+        match token {
+            Token::Placeholder(name) => names.push(name.clone()),
+            Token::LParen if is_call => {}
+            Token::LParen | Token::Lt | Token::Gt | Token::LtEq | Token::GtEq => return None,
+            _ => {}
         }
-    }
-
-    /// Only for a condition that compares columns with values.
-    fn keys_of(&self, tokens: &[Token]) -> Option<u64> {
-        let mut condition = tokens.iter().skip_while(|token| word(token) != "where");
-        condition.next()?;
-        condition.try_fold(1, |keys: u64, token| match token {
-            Token::Placeholder(name) => Some(keys.saturating_mul(*self.ranges.get(name)?)),
-            Token::LParen | Token::Lt | Token::Gt | Token::LtEq | Token::GtEq => None,
-            _ => Some(keys),
-        })
-    }
-}
-
-/// Of a constant, or of `random(1,10)`.
-fn range_of(expression: &str) -> Option<u64> {
-    if expression.parse::<i64>().is_ok() {
-        return Some(1);
-    }
-    let (low, high) = expression.strip_prefix("random(")?.strip_suffix(')')?.split_once(',')?;
-    high.parse::<i64>().ok()?.abs_diff(low.parse().ok()?).checked_add(1)
-}
-
-fn pause_ms(time: &str) -> Option<f64> {
-    let units = [("us", 1e-3), ("ms", 1.0), ("s", 1e3), ("", 1e3)];
-    let (count, ms) =
-        units.into_iter().find_map(|(unit, ms)| Some((time.strip_suffix(unit)?, ms)))?;
-    Some(f64::from(count.parse::<u32>().ok()?) * ms)
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn blocks_pauses_and_ranges_are_followed() {
-        let text = "\\set k random(1, 4)\n-- a; b \\x\nSELECT ';\\' AS a \\gset\nBEGIN; UPDATE t SET n = :z\n WHERE id = :k;\n\\sleep 2 ms\nEND;\nSELECT 1";
-        let script = Script::of("s", text);
-        let facts: Vec<_> =
-            script.commands.iter().map(|it| (it.block, it.pause_ms, it.keys)).collect();
-        assert_eq!(facts, [(None, 0.0, None), (Some(1), 2.0, Some(4)), (None, 0.0, None)]);
-        assert_eq!((script.server_transactions(), script.unfollowed.len()), (3, 0));
-    }
+        Some(names)
+    })
 }

@@ -1,13 +1,11 @@
 //! What a statement does to which tables.
 
+mod finding;
+
 use std::collections::BTreeSet;
-use std::ops::ControlFlow;
 
 use pgcurve_models::{LockMode, RowMode};
-use sqlparser::ast::{
-    CopySource, Expr, FromTable, Ident, LockTableMode, NonBlock, ObjectName, OnConflictAction,
-    OnInsert, Query, SetExpr, Statement, TableFactor, TableObject, Visit, Visitor,
-};
+use sqlparser::ast::{Ident, ObjectName, Statement};
 use sqlparser::dialect::PostgreSqlDialect;
 use sqlparser::parser::Parser;
 use sqlparser::tokenizer::Token;
@@ -63,6 +61,31 @@ pub struct Use {
     /// It locks the first rows that it finds, as a queue's worker does.
     pub takes_first: bool,
     pub skips_locked: bool,
+    /// For each call, where that is known.
+    pub rows: Option<f64>,
+    /// Its condition has only constants.
+    pub is_one_row: bool,
+    /// The statement's own text does not show it.
+    pub is_hidden: bool,
+}
+
+impl Use {
+    pub fn new(name: Name, verb: Verb) -> Use {
+        let (takes_first, skips_locked, is_one_row, is_hidden) = Default::default();
+        Use { name, verb, takes_first, skips_locked, rows: None, is_one_row, is_hidden }
+    }
+}
+
+impl Verb {
+    pub fn name(&self) -> &'static str {
+        match self {
+            Verb::Read => "read",
+            Verb::Insert | Verb::Upsert => "insert",
+            Verb::Update => "update",
+            Verb::Delete => "delete",
+            Verb::Lock(_) | Verb::LockTable(_) => "lock",
+        }
+    }
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -83,8 +106,12 @@ pub enum Kind {
 pub struct Meaning {
     pub kind: Kind,
     pub uses: Vec<Use>,
-    /// The columns in its conditions.
-    pub compared: BTreeSet<String>,
+    /// The columns that its conditions compare with values, each with its table if the text names one.
+    pub compared: BTreeSet<(Option<String>, String)>,
+    /// The functions and procedures that it calls.
+    pub calls: Vec<Name>,
+    /// Its count of rows is that of a SELECT, and says nothing of its writes.
+    pub ends_in_select: bool,
     /// It waits for an advisory lock, which may be a shared one.
     pub advisory: Option<bool>,
     pub notifies: bool,
@@ -147,22 +174,55 @@ impl Meaning {
         ];
         let mode =
             modes.into_iter().find(|mode| has(mode.0)).map_or(RowMode::Update, |mode| mode.1);
-        let Some(statement) = parse(for_the_parser(tokens, &words)).filter(|_| is_whole) else {
-            return plain(Kind::Unreadable);
+        let Some(statement) = parse(for_the_parser(&tokens, &words)).filter(|_| is_whole) else {
+            return Meaning {
+                uses: Vec::from_iter(first_use(&tokens, &words)),
+                ..plain(Kind::Unreadable)
+            };
         };
-        let mut finder = Finder {
-            meaning: Meaning::default(),
-            own_names: Vec::new(),
-            targets: Vec::new(),
-            mode,
-        };
-        _ = statement.visit(&mut finder);
-        let Finder { mut meaning, own_names, .. } = finder;
-        meaning.uses.retain(|it| it.name.schema.is_some() || !own_names.contains(&it.name.table));
+        let mut meaning = finding::meaning_of(&statement, mode);
         if has(&["from", "only"]) && has(&["for", "key", "share", "of", "x"]) {
             meaning.kind = Kind::KeyCheck;
         }
         meaning
+    }
+
+    /// Adds what a view, a function or a trigger does, so many times for each call.
+    pub fn take_in(&mut self, inner: &Meaning, times: Option<f64>) {
+        let repeated = |used: &Use| {
+            let rows = times.map(|times| times * used.rows.unwrap_or(1.0)).or(used.rows);
+            Use { rows, is_hidden: true, ..used.clone() }
+        };
+        self.uses.extend(inner.uses.iter().map(repeated));
+        self.calls.extend(inner.calls.iter().cloned());
+        self.compared.extend(inner.compared.iter().cloned());
+        self.advisory = self.advisory.or(inner.advisory);
+        self.notifies |= inner.notifies;
+    }
+
+    pub fn compares(&self, table: &Name, column: &str) -> bool {
+        self.compared
+            .iter()
+            .any(|it| it.1 == column && it.0.as_ref().is_none_or(|own| *own == table.table))
+    }
+
+    /// It names no table, and calls something that PostgreSQL does not come with.
+    pub fn calls_own_code(&self) -> bool {
+        const PLAIN: [&str; 10] = [
+            "set_config",
+            "current_setting",
+            "now",
+            "version",
+            "nextval",
+            "currval",
+            "lastval",
+            "txid_current",
+            "random",
+            "clock_timestamp",
+        ];
+        let is_own =
+            |it: &Name| !it.table.starts_with("pg_") && !PLAIN.contains(&it.table.as_str());
+        self.uses.iter().all(|it| it.is_hidden) && self.calls.iter().any(is_own)
     }
 
     pub fn writes(&self) -> bool {
@@ -170,145 +230,41 @@ impl Meaning {
     }
 }
 
-/// The parser knows only two modes of row lock, no `ONLY`, and no placeholder in `interval $1`.
-fn for_the_parser(tokens: Vec<Token>, words: &[String]) -> Vec<Token> {
+/// The parser knows only two modes of row lock and one table for each, no `ONLY`, and no placeholder in `interval $1`.
+fn for_the_parser(tokens: &[Token], words: &[String]) -> Vec<Token> {
     let follows =
         |place: usize, earlier: &[&str]| place > 0 && earlier.contains(&words[place - 1].as_str());
-    let adapted = |(place, token): (usize, Token)| match (words[place].as_str(), token) {
-        ("no" | "key", _) if follows(place, &["for", "no"]) => None,
-        ("only", _) if follows(place, &["from", "join", "update"]) => None,
-        (_, Token::Placeholder(_)) => Some(Token::SingleQuotedString(String::new())),
-        (_, token) => Some(token),
+    let is_among_locked = |place: usize| {
+        let list = words[..place].rchunks_exact(2).find(|pair| pair[0] != ",");
+        list.is_some_and(|pair| pair[0] == "of")
     };
-    tokens.into_iter().enumerate().filter_map(adapted).collect()
+    let adapted = |(place, token): (usize, &Token)| match (words[place].as_str(), token) {
+        ("no" | "key", _) if follows(place, &["for", "no"]) => Vec::new(),
+        ("only", _) if follows(place, &["from", "join", "update"]) => Vec::new(),
+        (",", _) if is_among_locked(place) => {
+            ["FOR", "UPDATE", "OF"].map(Token::make_keyword).into()
+        }
+        (_, Token::Placeholder(_)) => vec![Token::SingleQuotedString(String::new())],
+        _ => vec![token.clone()],
+    };
+    tokens.iter().enumerate().flat_map(adapted).collect()
 }
 
-struct Finder {
-    meaning: Meaning,
-    /// Those of WITH queries, which are no tables.
-    own_names: Vec<String>,
-    /// Tables that are noted already, and that the visitor has yet to come to.
-    targets: Vec<Name>,
-    mode: RowMode,
-}
-
-fn table_of(factor: &TableFactor) -> Option<Name> {
-    match factor {
-        TableFactor::Table { name, args: None, .. } => Some(Name::of(name)),
-        _ => None,
-    }
-}
-
-impl Finder {
-    fn note(&mut self, name: Name, verb: Verb) -> &mut Use {
-        self.meaning.uses.push(Use { name, verb, takes_first: false, skips_locked: false });
-        self.meaning.uses.last_mut().expect("it was just added")
-    }
-
-    fn target(&mut self, factor: &TableFactor, verb: Verb) -> Option<&mut Use> {
-        let name = table_of(factor)?;
-        self.targets.push(name.clone());
-        Some(self.note(name, verb))
-    }
-
-    fn compare(&mut self, side: &Expr) {
-        match side {
-            Expr::Identifier(column) => self.meaning.compared.extend([folded(column)]),
-            Expr::CompoundIdentifier(parts) => {
-                self.meaning.compared.extend(parts.last().map(folded))
-            }
-            _ => {}
-        }
-    }
-
-    fn call(&mut self, function: &str) {
-        self.meaning.notifies |= function == "pg_notify";
-        self.meaning.sleeps |= function.starts_with("pg_sleep");
-        if function.starts_with("pg_advisory") && !function.contains("unlock") {
-            self.meaning.advisory = Some(function.ends_with("shared"));
-        }
-    }
-}
-
-impl Visitor for Finder {
-    type Break = ();
-
-    fn pre_visit_statement(&mut self, statement: &Statement) -> ControlFlow<()> {
-        match statement {
-            Statement::Insert(insert) => {
-                let updates = matches!(&insert.on, Some(OnInsert::OnConflict(it)) if it.action != OnConflictAction::DoNothing);
-                if let TableObject::TableName(name) = &insert.table {
-                    self.note(Name::of(name), if updates { Verb::Upsert } else { Verb::Insert });
-                }
-            }
-            Statement::Update(update) => _ = self.target(&update.table.relation, Verb::Update),
-            Statement::Merge(merge) => _ = self.target(&merge.table, Verb::Upsert),
-            Statement::Delete(delete) => {
-                let (FromTable::WithFromKeyword(from) | FromTable::WithoutKeyword(from)) =
-                    &delete.from;
-                from.iter().for_each(|it| _ = self.target(&it.relation, Verb::Delete));
-            }
-            Statement::Copy { source: CopySource::Table { table_name, .. }, to, .. } => {
-                self.note(Name::of(table_name), if *to { Verb::Read } else { Verb::Insert });
-            }
-            Statement::Lock(lock) => {
-                let mode = match lock.lock_mode {
-                    Some(LockTableMode::AccessShare) => LockMode::AccessShare,
-                    Some(LockTableMode::RowShare) => LockMode::RowShare,
-                    Some(LockTableMode::RowExclusive) => LockMode::RowExclusive,
-                    Some(LockTableMode::ShareUpdateExclusive) => LockMode::ShareUpdateExclusive,
-                    Some(LockTableMode::Share) => LockMode::Share,
-                    // The model has no mode between these two.
-                    Some(LockTableMode::ShareRowExclusive | LockTableMode::Exclusive) => {
-                        LockMode::Exclusive
-                    }
-                    Some(LockTableMode::AccessExclusive) | None => LockMode::AccessExclusive,
-                };
-                lock.tables
-                    .iter()
-                    .for_each(|it| _ = self.note(Name::of(&it.name), Verb::LockTable(mode)));
-            }
-            _ => {}
-        }
-        ControlFlow::Continue(())
-    }
-
-    fn pre_visit_query(&mut self, query: &Query) -> ControlFlow<()> {
-        let own = query.with.iter().flat_map(|with| &with.cte_tables);
-        self.own_names.extend(own.map(|it| folded(&it.alias.name)));
-        if let (Some(lock), SetExpr::Select(select)) = (query.locks.first(), &*query.body)
-            && let Some(from) = select.from.first()
-            && let Some(noted) = self.target(&from.relation, Verb::Lock(self.mode))
-        {
-            let is_limited = query.limit_clause.is_some() || query.fetch.is_some();
-            noted.skips_locked = lock.nonblock == Some(NonBlock::SkipLocked);
-            noted.takes_first = is_limited && (noted.skips_locked || select.selection.is_none());
-        }
-        ControlFlow::Continue(())
-    }
-
-    fn pre_visit_table_factor(&mut self, factor: &TableFactor) -> ControlFlow<()> {
-        if let Some(name) = table_of(factor) {
-            match self.targets.iter().position(|target| *target == name) {
-                Some(place) => _ = self.targets.swap_remove(place),
-                None => _ = self.note(name, Verb::Read),
-            }
-        }
-        ControlFlow::Continue(())
-    }
-
-    fn pre_visit_expr(&mut self, expr: &Expr) -> ControlFlow<()> {
-        match expr {
-            Expr::BinaryOp { left, right, .. } | Expr::AnyOp { left, right, .. } => {
-                self.compare(left);
-                self.compare(right);
-            }
-            Expr::In { expr, .. } | Expr::Between { expr, .. } => self.compare(expr),
-            Expr::Function(function) => self.call(&Name::of(&function.name).table),
-            _ => {}
-        }
-        ControlFlow::Continue(())
-    }
+/// From the first words of a text that was cut, or that the parser has no rule for.
+fn first_use(tokens: &[Token], words: &[String]) -> Option<Use> {
+    let (verb, before_name) = match words.first()?.as_str() {
+        "insert" => (Verb::Insert, "into"),
+        "update" => (Verb::Update, "update"),
+        "delete" => (Verb::Delete, "from"),
+        "select" => (Verb::Read, "from"),
+        _ => return None,
+    };
+    let at = 1 + words.iter().position(|it| it == before_name)?;
+    let rest = &tokens[at + usize::from(words.get(at)? == "only")..];
+    // A name at the very end may have been cut too.
+    let length = rest.iter().skip(1).step_by(2).position(|it| *it != Token::Period)? * 2 + 1;
+    let mut parser = Parser::new(&PostgreSqlDialect {}).with_tokens(rest[..length].to_vec());
+    Some(Use::new(Name::of(&parser.parse_object_name(false).ok()?), verb))
 }
 
 #[cfg(test)]
@@ -349,6 +305,13 @@ mod tests {
             ("UPDATE ONLY t SET n = :n FROM u WHERE t.id IN ($1 /*, ... */)", "Update t, Read u"),
             ("COPY s.t (a, b) FROM STDIN", "Insert s.t"),
             ("COPY (SELECT a FROM t) TO STDOUT", "Read t"),
+            ("SELECT 1 FROM a JOIN b ON a.x = b.x FOR UPDATE", "Lock(Update) a, Lock(Update) b"),
+            ("SELECT 1 FROM a x, b y, c FOR SHARE OF y, c", "Lock(Share) b, Lock(Share) c, Read a"),
+            ("WITH t AS (UPDATE t SET n = 1 RETURNING *) SELECT n FROM t", "Update t"),
+            ("WITH t AS (SELECT * FROM t), u AS (SELECT * FROM t) SELECT * FROM u", "Read t"),
+            ("WITH RECURSIVE r AS (SELECT 1 UNION SELECT * FROM r, t) SELECT * FROM r", "Read t"),
+            ("INSERT INTO s.\"t\" (\"a\", \"b", "Insert s.t"),
+            ("UPDATE accou", ""),
             ("LOCK TABLE t IN SHARE MODE", "LockTable(Share) t"),
         ];
         for (sql, expected) in cases {

@@ -8,6 +8,7 @@ const CHARACTER_WIDTH: f64 = 0.016;
 /// A sweep whose second count is below this share of its last is crowded on a linear axis.
 const LINEAR_SHARE_MIN: f64 = 0.03;
 
+#[derive(Clone)]
 pub struct Axis {
     pub label: String,
     pub ticks: Vec<(f64, String)>,
@@ -31,6 +32,28 @@ impl Axis {
             logarithmic: false,
             start: 0.0,
             end: step * f64::from(count),
+        }
+    }
+
+    /// In percent, between round numbers, and with zero among them. 0.1 is 10%.
+    pub fn of_gains(label: &str, low: f64, high: f64) -> Axis {
+        const STEPS_MAX: f64 = 4.0;
+        let (low, high) = (low.min(-0.01), high.max(0.01));
+        let steps =
+            (-2..).flat_map(|power| [1.0, 2.0, 5.0].map(|it| it * libm::exp10(power.into())));
+        let step = steps.take(60).find(|step| (high - low) / step <= STEPS_MAX).unwrap_or(1.0);
+        let first = (low / step).ceil() as i32;
+        let tick = |count: i32| match step * f64::from(count) {
+            0.0 => (0.0, "0".to_owned()),
+            gain => (gain, format!("{:+.0}%", 100.0 * gain)),
+        };
+        let margin = 0.06 * (high - low);
+        Axis {
+            label: label.to_owned(),
+            ticks: (first..=(high / step).ceil() as i32).map(tick).collect(),
+            logarithmic: false,
+            start: low - margin,
+            end: (high + margin).max(step * (high / step).ceil()),
         }
     }
 

@@ -46,7 +46,14 @@ const LEGEND_WIDTH_MAX: f64 = 330.0;
 const LABEL_GAP: f64 = 8.0;
 const MARKER_RADIUS: f64 = 7.0;
 
+/// What a panel of gains adds to the height, and its own.
+const PANEL: (f64, f64) = (250.0, 170.0);
+
 impl Picture for Chart {
+    fn size(&self) -> (u32, u32) {
+        (SIZE.0, SIZE.1 + self.panel_height() as u32)
+    }
+
     fn draw<B: DrawingBackend>(&self, pen: &Pen<B>) -> io::Result<()> {
         let chart = self;
         let names = chart.series.iter().map(|series| text_width(&series.name, LABEL_SIZE));
@@ -59,7 +66,12 @@ impl Picture for Chart {
         let bottom = f64::from(SIZE.1) - 92.0 - footnotes.len() as f64 * FOOTNOTE_SIZE * 1.15;
         let frame = Frame { left: PLOT_LEFT, top: PLOT_TOP, right, bottom };
         let canvas = Canvas { pen, chart, frame };
-        pen.headings(&chart.title, &chart.subtitle, &footnotes, bottom + 82.0)?;
+        pen.headings(
+            &chart.title,
+            &chart.subtitle,
+            &footnotes,
+            bottom + 82.0 + chart.panel_height(),
+        )?;
         let width = f64::from(SIZE.0) - 2.0 * MARGIN;
         pen.fitted_text(&chart.settings, (MARGIN, 99.0), FOOTNOTE_SIZE, GREY, width)?;
         canvas.plot()?;
@@ -69,6 +81,10 @@ impl Picture for Chart {
 }
 
 impl Chart {
+    pub(super) fn panel_height(&self) -> f64 {
+        if self.gains.is_some() { PANEL.0 } else { 0.0 }
+    }
+
     /// What the marks of measured points mean, if it has such points.
     fn keys(&self) -> Vec<(Role, &str)> {
         let has = |role: Role| self.dots().flat_map(|dot| &dot.measured).any(|it| it.role == role);
@@ -107,6 +123,11 @@ pub(super) struct Frame {
 }
 
 impl Frame {
+    pub fn of_panel(self) -> Frame {
+        let bottom = self.bottom + PANEL.0;
+        Frame { top: bottom - PANEL.1, bottom, ..self }
+    }
+
     pub fn at(self, chart: &Chart, x: f64, y: f64) -> Point {
         let across = chart.x.share(x) * (self.right - self.left);
         (self.left + across, self.bottom - chart.y.share(y) * (self.bottom - self.top))
@@ -122,6 +143,9 @@ pub(super) struct Canvas<'a, B: DrawingBackend> {
 impl<B: DrawingBackend> Canvas<'_, B> {
     pub fn plot(&self) -> io::Result<()> {
         self.axes()?;
+        if let Some(chart) = &self.chart.gains {
+            Canvas { pen: self.pen, chart, frame: self.frame.of_panel() }.plot()?;
+        }
         self.chart.guides.iter().try_for_each(|guide| self.guide(guide))?;
         if self.chart.is_scatter { self.scatter() } else { self.curves() }
     }
@@ -147,6 +171,9 @@ impl<B: DrawingBackend> Canvas<'_, B> {
             }
         }
         self.pen.text(&y.label, (MARGIN, top - 27.0), LABEL_SIZE, INK, HPos::Left)?;
+        if self.chart.gains.is_some() {
+            return Ok(());
+        }
         let middle = (left + right) / 2.0;
         self.pen.text(&x.label, (middle, bottom + 50.0), LABEL_SIZE, INK, HPos::Center)
     }
@@ -166,7 +193,8 @@ impl<B: DrawingBackend> Canvas<'_, B> {
     }
 
     fn curves(&self) -> io::Result<()> {
-        self.styled().try_for_each(|(series, look)| self.curve(series, look))?;
+        let mut drawn = self.styled().filter(|it| !it.0.points.is_empty());
+        drawn.try_for_each(|(series, look)| self.curve(series, look))?;
         self.styled().try_for_each(|(series, look)| {
             series.points.iter().try_for_each(|dot| self.measured(dot, look))
         })

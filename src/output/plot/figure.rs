@@ -25,13 +25,17 @@ pub struct Mark {
 
 impl Picture for Figure<'_> {
     fn size(&self) -> (u32, u32) {
-        (WIDTH, (LEGEND_TOP + LEGEND_SPACING * self.0.legend_rows()) as u32)
+        (WIDTH, (LEGEND_TOP + self.0.panel_height() + LEGEND_SPACING * self.0.legend_rows()) as u32)
     }
 
     fn draw<B: DrawingBackend>(&self, pen: &Pen<B>) -> io::Result<()> {
         let canvas = Canvas { pen, chart: self.0, frame: FRAME };
         canvas.plot()?;
-        canvas.legend((FRAME.left, LEGEND_TOP), LEGEND_SPACING, FRAME.right - FRAME.left)
+        canvas.legend(
+            (FRAME.left, LEGEND_TOP + self.0.panel_height()),
+            LEGEND_SPACING,
+            FRAME.right - FRAME.left,
+        )
     }
 }
 

@@ -38,6 +38,11 @@ impl Chart {
             is_level: false,
             at,
         }));
+        guides.extend(found.load.map(|at| Guide {
+            text: format!("the load to carry, {}", grouped(at.round())),
+            is_level: false,
+            at,
+        }));
         Chart {
             title: results.scenario.title.clone(),
             subtitle: subtitle(results),
@@ -48,7 +53,7 @@ impl Chart {
             ],
             x: Axis::from_zero(
                 "Offered transactions a second",
-                dots().map(|dot| dot.x).chain(found.today).fold(0.0, f64::max),
+                dots().map(|dot| dot.x).chain(found.today).chain(found.load).fold(0.0, f64::max),
             ),
             y: Axis::logarithmic(
                 "99th percentile in milliseconds",
@@ -57,6 +62,7 @@ impl Chart {
             ),
             series,
             guides,
+            gains: None,
             is_scatter: false,
             is_panel: false,
         }

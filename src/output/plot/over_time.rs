@@ -76,7 +76,14 @@ fn peak(series: &Series) -> f64 {
 }
 
 fn panel(results: &Results, title: &str, series: Vec<Series>, y: Axis) -> Chart {
-    Chart { title: title.to_owned(), footnotes: Vec::new(), series, y, ..Chart::new(results) }
+    Chart {
+        title: title.to_owned(),
+        footnotes: Vec::new(),
+        series,
+        y,
+        gains: None,
+        ..Chart::new(results)
+    }
 }
 
 fn latency(results: &Results) -> Chart {

@@ -10,6 +10,8 @@ use pgcurve_experiment::scenario::{Options, Scenario, Variant};
 use pgcurve_experiment::verdicts::caveats;
 use pgcurve_models::{RATE, SCALE, THINK_TIME};
 
+use super::library::{Entry, FURTHER, STANDARD};
+
 const MACHINES: [(&str, &str); 5] = [
     ("m6i.8xlarge", "1 socket"),
     ("skylake-48", "2 sockets"),
@@ -20,13 +22,7 @@ const MACHINES: [(&str, &str); 5] = [
 /// Clients for each CPU. There is always at least one.
 const LOADS: [(&str, f64); 4] =
     [("1 client", 0.0), ("1/4 a CPU", 0.25), ("1 a CPU", 1.0), ("4 a CPU", 4.0)];
-/// Each with its workload and its scale.
-const WORKLOADS: [(&str, &str, &str); 3] = [
-    ("reads", "select-only", "300"),
-    ("writes", "tpcb-like", "300"),
-    ("hot rows", "tpcb-like", "25"),
-];
-const HOT_ROWS: &str = WORKLOADS[2].0;
+const HOT_ROWS: &str = STANDARD[2].name;
 /// As developers run a benchmark, so that neither the planner nor the disk hides the patch.
 const CONDITIONS: [(&str, &str); 4] =
     [("protocol", "prepared"), ("log_flush_us", "20"), ("log_mb_per_s", "2000"), ("log_iops", "0")];
@@ -41,6 +37,9 @@ pub struct Plan {
     pub(super) workload: String,
     pub(super) builds: Builds,
     pub(super) clients: Vec<u32>,
+    pub(super) idle_clients: u32,
+    /// It looks closer at the row.
+    pub(super) command: String,
 }
 
 pub struct Grid {
@@ -54,34 +53,35 @@ pub struct Grid {
 struct Work {
     name: String,
     options: Options,
-    scale: Option<&'static str>,
+    set: &'static [(&'static str, &'static str)],
 }
 
 impl Grid {
-    pub fn new(
-        options: &Options,
-        patch: &[(String, String)],
-        is_quick: bool,
-    ) -> Result<Grid, InputError> {
+    /// `further` has the places of workloads in the library, which join the standard ones.
+    pub fn new(options: &Options, is_quick: bool, further: &[usize]) -> Result<Grid, InputError> {
         let listed: Vec<String> = options.machines().into_iter().map(|name| name.text).collect();
         let machines: Vec<(&str, &str)> = match listed.is_empty() {
             true => MACHINES.to_vec(),
             false => listed.iter().map(|name| (name.as_str(), "")).collect(),
         };
         let scenario =
-            two_builds(&Options { machine: listed.first().cloned(), ..options.clone() }, patch)?;
+            two_builds(&Options { machine: listed.first().cloned(), ..options.clone() })?;
         let has_counts = !options.clients.is_empty();
         let (mut plans, mut workloads, mut common): (Vec<Plan>, Vec<Heading>, Option<Vec<String>>) =
             Default::default();
         let (mut sketches, mut is_paced) = (BTreeSet::new(), false);
-        for work in works(options, &scenario.variants[0]) {
+        let further = Vec::from_iter(further.iter().map(|&place| &FURTHER[place]));
+        for work in works(options, &scenario.variants[0], &further) {
             for (machine, _) in &machines {
-                let mut row = two_builds(
-                    &Options { machine: Some((*machine).to_owned()), ..work.options.clone() },
-                    patch,
-                )?;
-                work.set_conditions(&mut row.variants)?;
-                is_paced |= run_flat_out(&mut row.variants)?;
+                let mut closer =
+                    Options { machine: Some((*machine).to_owned()), ..work.options.clone() };
+                let mut row = two_builds(&closer)?;
+                closer.set.extend(work.set_conditions(&mut row.variants)?);
+                if run_flat_out(&mut row.variants)? {
+                    is_paced = true;
+                    closer.set.push(format!("{}=0", RATE.key));
+                }
+                (closer.clients, closer.runs) = Default::default();
                 // What a patch lacks on one machine or workload, the cells show.
                 sketches.extend(row.variants.iter().flat_map(caveats::reconstructions));
                 let own = caveats::notes_on(&row);
@@ -96,6 +96,8 @@ impl Grid {
                     machine: row.variants[0].sheet.name.clone(),
                     workload: work.name.clone(),
                     clients,
+                    idle_clients: most.1,
+                    command: closer.command("explain"),
                     builds: row.variants.try_into().expect("there are two"),
                 });
             }
@@ -124,6 +126,7 @@ impl Grid {
             },
             looks: looks(if options.runs.is_some() { scenario.runs } else { most })?,
             is_quick,
+            only_tried: Vec::new(),
             caveats: stated.chain(unpaced).chain(common.unwrap_or_default()).collect(),
         };
         let keeps_length = options.gives_length();
@@ -165,71 +168,65 @@ fn looks(most: u32) -> Result<Vec<u32>, InputError> {
         .collect())
 }
 
-/// The standard ones and the scenario's own, or only the one that `--workload` or `--script` names.
-fn works(options: &Options, own: &Variant) -> Vec<Work> {
+/// Whether `--workload` or `--script` names the only workload.
+pub(super) fn has_one_workload(options: &Options, own: &Variant) -> bool {
     let has_own_tables = own.build.as_ref().is_some_and(|it| it.load.init.is_some());
-    let is_alone = options.workload.is_some() || !options.script.is_empty() || has_own_tables;
-    let standard = WORKLOADS.iter().filter(|_| !is_alone).map(|&(name, workload, scale)| Work {
-        name: name.to_owned(),
-        options: Options { workload: Some(workload.to_owned()), ..options.clone() },
-        scale: Some(scale),
-    });
-    let is_further = is_alone
+    options.workload.is_some() || !options.script.is_empty() || has_own_tables
+}
+
+/// The standard ones, the scenario's own and the further ones, or else the only one.
+fn works(options: &Options, own: &Variant, further: &[&Entry]) -> Vec<Work> {
+    let is_alone = has_one_workload(options, own);
+    let standard = STANDARD.iter().filter(|_| !is_alone).map(|it| Work::of(it, options));
+    let has_own = is_alone
         || own.workload_path.is_some()
-        || WORKLOADS.iter().all(|it| it.1 != own.workload_name);
-    let further = Work { name: own.workload_name.clone(), options: options.clone(), scale: None };
-    standard.chain(is_further.then_some(further)).collect()
+        || STANDARD.iter().all(|it| it.workload != own.workload_name);
+    let own = Work { name: own.workload_name.clone(), options: options.clone(), set: &[] };
+    let further = further.iter().map(|it| Work::of(it, options));
+    standard.chain(has_own.then_some(own)).chain(further).collect()
 }
 
 impl Work {
-    /// What the user has set for either build is left alone, but hot rows need a small scale.
-    fn set_conditions(&self, builds: &mut [Variant]) -> Result<(), InputError> {
-        let given = self.options.given_keys();
-        for (key, value) in CONDITIONS.into_iter().chain(self.scale.map(|scale| (SCALE.key, scale)))
-        {
+    fn of(entry: &Entry, options: &Options) -> Work {
+        let mut options = Options { workload: Some(entry.workload.to_owned()), ..options.clone() };
+        if entry.idle > 0 && options.idle.is_empty() {
+            options.idle = vec![entry.idle.to_string()];
+        }
+        Work { name: entry.name.to_owned(), options, set: entry.set }
+    }
+
+    /// Gives what it has set. What the user has set for either build is left alone, but hot rows
+    /// need a small scale.
+    fn set_conditions(&self, builds: &mut [Variant]) -> Result<Vec<String>, InputError> {
+        let (given, mut pairs) = (self.options.given_keys(), Vec::new());
+        for &(key, value) in CONDITIONS.iter().chain(self.set) {
             let is_given = given.iter().any(|it| it == key)
                 || builds.iter().any(|build| build.changes().contains_key(key));
             let is_cooler =
                 || builds[0].settings.text(&SCALE).parse::<u64>().ok() > value.parse().ok();
             if !is_given || key == SCALE.key && self.name == HOT_ROWS && is_cooler() {
                 builds.iter_mut().try_for_each(|build| build.set(key, &Scalar::new(value)))?;
+                pairs.push(format!("{key}={value}"));
             }
         }
-        builds.iter().try_for_each(Variant::check)
+        builds.iter().try_for_each(Variant::check)?;
+        Ok(pairs)
     }
 }
 
 /// The scenario, with the base and the patch as its variants.
-fn two_builds(options: &Options, patch: &[(String, String)]) -> Result<Scenario, InputError> {
+fn two_builds(options: &Options) -> Result<Scenario, InputError> {
     let mut scenario = Scenario::load(options)?;
     if scenario.sweep.is_some() {
         return Err(InputError::new("a map cannot also sweep a setting, or time")
             .help("make a map for each value"));
     }
-    if let ([base], [_, ..]) = (&scenario.variants[..], patch) {
-        let mut patched = Variant { name: "patched".to_owned(), ..base.clone() };
-        for (key, value) in patch {
-            patched
-                .set(key, &Scalar::new(value))
-                .and_then(|()| patched.check())
-                .map_err(|error| error.within("--patch"))?;
-        }
-        scenario.variants.push(patched);
-    } else if !patch.is_empty() {
-        return Err(InputError::new("the scenario has several variants already")
-            .within("--patch")
-            .help("leave it out, or name one release with --postgres"));
-    }
     // A scenario's default title names the one machine that it would run on.
     if let [base, patched] = &scenario.variants[..]
         && !scenario.has_own_title
+        && options.patch.is_empty()
     {
-        let keys: Vec<String> = patch.iter().map(|(key, value)| format!("{key}={value}")).collect();
-        scenario.title = if patch.is_empty() {
-            format!("{} against {}", patched.name, base.name)
-        } else {
-            keys.join(", ")
-        };
+        scenario.title = format!("{} against {}", patched.name, base.name);
     }
     match &scenario.variants[..] {
         [base, patched] if base.sheet.name == patched.sheet.name && base.workload_name == patched.workload_name => Ok(scenario),

@@ -7,7 +7,7 @@ use pgcurve_experiment::base::files::ron_text;
 use pgcurve_experiment::base::numbers::{counted, grouped, rounded, significant};
 use pgcurve_experiment::base::text_table::TextTable;
 use pgcurve_experiment::scenario::{Scenario, Written};
-use pgcurve_observe::server::{Imported, Load};
+use pgcurve_observe::server::{Imported, Total};
 
 use super::Matched;
 
@@ -29,7 +29,10 @@ fn gap_sentences(imported: &Imported) -> Vec<String> {
         percent => format!("{percent:.1}%"),
     };
     let mut sentences = vec![format!("Not modelled: {all} of the statements' time.")];
-    sentences.extend(listed.iter().map(|(what, share)| format!("{:.1}%, {what}.", share * 100.0)));
+    sentences.extend(listed.iter().map(|(what, share)| match share {
+        0.0 => format!("{what}."),
+        _ => format!("{:.1}%, {what}.", share * 100.0),
+    }));
     sentences
         .extend((!rest.is_empty()).then(|| format!("{:.1}%, {} more.", share(rest), rest.len())));
     sentences
@@ -67,11 +70,11 @@ pub fn scenario_text(
         ("set", Written::map(changes.into_iter().map(with_origin))),
         ("notes", Written::List(notes.map(|note| Written::of(&note)).collect())),
     ]);
-    fields.extend(imported.draft.is_measured.then(|| ("observed", observed(&imported.load))));
+    fields.extend(imported.draft.is_measured.then(|| ("observed", observed(imported))));
     Written::scenario(&COMMENTS, fields)
 }
 
-fn observed(load: &Load) -> Written {
+fn observed(Imported { load, totals, .. }: &Imported) -> Written {
     let mut fields = Vec::from_iter(load.rate.map(|rate| ("rate", Written::of(&rounded(rate, 5)))));
     fields.extend(load.polls.map(|polls| ("polls", Written::of(&polls))));
     let waits = load.waits.iter().map(|(event, count)| (ron_text(event), significant(*count, 3)));
@@ -79,6 +82,15 @@ fn observed(load: &Load) -> Written {
         ("same_load", Written::of(&load.are_samples_of_it)),
         ("waits", Written::map(waits)),
     ]);
+    let in_words = |total: &Total| {
+        let [reported, modelled] = [total.reported, total.modelled].map(|it| grouped(it.round()));
+        let what = total.what;
+        Written::of(&format!(
+            "the server reported {reported} {what}, and the workload has {modelled}"
+        ))
+    };
+    let unmatched = Vec::from_iter(totals.iter().filter(|it| it.disagrees()).map(in_words));
+    fields.extend((!unmatched.is_empty()).then_some(("unmatched", Written::List(unmatched))));
     Written::Record(fields)
 }
 
@@ -120,5 +132,24 @@ pub fn report(imported: &Imported, matched: &Matched, scenario: &Scenario) -> St
         0..0,
     );
     let gaps = gap_sentences(imported).join("\n  ");
-    [opening, mix.to_string(), found.to_string(), gaps].join("\n\n")
+    let parts = [opening, mix.to_string()].into_iter().chain(totals(imported));
+    Vec::from_iter(parts.chain([found.to_string(), gaps])).join("\n\n")
+}
+
+fn totals(imported: &Imported) -> Option<String> {
+    let row = |total @ &Total { what, reported, modelled, .. }: &Total| {
+        let remark = if total.disagrees() { "disagrees" } else { "" };
+        vec![
+            what.to_owned(),
+            grouped(reported.round()),
+            grouped(modelled.round()),
+            remark.to_owned(),
+        ]
+    };
+    let table = TextTable::new(
+        &["in all", "reported", "in the workload", ""],
+        imported.totals.iter().map(row),
+        1..3,
+    );
+    (!imported.totals.is_empty()).then(|| table.to_string())
 }

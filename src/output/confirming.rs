@@ -1,0 +1,72 @@
+//! The settings and pgbench commands that would check a simulated point on a real machine.
+
+use pgcurve_experiment::input::sql_of_workload;
+use pgcurve_experiment::results::VariantRecord;
+use pgcurve_models::{ISOLATION, PARTITIONS, PROTOCOL, SCALE};
+
+const PGBENCH_OWN: [&str; 3] = ["select-only", "simple-update", "tpcb-like"];
+/// Those that the server takes under the same name, with the same values.
+const OF_SERVER: [&str; 12] = [
+    "shared_buffers",
+    "synchronous_commit",
+    "fsync",
+    "full_page_writes",
+    "wal_buffers",
+    "wal_level",
+    "commit_delay",
+    "commit_siblings",
+    "max_locks_per_transaction",
+    "plan_cache_mode",
+    "transaction_buffers",
+    "subtransaction_buffers",
+];
+const ALWAYS_STATED: [&str; 1] = ["shared_buffers"];
+const SPARE_CONNECTIONS: u32 = 10;
+
+/// Lines for a shell. There are none for a workload that pgcurve has no SQL of.
+pub fn commands(variant: &VariantRecord, clients: &[u32], idle: u32) -> Vec<String> {
+    let (name, value) = (variant.workload_name.as_str(), |key: &str| &variant.settings[key]);
+    let (scale, partitions) = (value(SCALE.key), partitions_of(variant));
+    let (loading, script) = match sql_of_workload(name) {
+        Some([script, tables]) => {
+            let mut lines =
+                vec![format!("psql -v scale={scale} -v partitions={partitions} <<'END'")];
+            lines.extend(tables.lines().filter(|it| !it.is_empty()).map(str::to_owned));
+            lines.extend(["VACUUM ANALYZE;", "END", "cat > load.sql <<'END'"].map(str::to_owned));
+            lines.extend(script.lines().chain(["END"]).map(str::to_owned));
+            (lines, format!("-n -s {scale} -f load.sql"))
+        }
+        None if PGBENCH_OWN.contains(&name) => {
+            let split = (partitions > 0).then(|| format!(" --partitions={partitions}"));
+            (
+                vec![format!("pgbench -i -s {scale}{}", split.unwrap_or_default())],
+                format!("-b {name}"),
+            )
+        }
+        None => return Vec::new(),
+    };
+    let most = clients.iter().max().copied().unwrap_or_default();
+    let mut lines = vec![format!("# max_connections = {}", most + idle + SPARE_CONNECTIONS)];
+    let is_stated = |key: &&str| variant.changes.contains_key(*key) || ALWAYS_STATED.contains(key);
+    let stated = OF_SERVER.into_iter().filter(is_stated);
+    lines.extend(stated.map(|key| format!("# {key} = {}", value(key))));
+    lines.extend(
+        variant.changes.get(ISOLATION.key).map(|level| {
+            format!("# default_transaction_isolation = '{}'", level.replace('-', " "))
+        }),
+    );
+    lines.extend(loading);
+    if idle > 0 {
+        lines.push("echo '\\sleep 1 s' > idle.sql".to_owned());
+        lines.push(format!("pgbench -n -f idle.sql -c {idle} -T {} &", 70 * clients.len()));
+    }
+    let protocol = value(PROTOCOL.key);
+    let run = |count: &u32| format!("pgbench {script} -M {protocol} -c {count} -j {count} -T 60");
+    lines.extend(clients.iter().map(run));
+    lines
+}
+
+fn partitions_of(variant: &VariantRecord) -> u32 {
+    let given = variant.settings[PARTITIONS.key].parse().ok().filter(|&count| count > 0);
+    given.unwrap_or_default()
+}

@@ -1,0 +1,132 @@
+//! The answer of `capacity`, to the question that was asked.
+
+use pgcurve_experiment::base::numbers::{counted, signed_percent, significant};
+use pgcurve_experiment::results::Results;
+use pgcurve_experiment::results::capacity::{Capacities, Capacity};
+
+use super::answer::in_words;
+use super::wording::{at_place, failing, rounded};
+
+/// A better pool is worth a word from this gain on.
+const POOL_GAIN_MIN: f64 = 1.1;
+/// The search knows a rate to about 5%, and so the ratio of two to this factor.
+const SEARCH_DOUBT: f64 = 1.07;
+
+pub(super) fn of(found: &Capacities, results: &Results) -> String {
+    let (first, promise) = (&found.variants[0], significant(found.promise_ms, 4));
+    let best =
+        found.variants.iter().fold(first, |best, it| if it.rate > best.rate { it } else { best });
+    if best.rate == 0.0 {
+        return format!(
+            "No load keeps the promise of {promise} ms: on a server that is nearly idle, the 99th percentile is {} ms. Most of the time goes to {}.",
+            significant(first.p99_ms, 3),
+            in_words(&first.limit)
+        );
+    }
+    let [smallest, cheapest] = found.choices();
+    let shown = cheapest.or(smallest).unwrap_or(best);
+    let opening = match (found.load, &found.variants[..]) {
+        (Some(load), _) => Some(for_load(found, load)),
+        (None, [base, other]) => Some(of_pair(base, other, results)),
+        _ => None,
+    };
+    let name = match (&results.scenario.variants[..], found.load) {
+        ([only], None) => format!("On {}, the server", only.machine.name),
+        _ => shown.variant.clone(),
+    };
+    let headroom = found.today.map(|today| shown.rate / today);
+    let point = results.points.iter().find(|it| it.variant == shown.variant);
+    format!(
+        "{}{name} takes about {} transactions a second ({} to {}) with 99 in 100 done within {promise} ms{}.{}{} What breaks first is {}{}.",
+        opening.map(|sentence| sentence + " ").unwrap_or_default(),
+        rounded(shown.rate),
+        rounded(shown.range.0),
+        rounded(shown.range.1),
+        headroom
+            .map(|times| format!(", which is {times:.1} times today's load"))
+            .unwrap_or_default(),
+        point.map(failing).unwrap_or_default(),
+        of_pool(shown).unwrap_or_default(),
+        in_words(&shown.limit),
+        shown.place.as_ref().map(|place| format!(", {}", at_place(place))).unwrap_or_default(),
+    )
+}
+
+fn for_load(found: &Capacities, load: f64) -> String {
+    let load = format!("{} transactions a second", rounded(load));
+    let price = |it: &Capacity| significant(it.price.unwrap_or_default(), 4);
+    match found.choices() {
+        [None, _] => format!("No machine is sure to carry {load}."),
+        [Some(smallest), None] => {
+            format!("The smallest that carries {load} is {}.", smallest.variant)
+        }
+        [Some(smallest), Some(cheapest)] if smallest == cheapest => format!(
+            "The smallest and cheapest that carries {load} is {}, at {} an hour.",
+            cheapest.variant,
+            price(cheapest)
+        ),
+        [Some(smallest), Some(cheapest)] => format!(
+            "The cheapest that carries {load} is {}, at {} an hour, and the smallest is {}.",
+            cheapest.variant,
+            price(cheapest),
+            smallest.variant
+        ),
+    }
+}
+
+fn of_pair(one: &Capacity, other: &Capacity, results: &Results) -> String {
+    let (worse, better) = if other.rate < one.rate { (other, one) } else { (one, other) };
+    let (worse_name, better_name) = (&worse.variant, &better.variant);
+    if worse.rate == 0.0 {
+        return format!(
+            "Only {better_name} keeps the promise: {worse_name} breaks it at any load."
+        );
+    }
+    let gain = better.rate / worse.rate - 1.0;
+    let machines = Vec::from_iter(results.scenario.variants.iter().map(|it| &it.machine.name));
+    // Two machines do not share their errors, as two releases on one machine do.
+    let (low, high) = match results.scenario.widths.as_ref().filter(|_| machines[0] == machines[1])
+    {
+        Some(widths) => widths.gain.around(gain),
+        None => {
+            let [under, over] = [better.range.0, better.range.1].map(|end| end / better.rate);
+            let [over_base, under_base] =
+                [worse.range.1, worse.range.0].map(|end| end / worse.rate);
+            let joint =
+                |own: f64, base: f64| libm::exp(libm::hypot(libm::log(own), libm::log(base)));
+            (
+                (1.0 + gain) / joint(under, over_base) - 1.0,
+                (1.0 + gain) * joint(over, under_base) - 1.0,
+            )
+        }
+    };
+    let low = low.min((1.0 + gain) / SEARCH_DOUBT - 1.0);
+    let high = high.max((1.0 + gain) * SEARCH_DOUBT - 1.0);
+    let size = format!(
+        "{:.0}% more than {worse_name} (the range is {} to {})",
+        100.0 * gain,
+        signed_percent(low),
+        signed_percent(high)
+    );
+    match low > 0.0 {
+        true => format!("{better_name} is better: it takes {size}."),
+        false => format!("Neither is clearly better: {better_name} takes {size}."),
+    }
+}
+
+fn of_pool(capacity: &Capacity) -> Option<String> {
+    let Capacity { connections, best_pool: (size, rate), .. } = *capacity;
+    let (own_rate, pool) = (capacity.rate_with_own_connections(), counted(size, "connection"));
+    match capacity.own_rate {
+        Some(_) if size != connections => Some(format!(
+            " That is with a pool of {pool}: today's {connections} take {}.",
+            rounded(own_rate)
+        )),
+        _ => (rate > POOL_GAIN_MIN * capacity.rate).then(|| match size == connections {
+            true => format!(" Today's {pool} take {}.", rounded(rate)),
+            false => {
+                format!(" A pool of {pool} in place of {connections} would take {}.", rounded(rate))
+            }
+        }),
+    }
+}

@@ -1,0 +1,175 @@
+//! An import keeps all that the server reported, and reads it as it was meant.
+
+use std::collections::BTreeMap;
+use std::fmt::Write;
+
+use serde_json::Value;
+
+use crate::{Desk, assert_within, number};
+
+const SHORT: &str = "--runs 1 --machine laptop-4 --set transactions=200";
+
+fn desk() -> Desk {
+    Desk::with_copy_of("tests/faults/imports")
+}
+
+/// What is printed, and the workload on one line.
+fn imported(desk: &Desk, input: &str) -> (String, String) {
+    let printed = desk.succeed(&format!("import {input} {SHORT} --out x.ron"));
+    let text = desk.read("x.workload.ron");
+    (printed, text.split_whitespace().collect::<Vec<_>>().join(" "))
+}
+
+#[test]
+fn statements_get_the_steps_that_the_server_takes() {
+    let desk = desk();
+    for (input, steps) in [
+        (
+            "lock-join.csv",
+            r#"[Lock(table: "loan", mode: Update), Lock(table: "branch", mode: Update)]"#,
+        ),
+        ("lock-join.csv", r#"[Lock(table: "reader", mode: Share), Read(table: "loan")]"#),
+        ("view", r#"[Read(table: "trip"), Read(table: "bus"), Read(table: "stop")]"#),
+        ("queue-batch.csv", r#"Repeat(min: 20, max: 20, steps: [Update(table: "mail""#),
+        ("false-pruning", r#"Read(table: "reading", all_partitions: true)"#),
+        ("nested-loop.csv", r#"Repeat(min: 4, max: 4, steps: [Insert(table: "guest")])"#),
+        ("trigger", r#"[Insert(table: "vote"), Update(table: "tally", among: 1)]"#),
+        ("script-scale", r#"Update(table: "till", among: 6)"#),
+        ("script-skew.sql", "skew: ("),
+        ("cte-shadow.csv", r#"[Update(table: "wallet")]"#),
+        ("cut-text.txt", r#"[Insert(table: "watering")]"#),
+        ("begin-count.csv", "weight: 100000.0, block: true"),
+    ] {
+        let (_, workload) = imported(&desk, input);
+        assert!(workload.contains(steps), "{input}: {workload}");
+    }
+}
+
+#[test]
+fn each_form_of_the_statistics_gives_the_same_times() {
+    let desk = desk();
+    for (input, write_us) in [
+        ("pg-extras.txt", 800.0),
+        ("markdown.md", 800.0),
+        ("dashboard-export.json", 800.0),
+        ("time-unit.txt", 900.0),
+    ] {
+        let (_, workload) = imported(&desk, input);
+        let times = workload.split("execute_us: ").skip(1);
+        let times: Vec<f64> =
+            times.map(|it| it.split(',').next().unwrap().parse().unwrap()).collect();
+        assert_within(input, times[0] / 400.0, 0.95..=1.0);
+        assert_within(input, times[1] / write_us, 0.95..=1.0);
+    }
+}
+
+#[test]
+fn each_form_of_the_settings_is_read_or_named() {
+    let desk = desk();
+    for input in ["config-alter-system.sql", "config-listing.txt", "config-cloud.conf"] {
+        desk.succeed(&format!("run --clients 2 --config {input} {SHORT}"));
+        let settings = &desk.json()["scenario"]["variants"][0]["settings"];
+        assert_eq!([&settings["shared_buffers"], &settings["max_connections"]], ["3GB", "150"]);
+    }
+    let refused = desk.pgcurve("run --config config-operator.yml");
+    assert!(refused.status == 2 && refused.stderr.contains("YAML"), "{}", refused.stderr);
+}
+
+#[test]
+fn a_capture_keeps_its_rate_in_a_small_workload() {
+    let desk = desk();
+    for (input, rate) in [("capture-rate", 199), ("capture-blowup", 203)] {
+        let (printed, workload) = imported(&desk, input);
+        assert!(printed.contains(&format!(": {rate} transactions a second")), "{printed}");
+        assert!(workload.len() < 20_000 && !printed.contains("disagrees"), "{printed}");
+    }
+    assert!(!imported(&desk, "cached-reads").0.contains("disk_read_us"));
+    assert!(imported(&desk, "wait-count").0.contains("31.000"));
+    assert!(imported(&desk, "script-function.sql").0.contains("an unknown share"));
+}
+
+#[test]
+fn a_total_that_is_not_matched_stops_capacity_until_it_is_settled() {
+    let desk = desk();
+    imported(&desk, "cached-reads");
+    let doubted = desk.read("x.ron").replace("same_load:", r#"unmatched: ["9 rows"], same_load:"#);
+    desk.write("x.ron", doubted);
+    let refused = desk.pgcurve("capacity x.ron --p99 20ms");
+    assert!(refused.status == 1 && refused.stdout.contains("`unmatched`"), "{}", refused.stdout);
+}
+
+/// For each second: the microseconds of execution, and the updates of each table.
+fn totals_of(workload: &Value, rate: f64) -> (f64, BTreeMap<String, f64>) {
+    let list = |value: &Value| value.as_array().unwrap().clone();
+    let figure = |value: &Value| value.as_f64().unwrap_or(1.0);
+    let kinds = list(&workload["transactions"]);
+    let weights: f64 =
+        kinds.iter().filter(|it| it["clients"].is_null()).map(|it| figure(&it["weight"])).sum();
+    let (mut us, mut updates) = (0.0, BTreeMap::new());
+    for kind in &kinds {
+        let own_rate = kind["rate"].as_f64().unwrap_or(rate * figure(&kind["weight"]) / weights);
+        for statement in list(&kind["statements"]) {
+            let calls = own_rate * figure(&statement["times"]);
+            us += calls * figure(&statement["execute_us"]);
+            for table in
+                list(&statement["steps"]).iter().filter_map(|it| it["Update"]["table"].as_str())
+            {
+                *updates.entry(table.to_owned()).or_default() += calls;
+            }
+        }
+    }
+    (us, updates)
+}
+
+#[test]
+fn generated_loads_keep_their_time_and_their_updates() {
+    const SECONDS: f64 = 3600.0;
+    for seed in 0..4 {
+        let mut draws = (0..).map(|number| pgcurve_sim::mix(seed, number));
+        let mut below = |bound: u64| (draws.next().unwrap() % bound) as u32;
+        let count = 20 << seed;
+        let mut csv = "query,calls,total_exec_time,rows\n".to_owned();
+        let (mut us, mut updates) = (0.0, BTreeMap::<String, f64>::new());
+        for number in 1..=count {
+            let (table, calls) = (format!("t{}", below(12)), 400_000 / number + below(97));
+            let sql = match below(3) {
+                0 => format!("UPDATE {table} SET c{number} = $1 WHERE id = $2"),
+                1 => format!("SELECT c{number} FROM {table} WHERE id = $1"),
+                _ => format!("SELECT c{number} FROM {table} JOIN u USING (id) WHERE id = $1"),
+            };
+            let own_us = f64::from(calls) * f64::from(200 + below(400));
+            writeln!(csv, "{sql},{calls},{},{calls}", own_us / 1e3).unwrap();
+            us += own_us / SECONDS;
+            if sql.starts_with("UPDATE") {
+                *updates.entry(table).or_default() += f64::from(calls) / SECONDS;
+            }
+        }
+        csv += "SELECT sum(c) FROM t0,70,350000,70\n";
+        us += 350e6 / SECONDS;
+
+        let desk = Desk::new();
+        desk.write("pss.csv", csv);
+        let (_, text) = imported(&desk, &format!("pss.csv --interval {SECONDS}"));
+        assert!(text.len() < 2000 + 500 * count as usize, "{} bytes for {count}", text.len());
+        desk.succeed("run x.ron --runs 1 --set transactions=200");
+        let variant = &desk.json()["scenario"]["variants"][0];
+        let rate = variant["settings"]["rate"].as_str().unwrap().parse().unwrap();
+        let (kept_us, kept_updates) = totals_of(&variant["workload"], rate);
+        assert_within("time", kept_us / us, 0.9..=1.1);
+        for (table, rate) in updates {
+            assert_within(&table, kept_updates[&table] / rate, 0.9..=1.1);
+        }
+    }
+}
+
+#[test]
+fn a_script_gives_a_curve_and_takes_each_branch_as_often_as_pgbench_would() {
+    let desk = desk();
+    desk.succeed(
+        "run --script script-branches.sql --machine laptop-4 --scale 10 --clients 1,4 --runs 1 --set transactions=4000",
+    );
+    let rows = desk.table("results.csv");
+    assert!(number(&rows[1], "tps") > number(&rows[0], "tps"));
+    let share = desk.json()["points"][1]["transactions"][1]["share"].as_f64().unwrap();
+    assert_within("the share that writes", share, 0.08..=0.12);
+}

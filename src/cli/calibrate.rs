@@ -44,6 +44,16 @@ pub fn calibrate(arguments: &Arguments) -> Result<(), Failure> {
             .into_iter()
             .map(|sample| Sample { is_held_out: true, ..sample }),
     );
+    if !options.script.is_empty() {
+        let error = InputError::new("`calibrate` writes a scenario, which needs a workload");
+        return Err(error.within("--script").help("make one of the script with `import`").into());
+    } else if !options.patch.is_empty() {
+        let error = InputError::new("`calibrate` fits the server that was measured");
+        return Err(error
+            .within("--patch")
+            .help("give --patch to `run`, with what it writes")
+            .into());
+    }
     let (scenario, remarks) =
         calibration::with_measurements(&options.for_model_only("calibrate"), &samples)?;
     let files =

@@ -133,6 +133,9 @@ fn refuse_what_cannot_act(options: &Options) -> Result<(), InputError> {
             options.scale.is_some(),
             "the tables get the sizes that they have on the server",
         ),
+        ("--patch", !options.patch.is_empty(), "`import` describes one server as it is"),
+        ("--script", !options.script.is_empty(), "give a script among the other files"),
+        ("--init", options.init.is_some(), "give a schema dump among the other files"),
         ("--sweep", options.sweep.is_some(), "`import` describes one server as it is"),
         (
             "--machine",

@@ -24,7 +24,11 @@ const ALWAYS_STATED: [&str; 1] = ["shared_buffers"];
 const SPARE_CONNECTIONS: u32 = 10;
 
 /// Lines for a shell. There are none for a workload that pgcurve has no SQL of.
-pub fn commands(variant: &VariantRecord, clients: &[u32], idle: u32) -> Vec<String> {
+pub fn commands(
+    [variant, patched]: [&VariantRecord; 2],
+    clients: &[u32],
+    idle: u32,
+) -> Vec<String> {
     let (name, value) = (variant.workload_name.as_str(), |key: &str| &variant.settings[key]);
     let (scale, partitions) = (value(SCALE.key), partitions_of(variant));
     let (loading, script) = match sql_of_workload(name) {
@@ -55,6 +59,8 @@ pub fn commands(variant: &VariantRecord, clients: &[u32], idle: u32) -> Vec<Stri
             format!("# default_transaction_isolation = '{}'", level.replace('-', " "))
         }),
     );
+    let own = OF_SERVER.into_iter().filter(|key| patched.settings[*key] != *value(key));
+    lines.extend(own.map(|key| format!("# with the patch: {key} = {}", patched.settings[key])));
     lines.extend(loading);
     if idle > 0 {
         lines.push("echo '\\sleep 1 s' > idle.sql".to_owned());

@@ -26,12 +26,18 @@ pub(super) fn of(found: &Capacities, results: &Results) -> String {
     let [smallest, cheapest] = found.choices();
     let shown = cheapest.or(smallest).unwrap_or(best);
     let opening = match (found.load, &found.variants[..]) {
+        (Some(load), [only]) => Some(format!(
+            "{} {} {} transactions a second.",
+            results.scenario.variants[0].machine.name,
+            if only.carries(load) { "carries" } else { "is not sure to carry" },
+            rounded(load)
+        )),
         (Some(load), _) => Some(for_load(found, load)),
         (None, [base, other]) => Some(of_pair(base, other, results)),
         _ => None,
     };
-    let name = match (&results.scenario.variants[..], found.load) {
-        ([only], None) => format!("On {}, the server", only.machine.name),
+    let name = match &results.scenario.variants[..] {
+        [only] => format!("On {}, the server", only.machine.name),
         _ => shown.variant.clone(),
     };
     let headroom = found.today.map(|today| shown.rate / today);
@@ -55,18 +61,20 @@ pub(super) fn of(found: &Capacities, results: &Results) -> String {
 fn for_load(found: &Capacities, load: f64) -> String {
     let load = format!("{} transactions a second", rounded(load));
     let price = |it: &Capacity| significant(it.price.unwrap_or_default(), 4);
+    let is_all_priced = found.variants.iter().all(|it| it.price.is_some());
+    let the = if is_all_priced { "The" } else { "Of those with a price, the" };
     match found.choices() {
         [None, _] => format!("No machine is sure to carry {load}."),
         [Some(smallest), None] => {
             format!("The smallest that carries {load} is {}.", smallest.variant)
         }
         [Some(smallest), Some(cheapest)] if smallest == cheapest => format!(
-            "The smallest and cheapest that carries {load} is {}, at {} an hour.",
+            "{the} smallest and cheapest that carries {load} is {}, at {} an hour.",
             cheapest.variant,
             price(cheapest)
         ),
         [Some(smallest), Some(cheapest)] => format!(
-            "The cheapest that carries {load} is {}, at {} an hour, and the smallest is {}.",
+            "{the} cheapest that carries {load} is {}, at {} an hour. The smallest of all is {}.",
             cheapest.variant,
             price(cheapest),
             smallest.variant

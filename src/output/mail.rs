@@ -53,12 +53,13 @@ pub fn mail(results: &Results, command: &str) -> String {
 
 /// For one client, the best case and the worst.
 fn confirmation(comparison: &Comparison, results: &Results) -> Option<String> {
-    let base = results.scenario.variants.iter().find(|it| it.name == comparison.base)?;
+    let named = |name: &str| results.scenario.variants.iter().find(|it| it.name == name);
+    let (base, patched) = (named(&comparison.base)?, named(&comparison.variant)?);
     let gains = || comparison.gains.iter();
     let best = gains().max_by(|a, b| a.gain.total_cmp(&b.gain))?;
     let worst = gains().min_by(|a, b| a.gain.total_cmp(&b.gain))?;
     let clients = Vec::from_iter(BTreeSet::from([1, best.clients, worst.clients]));
-    let lines = confirming::commands(base, &clients, best.idle_clients);
+    let lines = confirming::commands([base, patched], &clients, best.idle_clients);
     (!lines.is_empty()).then(|| confirming_text("To check this", &lines))
 }
 

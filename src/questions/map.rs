@@ -127,7 +127,7 @@ impl Mapper<'_> {
             is_steady,
             sleeps: sleeps_that_changed([&base, &patch]),
             real_commands: confirming::commands(
-                &VariantRecord::new(&plan.builds[0]),
+                plan.builds.each_ref().map(VariantRecord::new).each_ref(),
                 &[clients],
                 plan.idle_clients,
             ),

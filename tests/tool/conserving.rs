@@ -46,6 +46,20 @@ fn statements_get_the_steps_that_the_server_takes() {
 }
 
 #[test]
+fn only_a_fixed_key_makes_a_hot_row() {
+    let desk = Desk::new();
+    for (condition, is_hot) in
+        [("id = 7", true), ("name = 'user:k'", false), ("id = owner AND state = 'new'", false)]
+    {
+        desk.write(
+            "s.sql",
+            format!("\\set k random(1, 900000)\nUPDATE b SET n = 1 WHERE {condition};"),
+        );
+        assert_eq!(imported(&desk, "s.sql").1.contains("among: 1)"), is_hot, "{condition}");
+    }
+}
+
+#[test]
 fn each_form_of_the_statistics_gives_the_same_times() {
     let desk = desk();
     for (input, write_us) in [

@@ -65,6 +65,7 @@ fn the_commands_of_the_readme_and_of_the_guides_work() {
         let text = std::fs::read_to_string(in_repository(page)).unwrap().replace("\\\n", "");
         let blocks = text.split("```sh\n").skip(1).map(|rest| rest.split("```").next().unwrap());
         let lines = blocks.flat_map(str::lines).filter_map(|line| line.strip_prefix("pgcurve "));
-        assert!(lines.map(|line| desk.succeed(&shortened(line))).count() > 1, "{page}");
+        let outputs = Vec::from_iter(lines.map(|line| desk.succeed(&shortened(line))));
+        assert!(outputs.len() > 1, "{page}");
     }
 }

@@ -6,7 +6,9 @@
 use std::collections::BTreeSet;
 use std::path::Path;
 
-use pgcurve_models::{ELAPSED_S, MASTER, NEWER_TREES, RELEASES, Settings, Workload, WorkloadError};
+use pgcurve_models::{
+    ELAPSED_S, MASTER, NEWER_TREES, RELEASES, SCALE, Settings, Workload, WorkloadError,
+};
 
 use super::builds::{name_and_folder, release_of};
 use super::config::major_release;
@@ -97,12 +99,27 @@ impl Resolver<'_> {
                         InputError::new(format!("the sweep has `{}` twice", value.text)),
                     ));
                 }
-                variant.apply(key, value, self.source)?;
+                self.change(&mut variant, key, value)?;
                 self.source.check(value, variant.check())?;
                 variants.push(variant);
             }
         }
         Ok(variants)
+    }
+
+    /// For a variant that is complete, and so has read its scripts.
+    fn change(
+        &self,
+        variant: &mut Variant,
+        key: &Scalar,
+        value: &Scalar,
+    ) -> Result<(), InputError> {
+        let has_scripts = !self.options.script.is_empty() || !self.file.layer().scripts.is_empty();
+        if key.text == SCALE.key && has_scripts && variant.build.is_none() {
+            let error = InputError::new("the written model reads scripts at one scale");
+            return Err(self.source.blame(key, error.help("run once for each --scale")));
+        }
+        variant.apply(key, value, self.source)
     }
 
     /// A curve's published points at one value of the file's own sweep.
@@ -196,7 +213,7 @@ impl Resolver<'_> {
             }
         };
         for (key, value) in &changes {
-            patched.apply(key, value, self.source)?;
+            self.change(&mut patched, key, value)?;
         }
         patched.check().map_err(|error| error.within("--patch"))?;
         Ok(Some(patched))

@@ -149,12 +149,18 @@ fn follow_counters(jobs: &mut [Job], catalogue: &Catalogue, remarks: &mut Vec<St
                 continue;
             }
             let is_of_it = |it: &&mut Use| it.verb == verb && catalogue.key_of(&it.name) == *table;
-            let uses = jobs.iter_mut().flat_map(|job| &mut job.meaning.uses).filter(is_of_it);
+            let mut uses: Vec<(f64, &mut Use)> = Vec::new();
+            for job in jobs.iter_mut() {
+                let calls = job.calls();
+                uses.extend(job.meaning.uses.iter_mut().filter(is_of_it).map(|it| (calls, it)));
+            }
             // What the statistics have counted for a statement stays, and what was guessed gives way.
-            let guessed = Vec::from_iter(uses.filter(|it| it.is_hidden || it.rows.is_none()));
-            if !guessed.is_empty() {
-                let factor = counts[place] / own;
-                guessed.into_iter().for_each(|it| it.rows = Some(it.rows.unwrap_or(1.0) * factor));
+            uses.retain(|(_, it)| it.is_hidden || it.rows.is_none());
+            let guessed: f64 = uses.iter().map(|(calls, it)| calls * it.rows.unwrap_or(1.0)).sum();
+            if guessed > 0.0 {
+                let factor = (1.0 + missing / guessed).max(0.0);
+                uses.into_iter()
+                    .for_each(|(_, it)| it.rows = Some(it.rows.unwrap_or(1.0) * factor));
             } else if missing > 0.0 {
                 let work = Meaning {
                     uses: vec![Use::new(Name::new("", table), verb)],

@@ -67,7 +67,12 @@ fn paths_of(script: &Script, scale: u64, remarks: &mut Vec<String>) -> Vec<Path>
     }
     if has_guessed {
         remarks.push(format!(
-            "In {name}, a condition hangs on what the server returns. That part is taken to hold."
+            "In {name}, a value comes from the server, or from a variable that the script does not set. A condition on it is taken to hold."
+        ));
+    }
+    if paths.iter().map(|it| it.share).sum::<f64>() < 0.999 {
+        remarks.push(format!(
+            "In {name}, the runs that send nothing are left out, with their pauses."
         ));
     }
     paths

@@ -41,6 +41,9 @@ fn meaning_of(tokens: &[Token]) -> Option<Meaning> {
     let arm = words.iter().rposition(|it| ["then", "else", "loop"].contains(&it.as_str()));
     let start_from =
         |at: usize| (at..words.len()).find(|&place| STARTS.contains(&words[place].as_str()));
+    // In plain SQL, THEN and ELSE belong to a CASE.
+    let first = words.iter().find(|it| *it != "begin");
+    let arm = arm.filter(|_| first.is_none_or(|it| !STARTS.contains(&it.as_str())));
     let start = arm.and_then(start_from).or(start_from(0))?;
     let text = tokens[start + 1..].iter().map(Token::to_string).collect::<Vec<String>>().join(" ");
     let mut meaning = Meaning::of(&format!("{} {text}", words[start].replace("perform", "select")));

@@ -75,6 +75,8 @@ impl Script {
             reader.take(line);
         }
         reader.end_statement();
+        let joining = text.contains("\\;").then(|| "the joining of statements by \\;".to_owned());
+        reader.script.unfollowed.extend(joining);
         reader.script.unfollowed.dedup();
         reader.script
     }
@@ -151,9 +153,12 @@ impl Reader {
             Kind::Begin => Line::Begin,
             Kind::End => Line::End,
             _ => {
-                script
-                    .commands
-                    .push(Command { sql: scrubbed(&sql), key_variables: key_variables(&found) });
+                // pgbench puts a variable's value within quotes too.
+                let has_quoted_variable = sql.split('\'').skip(1).step_by(2).any(|text| {
+                    text.split(':').skip(1).any(|rest| rest.starts_with(char::is_alphabetic))
+                });
+                let key_variables = key_variables(&found).filter(|_| !has_quoted_variable);
+                script.commands.push(Command { sql: scrubbed(&sql), key_variables });
                 Line::Send(script.commands.len() - 1)
             }
         });
@@ -163,15 +168,18 @@ impl Reader {
 /// Those of its condition, or else of the key of its advisory lock.
 fn key_variables(tokens: &[Token]) -> Option<Vec<String>> {
     let starts = |token: &Token| word(token) == "where" || word(token).starts_with("pg_advisory");
-    let mut condition = tokens.iter().skip_while(|token| !starts(token));
-    let is_call = word(condition.next()?) != "where";
-    condition.try_fold(Vec::new(), |mut names: Vec<String>, token| {
-        match token {
-            Token::Placeholder(name) => names.push(name.clone()),
-            Token::LParen if is_call => {}
-            Token::LParen | Token::Lt | Token::Gt | Token::LtEq | Token::GtEq => return None,
+    let condition = &tokens[tokens.iter().position(starts)?..];
+    let is_call = word(&condition[0]) != "where";
+    let mut names: Vec<String> = Vec::new();
+    for pair in condition.windows(2) {
+        match (&pair[0], &pair[1]) {
+            (_, Token::Placeholder(name)) => names.push(name.clone()),
+            (_, Token::LParen) if is_call => {}
+            (_, Token::LParen | Token::Lt | Token::Gt | Token::LtEq | Token::GtEq) => return None,
+            // A join reaches rows that no variable names.
+            (Token::Eq, Token::Word(_)) => return None,
             _ => {}
         }
-        Some(names)
-    })
+    }
+    Some(names)
 }

@@ -38,6 +38,9 @@ impl Chart {
         };
         let series = Vec::from_iter(self.series.iter().map(of_curve));
         let changed = series.iter().position(|it| !it.points.is_empty())?;
+        if !series[1 - changed].points.is_empty() {
+            return None;
+        }
         let dots = || series[changed].points.iter();
         let low = dots().map(Dot::bottom).fold(0.0, f64::min);
         let high = dots().map(Dot::top).fold(0.0, f64::max);

@@ -80,6 +80,8 @@ impl Grid {
                 if run_flat_out(&mut row.variants)? {
                     is_paced = true;
                     closer.set.push(format!("{}=0", RATE.key));
+                    let has_terminals = row.variants[0].workload.sets_its_own_pace();
+                    closer.set.extend(has_terminals.then(|| format!("{}=off", THINK_TIME.key)));
                 }
                 (closer.clients, closer.runs) = Default::default();
                 // What a patch lacks on one machine or workload, the cells show.
@@ -102,7 +104,13 @@ impl Grid {
                 });
             }
             let base = &plans[plans.len() - 1].builds[0];
-            let detail = format!("{}, scale {}", base.workload_name, base.settings.text(&SCALE));
+            let mut detail =
+                format!("{}, scale {}", base.workload_name, base.settings.text(&SCALE));
+            let own = work.set.iter().map(|it| it.0).filter(|&key| key != SCALE.key);
+            let values = base.settings_by_key();
+            detail.extend(own.map(|key| format!(", {key}={}", values[key])));
+            let idle = plans[plans.len() - 1].idle_clients;
+            detail.extend((idle > scenario.highest_load().1).then(|| format!(", {idle} idle")));
             workloads.push(Heading { name: work.name, detail });
         }
         let heading = |(plan, (_, detail)): (&Plan, &(&str, &str))| Heading {

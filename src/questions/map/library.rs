@@ -58,6 +58,9 @@ pub(super) fn telling(trials: &[(usize, Cell)]) -> Vec<usize> {
             kept.extend((kept.len() < end && !kept.contains(&place)).then_some(place));
         }
     }
+    // The map must have a workload that reaches the change, if any does.
+    let largest = sorted.iter().max_by(|a, b| a.1.gain.abs().total_cmp(&b.1.gain.abs()));
+    kept.extend(largest.map(|it| it.0).filter(|_| kept.is_empty()));
     kept.sort_unstable();
     kept
 }

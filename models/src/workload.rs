@@ -141,13 +141,25 @@ pub struct Extra {
     pub(crate) hold_us: f64,
     /// Where it is used, in place of throughout each statement.
     #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub(crate) at: Option<crate::process::hooks::Site>,
+    pub(crate) at: Option<Site>,
     /// Uses for each statement, spread evenly up to its end, or for each pass of its place. A fraction is a chance.
     #[serde(default = "one")]
     pub(crate) per_statement: f64,
     /// Each use takes one of so many copies, at random.
     #[serde(default = "one")]
     pub(crate) partitions: u32,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub(crate) enum Site {
+    /// A page was found in the shared buffers, and is pinned.
+    BufferHit,
+    /// A record is about to be inserted.
+    WalInsert,
+    /// A snapshot has been taken.
+    Snapshot,
+    /// A transaction with an xid is about to commit.
+    Commit,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -219,7 +231,7 @@ pub(crate) struct Statement {
     #[serde(default)]
     pub plan_us: f64,
     /// Without it, the times that it leaves out are those counted on its release.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[serde(default, deserialize_with = "given", skip_serializing_if = "Option::is_none")]
     pub execute_us: Option<f64>,
     /// What each partition that it opens adds to those two.
     #[serde(default)]
@@ -300,6 +312,11 @@ impl Statement {
         ];
         times.into_iter().chain(&mut self.execute_us).chain(&mut self.inner_us)
     }
+}
+
+/// A bare number, also for a reader that wants `Some` around an option.
+fn given<'de, D: serde::Deserializer<'de>>(reader: D) -> Result<Option<f64>, D::Error> {
+    f64::deserialize(reader).map(Some)
 }
 
 impl Workload {

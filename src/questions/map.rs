@@ -25,6 +25,9 @@ use library::FURTHER;
 
 /// A quick map's run has so many statements, and so many more for each client.
 const STATEMENTS: (f64, f64) = (7000.0, 50.0);
+/// The transactions of the run that finds how large one is.
+const PILOT: f64 = 40.0;
+const LOCKS_OF_A_STATEMENT: f64 = 15.0;
 const FULL_LENGTH: f64 = 3.0;
 /// A run goes on until it knows its throughput to this share.
 const QUICK_PRECISION: f64 = 0.1;
@@ -62,7 +65,9 @@ pub fn widened(runner: &Runner, grid: Grid, options: &Options) -> Result<Grid, Q
     let mapper = Mapper { runner, grid: &grid, estimator: Estimator::among(1), is_quick: true };
     let tried = in_parallel(&trials, |(place, plan)| {
         let nearest = plan.clients.iter().min_by_key(|it| it.abs_diff(cpus(plan)));
-        Ok::<_, SweepError>((*place, mapper.cell(plan, *nearest.expect("a row has a load"), &[])?))
+        let (clients, size) =
+            (nearest.expect("a row has a load"), mapper.size_of_transaction(plan)?);
+        Ok::<_, SweepError>((*place, mapper.cell(plan, *clients, size, &[])?))
     })?;
     let kept = library::telling(&tried);
     let mut wide = Grid::new(options, grid.basis.is_quick, &kept)?;
@@ -85,7 +90,8 @@ pub fn rows(runner: &Runner, grid: &Grid, plans: &[&Plan]) -> Result<Vec<Row>, S
 
 impl Mapper<'_> {
     fn row(&self, plan: &Plan) -> Result<Row, SweepError> {
-        let cell = |&clients: &u32| self.cell(plan, clients, &self.grid.basis.looks);
+        let size = self.size_of_transaction(plan)?;
+        let cell = |&clients: &u32| self.cell(plan, clients, size, &self.grid.basis.looks);
         let cells = in_parallel(&plan.clients, cell)?;
         let probes = in_parallel(&around_the_worst(&cells), cell)?;
         let [machine, workload, command] =
@@ -93,8 +99,14 @@ impl Mapper<'_> {
         Ok(Row { machine, workload, cells, probes, command })
     }
 
-    fn cell(&self, plan: &Plan, clients: u32, looks: &[u32]) -> Result<Cell, SweepError> {
-        let builds = plan.builds.each_ref().map(|build| self.shortened(build, clients));
+    fn cell(
+        &self,
+        plan: &Plan,
+        clients: u32,
+        size: f64,
+        looks: &[u32],
+    ) -> Result<Cell, SweepError> {
+        let builds = plan.builds.each_ref().map(|build| self.shortened(build, clients, size));
         let load = (clients, plan.idle_clients);
         let [mut base, mut patch] = self.runs(&builds, load, 0..1)?;
         let is_same =
@@ -138,7 +150,20 @@ impl Mapper<'_> {
         run.has_settled || self.grid.keeps_length && run.broken_law.is_none()
     }
 
-    fn shortened(&self, build: &Variant, clients: u32) -> Variant {
+    /// In ordinary statements. One that takes many locks is as much work to simulate as many.
+    fn size_of_transaction(&self, plan: &Plan) -> Result<f64, SweepError> {
+        let statements = statements_per_transaction(&plan.builds[0].workload);
+        if self.grid.keeps_length {
+            return Ok(statements);
+        }
+        let variant = &plan.builds[0].with(&[(&TRANSACTIONS, PILOT), (&STRETCH_MAX, 1.0)]);
+        let point = Point { variant, clients: 1, idle_clients: 0 };
+        let run = self.runner.runs(&self.grid.scenario, point, 0..1)?.remove(0);
+        let locks: u64 = run.locks.iter().map(|(_, it)| it.shacq + it.exacq).sum();
+        Ok(statements.max(locks as f64 / run.responses.count.max(1) as f64 / LOCKS_OF_A_STATEMENT))
+    }
+
+    fn shortened(&self, build: &Variant, clients: u32, size: f64) -> Variant {
         if self.grid.keeps_length {
             return build.clone();
         }
@@ -147,8 +172,7 @@ impl Mapper<'_> {
             false => (FULL_LENGTH, FULL_PRECISION),
         };
         let statements = length * (STATEMENTS.0 + STATEMENTS.1 * f64::from(clients));
-        let transactions = (statements / statements_per_transaction(&build.workload))
-            .max(4.0 * length * f64::from(clients));
+        let transactions = (statements / size).max(4.0 * length * f64::from(clients));
         build.with(&[
             (&TRANSACTIONS, transactions.ceil()),
             (&PRECISION, precision),

@@ -170,8 +170,11 @@ fn generated_loads_keep_their_time_and_their_updates() {
         let rate = variant["settings"]["rate"].as_str().unwrap().parse().unwrap();
         let (kept_us, kept_updates) = totals_of(&variant["workload"], rate);
         assert_within("time", kept_us / us, 0.9..=1.1);
+        let all = |updates: &BTreeMap<String, f64>| updates.values().sum::<f64>();
+        assert_within("updates", all(&kept_updates) / all(&updates), 0.9..=1.1);
+        // The tail goes to tables that stand for others, and never to one of the server's.
         for (table, rate) in updates {
-            assert_within(&table, kept_updates[&table] / rate, 0.9..=1.1);
+            assert_within(&table, kept_updates.get(&table).unwrap_or(&0.0) / rate, 0.0..=1.01);
         }
     }
 }

@@ -21,7 +21,7 @@ const ORDERS: [(&str, &str); 7] = [
     ),
     ("observe/src", "machine sql measurements server capture"),
     ("src", "output questions cli"),
-    ("lab/src", "Failure fit fitting scoreboard"),
+    ("lab/src", "Failure runs counting fit fitting scoreboard"),
 ];
 
 type Module = Vec<String>;

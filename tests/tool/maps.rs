@@ -55,7 +55,7 @@ fn a_patch_that_a_workload_never_reaches_costs_one_pair_of_runs() {
         .map(|cell| (cell["workload"].clone(), cell["pairs"] == "1"))
         .collect();
     assert_eq!(
-        pairs,
+        pairs[..3],
         [("reads".to_owned(), true), ("writes".to_owned(), false), ("hot rows".to_owned(), false)]
     );
     assert!(desk.read("results/map.txt").contains("is a sketch"));

@@ -116,14 +116,14 @@ fn unlike_runs_of_one_point_and_failures_are_pointed_out() {
             .stderr
             .contains("runs of 900 and 12450 tps make one point")
     );
-    let log = desk.read("pgbench-partitions.txt").replace("16.4", "19.1");
+    let log = desk.read("pgbench-partitions.txt").replace("16.4", "29.1");
     desk.write(
         "runs.log",
         log.replace("tps =", "number of failed transactions: 91005 (25.000%)\ntps ="),
     );
     let said = desk.pgcurve(&format!("{CALIBRATE} runs.log")).stderr;
     assert!(
-        said.contains("25% of a run's transactions failed") && said.contains("of release 19"),
+        said.contains("25% of a run's transactions failed") && said.contains("of release 29"),
         "{said}"
     );
 }

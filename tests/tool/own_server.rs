@@ -146,7 +146,7 @@ fn a_table_s_name_stays_text() {
     desk.write("s.csv", format!("query,calls,total_time\n{rows}"));
     desk.succeed("import s.csv --interval 10 --machine milan-2 --out =1+1.ron");
     desk.succeed("capacity =1+1.ron --p99 50ms --set transactions=300");
-    assert!(desk.read("results/report.html").contains("update &#60;b&#62;"));
+    assert!(desk.read("results/report.html").contains("UPDATE &#34;&#60;b&#62;"));
     for (name, bytes) in desk.files("results") {
         let text = String::from_utf8_lossy(&bytes);
         assert!(

@@ -38,6 +38,10 @@ fn assert_holds_all_of(new: &Value, old: &Value, path: &str) {
         (Value::Array(new), Value::Array(old)) if new.len() == old.len() => {
             new.iter().zip(old).for_each(|(new, old)| assert_holds_all_of(new, old, path));
         }
+        // One factor became three widths, which give the same range.
+        (Value::Object(new), Value::Number(old)) if path.ends_with("widths.gain") => {
+            assert_eq!(new["most"].as_f64(), old.as_f64().map(|factor| 1.0 + factor));
+        }
         _ => assert_eq!(new, old, "at {path}"),
     }
 }
@@ -144,7 +148,12 @@ fn a_capture_imports_to_the_same_load_and_its_stored_import_has_a_capacity() {
         (scenario["observed"]["rate"].clone(), transaction["weight"].clone(), texts)
     };
     assert_eq!(load("again.ron"), load("imported.ron"));
-    desk.succeed("capacity imported.ron --p99 100ms --set transactions=300");
+    // Whether the model still agrees with the server is the matter of a new import.
+    let stored = desk.read("imported.ron");
+    desk.write("as-it-is.ron", format!("{})", stored.split_once("observed:").unwrap().0));
+    for file in ["again.ron", "as-it-is.ron"] {
+        desk.succeed(&format!("capacity {file} --p99 100ms --set transactions=300"));
+    }
 }
 
 #[test]

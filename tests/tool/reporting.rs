@@ -115,7 +115,7 @@ fn the_mail_fits_72_columns_and_its_command_gives_it_again() {
         .take_while(|line| !line.is_empty());
     assert_eq!(gains.filter(|line| line.matches(" to ").count() == 2).count(), 4, "{mail}");
     assert!(mail.contains("transactions=600") && !mail.contains("LockM"), "{mail}");
-    let command = mail.split("\n\n").nth(1).unwrap().replace('\\', "");
+    let command = mail.split("\n\n").nth(2).unwrap().replace('\\', "");
     desk.succeed(&format!("{} --out again", command.trim().strip_prefix("pgcurve").unwrap()));
     assert_eq!(desk.read("again/mail.txt"), mail);
 }

@@ -33,8 +33,9 @@ fn clog_misses_follow_the_scale_and_the_buffers() {
 #[test]
 fn only_a_synchronous_commit_waits_for_the_flush() {
     let latency_ms = |options: &str| {
-        // A core would fall deeply asleep in so long a wait, and add its own time to wake.
-        let awake = "--set deep_idle_residency_us=1e9 --set flush_residency_us=1e9";
+        // In so long a wait a core would fall deeply asleep and slow its clock, which adds time.
+        let awake =
+            "--set deep_idle_residency_us=1e9 --set flush_residency_us=1e9 --set idle_clock=1";
         let options = format!(
             "--workload simple-update --clients 1 --set log_flush_us=5000 {awake} {options}"
         );

@@ -8,9 +8,9 @@ use crate::access::visibility::Hinted;
 use crate::backend::commit::EndRecorded;
 use crate::base::ids::{Lsn, Status, Xid};
 use crate::xact::clog::StatusEvent;
-use crate::xact::ending::Completion;
 use crate::xact::searching::FoundOver;
 use crate::xact::slru::SlotReassigned;
+use crate::xact::snapshot::Completion;
 use crate::xact::xids::Assigned;
 
 pub(super) struct Life {

@@ -12,13 +12,13 @@ use crate::base::ids::{Mode, PageId};
 use crate::base::mechanism::LockInfo;
 use crate::base::step::Step;
 use crate::process::Process;
-use crate::process::hooks::{Hooks, Site};
+use crate::process::hooks::Hooks;
 use crate::process::shmem::Setup;
 use crate::storage::buffers::pins::unlock_and_release;
 use crate::storage::buffers::{Buffers, Whereabouts};
 use crate::sync::lwlock::{LwLock, LwLocks};
 use crate::sync::spinlock::SpinLock;
-use crate::workload::{Extra, ExtraKind, ExtraMode};
+use crate::workload::{Extra, ExtraKind, ExtraMode, Site};
 
 /// Below the OIDs of the workload's tables.
 const RELATION: u32 = 1;

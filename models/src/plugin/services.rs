@@ -6,7 +6,7 @@ use super::{LwLock, Process, Snapshot, Status, Xid};
 use crate::base::mechanism::LockInfo;
 use crate::server::Server;
 use crate::xact::clog::StatusEvent;
-use crate::xact::ending::Completion;
+use crate::xact::snapshot::Completion;
 use crate::xact::snapshot::SnapshotEvent;
 use crate::xact::snapshot::scan::Xmins;
 

@@ -1,7 +1,6 @@
 //! Checks what a workload file's syntax cannot.
 
-use super::{Extra, ExtraKind, ExtraMode, Key, Pick, Rows, Step, Transaction, Workload};
-use crate::process::hooks::Site;
+use super::{Extra, ExtraKind, ExtraMode, Key, Pick, Rows, Site, Step, Transaction, Workload};
 
 const CPU_US_MAX: f64 = 1e9;
 const PAUSE_S_MAX: f64 = 3600.0;

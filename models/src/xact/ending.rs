@@ -5,7 +5,8 @@ use std::rc::Rc;
 use pgcurve_sim::Region;
 
 use super::proc_array::{OVERFLOWED, PROC_ARRAY_LOCK, ProcArray};
-use super::snapshot::SnapshotAlgorithm;
+use super::snapshot::{Completion, SnapshotAlgorithm};
+use super::subtrans::CSN_SNAPSHOTS;
 use crate::base::bugs::Bug;
 use crate::base::ids::Mode::Exclusive;
 use crate::base::ids::{NO_XID, Xid};
@@ -27,17 +28,12 @@ settings! {
     );
 }
 
-pub(crate) static MECHANISM: Mechanism = Mechanism::new("Snapshots", SETTINGS).history(&[
-    ("2007-09-07", &LOCK_FREE_READ_ONLY_END, "on"),
-    ("2015-08-06", &GROUP_CLEAR_XID, "on"),
-]);
-
-/// For the checker.
-pub(crate) enum Completion {
-    /// The xid and its remaining subxids count as over from now on.
-    Ended(Xid),
-    Counted,
-}
+pub(crate) static MECHANISM: Mechanism = Mechanism::new("Snapshots", SETTINGS)
+    .history(&[
+        ("2007-09-07", &LOCK_FREE_READ_ONLY_END, "on"),
+        ("2015-08-06", &GROUP_CLEAR_XID, "on"),
+    ])
+    .overridden(&[(&GROUP_CLEAR_XID, &CSN_SNAPSHOTS)]);
 
 pub(crate) struct Endings {
     array: Rc<ProcArray>,

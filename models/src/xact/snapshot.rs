@@ -90,6 +90,13 @@ pub trait SnapshotAlgorithm {
 }
 
 /// For the checker.
+pub(crate) enum Completion {
+    /// The xid and its remaining subxids count as over from now on.
+    Ended(Xid),
+    Counted,
+}
+
+/// For the checker.
 pub(crate) enum SnapshotEvent {
     Wanted,
     /// The snapshot being taken shows this moment.

@@ -8,13 +8,15 @@ use super::mix::Transaction;
 const TOLERANCE: f64 = 0.15;
 /// For each statement.
 const SLACK: f64 = 0.01;
+/// A backend reports its commits and rows after the first transaction that ends a second later.
+const LAG_S: f64 = 1.5;
 
 /// Each figure is for the whole time that the statistics cover.
 pub struct Total {
     pub what: &'static str,
     pub reported: f64,
     pub modelled: f64,
-    /// A difference below this changes no capacity, however large a share of the total it is.
+    /// A difference below this changes no capacity, or is only the lag of the counters.
     slack: f64,
 }
 
@@ -57,14 +59,14 @@ pub(super) fn of(period: &Period, catalogue: &Catalogue, mix: &[Transaction]) ->
             totals.push((what, reported, written.values().map(|it| it[place]).sum()));
         }
     }
-    let slack = SLACK * sent().map(|it| it.1).sum::<f64>();
+    let statements: f64 = sent().map(|it| it.1).sum();
+    let lagging = period.seconds.map_or(0.0, |seconds| LAG_S / seconds);
     let total = |(what, reported, modelled): (&'static str, Option<f64>, f64)| {
-        Some(Total {
-            what,
-            reported: reported.filter(|&it| it > 0.0)?,
-            modelled,
-            slack: if what.starts_with("rows") { slack } else { 0.0 },
-        })
+        let slack = match what {
+            "statements" | "ms of execution" => 0.0,
+            _ => (SLACK * statements).max(lagging * modelled),
+        };
+        Some(Total { what, reported: reported.filter(|&it| it > 0.0)?, modelled, slack })
     };
     totals.into_iter().filter_map(total).collect()
 }

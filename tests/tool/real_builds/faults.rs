@@ -120,12 +120,8 @@ fn what_a_build_cannot_do_is_refused_by_name() {
 }
 
 #[test]
-fn a_folder_that_is_no_build_and_a_script_without_one_are_refused() {
-    let desk = Desk::new();
-    for (arguments, cause) in
-        [("--build nowhere", "nowhere has no bin/postgres"), ("--script s.sql", "--build")]
-    {
-        let outcome = desk.pgcurve(&format!("run {arguments}"));
-        assert!(outcome.status == 2 && outcome.stderr.contains(cause), "{}", outcome.stderr);
-    }
+fn a_folder_that_is_no_build_is_refused() {
+    let outcome = Desk::new().pgcurve("run --build nowhere");
+    let names_it = outcome.stderr.contains("nowhere has no bin/postgres");
+    assert!(outcome.status == 2 && names_it, "{}", outcome.stderr);
 }

@@ -10,7 +10,7 @@ use pgcurve_sim::Word;
 
 use super::reused::SNAPSHOT_REUSE;
 use super::scan::{CACHED_SNAPSHOT, Scanner};
-use super::{Snapshot, SnapshotAlgorithm, SnapshotEvent};
+use super::{Completion, Snapshot, SnapshotAlgorithm, SnapshotEvent};
 use crate::base::bugs::Bug;
 use crate::base::ids::Mode::{Exclusive, Shared};
 use crate::base::ids::{NO_XID, Xid};
@@ -19,20 +19,16 @@ use crate::base::step::Step;
 use crate::process::Process;
 use crate::process::shmem::Setup;
 use crate::sync::lwlock::{LwLock, LwLocks};
-use crate::xact::ending::{Completion, GROUP_CLEAR_XID};
 use crate::xact::subtrans::{CSN_SNAPSHOTS, Entry, Subtrans};
 
-static COMMIT_LOCK: LockInfo =
-    LockInfo::new("CommitSeqNoLock", "CommitSeqNo").guarding("the handing out of commit numbers");
+static COMMIT_LOCK: LockInfo = LockInfo::new("CommitSeqNoLock", "CommitSeqNo")
+    .guarding("the handing out of commit numbers")
+    .in_main_array(16);
 
 pub(crate) static MECHANISM: Mechanism = Mechanism::new("Snapshots", &[])
     .locks(&[&COMMIT_LOCK])
     .reconstructions(&[Condition::Is(&CSN_SNAPSHOTS, "on")])
-    .overridden(&[
-        (&SNAPSHOT_REUSE, &CSN_SNAPSHOTS),
-        (&CACHED_SNAPSHOT, &CSN_SNAPSHOTS),
-        (&GROUP_CLEAR_XID, &CSN_SNAPSHOTS),
-    ]);
+    .overridden(&[(&SNAPSHOT_REUSE, &CSN_SNAPSHOTS), (&CACHED_SNAPSHOT, &CSN_SNAPSHOTS)]);
 
 /// A backend keeps a horizon for so many snapshots.
 const HORIZON_USES: u32 = 13;

@@ -130,8 +130,9 @@ fn what_cannot_be_read_or_told_apart_is_refused() {
 #[test]
 fn a_workload_s_own_cpu_time_is_not_put_down_to_the_machine() {
     let desk = Desk::new();
-    // At one and two clients, a flush time that is not known would look like CPU time.
-    let load = "--machine milan-2 --protocol prepared --scale 20 --set transactions=600 --set log_flush_us=100";
+    // At one and two clients, a flush would look like CPU time.
+    let load =
+        "--machine milan-2 --protocol prepared --scale 20 --set transactions=600 --set fsync=off";
     let writes = r#"(name: "writes", workload: "tpcb-like", set: { cpu_factor: 2.5 })"#;
     desk.write("truth.ron", format!(r#"(format: 1, variants: [(name: "reads"), {writes}])"#));
     desk.succeed(&format!("run truth.ron {load} --clients 1,2,16 --runs 2"));

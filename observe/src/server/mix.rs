@@ -241,6 +241,8 @@ fn as_one_kind(
     // The likeliest come first.
     lone.sort_by_key(|job| (job.seen.alone > job.seen.in_block, !job.meaning.writes()));
     let joins = |job: &mut Job| match &mut excess {
+        // The count of commits lags by more than so few calls.
+        _ if job.calls() < CALLS_MIN && job.seen.in_block <= job.seen.alone => false,
         Some(left) if *left > job.calls() / 2.0 => {
             *left -= job.calls();
             true

@@ -133,8 +133,11 @@ def predicted_capacity(load: Load, rate: float) -> tuple[float, str]:
     )
     (OUT / f"{load.name}.txt").write_text(printed)
     with open(f"{folder}-results/capacity.csv") as table:
-        row = next(csv.DictReader(table))
-    return float(row["rate"]), FAMILIES.get(row["limit"], row["limit"])
+        limit = next(csv.DictReader(table))["limit"]
+    # The measurement keeps the connections of the capture, and does not take the best pool.
+    with open(f"{folder}-results/headroom.csv") as table:
+        rate = next(csv.DictReader(table))["connections_rate"]
+    return float(rate), FAMILIES.get(limit, limit)
 
 
 def judge(load: Load) -> str:

@@ -1,5 +1,7 @@
 #!/bin/sh
 # Prints docs/reference.md from the help of the given pgcurve.
+# The backticks are Markdown.
+# shellcheck disable=SC2016
 set -eu
 pgcurve=$1
 

@@ -60,7 +60,7 @@ pub(super) fn verdict(comparison: &Comparison) -> String {
     };
     let found = [largest(Verdict::Faster, "gains"), largest(Verdict::Slower, "loses")];
     let found = match Vec::from_iter(found.into_iter().flatten()).join(", and ") {
-        none if !none.is_empty() => none,
+        changes if !changes.is_empty() => changes,
         _ if gains.iter().all(|it| it.verdict == Verdict::TooFewRuns) => {
             "has too few runs for a verdict".to_owned()
         }

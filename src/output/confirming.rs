@@ -2,9 +2,9 @@
 
 use pgcurve_experiment::input::sql_of_workload;
 use pgcurve_experiment::results::VariantRecord;
-use pgcurve_models::{ISOLATION, PARTITIONS, PROTOCOL, SCALE};
+use pgcurve_experiment::scenario::workloads_of_builds;
+use pgcurve_models::{ISOLATION, PARTITIONS, PROTOCOL, SCALE, SHARED_BUFFERS};
 
-const PGBENCH_OWN: [&str; 3] = ["select-only", "simple-update", "tpcb-like"];
 /// Those that the server takes under the same name, with the same values.
 const OF_SERVER: [&str; 12] = [
     "shared_buffers",
@@ -20,7 +20,6 @@ const OF_SERVER: [&str; 12] = [
     "transaction_buffers",
     "subtransaction_buffers",
 ];
-const ALWAYS_STATED: [&str; 1] = ["shared_buffers"];
 const SPARE_CONNECTIONS: u32 = 10;
 
 /// Lines for a shell. There are none for a workload that pgcurve has no SQL of.
@@ -30,7 +29,8 @@ pub fn commands(
     idle: u32,
 ) -> Vec<String> {
     let (name, value) = (variant.workload_name.as_str(), |key: &str| &variant.settings[key]);
-    let (scale, partitions) = (value(SCALE.key), partitions_of(variant));
+    let scale = value(SCALE.key);
+    let partitions: u32 = value(PARTITIONS.key).parse().unwrap_or_default();
     let (loading, script) = match sql_of_workload(name) {
         Some([script, tables]) => {
             let mut lines =
@@ -40,7 +40,7 @@ pub fn commands(
             lines.extend(script.lines().chain(["END"]).map(str::to_owned));
             (lines, format!("-n -s {scale} -f load.sql"))
         }
-        None if PGBENCH_OWN.contains(&name) => {
+        None if workloads_of_builds().contains(&name) => {
             let split = (partitions > 0).then(|| format!(" --partitions={partitions}"));
             (
                 vec![format!("pgbench -i -s {scale}{}", split.unwrap_or_default())],
@@ -51,7 +51,7 @@ pub fn commands(
     };
     let most = clients.iter().max().copied().unwrap_or_default();
     let mut lines = vec![format!("# max_connections = {}", most + idle + SPARE_CONNECTIONS)];
-    let is_stated = |key: &&str| variant.changes.contains_key(*key) || ALWAYS_STATED.contains(key);
+    let is_stated = |key: &&str| variant.changes.contains_key(*key) || *key == SHARED_BUFFERS.key;
     let stated = OF_SERVER.into_iter().filter(is_stated);
     lines.extend(stated.map(|key| format!("# {key} = {}", value(key))));
     lines.extend(
@@ -70,9 +70,4 @@ pub fn commands(
     let run = |count: &u32| format!("pgbench {script} -M {protocol} -c {count} -j {count} -T 60");
     lines.extend(clients.iter().map(run));
     lines
-}
-
-fn partitions_of(variant: &VariantRecord) -> u32 {
-    let given = variant.settings[PARTITIONS.key].parse().ok().filter(|&count| count > 0);
-    given.unwrap_or_default()
 }

@@ -3,6 +3,7 @@
 use pgcurve_experiment::base::numbers::{counted, signed_percent, significant};
 use pgcurve_experiment::results::Results;
 use pgcurve_experiment::results::capacity::{Capacities, Capacity};
+use pgcurve_experiment::verdicts::ranges::spanning;
 
 use super::answer::in_words;
 use super::wording::{at_place, failing, rounded};
@@ -93,8 +94,7 @@ fn of_pair(one: &Capacity, other: &Capacity, results: &Results) -> String {
     let gain = better.rate / worse.rate - 1.0;
     let machines = Vec::from_iter(results.scenario.variants.iter().map(|it| &it.machine.name));
     // Two machines do not share their errors, as two releases on one machine do.
-    let (low, high) = match results.scenario.widths.as_ref().filter(|_| machines[0] == machines[1])
-    {
+    let range = match results.scenario.widths.as_ref().filter(|_| machines[0] == machines[1]) {
         Some(widths) => widths.gain.around(gain),
         None => {
             let [under, over] = [better.range.0, better.range.1].map(|end| end / better.rate);
@@ -108,8 +108,8 @@ fn of_pair(one: &Capacity, other: &Capacity, results: &Results) -> String {
             )
         }
     };
-    let low = low.min((1.0 + gain) / SEARCH_DOUBT - 1.0);
-    let high = high.max((1.0 + gain) * SEARCH_DOUBT - 1.0);
+    let searched = ((1.0 + gain) / SEARCH_DOUBT - 1.0, (1.0 + gain) * SEARCH_DOUBT - 1.0);
+    let (low, high) = spanning(range, searched);
     let size = format!(
         "{:.0}% more than {worse_name} (the range is {} to {})",
         100.0 * gain,

@@ -30,7 +30,9 @@ pub fn commands(
 ) -> Vec<String> {
     let (name, value) = (variant.workload_name.as_str(), |key: &str| &variant.settings[key]);
     let scale = value(SCALE.key);
-    let partitions: u32 = value(PARTITIONS.key).parse().unwrap_or_default();
+    // A shard of an earlier release lacks the settings that came later.
+    let partitions: u32 =
+        variant.settings.get(PARTITIONS.key).and_then(|it| it.parse().ok()).unwrap_or_default();
     let (loading, script) = match sql_of_workload(name) {
         Some([script, tables]) => {
             let mut lines =
@@ -59,7 +61,9 @@ pub fn commands(
             format!("# default_transaction_isolation = '{}'", level.replace('-', " "))
         }),
     );
-    let own = OF_SERVER.into_iter().filter(|key| patched.settings[*key] != *value(key));
+    let own = OF_SERVER
+        .into_iter()
+        .filter(|key| patched.settings.get(*key) != variant.settings.get(*key));
     lines.extend(own.map(|key| format!("# with the patch: {key} = {}", patched.settings[key])));
     lines.extend(loading);
     if idle > 0 {

@@ -136,8 +136,8 @@ def predicted_capacity(load: Load, rate: float) -> tuple[float, str]:
         limit = next(csv.DictReader(table))["limit"]
     # The measurement keeps the connections of the capture, and does not take the best pool.
     with open(f"{folder}-results/headroom.csv") as table:
-        rate = next(csv.DictReader(table))["connections_rate"]
-    return float(rate), FAMILIES.get(limit, limit)
+        carried = next(csv.DictReader(table))["connections_rate"]
+    return float(carried), FAMILIES.get(limit, limit)
 
 
 def judge(load: Load) -> str:

@@ -29,6 +29,8 @@ const WAL_CONTROL: &str = "XLOG Ctl";
 const WAL_POSITION_PLACE: u64 = 8;
 /// From an LWLock's start: its state, and its list of waiters.
 const LOCK_FIELDS: [u64; 2] = [4, 8];
+/// A statement on one row runs 26 instructions for each line of code that it misses. More are loops.
+const FIRST_PASS_INSTRUCTIONS: u64 = 32;
 
 pub struct Replay {
     pub orders: RefCell<Orders>,
@@ -71,6 +73,8 @@ pub struct Trail {
     waived: Vec<u64>,
     /// The spans that it is in, from the outermost.
     spans: Vec<usize>,
+    /// The instructions that its misses of code so far still account for.
+    first_pass_left: u64,
     cold_page: u64,
     atomic_line: Option<u64>,
 }
@@ -141,8 +145,17 @@ impl Replay {
                 continue;
             }
             self.work(cpu, trail, std::slice::from_ref(record));
-            self.perform(cpu, trail, record).await?;
-            rest = later;
+            rest = match later {
+                [store, later @ ..] if record.is_one_instruction_with(store) => {
+                    self.access(cpu, trail, store, true).await?;
+                    trail.is_spinning = false;
+                    later
+                }
+                _ => {
+                    self.perform(cpu, trail, record).await?;
+                    later
+                }
+            };
         }
         Ok(())
     }
@@ -160,7 +173,17 @@ impl Replay {
 
     fn work(&self, cpu: &Cpu, trail: &mut Trail, records: &[Record]) {
         let start = cpu.now();
-        cpu.compute(records.iter().map(|record| self.pace.ns_of(record)).sum());
+        for record in records {
+            let left =
+                trail.first_pass_left + FIRST_PASS_INSTRUCTIONS * u64::from(record.code_misses);
+            let in_loops = u64::from(record.instructions).saturating_sub(left);
+            trail.first_pass_left = left.saturating_sub(record.instructions.into());
+            let loops_ns = in_loops as f64 * self.pace.instruction_ns;
+            if in_loops > 0 {
+                cpu.compute_in_loops(loops_ns);
+            }
+            cpu.compute(self.pace.ns_of(record) - loops_ns);
+        }
         trail.unsampled += cpu.now().since(start);
     }
 
@@ -180,7 +203,9 @@ impl Replay {
 
     async fn perform(&self, cpu: &Cpu, trail: &mut Trail, record: &Record) -> Result<(), Fault> {
         match record.kind {
-            Kind::Load | Kind::Store | Kind::Atomic => self.access(cpu, trail, record).await?,
+            Kind::Load | Kind::Store | Kind::Atomic => {
+                self.access(cpu, trail, record, false).await?
+            }
             Kind::Fence => cpu.fence(),
             Kind::Pause => cpu.pause(),
             Kind::Sample => {
@@ -209,7 +234,13 @@ impl Replay {
         Ok(())
     }
 
-    async fn access(&self, cpu: &Cpu, trail: &mut Trail, record: &Record) -> Result<(), Fault> {
+    async fn access(
+        &self,
+        cpu: &Cpu,
+        trail: &mut Trail,
+        record: &Record,
+        reads_too: bool,
+    ) -> Result<(), Fault> {
         // Until its turn comes, a sibling thread can still make its earlier work longer or shorter.
         // But a plain access just after an atomic one may still have its line, and must not lose it so.
         let line = Some(record.offset / LINE_BYTES);
@@ -224,10 +255,11 @@ impl Replay {
         }
         // The guest has the real values.
         match record.kind {
-            Kind::Load => cpu.load(place.word).await,
-            Kind::Store => cpu.store(place.word, 0).await,
-            _ => cpu.fetch_add(place.word, 0).await,
-        };
+            Kind::Load => _ = cpu.load(place.word).await,
+            Kind::Store if reads_too => cpu.modify(place.word).await,
+            Kind::Store => _ = cpu.store(place.word, 0).await,
+            _ => _ = cpu.fetch_add(place.word, 0).await,
+        }
         self.note_stall(trail, record, place.field, cpu.now().since(start));
         let (mut contention, orders) = (self.contention.borrow_mut(), self.orders.borrow());
         match record.kind {

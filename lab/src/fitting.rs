@@ -19,7 +19,7 @@ const RESIDUALS: &str = "residuals.csv";
 #[derive(clap::Args)]
 pub struct Arguments {
     /// How often the slopes are found
-    #[arg(long, value_name = "N", default_value_t = 2)]
+    #[arg(long, value_name = "N", default_value_t = 3)]
     rounds: u32,
     /// Start from the costs of the last fit, not from what was known beforehand
     #[arg(long)]

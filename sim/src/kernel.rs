@@ -76,12 +76,13 @@ pub(crate) struct Kernel {
     pub slices: Slices,
     pub losses: Losses,
     pub has_huge_pages: bool,
+    pub has_system_v_semaphores: bool,
     pub memory_policy: MemoryPolicy,
     /// Those that have a CPU in use.
     pub nodes: Vec<usize>,
     /// For each socket, when its links will have carried all that was asked of them.
     pub links_free_at: Vec<Time>,
-    pub semaphore_pages: Vec<KernelLine>,
+    pub semaphore_groups: Vec<KernelLine>,
     pub remote_cpus: Queues,
     pub remote_count: u32,
     pub card_queues: Queues,
@@ -141,10 +142,11 @@ impl Kernel {
             slices: Slices::new(&machine.costs),
             losses: Losses::default(),
             has_huge_pages: false,
+            has_system_v_semaphores: false,
             memory_policy: MemoryPolicy::default(),
             nodes: topology.online_groups(topology.cpus_per_cache() * topology.caches_per_node),
             links_free_at: vec![Time::ZERO; topology.sockets],
-            semaphore_pages: Vec::new(),
+            semaphore_groups: Vec::new(),
             remote_cpus: Queues::default(),
             remote_count: 0,
             card_queues: Queues::new(machine.costs.network_queues as usize),
@@ -220,7 +222,7 @@ impl Kernel {
     #[inline(always)]
     pub fn run_cycles(&mut self, id: TaskId, cycles: f64) {
         let task = &mut self.tasks[id.index()];
-        task.spend(Reason::CPU, Time::ns(cycles * self.prices.cycle_ns * task.slowdown));
+        task.spend(Reason::CPU, Time::ns(cycles * self.prices.cycle_ns * task.slowdown.plain));
     }
 
     /// Moves the present up to the process's clock, unless an event comes first.

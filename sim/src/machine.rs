@@ -11,7 +11,7 @@ mod topology;
 pub use confinement::Confinement;
 pub use cost::{Cost, Origin, REACH, Scope};
 pub use costs::Costs;
-pub(crate) use prices::{Prices, Route, Transfer};
+pub(crate) use prices::{Prices, Route, Slowdown, Transfer};
 pub(crate) use seat::Seat;
 pub(crate) use system_prices::SystemPrices;
 pub use system_prices::Transport;

@@ -52,6 +52,12 @@ impl Record {
         self.detail & 0xff == 0
     }
 
+    /// The two halves of an instruction that changes a variable in place.
+    pub fn is_one_instruction_with(&self, next: &Record) -> bool {
+        (self.kind, next.kind, next.instructions) == (Kind::Load, Kind::Store, 0)
+            && (self.offset, self.detail) == (next.offset, next.detail)
+    }
+
     pub fn tranche(&self) -> u32 {
         (self.detail >> 8) as u32
     }

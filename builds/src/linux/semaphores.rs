@@ -10,6 +10,7 @@ const OPERATION_BYTES: usize = 6;
 
 impl Thread {
     pub fn get_semaphores(&self, count: u64) -> Outcome {
+        self.cpu.computer().use_system_v_semaphores();
         let mut sets = self.system.semaphores.borrow_mut();
         sets.push(vec![0; count as u16 as usize]);
         Ok(sets.len() as i64 - 1)

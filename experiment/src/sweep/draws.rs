@@ -7,13 +7,14 @@ use crate::machines::fitted::{FITTED, Values};
 
 /// The uncertain costs that decide how soon backends get in each other's way, each with the
 /// direction in which they do so sooner.
-const OF_CONTENTION: [(&str, f64); 7] = [
+const OF_CONTENTION: [(&str, f64); 8] = [
     ("far_occupancy", 1.0),
     ("near_occupancy", 1.0),
     ("link_ns", 1.0),
     ("branch_miss_cycles", 1.0),
     ("scan_overlap", -1.0),
     ("futex_ns", 1.0),
+    ("semop_ns", 1.0),
     ("wake_call_ns", 1.0),
 ];
 

@@ -4,6 +4,8 @@ use crate::base::mechanism::{Change, Condition, Mechanism, Need, Remedy};
 use crate::base::settings::SettingKind::{Choice, Number};
 use crate::base::settings::{Setting, Settings, cost, settings};
 use crate::wal::SYNCHRONOUS_COMMIT;
+use crate::workload::Statement;
+use crate::workload::times::{UPDATE_EXECUTE_US, UPDATE_PLAN_US};
 use crate::xact::xids::LAZY_XID;
 
 settings! {
@@ -99,6 +101,8 @@ pub(crate) struct Options {
     pub(super) relation_kb: f64,
     pub(super) cpu_factor: f64,
     pub(super) cpu_jitter: f64,
+    /// Planning and executing a statement on one row.
+    first_pass_us: [f64; 2],
 }
 
 impl Options {
@@ -119,6 +123,16 @@ impl Options {
             relation_kb: settings.number(&RELATION_KB),
             cpu_factor: settings.number(&CPU_FACTOR),
             cpu_jitter: settings.number(&CPU_JITTER),
+            first_pass_us: [&UPDATE_PLAN_US, &UPDATE_EXECUTE_US].map(|it| settings.number(it)),
         }
+    }
+
+    /// Of planning and of executing. A longer statement than one on a single row misses hardly
+    /// more of its code in real builds, so it goes round the same code again.
+    pub(super) fn loop_shares(&self, statement: &Statement) -> [f64; 2] {
+        let own_us = [statement.plan_us, statement.execute_us.unwrap_or_default()];
+        [0, 1].map(|part| {
+            (1.0 - self.first_pass_us[part] / (own_us[part] * self.cpu_factor)).max(0.0)
+        })
     }
 }

@@ -74,7 +74,7 @@ impl Session<'_> {
         for (number, index) in self.access.table(table).indexes_of(row).enumerate() {
             self.access.lock_relation(index, mode_of(step)).await;
             if number > 0 {
-                self.me.compute(work.statement.index_plan_us * work.ns_per_us);
+                self.me.compute_in_loops(work.statement.index_plan_us * work.ns_per_us);
             }
         }
     }
@@ -91,7 +91,7 @@ impl Session<'_> {
             }
             if is_needed && plans && !inserts {
                 self.plan_indexes(step, place.table, keys.start, work).await;
-                self.me.compute(work.statement.partition_plan_us * work.ns_per_us);
+                self.me.compute_in_loops(work.statement.partition_plan_us * work.ns_per_us);
             }
         }
     }
@@ -113,7 +113,7 @@ impl Session<'_> {
                 {
                     self.access.lock_relation(index, mode_of(step)).await;
                 }
-                self.me.compute(half_ns);
+                self.me.compute_in_loops(half_ns);
                 closing_ns += half_ns;
             }
         }

@@ -35,10 +35,10 @@ const COMMIT: u64 = u64::MAX - 1;
 
 /// A part of a statement's CPU time. Most runs have no extras, and then need no future for it.
 macro_rules! work_amid {
-    ($uses:ident, $me:ident, $work_ns:expr) => {
+    ($uses:ident, $me:ident, $work_ns:expr, $loop_share:expr) => {
         match $uses.are_left() {
-            true => Box::pin($uses.work($me, $work_ns)).await,
-            false => $me.compute($work_ns),
+            true => Box::pin($uses.work($me, $work_ns, $loop_share)).await,
+            false => $me.compute_partly_in_loops($work_ns, $loop_share),
         }
     };
 }
@@ -237,20 +237,21 @@ impl<'a> Session<'a> {
         let half_ns = statement.execute_us.unwrap_or_default() * ns_per_us / 2.0;
         let (extras, draws) = (&self.server.extras, &self.access.current.draws);
         let mut uses = Uses::new(extras, draws, plan_ns + 2.0 * half_ns, cpu_factor);
+        let [planning_loops, executing_loops] = self.options.loop_shares(statement);
         if plans {
-            work_amid!(uses, me, plan_ns);
+            work_amid!(uses, me, plan_ns, planning_loops);
         }
         if is_query {
             self.access.drop_snapshot().await;
             self.access.take_snapshot().await;
         }
-        work_amid!(uses, me, half_ns);
+        work_amid!(uses, me, half_ns, executing_loops);
         for (number, step) in steps.iter().enumerate() {
             let mut place = self.planned.get(number).copied().flatten();
             if let Some(inner_us) = statement.inner_us {
                 place = Box::pin(self.plan(step, true, work)).await;
                 Box::pin(self.access.take_snapshot()).await;
-                me.compute(inner_us * ns_per_us);
+                me.compute_in_loops(inner_us * ns_per_us);
             }
             let closing_ns = match place {
                 Some(place) => Box::pin(self.open_partitions(step, place, work)).await,
@@ -288,9 +289,11 @@ impl<'a> Session<'a> {
             if self.access.current.is_doomed {
                 return Err(Failure);
             }
-            me.compute(closing_ns);
+            if closing_ns > 0.0 {
+                me.compute_in_loops(closing_ns);
+            }
         }
-        work_amid!(uses, me, half_ns);
+        work_amid!(uses, me, half_ns, executing_loops);
         if uses.are_left() {
             Box::pin(uses.finish(me)).await;
         }

@@ -181,13 +181,18 @@ impl<'a> Uses<'a> {
     }
 
     /// Does a part of the statement's work, and the uses that fall within it.
-    pub async fn work(&mut self, me: &Process, work_ns: f64) {
+    pub async fn work(&mut self, me: &Process, work_ns: f64, loop_share: f64) {
         let until_ns = self.worked_ns + work_ns;
         while let Some(next) = self.left.pop_if(|next| next.due_ns < until_ns) {
-            me.compute(next.due_ns - std::mem::replace(&mut self.worked_ns, next.due_ns));
+            self.work_until(me, next.due_ns, loop_share);
             next.extra.hold(me, next.partition, self.cpu_factor).await;
         }
-        me.compute(until_ns - std::mem::replace(&mut self.worked_ns, until_ns));
+        self.work_until(me, until_ns, loop_share);
+    }
+
+    fn work_until(&mut self, me: &Process, until_ns: f64, loop_share: f64) {
+        let work_ns = until_ns - std::mem::replace(&mut self.worked_ns, until_ns);
+        me.compute_partly_in_loops(work_ns, loop_share);
     }
 
     /// Those at the statement's end.

@@ -16,6 +16,10 @@ use crate::base::settings::{Setting, settings};
 
 settings! {
     PGPROC_BYTES = Setting::new("pgproc_bytes", Whole(PGPROC_BYTES_MIN, 65536), "608", "The size of a PGPROC.");
+    POSIX_SEMAPHORES = Setting::switch(
+        "posix_semaphores",
+        "A process sleeps on a futex, not on a System V semaphore.",
+    );
 }
 
 const PGPROC_BYTES_MIN: u64 = 600;
@@ -26,6 +30,7 @@ pub(crate) static MECHANISM: Mechanism = Mechanism::new("Shared memory", SETTING
     ("2011-07-18", &PGPROC_BYTES, "752"),
     ("2011-11-25", &PGPROC_BYTES, "736"),
     ("2016-01-29", &PGPROC_BYTES, "824"),
+    ("2016-10-09", &POSIX_SEMAPHORES, "on"),
     ("2020-08-14", &PGPROC_BYTES, "880"),
 ]);
 
@@ -120,6 +125,9 @@ impl Procs {
     pub fn new(setup: &Setup, bug: Option<Bug>) -> Procs {
         let (count, stride) = (setup.roster.len() as u64, setup.settings.whole(&PGPROC_BYTES));
         let array = setup.allocate(stride * count);
+        if !setup.settings.on(&POSIX_SEMAPHORES) {
+            setup.computer.use_system_v_semaphores();
+        }
         Procs {
             all: (0..count)
                 .map(|number| Proc::new(setup.computer, array.at(number * stride)))

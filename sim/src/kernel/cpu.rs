@@ -51,7 +51,22 @@ impl Cpu {
         self.kernel().work(self.id, Reason::CPU, reference_ns);
     }
 
-    /// The same, but booked under a reason of its own, such as the wait event of a system call.
+    /// The same for code that has just run, and so keeps more of the core to itself.
+    pub fn compute_in_loops(&self, reference_ns: f64) {
+        let Kernel { tasks, socket_loads, .. } = &mut *self.kernel();
+        tasks[self.id.index()].work_in_loops(reference_ns, socket_loads);
+    }
+
+    /// The same for code of which only this share runs in loops.
+    #[inline]
+    pub fn compute_partly_in_loops(&self, reference_ns: f64, share: f64) {
+        if share > 0.0 {
+            self.compute_in_loops(reference_ns * share);
+        }
+        self.compute(reference_ns * (1.0 - share));
+    }
+
+    /// Private work that is booked under a reason of its own, such as the wait event of a system call.
     pub fn compute_as(&self, reason: Reason, reference_ns: f64) {
         let kernel = &mut *self.kernel();
         let start = kernel.task(self.id).clock;

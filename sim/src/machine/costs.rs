@@ -169,6 +169,10 @@ costs! {
     smt_yield = 1.35 in 1.15..=1.55 of 0.5..=8.0,
         "Work done by a core with all its hardware threads busy, where one thread alone does 1.",
         Measured("1.30 to 1.47 for MySQL point selects, plantegg's CPU comparison");
+    smt_loop_share = 0.45 in 0.1..=0.8 of 0.0..=1.0,
+        "The part of that gain that is left for code that goes round in loops, which seldom stalls \
+         and so leaves another thread less room.",
+        Assumed("15% to 25% for programs that only compute, from memory");
     near_occupancy = 0.6 in 0.3..=1.2 of 0.01..=10.0,
         "How long a queued write from the same cache keeps a line busy, over its latency.",
         Assumed("chosen with the MCTOP spinlock curves in view");
@@ -199,8 +203,7 @@ costs! {
         "A branch in a scan that the core has foreseen wrongly, with the wait for the load that decides it.",
         Assumed("a pipeline's depth");
     heap_overlap = 2.5 in 1.2..=5.0 of 1.0..=64.0,
-        "Misses in flight at once in a process's heap, its code and data pages, where one pointer \
-         leads to the next.",
+        "Misses in flight at once in a process's heap and its code, where one pointer leads to the next.",
         Assumed("");
     working_set_kb = 60.0 in 15.0..=250.0 of 0.0..=1e6,
         "The private data that a process uses in one turn on a CPU.",
@@ -230,6 +233,10 @@ costs! {
     futex_ns = 600.0 in 200.0..=2500.0 of 0.0..=1e6,
         "What a semaphore adds to that: finding its page and its futex. On the reference core.",
         Assumed("");
+    semop_ns = 600.0 in 200.0..=1800.0 of 0.0..=1e6,
+        "What a System V semaphore adds instead, to the wait as well: finding its set, checking the \
+         caller's rights and going through the set's sleepers. On the reference core.",
+        Assumed("one to two times a futex");
     socket_ns = 500.0 in 200.0..=1500.0 of 0.0..=1e6,
         "One send or one receive on a Unix socket, on the reference core.",
         Assumed("");

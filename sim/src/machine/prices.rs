@@ -31,6 +31,22 @@ pub(crate) struct Route {
     pub is_other_socket: bool,
 }
 
+/// How much longer work takes than on an otherwise idle core at its full clock.
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) struct Slowdown {
+    pub plain: f64,
+    pub in_loops: f64,
+}
+
+impl Slowdown {
+    pub const NONE: Slowdown = Slowdown { plain: 1.0, in_loops: 1.0 };
+
+    #[inline(always)]
+    pub fn times(self, factor: f64) -> Slowdown {
+        Slowdown { plain: self.plain * factor, in_loops: self.in_loops * factor }
+    }
+}
+
 pub(crate) struct Prices {
     pub cycle_ns: f64,
     pub hit: Time,
@@ -42,8 +58,8 @@ pub(crate) struct Prices {
     /// The part of a latency that counts when misses overlap.
     pub scan_share: f64,
     pub clean_read: Transfer,
-    /// How much longer work takes, by the count of busy siblings.
-    pub slowdowns: Vec<f64>,
+    /// By the count of busy siblings.
+    pub slowdowns: Vec<Slowdown>,
     /// The time that a core takes for each unit of the reference core's, by its socket's busy cores.
     pub paces: Vec<f64>,
     /// A load from memory, averaged over the nodes.
@@ -75,7 +91,6 @@ impl Prices {
             spin_exit: Time::ns(costs.spin_exit_cycles * cycle_ns),
             run_ahead: Time::ns(costs.run_ahead_ns),
             in_flight: Time::ns(costs.in_flight_cycles * cycle_ns),
-
             scan_share: 1.0 / costs.scan_overlap,
             clean_read: transfer(machine, costs.clean_read_ns, costs.near_occupancy),
             slowdowns: (0..topology.threads_per_core)
@@ -155,9 +170,12 @@ fn transfer(machine: &Machine, latency_ns: f64, occupancy: f64) -> Transfer {
     }
 }
 
-fn slowdown(machine: &Machine, busy_siblings: usize) -> f64 {
+fn slowdown(machine: &Machine, busy_siblings: usize) -> Slowdown {
     let fullness = busy_siblings as f64 / (machine.topology.threads_per_core - 1).max(1) as f64;
-    (1 + busy_siblings) as f64 / (1.0 + (machine.costs.smt_yield - 1.0) * fullness)
+    let gain = (machine.costs.smt_yield - 1.0) * fullness;
+    let [plain, in_loops] = [gain, gain.min(gain * machine.costs.smt_loop_share)]
+        .map(|gain| (1 + busy_siblings) as f64 / (1.0 + gain));
+    Slowdown { plain, in_loops }
 }
 
 fn pace(machine: &Machine, busy_cores: usize) -> f64 {

@@ -8,6 +8,8 @@ const HYPERVISOR_POLL_US: f64 = 200.0;
 
 /// From about then on, processors and their drivers give a briefly busy core its full clock.
 const STEADY_CLOCK_FROM_YEAR: f64 = 2017.0;
+/// From Linux 3.10, a call on one System V semaphore locks only that one.
+const SEMAPHORE_LOCKS_FROM_YEAR: f64 = 2014.0;
 const DEFENCES_FROM_YEAR: f64 = 2023.0;
 
 /// What a socket's messages travel over.
@@ -33,6 +35,8 @@ pub(crate) struct SystemPrices {
     /// On top of that, if the sleeper gets an idle CPU.
     pub signal_ns: f64,
     pub futex_ns: f64,
+    pub semop_ns: f64,
+    pub locks_semaphore_sets: bool,
     /// The lines of a run queue, a futex or its page.
     pub lock_lines: f64,
     pub poll_ns: f64,
@@ -91,6 +95,8 @@ impl SystemPrices {
             wake_ns: costs.wake_call_ns * factor,
             signal_ns: 0.0,
             futex_ns: costs.futex_ns * factor,
+            semop_ns: costs.semop_ns * factor,
+            locks_semaphore_sets: costs.kernel_year < SEMAPHORE_LOCKS_FROM_YEAR,
             lock_lines: costs.task_lines.min(1.0),
             poll_ns: costs.poll_ns * factor,
             // On loopback the sender's CPU runs the receiving half of the stack too.

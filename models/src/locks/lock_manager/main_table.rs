@@ -210,6 +210,7 @@ impl MainTable {
             self.holder_hash.find_or_enter(me, self.holder_hash_code(backend, tag), own).await;
         me.modify(holder.links).await;
         if own.is_none() {
+            me.load(element.links).await;
             if let Some(last) = last {
                 me.modify(last.links).await;
             }
@@ -240,6 +241,9 @@ impl MainTable {
             lock.holder(me.number).modes &= !mode.bit();
             (lock.element, *lock.holder(me.number))
         });
+        // What is read first comes as a copy, and has to be fetched again for the change.
+        me.load(holder.element.links).await;
+        me.load(element.key).await;
         me.modify(element.counts).await;
         me.modify(element.key).await;
         self.wake_waiters(me, tag).await;

@@ -124,10 +124,13 @@ impl Kernel {
         let free_at = self.directory.line(word.line).free_for(at);
         let Fetched { line, transfer, origin } =
             self.directory.fetch(word.line, seat, false, at, &self.prices);
-        let on_link = wait_for_link(&mut self.links_free_at, seat, transfer, self.now);
+        // It really asks only after its earlier misses, and by then the queues have moved on.
+        let delay = tally.missed_latency.scaled(self.prices.scan_share);
+        let on_link = wait_for_link(&mut self.links_free_at, seat, transfer, self.now).since(delay);
         let served = free_at + transfer.transit + on_link;
         (line.asked_at, line.free_at) = (at, served + transfer.tenure);
-        let latency = (transfer.latency + on_link).max(served - at);
+        let latency =
+            on_link + transfer.latency.max((free_at + transfer.transit).since(at + delay));
         tally.missed_lines += 1;
         tally.missed_latency += latency;
         tally.longest_miss = tally.longest_miss.max(latency);

@@ -34,7 +34,13 @@ impl KernelLine {
         arrival - now + transfer.latency.scaled((lines - 1.0).max(0.0))
     }
 
-    /// The same for a process that is about to run, and whose waker is done with the lines by then.
+    /// Its lock is held until then.
+    #[inline(always)]
+    pub fn keep_until(&mut self, time: Time) {
+        self.free_at = self.free_at.max(time);
+    }
+
+    /// A visit by a process that is about to run, and whose waker is done with the lines by then.
     #[inline(always)]
     pub fn take_over(&mut self, seat: Seat, lines: f64, prices: &Prices) -> Time {
         if self.core == seat.core {

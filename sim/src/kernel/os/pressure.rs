@@ -107,7 +107,7 @@ impl Cpu {
     }
 
     /// Reads so many lines of one page, picked at random from so much shared data. It costs only
-    /// what the shared cache and the TLB cannot hold.
+    /// what the shared cache and the TLB cannot hold. In a search, each miss waits for the last.
     pub fn read_data(&self, lines: f64, among_kb: f64) {
         let Kernel {
             tasks,
@@ -135,7 +135,7 @@ impl Cpu {
                 .as_ns(),
             _ => prices.any_memory_ns,
         };
-        let stall_ns = beyond(cache_kb, among_kb) * lines * memory_ns / costs.heap_overlap
+        let stall_ns = beyond(cache_kb, among_kb) * lines * memory_ns
             + beyond(costs.tlb_entries * page_kb, among_kb) * walk_ns;
         task.spend(Reason::STALL, Time::ns(stall_ns));
     }

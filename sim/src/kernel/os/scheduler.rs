@@ -9,7 +9,7 @@ use crate::base::ledger::Reason;
 use crate::base::time::Time;
 use crate::kernel::cpu::Cpu;
 use crate::kernel::{Event, Kernel};
-use crate::machine::{Costs, Machine, Seat};
+use crate::machine::{Costs, Machine, Seat, Slowdown};
 
 /// In time slices, as Linux sets them: the head start that a sleeper keeps, and the lead that it
 /// needs to preempt the running process.
@@ -229,6 +229,8 @@ impl Kernel {
         let slowdown = self.slowdown_on(cpu);
         let (task, lines) = (&mut self.tasks[id.index()], self.machine.costs.task_lines);
         task.retime(queued_at, slowdown);
+        let after_loops =
+            (task.loops_until > queued_at).then(|| task.clock.since(task.loops_until));
         task.advance_to(Reason::RUN_QUEUE, task.clock + (self.now - queued_at));
         task.advance_to(Reason::WAKING, task.clock + idle_exit);
         let started = task.clock;
@@ -237,7 +239,8 @@ impl Kernel {
         let own_stall = task.kernel_lines.take_over(task.seat, lines, &self.prices);
         task.spend(Reason::KERNEL, lock_stall + own_stall);
         task.work(Reason::KERNEL, self.prices.system.switch_ns + change_ns, &self.socket_loads);
-        let overhead = task.clock.since(started) + idle_exit + refill.scaled(slowdown);
+        task.loops_until = after_loops.map_or(Time::ZERO, |rest| task.clock - rest);
+        let overhead = task.clock.since(started) + idle_exit + refill.scaled(slowdown.plain);
         let is_heavy = 2 * overhead.0 as i64 > self.slices.one;
         self.cpus[cpu].kept_until = if is_heavy { self.now + overhead * 2 } else { self.now };
         if let Some(reason) = task.woken_from.take() {
@@ -255,11 +258,10 @@ impl Kernel {
     }
 
     #[inline(always)]
-    fn slowdown_on(&self, cpu: usize) -> f64 {
+    fn slowdown_on(&self, cpu: usize) -> Slowdown {
         let others = self.siblings(cpu as u16).filter(|&s| self.cpus[s].current.is_some()).count();
         self.prices.slowdowns[others]
-            * self.cpus[cpu].own_slowdown
-            * self.cpus[cpu].governor.slowdown
+            .times(self.cpus[cpu].own_slowdown * self.cpus[cpu].governor.slowdown)
     }
 
     /// A CPU has become busy or idle, which changes the speed of its siblings in mid-burst.

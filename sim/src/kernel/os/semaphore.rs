@@ -9,10 +9,13 @@ use super::task::{TaskId, TaskState};
 use crate::base::ledger::Reason;
 use crate::base::time::Time;
 use crate::kernel::Kernel;
+use crate::kernel::computer::Computer;
 use crate::kernel::cpu::Cpu;
 
 /// PostgreSQL pads each to 128 bytes.
 const SEMAPHORES_PER_PAGE: usize = 32;
+/// PostgreSQL's sets of System V semaphores.
+const SEMAPHORES_PER_SET: usize = 16;
 
 /// A counting semaphore, made by [`crate::Computer::semaphore`].
 #[derive(Clone, Copy, Debug)]
@@ -22,8 +25,15 @@ pub struct Semaphore(pub(crate) u32);
 pub(crate) struct SemaphoreState {
     pub count: u64,
     sleepers: VecDeque<TaskId>,
-    /// There are so many that two semaphores seldom share one.
-    futex_bucket: KernelLine,
+    /// Of a futex it is the bucket's, and there are so many that two seldom share one.
+    lock: KernelLine,
+}
+
+impl Computer {
+    /// Its semaphores are those of System V, and not futexes.
+    pub fn use_system_v_semaphores(&self) {
+        self.kernel().has_system_v_semaphores = true;
+    }
 }
 
 impl Cpu {
@@ -53,7 +63,9 @@ impl Cpu {
 impl Kernel {
     #[inline(always)]
     fn start_wait(&mut self, id: TaskId, semaphore: Semaphore, reason: Reason) -> Option<u64> {
-        self.start_call(id, Call::Wait(semaphore, reason), self.prices.system.syscall_ns)
+        let system = &self.prices.system;
+        let semop_ns = if self.has_system_v_semaphores { system.semop_ns } else { 0.0 };
+        self.start_call(id, Call::Wait(semaphore, reason), system.syscall_ns + semop_ns)
     }
 
     #[inline(always)]
@@ -70,7 +82,7 @@ impl Kernel {
         }
         state.sleepers.push_back(id);
         // Its CPU moves on at once, but the next caller finds these lines here.
-        self.visit_futex(id, semaphore);
+        self.visit_lines_of(id, semaphore);
         self.block(id, reason);
         false
     }
@@ -87,31 +99,40 @@ impl Kernel {
             if self.task(id).remote {
                 return self.wake(sleeper, Waker::Interrupt);
             }
-            let stall = self.visit_futex(id, semaphore);
+            let stall = self.visit_lines_of(id, semaphore);
             self.task_mut(id).spend(Reason::KERNEL, stall);
-            self.work_in_kernel(id, self.prices.system.futex_ns);
+            let system = &self.prices.system;
+            let own_ns =
+                if self.has_system_v_semaphores { system.semop_ns } else { system.futex_ns };
+            self.work_in_kernel(id, own_ns);
             self.wake(sleeper, Waker::Process(id));
+            if self.has_system_v_semaphores && self.prices.system.locks_semaphore_sets {
+                let (set, woken_at) = (self.group_of(semaphore), self.task(id).clock);
+                self.semaphore_groups[set].keep_until(woken_at);
+            }
         }
     }
 
-    /// A shared futex takes a reference on its page, and then its bucket's lock.
+    /// Its set, or the page of its futex.
     #[inline(always)]
-    fn visit_futex(&mut self, id: TaskId, Semaphore(number): Semaphore) -> Time {
-        let (seat, number) = (self.task(id).seat, number as usize);
-        let page = if self.has_huge_pages { 0 } else { number / SEMAPHORES_PER_PAGE };
-        if page >= self.semaphore_pages.len() {
-            self.semaphore_pages.resize(page + 1, KernelLine::default());
+    fn group_of(&self, Semaphore(number): Semaphore) -> usize {
+        match (self.has_system_v_semaphores, self.has_huge_pages) {
+            (true, _) => number as usize / SEMAPHORES_PER_SET,
+            (false, false) => number as usize / SEMAPHORES_PER_PAGE,
+            (false, true) => 0,
         }
-        self.semaphore_pages[page].visit(
-            seat,
-            self.now,
-            self.prices.system.lock_lines,
-            &self.prices,
-        ) + self.semaphores[number].futex_bucket.visit(
-            seat,
-            self.now,
-            self.prices.system.lock_lines,
-            &self.prices,
-        )
+    }
+
+    /// A call writes to what the whole group has in common, and then takes the semaphore's own lock.
+    #[inline(always)]
+    fn visit_lines_of(&mut self, id: TaskId, semaphore: Semaphore) -> Time {
+        let (seat, group) = (self.task(id).seat, self.group_of(semaphore));
+        if group >= self.semaphore_groups.len() {
+            self.semaphore_groups.resize(group + 1, KernelLine::default());
+        }
+        let (now, prices) = (self.now, &self.prices);
+        let visit = |line: &mut KernelLine| line.visit(seat, now, prices.system.lock_lines, prices);
+        visit(&mut self.semaphore_groups[group])
+            + visit(&mut self.semaphores[semaphore.0 as usize].lock)
     }
 }

@@ -12,7 +12,7 @@ use crate::kernel::Event;
 use crate::kernel::lines::access::Request;
 use crate::kernel::lines::retry::Sequel;
 use crate::kernel::lines::spin::SpinState;
-use crate::machine::Seat;
+use crate::machine::{Seat, Slowdown};
 use crate::memory::directory::NO_CORE;
 use crate::memory::layout::{LineId, Word};
 use crate::memory::operation::Operation;
@@ -50,8 +50,7 @@ pub(crate) struct Task {
     pub clock: Time,
     /// When its buffered stores will all have their lines.
     pub stores_done_at: Time,
-    /// How much longer work takes because the core's other threads are busy.
-    pub slowdown: f64,
+    pub slowdown: Slowdown,
     pub refill: Refill,
     pub seat: Seat,
     /// Only an event that carries the present ticket counts, which is how events are cancelled.
@@ -77,6 +76,8 @@ pub(crate) struct Task {
     /// The line that it received last, and until when its accesses to that were already in flight.
     pub in_flight: (LineId, Time),
     pub kernel_lines: KernelLine,
+    /// When its latest work in loops ends.
+    pub loops_until: Time,
     pub last_ran: Time,
     pub stays_on_node: bool,
     /// What it slept on, from its waking until it runs.
@@ -100,7 +101,7 @@ impl Task {
             ticket: 0,
             seat,
             group,
-            slowdown: 1.0,
+            slowdown: Slowdown::NONE,
             clock_stops: 0,
             stores_done_at: Time::ZERO,
             request: Request { word: Word::unpacked(0), operation: Operation::LOAD },
@@ -114,6 +115,7 @@ impl Task {
             refill: Refill::default(),
             in_flight: (LineId(0), Time::ZERO),
             kernel_lines: KernelLine::default(),
+            loops_until: Time::ZERO,
             last_ran: Time::ZERO,
             stays_on_node: false,
             woken_from: None,
@@ -150,9 +152,20 @@ impl Task {
     /// Runs code that takes `reference_ns` on the reference core.
     #[inline(always)]
     pub fn work(&mut self, reason: Reason, reference_ns: f64, sockets: &[SocketLoad]) {
-        let ns = reference_ns * self.slowdown * sockets[usize::from(self.seat.socket)].pace;
-        let stall_ns = self.refill.stall_ns(reference_ns);
-        self.spend(reason, Time::ns(ns + stall_ns));
+        let span = self.time_for(reference_ns, self.slowdown.plain, sockets);
+        self.spend(reason, span);
+    }
+
+    pub fn work_in_loops(&mut self, reference_ns: f64, sockets: &[SocketLoad]) {
+        let span = self.time_for(reference_ns, self.slowdown.in_loops, sockets);
+        self.spend(Reason::CPU, span);
+        self.loops_until = self.clock;
+    }
+
+    #[inline(always)]
+    fn time_for(&mut self, reference_ns: f64, slowdown: f64, sockets: &[SocketLoad]) -> Time {
+        let ns = reference_ns * slowdown * sockets[usize::from(self.seat.socket)].pace;
+        Time::ns(ns + self.refill.stall_ns(reference_ns))
     }
 
     /// Has it go on when the present reaches its clock.
@@ -164,10 +177,13 @@ impl Task {
 
     /// Stretches or shrinks the work that it has left after `from`.
     #[inline(always)]
-    pub fn retime(&mut self, from: Time, slowdown: f64) {
+    pub fn retime(&mut self, from: Time, slowdown: Slowdown) {
         let earlier = std::mem::replace(&mut self.slowdown, slowdown);
         if earlier != slowdown && self.clock > from {
-            self.advance_to(Reason::CPU, from + (self.clock - from).scaled(slowdown / earlier));
+            let in_loops = self.loops_until.since(from);
+            let plain = (self.clock - from).since(in_loops).scaled(slowdown.plain / earlier.plain);
+            self.loops_until = from + in_loops.scaled(slowdown.in_loops / earlier.in_loops);
+            self.advance_to(Reason::CPU, self.loops_until + plain);
         }
     }
 

@@ -17,6 +17,7 @@ MAPS := $(addprefix reports/,$(filter proposal-%,$(STUDIES)))
 REPORTS := $(filter-out $(MAPS),$(addprefix reports/,$(STUDIES)))
 # The real builds that the costs are counted on, and that the scenarios in lab/builds run.
 RELEASES := $(addprefix target/builds/,9.5.4 9.6.3 10 11 12 13 14 15 16 17 18)
+CAPTURED := $(addprefix target/builds/,12 13 14 15 16 17 18)
 EDITS := $(patsubst lab/builds/%.ron,reports/%,$(wildcard lab/builds/edit-*.ron))
 
 .PHONY: reference run build builds test test-long count fit pins lint lint-bench bench real pace incidents fuzz reports scoreboard check-scoreboard $(REPORTS) $(MAPS) $(EDITS)
@@ -35,7 +36,11 @@ test:
 	$(if $(and $(INITDB),$(VALGRIND)),$(TEST) --test tool -- --ignored real_builds::,@echo "Skipped: the tests of real builds need PostgreSQL and Valgrind.")
 	$(if $(shell command -v chromium),$(TEST) --tests -- --ignored in_a_browser)
 
-test-long: build
+test-long: build $(CAPTURED)
+	for release in $(CAPTURED); do \
+	    PG_BIN=$(CURDIR)/$$release/bin $(ON_RELEASE) $(TEST) --test tool -- --ignored on_a_server:: \
+	        $(if $(PGBOUNCER),,--skip through_pgbouncer) || exit; \
+	done
 	$(ON_RELEASE) $(TEST) --tests -- --ignored long:: $(if $(and $(INITDB),$(VALGRIND)),,--skip builds_in_depth::)
 
 # After a change to the model's steps, and before `fit`.
@@ -110,7 +115,7 @@ pace: build
 incidents: build
 	scripts/with_cluster.sh python3 -B bench/incidents.py
 
-# The capacity of three loads from a capture, and then pgbench's curves from one and two clients.
+# The capacity of six loads from a capture, and then pgbench's curves from one and two clients.
 real: build
 	@status=0; \
 	SERVER_OPTIONS="-c shared_preload_libraries=pg_stat_statements" \

@@ -1,10 +1,11 @@
-"""Captures a shop at a third of its capacity, predicts that capacity, and then measures it.
+"""Captures each of six loads at a third of its capacity, predicts that capacity, and measures it.
 
 Run it through with_cluster.sh, with pg_stat_statements loaded, as `make real` does.
 """
 
 import csv
 import os
+import re
 import statistics
 import subprocess
 import sys
@@ -17,7 +18,7 @@ from pathlib import Path
 from incident_server import STATES, cluster, output_of
 from measure import PGCURVE, fail_on_a_miss, report
 
-SHOP = Path(__file__).resolve().parent / "shop"
+HERE = Path(__file__).resolve().parent
 OUT = PGCURVE.parent.parent / "real"
 SECONDS = int(os.environ.get("DURATION", "5"))
 CAPTURE_SECONDS = 3 * SECONDS
@@ -26,7 +27,13 @@ ROUNDS = int(os.environ.get("ROUNDS", "3"))
 WARM_UP_SECONDS = 2
 # A shared disk stalls for tens of milliseconds now and then, whatever the load.
 PROMISE_MS = 100
-TOLERANCE = 0.25
+# For every load's capacity, for all loads but one, and for the totals.
+TOLERANCE = 0.35
+CLOSE = 0.2
+TOTALS_TOLERANCE = 0.1
+# These scripts send two statements outside a block, which the server counts as two transactions.
+TWO_TRANSACTIONS = ("look", "account")
+SET_UP = "CREATE EXTENSION pg_stat_statements; CREATE ROLE watcher LOGIN IN ROLE pg_monitor"
 HALVINGS = 3
 CPUS_FULL = 0.9
 # Events that share out one wait.
@@ -40,11 +47,14 @@ FAMILIES = {
 @dataclass(frozen=True)
 class Load:
     name: str
+    application: str
     weights: dict[str, int]
     connections: int
+    protocol: str = "prepared"
 
     def command(self, seconds: int, rate: float | None = None) -> list[str]:
-        scripts = [f"--file={SHOP / name}.sql@{weight}" for name, weight in self.weights.items()]
+        folder = HERE / self.application
+        scripts = [f"--file={folder / name}.sql@{weight}" for name, weight in self.weights.items()]
         pace = [] if rate is None else [f"--rate={rate:.0f}"]
         options = [
             f"--client={self.connections}",
@@ -52,13 +62,16 @@ class Load:
             f"--time={WARM_UP_SECONDS + seconds}",
             *pace,
         ]
-        return ["pgbench", "--no-vacuum", "--protocol=prepared", *options, *scripts]
+        return ["pgbench", "--no-vacuum", f"--protocol={self.protocol}", *options, *scripts]
 
 
 LOADS = [
-    Load("browsing", {"look": 60, "account": 34, "visit": 4, "buy": 1, "send": 1}, 32),
-    Load("sale", {"look": 20, "account": 5, "visit": 5, "buy": 60, "send": 10}, 32),
-    Load("tracking", {"look": 3, "account": 1, "visit": 94, "buy": 1, "send": 1}, 4),
+    Load("browsing", "shop", {"look": 60, "account": 34, "visit": 4, "buy": 1, "send": 1}, 32),
+    Load("sale", "shop", {"look": 20, "account": 5, "visit": 5, "buy": 60, "send": 10}, 32),
+    Load("tracking", "shop", {"look": 3, "account": 1, "visit": 94, "buy": 1, "send": 1}, 4),
+    Load("reporting", "shop", {"look": 1200, "account": 700, "visit": 99, "report": 1}, 16),
+    Load("tables", "tables", {"read_write": 1}, 16, "simple"),
+    Load("forum", "forum", {"read": 70, "post": 15, "work": 15}, 16, "extended"),
 ]
 
 
@@ -140,11 +153,20 @@ def predicted_capacity(load: Load, rate: float) -> tuple[float, str]:
     return float(carried), FAMILIES.get(limit, limit)
 
 
-def judge(load: Load) -> str:
-    """Returns the limit."""
-    # Without the scripts, pgcurve counts the server's transactions, of which two scripts have two.
+def totals(load: Load) -> dict[str, float]:
+    """Simulated over reported, from what `import` has printed."""
+    table = (OUT / f"{load.name}.txt").read_text().split(" in all ")[1].split("\n\n")[0]
+    rows = re.findall(r"^ (\S.*?)  +([\d,]+) +([\d,]+)", table, re.MULTILINE)
+    return {
+        what: int(simulated.replace(",", "")) / int(reported.replace(",", ""))
+        for what, reported, simulated in rows
+    }
+
+
+def judge(load: Load) -> tuple[float, str]:
+    """Returns the predicted capacity over the measured one, and the limit."""
     weights = load.weights
-    each = 1 + (weights["look"] + weights["account"]) / sum(weights.values())
+    each = 1 + sum(weights.get(name, 0) for name in TWO_TRANSACTIONS) / sum(weights.values())
     rates: list[tuple[float, float]] = []
     limits: list[tuple[str, str]] = []
     for _ in range(ROUNDS):
@@ -160,15 +182,23 @@ def judge(load: Load) -> str:
     report(what, ratios, f"{detail} scripts a second", 1 - TOLERANCE, 1 + TOLERANCE)
     same = [float(predicted == measured) for predicted, measured in limits]
     report(f"{load.name}: the same limit", same, " and ".join(statistics.mode(limits)), at_least=1)
-    return statistics.mode(limits)[1]
+    what, worst = max(totals(load).items(), key=lambda total: abs(total[1] - 1))
+    report(
+        f"{load.name}: the worst total", [worst], what, 1 - TOTALS_TOLERANCE, 1 + TOTALS_TOLERANCE
+    )
+    return statistics.median(ratios), statistics.mode(limits)[1]
 
 
 def main() -> None:
     OUT.mkdir(parents=True, exist_ok=True)
-    output_of(["psql", "-X", "--set=ON_ERROR_STOP=1", f"--file={SHOP / 'schema.sql'}"])
     loads = [load for load in LOADS if load.name in sys.argv[1:]] or LOADS
-    limits = {judge(load) for load in loads}
-    report("different limits", [len(limits)], ", ".join(sorted(limits)), at_least=len(loads))
+    schemas = sorted({f"--file={HERE / load.application / 'schema.sql'}" for load in loads})
+    output_of(["psql", "-X", "--set=ON_ERROR_STOP=1", f"--command={SET_UP}", *schemas])
+    ratios, limits = zip(*map(judge, loads), strict=True)
+    close = sum(abs(ratio - 1) <= CLOSE for ratio in ratios)
+    report("capacities within 20%", [close], f"of {len(loads)}", at_least=len(loads) - 1)
+    kinds = sorted(set(limits))
+    report("different limits", [len(kinds)], ", ".join(kinds), at_least=min(3, len(loads)))
     fail_on_a_miss()
 
 

@@ -105,7 +105,8 @@ enum Failure {
     Io(#[from] io::Error),
     #[error(
         "no capacity is given, because the simulation of today's load is unlike the server
-help: check the scenario's machine, and mend its fitted values or its workload in the file or with --set
+help: check that `machine` in the scenario is the server's, and import again with --machine if not
+help: mend what disagrees in the file or with --set: log_flush_us for the WAL, `among` in the workload for row locks, cpu_factor for the CPU
 help: other work on the server spoils a capture, so try a longer one at another time
 help: to take the scenario as it is, delete its `observed` part"
     )]

@@ -1,6 +1,4 @@
 -- A small shop: foreign keys, a partitioned table, a queue and a hot row.
-CREATE EXTENSION pg_stat_statements;
-CREATE ROLE watcher LOGIN IN ROLE pg_monitor;
 
 CREATE TABLE customers (id bigserial PRIMARY KEY, email text UNIQUE NOT NULL, name text NOT NULL);
 CREATE TABLE items (id int PRIMARY KEY, title text NOT NULL, cents int NOT NULL, stock int NOT NULL)
@@ -26,5 +24,3 @@ INSERT INTO purchases (customer, item) SELECT 1 + n % 100000, 1 + n % 10000 FROM
 INSERT INTO visits (day, customer, page) SELECT 1 + n % 12, 1 + n % 99991, 'home' FROM generate_series(1, 240000) n;
 INSERT INTO mails (purchase) SELECT n FROM generate_series(1, 50000) n;
 INSERT INTO tills VALUES ('web', 0);
-VACUUM ANALYZE;
-CHECKPOINT;

@@ -30,7 +30,7 @@ pub use file::{SHORTHANDS, ScenarioFile};
 pub use options::{Options, program, quoted};
 pub use scripts::{Scripts, TRANSLATOR};
 pub use source_names::constant_of;
-pub use variants::read_workload;
+pub use variants::{PATCHED, read_workload};
 pub use writing::{Fields, Written};
 
 use crate::machines::fitted::Widths;

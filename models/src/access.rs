@@ -1,7 +1,7 @@
 //! Reading and writing rows. It works on a process's private state, and needs no connection.
 //!
 //! Each file adds to [`state::Accessor`], and calls only those before it in this order: `state`,
-//! `current`, `picking`, `visibility`, `lockers`, `pages`, `dead_rows`, `btree`, `reading`, `row_waits`,
+//! `current`, `picking`, `visibility`, `lockers`, `logging`, `pages`, `dead_rows`, `btree`, `reading`, `row_waits`,
 //! `row_locks`, `extending`, `index_inserts`, `writing`, `inserting`, `queue`, `vacuum`, `redo`.
 
 pub(crate) mod btree;
@@ -14,6 +14,7 @@ pub(crate) mod index_inserts;
 pub(crate) mod inserting;
 pub(crate) mod lock_options;
 mod lockers;
+mod logging;
 pub(crate) mod options;
 pub(crate) mod pages;
 pub(crate) mod picking;

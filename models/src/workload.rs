@@ -11,7 +11,7 @@ pub(crate) mod steps;
 pub(crate) mod times;
 mod validation;
 
-use std::ops::Range;
+use std::ops::{Range, RangeInclusive};
 
 use serde::{Deserialize, Serialize};
 
@@ -244,8 +244,29 @@ pub(crate) struct Statement {
     /// Makes it a function, in which each step is a query with this CPU time and its own snapshot.
     #[serde(default)]
     pub inner_us: Option<f64>,
+    /// Without it, it writes the records of its steps.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub wal: Option<StatementWal>,
     #[serde(default)]
     pub steps: Vec<Step>,
+}
+
+/// What one call of a statement writes on average, as pg_stat_statements counts it.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct StatementWal {
+    /// A fraction is a chance.
+    pub records: f64,
+    /// Of them all, without the images of pages. Without it, each has the size that its step gives it.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub bytes: Option<f64>,
+}
+
+impl StatementWal {
+    /// The most records that a workload may give.
+    pub const RECORDS_MAX: f64 = 1e6;
+    /// The bytes that one of them may have: from a bare header to a few pages.
+    pub const RECORD_BYTES: RangeInclusive<f64> = 24.0..=32_768.0;
 }
 
 fn yes() -> bool {
@@ -324,6 +345,11 @@ impl Workload {
         self.transactions.iter().any(|transaction| transaction.has_step(&is_wanted))
     }
 
+    /// Whether some step changes a page.
+    pub fn writes(&self) -> bool {
+        self.has_step(Step::writes)
+    }
+
     pub(crate) fn has_queue(&self) -> bool {
         self.tables.iter().any(|table| table.is_queue)
     }
@@ -367,6 +393,7 @@ impl Workload {
             steps::hurry(&mut statement.steps, most_us);
             statement.cpu_times().for_each(|us| *us = us.min(most_us));
             statement.pause_ms = statement.pause_ms.min(most_us / 1e3);
+            statement.wal = None;
         }
         hurried.extras.iter_mut().for_each(|extra| extra.hold_us = extra.hold_us.min(most_us));
         hurried

@@ -43,6 +43,8 @@ pub struct Imported {
     /// Nothing tells the time of the statements that were evicted, or of those of a script.
     pub has_unknown_gap: bool,
     pub totals: Vec<Total>,
+    /// The buffers that the statements have visited, or else 0.
+    pub buffers: f64,
 }
 
 /// `interval_s` is the time between the snapshots, if the user gives it.
@@ -80,12 +82,14 @@ pub fn import(mut evidence: Evidence, interval_s: Option<f64>) -> Result<Importe
     let count_of = |mix: &[mix::Transaction]| mix.iter().map(|it| it.count).sum::<f64>();
     let own = count_of(&transactions);
     transactions.extend(times::of_other_databases(&period));
-    let totals = totals::of(&period, &evidence.catalogue, &transactions);
+    let mut totals = totals::of(&period, &evidence.catalogue, &transactions);
     let transactions = abridging::abridged(transactions, &evidence.catalogue);
     load.scale_rate(count_of(&transactions) / own);
     let draft = steps::draft(transactions, &evidence.catalogue, &overhead, &mut remarks);
+    totals.extend(totals::of_wal(&period, &draft));
+    let buffers = totals::reported(&period, |it| it.blocks);
     let release = evidence.runs.iter().find_map(|run| run.conditions.release.clone());
-    Ok(Imported { draft, release, load, remarks, gaps, has_unknown_gap, totals })
+    Ok(Imported { draft, release, load, remarks, gaps, has_unknown_gap, totals, buffers })
 }
 
 /// The text of a workload that does what pgbench scripts do, and what it lacks of them.
@@ -96,10 +100,9 @@ pub fn workload_of(given: &Scripts) -> Result<(String, Vec<String>), InputError>
         ..Evidence::default()
     };
     for script in given.scripts {
-        // Its title is then its whole name.
-        evidence
-            .scripts
-            .push(Script::read(&Source::built_in(&format!("{}.sql", script.name), &script.text))?);
+        let mut read = Script::read(&Source::built_in(&script.name, &script.text))?;
+        read.title = script.name.clone();
+        evidence.scripts.push(read);
     }
     if let Some(init) = given.init {
         evidence.catalogue.add_dump(Dump::read(&Source::built_in(&init.name, &init.text))?);

@@ -28,7 +28,14 @@ pub fn tables(results: &Results, found: &Capacities) -> Vec<(String, TextTable)>
     let mut header = vec!["variant", "rate", "range"];
     header.extend(found.today.map(|_| "times today's"));
     header.extend(found.load.map(|_| "carries the load"));
-    header.extend(["p99 ms", "limit", "best pool", "its rate", "connections now", "their rate"]);
+    header.extend([
+        "p99 ms",
+        "limit",
+        "best pool",
+        "rate with it",
+        "connections now",
+        "rate with them",
+    ]);
     header.extend(has_costs.then_some("price of 1M transactions"));
     let row = |it: &Capacity| {
         let (low, high) = it.range;

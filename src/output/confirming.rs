@@ -3,11 +3,12 @@
 use pgcurve_experiment::input::sql_of_workload;
 use pgcurve_experiment::results::VariantRecord;
 use pgcurve_experiment::scenario::workloads_of_builds;
-use pgcurve_models::{ISOLATION, PARTITIONS, PROTOCOL, SCALE, SHARED_BUFFERS};
+use pgcurve_models::{ISOLATION, MAX_WAL_SIZE, PARTITIONS, PROTOCOL, SCALE, SHARED_BUFFERS};
 
 /// Those that the server takes under the same name, with the same values.
-const OF_SERVER: [&str; 12] = [
+const OF_SERVER: [&str; 13] = [
     "shared_buffers",
+    "max_wal_size",
     "synchronous_commit",
     "fsync",
     "full_page_writes",
@@ -53,8 +54,11 @@ pub fn commands(
     };
     let most = clients.iter().max().copied().unwrap_or_default();
     let mut lines = vec![format!("# max_connections = {}", most + idle + SPARE_CONNECTIONS)];
-    let is_stated = |key: &&str| variant.changes.contains_key(*key) || *key == SHARED_BUFFERS.key;
-    let stated = OF_SERVER.into_iter().filter(is_stated);
+    // The defaults of these two are not PostgreSQL's.
+    let generous = [SHARED_BUFFERS.key, MAX_WAL_SIZE.key];
+    let is_stated = |key: &&str| variant.changes.contains_key(*key) || generous.contains(key);
+    let stated =
+        OF_SERVER.into_iter().filter(|key| variant.settings.contains_key(*key)).filter(is_stated);
     lines.extend(stated.map(|key| format!("# {key} = {}", value(key))));
     lines.extend(
         variant.changes.get(ISOLATION.key).map(|level| {
@@ -65,6 +69,13 @@ pub fn commands(
         .into_iter()
         .filter(|key| patched.settings.get(*key) != variant.settings.get(*key));
     lines.extend(own.map(|key| format!("# with the patch: {key} = {}", patched.settings[key])));
+    let flush_us = variant.machine.value("log_flush_us");
+    lines.extend(
+        variant
+            .workload
+            .writes()
+            .then(|| format!("# the WAL on a disk that flushes in about {flush_us:.0} us")),
+    );
     lines.extend(loading);
     if idle > 0 {
         lines.push("echo '\\sleep 1 s' > idle.sql".to_owned());

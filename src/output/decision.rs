@@ -3,7 +3,9 @@
 use pgcurve_experiment::base::numbers::{counted, signed_percent, significant};
 use pgcurve_experiment::results::Results;
 use pgcurve_experiment::results::capacity::{Capacities, Capacity};
-use pgcurve_experiment::verdicts::ranges::spanning;
+use pgcurve_experiment::scenario::PATCHED;
+use pgcurve_experiment::verdicts::ranges;
+use pgcurve_models::{POOL_SIZE, RATE};
 
 use super::answer::in_words;
 use super::wording::{at_place, failing, rounded};
@@ -39,7 +41,7 @@ pub(super) fn of(found: &Capacities, results: &Results) -> String {
     };
     let name = match &results.scenario.variants[..] {
         [only] => format!("On {}, the server", only.machine.name),
-        _ => shown.variant.clone(),
+        _ => opening_with(&name_of(shown, results)),
     };
     let headroom = found.today.map(|today| shown.rate / today);
     let point = results.points.iter().find(|it| it.variant == shown.variant);
@@ -83,41 +85,54 @@ fn for_load(found: &Capacities, load: f64) -> String {
     }
 }
 
+/// A release by its name, and a patch by what it changes.
+fn name_of(capacity: &Capacity, results: &Results) -> String {
+    let all = &results.scenario.variants;
+    let Some(own) = all.iter().find(|it| it.name == capacity.variant) else {
+        return capacity.variant.clone();
+    };
+    let patch = all.iter().find(|it| it.name == PATCHED).map(|patched| {
+        let is_new = |(key, value): &(&String, &String)| {
+            *key != POOL_SIZE.key && *key != RATE.key && all[0].changes.get(*key) != Some(value)
+        };
+        let changes = patched.changes.iter().filter(is_new);
+        Vec::from_iter(changes.map(|(key, value)| format!("{key}={value}"))).join(", ")
+    });
+    match patch.filter(|it| !it.is_empty() && all.len() == 2) {
+        Some(patch) if own.name == PATCHED => format!("the server with {patch}"),
+        Some(_) => "the server as it is".to_owned(),
+        None if own.name == own.postgres => format!("PostgreSQL {}", own.name),
+        None => own.name.clone(),
+    }
+}
+
+/// As the first word of a sentence. A machine's name keeps its case.
+fn opening_with(name: &str) -> String {
+    name.strip_prefix("the ").map_or(name.to_owned(), |rest| format!("The {rest}"))
+}
+
 fn of_pair(one: &Capacity, other: &Capacity, results: &Results) -> String {
     let (worse, better) = if other.rate < one.rate { (other, one) } else { (one, other) };
-    let (worse_name, better_name) = (&worse.variant, &better.variant);
+    let [worse_name, better_name] = [worse, better].map(|it| name_of(it, results));
     if worse.rate == 0.0 {
         return format!(
             "Only {better_name} keeps the promise: {worse_name} breaks it at any load."
         );
     }
     let gain = better.rate / worse.rate - 1.0;
-    let machines = Vec::from_iter(results.scenario.variants.iter().map(|it| &it.machine.name));
-    // Two machines do not share their errors, as two releases on one machine do.
-    let range = match results.scenario.widths.as_ref().filter(|_| machines[0] == machines[1]) {
-        Some(widths) => widths.gain.around(gain),
-        None => {
-            let [under, over] = [better.range.0, better.range.1].map(|end| end / better.rate);
-            let [over_base, under_base] =
-                [worse.range.1, worse.range.0].map(|end| end / worse.rate);
-            let joint =
-                |own: f64, base: f64| libm::exp(libm::hypot(libm::log(own), libm::log(base)));
-            (
-                (1.0 + gain) / joint(under, over_base) - 1.0,
-                (1.0 + gain) * joint(over, under_base) - 1.0,
-            )
-        }
-    };
     let searched = ((1.0 + gain) / SEARCH_DOUBT - 1.0, (1.0 + gain) * SEARCH_DOUBT - 1.0);
-    let (low, high) = spanning(range, searched);
+    let [base, own] =
+        [worse, better].map(|own| results.points.iter().find(|it| it.variant == own.variant));
+    let range = |(own, base)| ranges::of_gain(&results.scenario, gain, Some(searched), own, base);
+    let (low, high) = own.zip(base).and_then(range).unwrap_or(searched);
     let size = format!(
-        "{:.0}% more than {worse_name} (the range is {} to {})",
+        "{:.0}% more transactions than {worse_name} (the range is {} to {})",
         100.0 * gain,
         signed_percent(low),
         signed_percent(high)
     );
     match low > 0.0 {
-        true => format!("{better_name} is better: it takes {size}."),
+        true => format!("{} is better: it takes {size}.", opening_with(&better_name)),
         false => format!("Neither is clearly better: {better_name} takes {size}."),
     }
 }
@@ -127,7 +142,7 @@ fn of_pool(capacity: &Capacity) -> Option<String> {
     let (own_rate, pool) = (capacity.rate_with_own_connections(), counted(size, "connection"));
     match capacity.own_rate {
         Some(_) if size != connections => Some(format!(
-            " That is with a pool of {pool}: today's {connections} take {}.",
+            " That needs a pool of {pool}. With today's {connections}, it takes {} a second.",
             rounded(own_rate)
         )),
         _ => (rate > POOL_GAIN_MIN * capacity.rate).then(|| match size == connections {

@@ -11,6 +11,7 @@ use pgcurve_models::{PROTOCOL, SCALE, WAIT_EVENT_NAMES, event_in_era, wait_event
 
 use super::confirming;
 use super::summary::wrapped;
+use super::wording::rounded;
 
 pub(super) const WIDTH: usize = 72;
 const COUNTED_TRANSACTIONS: f64 = 1000.0;
@@ -18,10 +19,11 @@ const COUNTED_TRANSACTIONS: f64 = 1000.0;
 pub fn mail(results: &Results, command: &str) -> String {
     let scenario = &results.scenario;
     let opening = format!(
-        "{}. Simulated by pgcurve {}, not measured. Each figure is the median of {}. Nine times in ten, a real server should lie within the factor under `range`.",
+        "{}. Simulated by pgcurve {}, not measured. Each figure is the median of {}. Its range is meant to hold a real server nine times in ten.{}",
         scenario.title,
         results.pgcurve_version,
-        counted(scenario.runs, "run")
+        counted(scenario.runs, "run"),
+        machines(&scenario.variants)
     );
     let verdicts = results.comparisons.iter().map(|it| wrapped(&super::answer::verdict(it), WIDTH));
     let mut parts =
@@ -34,7 +36,7 @@ pub fn mail(results: &Results, command: &str) -> String {
     parts.extend(
         results.comparisons.iter().map(|comparison| gains(comparison, scenario.has_idle())),
     );
-    let key = "`noise` is the 95% interval of the simulation, which gives the verdict. `real` adds the model's own error, and should hold a real server's gain nine times in ten.";
+    let key = "`noise` is the 95% interval of the simulation, which gives the verdict. `real` adds the model's own error, and is meant to hold a real server's gain nine times in ten.";
     parts.extend((!results.comparisons.is_empty()).then(|| wrapped(key, WIDTH)));
     for why in &results.explanations {
         let own = curves().find(|curve| curve.1.name == why.variant);
@@ -45,10 +47,22 @@ pub fn mail(results: &Results, command: &str) -> String {
         by_function.map(|(heading, table)| format!("{}\n{table}", wrapped(&heading, WIDTH))),
     );
     parts.extend(results.comparisons.first().and_then(|it| confirmation(it, results)));
-    parts.extend(results.caveats.iter().map(|caveat| wrapped(caveat, WIDTH)));
-    parts.push(wrapped("The counters are in the format of LWLOCK_STATS, for 1,000 transactions, added up over all backends and all locks of one name.", WIDTH));
+    parts.extend(results.caveats.iter().map(|caveat| for_the_list(caveat)));
+    parts.push(wrapped("The counters are in the format of LWLOCK_STATS, for 1,000 transactions, added up over all backends and all locks of one name. As there, a conditional acquisition, such as that of WALWrite, shows only in blk.", WIDTH));
     parts.extend(curves().map(|(curve, variant)| counters(&curve[curve.len() - 1], variant)));
     parts.join("\n\n") + "\n"
+}
+
+/// A sentence on each that the reader may not know.
+fn machines(variants: &[VariantRecord]) -> String {
+    let each = variants.iter().map(|it| &it.machine).filter(|it| !it.description.is_empty());
+    let sentences = each.map(|it| format!(" The machine {} is {}.", it.name, it.description));
+    BTreeSet::from_iter(sentences).into_iter().collect()
+}
+
+/// A caveat without its advice, which is for whoever runs pgcurve.
+pub(super) fn for_the_list(caveat: &str) -> String {
+    wrapped(caveat.split_once(" Give your").map_or(caveat, |parts| parts.0), WIDTH)
 }
 
 /// For one client, the best case and the worst.
@@ -84,7 +98,7 @@ pub(super) fn command_lines(command: &str) -> String {
 }
 
 /// As the variant's release calls it in `pg_stat_activity`.
-fn name_of_lock(lock: &str, variant: &VariantRecord) -> String {
+pub(super) fn name_of_lock(lock: &str, variant: &VariantRecord) -> String {
     let era = variant.settings.get(WAIT_EVENT_NAMES.key).map_or("", String::as_str);
     let event = event_in_era(era, &wait_event_of(lock));
     event.split_once(':').map_or(lock, |parts| parts.1).to_owned()
@@ -104,7 +118,7 @@ fn load(clients: &str, idle: &str, has_idle: bool) -> String {
 
 fn table(curve: &[PointResult], variant: &VariantRecord, has_idle: bool) -> String {
     let line = |[clients, idle, tps, range, latency]: [&str; 5]| {
-        format!("{}{tps:>12}{range:>7}{latency:>11}", load(clients, idle, has_idle))
+        format!("{}{tps:>12}{range:>26}{latency:>11}", load(clients, idle, has_idle))
     };
     let changes = variant.changes.iter().map(|(key, value)| format!("{key}={value}"));
     let changes: String =
@@ -126,7 +140,7 @@ fn table(curve: &[PointResult], variant: &VariantRecord, has_idle: bool) -> Stri
         let [clients, idle] = [point.clients, point.idle_clients].map(|count| count.to_string());
         let range = point
             .range
-            .map(|(low, high)| format!("x{:.1}", (high / point.tps).max(point.tps / low)))
+            .map(|(low, high)| format!("{} to {}", rounded(low), rounded(high)))
             .unwrap_or_default();
         lines.push(line([
             &clients,

@@ -8,7 +8,7 @@ use pgcurve_experiment::base::sheets::{as_text, csv_of};
 use pgcurve_experiment::results::comparison::Verdict;
 use pgcurve_experiment::results::map::{Cell, Heading, Map, Row};
 
-use super::mail::{WIDTH, command_lines, confirming_text};
+use super::mail::{WIDTH, command_lines, confirming_text, for_the_list, name_of_lock};
 use super::plot::{HeatMap, Picture};
 use super::summary::{printable, wrapped};
 
@@ -50,16 +50,20 @@ pub fn map_text(map: &Map, command: &str) -> String {
     parts.extend(cost_alone(map).iter().chain(&tried(map)).map(|text| wrapped(text, WIDTH)));
     parts.extend(map.panels().map(|(workload, rows)| table(map, workload, rows)));
     let probed = map.rows.iter().flat_map(|row| row.probes.iter().map(move |cell| (row, cell)));
+    let between = probed.clone().count();
     let losses: Vec<String> = probed
         .filter(|it| it.1.verdict == Verdict::Slower)
         .map(|(row, cell)| format!("{} for {}", signed_percent(cell.gain), place(row, cell)))
         .collect();
     let mut closing = vec![legend(map)];
-    closing.extend(
-        (!losses.is_empty())
-            .then(|| format!("Between the columns it also loses: {}.", losses.join("; "))),
-    );
-    parts.extend(closing.iter().chain(&basis.caveats).map(|text| wrapped(text, WIDTH)));
+    closing.extend((between > 0).then(|| {
+        format!(
+            "In search of a loss, it has also tried {} between the columns.",
+            counted(between as u32, "point")
+        )
+    }));
+    closing.extend((!losses.is_empty()).then(|| format!("There it loses: {}.", losses.join("; "))));
+    parts.extend(closing.iter().chain(&basis.caveats).map(|text| for_the_list(text)));
     let cases = [(Verdict::Faster, "best case"), (Verdict::Slower, "worst case")];
     parts.extend(cases.into_iter().flat_map(|(verdict, name)| case(map, verdict, name)));
     parts.extend(["This command makes the map again:".to_owned(), command_lines(command)]);
@@ -81,6 +85,7 @@ fn case(map: &Map, verdict: Verdict, name: &str) -> Vec<String> {
     };
     let sleeps = cell.sleeps.as_ref().map(|(lock, sleeps)| {
         let [base, patch] = sleeps.map(|it| grouped(it.round()));
+        let lock = name_of_lock(lock, &map.basis.scenario.variants[0]);
         format!(" In 1,000 transactions, the sleeps on {lock} go from {base} to {patch}.")
     });
     let (place, sleeps) = (place(row, cell), sleeps.unwrap_or_default());
@@ -123,8 +128,8 @@ fn legend(map: &Map) -> String {
         " A ? marks runs that reached no steady state, and so give no verdict."
     };
     format!(
-        "Each cell is the gain in percent, and in brackets how far the noise reaches either way. A * marks a sure difference of 1% or more, and = a cell in which the patch changed no step of the first run.{unsteady} \
-         A cell has up to {} pairs of runs. The intervals of the whole map hold together 19 times in 20. Unless they are set above, statements are prepared and the log is flushed in 20 us.",
+        "Each cell is the gain in percent, and in brackets how far the noise reaches either way. A * marks a sure difference of 1% or more, and = a cell in which the patched code was never reached.{unsteady} \
+         A cell has up to {} pairs of runs. The intervals are 95% ones, widened for the number of cells. Unless they are set above, statements are prepared and the log is flushed in 20 us.",
         map.basis.looks.last().copied().unwrap_or_default()
     )
 }
@@ -159,7 +164,7 @@ fn answer(map: &Map) -> Vec<String> {
             String::new()
         };
         let reached = map.cells().filter(|it| !it.1.is_same).count();
-        format!("It has no sure loss in the {reached} points that reach the change.{hidden}")
+        format!("It has no sure loss in the {reached} points that run the changed code.{hidden}")
     };
     vec![
         sentence(Verdict::Faster, "wins", "best")
@@ -170,7 +175,8 @@ fn answer(map: &Map) -> Vec<String> {
 
 /// A percentage in at most four characters, but for its sign.
 pub(super) fn brief(share: f64) -> String {
-    let percent = 100.0 * share;
+    // Adding 0 takes the sign off a loss that rounds to nothing.
+    let percent = (1000.0 * share).round() / 10.0 + 0.0;
     format!("{percent:+.*}", usize::from(percent.abs() < 9.95))
 }
 

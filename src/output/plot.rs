@@ -10,6 +10,7 @@ mod latency;
 mod over_time;
 mod pen;
 
+use pgcurve_experiment::base::numbers::counted;
 use pgcurve_experiment::results::{PointResult, Results, ScenarioRecord, VariantRecord};
 use pgcurve_experiment::scenario::{Measured, is_run_length};
 use pgcurve_experiment::verdicts::caveats::{NOTE, SETTINGS};
@@ -227,11 +228,11 @@ fn own_settings(scenario: &ScenarioRecord) -> String {
 /// What all variants have in common.
 fn subtitle(results: &Results) -> String {
     let facts = results.scenario.variants.iter().map(|variant| {
-        let [sockets, cores, cpus] = variant.machine.topology.online_counts();
+        let [sockets, cores, cpus] = variant.machine.topology.online_counts().map(|it| it as u32);
         let is_fixed = !pgcurve_models::grows_with_scale(&variant.workload);
-        let unit = if sockets == 1 { "socket" } else { "sockets" };
+        let counts = [counted(sockets, "socket"), counted(cores, "core"), counted(cpus, "CPU")];
         [
-            format!("{} ({sockets} {unit}, {cores} cores, {cpus} CPUs)", variant.machine.name),
+            format!("{} ({})", variant.machine.name, counts.join(", ")),
             format!("PostgreSQL {}", variant.postgres),
             variant.workload_name.clone(),
             format!("{} protocol", variant.settings[PROTOCOL.key]),

@@ -12,7 +12,7 @@ use pgcurve_experiment::results::{Basis, PointResult, Results};
 use pgcurve_experiment::scenario::{Scenario, Variant};
 use pgcurve_experiment::sweep::{Runner, SweepError, in_parallel};
 use pgcurve_experiment::verdicts::caveats::{self, FAILURES, RATE_NOT_HELD, UNSETTLED};
-use pgcurve_models::{ELAPSED_S, POOL_SIZE};
+use pgcurve_models::{ELAPSED_S, POOL_SIZE, POOLER};
 
 use search::{Found, Search};
 
@@ -93,10 +93,12 @@ impl Question<'_> {
         };
         let climb = |ladder: &Vec<&Variant>| {
             let cpus = Vec::from_iter(ladder.iter().map(|it| sizes::cpus_of(it)));
+            let prices = Vec::from_iter(ladder.iter().map(|it| self.price_of(it)));
             let mut answers: BTreeMap<usize, Answer> = BTreeMap::new();
             loop {
                 let tried = answers.iter().map(|(&place, answer)| (place, &answer.0)).collect();
-                let Some(place) = sizes::next(&cpus, &tried, load) else {
+                let next = sizes::next(&cpus, &tried, load);
+                let Some(place) = next.or_else(|| sizes::cheaper(&prices, &tried, load)) else {
                     return Ok::<_, SweepError>(answers.into_values());
                 };
                 answers.insert(place, self.of_variant(ladder[place])?);
@@ -108,13 +110,21 @@ impl Question<'_> {
         Ok(in_parallel(&ladders, climb)?.into_iter().flatten().collect())
     }
 
+    fn price_of(&self, variant: &Variant) -> Option<f64> {
+        let named = |name: &str| self.prices.iter().rfind(|price| price.0 == name);
+        names_of(variant).into_iter().find_map(named).map(|price| price.1)
+    }
+
     fn of_variant(&self, variant: &Variant) -> Result<Answer, SweepError> {
         let own = Search::new(self, variant);
         let own_run = own.flat_out()?;
         let own_tps = own_run.0.tps;
         let (pool, pool_tps) = best_pool(&own, own_tps)?;
         let pooled = with_pool(&own, pool);
-        let is_pool_main = pool_tps > own_tps && !self.keeps_connections;
+        // Whoever puts a pooler in also chooses its size.
+        let has_open_pool = !variant.settings.is(&POOLER, POOLER.default)
+            && variant.settings.is(&POOL_SIZE, POOL_SIZE.default);
+        let is_pool_main = pool_tps > own_tps && (has_open_pool || !self.keeps_connections);
         let (search, other, other_tps, (flat_out, run)) = match is_pool_main {
             true => (&pooled, &own, own_tps, pooled.flat_out()?),
             false => (&own, &pooled, pool_tps, own_run),
@@ -152,9 +162,7 @@ impl Question<'_> {
         let (low, high) = flat_out.band();
         let limit = limit::of(flat_out, &found);
         let waits_for_rows = limit.starts_with("Lock:");
-        let price = names_of(variant)
-            .into_iter()
-            .find_map(|name| self.prices.iter().rfind(|price| price.0 == name));
+        let price = self.price_of(variant);
         let probe = |(variant, point): &(Variant, PointResult)| {
             let rate = variant.offered_rate().unwrap_or_default();
             Probe {
@@ -177,10 +185,10 @@ impl Question<'_> {
                 .filter(|_| waits_for_rows),
             limit,
             best_pool,
-            price: price.map(|price| price.1),
+            price,
             cost_per_million: price
                 .filter(|_| found.rate > 0.0)
-                .map(|price| price.1 / 3600.0 / found.rate * 1e6),
+                .map(|price| price / 3600.0 / found.rate * 1e6),
             probes: found.probes.iter().map(probe).collect(),
         };
         Ok((capacity, found, judged.caveats))
@@ -232,7 +240,9 @@ fn merged(of_variants: &[(String, Vec<String>)]) -> Vec<String> {
     for caveat in of_variants.iter().flat_map(|it| &it.1) {
         let owners = of_variants.iter().filter(|it| it.1.contains(caveat));
         let names = Vec::from_iter(owners.map(|it| it.0.as_str()));
-        let text = match names.len() == of_variants.len() {
+        let text = match names.len() == of_variants.len()
+            || names.iter().all(|it| caveat.contains(&format!(" on {it}")))
+        {
             true => caveat.clone(),
             false => format!("{caveat} This is for {}.", names.join(" and ")),
         };

@@ -15,7 +15,7 @@ use pgcurve_experiment::scenario::{Options, Variant};
 use pgcurve_experiment::sweep::{Point, QuestionError, Runner, SweepError, in_parallel};
 use pgcurve_experiment::verdicts::ranges::spanning;
 use pgcurve_models::{
-    Measurement, PRECISION, STRETCH_MAX, TRANSACTIONS, statements_per_transaction,
+    Measurement, PRECISION, STRETCH_MAX, TRANSACTIONS, day_of, statements_per_transaction,
 };
 
 use crate::output::confirming;
@@ -57,7 +57,9 @@ pub fn widened(runner: &Runner, grid: Grid, options: &Options) -> Result<Grid, Q
     for (place, entry) in FURTHER.iter().enumerate() {
         // A real build or a small machine cannot run each of them.
         let Ok(Grid { mut plans, .. }) = Grid::new(options, true, &[place]) else { continue };
-        plans.retain(|plan| plan.workload == entry.name);
+        let can_run =
+            |it: &Variant| it.build.is_none() || day_of(&it.postgres) >= day_of(entry.since);
+        plans.retain(|plan| plan.workload == entry.name && plan.builds.iter().all(can_run));
         plans.sort_by_key(|plan| Reverse(cpus(plan)));
         trials.extend(plans.into_iter().take(MACHINES_TRIED).map(|plan| (place, plan)));
     }

@@ -32,6 +32,8 @@ const SHARE_MIN: f64 = 0.01;
 const DEVICE_USE_MIN: f64 = 1e-4;
 const BLOCKS_MIN: f64 = 0.25;
 
+/// Each visit to a buffer takes it once in shared mode.
+const BUFFER_SEARCH: &str = "BufMappingLock";
 const OWN_WORK: &[&str] = &["CPU", "CacheStall", "Spin", "DeadRows"];
 const KERNEL: &[&str] = &["Kernel"];
 
@@ -49,6 +51,8 @@ pub struct Matched {
     pub workload_text: String,
     /// The values that were fitted.
     pub choices: Vec<Choice>,
+    /// That a simulated transaction visits.
+    pub buffers: f64,
 }
 
 struct Matcher<'a> {
@@ -68,7 +72,8 @@ pub fn calibrate(
 ) -> Result<Matched, QuestionError> {
     let variant = scenario.variants[0].clone();
     let open = Open::at_start(variant.sheet.value("core_speed"));
-    let matched = Matched { variant, workload_text: String::new(), choices: Vec::new() };
+    let matched =
+        Matched { variant, workload_text: String::new(), choices: Vec::new(), buffers: 0.0 };
     let mut matcher = Matcher { imported, given, matched, open };
     matcher.rewrite()?;
     let rounds = if imported.draft.is_measured { ROUNDS } else { 0 };
@@ -82,6 +87,8 @@ pub fn calibrate(
         let (clients, idle_clients) =
             if variant.offered_rate().is_some() { scenario.highest_load() } else { (1, 0) };
         let run = runner.runs(scenario, Point { variant, clients, idle_clients }, 0..1)?.remove(0);
+        let searches = run.locks.iter().filter(|it| it.0 == BUFFER_SEARCH).map(|it| it.1.shacq);
+        matcher.matched.buffers = searches.sum::<u64>() as f64 / run.responses.count as f64;
         matcher.mend_times(&run);
         matcher.mend_clients(&run)?;
         if imported.load.are_samples_of_it && round > 0 {

@@ -180,6 +180,54 @@ fn generated_loads_keep_their_time_and_their_updates() {
 }
 
 #[test]
+fn a_run_writes_the_wal_and_visits_the_buffers_that_the_statements_reported() {
+    let desk = Desk::new();
+    let header = "query,calls,total_exec_time,rows,shared_blks_hit,wal_records,wal_fpi,wal_bytes";
+    for (line, records, bytes, buffers) in [
+        // With TOAST, and with an image of a page in every other call.
+        ("INSERT INTO doc (body) VALUES ($1),1000,200,1000,0,9000,500,10096000", 9.0, 6000.0, None),
+        // Twenty rows in one record, as COPY writes them.
+        ("INSERT INTO t SELECT * FROM unnest($1),1000,200,20000,0,1500,0,900000", 1.5, 900.0, None),
+        (
+            "SELECT * FROM a JOIN b USING (id) WHERE k = $1,1000,200,1000,87000,0,0,0",
+            0.0,
+            0.0,
+            Some(87.0),
+        ),
+    ] {
+        desk.write("pss.csv", format!("{header}\n{line}\n"));
+        let (printed, _) = imported(&desk, "pss.csv --interval 1 --set full_page_writes=off");
+        assert!(!printed.contains("disagrees"), "{printed}");
+        desk.succeed("run x.ron --runs 1 --set transactions=1000");
+        let point = &desk.json()["points"][0];
+        let count = |name: &str| point["counts"][name].as_f64().unwrap();
+        if let Some(buffers) = buffers {
+            let visits = point["locks"]["BufMappingLock"]["shacq"].as_f64().unwrap();
+            assert_within(line, visits / buffers, 0.85..=1.15);
+            assert!(printed.contains("buffers"), "{printed}");
+        } else {
+            // The commit's own record is in no statement's count.
+            assert_within(line, (count("wal_records") - 1.0) / records, 0.9..=1.1);
+            assert_within(line, count("wal_bytes") / bytes, 0.9..=1.1);
+            assert!(printed.contains("WAL bytes"), "{printed}");
+        }
+    }
+}
+
+#[test]
+fn a_second_in_an_update_by_key_is_a_wait_and_no_cpu_time() {
+    let desk = Desk::new();
+    desk.write(
+        "pss.csv",
+        "query,calls,total_exec_time,rows\nUPDATE t SET n = $1 WHERE id = $2,900,900000,900\n",
+    );
+    let (printed, workload) = imported(&desk, "pss.csv");
+    let execute_us = workload.split("execute_us: ").nth(1).unwrap().split(',').next().unwrap();
+    assert!(execute_us.parse::<f64>().unwrap() < 1000.0, "{workload}");
+    assert!(workload.contains("Pause(ms: 1000.0)") && printed.contains("pause"), "{workload}");
+}
+
+#[test]
 fn a_script_gives_a_curve_and_takes_each_branch_as_often_as_pgbench_would() {
     let desk = desk();
     desk.succeed(

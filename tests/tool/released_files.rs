@@ -127,6 +127,13 @@ fn shards_merge_into_the_same_figures_under_the_same_columns() {
 }
 
 #[test]
+fn the_shards_of_two_releases_merge_into_a_mail_though_they_lack_later_settings() {
+    let desk = Desk::with_copy_of("tests/released/109d5b5/pair");
+    desk.succeed("merge shard-1-of-2.json shard-2-of-2.json");
+    assert!(desk.read("results/mail.txt").contains("pgbench -b select-only"));
+}
+
+#[test]
 fn the_shards_of_a_map_merge_into_the_same_map() {
     let desk = Desk::with_copy_of(LAST);
     desk.succeed("merge shard-1-of-2.map.json shard-2-of-2.map.json");
@@ -148,10 +155,7 @@ fn a_capture_imports_to_the_same_load_and_its_stored_import_has_a_capacity() {
         (scenario["observed"]["rate"].clone(), transaction["weight"].clone(), texts)
     };
     assert_eq!(load("again.ron"), load("imported.ron"));
-    // Whether the model still agrees with the server is the matter of a new import.
-    let stored = desk.read("imported.ron");
-    desk.write("as-it-is.ron", format!("{})", stored.split_once("observed:").unwrap().0));
-    for file in ["again.ron", "as-it-is.ron"] {
+    for file in ["again.ron", "imported.ron"] {
         desk.succeed(&format!("capacity {file} --p99 100ms --set transactions=300"));
     }
 }

@@ -23,7 +23,7 @@ use crate::machines::machine_file::MachineSheet;
 
 const DEFAULT_MACHINE: &str = "westmere-80";
 const DEFAULT_WORKLOAD: &str = "select-only";
-const PATCHED: &str = "patched";
+pub const PATCHED: &str = "patched";
 const MOMENTS: u32 = 10;
 const SPAN_MIN_S: f64 = 300.0;
 const VARIANTS_MAX: usize = 200;

@@ -49,14 +49,14 @@ impl Gain {
         let Estimate { gain, interval, verdict, .. } = Estimator::ALONE.of(&ratios);
         let is_lawful = own.broken_law.is_none() && base.broken_law.is_none();
         let verdict = if is_lawful { verdict } else { Verdict::NoSteadyState };
-        let gain = Gain {
+        let range = ranges::of_gain(scenario, gain, interval, own, base);
+        Gain {
             clients: own.clients,
             idle_clients: own.idle_clients,
             gain,
             interval,
             verdict,
-            range: None,
-        };
-        Gain { range: ranges::of_gain(scenario, &gain, own, base), ..gain }
+            range,
+        }
     }
 }

@@ -3,7 +3,6 @@
 use pgcurve_models::{CLIENT_READ, DISK_WAITS, FLUSH_WAITS};
 
 use crate::base::numbers::significant;
-use crate::results::comparison::Gain;
 use crate::results::{PointResult, ScenarioRecord, VariantRecord};
 use crate::scenario::Role;
 
@@ -137,12 +136,13 @@ pub fn give_range(scenario: &ScenarioRecord, point: &mut PointResult) {
 /// the noise of the runs, and the gain under each draw of the costs.
 pub fn of_gain(
     scenario: &ScenarioRecord,
-    gain: &Gain,
+    gain: f64,
+    interval: Option<(f64, f64)>,
     own: &PointResult,
     base: &PointResult,
 ) -> Option<(f64, f64)> {
     let (one, other) = scenario.variant_of(own).zip(scenario.variant_of(base))?;
-    let ratio = 1.0 + gain.gain;
+    let ratio = 1.0 + gain;
     // Time spent waiting for the same guessed disk or network cancels in any case.
     let width_of = |point: &PointResult, variant: &VariantRecord| {
         let is_common = |it: &&Guess| one.machine.value(it.key) == other.machine.value(it.key);
@@ -156,7 +156,7 @@ pub fn of_gain(
     if one.machine.processor == other.machine.processor
         && one.machine.topology == other.machine.topology
     {
-        let (low, high) = scenario.widths.as_ref()?.gain.around(gain.gain);
+        let (low, high) = scenario.widths.as_ref()?.gain.around(gain);
         (range, width) = ((low.max(range.0), high.min(range.1)), 0.0);
     }
     // Two instances may land on two processors, even in one series.
@@ -165,7 +165,7 @@ pub fn of_gain(
         range = spanning(range, around(libm::hypot(width, (own.0 + base.1).max(own.1 + base.0))));
     }
     let drawn = own.drawn_tps.iter().zip(&base.drawn_tps).map(|(own, base)| own / base - 1.0);
-    Some(drawn.map(|gain| (gain, gain)).chain(gain.interval).fold(range, spanning))
+    Some(drawn.map(|gain| (gain, gain)).chain(interval).fold(range, spanning))
 }
 
 pub fn spanning(one: (f64, f64), other: (f64, f64)) -> (f64, f64) {

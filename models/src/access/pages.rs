@@ -87,12 +87,10 @@ impl Accessor<'_> {
         let (database, table) = (self.database, self.table(place.table));
         let share = table.heat(place.row) / pages as f64;
         let rhythm = database.aging.rhythm(visits * share, changes * share);
-        database.checkpoints.note_change(
-            self.me,
-            self.draws_about(page, 2),
-            rhythm,
-            table.is_logged,
-        )
+        let draws = self.draws_about(page, 2);
+        let image_bytes = database.checkpoints.note_change(self.me, draws, rhythm, table.is_logged);
+        self.note_image(image_bytes);
+        image_bytes
     }
 
     /// Gives the page and the row the unhinted versions that earlier updates would have left.
@@ -239,15 +237,6 @@ impl Accessor<'_> {
             snapshot.global_xmin = self.database.searches.compute_horizon(self.me).await;
             self.horizon_computed_at = snapshot.xmin;
             self.me.observe(|| SnapshotEvent::HorizonComputed(snapshot.global_xmin));
-        }
-    }
-
-    /// Inserts the WAL record of a change to a table. The caller holds the page's content lock.
-    pub(super) async fn log(&self, page: PageId, bytes: u64, redo: impl FnOnce() -> Redo) {
-        if self.database.is_logged(page) {
-            self.current.has_logged.set(true);
-            self.database.wal.announce(self.me, self.current.latest_xid, redo);
-            self.database.wal.insert(self.me, bytes).await;
         }
     }
 

@@ -61,6 +61,16 @@ pub(super) struct Inserter {
     pub last_leaf: Option<u64>,
 }
 
+/// The WAL that the statement in progress has still to write.
+#[derive(Clone, Copy)]
+pub(super) struct Quota {
+    pub records: u64,
+    /// Without it, each record has its own size.
+    pub record_bytes: Option<u64>,
+    /// Of the pages that it has changed since its last record.
+    pub image_bytes: u64,
+}
+
 /// The state of the transaction in progress.
 #[derive(Default)]
 pub(crate) struct Current {
@@ -79,6 +89,7 @@ pub(crate) struct Current {
     pub has_written: bool,
     /// It has put a change to a table into the WAL.
     pub has_logged: Cell<bool>,
+    pub(super) quota: Cell<Option<Quota>>,
     /// The heap page that it last changed, in each table that it has changed.
     pub(super) changed: Vec<(usize, PageId)>,
     /// It has inserted a WAL record with its top-level xid.

@@ -246,6 +246,8 @@ impl<'a> Session<'a> {
             self.access.take_snapshot().await;
         }
         work_amid!(uses, me, half_ns, executing_loops);
+        let wal = statement.wal.filter(|_| !self.access.options.is_standby);
+        wal.into_iter().for_each(|wal| self.access.open_quota(wal));
         for (number, step) in steps.iter().enumerate() {
             let mut place = self.planned.get(number).copied().flatten();
             if let Some(inner_us) = statement.inner_us {
@@ -292,6 +294,9 @@ impl<'a> Session<'a> {
             if closing_ns > 0.0 {
                 me.compute_in_loops(closing_ns);
             }
+        }
+        if wal.is_some() {
+            Box::pin(self.access.close_quota()).await;
         }
         work_amid!(uses, me, half_ns, executing_loops);
         if uses.are_left() {

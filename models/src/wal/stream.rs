@@ -89,4 +89,8 @@ impl Wal {
             stream.announced[me.number].set((xid, redo()));
         }
     }
+
+    pub fn is_streamed(&self) -> bool {
+        self.stream.get().is_some()
+    }
 }

@@ -1,6 +1,8 @@
 //! Checks what a workload file's syntax cannot.
 
-use super::{Extra, ExtraKind, ExtraMode, Key, Pick, Rows, Site, Step, Transaction, Workload};
+use super::{
+    Extra, ExtraKind, ExtraMode, Key, Pick, Rows, Site, StatementWal, Step, Transaction, Workload,
+};
 
 const CPU_US_MAX: f64 = 1e9;
 const PAUSE_S_MAX: f64 = 3600.0;
@@ -143,6 +145,12 @@ impl Workload {
             for statement in &mut transaction.statements {
                 check.range("times", statement.times, 0.0, 10_000.0)?;
                 check.range("pause_ms", statement.pause_ms, 0.0, PAUSE_S_MAX * 1e3)?;
+                if let Some(StatementWal { records, bytes }) = statement.wal {
+                    check.range("records", records, 1e-6, StatementWal::RECORDS_MAX)?;
+                    let (least, most) = StatementWal::RECORD_BYTES.into_inner();
+                    let bytes = bytes.unwrap_or(least * records);
+                    check.range("bytes", bytes, least * records, most * records)?;
+                }
                 let is_alone = transaction.autocommit && statement.block.is_none();
                 check.that(
                     "times",

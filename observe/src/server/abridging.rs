@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 
 use super::catalogue::Catalogue;
 use super::mix::{Sent, Transaction};
+use super::statements::Counts;
 use super::times::Job;
 use crate::sql::{Meaning, Name, Use, Verb};
 
@@ -28,6 +29,14 @@ impl Transaction {
 
     fn load_us(&self) -> f64 {
         self.count * self.time_us()
+    }
+
+    /// Its records, their bytes and their images.
+    fn wal(&self) -> [f64; 3] {
+        let counts: [fn(&Counts) -> Option<f64>; 3] =
+            [|it| it.wal_records, |it| it.wal_bytes, |it| it.wal_images];
+        let each = |sent: &Sent, count| sent.times * sent.job.per_call(count).unwrap_or(0.0);
+        counts.map(|count| self.statements.iter().map(|sent| each(sent, count)).sum())
     }
 
     fn verbs(&self) -> Vec<&'static str> {
@@ -99,6 +108,16 @@ fn merged(mut class: Vec<Transaction>, number: u32) -> Transaction {
             let factor = mean(&|it| rows(it, &used.verb)) / rows(first, &used.verb).max(1e-9);
             used.rows = Some(used.rows.unwrap_or(1.0) * factor);
         }
+        if let Some(counts) = &mut job.counts {
+            for (own, of) in [
+                (&mut counts.wal_records, 0),
+                (&mut counts.wal_bytes, 1),
+                (&mut counts.wal_images, 2),
+            ] {
+                let logged = |it: &Transaction| it.wal()[of];
+                *own = own.map(|own| own * mean(&logged) / logged(first).max(1e-9));
+            }
+        }
         Sent { job, keys: None, ..sent.clone() }
     };
     let name = format!(
@@ -135,6 +154,7 @@ fn slice_the_rare(all: &mut [Transaction]) {
         transaction.count *= slices;
         for Sent { job, pause_ms, .. } in &mut transaction.statements {
             (job.cpu_us, *pause_ms) = (job.cpu_us.map(|us| us / slices), *pause_ms / slices);
+            job.waiting_us /= slices;
             job.counts.iter_mut().for_each(|it| it.calls *= slices);
             let writes = job.meaning.uses.iter_mut().filter(|it| it.verb != Verb::Read);
             writes.for_each(|it| it.rows = Some(it.rows.unwrap_or(1.0) / slices));

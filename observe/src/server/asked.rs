@@ -75,7 +75,7 @@ fn asked_by_transactions(
         }
     }
     for script in evidence.scripts.iter().filter(|_| period.entries.is_empty()) {
-        let runs = count_of(mix, |it| it.name.as_deref() == Some(script.title()));
+        let runs = count_of(mix, |it| it.name.as_ref().is_some_and(|name| script.has_named(name)));
         for asked in &script.asks {
             *counts.entry(Asked { is_for_session: false, ..*asked }).or_default() += runs;
         }

@@ -1,6 +1,7 @@
 //! An imported workload with a few values left open for the calibration, and its file.
 
 use pgcurve_experiment::base::numbers::rounded;
+use pgcurve_models::StatementWal;
 
 use super::workload_file as file;
 use crate::sql::scrubbed;
@@ -50,6 +51,7 @@ pub(super) struct DraftStatement {
     pub block: Option<u32>,
     pub pause_ms: f64,
     pub gap_us: Option<f64>,
+    pub wal: Option<StatementWal>,
     pub steps: Vec<Step>,
 }
 
@@ -96,6 +98,14 @@ pub fn label(sql: &str) -> String {
     let text = scrubbed(sql).replace(char::is_control, " ");
     let start: String = text.chars().take(LABEL_CHARACTERS_MAX).collect();
     if start.len() < text.len() { start + "..." } else { start }
+}
+
+/// Its records keep a size that a workload may have.
+fn rounded_wal(wal: StatementWal) -> StatementWal {
+    let (records, (least, most)) =
+        (rounded(wal.records, 3), StatementWal::RECORD_BYTES.into_inner());
+    let bytes = wal.bytes.map(|bytes| rounded(bytes, 3).clamp(least * records, most * records));
+    StatementWal { records, bytes }
 }
 
 impl Step {
@@ -146,6 +156,10 @@ impl DraftStatement {
         self.outside_us += next.outside_us;
         self.pause_ms += next.pause_ms;
         self.steps.extend(next.steps);
+        self.wal = self.wal.into_iter().chain(next.wal).reduce(|one, other| StatementWal {
+            records: (one.records + other.records).min(StatementWal::RECORDS_MAX),
+            bytes: sum(one.bytes, other.bytes),
+        });
     }
 
     /// In steps, with one for the statement itself.
@@ -192,6 +206,7 @@ impl DraftStatement {
             times: (self.times != 1.0).then(|| rounded(self.times.min(10_000.0), 3)),
             block: self.block.filter(|_| is_script),
             pause_ms: rounded(self.pause_ms.max(seen_us.unwrap_or(0.0) / 1e3).min(3.6e6), 2),
+            wal: self.wal.map(rounded_wal),
             steps: self.steps.iter().map(|step| step.written(open)).collect(),
         };
         let (plan_us, partition_plan_us, partition_execute_us) = Default::default();
@@ -209,13 +224,17 @@ impl DraftStatement {
 }
 
 impl Draft {
+    /// Of all transactions, in the time that the statistics cover.
+    pub fn count(&self) -> f64 {
+        self.transactions.iter().map(|it| it.count).sum()
+    }
+
     /// For one transaction of the mix.
     pub(super) fn mean(&self, of: impl Fn(&DraftStatement) -> f64) -> f64 {
         let sum = |it: &DraftTransaction| {
             it.count * it.statements.iter().map(|it| it.times * of(it)).sum::<f64>()
         };
-        self.transactions.iter().map(sum).sum::<f64>()
-            / self.transactions.iter().map(|it| it.count).sum::<f64>()
+        self.transactions.iter().map(sum).sum::<f64>() / self.count()
     }
 
     pub fn steps_per_transaction(&self) -> f64 {
@@ -228,8 +247,7 @@ impl Draft {
             let parts = it.statements.chunk_by(|a, b| a.block == b.block);
             it.count * parts.filter(|part| part[0].block.is_some()).count() as f64
         };
-        let count: f64 = self.transactions.iter().map(|it| it.count).sum();
-        self.mean(|_| 1.0) + 2.0 * self.transactions.iter().map(blocks).sum::<f64>() / count
+        self.mean(|_| 1.0) + 2.0 * self.transactions.iter().map(blocks).sum::<f64>() / self.count()
     }
 
     /// Of all statements that are sent.
@@ -253,7 +271,7 @@ impl Draft {
 
     /// Each kind's name, its share of the mix, its statements and its CPU time.
     pub fn kinds(&self, core_speed: f64) -> Vec<(&str, f64, usize, f64)> {
-        let all: f64 = self.transactions.iter().map(|it| it.count).sum();
+        let all = self.count();
         let cpu_us = |it: &DraftTransaction| {
             it.statements.iter().map(|it| it.times * it.cpu_us(core_speed)).sum()
         };

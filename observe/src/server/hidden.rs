@@ -167,7 +167,9 @@ fn follow_counters(jobs: &mut [Job], catalogue: &Catalogue, remarks: &mut Vec<St
                     ..Meaning::default()
                 };
                 let fate = match give_to_callers(jobs, &work, missing) {
-                    true => "They are given to the statements that seem to cause them",
+                    true => {
+                        "They are shared among the statements that may cause them. A schema dump among the files would tell which"
+                    }
                     false => "No statement that ran can have caused them, so they are left out",
                 };
                 let what = ["inserted", "updated", "deleted"][place];

@@ -51,8 +51,21 @@ pub(super) fn transactions(
             let &Sending { block, pipeline, pause_ms, keys, .. } = sending;
             Sent { job, times: 1.0, block, pause_ms, keys, pipeline }
         };
+        // A branch is called after its first statement that not every branch sends.
+        let name = |path: &Path| {
+            let has = |path: &Path, own: &Sending| {
+                path.sendings.iter().any(|it| it.command == own.command)
+            };
+            match path.sendings.iter().find(|own| !paths.iter().all(|it| has(it, own))) {
+                Some(own) => {
+                    let alone = Transaction::of(vec![sent(own).job], None);
+                    format!("{}: {}", script.title, alone.name_or_first_words())
+                }
+                None => script.title.clone(),
+            }
+        };
         transactions.extend(paths.iter().map(|path| Transaction {
-            name: Some(script.title().to_owned()),
+            name: Some(name(path)),
             count: count * path.share,
             statements: path.sendings.iter().map(sent).collect(),
         }));
@@ -67,7 +80,7 @@ fn paths_of(script: &Script, scale: u64, remarks: &mut Vec<String>) -> Vec<Path>
     }
     if has_guessed {
         remarks.push(format!(
-            "In {name}, a value comes from the server, or from a variable that the script does not set. A condition on it is taken to hold."
+            "In {name}, a value comes from \\gset, or from a variable that the script does not set. An \\if or \\elif that tests it is always taken. If that branch is rare, write its chance with random()."
         ));
     }
     if paths.iter().map(|it| it.share).sum::<f64>() < 0.999 {

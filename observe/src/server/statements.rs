@@ -11,6 +11,9 @@ use crate::sql::{Asked, Kind, Meaning, scrubbed, shape};
 
 /// A reset sets back nearly all entries, and an eviction only rare ones.
 const SET_BACK_SHARE_MAX: f64 = 0.1;
+const PAGE_BYTES: f64 = 8192.0;
+/// A record that names a page has at least so many.
+const RECORD_BYTES_MIN: f64 = 46.0;
 
 /// Counts over some time. All but the first two may be missing from a file.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
@@ -25,6 +28,8 @@ pub(super) struct Counts {
     pub blocks: Option<f64>,
     pub read_ms: Option<f64>,
     pub wal_records: Option<f64>,
+    pub wal_bytes: Option<f64>,
+    pub wal_images: Option<f64>,
 }
 
 #[derive(Clone, Debug)]
@@ -82,7 +87,16 @@ impl Counts {
             blocks: both(self.blocks, other.blocks),
             read_ms: both(self.read_ms, other.read_ms),
             wal_records: both(self.wal_records, other.wal_records),
+            wal_bytes: both(self.wal_bytes, other.wal_bytes),
+            wal_images: both(self.wal_images, other.wal_images),
         }
+    }
+
+    /// Those of its records alone. How many images it writes hangs on the checkpoints, which the model
+    /// has. An image can be smaller than its page, so where images are most of the WAL nothing is known.
+    pub fn record_bytes(&self) -> Option<f64> {
+        let bytes = self.wal_bytes? - PAGE_BYTES * self.wal_images.unwrap_or(0.0);
+        (bytes >= RECORD_BYTES_MIN * self.wal_records?).then_some(bytes)
     }
 
     pub fn time_ms(&self) -> f64 {
@@ -141,6 +155,8 @@ impl Snapshot {
             &["shared_blks_read"],
             &["shared_blk_read_time", "blk_read_time"],
             &["wal_records"],
+            &["wal_bytes"],
+            &["wal_fpi"],
         ]
         .map(|names| listing.column(names));
         let line = |row: &Row| {
@@ -148,7 +164,9 @@ impl Snapshot {
                 .iter()
                 .map(|it| it.map_or(Ok(None), |it| it.amount(row)))
                 .collect::<Result<_, _>>()?;
-            let [plans, plan_ms, rows, hits, reads, read_ms, wal_records] = amounts[..] else {
+            let [plans, plan_ms, rows, hits, reads, read_ms, wal_records, wal_bytes, wal_images] =
+                amounts[..]
+            else {
                 unreachable!("there is one for each column")
             };
             let (calls, level) = (calls.filled(row)?, listing.text(row, "toplevel"));
@@ -186,6 +204,8 @@ impl Snapshot {
                     blocks,
                     read_ms,
                     wal_records,
+                    wal_bytes,
+                    wal_images,
                 },
             })
         };

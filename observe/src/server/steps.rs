@@ -18,7 +18,7 @@ const ROWS_MAX: f64 = 1e10;
 const ROWS_ON_A_PAGE_MAX: f64 = 291.0;
 /// A look-up by key visits about so many pages. More rows than these are not replayed, but take their time.
 const PAGES_PER_LOOK_UP: f64 = 4.0;
-const READS_MAX: f64 = 4.0;
+const READS_MAX: f64 = 32.0;
 const WRITES_MAX: f64 = 2000.0;
 const PARTITIONS_MAX: u32 = 10_000;
 /// Fewer samples of a wait are chance.
@@ -176,7 +176,8 @@ impl Builder<'_> {
             let verb = if writes { file::Step::Update } else { file::Step::Read };
             steps.push(Step::new(verb(Rows { table, ..Rows::default() })));
         }
-        if let Some(ms) = job.per_call(|it| Some(it.exec_ms)).filter(|_| job.meaning.sleeps) {
+        let sleep_ms = job.per_call(|it| Some(it.exec_ms)).filter(|_| job.meaning.sleeps);
+        if let Some(ms) = sleep_ms.or((job.waiting_us > 0.0).then_some(job.waiting_us / 1e3)) {
             steps.push(Step::new(file::Step::Pause { ms: rounded(ms.min(3.6e6), 3) }));
         }
         steps.extend(job.meaning.notifies.then(|| Step::new(file::Step::Notify)));
@@ -206,6 +207,7 @@ impl Builder<'_> {
             block: sent.block,
             pause_ms: sent.pause_ms,
             gap_us: job.gap_us,
+            wal: job.wal(),
             steps,
         }
     }

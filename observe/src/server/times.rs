@@ -1,7 +1,7 @@
 //! Each statement's CPU time: its own with the waits taken out, and its share of what no entry counts.
 
 use pgcurve_experiment::base::statistics::median;
-use pgcurve_models::{HOT_ROWS_MAX, RUNNING};
+use pgcurve_models::{HOT_ROWS_MAX, RUNNING, StatementWal};
 
 use super::catalogue::Catalogue;
 use super::counters::Period;
@@ -18,6 +18,12 @@ const PLANNING_FROM: f64 = 1.5;
 const GAP_SAMPLES: f64 = 10.0;
 /// A gap within this factor of the shortest is a plain round trip.
 const SHORT_GAP_FACTOR: f64 = 3.0;
+/// Fewer records for each call are those of pruning, which the model does by itself.
+const WAL_RECORDS_MIN: f64 = 0.01;
+/// No writer computes for longer than this on each page that it visits, and few for over a tenth.
+const US_PER_PAGE_MAX: f64 = 1000.0;
+const US_PER_PAGE_USUAL: f64 = 100.0;
+const PAGES_PER_ROW: f64 = 4.0;
 
 /// One statement that clients send.
 #[derive(Clone, Debug, Default)]
@@ -33,6 +39,8 @@ pub(super) struct Job {
     pub cpu_us: Option<f64>,
     /// From its reply to the next statement of its block, if the application pauses there.
     pub gap_us: Option<f64>,
+    /// What has been taken out of its time as a wait of an unknown kind.
+    pub waiting_us: f64,
 }
 
 impl Job {
@@ -42,6 +50,23 @@ impl Job {
 
     pub fn per_call(&self, count: fn(&Counts) -> Option<f64>) -> Option<f64> {
         Some(count(self.counts.as_ref()?)? / self.calls())
+    }
+
+    pub fn wal(&self) -> Option<StatementWal> {
+        let all = self.per_call(|it| it.wal_records).filter(|&it| it >= WAL_RECORDS_MIN)?;
+        let (least, most) = StatementWal::RECORD_BYTES.into_inner();
+        let records = all.min(StatementWal::RECORDS_MAX);
+        let each = self.per_call(Counts::record_bytes).map(|it| (it / all).clamp(least, most));
+        Some(StatementWal { records, bytes: each.map(|bytes| bytes * records) })
+    }
+
+    /// The pages that a plain writer visits, if anything tells them.
+    fn pages_written(&self) -> Option<f64> {
+        let by_rows = || Some(PAGES_PER_ROW * self.per_call(|it| it.rows)?.max(1.0));
+        let is_plain = self.meaning.writes() && !self.meaning.calls_own_code();
+        let by_key = self.meaning.uses.len() == 1 && self.per_call(|it| it.rows) >= Some(0.5);
+        let counted = self.per_call(|it| it.blocks).filter(|&blocks| blocks > 0.0);
+        counted.or_else(|| by_rows().filter(|_| by_key)).filter(|_| is_plain)
     }
 
     /// It uses tables that its text does not name, as a function does.
@@ -171,6 +196,13 @@ impl Overhead {
             samples.is_some_and(Samples::names_statements),
             &evidence.catalogue,
         );
+        let sent = transactions.iter().flat_map(|it| &it.statements);
+        remarks.extend(sent.filter(|it| it.job.waiting_us > 0.0).take(1).map(|sent| {
+            format!(
+                "`{}` takes far longer than its pages need, and no samples tell why. That time is kept as a pause in the statement, as for any other like it. If it waits for locks, it will wait longer under more load: `capture` finds that out.",
+                super::draft::label(&sent.job.sql)
+            )
+        }));
         let idle_s = period.idle_in_transaction_s.or(samples.zip(period.seconds).map(
             |(samples, seconds)| {
                 seconds * samples.sessions(|state, _| state == State::InTransaction)
@@ -195,6 +227,12 @@ impl Overhead {
         let chores = period.top_level().filter(|it| it.meaning.kind == Kind::Maintenance);
         let chores_s: f64 = chores.map(|it| it.counts.time_ms() / 1e3).sum();
         let running_us = samples.and_then(|it| running_s(period, it)).map(|it| 1e6 * it / count);
+        // The samples see too few sessions run, so the measured time takes their place.
+        let all_us = load.backend_cpu_us.or(running_us).zip(period.seconds);
+        if let Some((us, seconds)) = all_us.filter(|_| samples.is_some()) {
+            let seen = load.waits.entry(RUNNING.to_owned()).or_default();
+            *seen = seen.max(us * count / seconds / 1e6);
+        }
         let outside =
             |all_us: f64| (all_us - 1e6 * chores_s / count - inside_us - planning_us).max(0.0);
         let us = load.backend_cpu_us.or(running_us).map(outside);
@@ -247,6 +285,13 @@ fn take_out_waits(transactions: &mut [Transaction], has_samples: bool, catalogue
         .filter(|job| job.meaning.writes())
         .filter_map(|job| Some(job.cpu_us? / pages(job)))
         .collect();
+    for job in calm.into_iter().filter(|_| !has_samples) {
+        let Some((us, pages)) = job.cpu_us.zip(job.pages_written()) else { continue };
+        if us > US_PER_PAGE_MAX * pages.max(PAGES_PER_ROW) {
+            let working_us = US_PER_PAGE_USUAL * pages;
+            (job.cpu_us, job.waiting_us) = (Some(working_us), us - working_us);
+        }
+    }
     for job in hot.into_iter().filter(|_| !rates.is_empty()) {
         job.cpu_us = job.cpu_us.map(|us| us.min(median(rates.iter().copied()) * pages(job)));
     }

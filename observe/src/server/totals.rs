@@ -1,9 +1,11 @@
-//! What the server has reported for each transaction, beside what the workload does.
+//! What the server has reported, beside what the workload does.
 
 use super::catalogue::Catalogue;
 use super::counters::Period;
+use super::draft::{Draft, DraftStatement};
 use super::hidden;
 use super::mix::Transaction;
+use super::statements::{Counts, Entry};
 
 const TOLERANCE: f64 = 0.15;
 /// For each statement.
@@ -18,55 +20,93 @@ pub struct Total {
     pub modelled: f64,
     /// A difference below this changes no capacity, or is only the lag of the counters.
     slack: f64,
+    /// Why the workload may have less of it.
+    excuse: Option<&'static str>,
 }
 
 impl Total {
-    pub fn disagrees(&self) -> bool {
+    fn new(what: &'static str, reported: f64, modelled: f64) -> Total {
+        Total { what, reported, modelled, slack: 0.0, excuse: None }
+    }
+
+    /// Only a run can tell how many the workload visits.
+    pub fn of_buffers(reported: f64, simulated: f64) -> Total {
+        let excuse = Some("the rest take their time, but no locks");
+        Total { excuse, ..Total::new("buffers", reported, simulated) }
+    }
+
+    fn is_off(&self) -> bool {
         (self.modelled - self.reported).abs() > (TOLERANCE * self.reported).max(self.slack)
+    }
+
+    pub fn disagrees(&self) -> bool {
+        self.is_off() && self.excuse.is_none()
+    }
+
+    pub fn excuse(&self) -> &'static str {
+        self.excuse.filter(|_| self.is_off() && self.modelled < self.reported).unwrap_or("")
     }
 }
 
-/// Those that the statistics give, and that need no run to find.
+fn entries(period: &Period) -> impl Iterator<Item = &Entry> {
+    period.top_level().chain(&period.elsewhere).filter(|it| it.is_sent())
+}
+
+pub(super) fn reported(period: &Period, count: impl Fn(&Counts) -> Option<f64>) -> f64 {
+    entries(period).filter_map(|it| count(&it.counts)).sum()
+}
+
+/// Those that the statistics give of statements, transactions and rows.
 pub(super) fn of(period: &Period, catalogue: &Catalogue, mix: &[Transaction]) -> Vec<Total> {
     let sent = || {
         mix.iter()
             .flat_map(|it| it.statements.iter().map(|sent| (&sent.job, it.count * sent.times)))
     };
-    let entries = || period.top_level().chain(&period.elsewhere).filter(|it| it.is_sent());
+    let statements: f64 = sent().map(|it| it.1).sum();
     let executing_ms =
         sent().map(|(job, calls)| calls * job.per_call(|it| Some(it.exec_ms)).unwrap_or(0.0));
     let mut totals = vec![
-        (
-            "statements",
-            Some(entries().map(|it| it.counts.calls).sum()),
-            sent().map(|it| it.1).sum(),
-        ),
-        ("ms of execution", Some(entries().map(|it| it.counts.exec_ms).sum()), executing_ms.sum()),
+        Total::new("statements", reported(period, |it| Some(it.calls)), statements),
+        Total::new("ms of execution", reported(period, |it| Some(it.exec_ms)), executing_ms.sum()),
     ];
+    let lagging = period.seconds.map_or(0.0, |seconds| LAG_S / seconds);
+    let of_backends = |what: &'static str, reported: f64, modelled: f64| Total {
+        slack: (SLACK * statements).max(lagging * modelled),
+        ..Total::new(what, reported, modelled)
+    };
     if period.elsewhere.is_empty() {
-        totals.push((
-            "transactions",
-            period.commits,
-            mix.iter().map(|it| it.count * it.commits()).sum(),
-        ));
-        let (counted, written) =
-            (catalogue.rows_written(), hidden::rows_written(sent(), catalogue));
+        let commits = mix.iter().map(|it| it.count * it.commits()).sum();
+        totals.push(of_backends("transactions", period.commits.unwrap_or(0.0), commits));
+        let by_table = [catalogue.rows_written(), hidden::rows_written(sent(), catalogue)];
         for (place, what) in
             ["rows inserted", "rows updated", "rows deleted"].into_iter().enumerate()
         {
-            let reported =
-                (!counted.is_empty()).then(|| counted.values().map(|it| it[place]).sum());
-            totals.push((what, reported, written.values().map(|it| it[place]).sum()));
+            let [counted, written] =
+                by_table.each_ref().map(|rows| rows.values().map(|it| it[place]).sum());
+            totals.push(of_backends(what, counted, written));
         }
     }
-    let statements: f64 = sent().map(|it| it.1).sum();
-    let lagging = period.seconds.map_or(0.0, |seconds| LAG_S / seconds);
-    let total = |(what, reported, modelled): (&'static str, Option<f64>, f64)| {
-        let slack = match what {
-            "statements" | "ms of execution" => 0.0,
-            _ => (SLACK * statements).max(lagging * modelled),
-        };
-        Some(Total { what, reported: reported.filter(|&it| it > 0.0)?, modelled, slack })
+    totals.retain(|it| it.reported > 0.0);
+    totals
+}
+
+/// These are of the finished draft, in which the long tail has been merged.
+pub(super) fn of_wal(period: &Period, draft: &Draft) -> Vec<Total> {
+    let in_all = |count: fn(&DraftStatement) -> Option<f64>| {
+        draft.count() * draft.mean(|it| count(it).unwrap_or(0.0))
     };
-    totals.into_iter().filter_map(total).collect()
+    let total = |what: &'static str, reported: f64, modelled: f64, each: f64| Total {
+        slack: each * SLACK * in_all(|_| Some(1.0)),
+        // The evicted statements are in the workload, and in no entry.
+        excuse: period.evictions.map(|_| ""),
+        ..Total::new(what, reported, modelled)
+    };
+    let records = reported(period, |it| it.wal_records);
+    let bytes = reported(period, Counts::record_bytes);
+    let mut totals = vec![
+        total("WAL records", records, in_all(|it| Some(it.wal?.records)), 1.0),
+        total("WAL bytes, without images", bytes, in_all(|it| it.wal?.bytes), bytes / records),
+    ];
+    totals.retain(|it| it.reported > 0.0);
+    totals
 }

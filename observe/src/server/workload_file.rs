@@ -2,15 +2,16 @@
 //! file stays short enough to edit.
 
 use pgcurve_experiment::base::files::ron_file;
-use pgcurve_models::{LockMode, RowMode};
+use pgcurve_models::{LockMode, RowMode, StatementWal};
 use serde::Serialize;
 
-const COMMENTS: [&str; 5] = [
+const COMMENTS: [&str; 6] = [
     "Written by `pgcurve import`. Change whatever you know better.",
     "The times are microseconds on the server's own cores, whose speed is `core_speed`. They leave",
     "out the waits, and the work on locks and pages that the model does by itself.",
     "A statement without times takes those that were counted for its like on real builds.",
     "A weight is how often the transaction ran. `among` is the number of rows that a step falls on.",
+    "`wal` is what the server counted for one call, without the images of pages.",
 ];
 /// A statement's steps share one line.
 const DEPTH: usize = 5;
@@ -66,7 +67,8 @@ sparse! {
         partition_execute_us: f64,
         times: Option<f64>,
         block: Option<u32>,
-        pause_ms: f64
+        pause_ms: f64,
+        wal: Option<StatementWal>
     }
     steps: Vec<Step>
 }

@@ -15,6 +15,8 @@ use super::{Asked, Kind, Meaning, expression, scrubbed};
 pub struct Script {
     /// Its file's name, without the folder.
     pub name: String,
+    /// What its transactions are called.
+    pub title: String,
     /// Its statements, other than BEGIN and COMMIT.
     pub commands: Vec<Command>,
     /// Meta-commands that change what runs, and that are not followed.
@@ -47,12 +49,15 @@ enum Line {
     Else,
     EndIf,
     StartPipeline,
+    SyncPipeline,
     EndPipeline,
 }
 
 struct Reader {
     script: Script,
     text: String,
+    /// The statement in `text` follows a `\;`.
+    is_joined: bool,
 }
 
 impl Script {
@@ -68,22 +73,21 @@ impl Script {
 
     pub fn of(name: &str, text: &str) -> Script {
         let (commands, unfollowed, asks, lines) = Default::default();
+        let title = name.rsplit_once('.').map_or(name, |it| it.0).to_owned();
         let (name, uses_scale) = (name.to_owned(), text.contains(":scale"));
-        let script = Script { name, commands, unfollowed, asks, uses_scale, lines };
-        let mut reader = Reader { script, text: String::new() };
+        let script = Script { name, title, commands, unfollowed, asks, uses_scale, lines };
+        let mut reader = Reader { script, text: String::new(), is_joined: false };
         for line in text.replace("\\\n", " ").lines() {
             reader.take(line);
         }
-        reader.end_statement();
-        let joining = text.contains("\\;").then(|| "the joining of statements by \\;".to_owned());
-        reader.script.unfollowed.extend(joining);
+        reader.end_statement(false);
         reader.script.unfollowed.dedup();
         reader.script
     }
 
-    /// Its name without the ending.
-    pub fn title(&self) -> &str {
-        self.name.rsplit_once('.').map_or(&self.name, |it| it.0)
+    /// Whether a transaction of this name is the script, or one of its branches.
+    pub fn has_named(&self, name: &str) -> bool {
+        name.strip_prefix(&self.title).is_some_and(|rest| rest.is_empty() || rest.starts_with(": "))
     }
 }
 
@@ -95,18 +99,18 @@ impl Reader {
             is_whole && found.last() == Some(&Token::Backslash) && !line[at + 1..].starts_with(';')
         };
         let command = line.match_indices('\\').take(20).find(is_command).map(|(at, _)| at);
-        for piece in line[..command.unwrap_or(line.len())].replace("\\;", ";").split_inclusive(';')
-        {
-            self.text.push_str(piece);
+        for piece in line[..command.unwrap_or(line.len())].split_inclusive(';') {
+            let joined = piece.strip_suffix("\\;");
+            self.text.push_str(&joined.map_or(piece.to_owned(), |start| format!("{start};")));
             if piece.ends_with(';')
                 && matches!(tokens(&self.text), (found, true) if found.last() == Some(&Token::SemiColon))
             {
-                self.end_statement();
+                self.end_statement(joined.is_some());
             }
         }
         self.text.push('\n');
         if let Some(at) = command {
-            self.end_statement();
+            self.end_statement(false);
             self.obey(&line[at + 1..].split_whitespace().collect::<Vec<&str>>());
         }
     }
@@ -137,14 +141,23 @@ impl Reader {
             ("endif", _) => Line::EndIf,
             ("startpipeline", _) => Line::StartPipeline,
             ("endpipeline", _) => Line::EndPipeline,
-            ("gset" | "aset" | "syncpipeline", _) => return,
+            ("syncpipeline", _) => Line::SyncPipeline,
+            ("gset" | "aset", _) => return,
             ("shell" | "setshell", _) => return unfollowed.push(format!("\\{command}")),
             _ => return unfollowed.push("an unknown meta-command".to_owned()),
         };
         self.script.lines.push(line);
     }
 
-    fn end_statement(&mut self) {
+    /// Statements that `\;` joins go in one round trip, as those of a pipeline do.
+    fn end_statement(&mut self, joins_next: bool) {
+        let was_joined = std::mem::replace(&mut self.is_joined, joins_next);
+        self.script.lines.extend((joins_next && !was_joined).then_some(Line::StartPipeline));
+        self.add_statement();
+        self.script.lines.extend((was_joined && !joins_next).then_some(Line::EndPipeline));
+    }
+
+    fn add_statement(&mut self) {
         let (sql, script) = (std::mem::take(&mut self.text), &mut self.script);
         let (found, meaning) = (tokens(&sql).0, Meaning::of(&sql));
         script.asks.extend(meaning.asks);

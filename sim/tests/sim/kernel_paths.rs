@@ -184,3 +184,45 @@ fn a_remote_client_pays_nothing_for_the_servers_hypervisor() {
     (costs.guest, costs.guest_unassisted, costs.guest_unassisted_factor) = (1.0, 1.0, 2.0);
     assert_near(round_trip(costs, Transport::Network, Remote, 20), 20.0 * 20_000.0, 0.01);
 }
+
+#[test]
+fn loops_gain_less_from_a_second_thread_even_if_it_comes_and_goes_in_their_midst() {
+    let mut costs = plain_costs();
+    (costs.smt_yield, costs.smt_loop_share) = (1.6, 5.0 / 12.0);
+    let topology = Topology { threads_per_core: 2, ..Topology::flat(1, 1) };
+    let mut simulation = simulation(topology, costs);
+    let looping = start(&mut simulation, Pinned(0), async |cpu| cpu.compute_in_loops(3000.0));
+    let plain = start(&mut simulation, Pinned(1), async |cpu| {
+        cpu.sleep(Time::ns(1000.0), Reason::SPIN).await;
+        cpu.compute(1280.0);
+    });
+    simulation.run().unwrap();
+    // Side by side, plain code takes 1.25 times as long, and loops 1.6 times.
+    assert_near(plain.get(), 1000.0 + 1600.0, 1e-3);
+    assert_near(looping.get(), 1000.0 + 1600.0 + 1000.0, 1e-3);
+}
+
+#[test]
+fn an_old_kernel_wakes_the_sleepers_of_one_semaphore_set_in_turn() {
+    let last_post_ns = |year: f64| {
+        let mut costs = plain_costs();
+        (costs.semop_ns, costs.task_lines, costs.kernel_year) = (10_000.0, 1.0, year);
+        costs.idle_clock = 1.0;
+        let mut simulation = simulation(Topology::flat(1, 8), costs);
+        simulation.computer().use_system_v_semaphores();
+        let ends = [0, 1, 2, 3].map(|pair| {
+            let semaphore = simulation.computer().semaphore(0);
+            start(&mut simulation, Pinned(pair), async move |cpu| {
+                cpu.wait(semaphore, Reason::SPIN).await
+            });
+            start(&mut simulation, Pinned(4 + pair), async move |cpu| {
+                cpu.compute(1e6);
+                cpu.post(semaphore).await;
+            })
+        });
+        simulation.run().unwrap();
+        ends.iter().map(|end| end.get() - 1e6).fold(0.0, f64::max)
+    };
+    assert_near(last_post_ns(2016.0), 10_000.0, 0.05);
+    assert_near(last_post_ns(2011.0), 40_000.0, 0.05);
+}

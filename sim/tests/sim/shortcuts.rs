@@ -75,9 +75,9 @@ fn a_parked_spinner_gives_up_when_a_polling_one_would() {
 }
 
 /// Another socket writes 40 words that lie 32 bytes apart, and then they are scanned.
-fn scan_ns(overlap: f64, stepwise: bool) -> f64 {
+fn scan_ns(overlap: f64, link_ns: f64, stepwise: bool) -> f64 {
     let mut costs = plain_costs();
-    costs.scan_overlap = overlap;
+    (costs.scan_overlap, costs.link_ns) = (overlap, link_ns);
     let mut simulation = simulation(Topology::flat(2, 1), costs);
     if stepwise {
         simulation.disturb(0.0, Time::us(1.0));
@@ -106,8 +106,14 @@ fn scan_ns(overlap: f64, stepwise: bool) -> f64 {
 
 #[test]
 fn a_bulk_scan_costs_what_its_loads_would_over_the_overlap() {
-    assert_near(scan_ns(1.0, false), scan_ns(1.0, true), 0.02);
-    assert_near(scan_ns(4.0, false), scan_ns(1.0, true) / 4.0, 0.02);
+    assert_near(scan_ns(1.0, 0.0, false), scan_ns(1.0, 0.0, true), 0.02);
+    assert_near(scan_ns(4.0, 0.0, false), scan_ns(1.0, 0.0, true) / 4.0, 0.02);
+}
+
+#[test]
+fn a_scan_does_not_queue_behind_its_own_misses_on_a_link_that_keeps_up() {
+    assert_near(scan_ns(1.0, 30.0, false), scan_ns(1.0, 30.0, true), 0.02);
+    assert_near(scan_ns(2.0, 30.0, false), scan_ns(2.0, 0.0, false), 0.02);
 }
 
 /// Sixteen threads take turns at adding to a hot word and to one of many quiet ones. Returns the

@@ -42,7 +42,8 @@ impl Axis {
         let steps =
             (-2..).flat_map(|power| [1.0, 2.0, 5.0].map(|it| it * libm::exp10(power.into())));
         let step = steps.take(60).find(|step| (high - low) / step <= STEPS_MAX).unwrap_or(1.0);
-        let first = (low / step).ceil() as i32;
+        // A band that reaches well below zero gets a tick there.
+        let first = (low / step).round() as i32;
         let tick = |count: i32| match step * f64::from(count) {
             0.0 => (0.0, "0".to_owned()),
             gain => (gain, format!("{:+.0}%", 100.0 * gain)),
@@ -52,7 +53,7 @@ impl Axis {
             label: label.to_owned(),
             ticks: (first..=(high / step).ceil() as i32).map(tick).collect(),
             logarithmic: false,
-            start: low - margin,
+            start: (low - margin).min(step * f64::from(first)),
             end: (high + margin).max(step * (high / step).ceil()),
         }
     }

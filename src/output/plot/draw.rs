@@ -180,12 +180,12 @@ impl<B: DrawingBackend> Canvas<'_, B> {
 
     fn guide(&self, Guide { text, is_level, at }: &Guide) -> io::Result<()> {
         let ((across, down), Frame { left, top, right, bottom }) = (self.at(*at, *at), self.frame);
-        let (ends, label) = match is_level {
-            true => ([(left, down), (right, down)], (left + 8.0, down - 14.0)),
-            false => ([(across, top), (across, bottom)], (across + 8.0, bottom - 14.0)),
+        let (ends, label, side) = match is_level {
+            true => ([(left, down), (right, down)], (right - 8.0, down + 14.0), HPos::Right),
+            false => ([(across, top), (across, bottom)], (across + 8.0, bottom - 14.0), HPos::Left),
         };
         self.stroke(&ends, Look { colour: GUIDE, dash: Some(6.0), ..Look::of(0) })?;
-        self.pen.text(text, label, FOOTNOTE_SIZE, GREY, HPos::Left)
+        self.pen.text(text, label, FOOTNOTE_SIZE, GREY, side)
     }
 
     fn styled(&self) -> impl Iterator<Item = (&Series, Look)> {

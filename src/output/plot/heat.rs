@@ -20,7 +20,7 @@ const LOSES: RGBColor = RGBColor(0xd5, 0x5e, 0x00);
 const UNDECIDED: RGBColor = RGBColor(0xf1, 0xf1, 0xf1);
 /// A ratio of this logarithm gets the full colour.
 const FULL_COLOUR: f64 = 0.4;
-const KEY: &str = "Gain in percent. Blue wins and orange loses. Grey is unsure or under 1%, and = changes no step. Simulated, not measured.";
+const KEY: &str = "Gain in percent. Blue wins and orange loses, the more so the darker. Grey is unsure or under 1%, and = never reaches the change. Simulated, not measured.";
 
 pub struct HeatMap<'a> {
     pub map: &'a Map,

@@ -47,6 +47,19 @@ pub(super) fn next(cpus: &[u32], tried: &BTreeMap<usize, &Capacity>, load: f64) 
     Some(guess.clamp(last + 1, cpus.len()).min(cpus.len() - 1)).filter(|&place| place > last)
 }
 
+/// A larger size that has not been tried, and costs less than any that carries the load.
+pub(super) fn cheaper(
+    prices: &[Option<f64>],
+    tried: &BTreeMap<usize, &Capacity>,
+    load: f64,
+) -> Option<usize> {
+    let carrying = || tried.iter().filter(|it| it.1.carries(load)).map(|it| *it.0);
+    let lowest = carrying().filter_map(|place| prices[place]).fold(f64::INFINITY, f64::min);
+    let untried = (carrying().next()?..prices.len()).filter(|place| !tried.contains_key(place));
+    let priced = untried.filter_map(|place| Some((place, prices[place]?)));
+    priced.filter(|it| it.1 < lowest).min_by(|a, b| a.1.total_cmp(&b.1)).map(|it| it.0)
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;
@@ -72,6 +85,16 @@ mod tests {
         assert_eq!(tried(|cpus| 100.0 * cpus, 1000.0), [1, 16, 8]);
         assert_eq!(tried(|cpus| 100.0 * cpus, 10.0), [1]);
         assert_eq!(tried(|cpus| 10.0 * cpus * cpus, 500.0), [1, 64, 48, 32, 16, 8, 4]);
+    }
+
+    #[test]
+    fn a_larger_size_is_tried_if_it_is_cheaper_or_has_the_only_price() {
+        let enough = Capacity { range: (10.0, 20.0), ..Capacity::default() };
+        let next =
+            |prices: [Option<f64>; 3]| cheaper(&prices, &BTreeMap::from([(0, &enough)]), 5.0);
+        assert_eq!(next([Some(2.0), Some(3.0), Some(1.0)]), Some(2));
+        assert_eq!(next([None, Some(3.0), Some(4.0)]), Some(1));
+        assert_eq!(next([Some(1.0), Some(3.0), None]), None);
     }
 
     #[test]

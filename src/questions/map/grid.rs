@@ -20,8 +20,7 @@ const MACHINES: [(&str, &str); 5] = [
     ("graviton-64", "ARM"),
 ];
 /// Clients for each CPU. There is always at least one.
-const LOADS: [(&str, f64); 4] =
-    [("1 client", 0.0), ("1/4 a CPU", 0.25), ("1 a CPU", 1.0), ("4 a CPU", 4.0)];
+const LOADS: [(&str, f64); 4] = [("1", 0.0), ("CPUs / 4", 0.25), ("CPUs", 1.0), ("CPUs x 4", 4.0)];
 const HOT_ROWS: &str = STANDARD[2].name;
 /// As developers run a benchmark, so that neither the planner nor the disk hides the patch.
 const CONDITIONS: [(&str, &str); 4] =
@@ -128,8 +127,8 @@ impl Grid {
             builds: [0, 1].map(|build| scenario.variants[build].in_words()),
             machines: plans.iter().zip(&machines).map(heading).collect(),
             workloads,
-            loads: match has_counts {
-                true => scenario.clients.iter().map(u32::to_string).collect(),
+            loads: match plans.iter().all(|plan| plan.clients == plans[0].clients) {
+                true => plans[0].clients.iter().map(u32::to_string).collect(),
                 false => LOADS.iter().map(|load| load.0.to_owned()).collect(),
             },
             looks: looks(if options.runs.is_some() { scenario.runs } else { most })?,

@@ -8,6 +8,8 @@ pub(super) struct Entry {
     pub workload: &'static str,
     pub set: &'static [(&'static str, &'static str)],
     pub idle: u32,
+    /// The first release whose real builds can run it.
+    pub since: &'static str,
 }
 
 const fn entry(
@@ -15,7 +17,7 @@ const fn entry(
     workload: &'static str,
     set: &'static [(&'static str, &'static str)],
 ) -> Entry {
-    Entry { name, workload, set, idle: 0 }
+    Entry { name, workload, set, idle: 0, since: "11" }
 }
 
 /// Every map has these.
@@ -28,7 +30,7 @@ pub(super) const STANDARD: [Entry; 3] = [
 /// Each is tried once, and joins the map if the patch matters in it.
 pub(super) const FURTHER: [Entry; 11] = [
     entry("lock manager", "partition-join", &[("scale", "10"), ("partitions", "10")]),
-    entry("many partitions", "partition-join-100", &[("scale", "10")]),
+    entry("many partitions", "partition-join", &[("scale", "10"), ("partitions", "100")]),
     entry("joins", "star-join", &[]),
     entry("WAL insertion", "wal-heavy", &[]),
     entry("bulk inserts", "batch-insert", &[]),
@@ -36,7 +38,7 @@ pub(super) const FURTHER: [Entry; 11] = [
     entry("subtransactions", "savepoints", &[]),
     entry("buffer replacement", "select-only", &[("scale", "300"), ("shared_buffers", "128MB")]),
     entry("hot pages", "select-only", &[("scale", "1")]),
-    entry("pipelines", "pipelined-select", &[("scale", "1")]),
+    Entry { since: "14", ..entry("pipelines", "pipelined-select", &[("scale", "1")]) },
     Entry { idle: 2000, ..entry("idle connections", "simple-update", &[("scale", "300")]) },
 ];
 

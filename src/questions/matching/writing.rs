@@ -132,13 +132,13 @@ pub fn report(imported: &Imported, matched: &Matched, scenario: &Scenario) -> St
         0..0,
     );
     let gaps = gap_sentences(imported).join("\n  ");
-    let parts = [opening, mix.to_string()].into_iter().chain(totals(imported));
+    let parts = [opening, mix.to_string()].into_iter().chain(totals(imported, matched));
     Vec::from_iter(parts.chain([found.to_string(), gaps])).join("\n\n")
 }
 
-fn totals(imported: &Imported) -> Option<String> {
+fn totals(imported: &Imported, matched: &Matched) -> Option<String> {
     let row = |total @ &Total { what, reported, modelled, .. }: &Total| {
-        let remark = if total.disagrees() { "disagrees" } else { "" };
+        let remark = if total.disagrees() { "disagrees" } else { total.excuse() };
         vec![
             what.to_owned(),
             grouped(reported.round()),
@@ -146,9 +146,11 @@ fn totals(imported: &Imported) -> Option<String> {
             remark.to_owned(),
         ]
     };
+    let buffers = (imported.buffers > 0.0)
+        .then(|| Total::of_buffers(imported.buffers, matched.buffers * imported.draft.count()));
     let table = TextTable::new(
-        &["in all", "reported", "in the workload", ""],
-        imported.totals.iter().map(row),
+        &["in all", "reported", "simulated", ""],
+        imported.totals.iter().chain(&buffers).map(row),
         1..3,
     );
     (!imported.totals.is_empty()).then(|| table.to_string())

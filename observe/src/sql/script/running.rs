@@ -114,9 +114,20 @@ impl Script {
                 (Line::Else, Some(branch)) => *branch = (!branch.1, true),
                 (Line::EndIf, _) => _ = branches.pop(),
                 _ if !runs => {}
-                // In a pipeline it takes no round trip, and so needs no block.
-                (Line::Begin, _) => next.block = next.pipeline.is_none().then_some(number),
-                (Line::End, _) => next.block = None,
+                (Line::Begin, _) => next.block = Some(number),
+                (Line::End, _) => {
+                    // A block within one pipeline takes no round trip, and so is sent as none.
+                    let ended = next.block.take();
+                    if ended.is_some() && next.pipeline.is_some() && next.pipeline < ended {
+                        let own = sendings.iter_mut().filter(|it| it.block == ended);
+                        own.for_each(|it| it.block = None);
+                    }
+                    // What follows commits by itself, which here takes a round trip of its own.
+                    next.pipeline = next.pipeline.and(Some(number));
+                }
+                (Line::SyncPipeline, _) if next.block.is_none() => {
+                    next.pipeline = next.pipeline.and(Some(number))
+                }
                 (Line::StartPipeline, _) => next.pipeline = Some(number),
                 (Line::EndPipeline, _) => next.pipeline = None,
                 (Line::Set(name, value), _) => {
@@ -203,6 +214,26 @@ mod tests {
             [(false, 0.0, None), (true, 2.0, Some(4)), (false, 0.0, None)]
         );
         assert_eq!((path.server_transactions(), script.unfollowed.len()), (3, 0));
+    }
+
+    #[test]
+    fn joined_statements_share_a_round_trip_and_each_block_of_a_pipeline_commits() {
+        let shape = |text: &str| {
+            let path = Script::of("s", text).paths(1).0.remove(0);
+            let is_one =
+                |a: &Sending, b: &Sending| a.pipeline.is_some() && a.pipeline == b.pipeline;
+            let blocks = path.sendings.iter().filter(|it| it.block.is_some()).count();
+            (path.sendings.chunk_by(is_one).count(), path.server_transactions(), blocks)
+        };
+        assert_eq!(shape("SELECT 1 \\; SELECT '\\;' \\;\nSELECT 3;\nSELECT 4;"), (2, 2, 0));
+        assert_eq!(shape("BEGIN \\; SELECT 1 \\; SELECT 2 \\; COMMIT;"), (1, 1, 0));
+        assert_eq!(shape("BEGIN \\; SELECT 1;\nSELECT 2 \\; COMMIT;"), (2, 1, 2));
+        let two = "BEGIN; SELECT 1; SELECT 2; END; BEGIN; SELECT 3; END;";
+        assert_eq!(shape(&format!("\\startpipeline\n{two}\n\\endpipeline")).1, 2);
+        assert_eq!(
+            shape("\\startpipeline\nSELECT 1;\n\\syncpipeline\nSELECT 2;\n\\endpipeline").1,
+            2
+        );
     }
 
     #[test]

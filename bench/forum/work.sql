@@ -1,0 +1,1 @@
+DELETE FROM "jobs" WHERE "id" = (SELECT "id" FROM "jobs" ORDER BY "id" LIMIT 1 FOR UPDATE SKIP LOCKED) RETURNING "post_id";

@@ -1,0 +1,1 @@
+CREATE TABLE log (n int, filler char(168));

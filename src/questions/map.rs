@@ -125,12 +125,14 @@ impl Mapper<'_> {
         let Estimate { gain, interval, verdict, .. } = self.estimator.of_runs(&patch, &base);
         let interval = interval.unwrap_or((gain, gain));
         let is_steady = base.iter().chain(&patch).all(|run| self.is_steady(run));
+        let releases = plan.builds.each_ref().map(|it| it.postgres.as_str());
+        let widths = self.grid.scenario.widths.of_gain(releases);
         Ok(Cell {
             clients,
             base_tps: median(base.iter().map(Measurement::tps)),
             gain,
             interval,
-            range: spanning(self.grid.scenario.widths.gain.around(gain), interval),
+            range: spanning(widths.around(gain), interval),
             verdict: match (is_steady, is_same) {
                 (false, _) => Verdict::NoSteadyState,
                 (true, true) => Verdict::NoDetectableDifference,

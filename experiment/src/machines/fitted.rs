@@ -70,6 +70,16 @@ pub struct Widths {
     /// The same once each curve is scaled to its lowest point.
     pub calibrated: BTreeMap<Conditions, f64>,
     pub gain: GainWidths,
+    /// Two releases differ in much that the model lacks. Without it, they have those of a patch.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub gain_of_release: Option<GainWidths>,
+}
+
+impl Widths {
+    /// Between two variants with these releases.
+    pub fn of_gain(&self, [one, other]: [&str; 2]) -> GainWidths {
+        self.gain_of_release.filter(|_| one != other).unwrap_or(self.gain)
+    }
 }
 
 pub fn curve_key(study: &str, variant: &str) -> String {

@@ -156,7 +156,8 @@ pub fn of_gain(
     if one.machine.processor == other.machine.processor
         && one.machine.topology == other.machine.topology
     {
-        let (low, high) = scenario.widths.as_ref()?.gain.around(gain);
+        let widths = scenario.widths.as_ref()?.of_gain([&one.postgres, &other.postgres]);
+        let (low, high) = widths.around(gain);
         (range, width) = ((low.max(range.0), high.min(range.1)), 0.0);
     }
     // Two instances may land on two processors, even in one series.

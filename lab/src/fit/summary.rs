@@ -30,7 +30,7 @@ pub struct Summary {
 
 impl Summary {
     pub fn file_text(&self) -> String {
-        ron_file(&["Written by `make fit`. docs/fitting.md explains it."], "", &self.fitted, 3)
+        ron_file(&["Written by `make fit`. docs/accuracy.md explains it."], "", &self.fitted, 3)
     }
 }
 

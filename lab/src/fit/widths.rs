@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use pgcurve_experiment::base::numbers::rounded;
-use pgcurve_experiment::base::statistics::{equal_shares, median, weighted_quantile};
+use pgcurve_experiment::base::statistics::{equal_shares, weighted_quantile};
 use pgcurve_experiment::machines::fitted::{Conditions, Widths};
 use pgcurve_experiment::machines::gain_widths::GainWidths;
 use pgcurve_sim::REACH;
@@ -12,6 +12,7 @@ use super::library::{Library, Spot};
 use super::runs::Outcome;
 
 const COVERAGE: f64 = 0.9;
+const MEDIAN_DEVIATIONS: f64 = 0.6745;
 
 /// Errors are the logarithms of simulated over measured.
 pub struct BlindError {
@@ -24,6 +25,8 @@ pub struct BlindError {
     calibrated: Option<f64>,
     /// The logarithms of its simulated and its measured gain over the earlier build.
     gains: Option<(f64, f64)>,
+    /// That build is of the same release.
+    is_patch: bool,
     /// Its study judges throughputs, and not gains alone.
     pub is_headline: bool,
 }
@@ -57,6 +60,9 @@ impl BlindError {
             error,
             calibrated: (spot != lowest).then(|| error - error_at(lowest)),
             gains: library.earlier(spot).map(gains),
+            is_patch: library.earlier(spot).is_some_and(|(earlier, _)| {
+                library.variant(earlier.curve).postgres == variant.postgres
+            }),
             is_headline,
         }
     }
@@ -87,22 +93,33 @@ pub fn widths_of(errors: &[&BlindError]) -> Widths {
         };
         all.into_iter().filter_map(under).collect()
     };
+    let pairs = |are_patches: bool| {
+        let own = errors.iter().filter(|error| error.is_patch == are_patches);
+        Vec::from_iter(own.filter_map(|error| error.gains))
+    };
+    let (patches, releases) = (pairs(true), pairs(false));
+    // A patch that changes nothing shows only the noise of single measurements, so half of those
+    // errors set the floor, as if they were normal. Two releases really differ.
+    let patch_floor = unchanged_within(&patches, 0.5) * REACH / MEDIAN_DEVIATIONS;
     Widths {
         blind: by_conditions(|error| Some(error.error)),
         calibrated: by_conditions(|error| error.calibrated),
-        gain: gain_widths_of(&Vec::from_iter(errors.iter().filter_map(|error| error.gains))),
+        gain: gain_widths_of(&patches, patch_floor),
+        gain_of_release: Some(gain_widths_of(&releases, unchanged_within(&releases, COVERAGE))),
     }
 }
 
-/// The floor comes from the pairs in which the model sees next to no change. Half of their errors
-/// set it, as if they were normal, because the others are mostly the noise of single measurements.
-/// The factors then hold nine in ten of the larger gains.
-fn gain_widths_of(pairs: &[(f64, f64)]) -> GainWidths {
+/// The error that a share of the pairs stay within, of those in which the model sees next to no change.
+fn unchanged_within(pairs: &[(f64, f64)], share: f64) -> f64 {
     const NO_CHANGE: f64 = 0.03;
-    const LARGE: f64 = 0.1;
-    const MEDIAN_DEVIATIONS: f64 = 0.6745;
     let unchanged = pairs.iter().filter(|pair| pair.0.abs() < NO_CHANGE);
-    let floor = median(unchanged.map(|pair| (pair.1 - pair.0).abs())) * REACH / MEDIAN_DEVIATIONS;
+    weighted_quantile(unchanged.map(|pair| ((pair.1 - pair.0).abs(), 1.0)), share)
+        .unwrap_or(NO_CHANGE)
+}
+
+/// With the floor, its factors hold nine in ten of the larger gains.
+fn gain_widths_of(pairs: &[(f64, f64)], floor: f64) -> GainWidths {
+    const LARGE: f64 = 0.1;
     let factor = |share: f64, slack: f64| {
         let large = pairs.iter().filter(|pair| pair.0.abs() >= LARGE);
         let needed = large.map(|(own, real)| ((real * own.signum() + slack) / own.abs(), 1.0));

@@ -163,7 +163,9 @@ fn generated_loads_keep_their_time_and_their_updates() {
 
         let desk = Desk::new();
         desk.write("pss.csv", csv);
-        let (_, text) = imported(&desk, &format!("pss.csv --interval {SECONDS}"));
+        // A workload's times are those of a core alone, so they are less than a shared core reports.
+        let (_, text) =
+            imported(&desk, &format!("pss.csv --interval {SECONDS} --set threads_per_core=1"));
         assert!(text.len() < 2000 + 500 * count as usize, "{} bytes for {count}", text.len());
         desk.succeed("run x.ron --runs 1 --set transactions=200");
         let variant = &desk.json()["scenario"]["variants"][0];

@@ -119,7 +119,7 @@ fn a_setting_that_cannot_act_says_so() {
             "--set client_location=remote --set client_transport=tcp",
             "client_transport does nothing",
         ),
-        ("--postgres 13,14", "planners, executors and I/O"),
+        ("--postgres 13,14", "Better plans and faster I/O are left out"),
     ] {
         let printed =
             Desk::new().succeed(&format!("run --machine milan-2 --clients 2 {SHORT} {options}"));

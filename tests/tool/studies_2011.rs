@@ -29,9 +29,9 @@ fn the_points_that_were_not_fitted_are_predicted_well() {
     assert_eq!((with_role("fitted").count(), with_role("predicted").count()), (8, 28));
     assert!(with_role("fitted").all(|row| on_fitted_curves(&row)));
     assert_within("median error", median(with_role("predicted").map(error).collect()), 0.0..=0.10);
-    let on_scoreboard = [("9.1 serializable", "8"), ("9.1 repeatable-read", "32")];
-    let is_missed = |row: &Row| on_scoreboard.contains(&(&row["variant"], &row["clients"]));
-    for row in with_role("predicted").filter(|row| !is_missed(row)) {
+    let is_on_scoreboard =
+        |row: &Row| row["variant"] == "9.1 serializable" && row["clients"] == "8";
+    for row in with_role("predicted").filter(|row| !is_on_scoreboard(row)) {
         let what = format!("the error of {} at {}", row["variant"], row["clients"]);
         assert_within(&what, error(row), 0.0..=0.30);
     }

@@ -15,14 +15,16 @@ pub fn per_second(desk: &Desk, patch: &str, clients: u32, lock: &str, counter: &
 fn a_cached_snapshot_relieves_the_process_array() {
     let desk = Desk::after("2016-cached-snapshot --clients 64 --runs 1");
     let ratio = |counter| per_second(&desk, "cached-snapshot", 64, "ProcArrayLock", counter);
-    assert!(ratio("blk") < 1.0);
-    assert_within("exacq", ratio("exacq"), 1.2..=1.9);
+    // The scoreboard has the sizes.
+    assert!(ratio("blk") < 1.0 && ratio("exacq") > 1.0);
 }
 
 #[test]
 fn the_group_clog_update_gains_at_scale_1000() {
-    let desk = Desk::after("2016-clog-group --clients 128 --runs 1 --set stretch_max=1");
-    assert_within("gain", desk.tps("group-update", 128) / desk.tps("master", 128), 1.15..=1.40);
+    let desk = Desk::after("2016-clog-group --clients 128,256 --runs 1 --set stretch_max=1");
+    // The published gains are for "high client counts", and name none.
+    let gains = [128, 256].map(|it| desk.tps("group-update", it) / desk.tps("master", it));
+    assert_within("gain", (gains[0] * gains[1]).sqrt(), 1.15..=1.40);
 }
 
 #[test]

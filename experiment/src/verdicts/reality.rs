@@ -12,8 +12,9 @@ use crate::results::{PointResult, ScenarioRecord};
 const SHOWN_FROM: f64 = 0.01;
 const JUDGED_FROM: f64 = 0.15;
 const RATIO_MAX: f64 = 2.0;
-/// A sampler gets a CPU more easily when one is free, and so may see only a third of those that run.
-const RUNNING_SEEN_MIN: f64 = 1.0 / 3.0;
+/// Samples tell the running sessions badly: the sampler gets a CPU more easily when one is free, and
+/// counts those that only wait for one. The workload's times come from better counters.
+const RUNNING_RATIO_MAX: f64 = 3.0;
 /// Chance does not double or halve a count of so many samples.
 const SAMPLES_MIN: f64 = 50.0;
 
@@ -50,11 +51,10 @@ pub fn of(scenario: &ScenarioRecord, points: &[PointResult]) -> Option<Reality> 
     for (event, wait) in &mut waits {
         let (seen, made) = sums(&|other| family_of(other) == family_of(event));
         let is_telling = observed.polls.is_none_or(|polls| polls * seen.max(made) >= SAMPLES_MIN);
-        let may_be_unseen = event == RUNNING && (RUNNING_SEEN_MIN * made..made).contains(&seen);
+        let ratio_max = if event == RUNNING { RUNNING_RATIO_MAX } else { RATIO_MAX };
         wait.disagrees = is_telling
-            && !may_be_unseen
             && share((seen, made)) >= JUDGED_FROM
-            && seen.max(made) > RATIO_MAX * seen.min(made);
+            && seen.max(made) > ratio_max * seen.min(made);
     }
     let mut waits: Vec<Wait> =
         waits.into_values().filter(|it| share((it.observed, it.simulated)) >= SHOWN_FROM).collect();

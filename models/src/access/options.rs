@@ -9,6 +9,7 @@ use crate::locks::lock_manager::{TUPLE_WAIT, XID_WAIT};
 use crate::locks::ssi::SSI;
 use crate::process::shmem::Setup;
 use crate::storage::tables::ROW_LOCKS;
+use crate::wal::UNLOGGED_TABLES;
 use crate::xact::proc_array::DENSE_XIDS;
 use crate::xact::subtrans::CSN_SNAPSHOTS;
 
@@ -133,6 +134,7 @@ pub(crate) struct AccessOptions {
     pub locks: LockOptions,
     pub growth: GrowthOptions,
     pub is_standby: bool,
+    pub writes_wal: bool,
 }
 
 impl AccessOptions {
@@ -163,6 +165,7 @@ impl AccessOptions {
             locks: LockOptions::new(settings),
             growth: GrowthOptions::new(setup),
             is_standby: setup.is_standby,
+            writes_wal: !setup.is_standby && !settings.on(&UNLOGGED_TABLES),
         }
     }
 }

@@ -246,7 +246,7 @@ impl<'a> Session<'a> {
             self.access.take_snapshot().await;
         }
         work_amid!(uses, me, half_ns, executing_loops);
-        let wal = statement.wal.filter(|_| !self.access.options.is_standby);
+        let wal = statement.wal.filter(|_| self.access.options.writes_wal);
         wal.into_iter().for_each(|wal| self.access.open_quota(wal));
         for (number, step) in steps.iter().enumerate() {
             let mut place = self.planned.get(number).copied().flatten();

@@ -5,7 +5,6 @@ use super::{Pick, Rows, Statement, Step, Transaction, Workload};
 use crate::base::mechanism::{Change, Condition, Mechanism, Need, Remedy};
 use crate::base::settings::SettingKind::{Switch, Whole};
 use crate::base::settings::{Setting, Settings, settings};
-use crate::wal::UNLOGGED_TABLES;
 
 settings! {
     HOT_ROW_COPIES = Setting::new(
@@ -162,7 +161,7 @@ impl Workload {
                 self.transactions.iter().map(|it| self.shortened(it, settings)).collect();
         }
         let (copies, prunes) = (settings.whole(&HOT_ROW_COPIES), settings.on(&PRUNE_PARTITIONS));
-        let writes_less = settings.on(&UNLOGGED_TABLES) || !settings.on(&SECONDARY_INDEXES);
+        let writes_less = !settings.on(&SECONDARY_INDEXES);
         for statement in changed.transactions.iter_mut().flat_map(|it| &mut it.statements) {
             statement.wal.take_if(|_| writes_less);
             for_each_step_mut(&mut statement.steps, &mut |step| {

@@ -141,16 +141,13 @@ def predicted_capacity(load: Load, rate: float) -> tuple[float, str]:
     printed += output_of(
         [str(PGCURVE), "import", str(folder), f"--machine={machine}", f"--out={scenario}"]
     )
-    printed += output_of(
-        [str(PGCURVE), "capacity", scenario, f"--p99={PROMISE_MS}ms", f"--out={folder}-results"]
-    )
+    # The measurement keeps the connections of the capture, and does not take the best pool.
+    question = [scenario, f"--p99={PROMISE_MS}ms", f"--clients={load.connections}"]
+    printed += output_of([str(PGCURVE), "capacity", *question, f"--out={folder}-results"])
     (OUT / f"{load.name}.txt").write_text(printed)
     with open(f"{folder}-results/capacity.csv") as table:
-        limit = next(csv.DictReader(table))["limit"]
-    # The measurement keeps the connections of the capture, and does not take the best pool.
-    with open(f"{folder}-results/headroom.csv") as table:
-        carried = next(csv.DictReader(table))["connections_rate"]
-    return float(carried), FAMILIES.get(limit, limit)
+        found = next(csv.DictReader(table))
+    return float(found["rate"]), FAMILIES.get(found["limit"], found["limit"])
 
 
 def totals(load: Load) -> dict[str, float]:

@@ -1,4 +1,4 @@
-//! One fit of the costs that all machines share, to all studies at once. docs/fitting.md has the method.
+//! One fit of the costs that all machines share, to all studies at once. docs/accuracy.md has the method.
 
 mod design;
 mod library;

@@ -103,6 +103,17 @@ fn a_capture_keeps_its_rate_in_a_small_workload() {
 }
 
 #[test]
+fn the_cpu_time_that_a_capture_has_measured_is_that_of_the_workload() {
+    let desk = desk();
+    let columns = desk.read("capture-rate/connections.csv");
+    let (header, row) = columns.trim().split_once('\n').unwrap();
+    // 2 ms for each of its 1,592 transactions.
+    desk.write("capture-rate/connections.csv", format!("{header},backend_cpu_time\n{row},3184\n"));
+    let (printed, _) = imported(&desk, "capture-rate");
+    assert!(printed.contains("  2,000\n"), "{printed}");
+}
+
+#[test]
 fn a_total_that_is_not_matched_stops_capacity_until_it_is_settled() {
     let desk = desk();
     imported(&desk, "cached-reads");

@@ -11,7 +11,7 @@ use super::evictions::Evictions;
 use super::statements::{Entry, Ran, Snapshot};
 use crate::sql::{Asked, Kind};
 
-const COUNTERS: [&str; 22] = [
+const COUNTERS: [&str; 23] = [
     "numbackends",
     "xact_commit",
     "xact_rollback",
@@ -32,6 +32,7 @@ const COUNTERS: [&str; 22] = [
     "own_transactions",
     "own_active_time",
     "client_cpu_time",
+    "backend_cpu_time",
     "deadlocks",
     "dealloc",
 ];

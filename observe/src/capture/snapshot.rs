@@ -70,8 +70,11 @@ impl Snapshot {
             None => is_nearly_full(self.statements().rows.len(), entries_max),
         };
         let says_so = |file: &&str| {
-            both(file)
-                .is_some_and(|(now, then)| now.text("stats_reset") != then.text("stats_reset"))
+            both(file).is_some_and(|(now, then)| {
+                // Up to release 14, a database gets its time of reset with its first counts.
+                let is_first = *file == DATABASE && then.sum("xact_commit") == 0.0;
+                now.text("stats_reset") != then.text("stats_reset") && !is_first
+            })
         };
         let told = self.0.keys().copied().find(says_so).map(|file| file.trim_end_matches("_info"));
         told.or(has_fallen(DATABASE, "xact_commit").then_some(DATABASE))

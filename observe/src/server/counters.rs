@@ -111,7 +111,9 @@ impl<'a> Span<'a> {
                 .expect("both are numbers")
         });
         let [first, .., last] = readings[..] else { return Ok(None) };
-        if first.reset != last.reset || last.get(counter) < first.get(counter) {
+        // Up to release 14, a database gets its time of reset with its first counts.
+        let is_first = first.reset.is_empty() && first.get(counter) == Some(0.0);
+        if first.reset != last.reset && !is_first || last.get(counter) < first.get(counter) {
             return Err(InputError::new(format!(
                 "the statistics were reset between {} and {}",
                 first.file, last.file

@@ -37,11 +37,11 @@ test:
 	$(if $(shell command -v chromium),$(TEST) --tests -- --ignored in_a_browser)
 
 test-long: build $(CAPTURED)
+	$(ON_RELEASE) $(TEST) --tests -- --ignored long:: $(if $(and $(INITDB),$(VALGRIND)),,--skip builds_in_depth::)
 	for release in $(CAPTURED); do \
 	    PG_BIN=$(CURDIR)/$$release/bin $(ON_RELEASE) $(TEST) --test tool -- --ignored on_a_server:: \
 	        $(if $(PGBOUNCER),,--skip through_pgbouncer) || exit; \
 	done
-	$(ON_RELEASE) $(TEST) --tests -- --ignored long:: $(if $(and $(INITDB),$(VALGRIND)),,--skip builds_in_depth::)
 
 # After a change to the model's steps, and before `fit`.
 count: $(RELEASES)

@@ -48,7 +48,8 @@ impl BlindError {
             libm::log(outcomes[&spot].tps / measured.expect("only measured points are run").tps)
         };
         let (error, lowest) = (error_at(spot), spot.curve.at(&variant.measured[0]));
-        let gains = |(earlier, _)| {
+        let earlier = library.earlier(spot).map(|it| it.0);
+        let gains = |earlier: Spot| {
             let simulated = libm::log(outcomes[&spot].tps / outcomes[&earlier].tps);
             (simulated, simulated - error + error_at(earlier))
         };
@@ -59,10 +60,9 @@ impl BlindError {
             conditions: outcomes[&spot].conditions,
             error,
             calibrated: (spot != lowest).then(|| error - error_at(lowest)),
-            gains: library.earlier(spot).map(gains),
-            is_patch: library.earlier(spot).is_some_and(|(earlier, _)| {
-                library.variant(earlier.curve).postgres == variant.postgres
-            }),
+            gains: earlier.map(gains),
+            is_patch: earlier
+                .is_some_and(|it| library.variant(it.curve).postgres == variant.postgres),
             is_headline,
         }
     }

@@ -9,15 +9,14 @@ use super::abridging::STAND_IN;
 use super::catalogue::{Catalogue, Table};
 use super::draft::{Draft, DraftStatement, DraftTransaction, Keys, Step, label};
 use super::mix::{Sent, Transaction};
-use super::times::Overhead;
+use super::times::{Overhead, PAGES_PER_LOOK_UP};
 use super::workload_file::{self as file, Key, Pick, Rows};
 use crate::sql::{Kind, Use, Verb, script};
 
 const ROWS_GUESS: f64 = 1e6;
 const ROWS_MAX: f64 = 1e10;
 const ROWS_ON_A_PAGE_MAX: f64 = 291.0;
-/// A look-up by key visits about so many pages. More rows than these are not replayed, but take their time.
-const PAGES_PER_LOOK_UP: f64 = 4.0;
+/// More rows than these are not replayed, but take their time.
 const READS_MAX: f64 = 32.0;
 const WRITES_MAX: f64 = 2000.0;
 const PARTITIONS_MAX: u32 = 10_000;

@@ -23,7 +23,8 @@ const WAL_RECORDS_MIN: f64 = 0.01;
 /// No writer computes for longer than this on each page that it visits, and few for over a tenth.
 const US_PER_PAGE_MAX: f64 = 1000.0;
 const US_PER_PAGE_USUAL: f64 = 100.0;
-const PAGES_PER_ROW: f64 = 4.0;
+/// A look-up by key visits about so many pages.
+pub(super) const PAGES_PER_LOOK_UP: f64 = 4.0;
 
 /// One statement that clients send.
 #[derive(Clone, Debug, Default)]
@@ -62,7 +63,7 @@ impl Job {
 
     /// The pages that a plain writer visits, if anything tells them.
     fn pages_written(&self) -> Option<f64> {
-        let by_rows = || Some(PAGES_PER_ROW * self.per_call(|it| it.rows)?.max(1.0));
+        let by_rows = || Some(PAGES_PER_LOOK_UP * self.per_call(|it| it.rows)?.max(1.0));
         let is_plain = self.meaning.writes() && !self.meaning.calls_own_code();
         let by_key = self.meaning.uses.len() == 1 && self.per_call(|it| it.rows) >= Some(0.5);
         let counted = self.per_call(|it| it.blocks).filter(|&blocks| blocks > 0.0);
@@ -227,15 +228,15 @@ impl Overhead {
         let chores = period.top_level().filter(|it| it.meaning.kind == Kind::Maintenance);
         let chores_s: f64 = chores.map(|it| it.counts.time_ms() / 1e3).sum();
         let running_us = samples.and_then(|it| running_s(period, it)).map(|it| 1e6 * it / count);
+        let cpu_us = load.backend_cpu_us.or(running_us);
         // The samples see too few sessions run, so the measured time takes their place.
-        let all_us = load.backend_cpu_us.or(running_us).zip(period.seconds);
-        if let Some((us, seconds)) = all_us.filter(|_| samples.is_some()) {
+        if let Some((us, seconds)) = cpu_us.zip(period.seconds).filter(|_| samples.is_some()) {
             let seen = load.waits.entry(RUNNING.to_owned()).or_default();
             *seen = seen.max(us * count / seconds / 1e6);
         }
         let outside =
             |all_us: f64| (all_us - 1e6 * chores_s / count - inside_us - planning_us).max(0.0);
-        let us = load.backend_cpu_us.or(running_us).map(outside);
+        let us = cpu_us.map(outside);
         match us {
             None if period.entries.is_empty() => remarks.push("The CPU times are guesses: those of simple statements by key. Fit them with `pgcurve calibrate --fit cpu_factor`.".to_owned()),
             None => remarks.push("The CPU time outside the executor is a guess. Measuring it takes samples of the sessions between two snapshots, as `capture` makes them.".to_owned()),
@@ -287,7 +288,7 @@ fn take_out_waits(transactions: &mut [Transaction], has_samples: bool, catalogue
         .collect();
     for job in calm.into_iter().filter(|_| !has_samples) {
         let Some((us, pages)) = job.cpu_us.zip(job.pages_written()) else { continue };
-        if us > US_PER_PAGE_MAX * pages.max(PAGES_PER_ROW) {
+        if us > US_PER_PAGE_MAX * pages.max(PAGES_PER_LOOK_UP) {
             let working_us = US_PER_PAGE_USUAL * pages;
             (job.cpu_us, job.waiting_us) = (Some(working_us), us - working_us);
         }

@@ -1,7 +1,6 @@
 //! `capacity` against the theory of queues, and `explain` in an operator's words.
 
 use std::process::{Command, Stdio};
-use std::time::Duration;
 
 use crate::{Desk, assert_within, number, program};
 
@@ -80,21 +79,17 @@ fn explain_explains_the_latency_of_a_rate_whether_it_is_held_or_not() {
 #[test]
 fn an_interrupted_command_prints_the_points_that_it_has() {
     let desk = Desk::new();
-    let arguments =
-        "run --machine milan-2 --clients 2 --runs 1 --jobs 1 --sweep transactions=100,2000000000";
+    let arguments = "run --machine milan-2 --clients 2 --runs 1 --jobs 1 \
+                     --sweep transactions=100,200,2000000000";
     let mut command = Command::new(program());
-    let child = command
+    let mut child = command
         .args(arguments.split(' '))
         .current_dir(desk.path(""))
         .stdout(Stdio::piped())
         .spawn()
         .unwrap();
-    let is_saved = || {
-        desk.path("results/.unfinished").read_dir().is_ok_and(|mut files| files.next().is_some())
-    };
-    while !is_saved() {
-        std::thread::sleep(Duration::from_millis(20));
-    }
+    // A run is saved just before its point counts as finished, so only the next one shows that.
+    desk.await_saved_runs(&mut child, 2);
     assert!(
         Command::new("kill").args(["-INT", &child.id().to_string()]).status().unwrap().success()
     );
@@ -103,7 +98,7 @@ fn an_interrupted_command_prints_the_points_that_it_has() {
     assert!(
         output.status.code() == Some(130)
             && printed.contains("transactions=100")
-            && printed.lines().count() == 2,
+            && !printed.contains("transactions=2000000000"),
         "{printed}"
     );
 }

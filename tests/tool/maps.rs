@@ -1,9 +1,7 @@
 //! `pgcurve map` on small grids. Those of history are in `long`.
 
-use std::process::{Command, Stdio};
-use std::time::Duration;
-
-use crate::{Desk, number, program};
+use crate::resuming::kill_after;
+use crate::{Desk, number};
 
 const SMALL: &str = "map --machine laptop-4,milan-2 --clients 1,8 --quick --set transactions=300";
 
@@ -64,26 +62,7 @@ fn a_patch_that_a_workload_never_reaches_costs_one_pair_of_runs() {
 #[test]
 fn shards_and_a_resumed_map_give_the_same_bytes() {
     let (desk, map) = (Desk::new(), format!("{SMALL} --workload key-update --postgres 13,14"));
-    let mut child = Command::new(program())
-        .args(map.split(' '))
-        .current_dir(desk.path(""))
-        .stderr(Stdio::null())
-        .spawn()
-        .unwrap();
-    let kept = || {
-        desk.path("results/.unfinished")
-            .read_dir()
-            .into_iter()
-            .flatten()
-            .flatten()
-            .filter(|it| it.path().extension().is_some_and(|it| it == "json"))
-    };
-    while kept().next().is_none() {
-        assert!(child.try_wait().unwrap().is_none(), "it ended before it could be killed");
-        std::thread::sleep(Duration::from_millis(1));
-    }
-    child.kill().unwrap();
-    child.wait().unwrap();
+    kill_after(&desk, &map, 1);
     assert!(desk.pgcurve(&map).stderr.contains("resuming"));
     for shard in [1, 2] {
         desk.succeed(&format!("{map} --shard {shard}/2 --out {shard}"));

@@ -1,6 +1,6 @@
 //! A run that is killed or cannot write loses nothing, and the same command finishes it.
 
-use std::process::{Command, Stdio};
+use std::process::{Child, Command, Stdio};
 use std::time::Duration;
 
 use crate::{Desk, program};
@@ -9,20 +9,26 @@ const QUICK: &str = "--machine laptop-4 --clients 1 --runs 1 --set transactions=
 const SWEEP: &str = "run --machine laptop-4 --postgres 9.1,9.6,13,18 --clients 1,2,3,4 --runs 2 \
                      --set transactions=3000 --jobs 1";
 
-fn finished_runs(desk: &Desk) -> usize {
-    let files = desk.path("results/.unfinished").read_dir().into_iter().flatten().flatten();
-    // A file has another name while it is being written.
-    files.filter(|file| file.path().extension().is_some_and(|it| it == "json")).count()
+impl Desk {
+    fn saved_runs(&self) -> usize {
+        let files = self.path("results/.unfinished").read_dir().into_iter().flatten().flatten();
+        // A file has another name while it is being written.
+        files.filter(|file| file.path().extension().is_some_and(|it| it == "json")).count()
+    }
+
+    pub fn await_saved_runs(&self, child: &mut Child, runs: usize) {
+        while self.saved_runs() < runs {
+            assert!(child.try_wait().unwrap().is_none(), "it ended before it could be stopped");
+            std::thread::sleep(Duration::from_millis(1));
+        }
+    }
 }
 
-fn kill_after(desk: &Desk, arguments: &str, runs: usize) {
+pub fn kill_after(desk: &Desk, arguments: &str, runs: usize) {
     let mut command = Command::new(program());
     command.args(arguments.split_whitespace()).current_dir(desk.path("")).stderr(Stdio::null());
     let mut child = command.spawn().unwrap();
-    while finished_runs(desk) < runs {
-        assert!(child.try_wait().unwrap().is_none(), "it ended before it could be killed");
-        std::thread::sleep(Duration::from_millis(1));
-    }
+    desk.await_saved_runs(&mut child, runs);
     child.kill().unwrap();
     child.wait().unwrap();
 }
@@ -83,7 +89,7 @@ fn every_long_command_resumes_to_the_same_answer() {
         kill_after(&desk, &command, 1);
         let resumed = desk.pgcurve(&command);
         assert!(resumed.stderr.contains("resuming") && resumed.stdout == whole, "{command}");
-        assert_eq!(finished_runs(&desk), 0, "{command}");
+        assert_eq!(desk.saved_runs(), 0, "{command}");
     }
 }
 
@@ -92,5 +98,5 @@ fn a_mistyped_name_that_only_the_runs_can_show_does_not_lose_them() {
     let desk = Desk::new();
     let explain = "explain --machine laptop-4 --clients 1 --runs 1 --set transactions=50 --free";
     assert_eq!(desk.pgcurve(&format!("{explain} ProcArayLock")).status, 2);
-    assert_eq!(finished_runs(&desk), 1);
+    assert_eq!(desk.saved_runs(), 1);
 }

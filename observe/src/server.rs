@@ -49,6 +49,11 @@ pub struct Imported {
 
 /// `interval_s` is the time between the snapshots, if the user gives it.
 pub fn import(mut evidence: Evidence, interval_s: Option<f64>) -> Result<Imported, InputError> {
+    // Beside statistics, a script counts only if it has run.
+    let mut unproven = evidence.scripts.iter().filter(|_| evidence.snapshots.is_empty());
+    if let Some(fault) = unproven.find_map(|script| script.fault.clone()) {
+        return Err(fault);
+    }
     let mut remarks = evidence.remarks.clone();
     // Scripts alone are run as pgbench runs them, at its own scale if no other is known.
     let scale = evidence.known_scale().or(evidence.snapshots.is_empty().then(|| evidence.scale()));

@@ -1,11 +1,12 @@
 //! pgbench's expressions. A value that only the server knows is `None`.
 
 use std::collections::BTreeMap;
+use std::ops::ControlFlow;
 
 use pgcurve_sim::{Stream, mix};
 use sqlparser::ast::{
     BinaryOperator, CaseWhen, Expr, FunctionArg, FunctionArgExpr, FunctionArguments, UnaryOperator,
-    Value,
+    Value, visit_expressions,
 };
 use sqlparser::dialect::PostgreSqlDialect;
 use sqlparser::parser::Parser;
@@ -15,6 +16,9 @@ use super::Name;
 
 /// The parser's tree of a longer one could be too deep for the stack.
 const CHARACTERS_MAX: usize = 2000;
+
+const FUNCTIONS: &str = "abs debug double exp greatest hash hash_fnv1a hash_murmur2 int least ln mod \
+    permute pi pow power random random_exponential random_gaussian random_zipfian sqrt";
 
 /// pgbench divides two integers as integers. Its booleans are 0 and 1 here.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -45,6 +49,17 @@ pub(super) fn parse(text: &str) -> Option<Expr> {
     let text = Some(text).filter(|it| it.len() <= CHARACTERS_MAX)?;
     let mut parser = Parser::new(&PostgreSqlDialect {}).try_with_sql(text).ok()?;
     parser.parse_expr().ok().filter(|_| parser.peek_token().token == Token::EOF)
+}
+
+/// The first that pgbench does not have.
+pub(super) fn unknown_function(expression: &Expr) -> Option<String> {
+    let found = visit_expressions(expression, |part| match part {
+        Expr::Function(function) => Some(Name::of(&function.name).table)
+            .filter(|name| !FUNCTIONS.split_whitespace().any(|known| known == name))
+            .map_or(ControlFlow::Continue(()), ControlFlow::Break),
+        _ => ControlFlow::Continue(()),
+    });
+    found.break_value()
 }
 
 pub(super) struct Evaluator {

@@ -1,11 +1,13 @@
 //! A pgbench script, as its lines.
 
+mod nesting;
 mod running;
 
 use pgcurve_experiment::input::{InputError, Source};
 use sqlparser::ast::Expr;
 use sqlparser::tokenizer::Token;
 
+use nesting::Nesting;
 pub use running::{Keys, Path, Sending};
 
 use super::text::{tokens, word};
@@ -23,6 +25,8 @@ pub struct Script {
     pub unfollowed: Vec<String>,
     pub asks: Vec<Asked>,
     pub uses_scale: bool,
+    /// Why pgbench would not run it.
+    pub fault: Option<InputError>,
     lines: Vec<Line>,
 }
 
@@ -58,6 +62,10 @@ struct Reader {
     text: String,
     /// The statement in `text` follows a `\;`.
     is_joined: bool,
+    /// Of the line that is being read.
+    number: usize,
+    nesting: Nesting,
+    faults: Vec<(usize, String)>,
 }
 
 impl Script {
@@ -72,17 +80,26 @@ impl Script {
     }
 
     pub fn of(name: &str, text: &str) -> Script {
-        let (commands, unfollowed, asks, lines) = Default::default();
+        let (commands, unfollowed, asks, fault, lines) = Default::default();
         let title = name.rsplit_once('.').map_or(name, |it| it.0).to_owned();
         let (name, uses_scale) = (name.to_owned(), text.contains(":scale"));
-        let script = Script { name, title, commands, unfollowed, asks, uses_scale, lines };
-        let mut reader = Reader { script, text: String::new(), is_joined: false };
-        for line in text.replace("\\\n", " ").lines() {
-            reader.take(line);
+        let script = Script { name, title, commands, unfollowed, asks, uses_scale, fault, lines };
+        let mut reader = Reader::of(script);
+        let continues = |line: &str| line.ends_with('\\');
+        for parts in Vec::from_iter(text.lines()).chunk_by(|line, _| continues(line)) {
+            let pieces = parts.iter().map(|line| line.strip_suffix('\\').unwrap_or(line));
+            reader.take(&Vec::from_iter(pieces).join(" "));
+            reader.number += parts.len();
         }
         reader.end_statement(false);
-        reader.script.unfollowed.dedup();
-        reader.script
+        let Reader { mut script, nesting, faults, .. } = reader;
+        let left_open = nesting.left_open().map(|(number, fault)| (number, fault.to_owned()));
+        script.fault = faults.into_iter().next().or(left_open).map(|(number, fault)| {
+            let error = InputError::new(format!("pgbench would not run this script: {fault}"));
+            error.at(&script.name, text, number, 1)
+        });
+        script.unfollowed.dedup();
+        script
     }
 
     /// Whether a transaction of this name is the script, or one of its branches.
@@ -92,6 +109,34 @@ impl Script {
 }
 
 impl Reader {
+    fn of(script: Script) -> Reader {
+        let (text, is_joined, nesting, faults) = Default::default();
+        Reader { script, text, is_joined, number: 1, nesting, faults }
+    }
+
+    fn refuse(&mut self, fault: impl Into<String>) {
+        self.faults.push((self.number, fault.into()));
+    }
+
+    fn add(&mut self, line: Line) {
+        if let Err(fault) = self.nesting.follow(self.number, &line) {
+            self.refuse(fault);
+        }
+        self.script.lines.push(line);
+    }
+
+    fn expression(&mut self, command: &str, text: &str) -> Option<Expr> {
+        let parsed = expression::parse(text);
+        if text.is_empty() {
+            self.refuse(format!("\\{command} lacks its value"));
+        } else if let Some(function) = parsed.as_ref().and_then(expression::unknown_function) {
+            self.refuse(format!("it has no function `{function}`"));
+        } else if parsed.is_none() {
+            self.script.unfollowed.push(format!("an expression of \\{command}"));
+        }
+        parsed
+    }
+
     fn take(&mut self, line: &str) {
         // A backslash counts only outside quotes and comments.
         let is_command = |&(at, _): &(usize, &str)| {
@@ -117,13 +162,8 @@ impl Reader {
 
     fn obey(&mut self, words: &[&str]) {
         let Some((command, rest)) = words.split_first() else { return };
-        let (command, unfollowed) = (command.to_lowercase(), &mut self.script.unfollowed);
-        let mut parsed = |text: String| {
-            let expression = expression::parse(&text);
-            unfollowed
-                .extend(expression.is_none().then(|| format!("an expression of \\{command}")));
-            expression
-        };
+        let command = command.to_lowercase();
+        let mut parsed = |text: String| self.expression(&command, &text);
         let line = match (command.as_str(), rest) {
             ("set", [name, value @ ..]) => Line::Set(format!(":{name}"), parsed(value.join(" "))),
             ("sleep", time) => {
@@ -142,15 +182,22 @@ impl Reader {
             ("startpipeline", _) => Line::StartPipeline,
             ("endpipeline", _) => Line::EndPipeline,
             ("syncpipeline", _) => Line::SyncPipeline,
+            ("gset" | "aset", _) if self.nesting.pipeline.is_some() => {
+                return self.refuse(format!("\\{command} cannot stand in a pipeline"));
+            }
             ("gset" | "aset", _) => return,
-            ("shell" | "setshell", _) => return unfollowed.push(format!("\\{command}")),
-            _ => return unfollowed.push("an unknown meta-command".to_owned()),
+            ("shell" | "setshell", _) => {
+                return self.script.unfollowed.push(format!("\\{command}"));
+            }
+            ("set", []) => return self.refuse("\\set lacks its variable"),
+            _ => return self.refuse("it has no such meta-command"),
         };
-        self.script.lines.push(line);
+        self.add(line);
     }
 
     /// Statements that `\;` joins go in one round trip, as those of a pipeline do.
     fn end_statement(&mut self, joins_next: bool) {
+        let joins_next = joins_next && self.nesting.pipeline.is_none();
         let was_joined = std::mem::replace(&mut self.is_joined, joins_next);
         self.script.lines.extend((joins_next && !was_joined).then_some(Line::StartPipeline));
         self.add_statement();
@@ -161,7 +208,7 @@ impl Reader {
         let (sql, script) = (std::mem::take(&mut self.text), &mut self.script);
         let (found, meaning) = (tokens(&sql).0, Meaning::of(&sql));
         script.asks.extend(meaning.asks);
-        script.lines.push(match meaning.kind {
+        let line = match meaning.kind {
             _ if found.iter().all(|token| *token == Token::SemiColon) => return,
             Kind::Begin => Line::Begin,
             Kind::End => Line::End,
@@ -174,7 +221,8 @@ impl Reader {
                 script.commands.push(Command { sql: scrubbed(&sql), key_variables });
                 Line::Send(script.commands.len() - 1)
             }
-        });
+        };
+        self.add(line);
     }
 }
 
@@ -195,4 +243,36 @@ fn key_variables(tokens: &[Token]) -> Option<Vec<String>> {
         }
     }
     Some(names)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn what_pgbench_would_not_run_is_refused_at_its_line() {
+        for (lines, number, cause) in [
+            ("\\set a 1 + \\\n 2\n\\timing", 4, "no such meta-command"),
+            ("\\set a", 2, "lacks its value"),
+            ("\\sleep", 2, "lacks its value"),
+            ("\\set a 1 + randum(1, 9)", 2, "no function `randum`"),
+            ("\\if true\nSELECT 2;", 2, "no \\endif"),
+            ("\\endif", 2, "no \\if is open"),
+            ("\\if true\n\\else\n\\elif false\n\\endif", 4, "already had its \\else"),
+            ("\\startpipeline\nSELECT 2;", 2, "no \\endpipeline"),
+            ("\\endpipeline", 2, "no \\startpipeline"),
+            ("\\startpipeline\nSELECT 2 AS a \\gset\n\\endpipeline", 3, "in a pipeline"),
+            ("BEGIN;\nSELECT 2;", 2, "no COMMIT"),
+        ] {
+            let script = Script::of("s.sql", &format!("SELECT 1;\n{lines}\n"));
+            let fault = script.fault.expect(lines).to_string();
+            assert!(
+                fault.contains(cause) && fault.contains(&format!("s.sql:{number}:")),
+                "{fault}"
+            );
+        }
+        let sound =
+            "BEGIN;\nSELECT 1 AS a \\gset\n\\if :a > abs(-1)\nCOMMIT;\n\\else\nROLLBACK;\n\\endif";
+        assert_eq!(Script::of("s.sql", sound).fault, None);
+    }
 }

@@ -228,6 +228,10 @@ mod tests {
         assert_eq!(shape("SELECT 1 \\; SELECT '\\;' \\;\nSELECT 3;\nSELECT 4;"), (2, 2, 0));
         assert_eq!(shape("BEGIN \\; SELECT 1 \\; SELECT 2 \\; COMMIT;"), (1, 1, 0));
         assert_eq!(shape("BEGIN \\; SELECT 1;\nSELECT 2 \\; COMMIT;"), (2, 1, 2));
+        assert_eq!(
+            shape("\\startpipeline\nSELECT 1 \\; SELECT 2;\nSELECT 3;\n\\endpipeline"),
+            (1, 1, 0)
+        );
         let two = "BEGIN; SELECT 1; SELECT 2; END; BEGIN; SELECT 3; END;";
         assert_eq!(shape(&format!("\\startpipeline\n{two}\n\\endpipeline")).1, 2);
         assert_eq!(

@@ -110,14 +110,15 @@ fn of_sweep(results: &Results) -> String {
 fn largest_difference(results: &Results) -> Option<String> {
     let gains =
         results.comparisons.iter().flat_map(|it| it.gains.iter().map(move |gain| (it, gain)));
-    let is_clear = |verdict: Verdict| [Verdict::Faster, Verdict::Slower].contains(&verdict);
     let size = |gain: f64| libm::log1p(gain).abs();
     let (comparison, gain) = gains.max_by(|a, b| {
-        is_clear(a.1.verdict)
-            .cmp(&is_clear(b.1.verdict))
+        a.1.verdict
+            .is_clear()
+            .cmp(&b.1.verdict.is_clear())
             .then(size(a.1.gain).total_cmp(&size(b.1.gain)))
     })?;
-    let doubt = if is_clear(gain.verdict) { String::new() } else { format!(" ({})", gain.verdict) };
+    let doubt =
+        if gain.verdict.is_clear() { String::new() } else { format!(" ({})", gain.verdict) };
     Some(format!(
         "The largest difference is {}{doubt}, for {} against {} at {}.",
         signed_percent(gain.gain),

@@ -183,7 +183,7 @@ pub(super) fn brief(share: f64) -> String {
 fn cell_text(cell: &Cell) -> String {
     let mark = match cell.verdict {
         _ if !cell.is_steady => '?',
-        Verdict::Faster | Verdict::Slower => '*',
+        verdict if verdict.is_clear() => '*',
         _ => ' ',
     };
     let reach = brief((cell.interval.1 - cell.interval.0) / 2.0);

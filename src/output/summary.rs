@@ -3,7 +3,7 @@
 use pgcurve_experiment::base::numbers::{grouped, signed_percent, significant};
 use pgcurve_experiment::base::statistics::median;
 use pgcurve_experiment::base::text_table::TextTable;
-use pgcurve_experiment::results::comparison::{Comparison, Gain, Verdict};
+use pgcurve_experiment::results::comparison::{Comparison, Gain};
 use pgcurve_experiment::results::explanation::{Explanation, Pace, Trial};
 use pgcurve_experiment::results::{PointResult, Results};
 use pgcurve_experiment::scenario::Role;
@@ -154,8 +154,7 @@ fn gains(comparison: &Comparison, has_idle: bool) -> String {
         .loses_at_one_client
         .then(|| format!("\nMind the trade: {variant} gains at many clients but loses at one."));
     let is_unsure = |gain: &&Gain| {
-        [Verdict::Faster, Verdict::Slower].contains(&gain.verdict)
-            && gain.range.is_some_and(|(low, high)| low < 0.0 && high > 0.0)
+        gain.verdict.is_clear() && gain.range.is_some_and(|(low, high)| low < 0.0 && high > 0.0)
     };
     let doubt = comparison.gains.iter().find(is_unsure).map(|_| {
         "\nThe verdict is the simulation's. Where the range includes zero, a real server may not show it."

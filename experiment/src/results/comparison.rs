@@ -38,6 +38,13 @@ pub enum Verdict {
     NoSteadyState,
 }
 
+impl Verdict {
+    /// Whether one variant wins.
+    pub fn is_clear(self) -> bool {
+        matches!(self, Verdict::Faster | Verdict::Slower)
+    }
+}
+
 impl std::fmt::Display for Verdict {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
         f.write_str(match self {

@@ -45,6 +45,8 @@ const PLOT_TOP: f64 = 152.0;
 const LEGEND_WIDTH_MAX: f64 = 330.0;
 const LABEL_GAP: f64 = 8.0;
 const MARKER_RADIUS: f64 = 7.0;
+/// Of all bands together, so that those which overlap do not hide the lines.
+const BANDS_OPACITY: f64 = 0.3;
 
 /// What a panel of gains adds to the height, and its own.
 const PANEL: (f64, f64) = (250.0, 170.0);
@@ -193,8 +195,10 @@ impl<B: DrawingBackend> Canvas<'_, B> {
     }
 
     fn curves(&self) -> io::Result<()> {
-        let mut drawn = self.styled().filter(|it| !it.0.points.is_empty());
-        drawn.try_for_each(|(series, look)| self.curve(series, look))?;
+        let drawn = Vec::from_iter(self.styled().filter(|it| !it.0.points.is_empty()));
+        let opacity = BANDS_OPACITY / drawn.len().clamp(2, 6) as f64;
+        drawn.iter().try_for_each(|(series, look)| self.band(series, look.colour.mix(opacity)))?;
+        drawn.iter().try_for_each(|&(series, look)| self.curve(series, look))?;
         self.styled().try_for_each(|(series, look)| {
             series.points.iter().try_for_each(|dot| self.measured(dot, look))
         })
@@ -217,8 +221,7 @@ impl<B: DrawingBackend> Canvas<'_, B> {
         Ok(())
     }
 
-    /// The median as a line, over the band of its range.
-    fn curve(&self, series: &Series, look: Look) -> io::Result<()> {
+    fn band(&self, series: &Series, colour: RGBAColor) -> io::Result<()> {
         let along = |height: fn(&Dot) -> f64| {
             series.points.iter().map(move |dot| self.at(dot.x, height(dot)))
         };
@@ -229,8 +232,11 @@ impl<B: DrawingBackend> Canvas<'_, B> {
             let [left, right] = [x - 2.0 * MARKER_RADIUS, x + 2.0 * MARKER_RADIUS];
             band = vec![(left, low), (right, low), (right, high), (left, high)];
         }
-        self.pen.fill(&band, look.colour.mix(0.18))?;
-        let medians: Vec<Point> = along(|dot| dot.tps).collect();
+        self.pen.fill(&band, colour)
+    }
+
+    fn curve(&self, series: &Series, look: Look) -> io::Result<()> {
+        let medians = Vec::from_iter(series.points.iter().map(|dot| self.at(dot.x, dot.tps)));
         self.stroke(&medians, look)?;
         medians.iter().try_for_each(|&centre| self.pen.dot(centre, 4.0, look.colour))
     }

@@ -1,4 +1,6 @@
-//! The panel under two curves: the gain of one over the other, with its own range.
+//! The panel under a few curves: the gain of each over its base, with its own range.
+
+use std::collections::BTreeSet;
 
 use pgcurve_experiment::base::numbers::signed_percent;
 use pgcurve_experiment::results::{PointResult, Results};
@@ -7,44 +9,37 @@ use super::across::Across;
 use super::axis::Axis;
 use super::{Chart, Dot, Series};
 
+/// More would hide each other in so low a panel.
+const CURVES_MAX: usize = 4;
+
 impl Chart {
     /// Its series stand in the order of this chart's, and so have their colours.
     pub(super) fn gains(&self, results: &Results, across: &Across) -> Option<Chart> {
-        let [_, _] = &self.series[..] else { return None };
-        let dot = |point: &PointResult| {
-            let comparison = results.comparisons.iter().find(|it| it.variant == point.variant)?;
-            let load = (point.clients, point.idle_clients);
-            let gain = comparison.gains.iter().find(|it| (it.clients, it.idle_clients) == load)?;
-            let (low, high) = gain.range.or(gain.interval).unwrap_or((gain.gain, gain.gain));
-            let [size, least, most] = [gain.gain, low, high].map(signed_percent);
-            let whole = Dot::new(point, across.x_of(point));
-            let label = format!("{}\n{size} ({least} to {most})", whole.label);
-            Some(Dot { label, tps: gain.gain, low, high, measured: None, ..whole })
-        };
-        let of_curve = |curve: &Series| {
-            let is_own = |it: &&PointResult| across.curve_of(it, &results.scenario) == curve.name;
-            let mut points = Vec::from_iter(results.points.iter().filter(is_own).filter_map(dot));
-            points.sort_by(|a, b| a.x.total_cmp(&b.x));
-            for dot in &mut points {
-                let published =
-                    |curve: &Series| curve.points.iter().find(|it| it.x == dot.x)?.measured.clone();
-                let base = self.series.iter().find(|it| it.name != curve.name).and_then(published);
-                dot.measured = published(curve).zip(base).map(|(mut own, base)| {
-                    (own.tps, own.tps_low, own.tps_high) = (own.tps / base.tps - 1.0, None, None);
-                    own
-                });
-            }
-            Series { name: curve.name.clone(), points }
-        };
-        let series = Vec::from_iter(self.series.iter().map(of_curve));
-        let changed = series.iter().position(|it| !it.points.is_empty())?;
-        if !series[1 - changed].points.is_empty() {
+        if self.series.len() > CURVES_MAX {
             return None;
         }
-        let dots = || series[changed].points.iter();
+        let curve_of = |point: &PointResult| across.curve_of(point, &results.scenario);
+        let mut bases = BTreeSet::new();
+        let mut of_curve = |curve: &Series| {
+            let mut points = Vec::new();
+            for point in results.points.iter().filter(|it| curve_of(it) == curve.name) {
+                if let Some((dot, base)) = gain_at(point, results, across) {
+                    points.push(dot);
+                    bases.insert(curve_of(base));
+                }
+            }
+            points.sort_by(|a, b| a.x.total_cmp(&b.x));
+            Series { name: curve.name.clone(), points }
+        };
+        let series = Vec::from_iter(self.series.iter().map(&mut of_curve));
+        let label = match Vec::from_iter(bases).as_slice() {
+            [] => return None,
+            [base] => format!("Gain over {base}"),
+            _ => "Gain of each over its base".to_owned(),
+        };
+        let dots = || series.iter().flat_map(|it| &it.points);
         let low = dots().map(Dot::bottom).fold(0.0, f64::min);
         let high = dots().map(Dot::top).fold(0.0, f64::max);
-        let label = format!("Gain over {}", series[1 - changed].name);
         Some(Chart {
             title: String::new(),
             subtitle: String::new(),
@@ -59,4 +54,29 @@ impl Chart {
             is_panel: false,
         })
     }
+}
+
+/// With the point of its base, if that stands straight above or below it.
+fn gain_at<'a>(
+    point: &PointResult,
+    results: &'a Results,
+    across: &Across,
+) -> Option<(Dot, &'a PointResult)> {
+    let comparison = results.comparisons.iter().find(|it| it.variant == point.variant)?;
+    let (load, x) = ((point.clients, point.idle_clients), across.x_of(point));
+    let gain = comparison.gains.iter().find(|it| (it.clients, it.idle_clients) == load)?;
+    let base = results.points.iter().find(|it| {
+        it.variant == comparison.base
+            && (it.clients, it.idle_clients) == load
+            && across.x_of(it) == x
+    })?;
+    let (low, high) = gain.range.or(gain.interval).unwrap_or((gain.gain, gain.gain));
+    let [size, least, most] = [gain.gain, low, high].map(signed_percent);
+    let whole = Dot::new(point, x);
+    let measured = whole.measured.clone().zip(Dot::new(base, x).measured).map(|(mut own, base)| {
+        (own.tps, own.tps_low, own.tps_high) = (own.tps / base.tps - 1.0, None, None);
+        own
+    });
+    let label = format!("{}\n{size} ({least} to {most})", whole.label);
+    Some((Dot { label, tps: gain.gain, low, high, measured, ..whole }, base))
 }

@@ -127,7 +127,7 @@ real: build
 builds: $(RELEASES) target/builds/64-lock-partitions
 
 $(RELEASES): target/builds/%:
-	micromamba create --yes --quiet --prefix $(CURDIR)/$@ --channel conda-forge postgresql=$*
+	micromamba create --yes --quiet --prefix $(CURDIR)/$@ --channel conda-forge postgresql=$* tzdata
 
 target/builds/64-lock-partitions: $(wildcard lab/builds/edits/*)
 	scripts/edited_builds.sh target/builds

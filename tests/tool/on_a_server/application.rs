@@ -98,11 +98,14 @@ fn what_a_connection_s_options_hide_shows_in_the_flushes_and_the_rollbacks() {
     desk.write("setup.sql", APPLICATION);
     desk.write(
         "load.sql",
-        "BEGIN;\nSELECT n FROM t WHERE id = 2;\nSELECT max(n) FROM t WHERE id = 3;\n\\sleep 5 ms\n\
-         UPDATE t SET n = n + 1 WHERE id = 1;\nDELETE FROM t WHERE id = 0;\nEND;\n",
+        "BEGIN;\nSELECT n FROM t WHERE id = 2;\nSELECT max(n) FROM t WHERE id = 3;\n\\! sleep 0.005\n\
+         UPDATE t SET n = n + 1 WHERE id = 1;\nDELETE FROM t WHERE id = 0;\nEND;\n"
+            .repeat(5000),
     );
     let options = "-c synchronous_commit=off -c default_transaction_isolation=serializable";
-    let load = format!("PGOPTIONS='{options}' pgbench -n -U app -f load.sql -c 2 -T 5");
+    // Before release 15, pgbench gives up at the first failure to serialize.
+    let client = format!("PGOPTIONS='{options}' timeout 5 psql -Xq -U app -f load.sql 2>/dev/null");
+    let load = format!("{client} & {client}; wait");
     let (report, variant) = imported(&desk, "", &load, 4);
     assert_eq!(variant["settings"]["synchronous_commit"], "off", "{report}");
     assert!(report.contains("transactions roll back"), "{report}");

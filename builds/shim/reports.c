@@ -12,6 +12,8 @@ extern SysRes VG_(am_shared_mmap_file_float_valgrind)(SizeT, UInt protection, In
 
 enum { RECORDS_MAX = 2048, SAMPLE_EVERY = 1021, SAMPLES_AHEAD_MAX = 32, WORDS_BITS = 18 };
 enum { GLIMPSE_BYTES_MAX = 1024, NS_PER_S = 1000000000 };
+/* Added to the kind of a load that finds an address in shared memory. */
+enum { IS_POINTER = 0x80 };
 enum { UNWATCHED, WATCHED, STEP_BY_STEP };
 /* A wait event has its class in the top byte, and nothing in the next. */
 enum { WAIT_CLASS_MAX = 12 };
@@ -101,12 +103,13 @@ void on_access(Addr address, Addr code, UWord kind_and_uncounted, UWord stored) 
     Bool is_spinning = pauses > 0 && kind == LOAD;
     Bool is_ordered = kind != FENCE && !is_spinning
         && (orders->mode == STEP_BY_STEP || orders->is_contended[(address >> 2) % (1 << WORDS_BITS)]);
-    ULong access = address >> LINE_BITS << 8 | kind;
+    UWord marks = kind == LOAD && *(ULong *)(address & ~7UL) >> WINDOW_BITS == WINDOW ? IS_POINTER : 0;
+    ULong access = address >> LINE_BITS << 8 | kind | marks;
     if (kind != FENCE) report.accesses[kind]++;
     if (kind == ATOMIC) pauses = next_look = 0;
     if (access == last_access && kind != ATOMIC && !is_ordered) return;
     last_access = access;
-    note(kind, address, code, kind_and_uncounted >> 8);
+    note(kind | marks, address, code, kind_and_uncounted >> 8);
     stop_if(is_ordered);
 }
 

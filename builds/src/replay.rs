@@ -77,6 +77,7 @@ pub struct Trail {
     first_pass_left: u64,
     cold_page: u64,
     atomic_line: Option<u64>,
+    glanced_line: Option<u64>,
 }
 
 impl Trail {
@@ -255,7 +256,19 @@ impl Replay {
         }
         // The guest has the real values.
         match record.kind {
-            Kind::Load => _ = cpu.load(place.word).await,
+            Kind::Load
+                if !record.is_pointer && !trail.is_spinning && place.is_in_a_lock_table() =>
+            {
+                trail.glanced_line = line;
+                cpu.glance(place.word).await;
+            }
+            Kind::Load => {
+                // The pointer is not there until its line has arrived.
+                if trail.glanced_line.take_if(|glanced| Some(*glanced) == line).is_some() {
+                    cpu.fence();
+                }
+                cpu.load(place.word).await;
+            }
             Kind::Store if reads_too => cpu.modify(place.word).await,
             Kind::Store => _ = cpu.store(place.word, 0).await,
             _ => _ = cpu.fetch_add(place.word, 0).await,

@@ -215,3 +215,17 @@ fn every_published_lscpu_gives_the_machine_of_its_instance_type() {
         assert_within(name, cost(&imported, "core_speed") / cost(&named, "core_speed"), 0.8..=1.25);
     }
 }
+
+#[test]
+fn a_family_takes_its_relatives_correction_and_its_loops_keep_the_speed_of_its_score() {
+    let desk = Desk::new();
+    let [skylake, sapphire_rapids] = ["c5.large", "c7i.large"].map(|name| shown(&desk, name));
+    assert_eq!(cost(&skylake, "loop_speed"), cost(&sapphire_rapids, "loop_speed"));
+    let scores = [&skylake, &sapphire_rapids].map(|machine| {
+        let origin = machine["costs"]["core_speed"]["origin"].as_str().unwrap();
+        let score: f64 = origin.split(['f', ',']).nth(1).unwrap().trim().parse().unwrap();
+        score / (cost(machine, "core_speed") * cost(machine, "loop_speed"))
+    });
+    let reference = pgcurve_experiment::machines::fitted::FITTED.all.reference_score();
+    scores.into_iter().for_each(|score| assert_within("ratio", score / reference, 0.995..=1.005));
+}

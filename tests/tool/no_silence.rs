@@ -95,10 +95,6 @@ fn a_setting_that_cannot_act_says_so() {
     for (options, note) in [
         ("--sweep network_us=1,1000", "network_us does nothing without client_location=remote"),
         (
-            "--postgres 13 --sweep max_locks_per_transaction=10,1000",
-            "max_locks_per_transaction does nothing without fast_path_groups=on",
-        ),
-        (
             "--set commit_delay=10 --set wal_buffers=1MB",
             "do nothing without a workload that writes",
         ),

@@ -1,6 +1,7 @@
 //! What a guest reports when it stops. shim/reports.c writes it.
 
 const WINDOW_BITS: u32 = 40;
+const IS_POINTER: u8 = 0x80;
 /// Where shared memory begins, in every guest.
 pub const WINDOW: u64 = 2 << WINDOW_BITS;
 
@@ -36,6 +37,8 @@ pub enum Kind {
 #[derive(Clone, Copy, Debug)]
 pub struct Record {
     pub kind: Kind,
+    /// It is a load that finds an address in shared memory.
+    pub is_pointer: bool,
     /// Since the record before.
     pub instructions: u16,
     /// The lines of code that those did not find in the first-level cache.
@@ -68,10 +71,12 @@ impl Record {
             Load, Store, Atomic, Fence, Pause, Sample, Acquire, Try, Release, Dequeue, Allocate,
             Rest, Enter, Leave,
         ];
-        let kind = *kinds.get(usize::from((packed >> WINDOW_BITS) as u8))?;
+        let marked = (packed >> WINDOW_BITS) as u8;
+        let (kind, is_pointer) =
+            (*kinds.get(usize::from(marked & !IS_POINTER))?, marked & IS_POINTER != 0);
         let (instructions, offset) = ((packed >> 48) as u16, packed % (1 << WINDOW_BITS));
         let (code_misses, detail) = ((detail >> 48) as u16, detail % (1 << 48));
-        Some(Record { kind, instructions, code_misses, offset, detail })
+        Some(Record { kind, is_pointer, instructions, code_misses, offset, detail })
     }
 }
 

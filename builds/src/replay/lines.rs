@@ -25,6 +25,13 @@ pub struct Place {
     pub cold_page: Option<(u64, f64)>,
 }
 
+impl Place {
+    /// There only pointers lead from entry to entry. Elsewhere any number may be an index.
+    pub fn is_in_a_lock_table(&self) -> bool {
+        self.field.ends_with(" hash")
+    }
+}
+
 struct Line {
     number: u64,
     words: [Option<(Word, &'static str)>; (LINE_BYTES / WORD_BYTES) as usize],

@@ -40,6 +40,7 @@ mod tests {
     fn length(loads: &[(u64, u64)]) -> Option<usize> {
         let load = |&(detail, offset): &(u64, u64)| Record {
             kind: Kind::Load,
+            is_pointer: false,
             offset,
             detail,
             instructions: 5,
@@ -52,6 +53,7 @@ mod tests {
     fn the_rounds_that_leave_the_usual_path_are_mispredicted() {
         let load = |instructions| Record {
             kind: Kind::Load,
+            is_pointer: false,
             offset: 0,
             detail: 1,
             instructions,

@@ -196,7 +196,7 @@ impl MachineSheet {
     fn derive_costs(
         &mut self,
         file: &MachineFile,
-        family: Option<&Family>,
+        family: Option<&'static Family>,
         score: Option<f64>,
         fitted: &CostSet,
     ) {
@@ -226,9 +226,15 @@ impl MachineSheet {
             let origin = format!("derived: a single-core score of {score:.0}");
             derive(self, "core_speed", score / fitted.reference_score(), &origin);
         }
-        for (key, factor) in
-            family.and_then(|family| fitted.families.get(&family.name)).into_iter().flatten()
-        {
+        // A family that has no run of one client takes the correction of its nearest relative.
+        let mut lineage = family.into_iter().flat_map(Family::lineage);
+        let corrections = lineage.find_map(|family| fitted.families.get(&family.name));
+        for (key, factor) in corrections.into_iter().flatten() {
+            if key == "core_speed" {
+                let origin =
+                    "derived: those runs are of short statements, and do not correct loops";
+                derive(self, "loop_speed", 1.0 / factor, origin);
+            }
             let OwnCost { value, origin } = self.costs[key].clone();
             derive(
                 self,

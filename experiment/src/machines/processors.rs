@@ -89,7 +89,7 @@ impl Family {
     }
 
     /// Itself, and then each family that it takes costs from.
-    fn lineage(&'static self) -> impl Iterator<Item = &'static Family> {
+    pub(super) fn lineage(&'static self) -> impl Iterator<Item = &'static Family> {
         std::iter::successors(Some(self), |family| Family::named(family.like.as_ref()?).ok())
     }
 

@@ -21,7 +21,7 @@ pub fn signs(costs: usize) -> Vec<Vec<f64>> {
 pub fn drop_noise(slopes: &mut [f64], probes: &[f64]) {
     /// A third of all normal errors are within so many standard deviations.
     const THIRD: f64 = 0.43;
-    const DEVIATIONS: f64 = 1.5;
+    const DEVIATIONS: f64 = 2.0;
     let mut effects: Vec<f64> =
         slopes.iter().zip(probes).map(|(slope, probe)| (slope * probe).abs()).collect();
     effects.sort_by(f64::total_cmp);

@@ -5,6 +5,7 @@
 use std::cell::RefCell;
 
 use pgcurve_sim::{Computer, LINE_BYTES, Word};
+use rustc_hash::FxHashMap;
 
 use super::spinlock::SpinLock;
 use crate::base::mechanism::Mechanism;
@@ -29,8 +30,9 @@ settings! {
 pub(crate) static MECHANISM: Mechanism =
     Mechanism::new("Shared memory", SETTINGS).history(&[("2016-03-23", &HASH_FREE_LISTS, "32")]);
 
-/// The lock tables have 8,192 buckets of 8 bytes with the default settings.
-const BUCKET_LINES: u64 = 1024;
+const BUCKETS_PER_LINE: u64 = 8;
+/// More would only take the simulator's memory, because entries seldom meet in so many.
+const BUCKET_LINES_MAX: u64 = 1 << 16;
 const FREE_LIST_BYTES: u64 = 24;
 
 /// An entry. A LOCK has three cache lines, and the smaller entries use two.
@@ -55,12 +57,15 @@ pub(crate) struct SharedHash {
     /// The masks that every search reads. They follow the free lists, and so share a line with a
     /// lone one.
     geometry: Word,
-    buckets: Vec<Word>,
+    /// Those lines of buckets that have been used.
+    buckets: RefCell<FxHashMap<u64, Word>>,
+    bucket_lines: u64,
     free_lists: Vec<FreeList>,
 }
 
 impl SharedHash {
-    pub fn new(setup: &Setup, name: &'static str) -> SharedHash {
+    /// It has a bucket for each of the `entries` that it starts with, and never gets more.
+    pub fn new(setup: &Setup, name: &'static str, entries: u64) -> SharedHash {
         let computer = setup.computer;
         let count = setup.settings.whole(&HASH_FREE_LISTS);
         let header = setup.allocate(count * FREE_LIST_BYTES + LINE_BYTES);
@@ -75,13 +80,20 @@ impl SharedHash {
                 .filter(|&of_machine| of_machine > 0.0)
                 .unwrap_or(setup.settings.number(&SHARED_HASH_NS)),
             geometry: computer.word(header.at(count * FREE_LIST_BYTES + 16), name),
-            buckets: (0..BUCKET_LINES).map(|_| computer.padded_word(name)).collect(),
+            buckets: RefCell::default(),
+            bucket_lines: (entries.next_power_of_two() / BUCKETS_PER_LINE)
+                .clamp(1, BUCKET_LINES_MAX),
             free_lists: (0..count).map(free_list).collect(),
         }
     }
 
-    fn bucket(&self, hash: u64) -> Word {
-        self.buckets[(hash / 8 % BUCKET_LINES) as usize]
+    fn bucket(&self, me: &Process, hash: u64) -> Word {
+        let line = (hash / BUCKETS_PER_LINE) & (self.bucket_lines - 1);
+        *self
+            .buckets
+            .borrow_mut()
+            .entry(line)
+            .or_insert_with(|| me.computer().padded_word(self.name))
     }
 
     fn free_list(&self, hash: u64) -> &FreeList {
@@ -98,19 +110,19 @@ impl SharedHash {
         list.lock.acquire(me).await;
         let free = list.elements.borrow_mut().pop();
         let element = free.unwrap_or_else(|| self.new_element(me.computer()));
-        me.load(element.key).await;
+        me.glance(element.key).await;
         me.modify(list.head).await;
         list.lock.release(me).await;
-        me.modify(self.bucket(hash)).await;
+        me.modify(self.bucket(me, hash)).await;
         me.store(element.key, hash).await;
         element
     }
 
     pub async fn search(&self, me: &Process, hash: u64, known: Option<Element>) {
         me.load(self.geometry).await;
-        me.load(self.bucket(hash)).await;
+        me.load(self.bucket(me, hash)).await;
         if let Some(element) = known {
-            me.load(element.key).await;
+            me.glance(element.key).await;
         }
         me.compute(self.search_ns);
     }
@@ -119,7 +131,7 @@ impl SharedHash {
         self.search(me, hash, Some(element)).await;
         let list = self.free_list(hash);
         list.lock.acquire(me).await;
-        me.modify(self.bucket(hash)).await;
+        me.modify(self.bucket(me, hash)).await;
         me.store(element.key, 0).await;
         me.modify(list.head).await;
         list.elements.borrow_mut().push(element);

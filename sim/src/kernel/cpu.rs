@@ -110,6 +110,13 @@ impl Cpu {
         self.access(word, Operation::LOAD)
     }
 
+    /// Reads a variable that only confirms the usual path, or is copied. No address depends on it,
+    /// so the core runs on past a miss, until its window is full or it meets an atomic operation.
+    #[inline]
+    pub fn glance(&self, word: Word) -> Access<'_> {
+        self.access(word, Operation::adding(Kind::Glance, 0))
+    }
+
     /// Writes a variable.
     #[inline]
     pub fn store(&self, word: Word, value: u64) -> Access<'_> {

@@ -3,7 +3,8 @@
 
 pub(crate) mod balancing;
 pub(crate) mod call;
-pub(crate) mod governor;
+pub(crate) mod chill;
+mod governor;
 pub(crate) mod idle;
 pub(crate) mod io;
 pub(crate) mod lifetime;

@@ -51,6 +51,9 @@ costs! {
     core_speed = 0.6 in 0.19..=1.9 of 0.01..=100.0,
         "Speed of one core alone at long stretches of code, where the reference core is 1.",
         Assumed("");
+    loop_speed = 1.0 in 0.6..=1.3 of 0.01..=100.0,
+        "Its speed in loops, over that. They stay in the first-level caches, so a core's score foretells them better.",
+        Assumed("");
     small_cores = 0.0 in 0.0..=16.0 of 0.0..=8192.0,
         "How many of each socket's cores, counted from the last, are of a slower kind.",
         Assumed("");
@@ -141,9 +144,10 @@ costs! {
     idle_residency_us = 20.0 in 2.0..=100.0 of 0.0..=1e9,
         "The expected idle time above which a core takes that state.",
         Measured("Linux intel_idle, Skylake C1E");
-    deep_idle_exit_us = 133.0 in 30.0..=400.0 of 0.0..=1e4,
+    deep_idle_exit_us = 40.0 in 15.0..=133.0 of 0.0..=1e4,
         "Waking a core from its deepest idle state.",
-        Measured("Linux intel_idle, Skylake C6");
+        Assumed("20 to 45 us on Haswell, Skylake and Zen 2, Schöne et al., from memory. \
+                 Linux intel_idle gives 133 us as the worst case");
     deep_idle_residency_us = 600.0 in 200.0..=1500.0 of 0.0..=1e9,
         "The expected idle time above which a core takes that one.",
         Measured("Linux intel_idle, Skylake C6");
@@ -274,6 +278,10 @@ costs! {
     guest_halt_us = 30.0 in 10.0..=100.0 of 0.0..=1e4,
         "The same once the hypervisor has stopped polling, after 200 us.",
         Assumed("");
+    guest_chill = 1.5 in 0.4..=6.0 of 0.0..=100.0,
+        "How much longer a guest's first code takes after a long idle time, in which the host has used \
+         its core for others. Loops are spared.",
+        Assumed("about 5 on a host that shares its cores, and far less on one that does not");
     migration_ns = 0.0 in 0.0..=5000.0 of 0.0..=1e7,
         "What a move to another core costs beyond refilling the working set, on the reference core.",
         Assumed("");

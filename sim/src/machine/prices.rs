@@ -175,7 +175,7 @@ fn slowdown(machine: &Machine, busy_siblings: usize) -> Slowdown {
     let gain = (machine.costs.smt_yield - 1.0) * fullness;
     let [plain, in_loops] = [gain, gain.min(gain * machine.costs.smt_loop_share)]
         .map(|gain| (1 + busy_siblings) as f64 / (1.0 + gain));
-    Slowdown { plain, in_loops }
+    Slowdown { plain, in_loops: in_loops / machine.costs.loop_speed }
 }
 
 fn pace(machine: &Machine, busy_cores: usize) -> f64 {

@@ -58,6 +58,8 @@ pub(crate) struct SystemPrices {
     /// For each deeper idle state, the expected idle time above which a core takes it, and its exit.
     pub idle_states: [(Time, Time); 2],
     pub flush_residency: Time,
+    /// How much longer code takes on a core that has gone wholly cold.
+    pub chill: f64,
 }
 
 impl SystemPrices {
@@ -78,6 +80,7 @@ impl SystemPrices {
             idle_states: [(Time::us(HYPERVISOR_POLL_US), halted); 2],
             flush_residency: Time::NEVER,
             idle_clock: 1.0,
+            chill: costs.guest_chill,
             ..SystemPrices::with_kernel_factor(
                 costs,
                 costs.guest_kernel_factor * unassisted * defended,
@@ -120,6 +123,7 @@ impl SystemPrices {
             ]
             .map(|(residency, exit)| (Time::us(residency), Time::us(exit))),
             flush_residency: Time::us(costs.flush_residency_us),
+            chill: 0.0,
         }
     }
 }

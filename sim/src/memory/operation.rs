@@ -5,6 +5,8 @@
 #[repr(u64)]
 pub(crate) enum Kind {
     Load,
+    /// A load that no later address depends on.
+    Glance,
     Store,
     /// A plain read-modify-write, as under a lock.
     Increase,
@@ -43,7 +45,7 @@ impl Operation {
 
     #[inline]
     pub fn writes(self) -> bool {
-        self.kind != Kind::Load
+        self.kind > Kind::Glance
     }
 
     #[inline]

@@ -176,3 +176,28 @@ fn a_migratory_load_takes_a_changed_line_along_but_shares_an_unchanged_one() {
     assert_eq!(last_access_ns(chain(), &[(0, true), (2, false), (2, true)]), 150.0);
     assert_eq!(last_access_ns(topology(), &[(0, true), (2, false), (4, false), (2, false)]), 2.0);
 }
+
+#[test]
+fn loads_that_lead_nowhere_overlap_until_the_next_fence() {
+    let time = |are_chained: bool| {
+        let mut simulation = simulation(Topology::flat(2, 1), plain_costs());
+        let words = [(); 3].map(|()| simulation.computer().padded_word("word"));
+        start(&mut simulation, Pinned(0), async move |cpu| {
+            for word in words {
+                cpu.fetch_add(word, 1).await;
+            }
+        });
+        let ended = start(&mut simulation, Pinned(1), async move |cpu| {
+            cpu.compute(1000.0);
+            for word in words {
+                if are_chained { cpu.load(word) } else { cpu.glance(word) }.await;
+            }
+            cpu.fence();
+        });
+        simulation.run().unwrap();
+        ended.get() - 1000.0
+    };
+    let miss_ns = last_access_ns(Topology::flat(2, 1), &[(0, true), (1, false)]);
+    assert_eq!(time(true), 3.0 * miss_ns);
+    assert!((miss_ns..1.5 * miss_ns).contains(&time(false)), "{}", time(false));
+}

@@ -61,6 +61,27 @@ fn a_guest_wakes_more_slowly_and_its_kernel_takes_longer() {
 }
 
 #[test]
+fn a_guests_code_is_slower_after_a_long_sleep_until_it_has_warmed_up_but_its_loops_are_not() {
+    let time = |guest: f64, sleep_us: f64, work: fn(&pgcurve_sim::Cpu)| {
+        let mut costs = plain_costs();
+        (costs.guest, costs.guest_chill) = (guest, 2.0);
+        (costs.guest_signal_ns, costs.guest_wake_us, costs.guest_halt_us) = (0.0, 0.0, 0.0);
+        let mut simulation = simulation(Topology::flat(1, 1), costs);
+        let ended = start(&mut simulation, Pinned(0), async move |cpu| {
+            cpu.sleep(Time::us(sleep_us), Reason::SPIN).await;
+            work(cpu);
+        });
+        simulation.run().unwrap();
+        ended.get() - 1e3 * sleep_us
+    };
+    assert_near(time(1.0, 20_000.0, |cpu| cpu.compute(1e4)), 3e4, 1e-3);
+    assert_near(time(1.0, 1.0, |cpu| cpu.compute(1e4)), 1e4, 0.01);
+    assert_near(time(1.0, 20_000.0, |cpu| cpu.compute(1e8)), 1e8, 0.01);
+    assert_near(time(1.0, 20_000.0, |cpu| cpu.compute_in_loops(1e4)), 1e4, 1e-3);
+    assert_near(time(0.0, 20_000.0, |cpu| cpu.compute(1e4)), 1e4, 1e-3);
+}
+
+#[test]
 fn the_kernels_lines_move_only_between_cores() {
     let mut costs = plain_costs();
     (costs.task_lines, costs.message_lines) = (3.0, 2.0);

@@ -29,7 +29,7 @@ fn plain_costs() -> Costs {
         (0.0, 0.0, 0.0, 0.0);
     (costs.clock_drop, costs.link_ns, costs.in_flight_cycles) = (0.0, 0.0, 0.0);
     (costs.guest_kernel_factor, costs.guest_defence_factor) = (1.0, 1.0);
-    (costs.io_call_us, costs.page_walk_ns) = (0.0, 0.0);
+    (costs.io_call_us, costs.page_walk_ns, costs.guest_chill) = (0.0, 0.0, 0.0);
     costs
 }
 

@@ -6,7 +6,7 @@ use pgcurve_sim::Word;
 
 use super::{LockMode, PARTITION_LOCK, Tag};
 use crate::base::ids::Mode::Exclusive;
-use crate::base::mechanism::{Change, Condition, LockInfo, Mechanism, Need, Remedy};
+use crate::base::mechanism::{Change, Condition, LockInfo, Mechanism, Remedy};
 use crate::base::settings::SettingKind::Whole;
 use crate::base::settings::{Setting, settings};
 use crate::process::Process;
@@ -31,7 +31,7 @@ settings! {
         "max_locks_per_transaction",
         Whole(10, 1_000_000),
         "64",
-        "Sizes the fast path when `fast_path_groups` is on.",
+        "Sizes the main lock table, and the fast path when `fast_path_groups` is on.",
     );
     BACKEND_LOCK_IN_PGPROC = Setting::switch(
         "backend_lock_in_pgproc",
@@ -46,7 +46,6 @@ settings! {
 static BACKEND_LOCK: LockInfo = LockInfo::new("proc", "LockFastPath");
 
 pub(crate) static MECHANISM: Mechanism = Mechanism::new("Heavyweight locks", SETTINGS)
-    .needs(&[(Need::Value(&FAST_PATH_GROUPS, "on"), &[&MAX_LOCKS_PER_TRANSACTION])])
     .history(&[
         ("2011-07-18", &FAST_PATH_LOCKS, "on"),
         ("2011-08-04", &FAST_PATH_VXID, "on"),

@@ -7,6 +7,7 @@ use std::collections::VecDeque;
 use pgcurve_sim::{Time, Word, mix};
 use rustc_hash::FxHashMap;
 
+use super::fast_path::MAX_LOCKS_PER_TRANSACTION;
 use super::{Grant, Held, LockMode, PARTITION_LOCK, Tag};
 use crate::base::bugs::Bug;
 use crate::base::ids::Mode::Exclusive;
@@ -72,10 +73,11 @@ impl MainTable {
             status: setup.computer.word(proc.place_of(Field::WaitStatus), "PGPROC.waitStatus"),
             tag: Cell::new(None),
         };
+        let locks_max = setup.settings.whole(&MAX_LOCKS_PER_TRANSACTION) * setup.connections_max();
         MainTable {
             partitions: lwlocks.array(setup.settings.whole(&LOCK_PARTITIONS), &PARTITION_LOCK),
-            lock_hash: SharedHash::new(setup, "LOCK hash"),
-            holder_hash: SharedHash::new(setup, "PROCLOCK hash"),
+            lock_hash: SharedHash::new(setup, "LOCK hash", locks_max / 2),
+            holder_hash: SharedHash::new(setup, "PROCLOCK hash", locks_max),
             locks: RefCell::default(),
             waits: procs.iter().map(wait).collect(),
             seed: setup.computer.seed(),
@@ -210,7 +212,7 @@ impl MainTable {
             self.holder_hash.find_or_enter(me, self.holder_hash_code(backend, tag), own).await;
         me.modify(holder.links).await;
         if own.is_none() {
-            me.load(element.links).await;
+            me.glance(element.links).await;
             if let Some(last) = last {
                 me.modify(last.links).await;
             }
@@ -242,7 +244,7 @@ impl MainTable {
             (lock.element, *lock.holder(me.number))
         });
         // What is read first comes as a copy, and has to be fetched again for the change.
-        me.load(holder.element.links).await;
+        me.glance(holder.element.links).await;
         me.load(element.key).await;
         me.modify(element.counts).await;
         me.modify(element.key).await;

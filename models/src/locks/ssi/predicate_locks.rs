@@ -16,6 +16,8 @@ use crate::process::shmem::Setup;
 use crate::sync::lwlock::{LwLock, LwLocks};
 use crate::sync::shared_hash::{Element, SharedHash};
 
+/// `max_pred_locks_per_transaction`.
+const TARGETS_PER_CONNECTION: u64 = 64;
 const PARTITIONS: u64 = 16;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -59,11 +61,12 @@ pub(super) struct PredicateLocks {
 
 impl PredicateLocks {
     pub fn new(setup: &Setup, lwlocks: &LwLocks) -> PredicateLocks {
+        let targets_max = TARGETS_PER_CONNECTION * setup.connections_max();
         PredicateLocks {
             list_lock: lwlocks.main(&LIST_LOCK),
             partitions: lwlocks.array(PARTITIONS, &PREDICATE_LOCK),
-            target_hash: SharedHash::new(setup, "PREDICATELOCKTARGET hash"),
-            lock_hash: SharedHash::new(setup, "PREDICATELOCK hash"),
+            target_hash: SharedHash::new(setup, "PREDICATELOCKTARGET hash", targets_max),
+            lock_hash: SharedHash::new(setup, "PREDICATELOCK hash", 2 * targets_max),
             targets: RefCell::default(),
             summarized: RefCell::default(),
         }

@@ -7,6 +7,7 @@
 //! Plain accesses that follow at once were waiting for the line too, and nobody comes between them.
 //!
 //! A plain store does not wait for its line to arrive. The next atomic operation or fence does.
+//! A load that leads to no address waits only for what the core's run ahead does not cover.
 
 use super::arbitration::Waiter;
 use crate::base::ledger::Reason;
@@ -172,7 +173,7 @@ impl Kernel {
     #[inline(always)]
     pub(crate) fn pursue_pending(&mut self, id: TaskId, stage: Stage) -> Option<u64> {
         let request = self.task(id).request;
-        if request.operation.writes() {
+        if request.operation.kind != Kind::Load {
             self.pursue(id, request, stage)
         } else {
             self.pursue(id, Request { operation: Operation::LOAD, ..request }, stage)
@@ -246,9 +247,14 @@ impl Task {
                 self.stores_done_at = arrival.max(self.stores_done_at + transfer.among_stores);
                 at + prices.hit
             }
-            Kind::Touch => {
+            Kind::Touch | Kind::Glance => {
                 self.stores_done_at = arrival.max(self.stores_done_at);
-                arrival.since(prices.run_ahead).max(at + prices.hit)
+                if at < self.overlaps_until {
+                    at + prices.hit
+                } else {
+                    self.overlaps_until = arrival;
+                    arrival.since(prices.run_ahead).max(at + prices.hit)
+                }
             }
             _ => arrival,
         };

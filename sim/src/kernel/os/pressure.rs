@@ -44,6 +44,15 @@ pub(crate) struct Refill {
 }
 
 impl Refill {
+    pub fn over(work_left_ns: f64, stall_per_ns: f64) -> Refill {
+        Refill { work_left_ns, stall_per_ns }
+    }
+
+    pub fn or_greater(self, other: Refill) -> Refill {
+        let in_all = |it: Refill| it.work_left_ns * it.stall_per_ns;
+        if in_all(self) >= in_all(other) { self } else { other }
+    }
+
     #[inline(always)]
     pub fn stall_ns(&mut self, reference_ns: f64) -> f64 {
         let cold_ns =
@@ -166,10 +175,8 @@ impl Kernel {
         if on_core.is_none() {
             task.work(Reason::WAKING, costs.migration_ns, &self.socket_loads);
         }
-        if stall_ns > task.refill.work_left_ns * task.refill.stall_per_ns {
-            let work_left_ns = costs.working_set_us * 1e3;
-            task.refill = Refill { work_left_ns, stall_per_ns: stall_ns / work_left_ns };
-        }
+        let turn_ns = costs.working_set_us * 1e3;
+        task.refill = task.refill.or_greater(Refill::over(turn_ns, stall_ns / turn_ns));
         Time::ns(stall_ns)
     }
 }

@@ -50,7 +50,7 @@ pub(crate) struct RunQueue {
     pub(super) governor: Governor,
     lock: KernelLine,
     /// An idle CPU keeps the address space of this one.
-    last: Option<TaskId>,
+    pub last: Option<TaskId>,
     /// When `current` got the CPU, or when the CPU fell idle.
     pub(super) since: Time,
     /// A process keeps its CPU for longer than it took to get started on it, or it would never get on.
@@ -114,7 +114,10 @@ impl Kernel {
             self.pull_waiter_to(cpu);
         }
         match self.take_fairest_waiter(cpu) {
-            Some(next) => self.switch_to(cpu, next, Time::ZERO, false),
+            Some(next) => {
+                self.chill(cpu, next, false);
+                self.switch_to(cpu, next, Time::ZERO, false)
+            }
             None => {
                 self.cpus[cpu].current = None;
                 self.note_idle(cpu, true);
@@ -165,6 +168,7 @@ impl Kernel {
     pub(super) fn enqueue(&mut self, id: TaskId, cpu: usize, delay: Time) {
         self.move_to(id, cpu);
         let Some(current) = self.cpus[cpu].current else {
+            self.chill(cpu, id, true);
             let (exit, is_flushed) = self.leave_idle(cpu);
             self.note_idle(cpu, false);
             self.switch_to(cpu, id, delay + exit, is_flushed);

@@ -52,6 +52,8 @@ pub(crate) struct Task {
     pub stores_done_at: Time,
     pub slowdown: Slowdown,
     pub refill: Refill,
+    /// What a guest's idle core has lost. Loops do not feel it.
+    pub chill: Refill,
     pub seat: Seat,
     /// Only an event that carries the present ticket counts, which is how events are cancelled.
     pub ticket: u32,
@@ -75,6 +77,8 @@ pub(crate) struct Task {
     pub sequel: Sequel,
     /// The line that it received last, and until when its accesses to that were already in flight.
     pub in_flight: (LineId, Time),
+    /// The arrival of the miss that it is running past. Those until then are under way beside it.
+    pub overlaps_until: Time,
     pub kernel_lines: KernelLine,
     /// When its latest work in loops ends.
     pub loops_until: Time,
@@ -104,6 +108,7 @@ impl Task {
             slowdown: Slowdown::NONE,
             clock_stops: 0,
             stores_done_at: Time::ZERO,
+            overlaps_until: Time::ZERO,
             request: Request { word: Word::unpacked(0), operation: Operation::LOAD },
             is_accessing: false,
             leading_core: seat.core,
@@ -113,6 +118,7 @@ impl Task {
             pinned: false,
             remote: false,
             refill: Refill::default(),
+            chill: Refill::default(),
             in_flight: (LineId(0), Time::ZERO),
             kernel_lines: KernelLine::default(),
             loops_until: Time::ZERO,
@@ -152,20 +158,21 @@ impl Task {
     /// Runs code that takes `reference_ns` on the reference core.
     #[inline(always)]
     pub fn work(&mut self, reason: Reason, reference_ns: f64, sockets: &[SocketLoad]) {
-        let span = self.time_for(reference_ns, self.slowdown.plain, sockets);
+        let ns = self.ns_for(reference_ns, self.slowdown.plain, sockets);
+        let span = Time::ns(ns + self.chill.stall_ns(reference_ns));
         self.spend(reason, span);
     }
 
     pub fn work_in_loops(&mut self, reference_ns: f64, sockets: &[SocketLoad]) {
-        let span = self.time_for(reference_ns, self.slowdown.in_loops, sockets);
+        let span = Time::ns(self.ns_for(reference_ns, self.slowdown.in_loops, sockets));
         self.spend(Reason::CPU, span);
         self.loops_until = self.clock;
     }
 
     #[inline(always)]
-    fn time_for(&mut self, reference_ns: f64, slowdown: f64, sockets: &[SocketLoad]) -> Time {
+    fn ns_for(&mut self, reference_ns: f64, slowdown: f64, sockets: &[SocketLoad]) -> f64 {
         let ns = reference_ns * slowdown * sockets[usize::from(self.seat.socket)].pace;
-        Time::ns(ns + self.refill.stall_ns(reference_ns))
+        ns + self.refill.stall_ns(reference_ns)
     }
 
     /// Has it go on when the present reaches its clock.

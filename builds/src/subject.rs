@@ -29,7 +29,12 @@ pub struct Subject {
     pub spans: Vec<String>,
 }
 
-/// How the names of those counts begin. The function's name follows.
+/// A subject's settings come after these. A run is far shorter than the time between checkpoints,
+/// and would otherwise log an image of nearly every page that it changes.
+pub const SERVER_DEFAULTS: [(&str, &str); 2] =
+    [("full_page_writes", "off"), ("max_wal_size", "1TB")];
+
+/// How the names of a span's counts begin. The function's name follows.
 pub const CALLS_OF: &str = "calls of ";
 /// These are of the reference core, and leave out those within another span.
 pub const NANOSECONDS_IN: &str = "nanoseconds in ";

@@ -9,13 +9,15 @@ mod traffic;
 
 use std::collections::BTreeMap;
 
-use pgcurve_models::{CLIENT_LOCATION, ELAPSED_S, RATE, Workload};
+use pgcurve_builds::{SERVER_DEFAULTS, is_honoured};
+use pgcurve_models::{CLIENT_LOCATION, ELAPSED_S, MAX_WAL_SIZE, RATE, SHARED_BUFFERS, Workload};
 use serde::{Deserialize, Serialize};
 
 pub use traffic::HotLine;
 
 use crate::machines::fitted::Widths;
 use crate::machines::machine_file::MachineSheet;
+use crate::scenario::config::MODELLED;
 use crate::scenario::{Calibration, Measured, Observed, Role, Scenario, Swept, Variant};
 use comparison::Comparison;
 use explanation::Explanation;
@@ -87,6 +89,15 @@ pub struct VariantRecord {
     pub machine: MachineSheet,
     pub workload_name: String,
     pub workload: Workload,
+    /// The workload is the user's own, whatever its name.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub has_workload_file: bool,
+    /// The text and the weight of each pgbench script that the workload stands for.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub scripts: Vec<(String, u32)>,
+    /// The SQL that makes their tables.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub init: Option<String>,
     pub measured: Vec<Measured>,
 }
 
@@ -235,6 +246,24 @@ impl VariantRecord {
             .map_or(self.postgres.clone(), |version| format!("{version} (a real build)"))
     }
 
+    /// Those that a real server needs to be like this one.
+    pub fn server_settings(&self) -> BTreeMap<String, String> {
+        // The model's defaults of these two are not PostgreSQL's.
+        let generous = [SHARED_BUFFERS.key, MAX_WAL_SIZE.key]
+            .into_iter()
+            .filter_map(|key| Some((key, self.settings.get(key)?.as_str())));
+        let of_build = SERVER_DEFAULTS.into_iter().filter(|_| self.build.is_some());
+        let is_of_server = |key: &str| {
+            MODELLED.contains(&key)
+                || self.build.is_some()
+                    && !is_honoured(key)
+                    && !self.machine.costs.contains_key(key)
+        };
+        let changed = self.changes.iter().map(|(key, value)| (key.as_str(), value.as_str()));
+        let all = generous.chain(of_build).chain(changed.filter(|it| is_of_server(it.0)));
+        all.map(|(key, value)| (key.to_owned(), value.to_owned())).collect()
+    }
+
     pub fn has_remote_clients(&self) -> bool {
         self.settings.get(CLIENT_LOCATION.key).is_some_and(|location| location == "remote")
     }
@@ -255,6 +284,9 @@ impl VariantRecord {
             machine: variant.sheet.clone(),
             workload_name: variant.workload_name.clone(),
             workload: variant.workload.clone(),
+            has_workload_file: variant.workload_path.is_some(),
+            scripts: variant.scripts.iter().map(|it| (it.text.clone(), it.weight)).collect(),
+            init: variant.init.as_ref().map(|it| it.text.clone()),
             measured: variant.measured.clone(),
         }
     }

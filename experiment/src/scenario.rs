@@ -17,7 +17,7 @@ mod writing;
 use std::collections::BTreeMap;
 use std::path::PathBuf;
 
-use pgcurve_builds::Subject;
+use pgcurve_builds::{Script, Subject};
 use pgcurve_models::{
     CLIENT_CPUS, CLIENT_LOCATION, CLIENT_TRANSPORT, CPU_FACTOR, Extra, PRECISION, RUN_LENGTH,
     SECONDS, STRETCH_MAX, Settings, TRANSACTIONS, WARM_UP, Workload, all_settings,
@@ -25,6 +25,7 @@ use pgcurve_models::{
 use pgcurve_sim::{Machine, Topology};
 use serde::{Deserialize, Serialize};
 
+pub use adjust::extra_in_words;
 pub use builds::workloads_of_builds;
 pub use file::{SHORTHANDS, ScenarioFile};
 pub use options::{Options, program, quoted};
@@ -130,6 +131,9 @@ pub struct Variant {
     pub workload_path: Option<PathBuf>,
     /// Of the workload's extras, those that the scenario added.
     pub added_extras: Vec<Extra>,
+    /// The pgbench scripts that take the place of a workload, and the SQL that makes the tables.
+    pub scripts: Vec<Script>,
+    pub init: Option<Script>,
     /// What the workload lacks of the pgbench scripts that it was made from.
     pub remarks_on_scripts: Vec<String>,
 }

@@ -50,8 +50,7 @@ pub(super) fn in_words(event: &str) -> String {
 pub(super) fn verdict(comparison: &Comparison) -> String {
     let Comparison { variant, base, gains, .. } = comparison;
     let largest = |verdict: Verdict, verb: &str| {
-        let judged = gains.iter().filter(|it| it.verdict == verdict);
-        let gain = judged.max_by(|a, b| a.gain.abs().total_cmp(&b.gain.abs()))?;
+        let gain = comparison.largest(verdict)?;
         let range = gain.range.map(|(low, high)| {
             format!(" (on a real server, {} to {})", signed_percent(low), signed_percent(high))
         });

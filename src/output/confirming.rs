@@ -1,88 +1,174 @@
 //! The settings and pgbench commands that would check a simulated point on a real machine.
 
+use std::collections::BTreeMap;
+
 use pgcurve_experiment::input::sql_of_workload;
 use pgcurve_experiment::results::VariantRecord;
-use pgcurve_experiment::scenario::workloads_of_builds;
-use pgcurve_models::{ISOLATION, MAX_WAL_SIZE, PARTITIONS, PROTOCOL, SCALE, SHARED_BUFFERS};
+use pgcurve_experiment::scenario::{is_run_length, quoted, workloads_of_builds};
+use pgcurve_models::{
+    ISOLATION, MAX_CONNECTIONS, PARTITIONS, PROTOCOL, RATE, RECONNECT, SCALE, Setting, THREADS,
+};
 
-/// Those that the server takes under the same name, with the same values.
-const OF_SERVER: [&str; 13] = [
-    "shared_buffers",
-    "max_wal_size",
-    "synchronous_commit",
-    "fsync",
-    "full_page_writes",
-    "wal_buffers",
-    "wal_level",
-    "commit_delay",
-    "commit_siblings",
-    "max_locks_per_transaction",
-    "plan_cache_mode",
-    "transaction_buffers",
-    "subtransaction_buffers",
-];
 const SPARE_CONNECTIONS: u32 = 10;
+const RUN_S: usize = 60;
+/// A longer file that makes the tables is a dump, which no mail should carry.
+const INIT_LINES_MAX: usize = 200;
+const UNLOGGED_TABLES: &str = "unlogged_tables";
 
 /// Lines for a shell. There are none for a workload that pgcurve has no SQL of.
-pub fn commands(
-    [variant, patched]: [&VariantRecord; 2],
-    clients: &[u32],
-    idle: u32,
-) -> Vec<String> {
-    let (name, value) = (variant.workload_name.as_str(), |key: &str| &variant.settings[key]);
-    let scale = value(SCALE.key);
-    // A shard of an earlier release lacks the settings that came later.
-    let partitions: u32 =
-        variant.settings.get(PARTITIONS.key).and_then(|it| it.parse().ok()).unwrap_or_default();
-    let (loading, script) = match sql_of_workload(name) {
-        Some([script, tables]) => {
-            let mut lines =
-                vec![format!("psql -v scale={scale} -v partitions={partitions} <<'END'")];
-            lines.extend(tables.lines().filter(|it| !it.is_empty()).map(str::to_owned));
-            lines.extend(["VACUUM ANALYZE;", "END", "cat > load.sql <<'END'"].map(str::to_owned));
-            lines.extend(script.lines().chain(["END"]).map(str::to_owned));
-            (lines, format!("-n -s {scale} -f load.sql"))
-        }
-        None if workloads_of_builds().contains(&name) => {
-            let split = (partitions > 0).then(|| format!(" --partitions={partitions}"));
-            (
-                vec![format!("pgbench -i -s {scale}{}", split.unwrap_or_default())],
-                format!("-b {name}"),
-            )
-        }
-        None => return Vec::new(),
+pub fn commands(both: [&VariantRecord; 2], clients: &[u32], idle: u32) -> Vec<String> {
+    let connections = clients.iter().max().copied().unwrap_or_default() + idle + SPARE_CONNECTIONS;
+    let [Some(base), Some(patch)] = both.map(|variant| Recipe::of(variant, clients, connections))
+    else {
+        return Vec::new();
     };
-    let most = clients.iter().max().copied().unwrap_or_default();
-    let mut lines = vec![format!("# max_connections = {}", most + idle + SPARE_CONNECTIONS)];
-    // The defaults of these two are not PostgreSQL's.
-    let generous = [SHARED_BUFFERS.key, MAX_WAL_SIZE.key];
-    let is_stated = |key: &&str| variant.changes.contains_key(*key) || generous.contains(key);
-    let stated =
-        OF_SERVER.into_iter().filter(|key| variant.settings.contains_key(*key)).filter(is_stated);
-    lines.extend(stated.map(|key| format!("# {key} = {}", value(key))));
-    lines.extend(
-        variant.changes.get(ISOLATION.key).map(|level| {
-            format!("# default_transaction_isolation = '{}'", level.replace('-', " "))
-        }),
-    );
-    let own = OF_SERVER
-        .into_iter()
-        .filter(|key| patched.settings.get(*key) != variant.settings.get(*key));
-    lines.extend(own.map(|key| format!("# with the patch: {key} = {}", patched.settings[key])));
-    let flush_us = variant.machine.value("log_flush_us");
-    lines.extend(
-        variant
-            .workload
-            .writes()
-            .then(|| format!("# the WAL on a disk that flushes in about {flush_us:.0} us")),
-    );
-    lines.extend(loading);
-    if idle > 0 {
-        lines.push("echo '\\sleep 1 s' > idle.sql".to_owned());
-        lines.push(format!("pgbench -n -f idle.sql -c {idle} -T {} &", 70 * clients.len()));
+    let mut lines =
+        Vec::from_iter(base.server.iter().map(|(key, value)| format!("# {key} = {value}")));
+    let own = patch.server.iter().filter(|(key, value)| base.server.get(*key) != Some(value));
+    lines.extend(own.map(|(key, value)| format!("# with the patch: {key} = {value}")));
+    let dropped = base.server.keys().filter(|key| !patch.server.contains_key(*key));
+    lines.extend(dropped.map(|key| format!("# with the patch: {key} at its default")));
+    let disk = |us: f64| format!("the WAL on a disk that flushes in about {us:.0} us");
+    lines.extend(base.flush_us.map(|us| format!("# {}", disk(us))));
+    let other_disk = patch.flush_us.filter(|&us| base.flush_us != Some(us));
+    lines.extend(other_disk.map(|us| format!("# with the patch: {}", disk(us))));
+    let shared = base.left_out.iter().filter(|it| patch.left_out.contains(it));
+    lines.extend(shared.map(|it| format!("# simulated, and not set up here: {it}")));
+
+    let idling = [
+        "echo '\\sleep 1 s' > idle.sql".to_owned(),
+        format!("pgbench -n -f idle.sql -c {idle} -T {} &", (RUN_S + 10) * clients.len()),
+    ];
+    let idling = if idle > 0 { &idling[..] } else { &[] };
+    lines.extend([&base.loading, idling, &base.runs].concat());
+    let has_own_tables = patch.loading != base.loading;
+    if has_own_tables || patch.runs != base.runs {
+        lines.push("# with the patch, these instead:".to_owned());
+        let loading = if has_own_tables { &patch.loading[..] } else { &[] };
+        lines.extend([loading, idling, &patch.runs].concat());
     }
-    let protocol = value(PROTOCOL.key);
-    let run = |count: &u32| format!("pgbench {script} -M {protocol} -c {count} -j {count} -T 60");
-    lines.extend(clients.iter().map(run));
     lines
+}
+
+/// How to run one variant for real.
+struct Recipe {
+    server: BTreeMap<String, String>,
+    flush_us: Option<f64>,
+    /// Settings that neither the server nor pgbench takes.
+    left_out: Vec<String>,
+    loading: Vec<String>,
+    runs: Vec<String>,
+}
+
+impl Recipe {
+    fn of(variant: &VariantRecord, clients: &[u32], connections: u32) -> Option<Recipe> {
+        let load = Load::of(variant)?;
+        let mut server = variant.server_settings();
+        server.entry(MAX_CONNECTIONS.key.to_owned()).or_insert(connections.to_string());
+        server.extend(variant.changes.get(ISOLATION.key).map(|level| {
+            ("default_transaction_isolation".to_owned(), format!("'{}'", level.replace('-', " ")))
+        }));
+        let is_taken = |key: &str| {
+            let options = [&ISOLATION, &PARTITIONS, &PROTOCOL, &RATE, &RECONNECT, &SCALE, &THREADS];
+            options.iter().any(|it| it.key == key)
+                || key == UNLOGGED_TABLES && load.init.is_none()
+                || server.contains_key(key)
+                || variant.machine.costs.contains_key(key)
+                || is_run_length(key)
+        };
+        let left_out = variant.changes.iter().filter(|it| !is_taken(it.0));
+        Some(Recipe {
+            left_out: left_out.map(|(key, value)| format!("{key}={value}")).collect(),
+            flush_us: variant.workload.writes().then(|| variant.machine.value("log_flush_us")),
+            loading: load.loading(variant),
+            runs: clients.iter().map(|&count| load.run(variant, count)).collect(),
+            server,
+        })
+    }
+}
+
+/// Without scripts it is pgbench's own of the workload's name, and without `init` on pgbench's tables.
+struct Load<'a> {
+    scripts: Vec<(&'a str, u32)>,
+    init: Option<&'a str>,
+}
+
+impl Load<'_> {
+    fn of(variant: &VariantRecord) -> Option<Load<'_>> {
+        let (name, init) = (variant.workload_name.as_str(), variant.init.as_deref());
+        let scripts = Vec::from_iter(variant.scripts.iter().map(|it| (it.0.as_str(), it.1)));
+        match sql_of_workload(name) {
+            _ if !scripts.is_empty() => Some(Load { scripts, init }),
+            _ if variant.has_workload_file => None,
+            Some([script, tables]) => {
+                Some(Load { scripts: vec![(script, 1)], init: init.or(Some(tables)) })
+            }
+            None => workloads_of_builds().contains(&name).then_some(Load { scripts, init }),
+        }
+    }
+
+    fn loading(&self, variant: &VariantRecord) -> Vec<String> {
+        let (scale, partitions) = (number(variant, &SCALE), number(variant, &PARTITIONS));
+        let psql = format!("psql -v scale={scale} -v partitions={partitions}");
+        let mut lines = match self.init {
+            Some(text) if text.lines().count() > INIT_LINES_MAX => {
+                vec![format!("{psql} -f tables.sql  # too long for this mail")]
+            }
+            Some(text) => {
+                let vacuuming = "psql -c 'VACUUM ANALYZE'".to_owned();
+                [fed_to(&psql, text), vec![vacuuming]].concat()
+            }
+            None => {
+                let mut line = format!("pgbench -i -s {scale}");
+                line.extend((partitions > 0.0).then(|| format!(" --partitions={partitions}")));
+                line.extend(is_on(variant, UNLOGGED_TABLES).then_some(" --unlogged-tables"));
+                vec![line]
+            }
+        };
+        for (place, (text, _)) in self.scripts.iter().enumerate() {
+            lines.extend(fed_to(&format!("cat > {}", file_of(place)), text));
+        }
+        lines
+    }
+
+    fn run(&self, variant: &VariantRecord, clients: u32) -> String {
+        let mut line = match self.scripts.is_empty() {
+            true => format!("pgbench -b {}", quoted(variant.workload_name.clone())),
+            false => format!("pgbench -n -s {}", number(variant, &SCALE)),
+        };
+        for (place, &(_, weight)) in self.scripts.iter().enumerate() {
+            line += &format!(" -f {}", file_of(place));
+            line.extend((self.scripts.len() > 1).then(|| format!("@{weight}")));
+        }
+        let threads = Some(number(variant, &THREADS) as u32).filter(|&it| it > 0);
+        let (protocol, threads) =
+            (&variant.settings[PROTOCOL.key], threads.unwrap_or(clients).min(clients));
+        line += &format!(" -M {protocol} -c {clients} -j {threads} -T {RUN_S}");
+        line.extend(variant.offered_rate().map(|rate| format!(" -R {rate}")));
+        line.extend(is_on(variant, RECONNECT.key).then_some(" -C"));
+        line
+    }
+}
+
+/// A shard of an earlier release lacks the settings that came later.
+fn number(variant: &VariantRecord, setting: &Setting) -> f64 {
+    variant.settings.get(setting.key).and_then(|it| it.parse().ok()).unwrap_or_default()
+}
+
+fn is_on(variant: &VariantRecord, key: &str) -> bool {
+    variant.settings.get(key).is_some_and(|it| it == "on")
+}
+
+fn file_of(place: usize) -> String {
+    format!("load{}.sql", place + 1)
+}
+
+/// A here-document, ended by a word that is no line of the text.
+fn fed_to(command: &str, text: &str) -> Vec<String> {
+    let mut end = "EOF".to_owned();
+    while text.contains(&end) {
+        end.push('F');
+    }
+    let lines = text.trim().lines().map(str::to_owned);
+    [format!("{command} <<'{end}'")].into_iter().chain(lines).chain([end]).collect()
 }

@@ -2,16 +2,16 @@
 
 use std::collections::BTreeSet;
 
-use pgcurve_experiment::base::numbers::{counted, grouped, signed_percent};
-use pgcurve_experiment::results::comparison::Comparison;
+use pgcurve_experiment::base::numbers::{counted, grouped, in_percent, signed_percent};
+use pgcurve_experiment::results::comparison::{Comparison, Verdict};
 use pgcurve_experiment::results::explanation::Explanation;
 use pgcurve_experiment::results::{PointResult, Results, VariantRecord};
-use pgcurve_experiment::scenario::quoted;
+use pgcurve_experiment::scenario::{extra_in_words, quoted};
 use pgcurve_models::{PROTOCOL, SCALE, WAIT_EVENT_NAMES, event_in_era, wait_event_of};
 
 use super::confirming;
 use super::summary::wrapped;
-use super::wording::rounded;
+use super::wording::{clients, rounded};
 
 pub(super) const WIDTH: usize = 72;
 const COUNTED_TRANSACTIONS: f64 = 1000.0;
@@ -49,8 +49,22 @@ pub fn mail(results: &Results, command: &str) -> String {
     parts.extend(results.comparisons.first().and_then(|it| confirmation(it, results)));
     parts.extend(results.caveats.iter().map(|caveat| for_the_list(caveat)));
     parts.push(wrapped("The counters are in the format of LWLOCK_STATS, for 1,000 transactions, added up over all backends and all locks of one name. As there, a conditional acquisition, such as that of WALWrite, shows only in blk.", WIDTH));
-    parts.extend(curves().map(|(curve, variant)| counters(&curve[curve.len() - 1], variant)));
+    let telling = telling_loads(&results.comparisons);
+    for (curve, variant) in curves() {
+        let is_telling = |it: &&PointResult| telling.contains(&(it.clients, it.idle_clients));
+        let points =
+            curve.iter().filter(is_telling).chain(curve.last().filter(|_| telling.is_empty()));
+        parts.extend(points.map(|point| counters(point, variant)));
+    }
     parts.join("\n\n") + "\n"
+}
+
+/// The clients and idle connections of the gains and losses that the verdicts name.
+fn telling_loads(comparisons: &[Comparison]) -> BTreeSet<(u32, u32)> {
+    let named = comparisons
+        .iter()
+        .flat_map(|it| [Verdict::Faster, Verdict::Slower].map(|verdict| it.largest(verdict)));
+    named.flatten().map(|gain| (gain.clients, gain.idle_clients)).collect()
 }
 
 /// A sentence on each that the reader may not know.
@@ -121,8 +135,12 @@ fn table(curve: &[PointResult], variant: &VariantRecord, has_idle: bool) -> Stri
         format!("{}{tps:>12}{range:>26}{latency:>11}", load(clients, idle, has_idle))
     };
     let changes = variant.changes.iter().map(|(key, value)| format!("{key}={value}"));
-    let changes: String =
-        changes.chain(variant.events.clone()).map(|change| format!(", {change}")).collect();
+    let extras = variant.workload.extras.iter().map(extra_in_words);
+    let changes: String = changes
+        .chain(extras)
+        .chain(variant.events.clone())
+        .map(|change| format!(", {change}"))
+        .collect();
     let defaults =
         [&PROTOCOL, &SCALE].into_iter().filter(|it| !variant.changes.contains_key(it.key));
     let load: String =
@@ -161,11 +179,8 @@ fn gains(comparison: &Comparison, has_idle: bool) -> String {
     };
     let span = |ends: Option<(f64, f64)>, decimals: usize| {
         ends.map_or("not known".to_owned(), |(low, high)| {
-            let [low, high] = [low, high].map(|end| match format!("{:+.decimals$}", 100.0 * end) {
-                text if text.contains(|digit| ('1'..='9').contains(&digit)) => text,
-                zero => zero[1..].to_owned(),
-            });
-            format!("{low} to {high}")
+            let [low, high] = [low, high].map(|end| in_percent(end, decimals));
+            format!("{low:+.decimals$} to {high:+.decimals$}")
         })
     };
     let heading = wrapped(&format!("{}, against {}", comparison.variant, comparison.base), WIDTH);
@@ -185,8 +200,9 @@ fn gains(comparison: &Comparison, has_idle: bool) -> String {
 }
 
 fn counters(point: &PointResult, variant: &VariantRecord) -> String {
-    let mut lines =
-        vec![wrapped(&format!("{} at {}", point.variant, counted(point.clients, "client")), WIDTH)];
+    let mut heading = format!("{} at {}", point.variant, clients(point));
+    heading.extend((point.idle_clients > 0).then(|| format!(" and {} idle", point.idle_clients)));
+    let mut lines = vec![wrapped(&heading, WIDTH)];
     for (name, rates) in &point.locks {
         let [shacq, exacq, blk, spindelay, dequeued] =
             [rates.shacq, rates.exacq, rates.blk, rates.spindelay, rates.dequeue_self]

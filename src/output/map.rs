@@ -3,7 +3,9 @@
 use std::io;
 
 use pgcurve_experiment::base::files::Folder;
-use pgcurve_experiment::base::numbers::{counted, grouped, signed_percent, significant};
+use pgcurve_experiment::base::numbers::{
+    counted, grouped, in_percent, signed_percent, significant,
+};
 use pgcurve_experiment::base::sheets::{as_text, csv_of};
 use pgcurve_experiment::results::comparison::Verdict;
 use pgcurve_experiment::results::map::{Cell, Heading, Map, Row};
@@ -97,8 +99,12 @@ fn case(map: &Map, verdict: Verdict, name: &str) -> Vec<String> {
 }
 
 fn cost_alone(map: &Map) -> Option<String> {
-    let alone = map.cells().filter(|it| it.1.clients == 1 && !it.1.is_same);
-    let (row, cell) = alone.min_by(|a, b| a.1.gain.total_cmp(&b.1.gain))?;
+    let alone = map.cells().filter(|it| it.1.clients == 1);
+    let (row, cell) =
+        alone.min_by(|a, b| a.1.is_same.cmp(&b.1.is_same).then(a.1.gain.total_cmp(&b.1.gain)))?;
+    if cell.is_same {
+        return Some("With one client no run reached the change.".to_owned());
+    }
     Some(format!(
         "With one client its lowest result is {}, for {} on {}: {}.",
         signed_percent(cell.gain),
@@ -109,14 +115,17 @@ fn cost_alone(map: &Map) -> Option<String> {
 }
 
 fn tried(map: &Map) -> Option<String> {
-    let sentence = |is_reached: bool, opening: &str| {
+    let names = |is_reached: bool| {
         let trials = map.basis.only_tried.iter().filter(|it| it.is_reached == is_reached);
-        let names = Vec::from_iter(trials.map(|it| it.workload.as_str()));
+        Vec::from_iter(trials.map(|it| it.workload.clone()))
+    };
+    let sentence = |opening: &str, names: &[String]| {
         (!names.is_empty()).then(|| format!("{opening}: {}.", names.join(", ")))
     };
     let sentences = [
-        sentence(true, "These workloads were tried briefly, and showed less"),
-        sentence(false, "These do not reach the change"),
+        sentence("These workloads were tried briefly, and showed less", &names(true)),
+        sentence("One short run on each machine did not reach the change in", &names(false)),
+        sentence("These could not be run", &map.basis.untried),
     ];
     sentences.into_iter().flatten().reduce(|one, other| format!("{one} {other}"))
 }
@@ -127,9 +136,13 @@ fn legend(map: &Map) -> String {
     } else {
         " A ? marks runs that reached no steady state, and so give no verdict."
     };
+    let conditions = match &map.basis.conditions[..] {
+        [] => String::new(),
+        all => format!(" As is usual in a benchmark, both sides also have {}.", all.join(", ")),
+    };
     format!(
         "Each cell is the gain in percent, and in brackets how far the noise reaches either way. A * marks a sure difference of 1% or more, and = a cell in which the patched code was never reached.{unsteady} \
-         A cell has up to {} pairs of runs. The intervals are 95% ones, widened for the number of cells. Unless they are set above, statements are prepared and the log is flushed in 20 us.",
+         A cell has up to {} pairs of runs. The intervals are 95% ones, widened for the number of cells.{conditions}",
         map.basis.looks.last().copied().unwrap_or_default()
     )
 }
@@ -145,13 +158,13 @@ fn answer(map: &Map) -> Vec<String> {
             "No workload on this map reaches the change: it changed no step of any run, so the map says nothing of what it gains or costs.".to_owned(),
         ];
     }
-    let cells = map.cells().count();
+    let points = counted(map.cells().count() as u32, "point");
     let sentence = |verdict: Verdict, verb: &str, most: &str| {
         let count = map.judged(verdict).count();
         let (row, cell) = largest(map, verdict)?;
         let [low, high] = [cell.range.0, cell.range.1].map(signed_percent);
         Some(format!(
-            "It {verb} in {count} of {cells} points. The {most} is {}, for {} (on a real server, {low} to {high}).",
+            "It {verb} in {count} of {points}. The {most} is {}, for {} (on a real server, {low} to {high}).",
             signed_percent(cell.gain),
             place(row, cell)
         ))
@@ -163,20 +176,26 @@ fn answer(map: &Map) -> Vec<String> {
         } else {
             String::new()
         };
-        let reached = map.cells().filter(|it| !it.1.is_same).count();
-        format!("It has no sure loss in the {reached} points that run the changed code.{hidden}")
+        let count = |is_steady: bool| {
+            map.cells().filter(|it| !it.1.is_same && it.1.is_steady == is_steady).count() as u32
+        };
+        let unjudged = match count(false) {
+            0 => String::new(),
+            count => format!(" Another {} reached no steady state.", counted(count, "point")),
+        };
+        let judged = counted(count(true), "point");
+        format!("It has no sure loss in the {judged} that ran the changed code.{unjudged}{hidden}")
     };
     vec![
         sentence(Verdict::Faster, "wins", "best")
-            .unwrap_or(format!("It wins in none of {cells} points.")),
+            .unwrap_or(format!("It wins in none of {points}.")),
         sentence(Verdict::Slower, "loses", "worst regression").unwrap_or_else(unseen),
     ]
 }
 
 /// A percentage in at most four characters, but for its sign.
 pub(super) fn brief(share: f64) -> String {
-    // Adding 0 takes the sign off a loss that rounds to nothing.
-    let percent = (1000.0 * share).round() / 10.0 + 0.0;
+    let percent = in_percent(share, 1);
     format!("{percent:+.*}", usize::from(percent.abs() < 9.95))
 }
 
@@ -225,7 +244,7 @@ fn csv(map: &Map) -> io::Result<Vec<u8>> {
             significant(cell.base_tps, 6),
         ];
         let shares = [cell.gain, cell.interval.0, cell.interval.1, cell.range.0, cell.range.1];
-        line.extend(shares.map(|share| format!("{:.2}", 100.0 * share)));
+        line.extend(shares.map(|share| format!("{:.2}", in_percent(share, 2))));
         line.extend([
             cell.verdict.to_string(),
             cell.pairs.to_string(),

@@ -177,6 +177,7 @@ pub(super) fn wrapped(text: &str, width: usize) -> String {
 /// What `explain` found, with its first round and its advice.
 pub fn explanations(results: &Results) -> String {
     let mut parts = vec![wrapped(&results.scenario.title, WIDTH)];
+    parts.extend(results.comparisons.iter().map(|it| wrapped(&super::answer::verdict(it), WIDTH)));
     for why in &results.explanations {
         parts.push(format!("== {} ==\n{}", why.variant, wrapped(&why.sentences.join(" "), WIDTH)));
         let mut tables = experiment_tables(why);

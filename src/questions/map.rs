@@ -48,31 +48,46 @@ struct Mapper<'a> {
 /// The grid, with those workloads of the library in which the patch makes the largest difference.
 ///
 /// Each is tried with one pair of short runs, on the two largest machines with a client for each CPU.
+/// One that does not reach the change there is tried on the other machines too.
 pub fn widened(runner: &Runner, grid: Grid, options: &Options) -> Result<Grid, QuestionError> {
     if has_one_workload(options, &grid.scenario.variants[0]) {
         return Ok(grid);
     }
     let cpus = |plan: &Plan| plan.builds[0].topology_in_use().online_cpus() as u32;
-    let mut trials: Vec<(usize, Plan)> = Vec::new();
+    let (mut trials, mut untried): (Vec<(usize, Vec<Plan>)>, Vec<String>) = Default::default();
     for (place, entry) in FURTHER.iter().enumerate() {
         // A real build or a small machine cannot run each of them.
-        let Ok(Grid { mut plans, .. }) = Grid::new(options, true, &[place]) else { continue };
+        let mut plans = Grid::new(options, true, &[place]).map_or(Vec::new(), |it| it.plans);
         let can_run =
             |it: &Variant| it.build.is_none() || day_of(&it.postgres) >= day_of(entry.since);
         plans.retain(|plan| plan.workload == entry.name && plan.builds.iter().all(can_run));
+        untried.extend(plans.is_empty().then(|| entry.name.to_owned()));
+        let earlier = || grid.plans.iter().chain(trials.iter().flat_map(|it| &it.1));
+        plans.retain(|plan| !earlier().any(|it| plan.repeats(it)));
         plans.sort_by_key(|plan| Reverse(cpus(plan)));
-        trials.extend(plans.into_iter().take(MACHINES_TRIED).map(|plan| (place, plan)));
+        trials.push((place, plans));
     }
-    runner.expect(2 * trials.len());
     let mapper = Mapper { runner, grid: &grid, estimator: Estimator::among(1), is_quick: true };
-    let tried = in_parallel(&trials, |(place, plan)| {
-        let nearest = plan.clients.iter().min_by_key(|it| it.abs_diff(cpus(plan)));
-        let (clients, size) =
-            (nearest.expect("a row has a load"), mapper.size_of_transaction(plan)?);
-        Ok::<_, SweepError>((*place, mapper.cell(plan, *clients, size, &[])?))
-    })?;
+    let try_out = |plans: Vec<(usize, &Plan)>| {
+        runner.expect(2 * plans.len());
+        in_parallel(&plans, |&(place, plan)| {
+            let nearest = plan.clients.iter().min_by_key(|it| it.abs_diff(cpus(plan)));
+            let (clients, size) =
+                (nearest.expect("a row has a load"), mapper.size_of_transaction(plan)?);
+            Ok::<_, SweepError>((place, mapper.cell(plan, *clients, size, &[])?))
+        })
+    };
+    let each =
+        trials.iter().flat_map(|(place, plans)| plans.iter().map(|it| (*place, it)).zip(0..));
+    let (first, others): (Vec<_>, Vec<_>) = each.partition(|it| it.1 < MACHINES_TRIED);
+    let mut tried = try_out(first.into_iter().map(|it| it.0).collect())?;
+    let is_reached = |place: usize| tried.iter().any(|it| it.0 == place && !it.1.is_same);
+    let others = others.into_iter().map(|it| it.0).filter(|it| !is_reached(it.0)).collect();
+    tried.extend(try_out(others)?);
+    tried.sort_by_key(|it| it.0);
     let kept = library::telling(&tried);
     let mut wide = Grid::new(options, grid.basis.is_quick, &kept)?;
+    wide.basis.untried = untried;
     for same in tried.chunk_by(|a, b| a.0 == b.0).filter(|it| !kept.contains(&it[0].0)) {
         let is_reached = same.iter().any(|it| !it.1.is_same);
         let workload = FURTHER[same[0].0].name.to_owned();

@@ -53,3 +53,64 @@ fn an_extra_is_used_once_at_each_pass_of_its_place() {
     assert_within("hits", uses("BufferHit", "exacq") / uses("BufMappingLock", "shacq"), 0.9..=1.0);
     assert!(uses("Snapshot", "exacq") >= 3.0);
 }
+
+const BRIEFLY: &str = "--machine milan-2 --clients 2 --set transactions=100";
+
+#[test]
+fn the_commands_for_a_real_machine_have_the_load_and_the_patch_and_name_what_they_lack() {
+    let load = "--workload tpcb-like --scale 2 --threads 1 --set unlogged_tables=on --set rate=100 \
+                --set reconnect=on --set extra_indexes=3 --set autovacuum=off";
+    let patch = "--patch huge_pages=on --patch protocol=extended";
+    let mail = Desk::after(&format!("{BRIEFLY} {load} {patch}")).read("results/mail.txt");
+    for line in [
+        "# autovacuum = off",
+        "# with the patch: huge_pages = on",
+        "# simulated, and not set up here: extra_indexes=3",
+        "pgbench -i -s 2 --unlogged-tables",
+        "pgbench -b tpcb-like -M simple -c 2 -j 1 -T 60 -R 100 -C",
+        "pgbench -b tpcb-like -M extended -c 2 -j 1 -T 60 -R 100 -C",
+    ] {
+        assert!(mail.lines().any(|it| it == line), "{line}\n{mail}");
+    }
+}
+
+#[test]
+fn a_mail_carries_scripts_and_extras_and_takes_no_file_for_a_built_in_workload() {
+    let desk = Desk::new();
+    desk.write("mine.sql", "SELECT\n1 AS\nEOF\n;\n");
+    desk.succeed(&format!("run {BRIEFLY} --script mine.sql --patch cpu_factor=2"));
+    let mail = desk.read("results/mail.txt");
+    assert!(mail.contains("<<'EOFF'\nSELECT\n1 AS\nEOF\n;\nEOFF\n"), "{mail}");
+
+    let extra = r#"extras: [(name: "hits", kind: Spinlock, at: BufferHit)]"#;
+    desk.write("s.ron", format!(r#"(format: 1, variants: [(name: "a"), (name: "b", {extra})])"#));
+    desk.write("select-only.ron", include_str!("../../scenarios/workloads/wal-heavy.ron"));
+    desk.succeed(&format!("run s.ron {BRIEFLY} --workload select-only.ron"));
+    let mail = desk.read("results/mail.txt");
+    assert!(mail.contains("Spinlock") && mail.contains("BufferHit"), "{mail}");
+    assert!(!mail.contains("pgbench -b"), "{mail}");
+}
+
+#[test]
+fn a_map_sets_nothing_that_the_patch_sets_and_names_what_it_does_set() {
+    let printed = Desk::new()
+        .succeed(&format!("map {BRIEFLY} --workload select-only --patch protocol=simple"));
+    assert!(printed.contains("log_flush_us=20") && !printed.contains("prepared"), "{printed}");
+}
+
+#[test]
+fn a_map_has_no_workload_twice_and_tries_every_machine_before_it_says_that_nothing_is_reached() {
+    let desk = Desk::new();
+    let printed = desk.succeed(&format!("map {BRIEFLY} --quick --patch shared_buffers=256MB"));
+    assert!(!printed.contains("replacement"), "{printed}");
+
+    let machines = "--machine laptop-4,renoir-8,raspberry-pi-5 --clients 16 --set transactions=60";
+    desk.succeed(&format!("map {machines} --runs 5 --patch spin_read_first_on_arm=off"));
+    assert!(desk.table("map.csv").iter().any(|cell| cell["pairs"] != "1"));
+}
+
+#[test]
+fn explain_opens_with_the_gain_of_a_patch() {
+    let printed = Desk::new().succeed(&format!("explain {BRIEFLY} --patch cpu_factor=3"));
+    assert!(printed.contains("Against 18, patched loses up to"), "{printed}");
+}

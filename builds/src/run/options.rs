@@ -5,11 +5,8 @@ use pgcurve_sim::Transport;
 
 use crate::host::{HERE, Template};
 use crate::linux::FileCosts;
-use crate::subject::{Fault, Load, Subject};
+use crate::subject::{Fault, Load, SERVER_DEFAULTS, Subject};
 
-/// The user's settings come after these. A run is far shorter than the time between checkpoints,
-/// and would otherwise log an image of nearly every page that it changes.
-const DEFAULTS: [&str; 2] = ["full_page_writes=off", "max_wal_size=1TB"];
 const OWN: [&str; 4] = [
     "listen_addresses=",
     "huge_pages=off",
@@ -131,7 +128,8 @@ impl<'a> Options<'a> {
             ),
         ];
         let given = self.subject.settings.iter().map(|(key, value)| format!("{key}={value}"));
-        let all = DEFAULTS.into_iter().chain(OWN).map(str::to_owned).chain(derived).chain(given);
+        let defaults = SERVER_DEFAULTS.into_iter().map(|(key, value)| format!("{key}={value}"));
+        let all = defaults.chain(OWN.map(str::to_owned)).chain(derived).chain(given);
         words(&format!("-D {HERE} -k {HERE}"))
             .into_iter()
             .chain(all.flat_map(|it| ["-c".to_owned(), it]))

@@ -33,7 +33,12 @@ pub fn signed_percent(share: f64) -> String {
         0.0095.. => 2,
         _ => 3,
     };
-    format!("{percent:+.decimals$}%")
+    format!("{:+.decimals$}%", in_percent(share, decimals))
+}
+
+/// Rounded to so many decimals. A loss that rounds to nothing has no sign.
+pub fn in_percent(share: f64, decimals: usize) -> f64 {
+    format!("{:.decimals$}", 100.0 * share).parse().map_or(share, |percent: f64| percent + 0.0)
 }
 
 #[cfg(test)]
@@ -49,8 +54,8 @@ mod tests {
     #[test]
     fn a_small_change_keeps_a_digit() {
         assert_eq!(
-            [0.042, -0.0003, 0.00002, 0.0].map(signed_percent),
-            ["+4.2%", "-0.03%", "+0.002%", "+0.0%"]
+            [0.042, -0.0003, 0.00002, 0.0, -0.0, -1e-9].map(signed_percent),
+            ["+4.2%", "-0.03%", "+0.002%", "+0.0%", "+0.0%", "+0.000%"]
         );
     }
 }

@@ -38,6 +38,14 @@ pub enum Verdict {
     NoSteadyState,
 }
 
+impl Comparison {
+    /// The largest change of those with that verdict.
+    pub fn largest(&self, verdict: Verdict) -> Option<&Gain> {
+        let judged = self.gains.iter().filter(|it| it.verdict == verdict);
+        judged.max_by(|a, b| a.gain.abs().total_cmp(&b.gain.abs()))
+    }
+}
+
 impl Verdict {
     /// Whether one variant wins.
     pub fn is_clear(self) -> bool {

@@ -31,6 +31,12 @@ pub struct MapBasis {
     /// The workloads in which one pair of runs showed too little to put them on the map.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub only_tried: Vec<Trial>,
+    /// Those that the builds or the machines cannot run.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub untried: Vec<String>,
+    /// What the map itself has set in every row, as `key=value`.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub conditions: Vec<String>,
     pub caveats: Vec<String>,
 }
 

@@ -1,9 +1,11 @@
 //! Changing a variant's settings and costs by their keys.
 
 use pgcurve_models::{
-    ELAPSED_S, ISOLATION, SECONDS, Setting, SettingKind, Settings, TRANSACTIONS, all_settings,
+    ELAPSED_S, Extra, ISOLATION, SECONDS, Setting, SettingKind, Settings, TRANSACTIONS,
+    all_settings,
 };
 use pgcurve_sim::Costs;
+use ron::ser::PrettyConfig;
 
 use super::config::is_only_of_postgres;
 use super::file::EventFile;
@@ -33,6 +35,12 @@ fn refusal(setting: &Setting, value: &Scalar) -> InputError {
         }
         kind => value.is_not(setting.key, &kind.to_string()),
     }
+}
+
+/// As a scenario file gives it.
+pub fn extra_in_words(extra: &Extra) -> String {
+    let on_one_line = PrettyConfig::new().depth_limit(0);
+    format!("extra {}", ron::ser::to_string_pretty(extra, on_one_line).expect("it is plain data"))
 }
 
 impl Variant {
@@ -150,8 +158,7 @@ impl Variant {
             .changes()
             .into_iter()
             .map(|(key, value)| format!("{key}={value}").replace('"', ""));
-        let extras =
-            (!self.added_extras.is_empty()).then(|| format!("extras: {}", self.added_extras.len()));
+        let extras = self.added_extras.iter().map(extra_in_words);
         let built =
             self.build.as_ref().map(|it| format!("a build of PostgreSQL {}", it.build.version));
         let release = built.unwrap_or_else(|| format!("PostgreSQL {}", self.postgres));

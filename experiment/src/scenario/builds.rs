@@ -74,7 +74,7 @@ impl Resolver<'_> {
             let error = InputError::new("a build takes no configuration file").within("--config");
             return Err(error.help("give each of the server's settings with --set KEY=VALUE"));
         }
-        let (scripts, init) = self.scripts_and_init(layers)?;
+        let (scripts, init) = (variant.scripts.clone(), variant.init.clone());
         let load = match scripts[..] {
             [_, ..] => {
                 (variant.workload, variant.workload_name) = (stand_in(&scripts), name_of(&scripts));

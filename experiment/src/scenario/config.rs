@@ -6,7 +6,7 @@ use crate::input::conf::{AUTO_CONF, Conf, Given};
 use crate::input::{InputError, Scalar};
 
 /// The model has these under PostgreSQL's own names.
-const MODELLED: [&str; 34] = [
+pub(crate) const MODELLED: [&str; 34] = [
     "autovacuum",
     "autovacuum_naptime",
     "autovacuum_vacuum_scale_factor",

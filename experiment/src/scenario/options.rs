@@ -152,6 +152,11 @@ impl Options {
         layer.set.into_iter().map(|(key, _)| key.text).collect()
     }
 
+    pub fn patched_keys(&self) -> Vec<String> {
+        let pairs = pairs_of("patch", &self.patch).unwrap_or_default();
+        pairs.into_iter().map(|(key, _)| key.text).collect()
+    }
+
     /// Whether releases or builds take the place of the scenario's variants.
     pub fn replaces_variants(&self) -> bool {
         !self.postgres.is_empty() || !self.build.is_empty()

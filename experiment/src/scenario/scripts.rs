@@ -54,7 +54,7 @@ impl Resolver<'_> {
         variant: &mut Variant,
         layers: &[Layer],
     ) -> Result<(), InputError> {
-        let (scripts, init) = self.scripts_and_init(layers)?;
+        let (scripts, init) = (variant.scripts.clone(), variant.init.clone());
         if let (Some(file), []) =
             (layers.iter().rev().find_map(|it| it.init.as_ref()), &scripts[..])
         {

@@ -114,8 +114,7 @@ impl Resolver<'_> {
         key: &Scalar,
         value: &Scalar,
     ) -> Result<(), InputError> {
-        let has_scripts = !self.options.script.is_empty() || !self.file.layer().scripts.is_empty();
-        if key.text == SCALE.key && has_scripts && variant.build.is_none() {
+        if key.text == SCALE.key && !variant.scripts.is_empty() && variant.build.is_none() {
             let error = InputError::new("the written model reads scripts at one scale");
             return Err(self.source.blame(key, error.help("run once for each --scale")));
         }
@@ -313,6 +312,7 @@ impl Resolver<'_> {
         let workload = last(|layer| &layer.workload, DEFAULT_WORKLOAD);
         let workload = self.open(&workload, |name, folder| Kind::Workload.open(name, folder))?;
         let sheet = MachineSheet::read_with(&machine, self.fitted)?;
+        let (scripts, init) = self.scripts_and_init(&layers)?;
         let mut variant = Variant {
             name: postgres.text.clone(),
             base: None,
@@ -328,6 +328,8 @@ impl Resolver<'_> {
             machine_path: machine.path(),
             workload_path: workload.path(),
             added_extras: layers.iter().flat_map(|layer| layer.extras.clone()).collect(),
+            scripts,
+            init,
             remarks_on_scripts: Vec::new(),
         };
         if build.is_none() {

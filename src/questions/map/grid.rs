@@ -41,6 +41,17 @@ pub struct Plan {
     pub(super) command: String,
 }
 
+impl Plan {
+    /// What the user has set can take from a workload all that sets it apart.
+    pub(super) fn repeats(&self, other: &Plan) -> bool {
+        let work = |plan: &Plan| {
+            let builds = plan.builds.each_ref().map(|it| (it.workload_name.clone(), it.changes()));
+            (plan.machine.clone(), plan.idle_clients, builds)
+        };
+        work(self) == work(other)
+    }
+}
+
 pub struct Grid {
     pub basis: MapBasis,
     pub plans: Vec<Plan>,
@@ -69,13 +80,16 @@ impl Grid {
         let (mut plans, mut workloads, mut common): (Vec<Plan>, Vec<Heading>, Option<Vec<String>>) =
             Default::default();
         let (mut sketches, mut is_paced) = (BTreeSet::new(), false);
+        let mut conditions = Vec::from(CONDITIONS.map(|(key, value)| format!("{key}={value}")));
         let further = Vec::from_iter(further.iter().map(|&place| &FURTHER[place]));
         for work in works(options, &scenario.variants[0], &further) {
             for (machine, _) in &machines {
                 let mut closer =
                     Options { machine: Some((*machine).to_owned()), ..work.options.clone() };
                 let mut row = two_builds(&closer)?;
-                closer.set.extend(work.set_conditions(&mut row.variants)?);
+                let set = work.set_conditions(&mut row.variants)?;
+                conditions.retain(|it| set.contains(it));
+                closer.set.extend(set);
                 if run_flat_out(&mut row.variants)? {
                     is_paced = true;
                     closer.set.push(format!("{}=0", RATE.key));
@@ -134,6 +148,8 @@ impl Grid {
             looks: looks(if options.runs.is_some() { scenario.runs } else { most })?,
             is_quick,
             only_tried: Vec::new(),
+            untried: Vec::new(),
+            conditions,
             caveats: stated.chain(unpaced).chain(common.unwrap_or_default()).collect(),
         };
         let keeps_length = options.gives_length();
@@ -205,8 +221,10 @@ impl Work {
     /// Gives what it has set. What the user has set for either build is left alone, but hot rows
     /// need a small scale.
     fn set_conditions(&self, builds: &mut [Variant]) -> Result<Vec<String>, InputError> {
-        let (given, mut pairs) = (self.options.given_keys(), Vec::new());
-        for &(key, value) in CONDITIONS.iter().chain(self.set) {
+        let (given, patched) = (self.options.given_keys(), self.options.patched_keys());
+        let unpatched = |(key, _): &&(&str, &str)| patched.iter().all(|it| it != key);
+        let mut pairs = Vec::new();
+        for &(key, value) in CONDITIONS.iter().chain(self.set).filter(unpatched) {
             let is_given = given.iter().any(|it| it == key)
                 || builds.iter().any(|build| build.changes().contains_key(key));
             let is_cooler =

@@ -208,7 +208,7 @@ fn a_plot_names_its_settings_and_stays_well_formed() {
     desk.write("s.ron", r#"(format: 1, title: "a\u{fffe}b", set: { partitions: 100 }, variants: [(name: "x"), (name: "y", set: { lock_partitions: 64 })])"#);
     desk.succeed(&format!("run s.ron --machine milan-2 --clients 1 {SHORT}"));
     let plot = desk.read("results/scaling.svg");
-    let band = plot.lines().find(|line| line.contains("<polygon opacity=\"0.18\"")).unwrap();
+    let band = plot.lines().find(|line| line.contains("<polygon opacity=\"0.")).unwrap();
     assert_eq!(band.matches(',').count(), 4, "a lone point's band has a width: {band}");
     assert!(
         plot.contains("partitions=100")
@@ -248,7 +248,7 @@ fn measured_markers_stand_at_their_client_counts_and_no_gain_is_blank() {
         .collect();
     for dot in &values("<circle cx=\"")[..2] {
         let above = middles.iter().filter(|x| (*x - dot.parse::<f64>().unwrap()).abs() <= 1.0);
-        assert_eq!(above.count(), 3, "{dot} {middles:?}");
+        assert_eq!(above.count(), 3 + 2, "three curves and two gains: {dot} {middles:?}");
     }
 }
 

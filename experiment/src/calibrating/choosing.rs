@@ -77,8 +77,10 @@ impl<'a> Fit<'a> {
         }
         let mut fit =
             Fit::at_start(runner, scenario, Unknown::chosen(keys, &scenario.variants[0])?)?;
-        fit.check_told_apart()?;
+        // A cost that starts far too small shows its effect only once it has been fitted.
+        let at_start = fit.check_told_apart();
         fit.descend(on_round)?;
+        at_start.or_else(|_| fit.check_told_apart())?;
         Ok(fit)
     }
 

@@ -87,7 +87,7 @@ fn a_mail_carries_scripts_and_extras_and_takes_no_file_for_a_built_in_workload()
     desk.write("select-only.ron", include_str!("../../scenarios/workloads/wal-heavy.ron"));
     desk.succeed(&format!("run s.ron {BRIEFLY} --workload select-only.ron"));
     let mail = desk.read("results/mail.txt");
-    assert!(mail.contains("Spinlock") && mail.contains("BufferHit"), "{mail}");
+    assert!(mail.contains("Spinlock") && mail.contains(" BufferHit"), "{mail}");
     assert!(!mail.contains("pgbench -b"), "{mail}");
 }
 

@@ -5,6 +5,7 @@ use pgcurve_models::{
     all_settings,
 };
 use pgcurve_sim::Costs;
+use ron::extensions::Extensions;
 use ron::ser::PrettyConfig;
 
 use super::config::is_only_of_postgres;
@@ -39,8 +40,9 @@ fn refusal(setting: &Setting, value: &Scalar) -> InputError {
 
 /// As a scenario file gives it.
 pub fn extra_in_words(extra: &Extra) -> String {
-    let on_one_line = PrettyConfig::new().depth_limit(0);
-    format!("extra {}", ron::ser::to_string_pretty(extra, on_one_line).expect("it is plain data"))
+    let plainly = ron::Options::default().with_default_extension(Extensions::IMPLICIT_SOME);
+    let on_one_line = plainly.to_string_pretty(extra, PrettyConfig::new().depth_limit(0));
+    format!("extra {}", on_one_line.expect("plain data can be written"))
 }
 
 impl Variant {

@@ -251,3 +251,9 @@ fn a_script_gives_a_curve_and_takes_each_branch_as_often_as_pgbench_would() {
     let share = desk.json()["points"][1]["transactions"][1]["share"].as_f64().unwrap();
     assert_within("the share that writes", share, 0.08..=0.12);
 }
+
+#[test]
+fn commits_that_are_reported_late_make_no_loop_of_a_rare_block() {
+    let (printed, workload) = imported(&desk(), "capture-late-commits");
+    assert!(!workload.contains("times:") && workload.contains("weight: 303.0"), "{printed}");
+}

@@ -152,7 +152,11 @@ fn slice_the_rare(all: &mut [Transaction]) {
         transaction.name =
             Some(format!("{}, in {slices} slices", transaction.name_or_first_words()));
         transaction.count *= slices;
-        for Sent { job, pause_ms, .. } in &mut transaction.statements {
+        for Sent { job, pause_ms, times, .. } in &mut transaction.statements {
+            // A loop is cut between its rounds, and only then is each round cut.
+            let fewer = times.clamp(1.0, slices);
+            *times /= fewer;
+            let slices = slices / fewer;
             (job.cpu_us, *pause_ms) = (job.cpu_us.map(|us| us / slices), *pause_ms / slices);
             job.waiting_us /= slices;
             job.counts.iter_mut().for_each(|it| it.calls *= slices);

@@ -193,7 +193,9 @@ fn grouped(
     let excess = if is_counted_well {
         Some(counted - begins)
     } else {
-        unexplained.filter(|left| Some(left / COMMITS_DOUBT) > commits)
+        // Fewer blocks than the lag of the commits cannot be told from that lag.
+        let lag = COMMITS_DOUBT * commits.unwrap_or(0.0);
+        unexplained.filter(|&left| left > lag).map(|left| left.min(counted - lag))
     };
     let earlier = all.clone();
     if all.len() <= FOLDED_MAX {

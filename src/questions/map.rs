@@ -54,7 +54,9 @@ pub fn widened(runner: &Runner, grid: Grid, options: &Options) -> Result<Grid, Q
         return Ok(grid);
     }
     let cpus = |plan: &Plan| plan.builds[0].topology_in_use().online_cpus() as u32;
-    let (mut trials, mut untried): (Vec<(usize, Vec<Plan>)>, Vec<String>) = Default::default();
+    let mut on_largest: Vec<(usize, Plan)> = Vec::new();
+    let mut on_others: Vec<(usize, Plan)> = Vec::new();
+    let mut untried = Vec::new();
     for (place, entry) in FURTHER.iter().enumerate() {
         // A real build or a small machine cannot run each of them.
         let mut plans = Grid::new(options, true, &[place]).map_or(Vec::new(), |it| it.plans);
@@ -62,28 +64,27 @@ pub fn widened(runner: &Runner, grid: Grid, options: &Options) -> Result<Grid, Q
             |it: &Variant| it.build.is_none() || day_of(&it.postgres) >= day_of(entry.since);
         plans.retain(|plan| plan.workload == entry.name && plan.builds.iter().all(can_run));
         untried.extend(plans.is_empty().then(|| entry.name.to_owned()));
-        let earlier = || grid.plans.iter().chain(trials.iter().flat_map(|it| &it.1));
+        let earlier =
+            || grid.plans.iter().chain(on_largest.iter().chain(&on_others).map(|it| &it.1));
         plans.retain(|plan| !earlier().any(|it| plan.repeats(it)));
         plans.sort_by_key(|plan| Reverse(cpus(plan)));
-        trials.push((place, plans));
+        let mut trials = plans.into_iter().map(|plan| (place, plan));
+        on_largest.extend(trials.by_ref().take(MACHINES_TRIED));
+        on_others.extend(trials);
     }
     let mapper = Mapper { runner, grid: &grid, estimator: Estimator::among(1), is_quick: true };
-    let try_out = |plans: Vec<(usize, &Plan)>| {
-        runner.expect(2 * plans.len());
-        in_parallel(&plans, |&(place, plan)| {
+    let try_out = |trials: &[(usize, Plan)]| {
+        runner.expect(2 * trials.len());
+        in_parallel(trials, |(place, plan)| {
             let nearest = plan.clients.iter().min_by_key(|it| it.abs_diff(cpus(plan)));
             let (clients, size) =
                 (nearest.expect("a row has a load"), mapper.size_of_transaction(plan)?);
-            Ok::<_, SweepError>((place, mapper.cell(plan, *clients, size, &[])?))
+            Ok::<_, SweepError>((*place, mapper.cell(plan, *clients, size, &[])?))
         })
     };
-    let each =
-        trials.iter().flat_map(|(place, plans)| plans.iter().map(|it| (*place, it)).zip(0..));
-    let (first, others): (Vec<_>, Vec<_>) = each.partition(|it| it.1 < MACHINES_TRIED);
-    let mut tried = try_out(first.into_iter().map(|it| it.0).collect())?;
-    let is_reached = |place: usize| tried.iter().any(|it| it.0 == place && !it.1.is_same);
-    let others = others.into_iter().map(|it| it.0).filter(|it| !is_reached(it.0)).collect();
-    tried.extend(try_out(others)?);
+    let mut tried = try_out(&on_largest)?;
+    on_others.retain(|(place, _)| tried.iter().all(|it| it.0 != *place || it.1.is_same));
+    tried.extend(try_out(&on_others)?);
     tried.sort_by_key(|it| it.0);
     let kept = library::telling(&tried);
     let mut wide = Grid::new(options, grid.basis.is_quick, &kept)?;

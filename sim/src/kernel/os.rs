@@ -3,7 +3,7 @@
 
 pub(crate) mod balancing;
 pub(crate) mod call;
-pub(crate) mod chill;
+mod chill;
 mod governor;
 pub(crate) mod idle;
 pub(crate) mod io;

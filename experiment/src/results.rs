@@ -9,16 +9,19 @@ mod traffic;
 
 use std::collections::BTreeMap;
 
-use pgcurve_builds::{SERVER_DEFAULTS, is_honoured};
+use pgcurve_builds::{SERVER_DEFAULTS, Script};
 use pgcurve_models::{CLIENT_LOCATION, ELAPSED_S, MAX_WAL_SIZE, RATE, SHARED_BUFFERS, Workload};
 use serde::{Deserialize, Serialize};
 
+pub use pgcurve_builds::Load;
 pub use traffic::HotLine;
 
 use crate::machines::fitted::Widths;
 use crate::machines::machine_file::MachineSheet;
 use crate::scenario::config::MODELLED;
-use crate::scenario::{Calibration, Measured, Observed, Role, Scenario, Swept, Variant};
+use crate::scenario::{
+    Calibration, Measured, Observed, Role, Scenario, Swept, Variant, is_for_server, load_of,
+};
 use comparison::Comparison;
 use explanation::Explanation;
 
@@ -53,6 +56,9 @@ pub struct Basis {
 pub struct ScenarioRecord {
     pub name: String,
     pub title: String,
+    /// Of the user's own file, if that is short and was not imported.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub text: Option<String>,
     pub source: Option<String>,
     pub notes: Vec<String>,
     pub clients: Vec<u32>,
@@ -253,15 +259,20 @@ impl VariantRecord {
             .into_iter()
             .filter_map(|key| Some((key, self.settings.get(key)?.as_str())));
         let of_build = SERVER_DEFAULTS.into_iter().filter(|_| self.build.is_some());
-        let is_of_server = |key: &str| {
-            MODELLED.contains(&key)
-                || self.build.is_some()
-                    && !is_honoured(key)
-                    && !self.machine.costs.contains_key(key)
-        };
+        let is_of_server =
+            |key: &str| MODELLED.contains(&key) || self.build.is_some() && is_for_server(key);
         let changed = self.changes.iter().map(|(key, value)| (key.as_str(), value.as_str()));
         let all = generous.chain(of_build).chain(changed.filter(|it| is_of_server(it.0)));
         all.map(|(key, value)| (key.to_owned(), value.to_owned())).collect()
+    }
+
+    /// What pgbench would run. A workload file has no SQL.
+    pub fn load(&self) -> Option<Load> {
+        let script =
+            |text: &String, weight: u32| Script { name: String::new(), text: text.clone(), weight };
+        let scripts = self.scripts.iter().map(|(text, weight)| script(text, *weight)).collect();
+        let built_in = Some(self.workload_name.as_str()).filter(|_| !self.has_workload_file);
+        load_of(scripts, built_in, self.init.as_ref().map(|text| script(text, 1)))
     }
 
     pub fn has_remote_clients(&self) -> bool {
@@ -321,6 +332,7 @@ impl ScenarioRecord {
         ScenarioRecord {
             name: scenario.name.clone(),
             title: scenario.title.clone(),
+            text: scenario.text.clone(),
             source: scenario.source.clone(),
             notes: scenario.notes.clone(),
             clients: scenario.clients.clone(),

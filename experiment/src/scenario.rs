@@ -26,7 +26,7 @@ use pgcurve_sim::{Machine, Topology};
 use serde::{Deserialize, Serialize};
 
 pub use adjust::extra_in_words;
-pub use builds::workloads_of_builds;
+pub(crate) use builds::{is_for_server, load_of};
 pub use file::{SHORTHANDS, ScenarioFile};
 pub use options::{Options, program, quoted};
 pub use scripts::{Scripts, TRANSLATOR};
@@ -53,6 +53,8 @@ pub struct Scenario {
     pub name: String,
     pub title: String,
     pub has_own_title: bool,
+    /// Of the user's file, if a mail can carry it.
+    pub text: Option<String>,
     /// Who measured the published points.
     pub source: Option<String>,
     pub notes: Vec<String>,

@@ -2,9 +2,8 @@
 
 use std::collections::BTreeMap;
 
-use pgcurve_experiment::input::sql_of_workload;
-use pgcurve_experiment::results::VariantRecord;
-use pgcurve_experiment::scenario::{is_run_length, quoted, workloads_of_builds};
+use pgcurve_experiment::results::{Load, VariantRecord};
+use pgcurve_experiment::scenario::{is_run_length, quoted};
 use pgcurve_models::{
     ISOLATION, MAX_CONNECTIONS, PARTITIONS, PROTOCOL, RATE, RECONNECT, SCALE, Setting, THREADS,
 };
@@ -62,7 +61,7 @@ struct Recipe {
 
 impl Recipe {
     fn of(variant: &VariantRecord, clients: &[u32], connections: u32) -> Option<Recipe> {
-        let load = Load::of(variant)?;
+        let load = variant.load()?;
         let mut server = variant.server_settings();
         server.entry(MAX_CONNECTIONS.key.to_owned()).or_insert(connections.to_string());
         server.extend(variant.changes.get(ISOLATION.key).map(|level| {
@@ -80,74 +79,53 @@ impl Recipe {
         Some(Recipe {
             left_out: left_out.map(|(key, value)| format!("{key}={value}")).collect(),
             flush_us: variant.workload.writes().then(|| variant.machine.value("log_flush_us")),
-            loading: load.loading(variant),
-            runs: clients.iter().map(|&count| load.run(variant, count)).collect(),
+            loading: loading(&load, variant),
+            runs: clients.iter().map(|&count| run(&load, variant, count)).collect(),
             server,
         })
     }
 }
 
-/// Without scripts it is pgbench's own of the workload's name, and without `init` on pgbench's tables.
-struct Load<'a> {
-    scripts: Vec<(&'a str, u32)>,
-    init: Option<&'a str>,
+fn loading(load: &Load, variant: &VariantRecord) -> Vec<String> {
+    let (scale, partitions) = (number(variant, &SCALE), number(variant, &PARTITIONS));
+    let psql = format!("psql -v scale={scale} -v partitions={partitions}");
+    let mut lines = match load.init.as_ref().map(|it| &it.text) {
+        Some(text) if text.lines().count() > INIT_LINES_MAX => {
+            vec![format!("{psql} -f tables.sql  # too long for this mail")]
+        }
+        Some(text) => {
+            let vacuuming = "psql -c 'VACUUM ANALYZE'".to_owned();
+            [fed_to(&psql, text), vec![vacuuming]].concat()
+        }
+        None => {
+            let mut line = format!("pgbench -i -s {scale}");
+            line.extend((partitions > 0.0).then(|| format!(" --partitions={partitions}")));
+            line.extend(is_on(variant, UNLOGGED_TABLES).then_some(" --unlogged-tables"));
+            vec![line]
+        }
+    };
+    for (place, script) in load.scripts.iter().enumerate() {
+        lines.extend(fed_to(&format!("cat > {}", file_of(place)), &script.text));
+    }
+    lines
 }
 
-impl Load<'_> {
-    fn of(variant: &VariantRecord) -> Option<Load<'_>> {
-        let (name, init) = (variant.workload_name.as_str(), variant.init.as_deref());
-        let scripts = Vec::from_iter(variant.scripts.iter().map(|it| (it.0.as_str(), it.1)));
-        match sql_of_workload(name) {
-            _ if !scripts.is_empty() => Some(Load { scripts, init }),
-            _ if variant.has_workload_file => None,
-            Some([script, tables]) => {
-                Some(Load { scripts: vec![(script, 1)], init: init.or(Some(tables)) })
-            }
-            None => workloads_of_builds().contains(&name).then_some(Load { scripts, init }),
-        }
+fn run(load: &Load, variant: &VariantRecord, clients: u32) -> String {
+    let mut line = match load.scripts.is_empty() {
+        true => format!("pgbench -b {}", quoted(variant.workload_name.clone())),
+        false => format!("pgbench -n -s {}", number(variant, &SCALE)),
+    };
+    for (place, script) in load.scripts.iter().enumerate() {
+        line += &format!(" -f {}", file_of(place));
+        line.extend((load.scripts.len() > 1).then(|| format!("@{}", script.weight)));
     }
-
-    fn loading(&self, variant: &VariantRecord) -> Vec<String> {
-        let (scale, partitions) = (number(variant, &SCALE), number(variant, &PARTITIONS));
-        let psql = format!("psql -v scale={scale} -v partitions={partitions}");
-        let mut lines = match self.init {
-            Some(text) if text.lines().count() > INIT_LINES_MAX => {
-                vec![format!("{psql} -f tables.sql  # too long for this mail")]
-            }
-            Some(text) => {
-                let vacuuming = "psql -c 'VACUUM ANALYZE'".to_owned();
-                [fed_to(&psql, text), vec![vacuuming]].concat()
-            }
-            None => {
-                let mut line = format!("pgbench -i -s {scale}");
-                line.extend((partitions > 0.0).then(|| format!(" --partitions={partitions}")));
-                line.extend(is_on(variant, UNLOGGED_TABLES).then_some(" --unlogged-tables"));
-                vec![line]
-            }
-        };
-        for (place, (text, _)) in self.scripts.iter().enumerate() {
-            lines.extend(fed_to(&format!("cat > {}", file_of(place)), text));
-        }
-        lines
-    }
-
-    fn run(&self, variant: &VariantRecord, clients: u32) -> String {
-        let mut line = match self.scripts.is_empty() {
-            true => format!("pgbench -b {}", quoted(variant.workload_name.clone())),
-            false => format!("pgbench -n -s {}", number(variant, &SCALE)),
-        };
-        for (place, &(_, weight)) in self.scripts.iter().enumerate() {
-            line += &format!(" -f {}", file_of(place));
-            line.extend((self.scripts.len() > 1).then(|| format!("@{weight}")));
-        }
-        let threads = Some(number(variant, &THREADS) as u32).filter(|&it| it > 0);
-        let (protocol, threads) =
-            (&variant.settings[PROTOCOL.key], threads.unwrap_or(clients).min(clients));
-        line += &format!(" -M {protocol} -c {clients} -j {threads} -T {RUN_S}");
-        line.extend(variant.offered_rate().map(|rate| format!(" -R {rate}")));
-        line.extend(is_on(variant, RECONNECT.key).then_some(" -C"));
-        line
-    }
+    let threads = Some(number(variant, &THREADS) as u32).filter(|&it| it > 0);
+    let (protocol, threads) =
+        (&variant.settings[PROTOCOL.key], threads.unwrap_or(clients).min(clients));
+    line += &format!(" -M {protocol} -c {clients} -j {threads} -T {RUN_S}");
+    line.extend(variant.offered_rate().map(|rate| format!(" -R {rate}")));
+    line.extend(is_on(variant, RECONNECT.key).then_some(" -C"));
+    line
 }
 
 /// A shard of an earlier release lacks the settings that came later.

@@ -5,8 +5,9 @@ use std::collections::BTreeSet;
 use pgcurve_experiment::base::numbers::{counted, grouped, in_percent, signed_percent};
 use pgcurve_experiment::results::comparison::{Comparison, Verdict};
 use pgcurve_experiment::results::explanation::Explanation;
-use pgcurve_experiment::results::{PointResult, Results, VariantRecord};
+use pgcurve_experiment::results::{PointResult, Results, ScenarioRecord, VariantRecord};
 use pgcurve_experiment::scenario::{extra_in_words, quoted};
+use pgcurve_experiment::verdicts::caveats::without_advice;
 use pgcurve_models::{PROTOCOL, SCALE, WAIT_EVENT_NAMES, event_in_era, wait_event_of};
 
 use super::confirming;
@@ -28,6 +29,7 @@ pub fn mail(results: &Results, command: &str) -> String {
     let verdicts = results.comparisons.iter().map(|it| wrapped(&super::answer::verdict(it), WIDTH));
     let mut parts =
         Vec::from_iter(verdicts.chain([wrapped(&opening, WIDTH), command_lines(command)]));
+    parts.extend(scenario_file(scenario));
     let curves = || {
         let curves = results.points.chunk_by(|a, b| a.variant == b.variant);
         curves.filter_map(|curve| Some((curve, scenario.variant_of(&curve[0])?)))
@@ -74,9 +76,8 @@ fn machines(variants: &[VariantRecord]) -> String {
     BTreeSet::from_iter(sentences).into_iter().collect()
 }
 
-/// A caveat without its advice, which is for whoever runs pgcurve.
 pub(super) fn for_the_list(caveat: &str) -> String {
-    wrapped(caveat.split_once(" Give your").map_or(caveat, |parts| parts.0), WIDTH)
+    wrapped(without_advice(caveat), WIDTH)
 }
 
 /// For one client, the best case and the worst.
@@ -109,6 +110,33 @@ pub(super) fn command_lines(command: &str) -> String {
         }
     }
     format!("  {}", lines.join(" \\\n    "))
+}
+
+/// The text of the file that a command names, so that the reader can run it.
+pub(super) fn scenario_file(scenario: &ScenarioRecord) -> Option<String> {
+    let lines = scenario.text.as_ref()?.trim().lines().flat_map(folded);
+    Some(format!("The scenario file holds:\n\n{}", Vec::from_iter(lines).join("\n")))
+}
+
+/// A line of RON, broken only outside its strings and its comment.
+fn folded(line: &str) -> Vec<String> {
+    let mut pieces = vec![String::new()];
+    for word in line.split_inclusive(' ') {
+        let last = pieces.last_mut().expect("there is a piece");
+        *last += word;
+        let quotes = last.replace("\\\\", "").replace("\\\"", "").matches('"').count();
+        if quotes.is_multiple_of(2) && !last.contains("//") {
+            pieces.push(String::new());
+        }
+    }
+    let mut lines: Vec<String> = Vec::new();
+    for piece in pieces {
+        match lines.last_mut().filter(|it| it.len() + piece.trim_end().len() <= WIDTH) {
+            Some(last) => *last += &piece,
+            None => lines.push(piece),
+        }
+    }
+    lines.iter().map(|it| it.trim_end().to_owned()).collect()
 }
 
 /// As the variant's release calls it in `pg_stat_activity`.

@@ -10,7 +10,9 @@ use pgcurve_experiment::base::sheets::{as_text, csv_of};
 use pgcurve_experiment::results::comparison::Verdict;
 use pgcurve_experiment::results::map::{Cell, Heading, Map, Row};
 
-use super::mail::{WIDTH, command_lines, confirming_text, for_the_list, name_of_lock};
+use super::mail::{
+    WIDTH, command_lines, confirming_text, for_the_list, name_of_lock, scenario_file,
+};
 use super::plot::{HeatMap, Picture};
 use super::summary::{printable, wrapped};
 
@@ -68,6 +70,7 @@ pub fn map_text(map: &Map, command: &str) -> String {
     parts.extend(closing.iter().chain(&basis.caveats).map(|text| for_the_list(text)));
     let cases = [(Verdict::Faster, "best case"), (Verdict::Slower, "worst case")];
     parts.extend(cases.into_iter().flat_map(|(verdict, name)| case(map, verdict, name)));
+    parts.extend(scenario_file(&basis.scenario));
     parts.extend(["This command makes the map again:".to_owned(), command_lines(command)]);
     printable(&parts.join("\n\n")) + "\n"
 }

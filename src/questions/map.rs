@@ -2,26 +2,26 @@
 
 mod grid;
 mod library;
+mod widening;
 
-use std::cmp::Reverse;
 use std::ops::Range;
 
 use pgcurve_experiment::base::statistics::median;
 use pgcurve_experiment::estimate::{Estimate, Estimator, PAIRS_MIN};
 use pgcurve_experiment::results::VariantRecord;
 use pgcurve_experiment::results::comparison::Verdict;
-use pgcurve_experiment::results::map::{Cell, Row, Trial};
-use pgcurve_experiment::scenario::{Options, Variant};
-use pgcurve_experiment::sweep::{Point, QuestionError, Runner, SweepError, in_parallel};
+use pgcurve_experiment::results::map::{Cell, Row};
+use pgcurve_experiment::scenario::Variant;
+use pgcurve_experiment::sweep::{Point, Runner, SweepError, in_parallel};
 use pgcurve_experiment::verdicts::ranges::spanning;
 use pgcurve_models::{
-    Measurement, PRECISION, STRETCH_MAX, TRANSACTIONS, day_of, statements_per_transaction,
+    Measurement, PRECISION, STRETCH_MAX, TRANSACTIONS, statements_per_transaction,
 };
 
 use crate::output::confirming;
 pub use grid::Grid;
-use grid::{Builds, Plan, has_one_workload};
-use library::FURTHER;
+use grid::{Builds, Plan};
+pub use widening::widened;
 
 /// A quick map's run has so many statements, and so many more for each client.
 const STATEMENTS: (f64, f64) = (7000.0, 50.0);
@@ -34,7 +34,6 @@ const QUICK_PRECISION: f64 = 0.1;
 const FULL_PRECISION: f64 = 0.05;
 /// On either side of a row's lowest gain.
 const PROBES: usize = 2;
-const MACHINES_TRIED: usize = 2;
 /// In 1,000 transactions. A smaller change explains nothing.
 const SLEEPS_MIN: f64 = 10.0;
 
@@ -43,58 +42,6 @@ struct Mapper<'a> {
     grid: &'a Grid,
     estimator: Estimator,
     is_quick: bool,
-}
-
-/// The grid, with those workloads of the library in which the patch makes the largest difference.
-///
-/// Each is tried with one pair of short runs, on the two largest machines with a client for each CPU.
-/// One that does not reach the change there is tried on the other machines too.
-pub fn widened(runner: &Runner, grid: Grid, options: &Options) -> Result<Grid, QuestionError> {
-    if has_one_workload(options, &grid.scenario.variants[0]) {
-        return Ok(grid);
-    }
-    let cpus = |plan: &Plan| plan.builds[0].topology_in_use().online_cpus() as u32;
-    let mut on_largest: Vec<(usize, Plan)> = Vec::new();
-    let mut on_others: Vec<(usize, Plan)> = Vec::new();
-    let mut untried = Vec::new();
-    for (place, entry) in FURTHER.iter().enumerate() {
-        // A real build or a small machine cannot run each of them.
-        let mut plans = Grid::new(options, true, &[place]).map_or(Vec::new(), |it| it.plans);
-        let can_run =
-            |it: &Variant| it.build.is_none() || day_of(&it.postgres) >= day_of(entry.since);
-        plans.retain(|plan| plan.workload == entry.name && plan.builds.iter().all(can_run));
-        untried.extend(plans.is_empty().then(|| entry.name.to_owned()));
-        let earlier =
-            || grid.plans.iter().chain(on_largest.iter().chain(&on_others).map(|it| &it.1));
-        plans.retain(|plan| !earlier().any(|it| plan.repeats(it)));
-        plans.sort_by_key(|plan| Reverse(cpus(plan)));
-        let mut trials = plans.into_iter().map(|plan| (place, plan));
-        on_largest.extend(trials.by_ref().take(MACHINES_TRIED));
-        on_others.extend(trials);
-    }
-    let mapper = Mapper { runner, grid: &grid, estimator: Estimator::among(1), is_quick: true };
-    let try_out = |trials: &[(usize, Plan)]| {
-        runner.expect(2 * trials.len());
-        in_parallel(trials, |(place, plan)| {
-            let nearest = plan.clients.iter().min_by_key(|it| it.abs_diff(cpus(plan)));
-            let (clients, size) =
-                (nearest.expect("a row has a load"), mapper.size_of_transaction(plan)?);
-            Ok::<_, SweepError>((*place, mapper.cell(plan, *clients, size, &[])?))
-        })
-    };
-    let mut tried = try_out(&on_largest)?;
-    on_others.retain(|(place, _)| tried.iter().all(|it| it.0 != *place || it.1.is_same));
-    tried.extend(try_out(&on_others)?);
-    tried.sort_by_key(|it| it.0);
-    let kept = library::telling(&tried);
-    let mut wide = Grid::new(options, grid.basis.is_quick, &kept)?;
-    wide.basis.untried = untried;
-    for same in tried.chunk_by(|a, b| a.0 == b.0).filter(|it| !kept.contains(&it[0].0)) {
-        let is_reached = same.iter().any(|it| !it.1.is_same);
-        let workload = FURTHER[same[0].0].name.to_owned();
-        wide.basis.only_tried.push(Trial { workload, is_reached });
-    }
-    Ok(wide)
 }
 
 /// Those of the grid's rows that are given.

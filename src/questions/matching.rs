@@ -31,6 +31,10 @@ const RATIO_MIN: f64 = 1e-3;
 const SHARE_MIN: f64 = 0.01;
 const DEVICE_USE_MIN: f64 = 1e-4;
 const BLOCKS_MIN: f64 = 0.25;
+/// A smaller difference is the luck of a run's mix.
+const BUFFERS_TOLERANCE: f64 = 0.04;
+const BUFFERS_OF_A_READ: f64 = 4.0;
+const READS_FACTOR_MAX: f64 = 2.0;
 
 /// Each visit to a buffer takes it once in shared mode.
 const BUFFER_SEARCH: &str = "BufMappingLock";
@@ -89,6 +93,9 @@ pub fn calibrate(
         let run = runner.runs(scenario, Point { variant, clients, idle_clients }, 0..1)?.remove(0);
         let searches = run.locks.iter().filter(|it| it.0 == BUFFER_SEARCH).map(|it| it.1.shacq);
         matcher.matched.buffers = searches.sum::<u64>() as f64 / run.responses.count as f64;
+        if round + 1 < rounds {
+            matcher.mend_reads();
+        }
         matcher.mend_times(&run);
         matcher.mend_clients(&run)?;
         if imported.load.are_samples_of_it && round > 0 {
@@ -124,6 +131,17 @@ impl Matcher<'_> {
 
     fn is_open(&self, key: &str) -> bool {
         self.given.iter().all(|given| given != key)
+    }
+
+    fn mend_reads(&mut self) {
+        let draft = &self.imported.draft;
+        let (unvisited, reads) = draft.unvisited_and_further();
+        let wanted = self.imported.buffers / draft.count() - unvisited;
+        let lack = wanted - self.matched.buffers;
+        if reads > 0.0 && lack.abs() > BUFFERS_TOLERANCE * wanted {
+            let factor = self.open.reads + lack / (BUFFERS_OF_A_READ * reads);
+            self.open.reads = factor.clamp(0.0, READS_FACTOR_MAX);
+        }
     }
 
     fn mend_times(&mut self, run: &Measurement) {

@@ -207,6 +207,9 @@ fn a_run_writes_the_wal_and_visits_the_buffers_that_the_statements_reported() {
             0.0,
             Some(87.0),
         ),
+        // Writes to tables with many indexes, of which the statistics tell nothing else.
+        ("INSERT INTO t VALUES ($1),1000,200,1000,14000,6,0,600", 0.0, 0.0, Some(14.0)),
+        ("UPDATE t SET n = $1 WHERE id = $2,1000,200,1000,9000,0,0,0", 0.0, 0.0, Some(9.0)),
     ] {
         desk.write("pss.csv", format!("{header}\n{line}\n"));
         let (printed, _) = imported(&desk, "pss.csv --interval 1 --set full_page_writes=off");
@@ -216,7 +219,7 @@ fn a_run_writes_the_wal_and_visits_the_buffers_that_the_statements_reported() {
         let count = |name: &str| point["counts"][name].as_f64().unwrap();
         if let Some(buffers) = buffers {
             let visits = point["locks"]["BufMappingLock"]["shacq"].as_f64().unwrap();
-            assert_within(line, visits / buffers, 0.85..=1.15);
+            assert_within(line, visits / buffers, 0.9..=1.1);
             assert!(printed.contains("buffers"), "{printed}");
         } else {
             // The commit's own record is in no statement's count.

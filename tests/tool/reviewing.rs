@@ -27,7 +27,10 @@ fn a_map_finds_the_workload_that_a_patch_is_for() {
         "map --machine milan-2 --clients 2 --quick --set transactions=150 --patch partition_execute_us=50",
     );
     let cells = desk.table("map.csv");
-    let worst = cells.iter().find(|cell| cell["verdict"] == "slower").expect(&printed);
+    let worst = cells
+        .iter()
+        .rfind(|cell| cell["verdict"] == "slower" && cell["clients"] == "2")
+        .expect(&printed);
     assert!(["lock manager", "many partitions"].contains(&&*worst["workload"]), "{printed}");
 
     let closer = worst["command"].replacen("pgcurve explain", "run", 1);
@@ -89,12 +92,20 @@ fn a_mail_carries_scripts_and_extras_and_takes_no_file_for_a_built_in_workload()
     let mail = desk.read("results/mail.txt");
     assert!(mail.contains("Spinlock") && mail.contains(" BufferHit"), "{mail}");
     assert!(!mail.contains("pgbench -b"), "{mail}");
+
+    let carried = mail.split("\n\n").find(|it| it.starts_with("(format")).expect(&mail);
+    assert!(carried.lines().all(|line| line.len() <= 72), "{carried}");
+    let first = desk.read("results/results.csv");
+    desk.write("s.ron", carried);
+    desk.succeed(&format!("run s.ron {BRIEFLY} --workload select-only.ron"));
+    assert_eq!(desk.read("results/results.csv"), first);
 }
 
 #[test]
 fn a_map_sets_nothing_that_the_patch_sets_and_names_what_it_does_set() {
     let printed = Desk::new()
         .succeed(&format!("map {BRIEFLY} --workload select-only --patch protocol=simple"));
+    assert!(printed.contains("With one client"), "{printed}");
     assert!(printed.contains("log_flush_us=20") && !printed.contains("prepared"), "{printed}");
 }
 

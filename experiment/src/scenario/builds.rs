@@ -74,31 +74,33 @@ impl Resolver<'_> {
             let error = InputError::new("a build takes no configuration file").within("--config");
             return Err(error.help("give each of the server's settings with --set KEY=VALUE"));
         }
-        let (scripts, init) = (variant.scripts.clone(), variant.init.clone());
-        let load = match scripts[..] {
-            [_, ..] => {
-                (variant.workload, variant.workload_name) = (stand_in(&scripts), name_of(&scripts));
-                Load::of(scripts, init)
-            }
-            [] => built_in_load(&variant.workload_name, init)
-                .filter(|_| variant.workload_path.is_none())
-                .ok_or_else(|| {
-                    let names = workloads_of_builds().join(", ");
-                    let error = InputError::new(format!(
-                        "a real build cannot run the workload {}",
-                        variant.workload_name
-                    ));
-                    error.help(format!("it has {names}. Give any other with --script and --init"))
-                })?,
-        };
+        if let scripts @ [_, ..] = &variant.scripts[..] {
+            (variant.workload, variant.workload_name) = (stand_in(scripts), name_of(scripts));
+        }
+        let name = variant.workload_name.as_str();
+        let built_in = variant.workload_path.is_none().then_some(name);
+        let load =
+            load_of(variant.scripts.clone(), built_in, variant.init.clone()).ok_or_else(|| {
+                let names = workloads_of_builds().join(", ");
+                InputError::new(format!("a real build cannot run the workload {name}"))
+                    .help(format!("it has {names}. Give any other with --script and --init"))
+            })?;
         variant.build =
             Some(Subject { build, load, settings: Default::default(), spans: Vec::new() });
         Ok(())
     }
 }
 
-/// One of pgbench's own, or one that pgcurve has the SQL of.
-fn built_in_load(workload: &str, init: Option<Script>) -> Option<Load> {
+/// The scripts, or else a built-in workload that is pgbench's own or that pgcurve has the SQL of.
+pub(crate) fn load_of(
+    scripts: Vec<Script>,
+    built_in: Option<&str>,
+    init: Option<Script>,
+) -> Option<Load> {
+    if !scripts.is_empty() {
+        return Some(Load::of(scripts, init));
+    }
+    let workload = built_in?;
     let Some(texts) = sql_of_workload(workload) else { return Load::built_in(workload, init) };
     let [script, tables] =
         texts.map(|text| Script { name: workload.to_owned(), text: text.to_owned(), weight: 1 });
@@ -106,9 +108,9 @@ fn built_in_load(workload: &str, init: Option<Script>) -> Option<Load> {
 }
 
 /// The built-in workloads that a real build can run too.
-pub fn workloads_of_builds() -> Vec<&'static str> {
+fn workloads_of_builds() -> Vec<&'static str> {
     let names = Kind::Workload.built_in().into_iter().map(|it| it.0);
-    names.filter(|name| built_in_load(name, None).is_some()).collect()
+    names.filter(|name| load_of(Vec::new(), Some(name), None).is_some()).collect()
 }
 
 /// A workload that only names the scripts.
@@ -124,13 +126,14 @@ fn stand_in(scripts: &[Script]) -> Workload {
     serde_json::from_value(whole).expect("these are a workload's keys")
 }
 
+/// Whether a build gives it to its server, because it is no cost of a machine and no setting of a run.
+pub(crate) fn is_for_server(key: &str) -> bool {
+    costs::of_machines(key).is_none() && !is_honoured(key) && key != "default_transaction_isolation"
+}
+
 impl Variant {
-    /// Whether it is a build, and the key is no cost of its machine and no setting of its run.
     pub fn leaves_to_server(&self, key: &str) -> bool {
-        let is_own = costs::of_machines(key).is_some()
-            || is_honoured(key)
-            || key == "default_transaction_isolation";
-        self.build.is_some() && !is_own
+        self.build.is_some() && is_for_server(key)
     }
 
     pub(super) fn give_server(&mut self, key: &str, value: &Scalar) -> Result<(), InputError> {

@@ -23,6 +23,7 @@ pub(super) const IDLE_CLIENTS: RangeInclusive<u64> = 0..=IDLE_CLIENTS_MAX as u64
 const RUNS: RangeInclusive<u64> = 1..=1000;
 const ALTERNATIVES_MAX: usize = 100;
 const SIMULATIONS_MAX: usize = 100_000;
+const MAIL_LINES_MAX: usize = 80;
 
 impl Scenario {
     pub fn load(options: &Options) -> Result<Scenario, InputError> {
@@ -88,12 +89,15 @@ impl Resolver<'_> {
             [] => default_title(&variants),
             changes => changes.join(", "),
         };
+        // What was imported tells of the user's server.
+        let fits_a_mail = file.observed.is_none() && source.text.lines().count() <= MAIL_LINES_MAX;
         let implied = self.config.implied(&variants[0].postgres).into_iter().map(|it| it.0);
         let mut scenario = Scenario {
             implied: implied.filter(|key| !self.is_given(key)).collect(),
             name: source.short_name(),
             title: file.title.as_ref().map_or_else(untitled, title),
             has_own_title: file.title.is_some(),
+            text: (source.folder.is_some() && fits_a_mail).then(|| source.text.clone()),
             source: file.source.as_ref().filter(|_| as_published).map(|source| source.text.clone()),
             notes: file
                 .notes

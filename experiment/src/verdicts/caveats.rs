@@ -22,6 +22,13 @@ pub const PREDICTION: &str = "Prediction:";
 pub const RECONSTRUCTION: &str = "Reconstruction:";
 pub const UNSETTLED: &str = "Not settled:";
 pub const RATE_NOT_HELD: &str = "Rate not held:";
+/// Begins a caveat's last sentence, if that tells how to replace a guess.
+pub(super) const ADVICE: &str = " Give ";
+
+/// For a reader who does not run pgcurve.
+pub fn without_advice(caveat: &str) -> &str {
+    caveat.split_once(ADVICE).map_or(caveat, |parts| parts.0)
+}
 
 /// Each caveat once: how far it is from what was checked, the sketches, and then the notes.
 pub fn of(scenario: &Scenario) -> Vec<String> {

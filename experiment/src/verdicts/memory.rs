@@ -2,7 +2,7 @@
 
 use pgcurve_models::{MAX_WAL_SIZE, SHARED_BUFFERS, Setting};
 
-use super::caveats::SETTINGS;
+use super::caveats::{ADVICE, SETTINGS};
 use crate::base::numbers::significant;
 use crate::scenario::{Scenario, Variant};
 
@@ -10,7 +10,7 @@ pub(super) fn guess(scenario: &Scenario, variant: &Variant) -> Option<String> {
     let ram = Some(&variant.sheet.costs["ram_gb"]).filter(|ram| ram.is_guess())?;
     let need_gb = variant.uncertain_need_gb(scenario.highest_load())?;
     Some(format!(
-        "Guess: the memory of {}, taken as {} GB, decides whether the {} GB of data and connections fit. Give yours with --set ram_gb=N.",
+        "Guess: the memory of {}, taken as {} GB, decides whether the {} GB of data and connections fit.{ADVICE}yours with --set ram_gb=N.",
         variant.sheet.name,
         significant(ram.value, 3),
         significant(need_gb, 2)
@@ -41,7 +41,7 @@ pub fn generous_defaults(variants: &[Variant]) -> Option<String> {
     let is_cut = variants.iter().any(|it| it.memory_at((0, 0)).buffers_cut_to().is_some());
     both.iter().any(|it| is_default(it) && acts(it)).then(|| {
         format!(
-            "{SETTINGS} {}.{} Give your server's with --config or --set.",
+            "{SETTINGS} {}.{}{ADVICE}your server's with --config or --set.",
             values.join(", "),
             if is_cut { " The buffers are cut to fit the memory." } else { "" }
         )

@@ -2,6 +2,7 @@
 
 use pgcurve_models::{CLIENT_READ, DISK_WAITS, FLUSH_WAITS};
 
+use super::caveats::ADVICE;
 use crate::base::numbers::significant;
 use crate::results::{PointResult, ScenarioRecord, VariantRecord};
 use crate::scenario::Role;
@@ -183,7 +184,7 @@ pub fn deciding_guesses(scenario: &ScenarioRecord, points: &[PointResult]) -> Ve
             .collect();
         let Guess { key, what, how, .. } = guess;
         Some(format!(
-            "Guess: the {what}, taken as {} us, decides {} of {} points. Give yours with --set {key}=N; {how}.",
+            "Guess: the {what}, taken as {} us, decides {} of {} points.{ADVICE}yours with --set {key}=N; {how}.",
             significant(decided.first()?.1.machine.value(key), 3),
             decided.len(),
             points.len()

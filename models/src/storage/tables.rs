@@ -73,7 +73,7 @@ impl TableLayout {
                 Key::Ascending if table.is_queue => QUEUE_KEYS_MIN,
                 Key::Ascending => GROWING_KEYS_MIN,
             };
-            let keys_in_index = partition_rows.unwrap_or(rows).max(keys_so_far);
+            let keys_in_index = rows.max(keys_so_far).div_ceil(table.partitions.max(1).into());
             let scanned = rows <= table.scan_up_to_rows;
             let grow = |&keys: &u64| {
                 (keys < keys_in_index).then(|| keys.saturating_mul(KEYS_PER_INNER_PAGE))

@@ -53,6 +53,10 @@ pub(super) struct DraftStatement {
     pub gap_us: Option<f64>,
     pub wal: Option<StatementWal>,
     pub steps: Vec<Step>,
+    /// Look-ups for the buffers that it visited beyond those of its steps. How many are needed is open.
+    pub further_reads: Vec<Step>,
+    /// The buffers of long scans, which no step visits.
+    pub unvisited: f64,
 }
 
 /// How many rows or keys a lock falls on.
@@ -62,6 +66,7 @@ pub(super) enum Keys {
     Fitted(f64),
 }
 
+#[derive(Clone)]
 pub(super) struct Step {
     /// Without its counts of rows and keys.
     pub plain: file::Step,
@@ -85,11 +90,20 @@ pub struct Open {
     /// Factors on the fitted counts of hot rows and of advisory keys.
     pub rows: f64,
     pub advisory_keys: f64,
+    /// A factor on the further reads.
+    pub reads: f64,
 }
 
 impl Open {
     pub fn at_start(core_speed: f64) -> Open {
-        Open { core_speed, step_us: 0.0, gap_us: f64::MAX, rows: 1.0, advisory_keys: 1.0 }
+        Open {
+            core_speed,
+            step_us: 0.0,
+            gap_us: f64::MAX,
+            rows: 1.0,
+            advisory_keys: 1.0,
+            reads: 0.0,
+        }
     }
 }
 
@@ -156,6 +170,8 @@ impl DraftStatement {
         self.outside_us += next.outside_us;
         self.pause_ms += next.pause_ms;
         self.steps.extend(next.steps);
+        self.further_reads.extend(next.further_reads);
+        self.unvisited += next.unvisited;
         self.wal = self.wal.into_iter().chain(next.wal).reduce(|one, other| StatementWal {
             records: (one.records + other.records).min(StatementWal::RECORDS_MAX),
             bytes: sum(one.bytes, other.bytes),
@@ -197,6 +213,10 @@ impl DraftStatement {
         let rest = 1.0 - self.partition_share * f64::from(self.partitions);
         let each = if self.partitions > 0 { self.partition_share } else { 0.0 };
         let seen_us = self.gap_us.map(|us| us - open.gap_us).filter(|&us| us >= PAUSE_US_MIN);
+        let needed = |step: &Step| Step { count: open.reads * step.count, ..step.clone() };
+        let further = Vec::from_iter(self.further_reads.iter().map(needed));
+        let steps =
+            self.steps.iter().chain(further.iter().filter(|it| it.count >= COUNT_TOLERANCE));
         let timed = file::Statement {
             sql: self.sql.clone(),
             plan_us: rounded(plan_us * rest, 3),
@@ -207,7 +227,7 @@ impl DraftStatement {
             block: self.block.filter(|_| is_script),
             pause_ms: rounded(self.pause_ms.max(seen_us.unwrap_or(0.0) / 1e3).min(3.6e6), 2),
             wal: self.wal.map(rounded_wal),
-            steps: self.steps.iter().map(|step| step.written(open)).collect(),
+            steps: steps.map(|step| step.written(open)).collect(),
         };
         let (plan_us, partition_plan_us, partition_execute_us) = Default::default();
         match self.execute_us {
@@ -239,6 +259,12 @@ impl Draft {
 
     pub fn steps_per_transaction(&self) -> f64 {
         self.mean(DraftStatement::size)
+    }
+
+    /// Of the mean transaction: the buffers that no step is to visit, and the further reads.
+    pub fn unvisited_and_further(&self) -> (f64, f64) {
+        let reads = |it: &DraftStatement| it.further_reads.iter().map(|step| step.count).sum();
+        (self.mean(|it| it.unvisited), self.mean(reads))
     }
 
     /// Of the mean transaction, with those that begin and end a block.

@@ -18,6 +18,8 @@ const ROWS_MAX: f64 = 1e10;
 const ROWS_ON_A_PAGE_MAX: f64 = 291.0;
 /// More rows than these are not replayed, but take their time.
 const READS_MAX: f64 = 32.0;
+/// A root, a leaf and the row's page.
+const PAGES_OF_A_STEP_MIN: f64 = 3.0;
 const WRITES_MAX: f64 = 2000.0;
 const PARTITIONS_MAX: u32 = 10_000;
 /// Fewer samples of a wait are chance.
@@ -36,6 +38,7 @@ struct Builder<'a> {
     queues: BTreeSet<String>,
     updated: BTreeSet<String>,
     searched: BTreeSet<String>,
+    inserted: BTreeSet<String>,
     polls: Option<f64>,
     /// By table, the keys that scripts draw for it.
     keys: BTreeMap<String, script::Keys>,
@@ -58,6 +61,7 @@ pub(super) fn draft(
         queues,
         updated: BTreeSet::new(),
         searched: BTreeSet::new(),
+        inserted: BTreeSet::new(),
         polls: overhead.polls,
         keys: BTreeMap::new(),
         has_guessed_advisory_keys: false,
@@ -190,7 +194,10 @@ impl Builder<'_> {
         let measured_plan_us = job
             .counts
             .and_then(|it| Some(1e3 * it.plan_ms? / it.plans.filter(|&plans| plans > 0.0)?));
+        let (further_reads, unvisited) = self.further_reads(sent, &steps);
         DraftStatement {
+            further_reads,
+            unvisited,
             sql: label(&job.sql),
             execute_us: job.cpu_us,
             guessed_execute_us: EXECUTE_US * size,
@@ -209,6 +216,28 @@ impl Builder<'_> {
             wal: job.wal(),
             steps,
         }
+    }
+
+    /// For what a statement visits beyond its plain steps: second indexes, sequences, the pages of a
+    /// range. With the buffers that are too many even for those.
+    fn further_reads(&self, sent: &Sent, steps: &[Step]) -> (Vec<Step>, f64) {
+        let look_ups = |it: &Step| it.count * (1.0 + it.checks + f64::from(it.partitions));
+        let planned: f64 = steps.iter().map(look_ups).sum();
+        let pages = sent.job.per_call(|it| it.blocks).unwrap_or(0.0);
+        let most = PAGES_PER_LOOK_UP * planned.max(READS_MAX * sent.job.meaning.uses.len() as f64);
+        let count = (pages.min(most) - PAGES_OF_A_STEP_MIN * planned) / PAGES_PER_LOOK_UP;
+        let tables = sent.job.meaning.uses.iter().map(|it| self.catalogue.key_of(&it.name));
+        // A read of a queue would walk its dead rows, and one of a table without an index has no key.
+        let can_be_read = |key: &String| {
+            !self.queues.contains(key)
+                && self.tables.get(key).is_some_and(|it| it.indexes != Some(0))
+        };
+        let read = |table: String| Step {
+            count,
+            ..Step::new(file::Step::Read(Rows { table, ..Rows::default() }))
+        };
+        let reads = tables.filter(can_be_read).take(usize::from(count > 0.0)).map(read);
+        (reads.collect(), (pages - most).max(0.0))
     }
 
     /// A first guess from the sessions that wait, for the calibration to mend.
@@ -290,7 +319,8 @@ impl Builder<'_> {
             rows.all_partitions = true;
             (step.partitions, step.count) = (table.partitions, step.count.min(1.0));
         }
-        self.searched.extend((!matches!(step.plain, file::Step::Insert(_))).then(|| key.clone()));
+        let inserts = matches!(step.plain, file::Step::Insert(_));
+        if inserts { &mut self.inserted } else { &mut self.searched }.insert(key.clone());
         self.updated.extend(matches!(step.plain, file::Step::Update(_)).then_some(key));
         Step { plain: verb(rows), ..step }
     }
@@ -342,7 +372,8 @@ impl Builder<'_> {
                 .clamp(u32::from(key != "pgbench_history" || self.searched.contains(key)), 90),
             logged: table.is_unlogged.then_some(false),
             partitions: table.partitions,
-            key: (table.has_sequence || is_queue).then_some(Key::Ascending),
+            key: (table.has_sequence && self.inserted.contains(key) || is_queue)
+                .then_some(Key::Ascending),
             skew: skew.map(|(hot, visits)| file::Skew {
                 rows: hot as f64 / rows,
                 visits: rounded(visits, 3),

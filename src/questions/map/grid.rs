@@ -10,7 +10,7 @@ use pgcurve_experiment::scenario::{Options, Scenario, Variant};
 use pgcurve_experiment::verdicts::caveats;
 use pgcurve_models::{RATE, SCALE, THINK_TIME};
 
-use super::library::{Entry, FURTHER, STANDARD};
+use super::library::{Entry, STANDARD};
 
 const MACHINES: [(&str, &str); 5] = [
     ("m6i.8xlarge", "1 socket"),
@@ -21,7 +21,7 @@ const MACHINES: [(&str, &str); 5] = [
 ];
 /// Clients for each CPU. There is always at least one.
 const LOADS: [(&str, f64); 4] = [("1", 0.0), ("CPUs / 4", 0.25), ("CPUs", 1.0), ("CPUs x 4", 4.0)];
-const HOT_ROWS: &str = STANDARD[2].name;
+static HOT_ROWS: &str = STANDARD[2].name;
 /// As developers run a benchmark, so that neither the planner nor the disk hides the patch.
 const CONDITIONS: [(&str, &str); 4] =
     [("protocol", "prepared"), ("log_flush_us", "20"), ("log_mb_per_s", "2000"), ("log_iops", "0")];
@@ -42,6 +42,10 @@ pub struct Plan {
 }
 
 impl Plan {
+    pub(super) fn cpus(&self) -> u32 {
+        self.builds[0].topology_in_use().online_cpus() as u32
+    }
+
     /// What the user has set can take from a workload all that sets it apart.
     pub(super) fn repeats(&self, other: &Plan) -> bool {
         let work = |plan: &Plan| {
@@ -67,8 +71,16 @@ struct Work {
 }
 
 impl Grid {
-    /// `further` has the places of workloads in the library, which join the standard ones.
-    pub fn new(options: &Options, is_quick: bool, further: &[usize]) -> Result<Grid, InputError> {
+    pub fn standard(options: &Options, is_quick: bool) -> Result<Grid, InputError> {
+        Grid::new(options, is_quick, &[])
+    }
+
+    /// The `further` workloads join the standard ones.
+    pub(super) fn new(
+        options: &Options,
+        is_quick: bool,
+        further: &[&Entry],
+    ) -> Result<Grid, InputError> {
         let listed: Vec<String> = options.machines().into_iter().map(|name| name.text).collect();
         let machines: Vec<(&str, &str)> = match listed.is_empty() {
             true => MACHINES.to_vec(),
@@ -81,8 +93,7 @@ impl Grid {
             Default::default();
         let (mut sketches, mut is_paced) = (BTreeSet::new(), false);
         let mut conditions = Vec::from(CONDITIONS.map(|(key, value)| format!("{key}={value}")));
-        let further = Vec::from_iter(further.iter().map(|&place| &FURTHER[place]));
-        for work in works(options, &scenario.variants[0], &further) {
+        for work in works(options, &scenario.variants[0], further) {
             for (machine, _) in &machines {
                 let mut closer =
                     Options { machine: Some((*machine).to_owned()), ..work.options.clone() };
@@ -104,7 +115,9 @@ impl Grid {
                 let cpus = row.variants[0].topology_in_use().online_cpus() as f64;
                 let standard =
                     LOADS.iter().map(|load| (load.1 * cpus).ceil().max(1.0) as u32).collect();
-                let clients: Vec<u32> = if has_counts { row.clients.clone() } else { standard };
+                // A reviewer always asks what a patch costs a lone client.
+                let given = BTreeSet::from_iter(row.clients.iter().copied().chain([1]));
+                let clients = if has_counts { Vec::from_iter(given) } else { standard };
                 let most = (clients[clients.len() - 1], row.highest_load().1);
                 row.variants.iter().try_for_each(|build| build.check_memory(most))?;
                 plans.push(Plan {

@@ -1,6 +1,4 @@
-//! The workloads that a map chooses from, and the choice of those in which a patch matters.
-
-use pgcurve_experiment::results::map::Cell;
+//! The workloads that a map chooses from.
 
 /// A workload, and what makes it press on one part of the server.
 pub(super) struct Entry {
@@ -20,15 +18,19 @@ const fn entry(
     Entry { name, workload, set, idle: 0, since: "11" }
 }
 
+const fn plain(workload: &'static str) -> Entry {
+    entry(workload, workload, &[])
+}
+
 /// Every map has these.
-pub(super) const STANDARD: [Entry; 3] = [
+pub(super) static STANDARD: [Entry; 3] = [
     entry("reads", "select-only", &[("scale", "300")]),
     entry("writes", "tpcb-like", &[("scale", "300")]),
     entry("hot rows", "tpcb-like", &[("scale", "25")]),
 ];
 
-/// Each is tried once, and joins the map if the patch matters in it.
-pub(super) const FURTHER: [Entry; 11] = [
+/// Each is tried, and joins the map if the patch matters in it.
+pub(super) static FURTHER: [Entry; 11] = [
     entry("lock manager", "partition-join", &[("scale", "10"), ("partitions", "10")]),
     entry("many partitions", "partition-join", &[("scale", "10"), ("partitions", "100")]),
     entry("joins", "star-join", &[]),
@@ -42,27 +44,43 @@ pub(super) const FURTHER: [Entry; 11] = [
     Entry { idle: 2000, ..entry("idle connections", "simple-update", &[("scale", "300")]) },
 ];
 
-/// One pair of short runs cannot tell a smaller difference from noise.
-const DIFFERENCE_MIN: f64 = 0.05;
-const GAINS_KEPT: usize = 2;
-const LOSSES_KEPT: usize = 1;
+/// A full map of the written model tries these too. They have no SQL for a real build.
+pub(super) static OTHERS: [Entry; 18] = [
+    plain("batch-readers"),
+    plain("counted-queue"),
+    plain("cpu-heavy"),
+    plain("dbt2"),
+    plain("event-log"),
+    plain("job-queue"),
+    plain("key-select"),
+    plain("key-update"),
+    plain("locked-accounts"),
+    plain("notified-insert"),
+    plain("notify-only"),
+    plain("order-entry"),
+    plain("standby-reads"),
+    plain("sysbench-point-query"),
+    plain("sysbench-update-nonindex"),
+    plain("sysbench-update-one"),
+    plain("sysbench-update-one-each"),
+    plain("wide-lookup"),
+];
 
-/// Of workloads with their trials, the places of those with the largest gains and losses.
-pub(super) fn telling(trials: &[(usize, Cell)]) -> Vec<usize> {
-    let mut sorted = Vec::from_iter(trials.iter().filter(|it| !it.1.is_same));
-    sorted.sort_by(|a, b| b.1.gain.total_cmp(&a.1.gain));
-    let mut kept: Vec<usize> = Vec::new();
-    let gains = sorted.iter().filter(|it| it.1.gain >= DIFFERENCE_MIN);
-    let losses = sorted.iter().rev().filter(|it| it.1.gain <= -DIFFERENCE_MIN);
-    for (found, most) in [(Vec::from_iter(gains), GAINS_KEPT), (losses.collect(), LOSSES_KEPT)] {
-        let end = kept.len() + most;
-        for &&(place, _) in found {
-            kept.extend((kept.len() < end && !kept.contains(&place)).then_some(place));
-        }
+#[cfg(test)]
+mod tests {
+    use pgcurve_experiment::input::Kind;
+
+    use super::*;
+
+    #[test]
+    fn a_full_map_tries_every_built_in_workload_that_is_not_for_check() {
+        let tried = || STANDARD.iter().chain(&FURTHER).chain(&OTHERS);
+        let names = Kind::Workload.built_in().into_iter().map(|it| it.0);
+        let missing = names.filter(|name| tried().all(|it| it.workload != *name));
+        // The join is there with its `partitions` set to 100.
+        assert_eq!(
+            Vec::from_iter(missing),
+            ["partition-join-100", "stress", "stress-locks", "stress-standby"]
+        );
     }
-    // The map must have a workload that reaches the change, if any does.
-    let largest = sorted.iter().max_by(|a, b| a.1.gain.abs().total_cmp(&b.1.gain.abs()));
-    kept.extend(largest.map(|it| it.0).filter(|_| kept.is_empty()));
-    kept.sort_unstable();
-    kept
 }

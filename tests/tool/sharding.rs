@@ -86,4 +86,8 @@ fn a_shard_with_other_measured_points_is_foreign() {
         desk.succeed(&format!("run mine.ron --set transactions=20 --shard {number}/2"));
     }
     assert!(desk.pgcurve("merge results").stderr.contains("in variants.measured.tps"));
+
+    desk.write("mine.ron", format!("// A copy.\r\n{}", desk.read("mine.ron")));
+    desk.succeed("run mine.ron --set transactions=20 --shard 1/2");
+    desk.succeed("merge results");
 }

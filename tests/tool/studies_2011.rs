@@ -1,27 +1,14 @@
 //! The accuracy targets of the two studies of 2011.
 
-use std::sync::LazyLock;
-
 use crate::{Desk, Row, assert_within, median, number, reference};
 
-/// Only the tables are kept, because a static never removes its folder.
-static RESULTS: LazyLock<[Vec<Row>; 2]> = LazyLock::new(|| {
-    ["2011-isolation", "2011-pgxact"].map(|study| Desk::after(study).table("results.csv"))
-});
-
-fn row(variant: &str, clients: u32) -> &'static Row {
-    let mut rows = RESULTS.iter().flatten();
-    rows.find(|row| row["variant"] == variant && row["clients"] == clients.to_string()).unwrap()
-}
-
-fn ratio(numerator: (&str, u32), denominator: (&str, u32)) -> f64 {
-    number(row(numerator.0, numerator.1), "tps") / number(row(denominator.0, denominator.1), "tps")
-}
+const STUDIES: [&str; 2] = ["2011-isolation", "2011-pgxact"];
 
 #[test]
 fn the_points_that_were_not_fitted_are_predicted_well() {
+    let results = STUDIES.map(|it| Desk::after(&format!("{it} --runs 1")).table("results.csv"));
     let with_role =
-        |role: &'static str| RESULTS.iter().flatten().filter(move |row| row["role"] == role);
+        |role: &'static str| results.iter().flatten().filter(move |row| row["role"] == role);
     let on_fitted_curves = |row: &&Row| {
         row["variant"].ends_with("committed") || row["variant"].ends_with("serializable")
     };
@@ -42,7 +29,7 @@ fn the_points_that_were_not_fitted_are_predicted_well() {
 #[test]
 #[ignore = "needs the published tables"]
 fn the_quoted_points_are_the_published_ones() {
-    for study in ["2011-isolation", "2011-pgxact"] {
+    for study in STUDIES {
         let desk = Desk::after(&format!("{study} --runs 1 --set transactions=200"));
         for point in reference(&format!("{study}/data.csv")) {
             let quoted =
@@ -69,7 +56,23 @@ fn idle_connections_slow_the_pgproc_scan_most() {
 }
 
 mod long {
+    use std::sync::LazyLock;
+
     use super::*;
+
+    /// Only the tables are kept, because a static never removes its folder.
+    static RESULTS: LazyLock<[Vec<Row>; 2]> =
+        LazyLock::new(|| STUDIES.map(|study| Desk::after(study).table("results.csv")));
+
+    fn row(variant: &str, clients: u32) -> &'static Row {
+        let mut rows = RESULTS.iter().flatten();
+        rows.find(|row| row["variant"] == variant && row["clients"] == clients.to_string()).unwrap()
+    }
+
+    fn ratio(numerator: (&str, u32), denominator: (&str, u32)) -> f64 {
+        number(row(numerator.0, numerator.1), "tps")
+            / number(row(denominator.0, denominator.1), "tps")
+    }
 
     #[test]
     #[ignore = "takes minutes: see `make test-long`"]

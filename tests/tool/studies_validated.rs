@@ -2,22 +2,28 @@
 
 use crate::{Desk, assert_within, median, number, reference, rows};
 
-#[test]
-fn the_quick_part_meets_the_headline_targets() {
-    let desk = Desk::new();
-    desk.succeed("validate --quick");
-    let points = rows(desk.path("validation/validation.csv"));
-    let predicted = points.iter().filter(|row| row["role"] == "predicted");
-    let errors: Vec<f64> = predicted
-        .map(|row| (number(row, "simulated") / number(row, "measured") - 1.0).abs())
-        .collect();
-    assert_within("predicted", errors.len() as f64 / points.len() as f64, 0.75..=1.0);
-    assert_within(
-        "within 25%",
-        errors.iter().filter(|&&error| error <= 0.25).count() as f64 / errors.len() as f64,
-        0.9..=1.0,
-    );
-    assert_within("median", median(errors), 0.0..=0.10);
+/// CI has `make check-scoreboard` for the same studies.
+mod long {
+    use super::*;
+
+    #[test]
+    #[ignore = "takes minutes: see `make test-long`"]
+    fn the_quick_part_meets_the_headline_targets() {
+        let desk = Desk::new();
+        desk.succeed("validate --quick");
+        let points = rows(desk.path("validation/validation.csv"));
+        let predicted = points.iter().filter(|row| row["role"] == "predicted");
+        let errors: Vec<f64> = predicted
+            .map(|row| (number(row, "simulated") / number(row, "measured") - 1.0).abs())
+            .collect();
+        assert_within("predicted", errors.len() as f64 / points.len() as f64, 0.75..=1.0);
+        assert_within(
+            "within 25%",
+            errors.iter().filter(|&&error| error <= 0.25).count() as f64 / errors.len() as f64,
+            0.9..=1.0,
+        );
+        assert_within("median", median(errors), 0.0..=0.10);
+    }
 }
 
 #[test]

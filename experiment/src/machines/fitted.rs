@@ -3,6 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::LazyLock;
 
+use pgcurve_sim::Cost;
 use serde::{Deserialize, Serialize};
 
 use super::gain_widths::GainWidths;
@@ -95,6 +96,10 @@ impl Fitted {
 
 impl CostSet {
     pub fn reference_score(&self) -> f64 {
-        self.shared.get(REFERENCE_SCORE.key).copied().unwrap_or(REFERENCE_SCORE.prior)
+        self.value_of(&REFERENCE_SCORE)
+    }
+
+    pub fn value_of(&self, cost: &Cost) -> f64 {
+        self.shared.get(cost.key).copied().unwrap_or(cost.prior)
     }
 }

@@ -204,26 +204,27 @@ pub fn files_in(folder: &Path) -> Result<Vec<PathBuf>, InputError> {
 
 /// The sweep that most shards belong to is taken to be the one that was meant.
 fn refuse_foreign<B: Stored, P>(parts: &[(String, Part<B, P>)]) -> Result<(), InputError> {
-    let mut sweeps: Vec<(&String, &Part<B, P>, usize)> = Vec::new();
+    let mut sweeps: Vec<(&String, &Part<B, P>, usize, Value)> = Vec::new();
     for (name, part) in parts {
+        let meaning = meaning_of(&part.basis);
         match sweeps.iter_mut().find(|sweep| {
-            (sweep.1.shard.count, &sweep.1.build, &sweep.1.basis)
-                == (part.shard.count, &part.build, &part.basis)
+            (sweep.1.shard.count, &sweep.1.build, &sweep.3)
+                == (part.shard.count, &part.build, &meaning)
         }) {
             Some(sweep) => sweep.2 += 1,
-            None => sweeps.push((name, part, 1)),
+            None => sweeps.push((name, part, 1, meaning)),
         }
     }
     sweeps.sort_by_key(|sweep| std::cmp::Reverse(sweep.2));
-    let [(usual_name, usual, _), (name, part, _), ..] = sweeps[..] else { return Ok(()) };
-    let [ours, theirs] =
-        [usual, part].map(|part| serde_json::to_value(&part.basis).unwrap_or_default());
+    let [(usual_name, usual, _, ours), (name, part, _, theirs), ..] = &sweeps[..] else {
+        return Ok(());
+    };
     let mut keys = Vec::new();
     keys.extend((usual.shard.count != part.shard.count).then(|| "the number of shards".to_owned()));
     keys.extend(
         (usual.build != part.build).then(|| "the build of pgcurve that made it".to_owned()),
     );
-    add_differences(&ours, &theirs, "", &mut keys);
+    add_differences(ours, theirs, "", &mut keys);
     keys.sort_by_key(|key| key.matches('.').count());
     let what: Vec<&str> =
         keys.iter().map(|key| key.trim_start_matches("scenario.")).take(DIFFERENCES_MAX).collect();
@@ -232,6 +233,15 @@ fn refuse_foreign<B: Stored, P>(parts: &[(String, Part<B, P>)]) -> Result<(), In
         part.shard,
         what.join(", ")
     )))
+}
+
+/// Two copies of a scenario may differ in their comments and their line ends.
+fn meaning_of(basis: &impl Serialize) -> Value {
+    let mut value = serde_json::to_value(basis).unwrap_or_default();
+    if let Some(Value::Object(scenario)) = value.get_mut("scenario") {
+        scenario.remove("text");
+    }
+    value
 }
 
 /// Adds the path of each key under which two values differ, once.

@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use pgcurve_experiment::base::numbers::rounded;
-use pgcurve_experiment::costs::REFERENCE_SCORE;
+use pgcurve_experiment::costs::OF_SCORES;
 use pgcurve_experiment::input::InputError;
 use pgcurve_experiment::machines::fitted::CostSet;
 use pgcurve_experiment::plan::Plan;
@@ -23,9 +23,9 @@ pub struct Unknowns {
     pub correction_priors: Vec<Prior>,
 }
 
-/// A fit adjusts only what a machine file may give, and the reference core's score.
+/// A fit adjusts only what a machine file may give, and what turns a score into a speed.
 pub fn shared_cost(key: &str) -> Result<&'static Cost, InputError> {
-    let mut all = Costs::ALL.iter().chain([&REFERENCE_SCORE]);
+    let mut all = Costs::ALL.iter().chain(OF_SCORES);
     let keys = all.clone().map(|cost| cost.key);
     all.find(|cost| cost.key == key).ok_or_else(|| InputError::unknown("machine's cost", key, keys))
 }

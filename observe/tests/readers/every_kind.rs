@@ -56,6 +56,7 @@ pub fn read_as_a_server_s(source: &Source) -> bool {
         gap_us: 30.0,
         rows: 1.0,
         advisory_keys: 1.0,
+        reads: 1.0,
     });
     read_workload(&Source::built_in("imported", &text))
         .unwrap_or_else(|error| panic!("{error}\n{text}"));

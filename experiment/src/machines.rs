@@ -1,6 +1,7 @@
 //! Machines: their files, their processors, the clouds' instance types, and the fitted costs.
 
 pub mod cloud;
+mod factors;
 pub mod fitted;
 pub mod gain_widths;
 pub mod machine_file;

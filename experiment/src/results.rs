@@ -56,7 +56,7 @@ pub struct Basis {
 pub struct ScenarioRecord {
     pub name: String,
     pub title: String,
-    /// Of the user's own file, if that is short and was not imported.
+    /// Of the user's own file, if that is short and needs no machine or workload file.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub text: Option<String>,
     pub source: Option<String>,

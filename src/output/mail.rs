@@ -114,18 +114,23 @@ pub(super) fn command_lines(command: &str) -> String {
 
 /// The text of the file that a command names, so that the reader can run it.
 pub(super) fn scenario_file(scenario: &ScenarioRecord) -> Option<String> {
-    let lines = scenario.text.as_ref()?.trim().lines().flat_map(folded);
-    Some(format!("The scenario file holds:\n\n{}", Vec::from_iter(lines).join("\n")))
+    let lines = scenario.text.as_ref()?.trim().lines();
+    let has_string_over_lines = lines.clone().any(opens_string);
+    let fold = |line: &str| if has_string_over_lines { line.to_owned() } else { folded(line) };
+    Some(format!("The scenario file holds:\n\n{}", Vec::from_iter(lines.map(fold)).join("\n")))
+}
+
+fn opens_string(text: &str) -> bool {
+    !text.replace("\\\\", "").replace("\\\"", "").matches('"').count().is_multiple_of(2)
 }
 
 /// A line of RON, broken only outside its strings and its comment.
-fn folded(line: &str) -> Vec<String> {
+fn folded(line: &str) -> String {
     let mut pieces = vec![String::new()];
     for word in line.split_inclusive(' ') {
         let last = pieces.last_mut().expect("there is a piece");
         *last += word;
-        let quotes = last.replace("\\\\", "").replace("\\\"", "").matches('"').count();
-        if quotes.is_multiple_of(2) && !last.contains("//") {
+        if !opens_string(last) && !last.contains("//") && !last.trim().is_empty() {
             pieces.push(String::new());
         }
     }
@@ -136,7 +141,7 @@ fn folded(line: &str) -> Vec<String> {
             None => lines.push(piece),
         }
     }
-    lines.iter().map(|it| it.trim_end().to_owned()).collect()
+    Vec::from_iter(lines.iter().map(|it| it.trim_end())).join("\n").trim_end().to_owned()
 }
 
 /// As the variant's release calls it in `pg_stat_activity`.

@@ -20,8 +20,8 @@ use search::{Found, Search};
 const POOLS: [f64; 5] = [0.5, 1.0, 2.0, 4.0, 8.0];
 /// A pool this near the best one does as well.
 const AS_GOOD: f64 = 0.96;
-/// One variant takes about as many runs as so many points.
-const POINTS: usize = 12;
+/// About how many points one variant takes.
+const POINTS: usize = 18;
 /// About how many sizes of a series a search takes.
 const SIZES_TRIED: usize = 3;
 
@@ -117,16 +117,18 @@ impl Question<'_> {
 
     fn of_variant(&self, variant: &Variant) -> Result<Answer, SweepError> {
         let own = Search::new(self, variant);
-        let own_tps = own.tps_of_most_runs()?;
+        let own_run = own.flat_out()?;
+        let own_tps = own_run.0.tps;
         let (pool, pool_tps) = best_pool(&own, own_tps)?;
         let pooled = with_pool(&own, pool);
         // Whoever puts a pooler in also chooses its size.
         let has_open_pool = !variant.settings.is(&POOLER, POOLER.default)
             && variant.settings.is(&POOL_SIZE, POOL_SIZE.default);
         let is_pool_main = pool_tps > own_tps && (has_open_pool || !self.keeps_connections);
-        let (search, other, other_tps) =
-            if is_pool_main { (&pooled, &own, own_tps) } else { (&own, &pooled, pool_tps) };
-        let (flat_out, run) = search.flat_out()?;
+        let (search, other, other_tps, (flat_out, run)) = match is_pool_main {
+            true => (&pooled, &own, own_tps, pooled.flat_out()?),
+            false => (&own, &pooled, pool_tps, own_run),
+        };
         let found = search.with_curve(flat_out.tps)?;
         let other_rate = match is_pool_main || pool != own.connections() && pool_tps > found.rate {
             true => other.near(other_tps, found.rate / flat_out.tps)?.rate,
@@ -210,7 +212,7 @@ fn best_pool(own: &Search, own_tps: f64) -> Result<(u32, f64), SweepError> {
     sizes.retain(|&size| size != own.connections() && with_pool(own, size).fits_in_memory());
     let mut tried: Vec<(u32, f64)> = Vec::new();
     for size in sizes {
-        tried.push((size, with_pool(own, size).tps_of_most_runs()?));
+        tried.push((size, with_pool(own, size).flat_out()?.0.tps));
         // Larger pools are the slowest to simulate, and no better once two in a row were not.
         let (earlier, last) = tried.split_at(tried.len().saturating_sub(2));
         if earlier.iter().any(|one| last.iter().all(|other| one.1 >= AS_GOOD * other.1)) {

@@ -229,3 +229,20 @@ fn a_family_takes_its_relatives_correction_and_its_loops_keep_the_speed_of_its_s
     let reference = pgcurve_experiment::machines::fitted::FITTED.all.reference_score();
     scores.into_iter().for_each(|score| assert_within("ratio", score / reference, 0.995..=1.005));
 }
+
+#[test]
+fn the_cache_s_factor_goes_with_a_new_score_and_with_each_processor_of_a_series() {
+    let desk = Desk::new();
+    let speed = |score: u32| {
+        desk.write("m.ron", format!(r#"(format: 1, like: "skylake-48", score: {score})"#));
+        cost(&shown(&desk, "m.ron"), "core_speed")
+    };
+    let own = cost(&shown(&desk, "skylake-48"), "core_speed");
+    assert_within("twice the score", speed(2 * 1566) / own, 1.995..=2.005);
+
+    // Its Broadwell has 256 kB, where its Skylakes have 1 MB.
+    let mixed = shown(&desk, "Standard_D4s_v3");
+    let others = mixed["also_runs_on"].as_array().unwrap().iter();
+    let slowest = others.map(|it| it["speed"].as_f64().unwrap()).fold(1.0, f64::min);
+    assert!(slowest <= cost(&mixed, "loop_speed"), "{slowest}");
+}

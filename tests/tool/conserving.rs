@@ -260,3 +260,22 @@ fn commits_that_are_reported_late_make_no_loop_of_a_rare_block() {
     let (printed, workload) = imported(&desk(), "capture-late-commits");
     assert!(!workload.contains("times:") && workload.contains("weight: 303.0"), "{printed}");
 }
+
+#[test]
+fn further_reads_keep_to_a_locked_row_and_take_over_no_other_statement_s_buffers() {
+    let desk = Desk::new();
+    let header = "query,calls,total_exec_time,rows,shared_blks_hit";
+    let block = "BEGIN,1000,1,0,0\nCOMMIT,1000,1,0,0\n\
+                 SELECT * FROM acct WHERE id = $1 FOR UPDATE,1000,50,1000,12000\n\
+                 UPDATE acct SET n = $1 WHERE id = $2,1000,50,1000,9000\n\
+                 SELECT place_order($1),500,50,500,30000";
+    desk.write("pss.csv", format!("{header}\n{block}\n"));
+    imported(&desk, "pss.csv --interval 1");
+    let workload = desk.read("x.workload.ron");
+    assert!(workload.contains(r#"Read(table: "acct", row: Same)"#), "{workload}");
+    assert!(!workload.contains(r#"Read(table: "acct")"#), "{workload}");
+    desk.succeed("run x.ron --runs 1 --set transactions=1500");
+    let visits = desk.json()["points"][0]["locks"]["BufMappingLock"]["shacq"].as_f64().unwrap();
+    assert_within("buffers", 1500.0 * visits / (21_000.0 + 500.0 * 4.0), 0.9..=1.1);
+    assert!(!desk.read("results/mail.txt").contains("Scenario("));
+}

@@ -93,11 +93,13 @@ fn a_mail_carries_scripts_and_extras_and_takes_no_file_for_a_built_in_workload()
     assert!(mail.contains("Spinlock") && mail.contains(" BufferHit"), "{mail}");
     assert!(!mail.contains("pgbench -b"), "{mail}");
 
+    desk.succeed(&format!("run s.ron {BRIEFLY}"));
+    let mail = desk.read("results/mail.txt");
     let carried = mail.split("\n\n").find(|it| it.starts_with("(format")).expect(&mail);
     assert!(carried.lines().all(|line| line.len() <= 72), "{carried}");
     let first = desk.read("results/results.csv");
     desk.write("s.ron", carried);
-    desk.succeed(&format!("run s.ron {BRIEFLY} --workload select-only.ron"));
+    desk.succeed(&format!("run s.ron {BRIEFLY}"));
     assert_eq!(desk.read("results/results.csv"), first);
 }
 

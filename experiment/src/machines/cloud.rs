@@ -18,6 +18,8 @@ pub use samples::Chip;
 use samples::{SAMPLES, Sample};
 use series::{Series, memory_by_relative};
 
+use super::factors;
+use super::fitted::FITTED;
 use super::machine_file::NewMachine;
 use super::processors::{Family, Figure};
 use super::uneven::spare_cpus;
@@ -207,12 +209,18 @@ impl Instance {
             ("ram_gb", Some(self.memory.figure())),
         ];
         let others = self.series.mix.iter().filter(|&&other| other != chip);
+        // The score that a chip of this family would need to be as fast.
+        let as_own = |other: &Chip| {
+            let [theirs, own] =
+                [other.family(), family].map(|it| factors::on_speed(it, &FITTED.all));
+            (other.score * theirs / own).round()
+        };
         let machine = NewMachine {
             format: 1,
             description: &self.description(),
             processor: Some(&family.name),
             score: Some(chip.score),
-            also_runs_on: others.map(|other| (other.model_name.as_str(), other.score)).collect(),
+            also_runs_on: others.map(|other| (other.model_name.as_str(), as_own(other))).collect(),
             topology: &self.topology(),
             reported: None,
             costs: costs.into_iter().filter_map(|(key, figure)| Some((key, figure?))).collect(),

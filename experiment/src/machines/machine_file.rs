@@ -5,6 +5,7 @@ use std::collections::BTreeMap;
 use pgcurve_sim::{Coherence, Cost, Costs, Machine, Topology};
 use serde::{Deserialize, Serialize};
 
+use super::factors::{self, CORE_SPEED, Factor};
 use super::fitted::{CostSet, FITTED};
 use super::processors::{Family, Figure};
 use crate::base::files::ron_file;
@@ -16,10 +17,6 @@ pub const SET_FOR_THIS_RUN: &str = "set for this run";
 /// A transfer between two nodes of one die, over one within a node. Assumed: the path is longer
 /// by a few stops of the mesh, but crosses no link.
 const ACROSS_ONE_DIE: f64 = 1.2;
-/// A private cache keeps none of the code from one statement to the next up to the first size, and all
-/// of it from the second. Cachegrind shows some 400 kB for a backend. The rest, for the kernel and
-/// the client, is assumed.
-const CACHE_FOR_CODE_KB: (f64, f64) = (512.0, 1024.0);
 
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields, rename = "Machine")]
@@ -231,33 +228,26 @@ impl MachineSheet {
             let origin = format!("derived: a single-core score of {score:.0}");
             derive(self, "core_speed", score / fitted.reference_score(), &origin);
         }
-        let mut factors = Vec::new();
-        // No run on ARM supports it, and the one on Graviton 4 is too fast without it.
-        if family.is_some_and(|family| !family.is_arm()) {
-            let (none, all) = CACHE_FOR_CODE_KB;
-            let held = ((self.value("private_cache_kb") - none) / (all - none)).clamp(0.0, 1.0);
-            let factor = rounded(libm::pow(fitted.value_of(&costs::CACHED_CODE_SPEED), held), 3);
-            factors.extend((held > 0.0).then_some((
-                "core_speed",
-                factor,
-                "a cache that holds the code",
-            )));
-        }
-        // A family that has no run of one client takes the correction of its nearest relative.
-        let mut lineage = family.into_iter().flat_map(Family::lineage);
-        let corrections = lineage.find_map(|family| fitted.families.get(&family.name));
-        let corrections = corrections.into_iter().flatten();
-        factors.extend(
-            corrections.map(|it| (it.0.as_str(), *it.1, "its family's runs of one client")),
-        );
+        // A machine that is `like` another has that one's factors, but for those on its own score.
+        let inherited = score.and(self.processor.as_deref()).and_then(|it| Family::named(it).ok());
+        let Some(processor) = family.or(inherited) else { return };
         let mut loop_speed = 1.0;
-        for (key, factor, cause) in factors {
-            let OwnCost { value, origin } = self.costs[key].clone();
-            derive(self, key, value * factor, &format!("{origin}, times {factor} for {cause}"));
-            if key == "core_speed" {
-                loop_speed /= factor;
+        for Factor { key, value, cause } in
+            factors::of(processor, self.value("private_cache_kb"), fitted)
+        {
+            if key == CORE_SPEED {
+                loop_speed /= value;
                 derive(self, "loop_speed", loop_speed, "derived: loops run as the score says");
+            } else if family.is_none() {
+                continue;
             }
+            let own = self.costs[key].clone();
+            derive(
+                self,
+                key,
+                own.value * value,
+                &format!("{}, times {value} for {cause}", own.origin),
+            );
         }
     }
 

@@ -98,9 +98,15 @@ impl Family {
     }
 
     pub fn clock_drop(&'static self) -> f64 {
-        let own = self.figures().filter(|(key, _)| key.text == "clock_drop").last();
-        own.and_then(|(_, figure)| figure.parts().0.text.parse().ok())
-            .unwrap_or(Costs::default().clock_drop)
+        self.figure("clock_drop").unwrap_or(Costs::default().clock_drop)
+    }
+
+    pub(super) fn private_cache_kb(&'static self) -> f64 {
+        self.figure("private_cache_kb").unwrap_or(Costs::default().private_cache_kb)
+    }
+
+    fn figure(&'static self, key: &str) -> Option<f64> {
+        self.figures().filter(|it| it.0.text == key).last()?.1.parts().0.text.parse().ok()
     }
 
     /// A later one of a key overrides an earlier.

@@ -89,8 +89,10 @@ impl Resolver<'_> {
             [] => default_title(&variants),
             changes => changes.join(", "),
         };
-        // What was imported tells of the user's server.
-        let fits_a_mail = file.observed.is_none() && source.text.lines().count() <= MAIL_LINES_MAX;
+        // One that needs another file is of no use alone, and may have been imported from a server.
+        let is_whole =
+            variants.iter().all(|it| it.workload_path.is_none() && it.machine_path.is_none());
+        let fits_a_mail = is_whole && source.text.lines().count() <= MAIL_LINES_MAX;
         let implied = self.config.implied(&variants[0].postgres).into_iter().map(|it| it.0);
         let mut scenario = Scenario {
             implied: implied.filter(|key| !self.is_given(key)).collect(),

@@ -194,7 +194,7 @@ impl Builder<'_> {
         let measured_plan_us = job
             .counts
             .and_then(|it| Some(1e3 * it.plan_ms? / it.plans.filter(|&plans| plans > 0.0)?));
-        let (further_reads, unvisited) = self.further_reads(sent, &steps);
+        let (further_reads, unvisited) = self.further_reads(sent, &steps, locked);
         DraftStatement {
             further_reads,
             unvisited,
@@ -220,24 +220,31 @@ impl Builder<'_> {
 
     /// For what a statement visits beyond its plain steps: second indexes, sequences, the pages of a
     /// range. With the buffers that are too many even for those.
-    fn further_reads(&self, sent: &Sent, steps: &[Step]) -> (Vec<Step>, f64) {
+    fn further_reads(
+        &self,
+        sent: &Sent,
+        steps: &[Step],
+        locked: &BTreeSet<String>,
+    ) -> (Vec<Step>, f64) {
         let look_ups = |it: &Step| it.count * (1.0 + it.checks + f64::from(it.partitions));
         let planned: f64 = steps.iter().map(look_ups).sum();
         let pages = sent.job.per_call(|it| it.blocks).unwrap_or(0.0);
         let most = PAGES_PER_LOOK_UP * planned.max(READS_MAX * sent.job.meaning.uses.len() as f64);
         let count = (pages.min(most) - PAGES_OF_A_STEP_MIN * planned) / PAGES_PER_LOOK_UP;
-        let tables = sent.job.meaning.uses.iter().map(|it| self.catalogue.key_of(&it.name));
         // A read of a queue would walk its dead rows, and one of a table without an index has no key.
         let can_be_read = |key: &String| {
             !self.queues.contains(key)
                 && self.tables.get(key).is_some_and(|it| it.indexes != Some(0))
         };
-        let read = |table: String| Step {
-            count,
-            ..Step::new(file::Step::Read(Rows { table, ..Rows::default() }))
+        let mut uses =
+            sent.job.meaning.uses.iter().map(|it| (self.catalogue.key_of(&it.name), &it.verb));
+        let Some((table, verb)) = uses.find(|it| can_be_read(&it.0)) else {
+            return (Vec::new(), (pages - PAGES_PER_LOOK_UP * planned).max(0.0));
         };
-        let reads = tables.filter(can_be_read).take(usize::from(count > 0.0)).map(read);
-        (reads.collect(), (pages - most).max(0.0))
+        // Another row would take the place of the locked one, or make a conflict that there was not.
+        let row = (locked.contains(&table) || *verb == Verb::Update).then_some(Pick::Same);
+        let read = Step::new(file::Step::Read(Rows { table, row, ..Rows::default() }));
+        (Vec::from_iter((count > 0.0).then_some(Step { count, ..read })), (pages - most).max(0.0))
     }
 
     /// A first guess from the sessions that wait, for the calibration to mend.

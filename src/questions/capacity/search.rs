@@ -3,8 +3,7 @@
 //! No rate above what the server does flat out counts. A server that falls behind ends up flat
 //! out, and so stays behind, even where a short run at that rate looks well.
 //!
-//! Short runs sketch the curve of the latency, and say where to look. Only full runs decide. A
-//! rate is judged by the median of its runs, so the rest are spared once most of them agree.
+//! Short runs sketch the curve of the latency, and say where to look. Only full runs decide.
 
 use pgcurve_experiment::base::numbers::rounded;
 use pgcurve_experiment::results::PointResult;
@@ -101,45 +100,21 @@ impl<'a> Search<'a> {
         self.run(&self.unpaced(), self.question.scenario)
     }
 
-    /// Enough to choose among pools, since all have the same seeds.
-    pub fn tps_of_most_runs(&self) -> Result<f64, SweepError> {
-        Ok(self.run(&self.unpaced(), &self.with_runs(self.most_runs()))?.0.tps)
-    }
-
     pub fn roughly_flat_out(&self) -> Result<(PointResult, Measurement), SweepError> {
         self.run(&self.paced(ENDLESS_RATE, self.length() / 4.0, ROUGH), self.question.scenario)
     }
 
-    fn most_runs(&self) -> u32 {
-        self.question.scenario.runs / 2 + 1
-    }
-
-    fn with_runs(&self, runs: u32) -> Scenario {
-        Scenario { runs, calibration: None, variants: Vec::new(), ..self.question.scenario.clone() }
-    }
-
-    fn at(&self, rate: f64, transactions: f64) -> Variant {
-        self.paced(rounded(rate, 4).max(1e-3), transactions, 0.0)
-    }
-
-    fn probe(&self, variant: Variant, runs: u32) -> Result<Probed, SweepError> {
-        let (point, _) = self.run(&variant, &self.with_runs(runs))?;
+    fn probe(&self, rate: f64, transactions: f64) -> Result<Probed, SweepError> {
+        let variant = self.paced(rounded(rate, 4).max(1e-3), transactions, 0.0);
+        let (calibration, variants) = (None, Vec::new());
+        let plain = Scenario { calibration, variants, ..self.question.scenario.clone() };
+        let (point, _) = self.run(&variant, &plain)?;
         Ok((variant, point))
     }
 
     fn in_full(&self, rate: f64) -> Result<Probed, SweepError> {
         let (length, to_queue) = (self.length(), rate * PROMISES * self.question.promise_ms / 1e3);
-        let variant = self.at(rate, to_queue.clamp(length, LENGTHS_MAX * length));
-        let Search { clients, idle_clients, question, .. } = *self;
-        let (point, alone) =
-            (Point { variant: &variant, clients, idle_clients }, self.with_runs(1));
-        let first = question.runner.runs(&alone, point, 0..self.most_runs())?;
-        let keeps = |run: &Measurement| {
-            let result = PointResult::new(&alone, point, std::slice::from_ref(run));
-            self.keeps(&(variant.clone(), result))
-        };
-        let do_agree = first.iter().all(keeps) || !first.iter().any(keeps);
-        self.probe(variant, if do_agree { self.most_runs() } else { question.scenario.runs })
+        self.probe(rate, to_queue.clamp(length, LENGTHS_MAX * length))
     }
 
     fn keeps(&self, probed: &Probed) -> bool {
@@ -148,9 +123,7 @@ impl<'a> Search<'a> {
 
     /// The answer, among probes that draw the whole curve.
     pub fn with_curve(&self, flat_out: f64) -> Result<Found, SweepError> {
-        let sketch = |share: &f64| {
-            self.probe(self.at(share * flat_out, SKETCH * self.length()), self.most_runs())
-        };
+        let sketch = |share: &f64| self.probe(share * flat_out, SKETCH * self.length());
         let sketches = in_parallel(&LADDER, sketch)?;
         // A light load can be the slower one, on CPUs that have gone to sleep.
         let p99 = |rung: &usize| sketches[*rung].1.latency.p99_ms;
@@ -158,8 +131,6 @@ impl<'a> Search<'a> {
         let start = sketches.iter().rposition(|it| self.keeps(it)).or(quickest).unwrap_or(0);
         let full = self.walk(flat_out, start)?;
         let mut found = self.found(full);
-        let answer = found.probes[found.shown].0.clone();
-        found.probes[found.shown] = self.probe(answer, self.question.scenario.runs)?;
         let (shown, tried) = (rate_of(&found.probes[found.shown]), found.probes.len());
         let span = rate_of(&found.probes[0])..=rate_of(&found.probes[tried - 1]);
         found.probes.extend(sketches.into_iter().filter(|it| !span.contains(&rate_of(it))));

@@ -51,7 +51,9 @@ pub fn widened(runner: &Runner, grid: Grid, options: &Options) -> Result<Grid, Q
     let mut tried = try_out(&mapper, &first, 1)?;
     later.retain(|it| !is_reached(&tried, &it.plan.workload));
     tried.extend(try_out(&mapper, &later, 1)?);
-    let finalists = Vec::from_iter(leading(tried.iter(), FINALISTS).into_iter().map(|it| it.0));
+    let finalists = Vec::from_iter(
+        leading(tried.iter().filter(|it| it.1.is_steady), FINALISTS).into_iter().map(|it| it.0),
+    );
     let confirmed = try_out(&mapper, &finalists, PAIRS_MIN as u32)?;
     let matters = |it: &&Tried| it.1.verdict.is_clear() || it.1.gain.abs() >= DIFFERENCE_MIN;
     let mut kept = leading(confirmed.iter().filter(matters), KEPT);
@@ -90,10 +92,11 @@ fn plans_of(library: &[&Entry], grid: &Grid, options: &Options) -> (Vec<Plan>, V
     (all, untried)
 }
 
-/// The load that is nearest to a client for each CPU, and in a thorough search those above it.
+/// The load that is nearest to a client for each CPU, and in a thorough search those above it. A
+/// lone client shows no contention, and so comes last.
 fn candidates(plan: &Plan, is_thorough: bool) -> impl Iterator<Item = Candidate<'_>> {
     let loads = plan.clients.iter().rev().copied();
-    let nearest = loads.clone().min_by_key(|it| it.abs_diff(plan.cpus())).unwrap_or(1);
+    let nearest = loads.clone().min_by_key(|&it| (it == 1, it.abs_diff(plan.cpus()))).unwrap_or(1);
     let is_tried = move |&clients: &u32| clients == nearest || is_thorough && clients > nearest;
     loads.filter(is_tried).map(move |clients| Candidate { plan, clients })
 }

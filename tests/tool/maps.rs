@@ -50,6 +50,7 @@ fn a_patch_that_a_workload_never_reaches_costs_one_pair_of_runs() {
     let pairs: Vec<(String, bool)> = desk
         .table("map.csv")
         .iter()
+        .filter(|cell| cell["clients"] == "4")
         .map(|cell| (cell["workload"].clone(), cell["pairs"] == "1"))
         .collect();
     assert_eq!(

@@ -158,11 +158,7 @@ $(REPORTS): reports/%: build
 	$(PGCURVE) run $* --out target/$@ > target/$@/summary.txt
 	cd target/$@ && cp summary.txt results.csv locks.csv *.svg $(CURDIR)/$@
 
-# As reports/proposals.md gives them.
-reports/proposal-fetch-add reports/proposal-content-lock: ONLY := --workload pipelined-select
-reports/proposal-wal-reservation: ONLY := --workload wal-heavy
-reports/proposal-numa reports/proposal-sweep-batches: ONLY := --workload select-only
 $(MAPS): reports/%: build
 	mkdir -p $@
-	$(PGCURVE) map $* $(ONLY) --quick --out target/$@
+	$(PGCURVE) map $* --quick --out target/$@
 	cp target/$@/map.txt target/$@/map.svg $@

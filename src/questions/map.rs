@@ -77,7 +77,7 @@ impl Mapper<'_> {
         let is_same =
             base[0].fingerprint == patch[0].fingerprint && base[0].tps() == patch[0].tps();
         // Code that thousands of statements never reach is too rare to show in a few runs more.
-        for &look in looks.iter().filter(|&&pairs| pairs > 1 && !is_same) {
+        for &look in looks.iter().filter(|_| !is_same) {
             let [of_base, of_patch] = self.runs(&builds, load, base.len() as u32..look)?;
             base.extend(of_base);
             patch.extend(of_patch);

@@ -33,7 +33,6 @@ const DEVICE_USE_MIN: f64 = 1e-4;
 const BLOCKS_MIN: f64 = 0.25;
 /// A smaller difference is the luck of a run's mix.
 const BUFFERS_TOLERANCE: f64 = 0.04;
-const BUFFERS_OF_A_READ: f64 = 4.0;
 const READS_FACTOR_MAX: f64 = 2.0;
 
 /// Each visit to a buffer takes it once in shared mode.
@@ -135,11 +134,11 @@ impl Matcher<'_> {
 
     fn mend_reads(&mut self) {
         let draft = &self.imported.draft;
-        let (unvisited, reads) = draft.unvisited_and_further();
+        let (unvisited, further) = draft.unvisited_and_further();
         let wanted = self.imported.buffers / draft.count() - unvisited;
         let lack = wanted - self.matched.buffers;
-        if reads > 0.0 && lack.abs() > BUFFERS_TOLERANCE * wanted {
-            let factor = self.open.reads + lack / (BUFFERS_OF_A_READ * reads);
+        if further > 0.0 && lack.abs() > BUFFERS_TOLERANCE * wanted {
+            let factor = self.open.reads + lack / further;
             self.open.reads = factor.clamp(0.0, READS_FACTOR_MAX);
         }
     }

@@ -3,6 +3,7 @@
 use pgcurve_experiment::base::numbers::rounded;
 use pgcurve_models::StatementWal;
 
+use super::times::PAGES_PER_LOOK_UP;
 use super::workload_file as file;
 use crate::sql::scrubbed;
 
@@ -261,10 +262,10 @@ impl Draft {
         self.mean(DraftStatement::size)
     }
 
-    /// Of the mean transaction: the buffers that no step is to visit, and the further reads.
+    /// Of the mean transaction: the buffers that no step is to visit, and those of the further reads.
     pub fn unvisited_and_further(&self) -> (f64, f64) {
         let reads = |it: &DraftStatement| it.further_reads.iter().map(|step| step.count).sum();
-        (self.mean(|it| it.unvisited), self.mean(reads))
+        (self.mean(|it| it.unvisited), PAGES_PER_LOOK_UP * self.mean(reads))
     }
 
     /// Of the mean transaction, with those that begin and end a block.

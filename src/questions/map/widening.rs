@@ -48,13 +48,13 @@ pub fn widened(runner: &Runner, grid: Grid, options: &Options) -> Result<Grid, Q
         }
     }
     let mapper = Mapper { runner, grid: &grid, estimator: Estimator::among(1), is_quick: true };
-    let mut tried = try_out(&mapper, &first, 1)?;
+    let mut tried = try_out(&mapper, &first, &[])?;
     later.retain(|it| !is_reached(&tried, &it.plan.workload));
-    tried.extend(try_out(&mapper, &later, 1)?);
+    tried.extend(try_out(&mapper, &later, &[])?);
     let finalists = Vec::from_iter(
         leading(tried.iter().filter(|it| it.1.is_steady), FINALISTS).into_iter().map(|it| it.0),
     );
-    let confirmed = try_out(&mapper, &finalists, PAIRS_MIN as u32)?;
+    let confirmed = try_out(&mapper, &finalists, &[PAIRS_MIN as u32])?;
     let matters = |it: &&Tried| it.1.verdict.is_clear() || it.1.gain.abs() >= DIFFERENCE_MIN;
     let mut kept = leading(confirmed.iter().filter(matters), KEPT);
     // The map must have a workload that reaches the change, if any does.
@@ -104,12 +104,13 @@ fn candidates(plan: &Plan, is_thorough: bool) -> impl Iterator<Item = Candidate<
 fn try_out<'a>(
     mapper: &Mapper,
     candidates: &[Candidate<'a>],
-    pairs: u32,
+    looks: &[u32],
 ) -> Result<Vec<Tried<'a>>, SweepError> {
+    let pairs = looks.last().copied().unwrap_or(1);
     mapper.runner.expect(2 * pairs as usize * candidates.len());
     in_parallel(candidates, |candidate @ &Candidate { plan, clients }| {
         let size = mapper.size_of_transaction(plan)?;
-        Ok((*candidate, mapper.cell(plan, clients, size, &[pairs])?))
+        Ok((*candidate, mapper.cell(plan, clients, size, looks)?))
     })
 }
 

@@ -7,15 +7,11 @@ use pgcurve_experiment::machines::fitted::{CostSet, Values, curve_key};
 use pgcurve_experiment::plan::{Own, Owner, Plan};
 use pgcurve_experiment::scenario::{Measured, Options, Role, Scenario, Variant};
 use pgcurve_experiment::sweep::{Runner, in_parallel};
-use pgcurve_models::{RUN_LENGTH, SECONDS};
 
 use super::Joint;
 use super::library::{Curve, Library, Spot};
 use super::unknowns::DIGITS;
 use crate::Failure;
-
-/// A study that gives its length in seconds would otherwise take minutes.
-const SHARE_OF_TIMED_RUN: f64 = 0.2;
 
 pub struct OwnValue {
     pub key: String,
@@ -82,10 +78,6 @@ impl OwnValue {
         // Its scatter is no reason to stay near a guess.
         variant.measured =
             vec![Measured { tps_low: None, tps_high: None, ..variant.measured[0].clone() }];
-        if variant.number(SECONDS.key)?.0 > 0.0 {
-            variant =
-                variant.scaled(&Values::from([(RUN_LENGTH.key.to_owned(), SHARE_OF_TIMED_RUN)]));
-        }
         let unknowns = Unknown::chosen(std::slice::from_ref(&self.key), &variant)?;
         let scenario =
             Scenario { variants: vec![variant], ..library.scenarios[curve.scenario].clone() };

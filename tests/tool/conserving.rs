@@ -256,6 +256,24 @@ fn a_script_gives_a_curve_and_takes_each_branch_as_often_as_pgbench_would() {
 }
 
 #[test]
+fn the_calls_tell_how_often_a_branch_on_a_result_was_taken() {
+    let desk = Desk::new();
+    desk.write(
+        "s.sql",
+        "\\set k random(1, 9000)\nSELECT n FROM a WHERE id = :k \\gset\n\\if :n > 0\n\
+         UPDATE a SET n = 0 WHERE id = :k;\n\\endif\n",
+    );
+    let reads = "query,calls,total_exec_time,rows\nSELECT n FROM a WHERE id = $1,9000,90,9000\n";
+    desk.write("p.csv", format!("{reads}UPDATE a SET n = $1 WHERE id = $2,900,20,900\n"));
+    let (printed, workload) = imported(&desk, "s.sql p.csv");
+    assert!(workload.contains("weight: 900.0") && workload.contains("weight: 8100.0"), "{workload}");
+    assert!(!printed.contains("always taken"), "{printed}");
+    desk.write("p.csv", reads);
+    assert!(!imported(&desk, "s.sql p.csv").1.contains("Update("));
+    assert!(imported(&desk, "s.sql").0.contains("always taken"));
+}
+
+#[test]
 fn commits_that_are_reported_late_make_no_loop_of_a_rare_block() {
     let (printed, workload) = imported(&desk(), "capture-late-commits");
     assert!(!workload.contains("times:") && workload.contains("weight: 303.0"), "{printed}");

@@ -15,6 +15,14 @@ pub fn counted(count: u32, unit: &str) -> String {
     format!("{} {unit}{}", grouped(count.into()), if count == 1 { "" } else { "s" })
 }
 
+/// `a`, `a and b`, or `a, b and c`.
+pub fn listed(names: &[&str]) -> String {
+    match names {
+        [earlier @ .., last] if !earlier.is_empty() => format!("{} and {last}", earlier.join(", ")),
+        _ => names.concat(),
+    }
+}
+
 /// Rounded to so many digits, with no exponent and no trailing zeros.
 pub fn significant(value: f64, digits: usize) -> String {
     rounded(value, digits).to_string()

@@ -54,7 +54,7 @@ pub(super) fn size(scripts: &[Reported], report: &Source) -> Option<Size> {
             Script::read(&Source::read(&report.folder.as_ref()?.join(name)).ok()?).ok()
         };
         let script = if listing.is_empty() { beside()? } else { Script::of(file, listing) };
-        for path in script.paths(1).0 {
+        for path in script.paths(1, true).0 {
             sum.statements += weight * path.share * path.sendings.len() as f64;
             sum.server_transactions += weight * path.share * path.server_transactions() as f64;
         }

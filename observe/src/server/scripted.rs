@@ -1,8 +1,9 @@
 //! Transactions from pgbench scripts, each counted as one, with the times of their entries.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
-use pgcurve_experiment::base::linear::least_squares;
+use pgcurve_experiment::base::linear::{dot, least_squares, unit};
+use pgcurve_experiment::base::numbers::listed;
 
 use super::mix::{Sent, Transaction};
 use super::times::Job;
@@ -26,17 +27,8 @@ pub(super) fn transactions(
     remarks.extend(idle.iter().map(|it| {
         format!("{} is left out: none of its statements is in the statistics.", it.name)
     }));
-    let paths = Vec::from_iter(scripts.iter().map(|it| paths_of(it, evidence.scale(), remarks)));
-    let sendings = |(script, paths): (&&Script, &Vec<Path>)| {
-        let mut times: BTreeMap<String, f64> = BTreeMap::new();
-        for (path, sending) in
-            paths.iter().flat_map(|path| path.sendings.iter().map(move |it| (path, it)))
-        {
-            *times.entry(shape(&script.commands[sending.command].sql)).or_default() += path.share;
-        }
-        times
-    };
-    let shapes = Vec::from_iter(scripts.iter().zip(&paths).map(sendings));
+    let paths = paths_of(&scripts, evidence.scale(), &known, remarks);
+    let shapes = Vec::from_iter(scripts.iter().zip(&paths).map(|it| sendings_of(it.0, it.1)));
     jobs.retain(|job| shapes.iter().all(|own| !own.contains_key(&shape(&job.sql))));
     let counts = counts_of(&scripts, &shapes, &known, evidence, remarks);
     let mut transactions = Vec::new();
@@ -73,40 +65,109 @@ pub(super) fn transactions(
     transactions
 }
 
-fn paths_of(script: &Script, scale: u64, remarks: &mut Vec<String>) -> Vec<Path> {
-    let (name, (paths, has_guessed)) = (&script.name, script.paths(scale));
-    if !script.unfollowed.is_empty() {
-        remarks.push(format!("In {name}, {} is not followed.", script.unfollowed.join(" and ")));
+/// By the shape of a statement, how often a run of a script sends it.
+type Sendings = BTreeMap<String, f64>;
+
+fn sendings_of(script: &Script, paths: &[Path]) -> Sendings {
+    let mut times = Sendings::new();
+    for path in paths {
+        for sending in &path.sendings {
+            *times.entry(shape(&script.commands[sending.command].sql)).or_default() += path.share;
+        }
     }
-    if has_guessed {
-        remarks.push(format!(
-            "In {name}, a value comes from \\gset, or from a variable that the script does not set. An \\if or \\elif that tests it is always taken. If that branch is rare, write its chance with random()."
-        ));
-    }
-    if paths.iter().map(|it| it.share).sum::<f64>() < 0.999 {
-        remarks.push(format!(
-            "In {name}, the runs that send nothing are left out, with their pauses."
-        ));
+    times
+}
+
+/// Where a branch hangs on what the server returns, the calls tell how often it was taken.
+fn paths_of(
+    scripts: &[&Script],
+    scale: u64,
+    known: &BTreeMap<String, Job>,
+    remarks: &mut Vec<String>,
+) -> Vec<Vec<Path>> {
+    let (mut paths, guesses): (Vec<Vec<Path>>, Vec<bool>) =
+        scripts.iter().map(|it| it.paths(scale, true)).unzip();
+    for (place, script) in scripts.iter().enumerate() {
+        let followed = guesses[place].then(|| {
+            let otherwise = script.paths(scale, false).0;
+            let all = scripts.iter().zip(&paths).chain([(script, &otherwise)]);
+            let shapes = Vec::from_iter(all.map(|it| sendings_of(it.0, it.1)));
+            Some(mixed([&paths[place], &otherwise], share_taken(&shapes, place, known)?))
+        });
+        let is_guessed = matches!(followed, Some(None));
+        if let Some(followed) = followed.flatten() {
+            paths[place] = followed;
+        }
+        remarks.extend(remarks_on(script, &paths[place], is_guessed));
     }
     paths
+}
+
+/// The last of `shapes` is the script at `place` again, with its guessed branches passed by.
+fn share_taken(shapes: &[Sendings], place: usize, known: &BTreeMap<String, Job>) -> Option<f64> {
+    let (mut rows, mut calls) = calls_of(shapes, known);
+    let both = [place, shapes.len() - 1];
+    // A branch that was never taken has left no entry.
+    for [own, other] in [both, [both[1], both[0]]] {
+        let has_not_run =
+            |shape: &String| !known.contains_key(shape) && !shapes[other].contains_key(shape);
+        if shapes[own].keys().any(has_not_run) {
+            rows.push(unit(shapes.len(), own, 1.0));
+            calls.push(0.0);
+        }
+    }
+    let counts = least_squares(&rows, &calls)?;
+    let [taken, passed] = both.map(|at| counts[at].round().max(0.0));
+    (taken + passed > 0.0).then(|| taken / (taken + passed))
+}
+
+/// The first paths get this share of the runs, and the others the rest.
+fn mixed(both: [&[Path]; 2], share: f64) -> Vec<Path> {
+    let mut all: Vec<Path> = Vec::new();
+    let commands = |path: &Path| Vec::from_iter(path.sendings.iter().map(|it| it.command));
+    for (paths, share) in both.into_iter().zip([share, 1.0 - share]).filter(|it| it.1 > 0.0) {
+        for path in paths {
+            match all.iter_mut().find(|it| commands(it) == commands(path)) {
+                Some(same) => same.share += share * path.share,
+                None => all.push(Path { share: share * path.share, ..path.clone() }),
+            }
+        }
+    }
+    all
+}
+
+fn remarks_on(script: &Script, paths: &[Path], is_guessed: bool) -> Vec<String> {
+    let Script { name, unfollowed, unset, .. } = script;
+    let unset = Vec::from_iter(unset.iter().map(String::as_str));
+    let remarks = [
+        (!unfollowed.is_empty()).then(|| format!("{} is not followed.", unfollowed.join(" and "))),
+        (!unset.is_empty()).then(|| format!("nothing sets {}. Check the spelling: pgbench would need it as -D.", listed(&unset))),
+        is_guessed.then(|| "a value comes from \\gset, or from a variable that the script does not set. An \\if or \\elif that tests it is always taken. If that branch is rare, write its chance with random().".to_owned()),
+        (paths.iter().map(|it| it.share).sum::<f64>() < 0.999)
+            .then(|| "the runs that send nothing are left out, with their pauses.".to_owned()),
+    ];
+    remarks.into_iter().flatten().map(|remark| format!("In {name}, {remark}")).collect()
+}
+
+/// For each statement that a script sends: how often each sends it, and its calls.
+fn calls_of(shapes: &[Sendings], known: &BTreeMap<String, Job>) -> (Vec<Vec<f64>>, Vec<f64>) {
+    let sent = BTreeSet::from_iter(shapes.iter().flat_map(Sendings::keys));
+    let row = |wanted: &String| {
+        let times = shapes.iter().map(|own| own.get(wanted).copied().unwrap_or(0.0));
+        Some((times.collect(), known.get(wanted)?.calls()))
+    };
+    sent.into_iter().filter_map(row).unzip()
 }
 
 /// From the calls, where those tell the scripts apart. Else from the weights in a report.
 fn counts_of(
     scripts: &[&Script],
-    shapes: &[BTreeMap<String, f64>],
+    shapes: &[Sendings],
     known: &BTreeMap<String, Job>,
     evidence: &Evidence,
     remarks: &mut Vec<String>,
 ) -> Vec<f64> {
-    let row = |wanted: &String| {
-        shapes.iter().map(|own| own.get(wanted).copied().unwrap_or(0.0)).collect()
-    };
-    let (rows, calls): (Vec<Vec<f64>>, Vec<f64>) = known
-        .iter()
-        .map(|(shape, job)| (row(shape), job.calls()))
-        .filter(|it: &(Vec<f64>, f64)| it.0.iter().any(|&n| n > 0.0))
-        .unzip();
+    let (rows, calls) = calls_of(shapes, known);
     if let Some(counts) = least_squares(&rows, &calls).filter(|_| !scripts.is_empty()) {
         return counts.into_iter().map(f64::round).collect();
     }
@@ -123,8 +184,7 @@ fn counts_of(
         );
     }
     let weights = weights.unwrap_or(vec![1.0; scripts.len()]);
-    let sent: f64 =
-        rows.iter().map(|row| pgcurve_experiment::base::linear::dot(row, &weights)).sum();
+    let sent: f64 = rows.iter().map(|row| dot(row, &weights)).sum();
     let scale = if sent > 0.0 { calls.iter().sum::<f64>() / sent } else { 1.0 };
     weights.into_iter().map(|weight| weight * scale).collect()
 }

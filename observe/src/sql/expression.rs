@@ -66,6 +66,8 @@ pub(super) struct Evaluator {
     /// By name, with its colon.
     pub variables: BTreeMap<String, Number>,
     pub random: Stream,
+    /// Whether a condition holds that hangs on what the server returns.
+    pub guess: bool,
     /// A condition has hung on what the server returns.
     pub has_guessed: bool,
 }
@@ -75,7 +77,7 @@ impl Evaluator {
     pub fn holds(&mut self, condition: &Expr) -> bool {
         let value = self.value(condition);
         self.has_guessed |= value.is_none();
-        value.is_none_or(|it| it.real() != 0.0)
+        value.map_or(self.guess, |it| it.real() != 0.0)
     }
 
     pub fn value(&mut self, expression: &Expr) -> Option<Number> {
@@ -222,8 +224,12 @@ mod tests {
 
     fn values(text: &str, count: usize) -> Vec<f64> {
         let variables = BTreeMap::from([(":scale".to_owned(), Whole(3))]);
-        let mut evaluator =
-            Evaluator { variables, random: Stream::new(1, "test", 0), has_guessed: false };
+        let mut evaluator = Evaluator {
+            variables,
+            random: Stream::new(1, "test", 0),
+            guess: true,
+            has_guessed: false,
+        };
         let expression = parse(text).unwrap();
         (0..count).filter_map(|_| evaluator.value(&expression)).map(Number::real).collect()
     }

@@ -3,6 +3,8 @@
 mod nesting;
 mod running;
 
+use std::collections::BTreeSet;
+
 use pgcurve_experiment::input::{InputError, Source};
 use sqlparser::ast::Expr;
 use sqlparser::tokenizer::Token;
@@ -12,6 +14,8 @@ pub use running::{Keys, Path, Sending};
 
 use super::text::{tokens, word};
 use super::{Asked, Kind, Meaning, expression, scrubbed};
+
+const SET_BY_PGBENCH: [&str; 4] = [":client_id", ":default_seed", ":random_seed", ":scale"];
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Script {
@@ -23,6 +27,8 @@ pub struct Script {
     pub commands: Vec<Command>,
     /// Meta-commands that change what runs, and that are not followed.
     pub unfollowed: Vec<String>,
+    /// The variables that its statements use, and that nothing in it sets.
+    pub unset: BTreeSet<String>,
     pub asks: Vec<Asked>,
     pub uses_scale: bool,
     /// Why pgbench would not run it.
@@ -65,6 +71,10 @@ struct Reader {
     /// Of the line that is being read.
     number: usize,
     nesting: Nesting,
+    /// Those that a command sets, or may set.
+    variables: Vec<String>,
+    /// A `\gset` takes all columns of a table, whose names are not known.
+    may_set_any: bool,
     faults: Vec<(usize, String)>,
 }
 
@@ -80,10 +90,11 @@ impl Script {
     }
 
     pub fn of(name: &str, text: &str) -> Script {
-        let (commands, unfollowed, asks, fault, lines) = Default::default();
+        let (commands, unfollowed, unset, asks, fault, lines) = Default::default();
         let title = name.rsplit_once('.').map_or(name, |it| it.0).to_owned();
         let (name, uses_scale) = (name.to_owned(), text.contains(":scale"));
-        let script = Script { name, title, commands, unfollowed, asks, uses_scale, fault, lines };
+        let script =
+            Script { name, title, commands, unfollowed, unset, asks, uses_scale, fault, lines };
         let mut reader = Reader::of(script);
         let continues = |line: &str| line.ends_with('\\');
         for parts in Vec::from_iter(text.lines()).chunk_by(|line, _| continues(line)) {
@@ -92,7 +103,8 @@ impl Script {
             reader.number += parts.len();
         }
         reader.end_statement(false);
-        let Reader { mut script, nesting, faults, .. } = reader;
+        let Reader { mut script, nesting, faults, variables, may_set_any, .. } = reader;
+        script.unset.retain(|name| !may_set_any && !variables.contains(name));
         let left_open = nesting.left_open().map(|(number, fault)| (number, fault.to_owned()));
         script.fault = faults.into_iter().next().or(left_open).map(|(number, fault)| {
             let error = InputError::new(format!("pgbench would not run this script: {fault}"));
@@ -110,8 +122,9 @@ impl Script {
 
 impl Reader {
     fn of(script: Script) -> Reader {
-        let (text, is_joined, nesting, faults) = Default::default();
-        Reader { script, text, is_joined, number: 1, nesting, faults }
+        let (text, is_joined, nesting, may_set_any, faults) = Default::default();
+        let variables = SET_BY_PGBENCH.map(str::to_owned).to_vec();
+        Reader { script, text, is_joined, number: 1, nesting, variables, may_set_any, faults }
     }
 
     fn refuse(&mut self, fault: impl Into<String>) {
@@ -163,6 +176,7 @@ impl Reader {
     fn obey(&mut self, words: &[&str]) {
         let Some((command, rest)) = words.split_first() else { return };
         let command = command.to_lowercase();
+        self.note_variables(&command, rest.first().unwrap_or(&""));
         let mut parsed = |text: String| self.expression(&command, &text);
         let line = match (command.as_str(), rest) {
             ("set", [name, value @ ..]) => Line::Set(format!(":{name}"), parsed(value.join(" "))),
@@ -195,6 +209,18 @@ impl Reader {
         self.add(line);
     }
 
+    fn note_variables(&mut self, command: &str, argument: &str) {
+        match (command, self.script.commands.last()) {
+            ("set" | "setshell", _) => self.variables.push(format!(":{argument}")),
+            ("gset" | "aset", Some(last)) => {
+                let found = tokens(&last.sql).0;
+                self.may_set_any |= found.contains(&Token::Mul);
+                self.variables.extend(found.iter().map(|it| format!(":{argument}{}", word(it))));
+            }
+            _ => {}
+        }
+    }
+
     /// Statements that `\;` joins go in one round trip, as those of a pipeline do.
     fn end_statement(&mut self, joins_next: bool) {
         let joins_next = joins_next && self.nesting.pipeline.is_none();
@@ -208,6 +234,10 @@ impl Reader {
         let (sql, script) = (std::mem::take(&mut self.text), &mut self.script);
         let (found, meaning) = (tokens(&sql).0, Meaning::of(&sql));
         script.asks.extend(meaning.asks);
+        script.unset.extend(found.iter().filter_map(|token| match token {
+            Token::Placeholder(name) if name.starts_with(':') => Some(name.clone()),
+            _ => None,
+        }));
         let line = match meaning.kind {
             _ if found.iter().all(|token| *token == Token::SemiColon) => return,
             Kind::Begin => Line::Begin,
@@ -248,6 +278,14 @@ fn key_variables(tokens: &[Token]) -> Option<Vec<String>> {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn a_variable_that_nothing_sets_is_found() {
+        let unset = |text: &str| Vec::from_iter(Script::of("s", text).unset);
+        assert_eq!(unset("\\set aid 1\nSELECT :aid::int, :aidd, :scale;"), [":aidd"]);
+        assert_eq!(unset("SELECT n AS a FROM t \\gset p_\nSELECT :p_a, :a;"), [":a"]);
+        assert!(unset("SELECT * FROM t \\gset\nSELECT :n;").is_empty());
+    }
 
     #[test]
     fn what_pgbench_would_not_run_is_refused_at_its_line() {

@@ -57,11 +57,11 @@ impl Path {
 }
 
 impl Script {
-    /// Its paths, and whether some branch hangs on what the server returns.
-    pub fn paths(&self, scale: u64) -> (Vec<Path>, bool) {
+    /// Its paths, and whether some branch hangs on what the server returns. `guess` decides those.
+    pub fn paths(&self, scale: u64, guess: bool) -> (Vec<Path>, bool) {
         let variables = BTreeMap::from([(":scale".to_owned(), Number::Whole(scale as i64))]);
         let mut evaluator =
-            Evaluator { variables, random: Stream::new(0, "script", 0), has_guessed: false };
+            Evaluator { variables, random: Stream::new(0, "script", 0), guess, has_guessed: false };
         let trials = TRIALS.min((LINES_RUN_MAX / self.lines.len().max(1)).max(1) as u32);
         let mut keys: Vec<Vec<Option<Vec<i64>>>> = vec![Vec::new(); self.commands.len()];
         let mut paths: BTreeMap<Vec<usize>, (f64, Vec<Sending>)> = BTreeMap::new();
@@ -199,14 +199,14 @@ mod tests {
 
     fn keys_of(expression: &str) -> Keys {
         let text = format!("\\set k {expression}\nUPDATE t SET n = 1 WHERE id = :k;");
-        Script::of("s", &text).paths(3).0[0].sendings[0].keys.unwrap()
+        Script::of("s", &text).paths(3, true).0[0].sendings[0].keys.unwrap()
     }
 
     #[test]
     fn blocks_pauses_and_ranges_are_followed() {
         let text = "\\set k random(1, 4)\n-- a; b \\x\nSELECT ';\\' AS a \\gset\nBEGIN; UPDATE t SET n = :z\n WHERE id = :k;\n\\sleep 2 ms\nEND;\nSELECT 1";
         let script = Script::of("s", text);
-        let path = script.paths(1).0.remove(0);
+        let path = script.paths(1, true).0.remove(0);
         let facts =
             |it: &Sending| (it.block.is_some(), it.pause_ms, it.keys.map(|keys| keys.count));
         assert_eq!(
@@ -219,7 +219,7 @@ mod tests {
     #[test]
     fn joined_statements_share_a_round_trip_and_each_block_of_a_pipeline_commits() {
         let shape = |text: &str| {
-            let path = Script::of("s", text).paths(1).0.remove(0);
+            let path = Script::of("s", text).paths(1, true).0.remove(0);
             let is_one =
                 |a: &Sending, b: &Sending| a.pipeline.is_some() && a.pipeline == b.pipeline;
             let blocks = path.sendings.iter().filter(|it| it.block.is_some()).count();
@@ -243,7 +243,7 @@ mod tests {
     #[test]
     fn each_arm_runs_as_often_as_its_condition_holds() {
         let text = "\\set r random(1, 100)\n\\if :r <= 10\nSELECT 1;\n\\elif :r <= 40\n\\if false\nSELECT 2;\n\\else\nSELECT 3;\n\\endif\n\\else\nSELECT 4;\n\\endif";
-        let (paths, has_guessed) = Script::of("s", text).paths(1);
+        let (paths, has_guessed) = Script::of("s", text).paths(1, true);
         let found = paths
             .iter()
             .map(|it| (it.sendings[0].command, it.sendings.len(), (it.share * 10.0).round()));

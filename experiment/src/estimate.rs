@@ -34,7 +34,7 @@ pub struct Estimate {
 
 impl Estimator {
     /// For a comparison that was asked for by itself.
-    pub const ALONE: Estimator = Estimator { risk: RISK, gain_min: 0.0 };
+    pub const ALONE: Estimator = Estimator { risk: RISK, gain_min: RESOLUTION };
 
     /// For a search through so many comparisons. They share one risk (Bonferroni), so that a change
     /// which does nothing gets a verdict nowhere in 19 searches of 20.
@@ -54,7 +54,6 @@ impl Estimator {
         let verdict = match interval {
             None => Verdict::TooFewRuns,
             Some((low, high)) if low <= 0.0 && high >= 0.0 => Verdict::NoDetectableDifference,
-            Some((low, high)) if high.max(-low) < RESOLUTION => Verdict::Negligible,
             Some(_) if gain.abs() < self.gain_min => Verdict::Negligible,
             Some(_) if gain > 0.0 => Verdict::Faster,
             Some(_) => Verdict::Slower,

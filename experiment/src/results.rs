@@ -25,6 +25,9 @@ use crate::scenario::{
 use comparison::Comparison;
 use explanation::Explanation;
 
+/// The part of a backend's time in which it waits for a CPU.
+pub const RUN_QUEUE: &str = "RunQueue";
+
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Results {
     pub format: u32,

@@ -19,8 +19,8 @@ use std::path::PathBuf;
 
 use pgcurve_builds::{Script, Subject};
 use pgcurve_models::{
-    CLIENT_CPUS, CLIENT_LOCATION, CLIENT_TRANSPORT, CPU_FACTOR, Extra, PRECISION, RUN_LENGTH,
-    SECONDS, STRETCH_MAX, Settings, TRANSACTIONS, WARM_UP, Workload, all_settings,
+    CLIENT_CPUS, CLIENT_LOCATION, CLIENT_TRANSPORT, CPU_FACTOR, Extra, POOLER, PRECISION,
+    RUN_LENGTH, SECONDS, STRETCH_MAX, Settings, TRANSACTIONS, WARM_UP, Workload, all_settings,
 };
 use pgcurve_sim::{Machine, Topology};
 use serde::{Deserialize, Serialize};
@@ -233,6 +233,23 @@ impl Variant {
     /// Whether it gets slower by itself as time goes by.
     pub fn piles_up(&self) -> bool {
         pgcurve_models::piles_up(&self.workload, &self.settings)
+    }
+
+    /// Those that its settings leave it.
+    pub fn cpus(&self) -> u32 {
+        self.topology_in_use().online_cpus() as u32
+    }
+
+    pub fn memory_gb(&self) -> f64 {
+        self.machine.costs().ram_gb
+    }
+
+    /// It has a pooler, and nobody has chosen the size of the pool.
+    pub fn has_open_pool(&self) -> bool {
+        let mut direct = self.settings.clone();
+        direct.set(&POOLER, POOLER.default).expect("it is the default");
+        self.pool_size().is_some()
+            && pgcurve_models::pool_size_of(&self.workload, &direct).is_none()
     }
 
     pub fn pool_size(&self) -> Option<u32> {

@@ -50,7 +50,7 @@ pub use catalogue::{all_costs, all_settings, lock_named, mechanisms, wait_event_
 pub use check::{Violation, check};
 pub use clients::client::{CLIENT_CPUS, CLIENT_LOCATION, CLIENT_TRANSPORT, THREADS};
 pub use clients::meter::{Meter, Responses};
-pub use clients::pooler::{POOLER, POOLER_THREADS};
+pub use clients::pooler::{POOLER, POOLER_KIND, POOLER_THREADS};
 pub use clients::terminals::THINK_TIME;
 pub use features::connections::{BACKEND_FAULTS_US, FORK_US, RECONNECT};
 pub use features::replication::has_standby;

@@ -54,6 +54,9 @@ fn milliseconds(text: &str) -> Result<f64, String> {
         .map_err(|_| "expected a time above 0, such as 500us, 20ms or 1.5s".to_owned())
 }
 
+/// A rate below this, and so many times below today's, was probably meant as a multiple.
+const TIMES_MAX: f64 = 20.0;
+
 #[derive(Clone, Copy)]
 enum Load {
     TimesToday(f64),
@@ -71,7 +74,15 @@ impl Load {
 
     fn rate(self, scenario: &Scenario) -> Result<f64, InputError> {
         match self {
-            Load::Rate(rate) => Ok(rate),
+            Load::Rate(rate) => {
+                let is_odd = rate < TIMES_MAX && rate_today(scenario) > Some(TIMES_MAX * rate);
+                if is_odd {
+                    terminal::tell(&format!(
+                        "warning: --load {rate} is {rate} transactions a second. For {rate} times today's load, write {rate}x."
+                    ));
+                }
+                Ok(rate)
+            }
             Load::TimesToday(times) => {
                 rate_today(scenario).map(|rate| times * rate).ok_or_else(|| {
                     InputError::new("today's load is not known")

@@ -207,7 +207,7 @@ fn as_seen(
     if !config.is_given {
         remarks.push("No file has the server's settings, so the data is taken to fit in shared_buffers. Give them with --config.".to_owned());
     }
-    let cpus = variant.topology_in_use().online_cpus() as u32;
+    let cpus = variant.cpus();
     if imported.load.connections.is_none() && options.clients.is_empty() {
         remarks.push(format!(
             "No file tells the connections, so there are {}. Give their number with --clients.",

@@ -2,6 +2,8 @@
 
 use std::path::{Path, PathBuf};
 
+use pgcurve_experiment::base::numbers::counted;
+use pgcurve_experiment::base::terminal;
 use pgcurve_experiment::input::psql::{Listing, listings};
 use pgcurve_experiment::input::{InputError, Source};
 use pgcurve_experiment::scenario::{Scenario, quoted};
@@ -60,12 +62,13 @@ pub fn of(scenario: &Scenario, given: &[Price]) -> Result<Vec<(String, f64)>, In
 }
 
 fn listed(source: &Source, names: &[&str]) -> Result<Vec<(String, f64)>, InputError> {
-    let mut prices = Vec::new();
+    let (mut prices, mut others) = (Vec::new(), 0);
     for listing in listings(source, |listing: &Listing| listing.column(NAMES).is_some())? {
         let (name, price) = (listing.required(NAMES)?, listing.required(AMOUNTS)?);
         for row in &listing.rows {
             let Some(&known) = names.iter().find(|it| it.eq_ignore_ascii_case(name.text(row)))
             else {
+                others += 1;
                 continue;
             };
             let fault = |cause: String| {
@@ -80,6 +83,13 @@ fn listed(source: &Source, names: &[&str]) -> Result<Vec<(String, f64)>, InputEr
         return Err(InputError::new("it has no price of any of the machines")
             .within(&source.name)
             .help("give a table with the columns `machine` and `price`, for an hour"));
+    }
+    if others > 0 {
+        terminal::tell(&format!(
+            "note: {} also prices {}. To try them too, name them with --machine.",
+            source.name,
+            counted(others, "other machine")
+        ));
     }
     Ok(prices)
 }

@@ -4,7 +4,7 @@ use pgcurve_experiment::base::numbers::{counted, signed_percent, significant};
 use pgcurve_experiment::results::capacity::CPU_LIMIT;
 use pgcurve_experiment::results::comparison::{Comparison, Verdict};
 use pgcurve_experiment::results::{PointResult, Results};
-use pgcurve_models::{CLIENT_READ, RUNNING, newest_name};
+use pgcurve_models::{CLIENT_READ, POOLER_KIND, RUNNING, newest_name};
 
 use super::wording::{failing, rounded};
 
@@ -27,13 +27,21 @@ pub fn answer(results: &Results) -> String {
             };
             format!("{name}{}", super::wording::answer(why, results))
         }
-        (None, None) => of_sweep(results),
+        (None, None) => match &results.comparisons[..] {
+            [only] if !only.gains.iter().all(|it| it.verdict == Verdict::TooFewRuns) => {
+                verdict(only)
+            }
+            _ => of_sweep(results),
+        },
     }
 }
 
 pub(super) fn in_words(event: &str) -> String {
     let what = match newest_name(event).as_str() {
         CPU_LIMIT => return "the CPU".to_owned(),
+        POOLER_KIND => {
+            return "the pooler, which needs more processes (pooler_threads)".to_owned();
+        }
         "Lock:transactionid" | "Lock:tuple" => "a hot row",
         "Lock:advisory" => "an advisory lock",
         "Lock:relation" => "a lock on a table",

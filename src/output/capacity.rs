@@ -25,32 +25,27 @@ fn verdict(capacity: &Capacity, load: f64) -> &'static str {
 /// Each with its heading.
 pub fn tables(results: &Results, found: &Capacities) -> Vec<(String, TextTable)> {
     let has_costs = found.variants.iter().any(|it| it.cost_per_million.is_some());
-    let mut header = vec!["variant", "rate", "range"];
-    header.extend(found.today.map(|_| "times today's"));
+    // What decides comes first, where a narrow screen shows it.
+    let mut header = vec!["variant"];
     header.extend(found.load.map(|_| "carries the load"));
-    header.extend([
-        "p99 ms",
-        "limit",
-        "best pool",
-        "rate with it",
-        "connections now",
-        "rate with them",
-    ]);
     header.extend(has_costs.then_some("price of 1M transactions"));
+    header.extend(["rate", "range"]);
+    header.extend(found.today.map(|_| "times today's"));
+    header.extend(["p99 ms", "limit", "best pool", "its rate", "today's pool", "its rate"]);
     let row = |it: &Capacity| {
         let (low, high) = it.range;
-        let mut row =
-            vec![it.variant.clone(), about(it.rate), format!("{} to {}", about(low), about(high))];
-        row.extend(found.today.map(|today| {
-            format!("{:.1} ({:.1} to {:.1})", it.rate / today, low / today, high / today)
-        }));
+        let mut row = vec![it.variant.clone()];
         row.extend(found.load.map(|load| verdict(it, load).to_owned()));
-        row.extend([significant(it.p99_ms, 3), it.limit.clone()]);
-        row.extend([it.best_pool.0.to_string(), about(it.best_pool.1)]);
-        row.extend([it.connections.to_string(), about(it.rate_with_own_connections())]);
         row.extend(has_costs.then(|| {
             it.cost_per_million.map_or("not known".to_owned(), |cost| significant(cost, 3))
         }));
+        row.extend([about(it.rate), format!("{} to {}", about(low), about(high))]);
+        row.extend(found.today.map(|today| {
+            format!("{:.1} ({:.1} to {:.1})", it.rate / today, low / today, high / today)
+        }));
+        row.extend([significant(it.p99_ms, 3), it.limit.clone()]);
+        row.extend([it.best_pool.0.to_string(), about(it.best_pool.1)]);
+        row.extend([it.connections.to_string(), about(it.rate_with_own_connections())]);
         row
     };
     let shown = |(variant, kind, share, times): Percentiles| {

@@ -3,7 +3,7 @@
 use pgcurve_experiment::base::numbers::{counted, signed_percent, significant};
 use pgcurve_experiment::results::Results;
 use pgcurve_experiment::results::capacity::{Capacities, Capacity};
-use pgcurve_experiment::scenario::PATCHED;
+use pgcurve_experiment::scenario::{PATCHED, is_run_length};
 use pgcurve_experiment::verdicts::ranges;
 use pgcurve_models::{POOL_SIZE, RATE};
 
@@ -93,14 +93,15 @@ fn name_of(capacity: &Capacity, results: &Results) -> String {
     };
     let patch = all.iter().find(|it| it.name == PATCHED).map(|patched| {
         let is_new = |(key, value): &(&String, &String)| {
-            *key != POOL_SIZE.key && *key != RATE.key && all[0].changes.get(*key) != Some(value)
+            let is_of_the_search = *key == POOL_SIZE.key || *key == RATE.key || is_run_length(key);
+            !is_of_the_search && all[0].changes.get(*key) != Some(value)
         };
         let changes = patched.changes.iter().filter(is_new);
         Vec::from_iter(changes.map(|(key, value)| format!("{key}={value}"))).join(", ")
     });
     match patch.filter(|it| !it.is_empty() && all.len() == 2) {
         Some(patch) if own.name == PATCHED => format!("the server with {patch}"),
-        Some(_) => "the server as it is".to_owned(),
+        Some(_) => "the unchanged server".to_owned(),
         None if own.name == own.postgres => format!("PostgreSQL {}", own.name),
         None => own.name.clone(),
     }
@@ -142,7 +143,7 @@ fn of_pool(capacity: &Capacity) -> Option<String> {
     let (own_rate, pool) = (capacity.rate_with_own_connections(), counted(size, "connection"));
     match capacity.own_rate {
         Some(_) if size != connections => Some(format!(
-            " That needs a pool of {pool}. With today's {connections}, it takes {} a second.",
+            " That is with its best pool, of {pool}. With today's {connections}, it takes {} a second.",
             rounded(own_rate)
         )),
         _ => (rate > POOL_GAIN_MIN * capacity.rate).then(|| match size == connections {

@@ -48,7 +48,7 @@ pub fn mail(results: &Results, command: &str) -> String {
     parts.extend(
         by_function.map(|(heading, table)| format!("{}\n{table}", wrapped(&heading, WIDTH))),
     );
-    parts.extend(results.comparisons.first().and_then(|it| confirmation(it, results)));
+    parts.extend(confirmation(results));
     parts.extend(results.caveats.iter().map(|caveat| for_the_list(caveat)));
     parts.push(wrapped("The counters are in the format of LWLOCK_STATS, for 1,000 transactions, added up over all backends and all locks of one name. As there, a conditional acquisition, such as that of WALWrite, shows only in blk.", WIDTH));
     let telling = telling_loads(&results.comparisons);
@@ -80,8 +80,13 @@ pub(super) fn for_the_list(caveat: &str) -> String {
     wrapped(without_advice(caveat), WIDTH)
 }
 
-/// For one client, the best case and the worst.
-fn confirmation(comparison: &Comparison, results: &Results) -> Option<String> {
+/// For one client, the best case and the worst. For a single variant, for all of its points.
+fn confirmation(results: &Results) -> Option<String> {
+    let Some(comparison) = results.comparisons.first() else {
+        let ScenarioRecord { variants, clients, idle_clients, .. } = &results.scenario;
+        let lines = confirming::commands([&variants[0]; 2], clients, *idle_clients.last()?);
+        return confirming_text("To check this on a real machine, run these", &lines);
+    };
     let named = |name: &str| results.scenario.variants.iter().find(|it| it.name == name);
     let (base, patched) = (named(&comparison.base)?, named(&comparison.variant)?);
     let gains = || comparison.gains.iter();
@@ -89,15 +94,13 @@ fn confirmation(comparison: &Comparison, results: &Results) -> Option<String> {
     let worst = gains().min_by(|a, b| a.gain.total_cmp(&b.gain))?;
     let clients = Vec::from_iter(BTreeSet::from([1, best.clients, worst.clients]));
     let lines = confirming::commands([base, patched], &clients, best.idle_clients);
-    (!lines.is_empty()).then(|| confirming_text("To check this", &lines))
+    confirming_text("To check this on a real machine, run these against each build", &lines)
 }
 
 /// Not indented, so that a shell finds the end of a text within them.
-pub(super) fn confirming_text(purpose: &str, lines: &[String]) -> String {
-    let heading = format!(
-        "{purpose} on a real machine, run these against each build, with the settings that the comments give:"
-    );
-    format!("{}\n\n{}", wrapped(&heading, WIDTH), lines.join("\n"))
+pub(super) fn confirming_text(request: &str, lines: &[String]) -> Option<String> {
+    let heading = format!("{request}, with the settings that the comments give:");
+    (!lines.is_empty()).then(|| format!("{}\n\n{}", wrapped(&heading, WIDTH), lines.join("\n")))
 }
 
 /// Broken only between words, so that a shell takes it as it stands.
@@ -146,9 +149,12 @@ fn folded(line: &str) -> String {
 
 /// As the variant's release calls it in `pg_stat_activity`.
 pub(super) fn name_of_lock(lock: &str, variant: &VariantRecord) -> String {
-    let era = variant.settings.get(WAIT_EVENT_NAMES.key).map_or("", String::as_str);
-    let event = event_in_era(era, &wait_event_of(lock));
+    let event = name_of_event(&wait_event_of(lock), variant);
     event.split_once(':').map_or(lock, |parts| parts.1).to_owned()
+}
+
+pub(super) fn name_of_event(event: &str, variant: &VariantRecord) -> String {
+    event_in_era(variant.settings.get(WAIT_EVENT_NAMES.key).map_or("", String::as_str), event)
 }
 
 fn explanation(why: &Explanation, curve: &[PointResult], variant: &VariantRecord) -> String {

@@ -4,14 +4,14 @@ use std::io;
 
 use pgcurve_experiment::base::files::Folder;
 use pgcurve_experiment::base::numbers::{
-    counted, grouped, in_percent, signed_percent, significant,
+    counted, grouped, in_percent, rounded, signed_percent, significant,
 };
 use pgcurve_experiment::base::sheets::{as_text, csv_of};
 use pgcurve_experiment::results::comparison::Verdict;
 use pgcurve_experiment::results::map::{Cell, Heading, Map, Row};
 
 use super::mail::{
-    WIDTH, command_lines, confirming_text, for_the_list, name_of_lock, scenario_file,
+    WIDTH, command_lines, confirming_text, for_the_list, name_of_event, name_of_lock, scenario_file,
 };
 use super::plot::{HeatMap, Picture};
 use super::summary::{printable, wrapped};
@@ -93,10 +93,16 @@ fn case(map: &Map, verdict: Verdict, name: &str) -> Vec<String> {
         let lock = name_of_lock(lock, &map.basis.scenario.variants[0]);
         format!(" In 1,000 transactions, the sleeps on {lock} go from {base} to {patch}.")
     });
-    let (place, sleeps) = (place(row, cell), sleeps.unwrap_or_default());
-    let opening = format!("The {name} is {place}.{sleeps} This command looks closer:");
-    let real = (!cell.real_commands.is_empty())
-        .then(|| confirming_text(&format!("To check the {name}"), &cell.real_commands));
+    let time = cell.time.as_ref().map(|(activity, us)| {
+        let [base, patch] = us.map(|it| grouped(rounded(it, 3)));
+        let activity = name_of_event(activity, &map.basis.scenario.variants[0]);
+        format!(" A transaction's time in {activity} goes from {base} to {patch} us.")
+    });
+    let [time, sleeps] = [time, sleeps].map(Option::unwrap_or_default);
+    let place = place(row, cell);
+    let opening = format!("The {name} is {place}.{time}{sleeps} This command looks closer:");
+    let request = format!("To check the {name} on a real machine, run these against each build");
+    let real = confirming_text(&request, &cell.real_commands);
     let simulated = [wrapped(&opening, WIDTH), command_lines(&closer_look(row, cell))];
     simulated.into_iter().chain(real).collect()
 }
@@ -108,8 +114,14 @@ fn cost_alone(map: &Map) -> Option<String> {
     if cell.is_same {
         return Some("With one client no run reached the change.".to_owned());
     }
+    let is_modelled = map.basis.scenario.variants.iter().all(|it| it.build.is_none());
+    let doubt = if is_modelled {
+        " The model lacks a patch's own instructions, so it can miss a small loss there."
+    } else {
+        ""
+    };
     Some(format!(
-        "With one client its lowest result is {}, for {} on {}: {}.",
+        "With one client its lowest result is {}, for {} on {}: {}.{doubt}",
         signed_percent(cell.gain),
         row.workload,
         row.machine,
@@ -126,7 +138,7 @@ fn tried(map: &Map) -> Option<String> {
         (!names.is_empty()).then(|| format!("{opening}: {}.", names.join(", ")))
     };
     let sentences = [
-        sentence("These workloads were tried briefly, and showed less", &names(true)),
+        sentence("These workloads changed less in a short trial, and are left out", &names(true)),
         sentence("One short run on each machine did not reach the change in", &names(false)),
         sentence("These could not be run", &map.basis.untried),
     ];

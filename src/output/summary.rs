@@ -13,9 +13,8 @@ const WIDTH: usize = 88;
 pub fn summary(results: &Results) -> String {
     let scenario = &results.scenario;
     let has_idle = scenario.has_idle();
-    let mut parts = vec![scenario.title.clone()];
+    let mut parts = vec![scenario.title.clone(), wrapped(&super::answer::answer(results), WIDTH)];
     if let Some(found) = &results.capacities {
-        parts.push(wrapped(&super::answer::answer(results), WIDTH));
         parts.extend(
             super::capacity::tables(results, found)
                 .iter()

@@ -1,7 +1,9 @@
 //! An explanation in plain sentences.
 
 use pgcurve_experiment::base::numbers::{counted, grouped, significant};
-use pgcurve_experiment::results::explanation::{CPU, Explanation, Pace, Place, Round, Trial};
+use pgcurve_experiment::results::explanation::{
+    CPU, DEMAND, Explanation, Pace, Place, Round, Trial,
+};
 use pgcurve_experiment::results::{PointResult, Results};
 
 /// A curve has levelled off once it is this near its peak.
@@ -203,6 +205,12 @@ fn first(blamed: &Trial, point: &PointResult) -> String {
             blamed.description,
             gives(blamed),
             more_or_less(alone)
+        );
+    }
+    if blamed.key == DEMAND {
+        return format!(
+            "At {load} the server does all that its clients ask. With no pauses it would do {}.",
+            gives(blamed)
         );
     }
     if blamed.key != CPU {

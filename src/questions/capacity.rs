@@ -2,6 +2,7 @@
 
 mod limit;
 mod moments;
+mod pools;
 mod search;
 mod sizes;
 
@@ -12,14 +13,11 @@ use pgcurve_experiment::results::{Basis, PointResult, Results};
 use pgcurve_experiment::scenario::{Scenario, Variant};
 use pgcurve_experiment::sweep::{Runner, SweepError, in_parallel};
 use pgcurve_experiment::verdicts::caveats::{self, FAILURES, RATE_NOT_HELD, UNSETTLED};
-use pgcurve_models::{ELAPSED_S, POOL_SIZE, POOLER};
+use pgcurve_models::ELAPSED_S;
 
+use pools::Chosen;
 use search::{Found, Search};
 
-/// In CPUs.
-const POOLS: [f64; 5] = [0.5, 1.0, 2.0, 4.0, 8.0];
-/// A pool this near the best one does as well.
-const AS_GOOD: f64 = 0.96;
 /// About how many points one variant takes.
 const POINTS: usize = 18;
 /// About how many sizes of a series a search takes.
@@ -78,7 +76,7 @@ impl Question<'_> {
             ..self.scenario.clone()
         };
         let mut results = Results::new(Basis::new(&shown), Vec::new());
-        let mut caveats = merged(&caveats);
+        let mut caveats = caveats::merged(&caveats);
         caveats.extend(caveats::of_releases(self.scenario));
         let (promise_ms, today, load) = (self.promise_ms, rate_today(self.scenario), self.load);
         results.capacities = Some(Capacities { promise_ms, today, load, variants: capacities });
@@ -92,7 +90,7 @@ impl Question<'_> {
             return in_parallel(variants, |variant| self.of_variant(variant));
         };
         let climb = |ladder: &Vec<&Variant>| {
-            let cpus = Vec::from_iter(ladder.iter().map(|it| sizes::cpus_of(it)));
+            let cpus = Vec::from_iter(ladder.iter().map(|it| it.cpus()));
             let prices = Vec::from_iter(ladder.iter().map(|it| self.price_of(it)));
             let mut answers: BTreeMap<usize, Answer> = BTreeMap::new();
             loop {
@@ -117,27 +115,7 @@ impl Question<'_> {
 
     fn of_variant(&self, variant: &Variant) -> Result<Answer, SweepError> {
         let own = Search::new(self, variant);
-        let own_run = own.flat_out()?;
-        let own_tps = own_run.0.tps;
-        let (pool, pool_tps) = best_pool(&own, own_tps)?;
-        let pooled = with_pool(&own, pool);
-        // Whoever puts a pooler in also chooses its size.
-        let has_open_pool = !variant.settings.is(&POOLER, POOLER.default)
-            && variant.settings.is(&POOL_SIZE, POOL_SIZE.default);
-        let is_pool_main = pool_tps > own_tps && (has_open_pool || !self.keeps_connections);
-        let (search, other, other_tps, (flat_out, run)) = match is_pool_main {
-            true => (&pooled, &own, own_tps, pooled.flat_out()?),
-            false => (&own, &pooled, pool_tps, own_run),
-        };
-        let found = search.with_curve(flat_out.tps)?;
-        let other_rate = match is_pool_main || pool != own.connections() && pool_tps > found.rate {
-            true => other.near(other_tps, found.rate / flat_out.tps)?.rate,
-            false => 0.0,
-        };
-        let best_pool = match other_rate > found.rate {
-            true => (other.connections(), other_rate),
-            false => (search.connections(), found.rate),
-        };
+        let Chosen { search, flat_out, run, found, own_rate, best_pool } = own.with_best_pool()?;
         // The range and the caveats of the server at its limit are those of its capacity.
         let alone = Scenario {
             variants: vec![search.unpaced()],
@@ -174,9 +152,10 @@ impl Question<'_> {
         };
         let capacity = Capacity {
             variant: variant.name.clone(),
-            cpus: sizes::cpus_of(variant),
-            connections: own.connections(),
-            own_rate: is_pool_main.then_some(other_rate),
+            cpus: variant.cpus(),
+            memory_gb: variant.memory_gb(),
+            connections: if variant.has_open_pool() { &search } else { &own }.connections(),
+            own_rate,
             rate: found.rate,
             range: (found.rate * low / flat_out.tps, found.rate * high / flat_out.tps),
             p99_ms: found.probes[found.shown].1.latency.p99_ms,
@@ -195,36 +174,6 @@ impl Question<'_> {
     }
 }
 
-fn with_pool<'a>(own: &Search<'a>, size: u32) -> Search<'a> {
-    Search {
-        variant: own.variant.with(&[(&POOL_SIZE, f64::from(size))]),
-        clients: if own.connections() < own.clients { own.clients.max(size) } else { size },
-        ..*own
-    }
-}
-
-/// The smallest that does about as well as any flat out, with what it does.
-fn best_pool(own: &Search, own_tps: f64) -> Result<(u32, f64), SweepError> {
-    let cpus = sizes::cpus_of(&own.variant);
-    let mut sizes = Vec::from_iter(POOLS.iter().map(|each| (each * f64::from(cpus)).ceil() as u32));
-    sizes.extend((cpus < 8).then_some(32 * cpus));
-    sizes.dedup();
-    sizes.retain(|&size| size != own.connections() && with_pool(own, size).fits_in_memory());
-    let mut tried: Vec<(u32, f64)> = Vec::new();
-    for size in sizes {
-        tried.push((size, with_pool(own, size).flat_out()?.0.tps));
-        // Larger pools are the slowest to simulate, and no better once two in a row were not.
-        let (earlier, last) = tried.split_at(tried.len().saturating_sub(2));
-        if earlier.iter().any(|one| last.iter().all(|other| one.1 >= AS_GOOD * other.1)) {
-            break;
-        }
-    }
-    tried.push((own.connections(), own_tps));
-    let best = tried.iter().map(|it| it.1).fold(0.0, f64::max);
-    let good = tried.into_iter().filter(|it| it.1 >= AS_GOOD * best);
-    Ok(good.min_by_key(|it| it.0).expect("one is the best"))
-}
-
 pub fn names_of(variant: &Variant) -> [&str; 2] {
     [&variant.name, &variant.sheet.name]
 }
@@ -232,21 +181,4 @@ pub fn names_of(variant: &Variant) -> [&str; 2] {
 /// The rate that the scenario offers, or else that of the server which it was imported from.
 pub fn rate_today(scenario: &Scenario) -> Option<f64> {
     scenario.variants[0].offered_rate().or(scenario.observed.as_ref().and_then(|it| it.rate))
-}
-
-/// The variants' caveats, each once. One that not all have names those that have it.
-fn merged(of_variants: &[(String, Vec<String>)]) -> Vec<String> {
-    let mut all: Vec<String> = Vec::new();
-    for caveat in of_variants.iter().flat_map(|it| &it.1) {
-        let owners = of_variants.iter().filter(|it| it.1.contains(caveat));
-        let names = Vec::from_iter(owners.map(|it| it.0.as_str()));
-        let text = match names.len() == of_variants.len()
-            || names.iter().all(|it| caveat.contains(&format!(" on {it}")))
-        {
-            true => caveat.clone(),
-            false => format!("{caveat} This is for {}.", names.join(" and ")),
-        };
-        all.extend((!all.contains(&text)).then_some(text));
-    }
-    all
 }

@@ -4,18 +4,19 @@ mod grid;
 mod library;
 mod widening;
 
+use std::collections::BTreeMap;
 use std::ops::Range;
 
 use pgcurve_experiment::base::statistics::median;
 use pgcurve_experiment::estimate::{Estimate, Estimator, PAIRS_MIN};
-use pgcurve_experiment::results::VariantRecord;
 use pgcurve_experiment::results::comparison::Verdict;
 use pgcurve_experiment::results::map::{Cell, Row};
+use pgcurve_experiment::results::{RUN_QUEUE, VariantRecord};
 use pgcurve_experiment::scenario::Variant;
 use pgcurve_experiment::sweep::{Point, Runner, SweepError, in_parallel};
 use pgcurve_experiment::verdicts::ranges::spanning;
 use pgcurve_models::{
-    Measurement, PRECISION, STRETCH_MAX, TRANSACTIONS, statements_per_transaction,
+    CLIENT_READ, Measurement, PRECISION, STRETCH_MAX, TRANSACTIONS, statements_per_transaction,
 };
 
 use crate::output::confirming;
@@ -105,6 +106,7 @@ impl Mapper<'_> {
             is_same,
             is_steady,
             sleeps: sleeps_that_changed([&base, &patch]),
+            time: time_that_changed([&base, &patch]),
             real_commands: confirming::commands(
                 plan.builds.each_ref().map(VariantRecord::new).each_ref(),
                 &[clients],
@@ -163,15 +165,36 @@ impl Mapper<'_> {
 }
 
 fn sleeps_that_changed(builds: [&[Measurement]; 2]) -> Option<(String, [f64; 2])> {
-    let rate = |runs: &[Measurement], lock: &str| {
-        let own = runs.iter().flat_map(|run| &run.locks).filter(|it| it.0 == lock);
-        let transactions: u64 = runs.iter().map(|run| run.responses.count).sum();
-        1000.0 * own.map(|it| it.1.blk).sum::<u64>() as f64 / transactions.max(1) as f64
+    let in_a_thousand = |run: &Measurement| {
+        run.locks.iter().map(|(lock, it)| (lock.clone(), 1e3 * it.blk as f64)).collect()
     };
-    let locks = builds.iter().flat_map(|runs| &runs[0].locks);
-    let both = locks.map(|(lock, _)| (lock.clone(), builds.map(|runs| rate(runs, lock))));
+    most_changed(builds, in_a_thousand)
+        .filter(|(_, [base, patch])| (patch - base).abs() >= SLEEPS_MIN)
+}
+
+/// The waits for a CPU and for the client only follow from the others.
+fn time_that_changed(builds: [&[Measurement]; 2]) -> Option<(String, [f64; 2])> {
+    most_changed(builds, |run| {
+        let own =
+            run.backend_seconds.iter().filter(|it| ![CLIENT_READ, RUN_QUEUE].contains(&&*it.0));
+        own.map(|(activity, seconds)| (activity.clone(), 1e6 * seconds)).collect()
+    })
+}
+
+/// Of a run's named amounts, that which differs most for each transaction.
+fn most_changed(
+    builds: [&[Measurement]; 2],
+    amounts: impl Fn(&Measurement) -> Vec<(String, f64)>,
+) -> Option<(String, [f64; 2])> {
+    let mut both: BTreeMap<String, [f64; 2]> = BTreeMap::new();
+    for (build, runs) in builds.into_iter().enumerate() {
+        let transactions: u64 = runs.iter().map(|run| run.responses.count).sum();
+        for (name, amount) in runs.iter().flat_map(&amounts) {
+            both.entry(name).or_default()[build] += amount / transactions.max(1) as f64;
+        }
+    }
     let change = |(_, [base, patch]): &(String, [f64; 2])| (patch - base).abs();
-    both.max_by(|a, b| change(a).total_cmp(&change(b))).filter(|it| change(it) >= SLEEPS_MIN)
+    both.into_iter().max_by(|a, b| change(a).total_cmp(&change(b)))
 }
 
 /// Client counts halfway to the neighbours of the lowest gain, if that may be a loss.

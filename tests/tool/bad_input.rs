@@ -41,7 +41,7 @@ fn a_wrong_scenario_is_refused_at_its_line() {
         ("set: { pgxcat: on },", &["unknown setting", "nearest valid name is `pgxact`"]),
         ("set: { pgxact: maybe },", &["`pgxact` must be on or off"]),
         ("set: { pgxact: on, pgxact: off },", &["`pgxact` is given twice"]),
-        ("set: { one_hop_ns: -5 },", &["`one_hop_ns` must be a number from 1"]),
+        ("set: { one_hop_ns: -5 },", &["`one_hop_ns` must be a number of nanoseconds from 1"]),
         ("set: { cpu_factor: NaN },", &["`cpu_factor` must be a number"]),
         ("variants: [(name: \"a\"), (name: \"a\")],", &["two variants are named `a`"]),
         ("variants: [(name: \"a\"), (name: \"b\", base: \"aa\")],", &["nearest valid name is `a`"]),

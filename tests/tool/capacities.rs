@@ -62,6 +62,28 @@ fn three_loads_have_three_limits() {
 }
 
 #[test]
+fn a_pooler_gets_its_best_pool_and_is_named_where_it_is_the_limit() {
+    let desk = Desk::new();
+    let options = "--machine m6i.2xlarge --protocol prepared --clients 60 --patch pooler=pgbouncer";
+    let printed = desk.succeed(&format!("capacity {options} --p99 20ms")).replace('\n', " ");
+    assert!(printed.contains("the server with pooler=pgbouncer (the range"), "{printed}");
+    let (pooled, headroom) = (&desk.table("capacity.csv")[1], &desk.table("headroom.csv")[1]);
+    assert_eq!(pooled["limit"], "pooler");
+    assert_eq!([&headroom["best_pool_rate"], &headroom["connections_rate"]], [&pooled["rate"]; 2]);
+    let printed = desk.succeed(&format!("run {options} --runs 1 --set transactions=2000"));
+    assert!(printed.contains("default pool of 20") && printed.contains("pooler 100%"), "{printed}");
+}
+
+#[test]
+fn of_sizes_with_as_many_cpus_the_one_with_least_memory_is_the_smallest() {
+    let options = "--machine t4g.large,t4g.medium,m7g.large --clients 4 --set transactions=300";
+    let printed = Desk::new().succeed(&format!("capacity {options} --p99 1s --load 100"));
+    assert!(printed.contains("a second is t4g.medium."), "{printed}");
+    assert!(printed.contains("on t4g.medium and m7g.large."), "{printed}");
+    assert!(printed.contains("burstable") && !printed.contains("This is for t4g.medium."));
+}
+
+#[test]
 fn explain_explains_the_latency_of_a_rate_whether_it_is_held_or_not() {
     let desk = Desk::new();
     let explain = |rate: u32| {

@@ -181,6 +181,8 @@ fn errors_blame_the_right_option_and_suggest_only_what_is_near() {
     let said = |options: &str| Desk::new().pgcurve(&format!("run {options}")).stderr;
     assert!(said("--workload dbt2 --scale 100001 --set fsync=off").contains("--> --scale"));
     assert!(said("--set huge_page=on").contains("`huge_pages`"));
+    assert!(said("--patch pgbouncer=on").contains("write pooler=pgbouncer"));
+    assert!(said("--set log_flush_us=2ms").contains("a number of microseconds"));
     assert!(
         ["--set work_mem=4MB", "--set standby=on"]
             .iter()

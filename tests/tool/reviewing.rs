@@ -104,6 +104,17 @@ fn a_mail_carries_scripts_and_extras_and_takes_no_file_for_a_built_in_workload()
 }
 
 #[test]
+fn the_mail_of_a_single_curve_carries_its_script_and_the_terminal_opens_with_the_answer() {
+    let desk = Desk::new();
+    desk.write("s.sql", "SELECT abalance FROM pgbench_accounts WHERE aid = :aidd;");
+    let printed = desk.succeed("run --script s.sql --machine laptop-4 --clients 1,2 --runs 1");
+    assert!(printed.lines().nth(2).unwrap().starts_with("The highest throughput is"), "{printed}");
+    assert!(printed.contains("nothing sets :aidd"), "{printed}");
+    let mail = desk.read("results/mail.txt");
+    assert!(mail.contains("WHERE aid = :aidd;") && mail.contains("-c 2 -j 2"), "{mail}");
+}
+
+#[test]
 fn a_map_sets_nothing_that_the_patch_sets_and_names_what_it_does_set() {
     let printed = Desk::new()
         .succeed(&format!("map {BRIEFLY} --workload select-only --patch protocol=simple"));

@@ -12,6 +12,16 @@ use serde::de::{self, Deserialize, Deserializer, MapAccess, Visitor};
 use super::InputError;
 use super::error::clipped;
 
+/// A cost's name ends with its unit.
+const UNITS: [(&str, &str); 6] = [
+    ("_ns", " of nanoseconds"),
+    ("_us", " of microseconds"),
+    ("_ms", " of milliseconds"),
+    ("_kb", " of kilobytes"),
+    ("_mb", " of megabytes"),
+    ("_gb", " of gigabytes"),
+];
+
 /// A number, a word or a quoted string.
 #[derive(Clone, Debug)]
 pub struct Scalar {
@@ -46,7 +56,8 @@ impl Scalar {
     pub fn number(&self, name: &str, (min, max): (f64, f64)) -> Result<f64, InputError> {
         let parsed =
             self.text.replace('_', "").parse().ok().filter(|value| (min..=max).contains(value));
-        parsed.ok_or_else(|| self.is_not(name, &format!("a number from {min} to {max}")))
+        let unit = UNITS.iter().find(|unit| name.ends_with(unit.0)).map_or("", |unit| unit.1);
+        parsed.ok_or_else(|| self.is_not(name, &format!("a number{unit} from {min} to {max}")))
     }
 
     pub fn is_not(&self, name: &str, wanted: &str) -> InputError {

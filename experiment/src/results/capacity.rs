@@ -24,7 +24,10 @@ impl Capacities {
     /// Of those that carry the load: the smallest, and the cheapest of those that have a price.
     pub fn choices(&self) -> [Option<&Capacity>; 2] {
         let fit = || self.variants.iter().filter(|it| self.load.is_some_and(|own| it.carries(own)));
-        let smallest = fit().min_by(|a, b| a.cpus.cmp(&b.cpus).then(b.rate.total_cmp(&a.rate)));
+        let smallest = fit().min_by(|a, b| {
+            let by_size = a.cpus.cmp(&b.cpus).then(a.memory_gb.total_cmp(&b.memory_gb));
+            by_size.then(b.rate.total_cmp(&a.rate))
+        });
         let priced = fit().filter_map(|it| Some((it, it.price?)));
         [smallest, priced.min_by(|a, b| a.1.total_cmp(&b.1)).map(|it| it.0)]
     }
@@ -35,6 +38,8 @@ pub struct Capacity {
     pub variant: String,
     #[serde(default)]
     pub cpus: u32,
+    #[serde(default)]
+    pub memory_gb: f64,
     /// The scenario's own.
     pub connections: u32,
     /// The capacity with those, where the other figures are for the best pool.
@@ -45,7 +50,7 @@ pub struct Capacity {
     pub range: (f64, f64),
     /// At that rate, or else at the lightest load.
     pub p99_ms: f64,
-    /// A wait event, or [`CPU_LIMIT`].
+    /// A wait event, the pooler, or [`CPU_LIMIT`].
     pub limit: String,
     pub place: Option<Place>,
     /// The smallest that does about as well as any, with its capacity.

@@ -25,7 +25,8 @@ impl PointResult {
             CONTENTION.iter().any(|start| activity.starts_with(start))
                 && !FLUSH_WAITS.contains(&activity)
         };
-        let at_work = self.share_of(|activity| activity != CLIENT_READ && activity != "RunQueue");
+        let at_work =
+            self.share_of(|activity| activity != CLIENT_READ && activity != super::RUN_QUEUE);
         if self.share_of(is_contention) > CONTENDED_FROM * at_work && self.clients > 1 {
             Conditions::Contended
         } else if self.utilisation["cpus"] > BUSY_FROM {

@@ -7,6 +7,8 @@ use crate::scenario::Variant;
 
 /// The key of the trial with faster cores.
 pub const CPU: &str = "cpu";
+/// The key of the pace that the clients set.
+pub const DEMAND: &str = "demand";
 
 /// What limits one variant at its highest load.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]

@@ -85,6 +85,9 @@ pub struct Cell {
     /// The LWLock whose sleeps changed most, with those of the base and the patch in 1,000 transactions.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub sleeps: Option<(String, [f64; 2])>,
+    /// The backends' activity whose time changed most, with the microseconds of a transaction in both.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub time: Option<(String, [f64; 2])>,
     /// Lines for a shell that check it on a real machine.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub real_commands: Vec<String>,

@@ -24,6 +24,10 @@ fn setting(key: &str) -> Result<&'static Setting, InputError> {
         if is_only_of_postgres(key) {
             return InputError::new(format!("`{key}` is a setting of PostgreSQL's that the model does not have")).help("see `pgcurve list settings`, or give the server's whole configuration with --config");
         }
+        let takes_it = |it: &&Setting| matches!(it.kind, SettingKind::Choice(words) if words.contains(&key));
+        if let Some(owner) = known.iter().map(|it| it.1).find(takes_it) {
+            return InputError::new(format!("`{key}` is a value, and not a setting")).help(format!("write {}={key}", owner.key));
+        }
         let keys = known.iter().map(|(_, s)| s.key).chain(Costs::ALL.iter().map(|cost| cost.key));
         InputError::unknown("setting", key, keys).help("see `pgcurve list settings`")
     })

@@ -171,6 +171,9 @@ fn result_of(scenario: &Scenario, point: Point, runs: &[Measurement]) -> PointRe
 }
 
 fn keep_for_interrupt(point: Point, runs: &[Measurement]) {
+    if runs.is_empty() {
+        return;
+    }
     interruption::keep(Finished {
         variant: point.variant.name.clone(),
         clients: point.clients,

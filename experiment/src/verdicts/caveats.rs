@@ -6,7 +6,7 @@ use pgcurve_models::{SPIN_DELAY, Setting, all_settings, mechanisms};
 
 pub use super::memory::generous_defaults;
 use super::{memory, notes};
-use crate::base::numbers::counted;
+use crate::base::numbers::{counted, listed};
 use crate::machines::fitted::FITTED;
 use crate::results::{PointResult, ScenarioRecord};
 use crate::scenario::{Calibration, Options, Role, Scenario, Variant, is_run_length};
@@ -38,9 +38,9 @@ pub fn of(scenario: &Scenario) -> Vec<String> {
         None if variant.build.is_some() => Some(format!(
             "{PREDICTION} a build's ranges are those of the written model. The manual's page on accuracy compares builds with real machines."
         )),
-        None if scenario.observed.is_some() => {
-            Some(format!("{PREDICTION} calibrated at the one load that was seen."))
-        }
+        None if scenario.observed.is_some() => Some(format!(
+            "{PREDICTION} the scenario was matched to the server only at the load that was captured."
+        )),
         None => extrapolation(scenario, variant, &validated),
     };
     let variants = scenario.variants.iter();
@@ -60,6 +60,32 @@ pub fn notes_on(scenario: &Scenario) -> Vec<String> {
 fn each_once(caveats: impl Iterator<Item = String>) -> Vec<String> {
     let mut seen = BTreeSet::new();
     caveats.filter(|caveat| seen.insert(caveat.clone())).collect()
+}
+
+/// The caveats of several variants, each once. One that not all have names those that have it, and
+/// those that differ only in the machine that they are about become one.
+pub fn merged(of_variants: &[(String, Vec<String>)]) -> Vec<String> {
+    let on = |name: &str| format!(" on {name}.");
+    let stem = |name: &str, caveat: &str| caveat.strip_suffix(&on(name)).map(str::to_owned);
+    let in_common = |name: &str, caveat: &String| {
+        let own_stem = stem(name, caveat);
+        let has_it = |(other, caveats): &&(String, Vec<String>)| {
+            caveats
+                .iter()
+                .any(|it| it == caveat || own_stem.is_some() && stem(other, it) == own_stem)
+        };
+        let names = Vec::from_iter(of_variants.iter().filter(has_it).map(|it| it.0.as_str()));
+        let is_named = |name: &&str| caveat.split(' ').any(|it| it.trim_end_matches('.') == *name);
+        match &own_stem {
+            Some(stem) => format!("{stem}{}", on(&listed(&names))),
+            None if names.len() == of_variants.len() || names.iter().all(is_named) => {
+                caveat.clone()
+            }
+            None => format!("{caveat} This is for {}.", listed(&names)),
+        }
+    };
+    let all = of_variants.iter().flat_map(|(name, own)| own.iter().map(|it| in_common(name, it)));
+    each_once(all)
 }
 
 pub fn of_releases(scenario: &Scenario) -> Option<String> {

@@ -7,7 +7,7 @@ use pgcurve_models::{
     data_gigabytes, has_standby, mechanisms,
 };
 
-use super::caveats::NOTE;
+use super::caveats::{ADVICE, NOTE};
 use crate::base::numbers::counted;
 use crate::machines::cloud::is_burstable;
 use crate::machines::machine_file::SET_FOR_THIS_RUN;
@@ -133,6 +133,9 @@ fn replaced(scenario: &Scenario, variant: &Variant) -> Vec<String> {
         settings.is(&CLIENT_LOCATION, "remote") && variant.lack_of(&POOLER_THREADS).is_some();
     notes.extend((is_remote && variant.changes().contains_key(CLIENT_TRANSPORT.key)).then(|| {
         format!("{NOTE} client_transport does nothing for remote clients, which use TCP.")
+    }));
+    notes.extend(variant.pool_size().filter(|_| variant.has_open_pool()).map(|size| {
+        format!("{NOTE} PgBouncer has its default pool of {size} connections.{ADVICE}yours as pool_size.")
     }));
     let threads = settings.text(&POOLER_THREADS).parse::<u32>().unwrap_or(1);
     let is_short = |&size: &u32| size < threads && variant.lack_of(&POOLER_THREADS).is_none();

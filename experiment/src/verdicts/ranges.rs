@@ -183,11 +183,13 @@ pub fn deciding_guesses(scenario: &ScenarioRecord, points: &[PointResult]) -> Ve
             .filter(|(point, variant)| guess.weight(point, variant) > DECIDES_FROM)
             .collect();
         let Guess { key, what, how, .. } = guess;
+        let share = match points.len() {
+            1 => "the result".to_owned(),
+            all => format!("{} of {all} points", decided.len()),
+        };
         Some(format!(
-            "Guess: the {what}, taken as {} us, decides {} of {} points.{ADVICE}yours with --set {key}=N; {how}.",
+            "Guess: the {what}, taken as {} us, decides {share}.{ADVICE}yours with --set {key}=N; {how}.",
             significant(decided.first()?.1.machine.value(key), 3),
-            decided.len(),
-            points.len()
         ))
     };
     GUESSES.iter().filter(|_| scenario.widths.is_some()).filter_map(caveat).collect()

@@ -63,6 +63,10 @@ pub(crate) static MECHANISM: Mechanism = Mechanism::new("Connections and poolers
             .given(&[Condition::Is(&POOLER, "none"), Condition::Is(&RECONNECT, "on")]),
     ]);
 
+/// What the time of its processes is added up under, and its name among the utilisations.
+pub const POOLER_KIND: &str = "pooler";
+/// What they do between two messages.
+pub(crate) const POOLER_IDLE: &str = "Pooler";
 pub(crate) const DEFAULT_POOL_SIZE: u32 = 20;
 /// Set in the number of a connection to the server, whose rest is its place in one thread's pool.
 pub(crate) const TO_SERVER: u32 = 1 << 30;
@@ -86,7 +90,7 @@ impl PoolerThread {
             [&POOLER_MESSAGE_NS, &POOLER_QUEUE_NS].map(|it| settings.number(it));
         let login_ns = f64::from(settings.on(&RECONNECT)) * settings.number(&POOLER_LOGIN_US) * 1e3;
         async move {
-            let waiting = cpu.computer().reason("Pooler");
+            let waiting = cpu.computer().reason(POOLER_IDLE);
             let mut server_of: Vec<Option<usize>> = vec![None; self.clients.len()];
             let mut client_of = vec![0; self.servers.len()];
             // The connection that was used last is used next.

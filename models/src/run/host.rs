@@ -18,6 +18,8 @@ pub(crate) struct Host {
     pub tasks: Vec<Option<TaskId>>,
     /// What its backends' time is added up under.
     pub backend_kind: &'static str,
+    /// The computer of the pooler in front of it.
+    pub pooler: Option<Computer>,
     backends_started: usize,
 }
 
@@ -29,6 +31,7 @@ impl Host {
             server: Rc::new(server),
             observer: None,
             backend_kind,
+            pooler: None,
             backends_started: 0,
         }
     }

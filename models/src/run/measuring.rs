@@ -63,7 +63,7 @@ pub struct Measurement {
     pub functions: Vec<(String, f64)>,
     /// Of a real build: a field, a function, and the seconds for which that waited for the field's lines.
     pub line_users: Vec<(String, String, f64)>,
-    /// The share of the time that the CPUs, the data disks and the log device were busy.
+    /// The share of the time that the CPUs, the data disks, the log device and any pooler were busy.
     pub utilisation: Vec<(String, f64)>,
     /// How far the throughput of a far longer run may lie from this one's, with 95% confidence.
     pub precision: f64,

@@ -13,7 +13,8 @@ use crate::clients::client::{
 };
 use crate::clients::meter::Meter;
 use crate::clients::pooler::{
-    DEFAULT_POOL_SIZE, POOLER, POOLER_LOCATION, POOLER_THREADS, PoolerThread, TO_SERVER,
+    DEFAULT_POOL_SIZE, POOLER, POOLER_KIND, POOLER_LOCATION, POOLER_THREADS, PoolerThread,
+    TO_SERVER,
 };
 use crate::clients::terminals::Terminals;
 use crate::features::connections::RECONNECT;
@@ -224,8 +225,9 @@ impl<'a> Wiring<'a> {
             let (observer, bug) = (self.host.observer.clone(), self.host.server.procs.bug);
             let thread = PoolerThread { inbox, clients: clients.clone(), servers, observer, bug };
             self.simulation
-                .spawn_on(&there, "pooler", Placement::Spread, |cpu| thread.run(cpu, settings));
+                .spawn_on(&there, POOLER_KIND, Placement::Spread, |cpu| thread.run(cpu, settings));
         }
+        self.host.pooler = Some(there);
         clients
     }
 }

@@ -118,6 +118,10 @@ impl Axis {
                 axis.ticks.push((count, grouped(count)));
             }
         }
+        // The first count, which is mostly a lone client, goes before its neighbour.
+        if let [_, .., lowest] = &mut axis.ticks[..] {
+            *lowest = (first, grouped(first));
+        }
         axis
     }
 

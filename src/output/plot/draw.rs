@@ -44,6 +44,7 @@ const PLOT_LEFT: f64 = 150.0;
 const PLOT_TOP: f64 = 152.0;
 const LEGEND_WIDTH_MAX: f64 = 330.0;
 const LABEL_GAP: f64 = 8.0;
+const GUIDE_LABEL_HEIGHT: f64 = 26.0;
 const MARKER_RADIUS: f64 = 7.0;
 /// Of all bands together, so that those which overlap do not hide the lines.
 const BANDS_OPACITY: f64 = 0.3;
@@ -148,7 +149,7 @@ impl<B: DrawingBackend> Canvas<'_, B> {
         if let Some(chart) = &self.chart.gains {
             Canvas { pen: self.pen, chart, frame: self.frame.of_panel() }.plot()?;
         }
-        self.chart.guides.iter().try_for_each(|guide| self.guide(guide))?;
+        (0..).zip(&self.chart.guides).try_for_each(|(place, guide)| self.guide(guide, place))?;
         if self.chart.is_scatter { self.scatter() } else { self.curves() }
     }
 
@@ -180,11 +181,16 @@ impl<B: DrawingBackend> Canvas<'_, B> {
         self.pen.text(&x.label, (middle, bottom + 50.0), LABEL_SIZE, INK, HPos::Center)
     }
 
-    fn guide(&self, Guide { text, is_level, at }: &Guide) -> io::Result<()> {
+    /// Each upright one has its label at a height of its own.
+    fn guide(&self, Guide { text, is_level, at }: &Guide, place: u32) -> io::Result<()> {
         let ((across, down), Frame { left, top, right, bottom }) = (self.at(*at, *at), self.frame);
+        let height = top + GUIDE_LABEL_HEIGHT * (f64::from(place) + 0.5);
         let (ends, label, side) = match is_level {
             true => ([(left, down), (right, down)], (right - 8.0, down + 14.0), HPos::Right),
-            false => ([(across, top), (across, bottom)], (across + 8.0, bottom - 14.0), HPos::Left),
+            false if across > (left + right) / 2.0 => {
+                ([(across, top), (across, bottom)], (across - 8.0, height), HPos::Right)
+            }
+            false => ([(across, top), (across, bottom)], (across + 8.0, height), HPos::Left),
         };
         self.stroke(&ends, Look { colour: GUIDE, dash: Some(6.0), ..Look::of(0) })?;
         self.pen.text(text, label, FOOTNOTE_SIZE, GREY, side)

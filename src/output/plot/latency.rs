@@ -7,6 +7,7 @@ use pgcurve_models::RATE;
 
 use super::axis::Axis;
 use super::{Chart, Dot, Guide, Series, shared_settings, subtitle};
+use crate::output::wording::rounded;
 
 impl Chart {
     pub(super) fn of_latency(results: &Results, found: &Capacities) -> Chart {
@@ -34,12 +35,12 @@ impl Chart {
             at: found.promise_ms,
         }];
         guides.extend(found.today.map(|at| Guide {
-            text: format!("today, {}", grouped(at)),
+            text: format!("today, {}", rounded(at)),
             is_level: false,
             at,
         }));
         guides.extend(found.load.map(|at| Guide {
-            text: format!("the load to carry, {}", grouped(at.round())),
+            text: format!("the load to carry, {}", rounded(at)),
             is_level: false,
             at,
         }));

@@ -2,11 +2,11 @@
 
 use pgcurve_experiment::results::PointResult;
 use pgcurve_experiment::results::capacity::CPU_LIMIT;
-use pgcurve_models::{CLIENT_READ, RUNNING, newest_name};
+use pgcurve_models::{CLIENT_READ, POOLER_KIND, RUNNING, newest_name};
 
 use super::search::Found;
 
-const CPUS_FULL: f64 = 0.9;
+const FULL: f64 = 0.9;
 /// From this share of the throughput flat out on, it is the queue for that limit which breaks the promise.
 const NEAR_THE_LIMIT: f64 = 0.6;
 
@@ -33,8 +33,10 @@ pub(super) fn of(flat_out: &PointResult, found: &Found) -> String {
     let reading = sessions(CLIENT_READ) - f64::from(point.idle_clients);
     let active = point.sessions.values().sum::<f64>() - sessions(CLIENT_READ);
     let between_statements = reading.min(point.tps * point.latency.mean_ms / 1e3 - active);
-    match point.utilisation["cpus"] >= CPUS_FULL {
+    let is_full = |resource: &str| point.utilisation.get(resource).is_some_and(|&it| it >= FULL);
+    match is_full("cpus") {
         true if asleep < 0.5 => CPU_LIMIT.to_owned(),
+        false if is_full(POOLER_KIND) => POOLER_KIND.to_owned(),
         false if between_statements > 2.0 * weight(top).max(sessions(RUNNING)) => {
             CLIENT_READ.to_owned()
         }

@@ -3,7 +3,8 @@
 //! No rate above what the server does flat out counts. A server that falls behind ends up flat
 //! out, and so stays behind, even where a short run at that rate looks well.
 //!
-//! Short runs sketch the curve of the latency, and say where to look. Only full runs decide.
+//! Short runs sketch the curve of the latency, and say where to look. Only a full run shows that
+//! the promise is kept.
 
 use pgcurve_experiment::base::numbers::rounded;
 use pgcurve_experiment::results::PointResult;
@@ -20,6 +21,8 @@ use super::Question;
 const LADDER: [f64; 8] = [0.02, 0.2, 0.4, 0.6, 0.75, 0.85, 0.93, 0.98];
 /// A sketch's part of a run's least length.
 const SKETCH: f64 = 0.25;
+/// A queue only grows in a longer run, so a sketch that takes so many promises needs no full run.
+const CLEARLY_BROKEN: f64 = 1.5;
 /// The search ends when it knows the rate to this share.
 const RESOLUTION: f64 = 0.025;
 /// A run's length. A hundredth of it lies beyond the 99th percentile.
@@ -33,6 +36,7 @@ const LENGTHS_MAX: f64 = 2.0;
 const PRECISE: f64 = 0.05;
 const ROUGH: f64 = 0.15;
 
+#[derive(Clone)]
 pub(super) struct Search<'a> {
     pub question: &'a Question<'a>,
     pub variant: Variant,
@@ -129,7 +133,10 @@ impl<'a> Search<'a> {
         let p99 = |rung: &usize| sketches[*rung].1.latency.p99_ms;
         let quickest = (0..LADDER.len()).min_by(|a, b| p99(a).total_cmp(&p99(b)));
         let start = sketches.iter().rposition(|it| self.keeps(it)).or(quickest).unwrap_or(0);
-        let full = self.walk(flat_out, start)?;
+        let is_clearly_broken =
+            |it: &&Probed| it.1.latency.p99_ms > CLEARLY_BROKEN * self.question.promise_ms;
+        let above = sketches.get(start + 1).filter(is_clearly_broken);
+        let full = self.walk(flat_out, start, above)?;
         let mut found = self.found(full);
         let (shown, tried) = (rate_of(&found.probes[found.shown]), found.probes.len());
         let span = rate_of(&found.probes[0])..=rate_of(&found.probes[tried - 1]);
@@ -142,17 +149,23 @@ impl<'a> Search<'a> {
     /// The answer alone, starting from the share of its throughput that a like server has kept.
     pub fn near(&self, flat_out: f64, share: f64) -> Result<Found, SweepError> {
         let start = LADDER.partition_point(|&rung| rung < share).min(LADDER.len() - 1);
-        Ok(self.found(self.walk(flat_out, start)?))
+        Ok(self.found(self.walk(flat_out, start, None)?))
     }
 
     /// Goes up or down the ladder until the promise is kept on one rung and broken on the next,
-    /// and then halves the gap.
-    fn walk(&self, flat_out: f64, start: usize) -> Result<Vec<Probed>, SweepError> {
+    /// and then halves the gap. `above` is a probe that has decided the next rung already.
+    fn walk(
+        &self,
+        flat_out: f64,
+        start: usize,
+        above: Option<&Probed>,
+    ) -> Result<Vec<Probed>, SweepError> {
         let mut probes = vec![self.in_full(LADDER[start] * flat_out)?];
         let goes_up = self.keeps(&probes[0]);
         let mut rungs = if goes_up { &LADDER[start + 1..] } else { &LADDER[..start] }.to_vec();
         if goes_up {
             rungs.reverse();
+            probes.extend(above.cloned());
         }
         while self.keeps(&probes[probes.len() - 1]) == goes_up
             && let Some(share) = rungs.pop()

@@ -9,10 +9,6 @@ use pgcurve_experiment::scenario::Variant;
 /// With twice the CPUs, a server that gains less than this is held by something else.
 const GROWTH_MIN: f64 = 1.1;
 
-pub(super) fn cpus_of(variant: &Variant) -> u32 {
-    variant.topology_in_use().online_cpus() as u32
-}
-
 /// Variants that differ only in the size of their instance, from the smallest on.
 pub(super) fn ladders(variants: &[Variant]) -> Vec<Vec<&Variant>> {
     let mut ladders: BTreeMap<usize, Vec<&Variant>> = BTreeMap::new();
@@ -25,7 +21,10 @@ pub(super) fn ladders(variants: &[Variant]) -> Vec<Vec<&Variant>> {
         let first = kinds.iter().position(|it| it.is_some() && *it == kinds[place]);
         ladders.entry(first.unwrap_or(place)).or_default().push(variant);
     }
-    ladders.values_mut().for_each(|ladder| ladder.sort_by_key(|it| cpus_of(it)));
+    for ladder in ladders.values_mut() {
+        ladder
+            .sort_by(|a, b| a.cpus().cmp(&b.cpus()).then(a.memory_gb().total_cmp(&b.memory_gb())));
+    }
     ladders.into_values().collect()
 }
 

@@ -1,8 +1,8 @@
 //! What is worth making free, going by where a run's time went.
 
 use pgcurve_experiment::input::InputError;
-use pgcurve_experiment::results::Results;
-use pgcurve_experiment::results::explanation::CPU;
+use pgcurve_experiment::results::explanation::{CPU, DEMAND};
+use pgcurve_experiment::results::{RUN_QUEUE, Results};
 use pgcurve_experiment::verdicts::caveats::SPINNING;
 use pgcurve_models::Change::{Cost, Set};
 use pgcurve_models::{
@@ -12,7 +12,6 @@ use pgcurve_models::{
 
 use super::{Change, Outcome};
 
-pub(super) const DEMAND: &str = "demand";
 const LOCKS_MAX: usize = 4;
 const LINES_MAX: usize = 3;
 /// Of the backends' time. Below it nothing is worth a trial.
@@ -216,7 +215,7 @@ fn of_the_computer(Outcome { variant, runs }: &Outcome) -> Vec<Cause> {
         Overhead,
         share(&["Waking"]),
     ));
-    if share(&["RunQueue"]) > CROWDED {
+    if share(&[RUN_QUEUE]) > CROWDED {
         causes.push(cause(
             "cache-pressure",
             "too many processes for the caches",

@@ -1,11 +1,11 @@
 //! What the latency comes from when a rate is offered, and in which statement a cost is paid.
 
 use pgcurve_experiment::results::PointResult;
-use pgcurve_experiment::results::explanation::{Pace, Place};
+use pgcurve_experiment::results::explanation::{DEMAND, Pace, Place};
 use pgcurve_experiment::sweep::SweepError;
 use pgcurve_models::{CLIENT_READ, Measurement, RUNNING};
 
-use super::causes::{self, DEMAND};
+use super::causes;
 use super::{Change, Explainer, Outcome};
 
 impl Explainer<'_> {

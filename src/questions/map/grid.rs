@@ -43,7 +43,7 @@ pub struct Plan {
 
 impl Plan {
     pub(super) fn cpus(&self) -> u32 {
-        self.builds[0].topology_in_use().online_cpus() as u32
+        self.builds[0].cpus()
     }
 
     /// What the user has set can take from a workload all that sets it apart.
@@ -112,7 +112,7 @@ impl Grid {
                 sketches.extend(row.variants.iter().flat_map(caveats::reconstructions));
                 let own = caveats::notes_on(&row);
                 common.get_or_insert_with(|| own.clone()).retain(|it| own.contains(it));
-                let cpus = row.variants[0].topology_in_use().online_cpus() as f64;
+                let cpus = f64::from(row.variants[0].cpus());
                 let standard =
                     LOADS.iter().map(|load| (load.1 * cpus).ceil().max(1.0) as u32).collect();
                 // A reviewer always asks what a patch costs a lone client.

@@ -5,6 +5,7 @@ use pgcurve_sim::{BusySeconds, Computer};
 use super::Measurement;
 use crate::base::settings::Settings;
 use crate::clients::meter::Meter;
+use crate::clients::pooler::{POOLER_IDLE, POOLER_KIND};
 use crate::run::bench::Bench;
 use crate::run::host::Host;
 use crate::run::wait_events::sessions;
@@ -121,6 +122,11 @@ pub(super) struct Window {
     stopwatch: Stopwatch,
     totals: Totals,
     counts: Vec<(&'static str, u64)>,
+    spent_by_pooler: Vec<(String, f64)>,
+}
+
+fn spent_by_pooler(bench: &Bench) -> Vec<(String, f64)> {
+    bench.measured().pooler.iter().flat_map(|computer| computer.time_spent(POOLER_KIND)).collect()
 }
 
 impl Window {
@@ -129,7 +135,8 @@ impl Window {
         server.lwlocks.take_counts();
         _ = (server.timings.take(), server.timings.take_gap());
         let stopwatch = Stopwatch::start(computer, &bench.meter, backend_kind);
-        Window { stopwatch, totals: Totals::of(bench), counts: bench.counts() }
+        let (totals, spent_by_pooler) = (Totals::of(bench), spent_by_pooler(bench));
+        Window { stopwatch, totals, counts: bench.counts(), spent_by_pooler }
     }
 
     pub fn so_far(&self, bench: &Bench) -> Totals {
@@ -141,14 +148,20 @@ impl Window {
         let server = &bench.measured().server;
         let names = server.database.workload.transaction_names();
         let counts = bench.counts().into_iter().zip(self.counts);
-        Measurement {
+        let mut measurement = Measurement {
             locks: named(server.lwlocks.take_counts()),
             gap_seconds: server.timings.take_gap(),
             statement_seconds: server.timings.take(),
             counts: named(counts.map(|((name, count), before)| (name, count - before.1))),
             fingerprint: bench.simulation.fingerprint(),
             ..self.stopwatch.stop(&bench.meter, names, settings, bench.idle)
+        };
+        let of_pooler = since(spent_by_pooler(bench), &self.spent_by_pooler);
+        if let Some(all) = of_pooler.iter().map(|it| it.1).reduce(|one, other| one + other) {
+            let busy: f64 = of_pooler.iter().filter(|it| it.0 != POOLER_IDLE).map(|it| it.1).sum();
+            measurement.utilisation.push((POOLER_KIND.to_owned(), busy / all));
         }
+        measurement
     }
 }
 

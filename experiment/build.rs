@@ -3,18 +3,8 @@
 use std::path::Path;
 
 /// Each covers those before it too. A package lacks the other crates, but has their version.
-const SOURCES: [(&str, &[&str]); 3] = [
-    (
-        "BUILD_SOURCES",
-        &[
-            "../sim/src",
-            "../builds/src",
-            "../builds/shim",
-            "../models/src/run",
-            "../models/src/clients",
-        ],
-    ),
-    ("MODEL_SOURCES", &["../models/src"]),
+const SOURCES: [(&str, &[&str]); 2] = [
+    ("MODEL_SOURCES", &["../sim/src", "../models/src", "../builds/src", "../builds/shim"]),
     ("RESULT_SOURCES", &["src", "scenarios", "../src/questions/map.rs", "../src/questions/map"]),
 ];
 

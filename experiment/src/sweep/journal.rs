@@ -16,8 +16,8 @@ use crate::scenario::Variant;
 
 pub(super) struct Journal {
     folder: PathBuf,
-    /// This program, as far as a run of the written model and one of a real build depend on it.
-    programs: [String; 2],
+    /// This program, as far as a run depends on it.
+    program: String,
     /// Several commands may share the folder, so each clears away only the files that it has used.
     used: Mutex<BTreeSet<PathBuf>>,
     warning: Once,
@@ -25,10 +25,9 @@ pub(super) struct Journal {
 
 impl Journal {
     pub fn within(out: &Path) -> Journal {
-        let programs = [env!("MODEL_SOURCES"), env!("BUILD_SOURCES")].map(shards::build);
         Journal {
             folder: out.join(".unfinished"),
-            programs,
+            program: shards::build(env!("MODEL_SOURCES")),
             used: Mutex::default(),
             warning: Once::new(),
         }
@@ -39,10 +38,7 @@ impl Journal {
         let Variant { machine, settings, workload, build, .. } = point.variant;
         let (topology, costs) = (machine.topology(), machine.costs());
         let load = (point.clients, point.idle_clients, seed);
-        let subject = match build {
-            None => format!("{:?}", (&self.programs[0], settings, workload)),
-            Some(build) => format!("{:?}", (&self.programs[1], settings.of_real_server(), build)),
-        };
+        let subject = format!("{:?}", (&self.program, settings, workload, build));
         let mut hasher = DefaultHasher::new();
         (subject, format!("{:?}", (topology, costs, load))).hash(&mut hasher);
         self.folder.join(format!("{:016x}.json", hasher.finish()))

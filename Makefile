@@ -120,7 +120,7 @@ real: build
 	@status=0; \
 	SERVER_OPTIONS="-c shared_preload_libraries=pg_stat_statements" \
 	    scripts/with_cluster.sh python3 -B bench/capacity.py || status=1; \
-	scripts/with_cluster.sh scripts/real.sh $(PGCURVE) target/real || status=1; \
+	scripts/with_cluster.sh scripts/real.sh $(PGCURVE) target/real && python3 -B bench/curves.py target/real || status=1; \
 	exit $$status
 
 # It needs micromamba for the releases, and Debian for the source that is edited.
@@ -143,6 +143,8 @@ reports: scoreboard
 
 # Misses are published with the rest. `check-scoreboard` is what fails.
 scoreboard: $(RELEASES)
+	rm -f target/real-server.json
+	-$(MAKE) --keep-going real incidents
 	$(LAB) scoreboard --out target/scoreboard
 	cd target/scoreboard && cp validation.md validation.svg validation.csv $(CURDIR)/docs
 	cd target/scoreboard && for study in */; do \

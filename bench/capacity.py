@@ -16,7 +16,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from incident_server import STATES, cluster, output_of
-from measure import PGCURVE, fail_on_a_miss, report
+from measure import PGCURVE, fail_on_a_miss, keep, report
 
 HERE = Path(__file__).resolve().parent
 OUT = PGCURVE.parent.parent / "real"
@@ -160,8 +160,16 @@ def totals(load: Load) -> dict[str, float]:
     }
 
 
-def judge(load: Load) -> tuple[float, str]:
-    """Returns the predicted capacity over the measured one, and the limit."""
+@dataclass(frozen=True)
+class Judged:
+    # The predicted capacity over the measured one.
+    ratio: float
+    limit: str
+    is_limit_found: bool
+    worst_total_error: float
+
+
+def judge(load: Load) -> Judged:
     weights = load.weights
     each = 1 + sum(weights.get(name, 0) for name in TWO_TRANSACTIONS) / sum(weights.values())
     rates: list[tuple[float, float]] = []
@@ -183,7 +191,9 @@ def judge(load: Load) -> tuple[float, str]:
     report(
         f"{load.name}: the worst total", [worst], what, 1 - TOTALS_TOLERANCE, 1 + TOTALS_TOLERANCE
     )
-    return statistics.median(ratios), statistics.mode(limits)[1]
+    ratio, is_found = statistics.median(ratios), statistics.median(same) == 1
+    keep(f"capacity: {load.name}", ratio)
+    return Judged(ratio, statistics.mode(limits)[1], is_found, abs(worst - 1))
 
 
 def main() -> None:
@@ -191,10 +201,13 @@ def main() -> None:
     loads = [load for load in LOADS if load.name in sys.argv[1:]] or LOADS
     schemas = sorted({f"--file={HERE / load.application / 'schema.sql'}" for load in loads})
     output_of(["psql", "-X", "--set=ON_ERROR_STOP=1", f"--command={SET_UP}", *schemas])
-    ratios, limits = zip(*map(judge, loads), strict=True)
-    close = sum(abs(ratio - 1) <= CLOSE for ratio in ratios)
+    judged = [judge(load) for load in loads]
+    close = sum(abs(it.ratio - 1) <= CLOSE for it in judged)
+    keep("capacity: close", close)
+    keep("capacity: limits found", sum(it.is_limit_found for it in judged))
+    keep("capacity: worst total", max(it.worst_total_error for it in judged))
     report("capacities within 20%", [close], f"of {len(loads)}", at_least=len(loads) - 1)
-    kinds = sorted(set(limits))
+    kinds = sorted({it.limit for it in judged})
     report("different limits", [len(kinds)], ", ".join(kinds), at_least=min(3, len(loads)))
     fail_on_a_miss()
 

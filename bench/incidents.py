@@ -8,7 +8,7 @@ from pathlib import Path
 import incident_server as server
 from incident_cases import INCIDENTS, Case, Incident
 from incident_server import Observation
-from measure import BUILT, PGCURVE, cost_of
+from measure import BUILT, PGCURVE, cost_of, keep
 
 FOLDER = BUILT / "incidents"
 COMPARED = ["wal_records", "wal_bytes", "multixact_members", "subtransaction_slru_reads"]
@@ -76,6 +76,7 @@ def compare(incident: Incident) -> tuple[bool, bool, list[bool]]:
     print(f"\n{incident.name}, {incident.clients} clients{'real':>20}{'simulated':>22}")
     tops = [top_wait(pair[1]) for pair in (real, simulated)]
     losses = [1 - pair[1].tps / pair[0].tps for pair in (real, simulated)]
+    keep(f"loss: {incident.name}", losses[1] / losses[0])
     lines = [
         ("healthy tps", [f"{pair[0].tps:.0f}" for pair in (real, simulated)], True),
         ("top wait", tops, tops[0] == tops[1]),
@@ -107,6 +108,7 @@ def main() -> int:
     print()
     verdicts = [sum(found) >= share * len(found) for _, found, share in targets]
     for (what, found, share), is_met in zip(targets, verdicts, strict=True):
+        keep(what, sum(found) / len(found))
         verdict = "met" if is_met else "MISSED"
         print(f"{what} in {sum(found)} of {len(found)}, for a target of {share:.0%}: {verdict}")
     return int(not all(verdicts))

@@ -1,6 +1,7 @@
 """Running a program for its cost, and printing a ratio beside its target."""
 
 import csv
+import json
 import os
 import shutil
 import statistics
@@ -14,6 +15,7 @@ BUILT = Path(__file__).resolve().parent.parent / "target"
 SCRATCH = BUILT / "bench" / "scratch"
 PGCURVE = BUILT / "release" / "pgcurve"
 ROUNDS = int(os.environ.get("ROUNDS", "5"))
+FIGURES = BUILT / "real-server.json"
 MISSED: list[str] = []
 
 
@@ -94,6 +96,12 @@ def report(
     print(f"{what:56} {ratio:6.3g} {spread:18} {target:13} {verdict:7} {detail}", flush=True)
     if not is_met:
         MISSED.append(what)
+
+
+def keep(name: str, value: float) -> None:
+    """For the scoreboard."""
+    figures = json.loads(FIGURES.read_text()) if FIGURES.exists() else {}
+    FIGURES.write_text(json.dumps(figures | {name: value}, indent=1))
 
 
 def compare_costs(what: str, pairs: Sequence[tuple[float, float]], at_most: float) -> None:

@@ -142,6 +142,8 @@ fn noise_of(values: &[f64]) -> f64 {
 
 #[cfg(test)]
 mod tests {
+    use std::collections::BTreeMap;
+
     use super::*;
 
     fn committed() -> Board {
@@ -151,6 +153,18 @@ mod tests {
     #[test]
     fn the_page_is_made_from_the_board() {
         assert_eq!(page::markdown(&committed()), include_str!("../../docs/scoreboard.md"));
+    }
+
+    #[test]
+    fn the_board_has_every_target_of_the_validation_with_the_same_bounds() {
+        let figures = committed().sections.into_iter().flat_map(|section| section.figures);
+        let on_board = figures.filter_map(|figure| match figure.how {
+            How::Validation(name) => Some((name, figure.target?)),
+            _ => None,
+        });
+        let bounds = pgcurve::validation::Validation::bounds().into_iter();
+        let bounds = bounds.map(|(name, (low, high))| (name.to_owned(), (rounded(low, 3), high)));
+        assert_eq!(BTreeMap::from_iter(on_board), BTreeMap::from_iter(bounds));
     }
 
     #[test]

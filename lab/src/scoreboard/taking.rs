@@ -1,6 +1,7 @@
 //! How a figure of the scoreboard is found.
 
 use std::collections::BTreeMap;
+use std::fs;
 use std::path::Path;
 
 use pgcurve::validation::{Selection, Validation, is_gain_matched};
@@ -17,7 +18,9 @@ use super::twins::{Agreement, Twins};
 use crate::Failure;
 use crate::runs::scenario_of;
 
-/// A `run` is the arguments of `pgcurve run`.
+const OF_THE_REAL_SERVER: &str = "target/real-server.json";
+
+/// A `run` is the arguments of `pgcurve run`, and `--blind`.
 #[derive(Serialize, Deserialize)]
 pub enum How {
     /// The figure of this name in `pgcurve validate`.
@@ -42,6 +45,8 @@ pub enum How {
     },
     Hardware(Benchmark),
     Twins(Agreement),
+    /// The figure of this name that `make real` or `make incidents` has left.
+    RealServer(String),
 }
 
 #[derive(Serialize, Deserialize)]
@@ -124,6 +129,10 @@ impl<'a> Taker<'a> {
                     .map_or_else(|| Twins::run(self.runner, self.out.path()), Ok)?;
                 Some(self.twins.insert(twins).figure(*agreement))
             }
+            How::RealServer(name) => match fs::read(OF_THE_REAL_SERVER) {
+                Ok(bytes) => serde_json::from_slice::<BTreeMap<String, f64>>(&bytes)?.remove(name),
+                Err(_) => None,
+            },
         })
     }
 

@@ -289,11 +289,7 @@ impl VariantRecord {
             postgres: variant.postgres.clone(),
             build: variant.build.as_ref().map(|it| it.build.version.clone()),
             settings: variant.settings_by_key(),
-            changes: variant
-                .changes()
-                .iter()
-                .map(|(key, value)| [key, value].map(|it| it.replace('"', "")).into())
-                .collect(),
+            changes: variant.changes(),
             events: variant.settings.events(),
             machine: variant.sheet.clone(),
             workload_name: variant.workload_name.clone(),

@@ -4,12 +4,12 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::io;
 
 use pgcurve_experiment::base::numbers::counted;
-use pgcurve_experiment::base::sheets::{as_text, csv_of};
+use pgcurve_experiment::base::sheets::as_text;
 use pgcurve_experiment::base::text_table::TextTable;
 use pgcurve_experiment::results::{PointResult, Results};
 use pgcurve_models::NO_SYMBOL;
 
-use super::tables::key;
+use super::tables::by_point;
 
 pub const FILE: &str = "functions.csv";
 const ROWS_MAX: usize = 12;
@@ -21,15 +21,10 @@ const UNNAMED_MAX: f64 = 0.2;
 
 /// There is none for the written model.
 pub fn csv(results: &Results) -> io::Result<Option<Vec<u8>>> {
-    let mut rows = Vec::new();
-    for point in &results.points {
-        rows.extend(point.functions_us.iter().map(|(function, us)| {
-            let mut row = key(&point.variant, point.clients, point.idle_clients);
-            row.extend([as_text(function), format!("{us:.4}")]);
-            row
-        }));
-    }
-    (!rows.is_empty()).then(|| csv_of("variant,clients,idle_clients,function,us", rows)).transpose()
+    let row = |(function, us): (&String, &f64)| vec![as_text(function), format!("{us:.4}")];
+    let has_functions = results.points.iter().any(|point| !point.functions_us.is_empty());
+    let table = || by_point(results, "function,us", |point| point.functions_us.iter().map(row));
+    has_functions.then(table).transpose()
 }
 
 /// For each build, at its lowest and its highest load: against its base, or else by itself.

@@ -28,115 +28,86 @@ pub fn results_csv(results: &Results) -> io::Result<Vec<u8>> {
         row.extend(point.range.map_or_else(Default::default, |(low, high)| [low, high].map(rate)));
         row.push(results.scenario.sweep.clone().unwrap_or_default());
         row.push(point.swept.as_ref().map(|swept| as_text(&swept.value)).unwrap_or_default());
-        row.push(format!("{:.2}", point.precision * 100.0));
+        row.push(percent(point.precision, 2));
         row.push(if point.settled { "yes" } else { "no" }.to_owned());
         row
     };
     csv_of(header, results.points.iter().map(row))
 }
 
+/// A table with some rows for each point, which all begin with its variant and its load.
+pub(super) fn by_point<'a, Rows: Iterator<Item = Vec<String>>>(
+    results: &'a Results,
+    header: &str,
+    rows_of: impl Fn(&'a PointResult) -> Rows,
+) -> io::Result<Vec<u8>> {
+    let rows = results.points.iter().flat_map(|point| {
+        rows_of(point)
+            .map(|row| [key(&point.variant, point.clients, point.idle_clients), row].concat())
+    });
+    csv_of(&format!("variant,clients,idle_clients,{header}"), rows)
+}
+
 pub fn locks_csv(results: &Results) -> io::Result<Vec<u8>> {
-    let header =
-        "variant,clients,idle_clients,lock,shacq,exacq,blk,spindelay,dequeue_self,conditional";
-    let row = |point: &PointResult, name: &str, rates: &LockRates| {
+    let row = |(name, rates): (&String, &LockRates)| {
         let LockRates { shacq, exacq, blk, spindelay, dequeue_self, conditional } = *rates;
-        let mut row = key(&point.variant, point.clients, point.idle_clients);
-        row.push(as_text(name));
-        row.extend(
-            [shacq, exacq, blk, spindelay, dequeue_self, conditional]
-                .map(|rate| format!("{rate:.6}")),
-        );
-        row
+        let rates = [shacq, exacq, blk, spindelay, dequeue_self, conditional];
+        [&[as_text(name)][..], &rates.map(|rate| format!("{rate:.6}"))].concat()
     };
-    let rows = results
-        .points
-        .iter()
-        .flat_map(|p| p.locks.iter().map(move |(name, rates)| row(p, name, rates)));
-    csv_of(header, rows)
+    let header = "lock,shacq,exacq,blk,spindelay,dequeue_self,conditional";
+    by_point(results, header, |point| point.locks.iter().map(row))
 }
 
 pub fn transactions_csv(results: &Results) -> io::Result<Vec<u8>> {
-    let header = "variant,clients,idle_clients,transaction,percent,response_mean_s,response_p90_s,\
-                  rollback_percent,failure_percent";
-    let row = |point: &PointResult, kind: &TransactionResult| {
-        let mut row = key(&point.variant, point.clients, point.idle_clients);
-        row.extend([as_text(&kind.name), format!("{:.2}", kind.share * 100.0)]);
+    let row = |kind: &TransactionResult| {
+        let mut row = vec![as_text(&kind.name), percent(kind.share, 2)];
         row.extend(
             [kind.latency.mean_ms, kind.latency.p90_ms].map(|ms| format!("{:.6}", ms / 1e3)),
         );
-        row.extend(
-            [kind.rollback_share, kind.failure_share].map(|share| format!("{:.2}", share * 100.0)),
-        );
+        row.extend([kind.rollback_share, kind.failure_share].map(|share| percent(share, 2)));
         row
     };
-    csv_of(
-        header,
-        results
-            .points
-            .iter()
-            .flat_map(|point| point.transactions.iter().map(move |kind| row(point, kind))),
-    )
+    let header =
+        "transaction,percent,response_mean_s,response_p90_s,rollback_percent,failure_percent";
+    by_point(results, header, |point| point.transactions.iter().map(row))
 }
 
 pub fn time_csv(results: &Results) -> io::Result<Vec<u8>> {
-    let mut rows = Vec::new();
-    for point in &results.points {
-        rows.extend(point.time_shares().map(|(activity, us, share)| {
-            let own = vec![as_text(activity), format!("{us:.4}"), format!("{:.3}", share * 100.0)];
-            [key(&point.variant, point.clients, point.idle_clients), own].concat()
-        }));
-    }
-    csv_of("variant,clients,idle_clients,activity,us,percent", rows)
+    by_point(results, "activity,us,percent", |point| {
+        let shares = point.time_shares();
+        shares.map(|(name, us, share)| vec![as_text(name), format!("{us:.4}"), percent(share, 3)])
+    })
 }
 
 pub fn waits_csv(results: &Results) -> io::Result<Vec<u8>> {
-    let mut rows = Vec::new();
-    for point in &results.points {
-        rows.extend(point.sessions.iter().map(|(state, sessions)| {
-            let (kind, event) = state.split_once(':').unwrap_or_default();
-            let own = vec![as_text(kind), as_text(event), format!("{sessions:.4}")];
-            [key(&point.variant, point.clients, point.idle_clients), own].concat()
-        }));
-    }
-    csv_of("variant,clients,idle_clients,wait_event_type,wait_event,sessions", rows)
+    let row = |(state, sessions): (&String, &f64)| {
+        let (kind, event) = state.split_once(':').unwrap_or_default();
+        vec![as_text(kind), as_text(event), format!("{sessions:.4}")]
+    };
+    by_point(results, "wait_event_type,wait_event,sessions", |point| point.sessions.iter().map(row))
 }
 
 pub fn counts_csv(results: &Results) -> io::Result<Vec<u8>> {
-    let mut rows = Vec::new();
-    for point in &results.points {
-        rows.extend(point.counts.iter().map(|(name, count)| {
-            [
-                key(&point.variant, point.clients, point.idle_clients),
-                vec![as_text(name), format!("{count:.6}")],
-            ]
-            .concat()
-        }));
-    }
-    csv_of("variant,clients,idle_clients,counter,per_transaction", rows)
+    by_point(results, "counter,per_transaction", |point| {
+        point.counts.iter().map(|(name, count)| vec![as_text(name), format!("{count:.6}")])
+    })
 }
 
 pub fn lines_csv(results: &Results) -> io::Result<Vec<u8>> {
-    let mut rows = Vec::new();
-    for point in &results.points {
-        rows.extend(point.hot_lines.iter().map(|line| {
-            let mut row = key(&point.variant, point.clients, point.idle_clients);
-            row.extend([
+    let header = "fields,lines,transfers,across_sockets_percent,false_sharing_percent,us,functions";
+    by_point(results, header, |point| {
+        point.hot_lines.iter().map(|line| {
+            vec![
                 as_text(&line.fields.join(" + ")),
                 line.lines.to_string(),
                 format!("{:.4}", line.transfers),
-            ]);
-            row.extend(
-                [line.across_sockets, line.false_sharing]
-                    .map(|share| format!("{:.1}", share * 100.0)),
-            );
-            row.extend([format!("{:.4}", line.us), as_text(&line.functions.join(" + "))]);
-            row
-        }));
-    }
-    csv_of(
-        "variant,clients,idle_clients,fields,lines,transfers,across_sockets_percent,false_sharing_percent,us,functions",
-        rows,
-    )
+                percent(line.across_sockets, 1),
+                percent(line.false_sharing, 1),
+                format!("{:.4}", line.us),
+                as_text(&line.functions.join(" + ")),
+            ]
+        })
+    })
 }
 
 pub fn comparison_csv(results: &Results) -> io::Result<Vec<u8>> {
@@ -146,12 +117,10 @@ pub fn comparison_csv(results: &Results) -> io::Result<Vec<u8>> {
             let mut row = key(&comparison.variant, gain.clients, gain.idle_clients);
             row.push(as_text(&comparison.base));
             let shares = [Some(gain.gain), gain.interval.map(|i| i.0), gain.interval.map(|i| i.1)];
-            row.extend(
-                shares.map(|share| share.map(|s| format!("{:.3}", s * 100.0)).unwrap_or_default()),
-            );
+            row.extend(shares.map(|share| share.map(|s| percent(s, 3)).unwrap_or_default()));
             row.push(gain.verdict.to_string());
             row.extend(gain.range.map_or_else(Default::default, |(low, high)| {
-                [low, high].map(|end| format!("{:.3}", end * 100.0))
+                [low, high].map(|end| percent(end, 3))
             }));
             rows.push(row);
         }
@@ -167,6 +136,10 @@ fn rate(tps: f64) -> String {
     format!("{tps:.*}", if tps < 10.0 { 6 } else { 2 })
 }
 
-pub(super) fn key(variant: &str, clients: u32, idle_clients: u32) -> Vec<String> {
+fn percent(share: f64, decimals: usize) -> String {
+    format!("{:.decimals$}", share * 100.0)
+}
+
+fn key(variant: &str, clients: u32, idle_clients: u32) -> Vec<String> {
     vec![as_text(variant), clients.to_string(), idle_clients.to_string()]
 }

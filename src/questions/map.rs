@@ -121,7 +121,7 @@ impl Mapper<'_> {
 
     /// In ordinary statements. One that takes many locks is as much work to simulate as many.
     fn size_of_transaction(&self, plan: &Plan) -> Result<f64, SweepError> {
-        let statements = statements_per_transaction(&plan.builds[0].workload);
+        let statements = statements_per_transaction(&plan.builds[0].workload).max(1.0);
         if self.grid.keeps_length {
             return Ok(statements);
         }

@@ -83,6 +83,11 @@ impl Validation<'_> {
         Target::all(self).into_iter().filter_map(|it| Some((it.what, it.found?))).collect()
     }
 
+    /// The lowest and the highest figure that meet each target.
+    pub fn bounds() -> BTreeMap<&'static str, (f64, f64)> {
+        Target::all(&Validation::default()).into_iter().map(|it| (it.what, it.bounds)).collect()
+    }
+
     /// The page, the plot, the points, and a folder of results for each study.
     pub fn write(&self, folder: &Folder) -> io::Result<()> {
         for study in &self.studies {

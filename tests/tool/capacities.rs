@@ -48,6 +48,20 @@ fn one_connection_has_the_capacity_of_a_queue_with_one_server() {
 }
 
 #[test]
+fn a_statement_that_is_hardly_ever_sent_makes_no_endless_search() {
+    for times in ["0", "0.000000001"] {
+        let desk = desk_with(&TEN_MILLISECONDS.replace("pause_ms: 10", &format!("times: {times}")));
+        let outcome =
+            desk.pgcurve("capacity --machine milan-2 --workload w.ron --clients 1 --p99 5ms");
+        assert!(
+            !outcome.stderr.contains("panicked") && outcome.status != 101,
+            "{}",
+            outcome.stderr
+        );
+    }
+}
+
+#[test]
 fn three_loads_have_three_limits() {
     let desk = desk_with(TILL);
     let limit = |options: &str| {

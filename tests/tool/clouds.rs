@@ -127,6 +127,18 @@ fn each_machine_of_a_list_is_a_variant_named_as_typed() {
 }
 
 #[test]
+fn a_type_that_is_too_small_for_the_load_is_nobody_s_base() {
+    let load = "--clients 1 --idle 2500 --runs 1 --set transactions=50 --sweep clog_buffers=32,128";
+    let desk = Desk::after(&format!("--machine c7g.* {load}"));
+    let variants =
+        Vec::from_iter(desk.table("results.csv").into_iter().map(|it| it["variant"].clone()));
+    assert!(variants.len() > 2 && variants.iter().all(|it| !it.starts_with("c7g.medium")));
+    let comparisons = desk.table("comparison.csv");
+    assert_eq!(comparisons.len(), variants.len() - 1);
+    assert!(comparisons.iter().all(|it| variants.contains(&it["base"])));
+}
+
+#[test]
 fn a_burstable_type_is_named_as_one() {
     let machines = "db.t4g.small,Standard_B2s,e2-medium,t2d-standard-2,m6i.large";
     let options = "--clients 1 --scale 1 --runs 1 --set transactions=50";

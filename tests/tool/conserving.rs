@@ -266,7 +266,10 @@ fn the_calls_tell_how_often_a_branch_on_a_result_was_taken() {
     let reads = "query,calls,total_exec_time,rows\nSELECT n FROM a WHERE id = $1,9000,90,9000\n";
     desk.write("p.csv", format!("{reads}UPDATE a SET n = $1 WHERE id = $2,900,20,900\n"));
     let (printed, workload) = imported(&desk, "s.sql p.csv");
-    assert!(workload.contains("weight: 900.0") && workload.contains("weight: 8100.0"), "{workload}");
+    assert!(
+        workload.contains("weight: 900.0") && workload.contains("weight: 8100.0"),
+        "{workload}"
+    );
     assert!(!printed.contains("always taken"), "{printed}");
     desk.write("p.csv", reads);
     assert!(!imported(&desk, "s.sql p.csv").1.contains("Update("));

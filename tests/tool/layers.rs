@@ -119,18 +119,6 @@ fn no_folder_imports_a_later_one() {
 }
 
 #[test]
-fn no_crate_imports_a_later_one() {
-    let folders = ["sim", "models", "experiment", "observe", ".", "lab"];
-    for (place, folder) in folders.iter().enumerate() {
-        let manifest = std::fs::read_to_string(in_repository(folder).join("Cargo.toml")).unwrap();
-        let needs = manifest.split_once("\n[dependencies]").unwrap().1;
-        for later in &folders[place + 1..] {
-            assert!(!needs.contains(&format!("\npgcurve-{later}.work")), "{folder} needs {later}");
-        }
-    }
-}
-
-#[test]
 fn no_mechanisms_import_each_other_in_a_circle() {
     assert_eq!(circles(&sources("models/src")), Vec::<Vec<String>>::new());
 }

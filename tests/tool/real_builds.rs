@@ -122,7 +122,11 @@ fn one_hot_row_waits_on_transactionid_and_gives_the_same_bytes_with_any_jobs_and
 fn a_select_takes_the_locks_that_its_source_does_over_any_transport() {
     let desk = Desk::for_builds();
     let load = "--clients 4 --threads 2 --idle 2 --protocol prepared --set client_location=remote --set network_us=500";
-    desk.really_succeed(&format!("run {SMALL} {load}"));
+    desk.really_succeed(&format!(r#"run {SMALL} {load} --set search_path="$user",public"#));
+    assert_eq!(
+        desk.json()["scenario"]["variants"][0]["changes"]["search_path"],
+        r#""$user",public"#
+    );
     // The index's root and leaf, and the row's page.
     assert_within("pages", number(&desk.lock("pg", 4, "BufferMapping"), "shacq"), 2.9..=4.1);
     assert_within("snapshots", number(&desk.lock("pg", 4, "ProcArray"), "shacq"), 1.9..=2.1);

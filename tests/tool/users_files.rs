@@ -239,3 +239,12 @@ fn import_does_not_read_the_copies_in_a_folder() {
     desk.succeed(&format!("import shop {BRIEF} --out s.ron"));
     assert!(!desk.read("s.workload.ron").contains("items"));
 }
+
+#[test]
+fn a_folder_of_the_user_s_beside_the_results_is_no_obstacle() {
+    let desk = Desk::new();
+    for out in ["results/trial", "results"] {
+        desk.succeed(&format!("run --clients 1 --runs 1 --set transactions=50 --out {out}"));
+    }
+    assert_eq!(desk.read("results/trial/results.csv"), desk.read("results/results.csv"));
+}

@@ -160,10 +160,7 @@ impl Variant {
 
     /// Its name, its release, and all that it changes in that release and in its machine.
     pub fn in_words(&self) -> String {
-        let changes = self
-            .changes()
-            .into_iter()
-            .map(|(key, value)| format!("{key}={value}").replace('"', ""));
+        let changes = self.changes().into_iter().map(|(key, value)| format!("{key}={value}"));
         let extras = self.added_extras.iter().map(extra_in_words);
         let built =
             self.build.as_ref().map(|it| format!("a build of PostgreSQL {}", it.build.version));

@@ -142,6 +142,7 @@ impl Resolver<'_> {
         if options.has_patterns() && scenario.variants.iter().any(fits) {
             let small = scenario.variants.extract_if(.., |it| !fits(it)).map(|it| it.name);
             let names = Vec::from_iter(small).join(", ");
+            replace_missing_bases(&mut scenario.variants);
             scenario.remarks.extend((!names.is_empty()).then(|| {
                 format!("Left out, with too little memory for the connections: {names}.")
             }));
@@ -343,5 +344,17 @@ fn default_title(variants: &[Variant]) -> String {
     match shared(|variant| &variant.sheet.name) {
         Some(machine) => format!("{workload} on {machine}"),
         None => workload.to_owned(),
+    }
+}
+
+/// The first that is left, at the same value of the sweep, stands in for a base that was left out.
+fn replace_missing_bases(variants: &mut [Variant]) {
+    let value = |variant: &Variant| variant.swept.as_ref().map(|it| it.value.clone());
+    for place in 0..variants.len() {
+        let own = &variants[place];
+        if own.base.as_ref().is_some_and(|base| variants.iter().all(|it| it.name != *base)) {
+            let first = variants[..place].iter().find(|it| value(it) == value(own));
+            variants[place].base = first.map(|it| it.name.clone());
+        }
     }
 }

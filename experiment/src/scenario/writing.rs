@@ -36,7 +36,18 @@ impl Written {
         Written::Line(raw(ron_text(value)))
     }
 
-    /// Its keys and values are RON already, as [`Variant::changes`] gives them.
+    /// The settings of a variant.
+    pub fn settings(changes: BTreeMap<String, String>) -> Written {
+        Written::map(changes.into_iter().map(Written::setting))
+    }
+
+    /// A key and its value, as RON.
+    pub fn setting((key, value): (String, String)) -> (String, String) {
+        let key = if key.contains('.') { ron_text(&key) } else { key };
+        (key, if value.parse().is_ok_and(f64::is_finite) { value } else { ron_text(&value) })
+    }
+
+    /// Its keys and values are RON already.
     pub fn map(pairs: impl IntoIterator<Item = (String, String)>) -> Written {
         let pairs = pairs.into_iter().map(|(key, value)| (raw(key), Written::Line(raw(value))));
         Written::Map(pairs.collect())
@@ -78,10 +89,7 @@ impl Variant {
             .iter()
             .flat_map(|it| &it.settings)
             .map(|(key, text)| (key.as_str(), text.clone()));
-        let settings = modelled.chain(of_server).map(|(key, text)| {
-            let key = if key.contains('.') { ron_text(key) } else { key.to_owned() };
-            (key, if text.parse::<f64>().is_ok() { text } else { ron_text(&text) })
-        });
+        let settings = modelled.chain(of_server).map(|(key, text)| (key.to_owned(), text));
         let costs = self.sheet.costs.iter().filter(|(_, cost)| cost.origin == SET_FOR_THIS_RUN);
         settings.chain(costs.map(|(key, cost)| (key.clone(), significant(cost.value, 4)))).collect()
     }

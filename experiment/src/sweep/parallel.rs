@@ -1,6 +1,7 @@
 //! Work on several threads. Neither a result nor a failure depends on how many there are.
 
 use std::io;
+use std::sync::atomic::{AtomicUsize, Ordering};
 use std::sync::{Mutex, OnceLock, PoisonError};
 
 use rayon::prelude::*;
@@ -22,14 +23,21 @@ impl Jobs {
     }
 }
 
-/// The failure that it returns is the first in order.
+/// The failure that it returns is the first in order, and nothing after a failure is started.
 pub fn in_parallel<T: Sync, R: Send, E: Send>(
     items: &[T],
     work: impl Fn(&T) -> Result<R, E> + Sync,
 ) -> Result<Vec<R>, E> {
     let outcomes: Vec<OnceSlot<R, E>> = items.iter().map(|_| Mutex::default()).collect();
+    let first_failure = AtomicUsize::new(usize::MAX);
     each_in_parallel(items.len(), &|place| {
+        if place > first_failure.load(Ordering::Relaxed) {
+            return;
+        }
         let outcome = work(&items[place]);
+        if outcome.is_err() {
+            first_failure.fetch_min(place, Ordering::Relaxed);
+        }
         *outcomes[place].lock().unwrap_or_else(PoisonError::into_inner) = Some(outcome);
     });
     outcomes.into_iter().filter_map(|outcome| outcome.into_inner().ok()?).collect()
@@ -53,4 +61,21 @@ pub fn in_order_until_failure<T: Send, E: Send>(
     let failures = started.filter_map(|(order, task)| Some((order, work(task).err()?)));
     let first = failures.inspect(|_| _ = has_failed.set(())).min_by_key(|failure| failure.0);
     first.map_or(Ok(()), |failure| Err(failure.1))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_failure_ends_the_work() {
+        let started = AtomicUsize::new(0);
+        let work = |&item: &u32| {
+            started.fetch_add(1, Ordering::Relaxed);
+            if item >= 2 { Err(item) } else { Ok(()) }
+        };
+        let thread = rayon::ThreadPoolBuilder::new().num_threads(1).build().unwrap();
+        assert_eq!(thread.install(|| in_parallel(&Vec::from_iter(0..50), work)), Err(2));
+        assert_eq!(started.into_inner(), 3);
+    }
 }

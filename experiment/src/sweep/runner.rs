@@ -5,37 +5,51 @@ use std::cmp::Reverse;
 use std::collections::BTreeMap;
 use std::ops::Range;
 use std::path::Path;
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Mutex, Once, OnceLock, PoisonError};
 
 use pgcurve_models::{Measurement, STRETCH_MAX};
 
 use super::journal::Journal;
 use super::parallel::{in_order_until_failure, in_parallel};
-use super::{ENDLESS_RATE, Point, SweepError, draws};
-use crate::base::interruption::{self, Finished};
+use super::{Point, SweepError, draws};
+use crate::base::interruption::{self, Figures, Place};
 use crate::base::progress::Progress;
 use crate::base::statistics::median;
 use crate::base::terminal;
 use crate::results::capacity::Reality;
 use crate::results::{Basis, PointResult, Results};
-use crate::scenario::Scenario;
+use crate::scenario::{Scenario, is_run_length};
 
 pub struct Runner {
     journal: Journal,
     progress: Progress,
     resuming: Once,
+    /// The present stage covers those that begin within it.
+    is_in_whole: AtomicBool,
 }
 
 impl Runner {
     /// It keeps its finished runs in the folder `out`.
     pub fn within(out: &Path) -> Runner {
         let (journal, progress) = (Journal::within(out), Progress::of(0, "runs"));
-        Runner { journal, progress, resuming: Once::new() }
+        Runner { journal, progress, resuming: Once::new(), is_in_whole: AtomicBool::new(false) }
     }
 
     /// A stage of about so many runs begins.
     pub fn expect(&self, runs: usize) {
-        self.progress.restart(runs);
+        if !self.is_in_whole.load(Ordering::Relaxed) {
+            self.progress.restart(runs);
+        }
+    }
+
+    /// Counts all the stages of some work as one of about so many runs.
+    pub fn as_a_whole<T>(&self, runs: usize, work: impl FnOnce() -> T) -> T {
+        self.expect(runs);
+        self.is_in_whole.store(true, Ordering::Relaxed);
+        let outcome = work();
+        self.is_in_whole.store(false, Ordering::Relaxed);
+        outcome
     }
 
     /// Call it once the results are safe.
@@ -71,7 +85,7 @@ impl Runner {
         runs: Range<u32>,
     ) -> Result<Vec<Measurement>, SweepError> {
         let runs = in_parallel(&Vec::from_iter(runs), |&run| self.run(scenario, point, run))?;
-        keep_for_interrupt(point, &runs);
+        keep_for_interrupt(scenario, point, &runs);
         Ok(runs)
     }
 
@@ -166,19 +180,26 @@ impl Runner {
 }
 
 fn result_of(scenario: &Scenario, point: Point, runs: &[Measurement]) -> PointResult {
-    keep_for_interrupt(point, &runs[..scenario.runs as usize]);
+    keep_for_interrupt(scenario, point, &runs[..scenario.runs as usize]);
     PointResult::new(scenario, point, runs)
 }
 
-fn keep_for_interrupt(point: Point, runs: &[Measurement]) {
+fn keep_for_interrupt(scenario: &Scenario, point: Point, runs: &[Measurement]) {
     if runs.is_empty() {
         return;
     }
-    interruption::keep(Finished {
-        variant: point.variant.name.clone(),
-        clients: point.clients,
-        offered_rate: point.variant.offered_rate().filter(|&rate| rate < ENDLESS_RATE),
-        tps: median(runs.iter().map(Measurement::tps)),
-        p99_ms: median(runs.iter().map(|run| run.responses.p99_ms)),
-    });
+    let Point { variant, clients, idle_clients } = point;
+    let changes = variant.changes().into_iter().filter(|change| !is_run_length(&change.0));
+    let changes = changes.map(|(key, value)| format!("{key}={value}"));
+    let waived = variant.settings.waived().map(|name| format!("{name} made free"));
+    let place = Place {
+        setting: [&scenario.name, &variant.sheet.name, &variant.workload_name].map(String::clone),
+        variant: variant.name.clone(),
+        changes: changes.chain(waived).collect(),
+        clients,
+        idle_clients,
+    };
+    let tps = median(runs.iter().map(Measurement::tps));
+    let p99_ms = median(runs.iter().map(|run| run.responses.p99_ms));
+    interruption::keep(place, Figures { tps, p99_ms });
 }

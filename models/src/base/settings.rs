@@ -240,13 +240,6 @@ impl Settings {
         self.values.extend(values);
     }
 
-    /// The same without the counted costs, which a real server has no use for.
-    pub fn of_real_server(&self) -> Settings {
-        let mut rest = self.clone();
-        counted::COSTS.iter().for_each(|(key, _)| _ = rest.values.remove(key));
-        rest
-    }
-
     /// Changes one setting from a moment on. The setting `elapsed_s` is the present.
     pub fn set_from(
         &mut self,
@@ -301,6 +294,11 @@ impl Settings {
     /// Whether this was [made free](Settings::waive).
     pub fn is_waived(&self, name: &str) -> bool {
         self.waived.contains(name)
+    }
+
+    /// All that has been made free.
+    pub fn waived(&self) -> impl Iterator<Item = &str> {
+        self.waived.iter().map(String::as_str)
     }
 
     /// A setting's value, in a form that [`Settings::set`] takes back.

@@ -25,7 +25,7 @@ pub fn scenario_text(scenario: &Scenario, fit: &Fit, folder: &Path) -> String {
         fields.extend(variant.choices(folder).into_iter().filter(|it| !choices.contains(it)));
         let mut changes = variant.changes();
         changes.retain(|key, _| !set.contains_key(key));
-        fields.extend((!changes.is_empty()).then(|| ("set", Written::map(changes))));
+        fields.extend((!changes.is_empty()).then(|| ("set", Written::settings(changes))));
         let points = Vec::from_iter(variant.measured.iter().map(point));
         fields.extend((!points.is_empty()).then_some(("measured", Written::List(points))));
         Written::Record(fields)
@@ -38,7 +38,7 @@ pub fn scenario_text(scenario: &Scenario, fit: &Fit, folder: &Path) -> String {
         ("runs", Written::of(&scenario.runs)),
     ];
     fields.extend(choices);
-    fields.extend([("set", Written::map(set)), ("variants", own_parts)]);
+    fields.extend([("set", Written::settings(set)), ("variants", own_parts)]);
     fields.push(("calibration", Written::Record(calibration(fit))));
     Written::scenario(&COMMENTS, fields)
 }

@@ -71,7 +71,7 @@ impl<'a> Search<'a> {
     }
 
     fn length(&self) -> f64 {
-        let even = STATEMENTS / statements_per_transaction(&self.variant.workload);
+        let even = STATEMENTS / statements_per_transaction(&self.variant.workload).max(1.0);
         (even.max(TRANSACTIONS_MIN) + TRANSACTIONS_PER_CONNECTION * f64::from(self.connections()))
             .round()
     }

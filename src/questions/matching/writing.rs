@@ -53,10 +53,11 @@ pub fn scenario_text(
     for (setting, _) in
         variant.changed_settings().iter().filter(|it| variant.lack_of(it.0).is_some())
     {
-        changes.retain(|key, _| key.trim_matches('"') != setting.key);
+        changes.remove(setting.key);
     }
-    let with_origin = |(key, value): (String, String)| {
-        let origin = origins.get(key.trim_matches('"')).unwrap_or(&"the server's setting");
+    let with_origin = |change: (String, String)| {
+        let origin = origins.get(change.0.as_str()).unwrap_or(&"the server's setting");
+        let (key, value) = Written::setting(change);
         (key, format!("{value} /* {origin} */"))
     };
     let has_gaps = !imported.gaps.is_empty() || imported.has_unknown_gap;

@@ -9,6 +9,9 @@ use pgcurve_experiment::sweep::{QuestionError, Runner};
 
 use super::{Replay, Study, Untabled, Validation, blind};
 
+/// About so many give a gain without a table, or an incident.
+const RUNS_OF_A_PAIR: usize = 10;
+
 /// What to validate.
 #[derive(PartialEq, Eq)]
 pub enum Selection {
@@ -56,32 +59,44 @@ impl<'a> Validation<'a> {
         selection: &Selection,
     ) -> Result<Self, QuestionError> {
         let is_whole = *selection == Selection::Whole;
-        let mut validation = Validation { is_whole, ..Validation::default() };
-        for (options, scenario) in selection.studies(plan)? {
-            let given_as = options.scenario.clone().unwrap_or_default();
-            terminal::tell(&given_as);
-            let has_pairs = !plan.unpaired.contains(&given_as);
-            let (blind, pairs) = blind::run(&options, &scenario, has_pairs, runner)?;
-            validation.studies.push(Study {
-                is_headline: plan.headline.contains(&given_as),
-                given_as,
-                results: runner.simulate(&scenario)?,
-                blind,
-                pairs,
-                scenario,
-            });
-        }
-        for ratio in plan.ratios.iter().filter(|_| is_whole) {
-            validation.gains.push(gain(ratio, runner)?);
-        }
-        for incident in
-            plan.incidents.iter().filter(|_| is_whole || *selection == Selection::Incidents)
-        {
-            terminal::tell(&incident.study);
-            validation.incidents.push(Replay::of(incident, runner)?);
-        }
-        Ok(validation)
+        let studies = selection.studies(plan)?;
+        let ratios = if is_whole { &plan.ratios[..] } else { &[] };
+        let has_incidents = is_whole || *selection == Selection::Incidents;
+        let incidents = if has_incidents { &plan.incidents[..] } else { &[] };
+        let of_studies: usize = studies.iter().map(|study| runs_of(&study.1)).sum();
+        let runs = of_studies + RUNS_OF_A_PAIR * (ratios.len() + incidents.len());
+        runner.as_a_whole(runs, || {
+            let mut validation = Validation { is_whole, ..Validation::default() };
+            for (options, scenario) in studies {
+                let given_as = options.scenario.clone().unwrap_or_default();
+                terminal::tell(&given_as);
+                let has_pairs = !plan.unpaired.contains(&given_as);
+                let (blind, pairs) = blind::run(&options, &scenario, has_pairs, runner)?;
+                validation.studies.push(Study {
+                    is_headline: plan.headline.contains(&given_as),
+                    given_as,
+                    results: runner.simulate(&scenario)?,
+                    blind,
+                    pairs,
+                    scenario,
+                });
+            }
+            for ratio in ratios {
+                validation.gains.push(gain(ratio, runner)?);
+            }
+            for incident in incidents {
+                terminal::tell(&incident.study);
+                validation.incidents.push(Replay::of(incident, runner)?);
+            }
+            Ok(validation)
+        })
     }
+}
+
+/// With the shipped costs, and at its measured points with blind ones.
+fn runs_of(study: &Scenario) -> usize {
+    let measured: usize = study.variants.iter().map(|variant| variant.measured.len()).sum();
+    (study.points().len() + measured) * study.runs as usize
 }
 
 fn gain<'a>(ratio: &'a Ratio, runner: &Runner) -> Result<Untabled<'a>, QuestionError> {

@@ -11,7 +11,7 @@ const PREDICTED: &str = "Median error of the predicted points";
 
 pub(super) struct Target {
     pub what: &'static str,
-    bounds: (f64, f64),
+    pub bounds: (f64, f64),
     pub found: Option<f64>,
 }
 

@@ -11,6 +11,9 @@ use std::path::{Path, PathBuf};
 use super::{Keeping, checksum, is_taken, plain_contents, stage, try_writing, unless_gone};
 use crate::base::terminal;
 
+/// A name that nothing of the user's has. Nothing is ever left under it.
+const PROBE: &str = ".pgcurve-probe";
+
 const RECEIPTS: &str = ".pgcurve";
 
 /// Has been found to take files. If it is new and nothing gets written, it goes again when dropped.
@@ -26,9 +29,9 @@ impl Folder {
         let made = path.ancestors().take_while(|it| !is_taken(it)).map(Path::to_owned).collect();
         let folder = Folder { path: path.to_owned(), made };
         fs::create_dir_all(path)?;
-        try_writing(&path.join("trial"))?;
+        try_writing(&path.join(PROBE))?;
         if is_taken(&folder.receipts()) {
-            try_writing(&folder.receipts().join("trial"))?;
+            try_writing(&folder.receipts().join(PROBE))?;
         }
         names.iter().try_for_each(|name| try_writing(&path.join(name)))?;
         Ok(folder)

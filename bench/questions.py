@@ -5,8 +5,11 @@ import sys
 from measure import PGCURVE, SCRATCH, cost_of, fail_on_a_miss, report
 
 FIVE_MACHINES = "m6i.large,m6i.2xlarge,c7g.4xlarge,r7i.8xlarge,r7g.16xlarge"
+MAP = "map --quick --machine skylake-48 --patch lwlock_fetch_add=on"
 QUESTIONS = {
-    "map --quick": "map --quick --machine skylake-48 --patch lwlock_fetch_add=on",
+    "map --quick": MAP,
+    # Only the later build searches for workloads, so here alone both do the same.
+    "a map of one workload": f"{MAP} --workload tpcb-like",
     "capacity": f"capacity --p99 20ms --workload tpcb-like --machine {FIVE_MACHINES}",
 }
 

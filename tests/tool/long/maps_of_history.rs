@@ -14,7 +14,9 @@ fn the_group_clog_update_wins_only_for_writes_at_many_clients() {
     let wins = wins("--postgres 10 --set clog_buffers=128 --patch group_clog_update=on");
     assert!(wins.iter().any(|cell| cell["machine"] == "westmere-64"));
     for cell in wins {
-        assert!(cell["workload"] == "writes" && number(&cell, "clients") >= 64.0, "{cell:?}");
+        // The second is simple-update, which the map's search adds.
+        let is_of_writes = ["writes", "CLOG"].contains(&cell["workload"].as_str());
+        assert!(is_of_writes && number(&cell, "clients") >= 64.0, "{cell:?}");
     }
 }
 

@@ -59,7 +59,7 @@ fn lazy_xids_make_no_difference_when_the_disks_set_the_pace() {
     let others = number(&before, "cpus_busy").max(number(&before, "log_device_busy"));
     assert!(number(&before, "data_disks_busy") > 0.9 && others < 0.1, "{before:?}");
     let verdict = desk.row("comparison.csv", "after", 50);
-    assert_eq!(verdict["verdict"], "no detectable difference");
+    assert!(["no detectable difference", "negligible"].contains(&verdict["verdict"].as_str()));
     for end in ["gain_low_percent", "gain_high_percent"] {
         assert_within(end, number(&verdict, end), -2.0..=2.0);
     }

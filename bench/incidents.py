@@ -34,7 +34,7 @@ def options(incident: Incident, case: Case) -> list[object]:
 
 
 def calibrate(incident: Incident, healthy: Observation) -> Path:
-    """Only the healthy case is used: its flush time, and its throughput for the CPU time."""
+    """Only the healthy case is used: its flush time, and its throughput for `calibrate`."""
     measured, scenario = FOLDER / "healthy.csv", FOLDER / "calibrated.ron"
     measured.write_text(f"clients,tps\n{incident.clients},{healthy.tps}\n")
     syncs = healthy.counts["syncs"]
@@ -45,7 +45,7 @@ def calibrate(incident: Incident, healthy: Observation) -> Path:
         f"--set shared_buffers=2GB --set full_page_writes=off --set log_flush_us={flush_us:.0f}"
     )
     own = ["--machine", FOLDER / "machine.ron", *options(incident, incident.healthy)]
-    fitting = ["--fit", "cpu_factor", "--measured", measured, "--out", scenario]
+    fitting = ["--measured", measured, "--out", scenario]
     cost_of(PGCURVE, "calibrate", *given.split(), *own, *fitting)
     return scenario
 

@@ -28,9 +28,7 @@ pub fn answer(results: &Results) -> String {
             format!("{name}{}", super::wording::answer(why, results))
         }
         (None, None) => match &results.comparisons[..] {
-            [only] if !only.gains.iter().all(|it| it.verdict == Verdict::TooFewRuns) => {
-                verdict(only)
-            }
+            [only] if !has_too_few_runs(only) => verdict(only),
             _ => of_sweep(results),
         },
     }
@@ -54,6 +52,10 @@ pub(super) fn in_words(event: &str) -> String {
     format!("{what} ({event})")
 }
 
+fn has_too_few_runs(comparison: &Comparison) -> bool {
+    comparison.gains.iter().all(|it| it.verdict == Verdict::TooFewRuns)
+}
+
 /// What a variant gains and loses against its base, and what it does to a lone client.
 pub(super) fn verdict(comparison: &Comparison) -> String {
     let Comparison { variant, base, gains, .. } = comparison;
@@ -68,9 +70,7 @@ pub(super) fn verdict(comparison: &Comparison) -> String {
     let found = [largest(Verdict::Faster, "gains"), largest(Verdict::Slower, "loses")];
     let found = match Vec::from_iter(found.into_iter().flatten()).join(", and ") {
         changes if !changes.is_empty() => changes,
-        _ if gains.iter().all(|it| it.verdict == Verdict::TooFewRuns) => {
-            "has too few runs for a verdict".to_owned()
-        }
+        _ if has_too_few_runs(comparison) => "has too few runs for a verdict".to_owned(),
         _ => "makes no sure difference".to_owned(),
     };
     let alone = gains.iter().find(|it| it.clients == 1).map(|it| {

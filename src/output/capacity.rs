@@ -2,17 +2,15 @@
 
 use std::io;
 
-use pgcurve_experiment::base::numbers::{grouped, rounded, significant};
+use pgcurve_experiment::base::numbers::significant;
 use pgcurve_experiment::base::sheets::{as_text, csv_of};
 use pgcurve_experiment::base::text_table::TextTable;
 use pgcurve_experiment::results::Results;
 use pgcurve_experiment::results::capacity::{Capacities, Capacity, Reality};
 
-pub const FILES: [&str; 4] = ["capacity.csv", "headroom.csv", "latency.csv", "percentiles.csv"];
+use super::wording::rounded;
 
-fn about(rate: f64) -> String {
-    grouped(rounded(rate, 3))
-}
+pub const FILES: [&str; 4] = ["capacity.csv", "headroom.csv", "latency.csv", "percentiles.csv"];
 
 fn verdict(capacity: &Capacity, load: f64) -> &'static str {
     match capacity.carries(load) {
@@ -39,13 +37,13 @@ pub fn tables(results: &Results, found: &Capacities) -> Vec<(String, TextTable)>
         row.extend(has_costs.then(|| {
             it.cost_per_million.map_or("not known".to_owned(), |cost| significant(cost, 3))
         }));
-        row.extend([about(it.rate), format!("{} to {}", about(low), about(high))]);
+        row.extend([rounded(it.rate), format!("{} to {}", rounded(low), rounded(high))]);
         row.extend(found.today.map(|today| {
             format!("{:.1} ({:.1} to {:.1})", it.rate / today, low / today, high / today)
         }));
         row.extend([significant(it.p99_ms, 3), it.limit.clone()]);
-        row.extend([it.best_pool.0.to_string(), about(it.best_pool.1)]);
-        row.extend([it.connections.to_string(), about(it.rate_with_own_connections())]);
+        row.extend([it.best_pool.0.to_string(), rounded(it.best_pool.1)]);
+        row.extend([it.connections.to_string(), rounded(it.rate_with_own_connections())]);
         row
     };
     let shown = |(variant, kind, share, times): Percentiles| {

@@ -4,7 +4,7 @@ use std::io;
 
 use pgcurve_experiment::base::files::Folder;
 use pgcurve_experiment::base::numbers::{
-    counted, grouped, in_percent, rounded, signed_percent, significant,
+    counted, grouped, in_percent, signed_percent, significant,
 };
 use pgcurve_experiment::base::sheets::{as_text, csv_of};
 use pgcurve_experiment::results::comparison::Verdict;
@@ -15,6 +15,7 @@ use super::mail::{
 };
 use super::plot::{HeatMap, Picture};
 use super::summary::{printable, wrapped};
+use super::wording::rounded;
 
 const CELL_WIDTH: usize = 12;
 const CELLS_ACROSS: usize = 4;
@@ -94,7 +95,7 @@ fn case(map: &Map, verdict: Verdict, name: &str) -> Vec<String> {
         format!(" In 1,000 transactions, the sleeps on {lock} go from {base} to {patch}.")
     });
     let time = cell.time.as_ref().map(|(activity, us)| {
-        let [base, patch] = us.map(|it| grouped(rounded(it, 3)));
+        let [base, patch] = us.map(rounded);
         let activity = name_of_event(activity, &map.basis.scenario.variants[0]);
         format!(" A transaction's time in {activity} goes from {base} to {patch} us.")
     });

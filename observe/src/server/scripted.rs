@@ -85,20 +85,19 @@ fn paths_of(
     known: &BTreeMap<String, Job>,
     remarks: &mut Vec<String>,
 ) -> Vec<Vec<Path>> {
-    let (mut paths, guesses): (Vec<Vec<Path>>, Vec<bool>) =
+    let (mut paths, mut are_guessed): (Vec<Vec<Path>>, Vec<bool>) =
         scripts.iter().map(|it| it.paths(scale, true)).unzip();
     for (place, script) in scripts.iter().enumerate() {
-        let followed = guesses[place].then(|| {
+        if are_guessed[place] && !known.is_empty() {
             let otherwise = script.paths(scale, false).0;
             let all = scripts.iter().zip(&paths).chain([(script, &otherwise)]);
             let shapes = Vec::from_iter(all.map(|it| sendings_of(it.0, it.1)));
-            Some(mixed([&paths[place], &otherwise], share_taken(&shapes, place, known)?))
-        });
-        let is_guessed = matches!(followed, Some(None));
-        if let Some(followed) = followed.flatten() {
-            paths[place] = followed;
+            if let Some(share) = share_taken(&shapes, place, known) {
+                paths[place] = mixed([&paths[place], &otherwise], share);
+                are_guessed[place] = false;
+            }
         }
-        remarks.extend(remarks_on(script, &paths[place], is_guessed));
+        remarks.extend(remarks_on(script, &paths[place], are_guessed[place]));
     }
     paths
 }

@@ -25,21 +25,22 @@ pub(super) struct Chosen<'a> {
 impl<'a> Search<'a> {
     /// With the scenario's own connections if the user has chosen those, or if no pool does better.
     pub fn with_best_pool(&self) -> Result<Chosen<'a>, SweepError> {
-        let own_tps = self.flat_out()?.0.tps;
+        let own_run = self.flat_out()?;
+        let own_tps = own_run.0.tps;
         let (size, pool_tps) = self.best_flat_out(own_tps)?;
         let pooled = self.with_pool(size);
         if self.variant.has_open_pool() {
-            return pooled.chosen();
+            return pooled.chosen(pooled.flat_out()?);
         }
         if pool_tps > own_tps && !self.question.keeps_connections {
-            let with_pool = pooled.chosen()?;
+            let with_pool = pooled.chosen(pooled.flat_out()?)?;
             let own_rate = self.near(own_tps, with_pool.share_kept())?.rate;
             if own_rate <= with_pool.found.rate {
                 return Ok(Chosen { own_rate: Some(own_rate), ..with_pool });
             }
-            return self.chosen();
+            return self.chosen(own_run);
         }
-        let mut own = self.chosen()?;
+        let mut own = self.chosen(own_run)?;
         if size != self.connections() && pool_tps > own.found.rate {
             let rate = pooled.near(pool_tps, own.share_kept())?.rate;
             if rate > own.found.rate {
@@ -49,8 +50,10 @@ impl<'a> Search<'a> {
         Ok(own)
     }
 
-    fn chosen(&self) -> Result<Chosen<'a>, SweepError> {
-        let (flat_out, run) = self.flat_out()?;
+    fn chosen(
+        &self,
+        (flat_out, run): (PointResult, Measurement),
+    ) -> Result<Chosen<'a>, SweepError> {
         let found = self.with_curve(flat_out.tps)?;
         let best_pool = (self.connections(), found.rate);
         Ok(Chosen { search: self.clone(), flat_out, run, found, own_rate: None, best_pool })

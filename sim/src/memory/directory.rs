@@ -11,6 +11,7 @@ use crate::machine::{Machine, Prices, Route, Seat, Transfer};
 
 const PAGE_BYTES: u64 = 4096;
 pub(crate) const NO_CORE: u16 = u16::MAX;
+const NO_SHARERS: u32 = u32::MAX;
 const QUIET_GROWTH: u64 = 2;
 /// One microsecond.
 const QUIET_STEP: Time = Time(1_000_000);
@@ -108,8 +109,11 @@ pub(crate) struct Fetched<'a> {
 
 pub(crate) struct Directory {
     lines: Vec<Line>,
-    /// For each line, a bit for every core and then a bit for every shared cache.
+    /// For each line that three cores have shared, a bit for every core and then a bit for every
+    /// shared cache.
     sharers: Vec<u64>,
+    /// Where each line's bits start.
+    sharers_at: Vec<u32>,
     core_words: usize,
     stride: usize,
     /// The shared caches of the nodes in use.
@@ -126,6 +130,7 @@ impl Directory {
         Directory {
             lines: Vec::new(),
             sharers: Vec::new(),
+            sharers_at: Vec::new(),
             core_words,
             stride: core_words + caches.div_ceil(64),
             homes_on_first_node: homes
@@ -160,7 +165,7 @@ impl Directory {
             written: 0,
             used: 0,
         });
-        self.sharers.resize(self.lines.len() * self.stride, 0);
+        self.sharers_at.push(NO_SHARERS);
         LineId(self.lines.len() as u32 - 1)
     }
 
@@ -183,9 +188,8 @@ impl Directory {
             _ if writes => false,
             State::SharedByTwo => (line.last_core == core) | (line.earlier_core == core),
             State::Shared if core != NO_CORE => {
-                self.sharers[id.0 as usize * self.stride + usize::from(core / 64)] >> (core % 64)
-                    & 1
-                    == 1
+                let start = self.sharers_at[id.0 as usize] as usize;
+                self.sharers[start + usize::from(core / 64)] >> (core % 64) & 1 == 1
             }
             _ => false,
         };
@@ -235,7 +239,12 @@ impl Directory {
                 (if far.latency > near.latency { far } else { near }, State::Modified)
             }
             _ => {
-                let words = &mut self.sharers[id.0 as usize * self.stride..][..self.stride];
+                let start = &mut self.sharers_at[id.0 as usize];
+                if *start == NO_SHARERS {
+                    *start = self.sharers.len() as u32;
+                    self.sharers.resize(self.sharers.len() + self.stride, 0);
+                }
+                let words = &mut self.sharers[*start as usize..][..self.stride];
                 let transfer = Sharers { words, core_words: self.core_words }
                     .admit(line, seat, writes, prices);
                 (transfer, if writes { State::Modified } else { State::Shared })

@@ -54,9 +54,10 @@ impl Region {
 pub(crate) struct Layout {
     next_address: u64,
     lines: FxHashMap<u64, LineId>,
-    /// The name of each variable, by slot.
-    pub fields: Vec<&'static str>,
-    pub lines_by_slot: Vec<LineId>,
+    /// The line of each variable and the number of its name, by slot. Millions share a few names.
+    variables: Vec<(LineId, u32)>,
+    names: Vec<&'static str>,
+    numbers: FxHashMap<&'static str, u32>,
 }
 
 impl Layout {
@@ -67,7 +68,12 @@ impl Layout {
     }
 
     pub fn field_of(&self, word: Word) -> &'static str {
-        self.fields[word.slot as usize]
+        self.names[self.variables[word.slot as usize].1 as usize]
+    }
+
+    /// The name and the line of every variable.
+    pub fn variables(&self) -> impl Iterator<Item = (&'static str, LineId)> {
+        self.variables.iter().map(|&(line, name)| (self.names[name as usize], line))
     }
 
     /// Declares a variable, calling `new_line` if it is the first in its line.
@@ -86,8 +92,11 @@ impl Layout {
     }
 
     pub fn declare_on(&mut self, line: LineId, field: &'static str) -> Word {
-        self.fields.push(field);
-        self.lines_by_slot.push(line);
-        Word { line, slot: self.fields.len() as u32 - 1 }
+        let name = *self.numbers.entry(field).or_insert_with(|| {
+            self.names.push(field);
+            self.names.len() as u32 - 1
+        });
+        self.variables.push((line, name));
+        Word { line, slot: self.variables.len() as u32 - 1 }
     }
 }

@@ -1,10 +1,11 @@
 //! The loop over the process array. The caller holds ProcArrayLock.
 
+use std::cell::RefCell;
 use std::rc::Rc;
 
 use pgcurve_sim::Scan;
 
-use super::Snapshot;
+use super::{Snapshot, XidList};
 
 use crate::base::bugs::Bug;
 use crate::base::ids::Mode::Shared;
@@ -71,6 +72,8 @@ pub(crate) struct Scanner {
     xmin_share: f64,
     xmin_copy_share: f64,
     dense_share: f64,
+    /// Snapshots that are taken between the same two commits list the same xids.
+    latest_list: RefCell<XidList>,
 }
 
 impl Scanner {
@@ -85,6 +88,7 @@ impl Scanner {
             xmin_share: share(&SCAN_XMIN_SHARE),
             xmin_copy_share: share(&SCAN_XMIN_COPY_SHARE),
             dense_share: share(&SCAN_DENSE_SHARE),
+            latest_list: RefCell::default(),
         }
     }
 
@@ -110,6 +114,7 @@ impl Scanner {
         let mut entries = &array.entries[..];
         if let Some(columns) = array.columns_for(me, &scan) {
             (xids_set, entries) = (list_at_once(me, &mut scan, columns, snapshot), &[]);
+            snapshot.running.share_through(&mut self.latest_list.borrow_mut());
         }
         for entry in entries {
             if array.form != Form::Dense {

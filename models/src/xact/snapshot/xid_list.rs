@@ -1,13 +1,15 @@
 //! The xids that a snapshot lists.
 
+use std::rc::Rc;
+
 use crate::base::ids::{NO_XID, Xid};
 
 /// Xids that lie within two billion of each other. It keeps four bytes of each, as PostgreSQL does,
-/// because ten thousand snapshots may each list ten thousand.
-#[derive(Clone, Debug, Default)]
+/// and copies share them, because ten thousand snapshots may each list ten thousand.
+#[derive(Clone, Debug, Default, PartialEq)]
 pub struct XidList {
     first: Xid,
-    distances: Vec<i32>,
+    distances: Rc<Vec<i32>>,
 }
 
 impl XidList {
@@ -17,7 +19,8 @@ impl XidList {
         if self.distances.is_empty() {
             self.first = xid;
         }
-        self.distances.push(self.distance_to(xid).expect("running xids lie close together"));
+        let distance = self.distance_to(xid).expect("running xids lie close together");
+        Rc::make_mut(&mut self.distances).push(distance);
     }
 
     /// Becomes those of `xids` that are set and below `xmax`. Returns the oldest, or else `xmax`,
@@ -25,20 +28,34 @@ impl XidList {
     pub(super) fn fill_below(&mut self, xids: &[Xid], xmax: Xid) -> (Xid, u32) {
         self.first = xmax;
         let set = xids.iter().filter(|&&xid| xid != NO_XID).count();
-        self.distances.resize(set + 1, 0);
+        self.clear();
+        let distances = Rc::make_mut(&mut self.distances);
+        distances.reserve_exact(set + 1);
+        distances.resize(set + 1, 0);
         let mut listed = 0;
         for &xid in xids {
-            self.distances[listed] = xid.wrapping_sub(xmax) as i32;
+            distances[listed] = xid.wrapping_sub(xmax) as i32;
             listed += usize::from(xid.wrapping_sub(1) < xmax - 1);
         }
-        self.distances.truncate(listed);
-        let farthest = self.distances.iter().copied().fold(0, i32::min);
+        distances.truncate(listed);
+        let farthest = distances.iter().copied().fold(0, i32::min);
         (xmax.wrapping_add_signed(farthest.into()), set as u32)
+    }
+
+    /// Leaves it and `latest` as one copy of its xids.
+    pub(super) fn share_through(&mut self, latest: &mut XidList) {
+        match self == latest {
+            true => self.clone_from(latest),
+            false => latest.clone_from(self),
+        }
     }
 
     /// Removes them all.
     pub fn clear(&mut self) {
-        self.distances.clear();
+        match Rc::get_mut(&mut self.distances) {
+            Some(own) => own.clear(),
+            None => self.distances = Rc::default(),
+        }
     }
 
     /// Whether it has this xid.
@@ -67,5 +84,18 @@ mod tests {
         assert_eq!(list.fill_below(&xids, 50), (17, 3));
         assert_eq!(list.iter().collect::<Vec<_>>(), [41, 17]);
         assert!(list.distances.capacity() < 16);
+    }
+
+    #[test]
+    fn equal_lists_take_the_room_of_one_and_still_change_alone() {
+        let [mut one, mut other, mut latest] = [(); 3].map(|()| XidList::default());
+        for list in [&mut one, &mut other] {
+            list.fill_below(&[41, 17], 50);
+            list.share_through(&mut latest);
+        }
+        assert!(Rc::ptr_eq(&one.distances, &other.distances));
+        one.push(45);
+        latest.clear();
+        assert_eq!(other.iter().collect::<Vec<_>>(), [41, 17]);
     }
 }

@@ -11,7 +11,7 @@ impl Computer {
     pub fn take_traffic(&self) -> Traffic {
         let Kernel { traffic, layout, .. } = &mut *self.kernel();
         let mut fields: BTreeMap<u32, BTreeSet<&'static str>> = BTreeMap::new();
-        for (field, line) in layout.fields.iter().zip(&layout.lines_by_slot) {
+        for (field, line) in layout.variables() {
             if traffic.by_line[line.0 as usize].transfers > 0 {
                 fields.entry(line.0).or_default().insert(field);
             }

@@ -228,7 +228,12 @@ impl<'a> Fit<'a> {
     /// halved the doubt about it.
     pub fn certainty(&self, place: usize) -> (f64, bool) {
         let deviation = solving::deviation(&self.directions, place);
-        (libm::exp(REACH * deviation), deviation < DOUBT_LEFT_MAX * self.unknowns[place].doubt)
+        (libm::exp(REACH * deviation), self.doubt_left(place) < DOUBT_LEFT_MAX)
+    }
+
+    /// As a share of the doubt beforehand.
+    fn doubt_left(&self, place: usize) -> f64 {
+        solving::deviation(&self.directions, place) / self.unknowns[place].doubt
     }
 
     pub fn calibration(&self) -> Calibration {

@@ -156,6 +156,27 @@ fn a_workload_s_own_cpu_time_is_not_put_down_to_the_machine() {
 }
 
 #[test]
+fn a_cpu_time_that_hides_behind_the_flush_keeps_its_value() {
+    let desk = Desk::new();
+    // From a real server.
+    let rows = "select-only,1,16376\nselect-only,2,107342\ntpcb-like,1,1822\ntpcb-like,2,3582\n";
+    desk.write("few.csv", format!("workload,clients,tps\n{rows}"));
+    desk.write("m.ron", r#"(format: 1, processor: "zen5", topology: (sockets: 1, cores_per_cache: 2), costs: { guest: Measured(1, "") })"#);
+    let load =
+        "--machine m.ron --postgres 15 --protocol prepared --scale 20 --set transactions=600";
+    desk.succeed(&format!("calibrate {load} --measured few.csv --out few.ron"));
+    let written = desk.read("few.ron");
+    assert!(written.contains(" log_flush_us: ") && !written.contains(" cpu_factor: "), "{written}");
+
+    // The fit misses its own points, so the gain between two of them is not certain either.
+    desk.succeed("run few.ron --clients 1 --runs 1");
+    let gain = &desk.table("comparison.csv")[0];
+    let [low, high] = ["range_low_percent", "range_high_percent"].map(|end| number(gain, end));
+    let misfit = desk.json()["scenario"]["calibration"]["misfit"].as_f64().unwrap();
+    assert!((100.0 + high) / (100.0 + low) > 1.0 + 2.0 * misfit, "{gain:?}");
+}
+
+#[test]
 fn another_machine_keeps_its_own_costs_and_is_off_by_as_much() {
     let desk = Desk::new();
     desk.write("m.csv", "clients,tps\n1,9000\n");

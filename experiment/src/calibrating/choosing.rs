@@ -100,6 +100,10 @@ impl<'a> Fit<'a> {
             }
         }
         let mut slopes = fit.descend(&on_round)?;
+        while let Some(untold) = fit.take_back_least_told()? {
+            kept.push(untold);
+            slopes = fit.descend(&on_round)?;
+        }
 
         let (rivals, plain_count) = (fit.plain_effects()?, fit.unknowns.len());
         let mut unseen = Vec::new();
@@ -120,6 +124,18 @@ impl<'a> Fit<'a> {
     fn add(&mut self, unknown: Unknown) {
         self.unknowns.push(unknown);
         self.shifts.push(0.0);
+    }
+
+    /// A cost can show by itself and yet hide behind another, as a writer's CPU time does behind
+    /// its flush. The model's own errors would then move it, so it returns to its start.
+    fn take_back_least_told(&mut self) -> Result<Option<Unknown>, SweepError> {
+        let untold = (0..self.unknowns.len()).filter(|&place| !self.certainty(place).1);
+        let least = untold.max_by(|&a, &b| self.doubt_left(a).total_cmp(&self.doubt_left(b)));
+        let Some(place) = least.filter(|_| self.unknowns.len() > 1) else { return Ok(None) };
+        self.shifts.remove(place);
+        let unknown = self.unknowns.remove(place);
+        self.residuals = self.residuals_with(&self.factors())?;
+        Ok(Some(unknown))
     }
 
     fn effect(&self, key: &str, doubt: f64) -> Result<Effect, SweepError> {

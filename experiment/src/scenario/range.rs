@@ -20,9 +20,14 @@ pub(super) fn parts_of_key(key: &str) -> (&str, Option<&str>) {
 }
 
 impl Calibration {
+    /// The logarithm of the factor within which a fitted point is right.
+    pub fn width(&self) -> f64 {
+        REACH * self.misfit.max(NOISE_MIN)
+    }
+
     /// `shifts` holds each alternative's throughput over that of the fitted costs.
     pub fn range(&self, tps: f64, shifts: impl Iterator<Item = f64>) -> (f64, f64) {
-        let model = REACH * self.misfit.max(NOISE_MIN);
+        let model = self.width();
         let (mut down, mut up) = (model * model, model * model);
         for shift in shifts.map(libm::log) {
             *(if shift < 0.0 { &mut down } else { &mut up }) += shift * shift;

@@ -5,7 +5,7 @@ use pgcurve_models::{CLIENT_READ, DISK_WAITS, FLUSH_WAITS};
 use super::caveats::ADVICE;
 use crate::base::numbers::significant;
 use crate::results::{PointResult, ScenarioRecord, VariantRecord};
-use crate::scenario::Role;
+use crate::scenario::{Calibration, Role};
 
 /// Nine in ten real flush times, read times and network delays lie within this factor of a guess. Assumed, from
 /// the shipped studies' own values.
@@ -133,8 +133,8 @@ pub fn give_range(scenario: &ScenarioRecord, point: &mut PointResult) {
     point.range = Some((low.min(point.tps_low), high.max(point.tps_high)));
 }
 
-/// On one machine the errors of two variants mostly cancel. On two they do not. The range also holds
-/// the noise of the runs, and the gain under each draw of the costs.
+/// For one workload on one machine the errors of two variants mostly cancel, and else they do not.
+/// The range also holds the noise of the runs, and the gain under each draw of the costs.
 pub fn of_gain(
     scenario: &ScenarioRecord,
     gain: f64,
@@ -149,13 +149,15 @@ pub fn of_gain(
         let is_common = |it: &&Guess| one.machine.value(it.key) == other.machine.value(it.key);
         let common: f64 =
             GUESSES.iter().filter(is_common).map(|it| it.weight(point, variant)).sum();
-        Some(model_width(scenario, point, variant)? * (1.0 - common).max(0.0))
+        let of_fit = scenario.calibration.as_ref().map_or(0.0, Calibration::width);
+        Some(libm::hypot(model_width(scenario, point, variant)? * (1.0 - common).max(0.0), of_fit))
     };
     let mut width = libm::hypot(width_of(own, one)?, width_of(base, other)?);
     let around = |width: f64| (ratio * libm::exp(-width) - 1.0, ratio * libm::exp(width) - 1.0);
     let mut range = around(width);
     if one.machine.processor == other.machine.processor
         && one.machine.topology == other.machine.topology
+        && one.workload_name == other.workload_name
     {
         let widths = scenario.widths.as_ref()?.of_gain([&one.postgres, &other.postgres]);
         let (low, high) = widths.around(gain);

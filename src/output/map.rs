@@ -44,12 +44,12 @@ pub fn map_text(map: &Map, command: &str) -> String {
         .map(|idle| format!(" There are {idle} idle connections throughout."))
         .unwrap_or_default();
     let opening = [
+        answer(map).join(" "),
         format!(
             "{}. Simulated by pgcurve {}, not measured.{idle}",
             basis.scenario.title, basis.pgcurve_version
         ),
         format!("Base: {base}. Patch: {patch}."),
-        answer(map).join(" "),
     ];
     let mut parts: Vec<String> = opening.iter().map(|text| wrapped(text, WIDTH)).collect();
     parts.extend(cost_alone(map).iter().chain(&tried(map)).map(|text| wrapped(text, WIDTH)));
@@ -175,12 +175,12 @@ fn answer(map: &Map) -> Vec<String> {
         ];
     }
     let points = counted(map.cells().count() as u32, "point");
-    let sentence = |verdict: Verdict, verb: &str, most: &str| {
+    let sentence = |verdict: Verdict, opening: &str, most: &str| {
         let count = map.judged(verdict).count();
         let (row, cell) = largest(map, verdict)?;
         let [low, high] = [cell.range.0, cell.range.1].map(signed_percent);
         Some(format!(
-            "It {verb} in {count} of {points}. The {most} is {}, for {} (on a real server, {low} to {high}).",
+            "{opening} in {count} of {points}. The {most} is {}, for {} (on a real server, {low} to {high}).",
             signed_percent(cell.gain),
             place(row, cell)
         ))
@@ -203,9 +203,9 @@ fn answer(map: &Map) -> Vec<String> {
         format!("It has no sure loss in the {judged} that ran the changed code.{unjudged}{hidden}")
     };
     vec![
-        sentence(Verdict::Faster, "wins", "best")
-            .unwrap_or(format!("It wins in none of {points}.")),
-        sentence(Verdict::Slower, "loses", "worst regression").unwrap_or_else(unseen),
+        sentence(Verdict::Faster, "The patch wins", "best")
+            .unwrap_or(format!("The patch wins in none of {points}.")),
+        sentence(Verdict::Slower, "It loses", "worst regression").unwrap_or_else(unseen),
     ]
 }
 

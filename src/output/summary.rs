@@ -1,6 +1,6 @@
 //! The results as text for the terminal.
 
-use pgcurve_experiment::base::numbers::{grouped, signed_percent, significant};
+use pgcurve_experiment::base::numbers::{grouped, listed, signed_percent, significant};
 use pgcurve_experiment::base::statistics::median;
 use pgcurve_experiment::base::text_table::TextTable;
 use pgcurve_experiment::results::comparison::{Comparison, Gain};
@@ -209,7 +209,7 @@ pub(super) fn experiment_tables(why: &Explanation) -> Vec<(String, TextTable)> {
                 grouped(tps / (1.0 + gain))
             )
         } else {
-            format!("Made free as well as {}:", earlier.join(" and "))
+            format!("Made free as well as {}:", listed(&earlier))
         };
         let mut table =
             TextTable::new(&["gain", "tps", "what"], round.trials.iter().map(row), 0..2);

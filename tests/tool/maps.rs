@@ -40,7 +40,9 @@ fn a_scenario_s_own_title_is_kept_though_it_names_the_machine() {
     desk.write("s.ron", r#"(format: 1, title: "Mine on milan-2", machine: "milan-2")"#);
     let grid = "--machine milan-2 --clients 1 --workload select-only --set transactions=50";
     assert!(desk.succeed(&format!("map s.ron {grid} --patch cpu_factor=2")).contains("Mine on"));
-    assert!(desk.succeed(&format!("map {grid} --patch cpu_factor=2")).starts_with("cpu_factor=2"));
+    let untitled = desk.succeed(&format!("map {grid} --patch cpu_factor=2"));
+    let [verdict, title, ..] = untitled.split("\n\n").collect::<Vec<_>>()[..] else { panic!() };
+    assert!(verdict.starts_with("The patch wins in none") && title.starts_with("cpu_factor=2"));
 }
 
 #[test]

@@ -1,5 +1,7 @@
 //! Numbers as people read them.
 
+use std::borrow::Borrow;
+
 /// `218,749`, and two decimals for a rate under 100.
 pub fn grouped(value: f64) -> String {
     if value < 100.0 && value.fract() != 0.0 {
@@ -16,9 +18,11 @@ pub fn counted(count: u32, unit: &str) -> String {
 }
 
 /// `a`, `a and b`, or `a, b and c`.
-pub fn listed(names: &[&str]) -> String {
+pub fn listed(names: &[impl Borrow<str>]) -> String {
     match names {
-        [earlier @ .., last] if !earlier.is_empty() => format!("{} and {last}", earlier.join(", ")),
+        [earlier @ .., last] if !earlier.is_empty() => {
+            format!("{} and {}", earlier.join(", "), last.borrow())
+        }
         _ => names.concat(),
     }
 }

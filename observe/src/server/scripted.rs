@@ -139,7 +139,7 @@ fn remarks_on(script: &Script, paths: &[Path], is_guessed: bool) -> Vec<String> 
     let Script { name, unfollowed, unset, .. } = script;
     let unset = Vec::from_iter(unset.iter().map(String::as_str));
     let remarks = [
-        (!unfollowed.is_empty()).then(|| format!("{} is not followed.", unfollowed.join(" and "))),
+        (!unfollowed.is_empty()).then(|| format!("{} is not followed.", listed(unfollowed))),
         (!unset.is_empty()).then(|| format!("nothing sets {}. Check the spelling: pgbench would need it as -D.", listed(&unset))),
         is_guessed.then(|| "a value comes from \\gset, or from a variable that the script does not set. An \\if or \\elif that tests it is always taken. If that branch is rare, write its chance with random().".to_owned()),
         (paths.iter().map(|it| it.share).sum::<f64>() < 0.999)

@@ -44,6 +44,8 @@ const PLOT_LEFT: f64 = 150.0;
 const PLOT_TOP: f64 = 152.0;
 const LEGEND_WIDTH_MAX: f64 = 330.0;
 const LABEL_GAP: f64 = 8.0;
+/// How far a label may reach past the end of the x axis.
+pub(super) const LABEL_OVERHANG: f64 = 30.0;
 const GUIDE_LABEL_HEIGHT: f64 = 26.0;
 const MARKER_RADIUS: f64 = 7.0;
 /// Of all bands together, so that those which overlap do not hide the lines.
@@ -168,6 +170,7 @@ impl<B: DrawingBackend> Canvas<'_, B> {
         for (tick, label) in &x.ticks {
             let (across, width) = (self.at(*tick, 0.0).0, text_width(label, LABEL_SIZE));
             self.pen.line(&[(across, bottom), (across, bottom + 6.0)], GREY, 1.0)?;
+            let across = across.min(right + LABEL_OVERHANG - width / 2.0);
             if (across - last_label.0).abs() > (width + last_label.1) / 2.0 + LABEL_GAP {
                 self.pen.text(label, (across, bottom + 22.0), LABEL_SIZE, INK, HPos::Center)?;
                 last_label = (across, width);

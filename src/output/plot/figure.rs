@@ -5,12 +5,13 @@ use std::io;
 use pgcurve_experiment::base::numbers::{grouped, signed_percent};
 use plotters::prelude::DrawingBackend;
 
-use super::draw::{Canvas, Frame};
+use super::draw::{Canvas, Frame, LABEL_OVERHANG};
 use super::pen::{Pen, Picture};
 use super::{Chart, Dot};
 
 const WIDTH: u32 = 680;
-const FRAME: Frame = Frame { left: 118.0, top: 50.0, right: 650.0, bottom: 390.0 };
+const FRAME: Frame =
+    Frame { left: 118.0, top: 50.0, right: WIDTH as f64 - LABEL_OVERHANG, bottom: 390.0 };
 const LEGEND_TOP: f64 = 480.0;
 const LEGEND_SPACING: f64 = 28.0;
 

@@ -13,7 +13,8 @@ use crate::output::map::brief;
 
 const LEFT: f64 = 200.0;
 const TOP: f64 = 220.0;
-const BOTTOM: f64 = 590.0;
+/// Of all rows together, and of one.
+const HEIGHT_MAX: (f64, f64) = (370.0, 74.0);
 const GAP: f64 = 16.0;
 const WINS: RGBColor = RGBColor(0x00, 0x72, 0xb2);
 const LOSES: RGBColor = RGBColor(0xd5, 0x5e, 0x00);
@@ -39,7 +40,17 @@ fn colours(cell: &Cell) -> (RGBColor, RGBColor) {
     (RGBColor(tint(full.0), tint(full.1), tint(full.2)), if strength > 0.65 { WHITE } else { INK })
 }
 
+impl HeatMap<'_> {
+    fn rows_height(&self) -> f64 {
+        (self.map.basis.machines.len() as f64 * HEIGHT_MAX.1).min(HEIGHT_MAX.0)
+    }
+}
+
 impl Picture for HeatMap<'_> {
+    fn size(&self) -> (u32, u32) {
+        (SIZE.0, SIZE.1 - (HEIGHT_MAX.0 - self.rows_height()) as u32)
+    }
+
     fn draw<B: DrawingBackend>(&self, pen: &Pen<B>) -> io::Result<()> {
         let basis = &self.map.basis;
         let [base, patch] = &basis.builds;
@@ -48,9 +59,9 @@ impl Picture for HeatMap<'_> {
             &basis.scenario.title,
             &format!("{patch}, against {base}"),
             &footnote_lines(&notes),
-            BOTTOM + 26.0,
+            TOP + self.rows_height() + 26.0,
         )?;
-        let height = (BOTTOM - TOP) / basis.machines.len() as f64;
+        let height = self.rows_height() / basis.machines.len() as f64;
         let panel = (f64::from(SIZE.0) - MARGIN + GAP - LEFT) / basis.workloads.len() as f64;
         let width = (panel - GAP) / basis.loads.len() as f64;
         let size = (width / 2.7).min(height * 0.8).min(26.0);

@@ -1,5 +1,6 @@
 //! What is worth making free, going by where a run's time went.
 
+use pgcurve_experiment::base::numbers::listed;
 use pgcurve_experiment::input::InputError;
 use pgcurve_experiment::results::explanation::{CPU, DEMAND};
 use pgcurve_experiment::results::{RUN_QUEUE, Results};
@@ -72,7 +73,7 @@ fn waiving(names: &[&str], description: String, nature: Nature, weight: f64) -> 
 pub(super) fn asked(names: &[String]) -> Option<Cause> {
     let names: Vec<&str> = names.iter().map(String::as_str).collect();
     (!names.is_empty())
-        .then(|| waiving(&names, format!("{}, as asked", names.join(" and ")), Nature::Asked, 0.0))
+        .then(|| waiving(&names, format!("{}, as asked", listed(&names)), Nature::Asked, 0.0))
 }
 
 /// A name that no run has met would be made free to no effect.

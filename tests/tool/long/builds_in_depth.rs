@@ -40,5 +40,5 @@ fn a_map_gives_a_setting_to_the_server() {
     let printed = desk.really_succeed(&format!(
         "map {load} --runs 5 --set transactions=30 --patch synchronous_commit=off"
     ));
-    assert!(printed.contains("It wins in 1 of 1"), "{printed}");
+    assert!(printed.contains("The patch wins in 1 of 1"), "{printed}");
 }

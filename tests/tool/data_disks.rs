@@ -55,6 +55,22 @@ fn evicted_pages_reach_the_disks_once_for_each_time_that_the_kernel_writes_them(
 }
 
 #[test]
+fn reads_queue_behind_a_checkpoint_s_pages_only_if_those_wait_for_its_fsync() {
+    let load = "--machine sata-raid-4 --workload tpcb-like --scale 2000 --runs 1 --clients 16 \
+                --set disk_read_us=20000 --set rate=60 --set seconds=200 --set warm_up=1";
+    let [kept, flushed] = ["0", "256kB"].map(|size| {
+        Desk::after(&format!(
+            "{load} --set checkpoint_timeout=30s --set checkpoint_flush_after={size}"
+        ))
+    });
+    let full_queue_ms = 1e3 * 128.0 / 700.0;
+    assert!(only(&flushed, "latency_p99_ms") < full_queue_ms);
+    assert!(only(&kept, "latency_p99_ms") > full_queue_ms);
+    let busy = only(&kept, "data_disks_busy") / only(&flushed, "data_disks_busy");
+    assert_within("the disks' work", busy, 0.9..=1.1);
+}
+
+#[test]
 fn an_unlogged_table_writes_no_wal_waits_for_no_flush_and_is_in_no_checkpoint() {
     let run = |logged: bool| {
         let desk = Desk::new();

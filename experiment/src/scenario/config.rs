@@ -6,7 +6,7 @@ use crate::input::conf::{AUTO_CONF, Conf, Given};
 use crate::input::{InputError, Scalar};
 
 /// The model has these under PostgreSQL's own names.
-pub(crate) const MODELLED: [&str; 34] = [
+pub(crate) const MODELLED: [&str; 35] = [
     "autovacuum",
     "autovacuum_naptime",
     "autovacuum_vacuum_scale_factor",
@@ -15,6 +15,7 @@ pub(crate) const MODELLED: [&str; 34] = [
     "bgwriter_lru_maxpages",
     "bgwriter_lru_multiplier",
     "checkpoint_completion_target",
+    "checkpoint_flush_after",
     "checkpoint_timeout",
     "commit_delay",
     "commit_siblings",

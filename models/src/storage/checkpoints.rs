@@ -7,6 +7,7 @@
 //! A run that has outlasted several cycles sees each checkpoint as the burst of writes that it is.
 
 use std::cell::Cell;
+use std::collections::VecDeque;
 use std::rc::Rc;
 
 use pgcurve_sim::{Computer, Reason, Time};
@@ -16,7 +17,7 @@ use super::buffers::strategy::{DATA_FILE_WRITE, PAGE_WRITE_US};
 use crate::base::draws::Draws;
 use crate::base::ids::PAGE_BYTES;
 use crate::base::mechanism::{Change, Condition, Mechanism, Need, Remedy, Worker};
-use crate::base::settings::SettingKind::{Duration, Memory, Number, Switch};
+use crate::base::settings::SettingKind::{Duration, Memory, Number, Pages, Switch};
 use crate::base::settings::{Setting, settings};
 use crate::process::Process;
 use crate::process::shmem::Setup;
@@ -30,6 +31,13 @@ settings! {
         "0",
         "The share of that time over which a checkpoint spreads its writes. The WAL written meanwhile \
          counts toward `max_wal_size`.",
+    );
+    CHECKPOINT_FLUSH_AFTER = Setting::new(
+        "checkpoint_flush_after",
+        Pages(256),
+        "0",
+        "With 0, a checkpoint's pages wait in the kernel's cache until they expire or its fsync \
+         sends them all. With any other size they go to the disks as they come.",
     );
     MAX_WAL_SIZE = Setting::new(
         "max_wal_size",
@@ -58,6 +66,7 @@ pub(crate) static MECHANISM: Mechanism = Mechanism::new("Buffers and WAL", SETTI
     .needs(&[(Need::Writes, SETTINGS)])
     .history(&[
         ("2007-06-28", &CHECKPOINT_COMPLETION_TARGET, "0.5"), // The day is from memory.
+        ("2016-03-10", &CHECKPOINT_FLUSH_AFTER, "256kB"),     // The day is from memory.
         ("2017-11-07", &WAL_OF_TWO_CHECKPOINTS, "off"),       // The day is from memory.
         ("2021-03-24", &CHECKPOINT_COMPLETION_TARGET, "0.9"), // The day is from memory.
     ])
@@ -92,6 +101,8 @@ pub(crate) struct Checkpoints {
     wal: Rc<Wal>,
     timeout_s: f64,
     completion_target: f64,
+    /// For how many naps the kernel keeps a checkpoint's pages, unless the fsync comes first.
+    naps_kept: usize,
     /// The WAL from one checkpoint to the next, at most.
     distance_bytes: f64,
     image_bytes: u64,
@@ -118,6 +129,10 @@ impl Checkpoints {
                 / (cycles_kept + settings.number(&CHECKPOINT_COMPLETION_TARGET)),
             timeout_s: settings.number(&CHECKPOINT_TIMEOUT),
             completion_target: settings.number(&CHECKPOINT_COMPLETION_TARGET),
+            naps_kept: match settings.number(&CHECKPOINT_FLUSH_AFTER) > 0.0 {
+                true => 0,
+                false => (KERNEL_KEEPS_S * 1e3 / NAP_MS) as usize,
+            },
             image_bytes: if settings.on(&FULL_PAGE_WRITES) { PAGE_BYTES } else { 0 },
             write_ns: settings.number(&PAGE_WRITE_US) * 1e3,
             writing: setup.computer.reason(DATA_FILE_WRITE),
@@ -204,12 +219,17 @@ pub(crate) async fn write_checkpoints(me: Process, checkpoints: Rc<Checkpoints>)
     // The first burst is of an average cycle's pages, so that the disks get no holiday.
     let mut pages = (written as f64 * checkpoints.cycle_s() / me.now().as_seconds()) as u64;
     checkpoints.are_bursts.set(true);
+    let mut in_cache = VecDeque::new();
     loop {
         let naps = (checkpoints.cycle_s() * 1e3 / NAP_MS).ceil().max(1.0);
         let busy_naps = (naps * checkpoints.completion_target).ceil().max(1.0) as u64;
         for naps_left in (0..naps as u64).map(|nap| busy_naps.saturating_sub(nap)) {
             let share = pages.checked_div(naps_left).unwrap_or(0);
-            (0..share).for_each(|_| me.computer().dirty_page());
+            in_cache.push_back(share);
+            // The fsync follows the last page.
+            let kept = if naps_left > 1 { checkpoints.naps_kept } else { 0 };
+            let sent: u64 = in_cache.drain(..in_cache.len().saturating_sub(kept)).sum();
+            (0..sent).for_each(|_| me.computer().dirty_page());
             checkpoints.hand_over(&me, share);
             pages -= share;
             me.sleep(nap, napping).await;

@@ -48,8 +48,9 @@ count: $(RELEASES)
 	$(LAB) count --out target/count
 
 # After a change to the model, and before `pins` and `reports`. SHARD=I/N shares it among machines.
+# STUDY=NAME finds only the values of a study that bears on no other.
 fit:
-	$(LAB) fit --out target/fit $(if $(SHARD),--shard $(SHARD))
+	$(LAB) fit --out target/fit $(if $(SHARD),--shard $(SHARD)) $(if $(STUDY),--study $(STUDY))
 	cp target/fit/fitted.ron scenarios/fitted.ron
 
 # After a deliberate change to the model. It shows what has changed by failing once.

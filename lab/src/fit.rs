@@ -15,12 +15,12 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use pgcurve_experiment::base::linear::{Matrix, dot};
 use pgcurve_experiment::base::terminal;
-use pgcurve_experiment::machines::fitted::{CostSet, Values};
+use pgcurve_experiment::machines::fitted::{CostSet, Fitted, Values};
 use pgcurve_experiment::plan::Plan;
 use pgcurve_experiment::solving::{Row, Solution};
 
 pub use runs::Runs;
-pub use summary::Summary;
+pub use summary::{Summary, file_text};
 
 use crate::Failure;
 use library::{Library, Spot};
@@ -58,11 +58,7 @@ struct State {
 /// Finds the slopes `rounds` times, and steps along them.
 pub fn fit(plan: &Plan, start: &CostSet, rounds: u32, runs: Runs) -> Result<Summary, Failure> {
     let start = &CostSet { machines: BTreeMap::new(), curves: BTreeMap::new(), ..start.clone() };
-    let library = Library::load(plan, start, &Values::new())?;
-    let own = OwnValue::all(plan, &library)?;
-    let targets = Target::all(plan, &library, &own)?;
-    let joint =
-        Joint { plan, unknowns: Unknowns::new(plan, &targets)?, library, own, targets, runs };
+    let joint = Joint::new(plan, start, runs)?;
     let mut state = joint.simulate(joint.unknowns.shifts_of(start), start)?;
     let mut slopes = vec![vec![0.0; joint.unknowns.count()]; joint.targets.len()];
     for round in 1..=rounds {
@@ -83,6 +79,34 @@ pub fn fit(plan: &Plan, start: &CostSet, rounds: u32, runs: Runs) -> Result<Summ
         }
     }
     joint.sum_up(state, &slopes)
+}
+
+/// Finds anew only the own values of a study on which no shared cost depends.
+pub fn refit_study(plan: &Plan, study: &str, last: &Fitted, runs: Runs) -> Result<Fitted, Failure> {
+    let joint = Joint::new(plan, &last.all, runs)?;
+    let place = joint.library.place_of(study)?;
+    let is_its = |own: &&OwnValue| own.anchor.curve.scenario == place;
+    if !plan.others.iter().any(|it| it == study) || joint.own_in_use().any(|own| is_its(&own)) {
+        return Err(format!("shared costs or ranges depend on {study}, so fit them all").into());
+    }
+    let mut fitted = last.clone();
+    for own in joint.own.iter().filter(is_its) {
+        let family = joint.library.variant(own.anchor.curve).family();
+        let blind = family.and_then(|family| fitted.blind.get_mut(family));
+        for costs in blind.into_iter().chain([&mut fitted.all]) {
+            joint.calibrate([own].into_iter(), costs)?;
+        }
+    }
+    Ok(fitted)
+}
+
+impl<'a> Joint<'a> {
+    fn new(plan: &'a Plan, start: &CostSet, runs: Runs<'a>) -> Result<Joint<'a>, Failure> {
+        let library = Library::load(plan, start, &Values::new())?;
+        let own = OwnValue::all(plan, &library)?;
+        let targets = Target::all(plan, &library, &own)?;
+        Ok(Joint { plan, unknowns: Unknowns::new(plan, &targets)?, library, own, targets, runs })
+    }
 }
 
 impl Joint<'_> {
@@ -225,6 +249,15 @@ mod tests {
                 );
                 assert!(!is_anchor || FITTED.anchors.contains(&curve_key(study, &variant.name)));
             }
+        }
+    }
+
+    #[test]
+    fn a_study_that_bears_on_others_is_not_fitted_alone() {
+        let (plan, folder) = (Plan::built_in().unwrap(), tempfile::tempdir().unwrap());
+        for study in ["2016-clog-group", "2011-isolation", "2025-dell32-releases-sysbench"] {
+            let runs = Runs { runner: &Runner::within(folder.path()), shard: None };
+            assert!(refit_study(&plan, study, &FITTED, runs).is_err(), "{study}");
         }
     }
 

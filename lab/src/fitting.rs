@@ -24,6 +24,9 @@ pub struct Arguments {
     /// Start from the costs of the last fit, not from what was known beforehand
     #[arg(long)]
     warm: bool,
+    /// Keep the last fit, but for the values that this study has to itself
+    #[arg(long, value_name = "NAME", conflicts_with_all = ["warm", "rounds"])]
+    study: Option<String>,
     /// Share the runs with other commands that use the same folder
     #[arg(long, value_name = "I/N")]
     shard: Option<Shard>,
@@ -38,10 +41,14 @@ pub fn fit(arguments: &Arguments) -> Result<(), Failure> {
     let (plan, out) = (Plan::built_in()?, &arguments.out);
     let folder = Folder::prepare(out, &[COSTS, RESIDUALS])?;
     let runs = Runs { runner: &Runner::within(out), shard: arguments.shard };
+    if let Some(study) = &arguments.study {
+        let fitted = arguments.jobs.run(|| fit::refit_study(&plan, study, &FITTED, runs))?;
+        return Ok(folder.write(&[(COSTS, fit::file_text(&fitted).into_bytes())])?);
+    }
     let start = if arguments.warm { FITTED.all.clone() } else { CostSet::default() };
     let summary = arguments.jobs.run(|| fit::fit(&plan, &start, arguments.rounds, runs))?;
     let written = [
-        (COSTS, summary.file_text().into_bytes()),
+        (COSTS, fit::file_text(&summary.fitted).into_bytes()),
         (RESIDUALS, csv_of("set,study,target,simulated_over_measured", summary.residuals)?),
     ];
     folder.write(&written)?;

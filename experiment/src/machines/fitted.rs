@@ -17,7 +17,7 @@ pub static FITTED: LazyLock<Fitted> = LazyLock::new(|| {
 
 pub type Values = BTreeMap<String, f64>;
 
-#[derive(Serialize, Deserialize)]
+#[derive(Clone, Serialize, Deserialize)]
 pub struct Fitted {
     pub format: u32,
     pub evidence: BTreeMap<String, Evidence>,
@@ -31,7 +31,7 @@ pub struct Fitted {
 }
 
 /// How well a shared cost is known.
-#[derive(Serialize, Deserialize)]
+#[derive(Clone, Serialize, Deserialize)]
 pub struct Evidence {
     pub value: f64,
     /// It lies here nine times in ten.

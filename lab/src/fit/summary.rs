@@ -28,10 +28,8 @@ pub struct Summary {
     pub blind_median: f64,
 }
 
-impl Summary {
-    pub fn file_text(&self) -> String {
-        ron_file(&["Written by `make fit`. docs/accuracy.md explains it."], "", &self.fitted, 3)
-    }
+pub fn file_text(fitted: &Fitted) -> String {
+    ron_file(&["Written by `make fit`. docs/accuracy.md explains it."], "", fitted, 3)
 }
 
 impl Joint<'_> {

@@ -77,6 +77,13 @@ impl DataDisks {
         Time::seconds((self.clear_at_s - queue_s - now.as_seconds()).max(0.0))
     }
 
+    /// When the pages that are dirty now will have been written, if no reads come between.
+    pub fn written_at(&mut self, now: Time) -> Time {
+        self.catch_up(now);
+        let requests_end = self.under_way.iter().map(|end| end.0).fold(now, Time::max);
+        requests_end + Time::seconds(self.waiting as f64 * self.device.seconds_for(self.write_us))
+    }
+
     pub fn busy_seconds(&mut self, now: Time) -> f64 {
         self.catch_up(now);
         self.device.busy_seconds(now)
@@ -141,6 +148,15 @@ mod tests {
         // A fifth of a gigabyte is 26,214 pages, and 130 more have a request.
         let pause = pause_after_burst(&mut disks(1.0), 100.0, 30_000);
         assert!((pause - 3.656).abs() < 0.001, "{pause}");
+    }
+
+    #[test]
+    fn a_burst_is_written_in_the_time_that_its_pages_take() {
+        let mut disks = disks(64.0);
+        assert_eq!(disks.written_at(Time::seconds(100.0)), Time::seconds(100.0));
+        pause_after_burst(&mut disks, 100.0, 3000);
+        let written_s = disks.written_at(Time::seconds(101.0)).as_seconds();
+        assert!((102.9..103.1).contains(&written_s), "{written_s}");
     }
 
     #[test]

@@ -327,6 +327,10 @@ costs! {
     log_iops = 0.0 in 0.0..=100000.0 of 0.0..=1e9,
         "The most flushes a second that the log device is allowed, as under a cgroup's limit. 0 is any.",
         Assumed("");
+    log_behind_data = 0.0 in 0.0..=1.0 of 0.0..=1.0,
+        "1 if a flush of the log first waits for all pages that are on their way to the data disks, \
+         as on an ext3 file system that holds both.",
+        Assumed("");
     disk_read_us = 100.0 in 15.0..=600.0 of 0.0..=1e7,
         "Reading one page from the data disks.",
         Assumed("a server SSD");

@@ -18,7 +18,7 @@ fn in_the_studies_freeing_a_patch_s_locks_gains_no_less_than_the_patch() {
         ),
         ("2011-pgxact --clients 32", "2011-11-23", "--set pgxact=on", "ProcArrayLock"),
         (
-            "2016-cached-snapshot --clients 64 --set transactions=1500",
+            "2016-cached-snapshot --clients 64 --set transactions=12000",
             "2016-03-01",
             "--set cached_snapshot=on",
             "ProcArrayLock",
@@ -53,7 +53,7 @@ fn in_the_studies_freeing_a_patch_s_locks_gains_no_less_than_the_patch() {
 #[test]
 #[ignore = "takes minutes: see `make test-long`"]
 fn the_larger_fast_path_gains_as_much_as_a_free_lock_manager() {
-    let study = "2024-xeon-partition-join --clients 32 --protocol prepared --set partitions=10 --set run_length=0.1";
+    let study = "2024-xeon-partition-join --clients 32 --protocol prepared --set partitions=10 --set run_length=6";
     let (gain, foretold) = gains(study, "2024-01-19", "--set fast_path_groups=on", "LockMgrLock");
     assert_within(study, (1.0 + gain) / (1.0 + foretold), 0.98..=1.005);
 }

@@ -15,7 +15,9 @@ impl Kernel {
             Io::Read => data.read(self.now),
             Io::Write => data.write(self.now),
             Io::Flush(bytes) => {
-                let start = log_throttle.admit(self.now, costs.log_iops);
+                let ready =
+                    if costs.log_behind_data > 0.0 { data.written_at(self.now) } else { self.now };
+                let start = log_throttle.admit(ready, costs.log_iops);
                 log.submit(start, costs.log_flush_us + bytes as f64 / costs.log_mb_per_s)
             }
         }

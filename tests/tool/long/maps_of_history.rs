@@ -14,8 +14,9 @@ fn the_group_clog_update_wins_only_for_writes_at_many_clients() {
     let wins = wins("--postgres 10 --set clog_buffers=128 --patch group_clog_update=on");
     assert!(wins.iter().any(|cell| cell["machine"] == "westmere-64"));
     for cell in wins {
-        // The second is simple-update, which the map's search adds.
-        let is_of_writes = ["writes", "CLOG"].contains(&cell["workload"].as_str());
+        // The map's search adds simple-update under several names.
+        let is_of_writes =
+            cell["workload"] == "writes" || cell["command"].contains("--workload simple-update");
         assert!(is_of_writes && number(&cell, "clients") >= 64.0, "{cell:?}");
     }
 }

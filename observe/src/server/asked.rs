@@ -43,13 +43,20 @@ pub(super) fn choices(
             ));
         }
     }
+    let commits = count_of(mix, writes);
+    if commits == 0.0 || choices.iter().any(|it| it.key == SYNCHRONOUS_COMMIT) {
+        return choices;
+    }
     // A connection's own options show nowhere else. One flush serves each session once at most.
-    let served_max = period.syncs.map(|syncs| syncs * f64::from(sessions));
-    if served_max.is_some_and(|most| count_of(mix, writes) > 2.0 * most)
-        && choices.iter().all(|it| it.key != SYNCHRONOUS_COMMIT)
-    {
-        let origin = "there were too few flushes for the commits to have waited".to_owned();
-        choices.push(Choice { key: SYNCHRONOUS_COMMIT, value: "off".to_owned(), origin });
+    match period.syncs {
+        Some(syncs) if commits > 2.0 * syncs * f64::from(sessions) => {
+            let origin = "there were too few flushes for the commits to have waited".to_owned();
+            choices.push(Choice { key: SYNCHRONOUS_COMMIT, value: "off".to_owned(), origin });
+        }
+        None if !period.entries.is_empty() => remarks.push(format!(
+            "Nothing counts the flushes, which takes pg_stat_wal of release 14 or later. If your connections turn {SYNCHRONOUS_COMMIT} off in their own options, give --set {SYNCHRONOUS_COMMIT}=off."
+        )),
+        _ => {}
     }
     choices
 }

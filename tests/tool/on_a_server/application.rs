@@ -107,7 +107,11 @@ fn what_a_connection_s_options_hide_shows_in_the_flushes_and_the_rollbacks() {
     let client = format!("PGOPTIONS='{options}' timeout 5 psql -Xq -U app -f load.sql 2>/dev/null");
     let load = format!("{client} & {client}; wait");
     let (report, variant) = imported(&desk, "", &load, 4);
-    assert_eq!(variant["settings"]["synchronous_commit"], "off", "{report}");
+    if ["PostgreSQL 12 ", "PostgreSQL 13 "].iter().any(|release| report.starts_with(release)) {
+        assert!(report.contains("Nothing counts the flushes"), "{report}");
+    } else {
+        assert_eq!(variant["settings"]["synchronous_commit"], "off", "{report}");
+    }
     assert!(report.contains("transactions roll back"), "{report}");
     let heaviest = &variant["workload"]["transactions"][0];
     assert_eq!(heaviest["statements"].as_array().unwrap().len(), 4, "{report}");

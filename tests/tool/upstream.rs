@@ -97,3 +97,11 @@ fn a_rate_that_is_not_held_is_flagged() {
     };
     assert_eq!([1000, 1_000_000].map(flags), [false, true]);
 }
+
+#[test]
+fn snapshots_by_commit_sequence_number_run_on_releases_without_banks() {
+    let desk = Desk::after(
+        "--postgres 9.1,16 --workload tpcb-like --set csn_snapshots=on --clients 4 --runs 1 --set transactions=200",
+    );
+    assert!(desk.tps("9.1", 4) > 0.0 && desk.tps("16", 4) > 0.0);
+}

@@ -170,7 +170,7 @@ impl Slru {
             io_lock,
         };
         let locks = match bank_count {
-            1 => vec![lwlocks.main(kind.lock)],
+            1 if kind.lock.main_array_place.is_some() => vec![lwlocks.main(kind.lock)],
             _ => lwlocks.array(bank_count, kind.lock),
         };
         let bank = |(lock, index): (LwLock, u64)| Bank {

@@ -60,7 +60,8 @@ impl Stage {
         let mode = if settings.is(&STEP_BY_STEP, "on") { Mode::StepByStep } else { Mode::Watched };
         let (costs, mut orders) = (machine.costs(), self.system.setup.replay.orders.borrow_mut());
         orders.set_mode(mode, costs.instruction_ns / costs.core_speed)?;
-        self.system.setup.report.have_all_connected.set(true);
+        self.system.pair_up();
+        self.system.setup.report.release_clients(&self.system.setup.computer);
         Ok(())
     }
 

@@ -54,8 +54,14 @@ pub struct Listener {
 pub struct End {
     pub incoming: Rc<Stream>,
     pub outgoing: Rc<Stream>,
-    /// On the server's side of a connection: the role of its backend.
-    pub backend: Option<Role>,
+    /// On the server's side of a connection.
+    pub caller: Option<Caller>,
+}
+
+#[derive(Clone, Copy)]
+pub struct Caller {
+    pub thread: TaskId,
+    pub role_of_backend: Role,
 }
 
 /// One direction.

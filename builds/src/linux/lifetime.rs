@@ -2,7 +2,6 @@
 
 use pgcurve_sim::Reason;
 
-use super::descriptors::Object;
 use super::futex::Sleeper;
 use super::system::{Newborn, Role};
 use super::thread::Thread;
@@ -41,14 +40,11 @@ impl Thread {
         channel.next_stop()?;
         let mut registers = self.registers.clone();
         registers.set_accumulator(0);
-        let role = self.process.descriptors.borrow().values().find_map(|it| match &it.object {
-            Object::End(end) => end.backend,
-            _ => None,
-        });
+        let role = self.process.caller().map_or(Role::Worker, |it| it.role_of_backend);
         self.cpu.compute_in_kernel(Reason::KERNEL, self.system.setup.fork_ns.0);
         Ok(self
             .system
-            .add_process(role.unwrap_or(Role::Worker), Some(&self.process), channel, registers)
+            .add_process(role, Some(&self.process), channel, registers)
             .into())
     }
 

@@ -1,22 +1,20 @@
 //! pgbench's log of its transactions, which is how a run is measured.
 
-use std::cell::Cell;
+use std::cell::{Cell, RefCell};
 
 use pgcurve_models::{Ending, Meter};
-use pgcurve_sim::Time;
+use pgcurve_sim::{Computer, TaskId, Time};
 
 use super::thread::Thread;
 use crate::subject::Fault;
-
-const NAP_US: f64 = 100.0;
 
 pub struct Report {
     pub meter: Meter,
     kinds: usize,
     /// Transactions so far, with those that failed.
     pub ended: Cell<u64>,
-    /// Until then, each thread waits after its first transaction, so that none runs on while the others connect.
-    pub have_all_connected: Cell<bool>,
+    /// Until all have connected, the threads that wait after their first transaction.
+    held: RefCell<Option<Vec<TaskId>>>,
 }
 
 impl Report {
@@ -25,8 +23,13 @@ impl Report {
             meter: Meter::new(vec![true; kinds]),
             kinds,
             ended: Cell::new(0),
-            have_all_connected: Cell::new(false),
+            held: RefCell::new(Some(Vec::new())),
         }
+    }
+
+    /// All at once, or the first would find idle CPUs and leave their backends.
+    pub fn release_clients(&self, computer: &Computer) {
+        self.held.take().into_iter().flatten().for_each(|thread| computer.rouse(thread));
     }
 
     /// A line has the client, the transaction's number, its microseconds or how it failed, and its script.
@@ -51,8 +54,9 @@ impl Thread {
             report.ended.update(|count| count + 1);
         }
         self.system.note_progress();
-        while !report.have_all_connected.get() {
-            self.cpu.sleep(Time::us(NAP_US), self.reason_or("Connecting")).await;
+        let is_held = report.held.borrow_mut().as_mut().map(|held| held.push(self.cpu.id()));
+        if is_held.is_some() {
+            self.cpu.doze(&[], None, self.reason_or("Connecting")).await;
         }
         Ok(())
     }

@@ -5,7 +5,7 @@ use std::rc::Rc;
 use libc::{AF_INET, AF_UNIX, POLLIN, SOCK_DGRAM, SOCK_STREAM};
 use pgcurve_sim::Transport;
 
-use super::descriptors::{Descriptor, End, Listener, Object, Stream};
+use super::descriptors::{Caller, Descriptor, End, Listener, Object, Stream};
 use super::system::Role;
 use super::thread::Thread;
 use super::{Outcome, fail};
@@ -26,7 +26,7 @@ impl Thread {
                 let carrier = Some(self.cpu.computer().socket(Transport::Loopback));
                 let stream =
                     Rc::new(Stream { carrier, is_of_datagrams: true, ..Stream::default() });
-                let end = End { incoming: stream.clone(), outgoing: stream, backend: None };
+                let end = End { incoming: stream.clone(), outgoing: stream, caller: None };
                 self.install(Object::End(Rc::new(end)), kind)
             }
             _ => fail(libc::EAFNOSUPPORT),
@@ -62,17 +62,15 @@ impl Thread {
         let carrier = || Some(self.cpu.computer().socket(self.system.setup.transport));
         let [there, back] =
             [(); 2].map(|()| Rc::new(Stream { carrier: carrier(), ..Stream::default() }));
-        let backend = Some(if self.process.role == Role::Client {
-            Role::Backend
-        } else {
-            Role::OtherBackend
-        });
-        let servers = End { incoming: there.clone(), outgoing: back.clone(), backend };
+        let role_of_backend =
+            if self.process.role == Role::Client { Role::Backend } else { Role::OtherBackend };
+        let caller = Some(Caller { thread: self.cpu.id(), role_of_backend });
+        let servers = End { incoming: there.clone(), outgoing: back.clone(), caller };
         listener.pending.borrow_mut().push_back(Rc::new(servers));
         listener.watchers.rouse(&self.cpu);
         self.put(
             number,
-            Object::End(Rc::new(End { incoming: back, outgoing: there, backend: None })),
+            Object::End(Rc::new(End { incoming: back, outgoing: there, caller: None })),
             is_nonblocking,
         );
         Ok(0)

@@ -7,7 +7,7 @@ use std::rc::Rc;
 
 use pgcurve_sim::{Computer, Placement, Simulation, Stream, TaskId, Time, Transport};
 
-use super::descriptors::{Descriptors, Listener};
+use super::descriptors::{Caller, Descriptors, Listener, Object};
 use super::files::FileCosts;
 use super::futex::{Key, Sleeper};
 use super::memory::Mappings;
@@ -61,6 +61,16 @@ pub(super) struct Process {
     pub has_threads: Cell<bool>,
     /// Children that have ended, each with its status.
     pub zombies: RefCell<VecDeque<(u32, i32)>>,
+}
+
+impl Process {
+    /// Who has made the connection that it holds.
+    pub fn caller(&self) -> Option<Caller> {
+        self.descriptors.borrow().values().find_map(|it| match &it.object {
+            Object::End(end) => end.caller,
+            _ => None,
+        })
+    }
 }
 
 /// A thread that the simulation has yet to be given.
@@ -180,6 +190,23 @@ impl System {
             simulation.spawn(role.name(), placement, |cpu| {
                 Thread::new(cpu, self.clone(), newborn).live()
             });
+        }
+    }
+
+    /// Spreads the backends, and puts each thread of pgbench beside its first. Linux comes to that over
+    /// seconds, and a run lasts for milliseconds.
+    pub fn pair_up(&self) {
+        let mut threads: BTreeMap<TaskId, Vec<TaskId>> = BTreeMap::new();
+        for process in self.processes.borrow().values().filter(|it| it.role == Role::Backend) {
+            if let (Some(caller), Some(backend)) = (process.caller(), process.sleeper.task.get()) {
+                threads.entry(caller.thread).or_default().push(backend);
+            }
+        }
+        let (threads, computer) = (Vec::from_iter(threads), &self.setup.computer);
+        for place in computer.starting_order(threads.len()) {
+            let (thread, backends) = &threads[place];
+            backends.iter().for_each(|&backend| computer.place_anew(backend, Placement::Spread));
+            computer.place_anew(*thread, Placement::Beside(backends[0]));
         }
     }
 

@@ -141,9 +141,8 @@ impl<'a> Wiring<'a> {
         let reconnects = reconnects(group, settings);
         let postmaster = reconnects.then(|| self.add_postmaster(&connections));
         let duty = if reconnects { Duty::OneTransactionEach } else { Duty::Queries };
-        let (cpus, work_ns) =
-            (self.setup.machine.topology().online_cpus(), settings.number(&CLIENT_US) * 1e3);
-        for thread in starting_order(&computer, threads, cpus) {
+        let work_ns = settings.number(&CLIENT_US) * 1e3;
+        for thread in computer.starting_order(threads) {
             let own = of_thread(thread).filter(|_| !is_pooled);
             let backends: Vec<TaskId> =
                 own.map(|it| self.serve(first + it, &connections[it], duty)).collect();
@@ -230,16 +229,4 @@ impl<'a> Wiring<'a> {
         self.host.pooler = Some(there);
         clients
     }
-}
-
-/// Threads that share a CPU start in random order. Otherwise the backends that run at one time
-/// would stay neighbours in the process array, which they are not after a while on a real server.
-fn starting_order(computer: &Computer, threads: usize, cpus: usize) -> Vec<usize> {
-    let (mut order, mut random): (Vec<usize>, _) =
-        ((0..threads).collect(), computer.stream("starting order", 0));
-    for place in cpus..order.len() {
-        let rounds_back = random.below((place / cpus) as u64 + 1) as usize;
-        order.swap(place, place - rounds_back * cpus);
-    }
-    order
 }

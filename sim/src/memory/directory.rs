@@ -52,6 +52,8 @@ pub(crate) struct Line {
     state: State,
     /// That core has written it since.
     changed: bool,
+    /// Any core has, since it came from memory.
+    has_been_written: bool,
     /// It costs nothing, for an experiment.
     pub is_waived: bool,
     /// The fields that were written since a core last took it over, and those that were used.
@@ -77,6 +79,13 @@ impl Line {
     #[inline(always)]
     pub fn is_widely_shared(&self) -> bool {
         self.state == State::Shared
+    }
+
+    /// How long its latest transfer keeps a link busy. Data that is only read streams through at
+    /// many times the rate, because its home has no directory to update.
+    #[inline(always)]
+    pub fn time_on_link(&self, transfer: &Transfer) -> Time {
+        if self.has_been_written { transfer.on_link } else { Time::ZERO }
     }
 
     /// Nobody may lead on a line while others spin on it.
@@ -161,6 +170,7 @@ impl Directory {
             home_cache,
             state: State::InMemory,
             changed: false,
+            has_been_written: false,
             is_waived: false,
             written: 0,
             used: 0,
@@ -257,7 +267,7 @@ impl Directory {
         }
         line.has_come_far = line.last_cache != seat.cache;
         (line.state, line.last_core, line.last_cache) = (next_state, seat.core, seat.cache);
-        line.changed = false;
+        line.has_been_written |= std::mem::take(&mut line.changed);
         if next_state == State::Modified {
             (line.written, line.used) = (0, 0);
         }
@@ -275,7 +285,7 @@ impl Directory {
     /// Drops the line from every cache.
     pub fn evict(&mut self, id: LineId) {
         let line = self.line_mut(id);
-        line.state = State::InMemory;
+        (line.state, line.changed, line.has_been_written) = (State::InMemory, false, false);
         if !line.has_spinners && !line.arbitration_due {
             (line.quiet_since, line.excludes) = (Time::ZERO, false);
         }

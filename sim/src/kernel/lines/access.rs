@@ -147,8 +147,9 @@ impl Kernel {
             let Fetched { line, transfer, origin } =
                 self.directory.fetch(word.line, task.seat, operation.writes(), at, &self.prices);
             let after_waiting = if at > task.clock { at + transfer.transit } else { at };
+            let on_link = line.time_on_link(transfer);
             let arrival = after_waiting.max(task.clock + transfer.latency)
-                + wait_for_link(&mut self.links_free_at, task.seat, transfer, self.now);
+                + wait_for_link(&mut self.links_free_at, task.seat, on_link, self.now);
             if operation.is_atomic() {
                 task.in_flight = (word.line, arrival + varied(self.prices.in_flight, arrival));
             }
@@ -275,15 +276,15 @@ fn varied(mean: Time, at: Time) -> Time {
 pub(super) fn wait_for_link(
     free_at: &mut [Time],
     seat: Seat,
-    transfer: &Transfer,
+    on_link: Time,
     now: Time,
 ) -> Time {
-    if transfer.on_link == Time::ZERO {
+    if on_link == Time::ZERO {
         return Time::ZERO;
     }
     let free_at = &mut free_at[usize::from(seat.socket)];
     let wait = free_at.since(now);
-    *free_at = now + wait + transfer.on_link;
+    *free_at = now + wait + on_link;
     wait
 }
 

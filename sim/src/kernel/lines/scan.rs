@@ -126,7 +126,8 @@ impl Kernel {
             self.directory.fetch(word.line, seat, false, at, &self.prices);
         // It really asks only after its earlier misses, and by then the queues have moved on.
         let delay = tally.missed_latency.scaled(self.prices.scan_share);
-        let on_link = wait_for_link(&mut self.links_free_at, seat, transfer, self.now).since(delay);
+        let on_link = line.time_on_link(transfer);
+        let on_link = wait_for_link(&mut self.links_free_at, seat, on_link, self.now).since(delay);
         let served = free_at + transfer.transit + on_link;
         (line.asked_at, line.free_at) = (at, served + transfer.tenure);
         let latency =

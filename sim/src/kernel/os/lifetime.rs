@@ -12,12 +12,7 @@ use crate::machine::Seat;
 
 impl Kernel {
     pub(crate) fn add_task(&mut self, kind: &'static str, placement: Placement) -> TaskId {
-        let cpu = match placement {
-            Placement::Spread => self.next_spread_cpu(),
-            Placement::Beside(other) => usize::from(self.task(other).seat.cpu),
-            Placement::Pinned(cpu) => cpu,
-            Placement::Remote => 0,
-        };
+        let cpu = self.first_cpu(placement);
         assert!(cpu < self.cpus.len(), "the machine has no CPU {cpu}");
         let seat = Seat::of(cpu, &self.machine.topology);
         let mut task = Task::new(self.ledger.group(kind), seat, self.now);

@@ -1,8 +1,9 @@
 //! Which CPU a process gets at its start, and when it wakes: Linux's `select_task_rq_fair`.
 
-use super::task::TaskId;
+use super::task::{TaskId, TaskState};
 use crate::base::time::Time;
 use crate::kernel::Kernel;
+use crate::kernel::computer::Computer;
 
 /// The first kernels to return a process to its idle CPU, and to see that a waker has many partners.
 const RETURNS_FROM_YEAR: f64 = 2013.0;
@@ -60,8 +61,41 @@ impl Flips {
     }
 }
 
+impl Computer {
+    /// The order in which to [spread](Placement::Spread) so many processes. Those that will share a CPU
+    /// come in random order, or the ones that run at one time would stay neighbours in every array,
+    /// which they are not after a while on a real server.
+    pub fn starting_order(&self, count: usize) -> Vec<usize> {
+        let cpus = self.kernel().machine.topology.online_cpus();
+        let (mut order, mut random) = (Vec::from_iter(0..count), self.stream("starting order", 0));
+        for place in cpus..count {
+            let rounds_back = random.below((place / cpus) as u64 + 1) as usize;
+            order.swap(place, place - rounds_back * cpus);
+        }
+        order
+    }
+
+    /// Places a process as if it were new, if it is asleep on this machine.
+    pub fn place_anew(&self, id: TaskId, placement: Placement) {
+        let kernel = &mut *self.kernel();
+        let cpu = kernel.first_cpu(placement);
+        if matches!(kernel.task(id).state, TaskState::Asleep(_)) && !kernel.task(id).remote {
+            kernel.move_to(id, cpu);
+        }
+    }
+}
+
 impl Kernel {
-    pub(crate) fn next_spread_cpu(&mut self) -> usize {
+    pub(super) fn first_cpu(&mut self, placement: Placement) -> usize {
+        match placement {
+            Placement::Spread => self.next_spread_cpu(),
+            Placement::Beside(other) => usize::from(self.task(other).seat.cpu),
+            Placement::Pinned(cpu) => cpu,
+            Placement::Remote => 0,
+        }
+    }
+
+    fn next_spread_cpu(&mut self) -> usize {
         loop {
             let cpu = self.spread_cpu(self.spread_count);
             self.spread_count += 1;

@@ -5,7 +5,24 @@ use super::socket::Socket;
 use super::task::{TaskId, TaskState};
 use crate::base::ledger::Reason;
 use crate::base::time::Time;
+use crate::kernel::Kernel;
+use crate::kernel::computer::Computer;
 use crate::kernel::cpu::Cpu;
+
+impl Computer {
+    /// Ends a process's [`Cpu::doze`], as an interrupt would.
+    pub fn rouse(&self, sleeper: TaskId) {
+        self.kernel().rouse(sleeper, Waker::Interrupt);
+    }
+}
+
+impl Kernel {
+    fn rouse(&mut self, sleeper: TaskId, waker: Waker) {
+        if matches!(self.task(sleeper).state, TaskState::Asleep(_)) {
+            self.wake(sleeper, waker);
+        }
+    }
+}
 
 impl Cpu {
     /// [`Cpu::enter_kernel`] for a call such as `poll`.
@@ -28,11 +45,8 @@ impl Cpu {
     /// Ends another process's [`Cpu::doze`], unless that has been woken already.
     pub fn rouse(&self, sleeper: TaskId) {
         let kernel = &mut *self.kernel();
-        if matches!(kernel.task(sleeper).state, TaskState::Asleep(_)) {
-            let is_remote = kernel.task(self.id).remote;
-            kernel
-                .wake(sleeper, if is_remote { Waker::Interrupt } else { Waker::Process(self.id) });
-        }
+        let is_remote = kernel.task(self.id).remote;
+        kernel.rouse(sleeper, if is_remote { Waker::Interrupt } else { Waker::Process(self.id) });
     }
 
     /// Takes the oldest message, if there is one. It must be the process's turn.

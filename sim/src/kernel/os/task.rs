@@ -18,7 +18,7 @@ use crate::memory::layout::{LineId, Word};
 use crate::memory::operation::Operation;
 
 /// A process.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub struct TaskId(pub(crate) u32);
 
 impl TaskId {

@@ -2,6 +2,7 @@
 
 mod contention;
 mod lines;
+mod prefetcher;
 mod profile;
 mod scans;
 mod spans;
@@ -20,7 +21,8 @@ pub use waits::{Wait, Waits};
 use crate::guest::{Channel, Kind, Mode, Orders, Record, Stop, WINDOW};
 use crate::subject::Fault;
 use contention::Contention;
-use lines::Lines;
+use lines::{Lines, Place};
+use prefetcher::Prefetcher;
 
 /// Where `PGShmemHeader` has the offset of the next allocation.
 const FREE_OFFSET_PLACE: u64 = 16;
@@ -78,9 +80,22 @@ pub struct Trail {
     cold_page: u64,
     atomic_line: Option<u64>,
     glanced_line: Option<u64>,
+    prefetcher: Prefetcher,
 }
 
 impl Trail {
+    /// Makes an access if it is a load of data that the prefetcher has foreseen, and says so.
+    fn loads_foreseen(&mut self, cpu: &Cpu, record: &Record, place: Place) -> bool {
+        let is_watched = record.kind == Kind::Load && place.is_data;
+        let last_at = is_watched
+            .then(|| self.prefetcher.foresees(record.offset / LINE_BYTES, cpu.now()))
+            .flatten();
+        let Some(last_at) = last_at else { return false };
+        cpu.load_foreseen(place.word, last_at);
+        self.prefetcher.note_arrival(cpu.now());
+        true
+    }
+
     pub fn of(process: u32, is_profiled: bool) -> Trail {
         Trail { process, is_profiled, ..Trail::default() }
     }
@@ -195,7 +210,9 @@ impl Replay {
         for load in loads {
             let place = self.lines.borrow_mut().place_of(load.offset, None);
             field = place.field;
-            scan.load(place.word).await;
+            if !trail.loads_foreseen(cpu, load, place) {
+                scan.load(place.word).await;
+            }
         }
         scan.finish(scans::mispredictions(loads) as f64 * cpu.branch_miss_cycles());
         self.note_stall(trail, &loads[loads.len() - 1], field, cpu.now().since(start));
@@ -256,6 +273,7 @@ impl Replay {
         }
         // The guest has the real values.
         match record.kind {
+            _ if trail.loads_foreseen(cpu, record, place) => {}
             Kind::Load
                 if !record.is_pointer && !trail.is_spinning && place.is_in_a_lock_table() =>
             {

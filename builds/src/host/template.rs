@@ -80,6 +80,11 @@ impl Template {
     }
 }
 
+fn has_a_vacuum(sql: &str) -> bool {
+    let mut first_words = sql.lines().filter_map(|line| line.split([' ', ';', '(']).next());
+    first_words.any(|word| word.eq_ignore_ascii_case("VACUUM"))
+}
+
 struct Loader<'a> {
     build: &'a Build,
     recipe: Recipe<'a>,
@@ -90,6 +95,8 @@ struct Loader<'a> {
 impl Loader<'_> {
     fn load(&self, init: Option<&Script>) -> Result<(), Fault> {
         let own = match init {
+            // Another vacuum would undo any history that it has left after its own.
+            Some(init) if has_a_vacuum(&init.text) => init.text.clone(),
             Some(init) => format!("{}\n;\nVACUUM ANALYZE;", init.text),
             None => self.recipe.ageing.concat(),
         };

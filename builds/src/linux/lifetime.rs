@@ -42,10 +42,7 @@ impl Thread {
         registers.set_accumulator(0);
         let role = self.process.caller().map_or(Role::Worker, |it| it.role_of_backend);
         self.cpu.compute_in_kernel(Reason::KERNEL, self.system.setup.fork_ns.0);
-        Ok(self
-            .system
-            .add_process(role, Some(&self.process), channel, registers)
-            .into())
+        Ok(self.system.add_process(role, Some(&self.process), channel, registers).into())
     }
 
     /// Valgrind never learns of it: the guest's one real thread takes each simulated one's registers in turn.

@@ -146,6 +146,7 @@ impl Thread {
 
     /// Each process is a group of its own.
     pub async fn kill(&self, id: u64, signal: u64) -> Outcome {
+        self.cpu.prepare_signal().await;
         let target = self.system.processes.borrow().get(&(id as i32).unsigned_abs()).cloned();
         match (target, signal as i32) {
             (None, _) => return fail(libc::ESRCH),

@@ -21,6 +21,8 @@ pub const BEYOND_MAIN_SEGMENT: u64 = 1 << 39;
 pub struct Place {
     pub word: Word,
     pub field: &'static str,
+    /// Its allocation is larger than the caches.
+    pub is_data: bool,
     /// If no cache has its line: its page, and the kilobytes of its allocation.
     pub cold_page: Option<(u64, f64)>,
 }
@@ -97,6 +99,7 @@ impl Lines {
         Place {
             word,
             field,
+            is_data,
             cold_page: is_cold.then_some((offset / PAGE_BYTES, bytes as f64 / 1024.0)),
         }
     }

@@ -235,7 +235,7 @@ costs! {
         "What waking a sleeper costs the waker, on the reference core.",
         Derived("Falsafi et al. 2016, 2700 cycles on a core of 0.4");
     futex_ns = 600.0 in 200.0..=2500.0 of 0.0..=1e6,
-        "What a semaphore adds to that: finding its page and its futex. On the reference core.",
+        "What a semaphore or a signal adds to that: finding its futex or its process. On the reference core.",
         Assumed("");
     semop_ns = 600.0 in 200.0..=1800.0 of 0.0..=1e6,
         "What a System V semaphore adds instead, to the wait as well: finding its set, checking the \

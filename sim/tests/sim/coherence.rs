@@ -201,3 +201,47 @@ fn loads_that_lead_nowhere_overlap_until_the_next_fence() {
     assert_eq!(time(true), 3.0 * miss_ns);
     assert!((miss_ns..1.5 * miss_ns).contains(&time(false)), "{}", time(false));
 }
+
+#[test]
+fn a_foreseen_miss_overlaps_with_its_neighbours_and_with_the_work_before_it() {
+    let stall_ns = |work_ns: f64| {
+        let mut costs = plain_costs();
+        (costs.memory_ns, costs.stream_overlap) = (100.0, 4.0);
+        let mut simulation = simulation(Topology::flat(1, 1), costs);
+        let word = simulation.computer().padded_word("word");
+        let ended = start(&mut simulation, Pinned(0), async move |cpu| {
+            let last_at = cpu.now();
+            cpu.compute(work_ns);
+            cpu.turn().await;
+            cpu.load_foreseen(word, last_at);
+        });
+        simulation.run().unwrap();
+        ended.get() - work_ns
+    };
+    assert_eq!([0.0, 10.0, 40.0].map(stall_ns), [25.0, 15.0, 0.0]);
+}
+
+#[test]
+fn only_lines_that_have_been_written_queue_for_a_link() {
+    let last_arrival_ns = |are_written: bool| {
+        let mut costs = plain_costs();
+        costs.link_ns = 1000.0;
+        let mut simulation = simulation(Topology::flat(2, 3), costs);
+        let words = [(); 3].map(|()| simulation.computer().padded_word("word"));
+        start(&mut simulation, Pinned(0), async move |cpu| {
+            for word in words {
+                _ = if are_written { cpu.fetch_add(word, 1).await } else { cpu.load(word).await };
+            }
+        });
+        simulation.run().unwrap();
+        let begins = simulation.computer().now().as_ns();
+        let ends = [0, 1, 2].map(|reader| {
+            start(&mut simulation, Pinned(3 + reader), async move |cpu| {
+                cpu.load(words[reader]).await;
+            })
+        });
+        simulation.run().unwrap();
+        ends.iter().map(|ended| ended.get() - begins).fold(0.0, f64::max)
+    };
+    assert_eq!(last_arrival_ns(true) - last_arrival_ns(false), 2000.0);
+}

@@ -273,12 +273,7 @@ fn varied(mean: Time, at: Time) -> Time {
 
 /// Books the links of the socket that a line enters. Returns how long it queues for them.
 #[inline(always)]
-pub(super) fn wait_for_link(
-    free_at: &mut [Time],
-    seat: Seat,
-    on_link: Time,
-    now: Time,
-) -> Time {
+pub(super) fn wait_for_link(free_at: &mut [Time], seat: Seat, on_link: Time, now: Time) -> Time {
     if on_link == Time::ZERO {
         return Time::ZERO;
     }

@@ -104,6 +104,18 @@ impl<'a> Scan<'a> {
     }
 }
 
+impl Cpu {
+    /// A load that the core's prefetcher has foreseen. A miss overlaps with those of its neighbours, and
+    /// with the work since the load of the last one. It must be the process's turn.
+    pub fn load_foreseen(&self, word: Word, last_at: Time) {
+        let work = self.now().since(last_at);
+        let (kernel, mut tally) = (&mut *self.kernel(), Tally::default());
+        kernel.scan_line(self.id, word, &mut tally);
+        let stall = tally.missed_latency.scaled(1.0 / kernel.machine.costs.stream_overlap);
+        kernel.task_mut(self.id).spend(Reason::STALL, stall.since(work));
+    }
+}
+
 impl Kernel {
     #[inline(always)]
     pub(super) fn scan_line(&mut self, id: TaskId, word: Word, tally: &mut Tally) {

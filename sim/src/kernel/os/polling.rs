@@ -32,6 +32,13 @@ impl Cpu {
         self.turn().await;
     }
 
+    /// The kernel's work on a signal, beyond the call and any wake-up. It ends on the process's turn.
+    pub async fn prepare_signal(&self) {
+        let cost_ns = self.kernel().prices.system.futex_ns;
+        self.kernel().work_in_kernel(self.id, cost_ns);
+        self.turn().await;
+    }
+
     /// Sleeps until a message reaches one of the sockets, the time is up, or it is
     /// [roused](Cpu::rouse). It must be the process's turn.
     pub async fn doze(&self, sockets: &[Socket], timeout: Option<Time>, reason: Reason) {

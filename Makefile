@@ -40,7 +40,7 @@ test-long: build $(CAPTURED)
 	$(ON_RELEASE) $(TEST) --tests -- --ignored long:: $(if $(and $(INITDB),$(VALGRIND)),,--skip builds_in_depth::)
 	for release in $(CAPTURED); do \
 	    PG_BIN=$(CURDIR)/$$release/bin $(ON_RELEASE) $(TEST) --test tool -- --ignored on_a_server:: \
-	        $(if $(PGBOUNCER),,--skip through_pgbouncer) || exit; \
+	        $(if $(VALGRIND),real_builds::the_balances) $(if $(PGBOUNCER),,--skip through_pgbouncer) || exit; \
 	done
 
 # After a change to the model's steps, and before `fit`.

@@ -21,7 +21,7 @@ pub use waits::{Wait, Waits};
 use crate::guest::{Channel, Kind, Mode, Orders, Record, Stop, WINDOW};
 use crate::subject::Fault;
 use contention::Contention;
-use lines::{Lines, Place};
+use lines::Lines;
 use prefetcher::Prefetcher;
 
 /// Where `PGShmemHeader` has the offset of the next allocation.
@@ -84,18 +84,6 @@ pub struct Trail {
 }
 
 impl Trail {
-    /// Makes an access if it is a load of data that the prefetcher has foreseen, and says so.
-    fn loads_foreseen(&mut self, cpu: &Cpu, record: &Record, place: Place) -> bool {
-        let is_watched = record.kind == Kind::Load && place.is_data;
-        let last_at = is_watched
-            .then(|| self.prefetcher.foresees(record.offset / LINE_BYTES, cpu.now()))
-            .flatten();
-        let Some(last_at) = last_at else { return false };
-        cpu.load_foreseen(place.word, last_at);
-        self.prefetcher.note_arrival(cpu.now());
-        true
-    }
-
     pub fn of(process: u32, is_profiled: bool) -> Trail {
         Trail { process, is_profiled, ..Trail::default() }
     }
@@ -155,7 +143,9 @@ impl Replay {
         let mut rest = &stop.records[..];
         while let [record, later @ ..] = rest {
             // The last record is not done yet, and must wait for its own turn.
-            if let Some(loads) = scans::at_start_of(&rest[..later.len()]) {
+            let loads = scans::at_start_of(&rest[..later.len()]);
+            if let Some(loads) = loads.filter(|_| !self.lines.borrow().is_in_a_page(record.offset))
+            {
                 self.scan(cpu, trail, loads).await;
                 rest = &rest[loads.len()..];
                 continue;
@@ -210,9 +200,7 @@ impl Replay {
         for load in loads {
             let place = self.lines.borrow_mut().place_of(load.offset, None);
             field = place.field;
-            if !trail.loads_foreseen(cpu, load, place) {
-                scan.load(place.word).await;
-            }
+            scan.load(place.word).await;
         }
         scan.finish(scans::mispredictions(loads) as f64 * cpu.branch_miss_cycles());
         self.note_stall(trail, &loads[loads.len() - 1], field, cpu.now().since(start));
@@ -273,7 +261,9 @@ impl Replay {
         }
         // The guest has the real values.
         match record.kind {
-            _ if trail.loads_foreseen(cpu, record, place) => {}
+            Kind::Load if place.is_in_a_page() => {
+                trail.prefetcher.load(cpu, place.word, record.offset / LINE_BYTES).await
+            }
             Kind::Load
                 if !record.is_pointer && !trail.is_spinning && place.is_in_a_lock_table() =>
             {

@@ -79,7 +79,7 @@ pub use storage::buffers::strategy::PAGE_WRITE_US;
 pub use storage::checkpoints::MAX_WAL_SIZE;
 pub use storage::tables::ROW_LOCKS;
 pub use sync::lwlock::LockCounts;
-pub use wal::{FLUSH_WAITS, FSYNC, WAL_WRITE_NS, WAL_WRITE_NS_PER_BYTE};
+pub use wal::{FLUSH_WAITS, FSYNC, SYNCHRONOUS_COMMIT, WAL_WRITE_NS, WAL_WRITE_NS_PER_BYTE};
 pub use workload::connection::{CLIENT_READ, Ending};
 pub use workload::naming::{
     Named, grows_with_scale, statements_of, statements_per_transaction, subjects_of,

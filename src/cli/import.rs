@@ -9,8 +9,9 @@ use pgcurve_experiment::base::files::ron_text;
 use pgcurve_experiment::base::terminal;
 use pgcurve_experiment::input::{InputError, Source};
 use pgcurve_experiment::scenario::config::Config;
-use pgcurve_experiment::scenario::{CLIENTS_MAX, IDLE_CLIENTS_MAX, Options, Scenario};
+use pgcurve_experiment::scenario::{CLIENTS_MAX, IDLE_CLIENTS_MAX, Options, Scenario, Variant};
 use pgcurve_experiment::sweep::Jobs;
+use pgcurve_models::{FSYNC, SYNCHRONOUS_COMMIT};
 use pgcurve_observe::server::{self, Evidence, Imported};
 
 use super::out::{cannot_write, prepare_file};
@@ -75,6 +76,7 @@ pub fn import(
     with_runner(jobs, folder.path(), |runner| {
         let mut matched = matching::calibrate(runner, &imported, &scenario, &given)?;
         imported.remarks.extend(guess_of_flush(&matched, &given));
+        imported.remarks.extend(doubt_of_commits(&imported, &matched.variant, &given));
         // The file does not exist yet, so only its folder can be resolved.
         let real_folder = folder.path().join(".").canonicalize()?;
         matched.variant.workload_path =
@@ -103,9 +105,18 @@ pub fn import(
 fn guess_of_flush(Matched { variant, choices, .. }: &Matched, given: &[String]) -> Option<String> {
     const KEY: &str = "log_flush_us";
     let is_known = given.iter().any(|key| key == KEY) || choices.iter().any(|it| it.key == KEY);
-    (!is_known && variant.lack_of(&pgcurve_models::FSYNC).is_none()).then(|| {
+    (!is_known && variant.lack_of(&FSYNC).is_none()).then(|| {
         let guess = variant.sheet.value(KEY);
         format!("Nothing tells the flush time, so it is the machine's {guess} us. Turn track_wal_io_timing on, or give --set {KEY}=N.")
+    })
+}
+
+fn doubt_of_commits(imported: &Imported, variant: &Variant, given: &[String]) -> Option<String> {
+    let key = SYNCHRONOUS_COMMIT.key;
+    let waits =
+        variant.lack_of(&SYNCHRONOUS_COMMIT).is_none() && variant.settings.on(&SYNCHRONOUS_COMMIT);
+    (imported.load.lacks_flushes && waits && !given.iter().any(|it| it == key)).then(|| {
+        format!("Nothing counts the flushes, which takes pg_stat_wal of release 14 or later. If your connections turn {key} off in their own options, give --set {key}=off.")
     })
 }
 

@@ -1,6 +1,7 @@
 //! The installed PostgreSQL, really run on the simulated machine.
 
 mod faults;
+mod meanings;
 
 use std::os::unix::fs::PermissionsExt;
 use std::path::PathBuf;

@@ -1,10 +1,10 @@
 //! A cluster with its data loaded. It is made once, natively, and each run takes a copy.
 
-use std::fs::{self, File};
+use std::fs::{self, File, Metadata};
 use std::io;
 use std::path::{Path, PathBuf};
 use std::process::{Child, Command, Stdio};
-use std::time::Duration;
+use std::time::{Duration, SystemTime};
 
 use super::{Scratch, Tools, cache, user};
 use crate::subject::{Build, Fault, Script, Subject};
@@ -21,6 +21,7 @@ const GUARD: &str =
     r#""$@" & server=$!; { cat <&3 >/dev/null; kill -INT $server; } & wait $server"#;
 const AGEING: &str = include_str!("ageing.sql");
 const AGEING_BY_WRITES: &str = include_str!("ageing_by_writes.sql");
+const TIDYING: &str = include_str!("tidying.sql");
 pub const SEGMENT_BYTES: u64 = 16 << 20;
 const SPARE_SEGMENTS: u64 = 256;
 
@@ -31,20 +32,25 @@ pub struct Template {
 /// All that decides what is loaded.
 #[derive(Hash)]
 struct Recipe<'a> {
-    init: Option<&'a str>,
+    has_pgbench_tables: bool,
+    sql: String,
+    stamps: Vec<(u64, SystemTime)>,
     scale: u64,
     partitions: u64,
     libraries: Option<&'a String>,
-    ageing: [&'a str; 2],
 }
 
 impl Template {
     pub fn get(subject: &Subject, scale: u64, partitions: u64) -> Result<Template, Fault> {
         let (Subject { build, load, settings, .. }, all) = (subject, cache::folder("data")?);
         let (init, libraries) = (load.init.as_ref(), settings.get("shared_preload_libraries"));
-        let ageing = [AGEING, if load.is_known_to_write() { AGEING_BY_WRITES } else { "" }];
-        let recipe =
-            Recipe { init: init.map(|it| &*it.text), scale, partitions, libraries, ageing };
+        let sql = match init {
+            Some(init) => format!("{}\n;\n{TIDYING}", init.text),
+            None if load.is_known_to_write() => [AGEING, AGEING_BY_WRITES].concat(),
+            None => AGEING.to_owned(),
+        };
+        let (has_pgbench_tables, stamps) = (init.is_none(), stamps_of_files_in(&sql));
+        let recipe = Recipe { has_pgbench_tables, sql, stamps, scale, partitions, libraries };
         let of_build = format!("{:016x}-", cache::hash_of(&build.folder));
         let current = format!("{of_build}{:016x}-", build.stamp);
         let folder = all.join(format!("{current}{:016x}", cache::hash_of(&recipe)));
@@ -80,9 +86,12 @@ impl Template {
     }
 }
 
-fn has_a_vacuum(sql: &str) -> bool {
-    let mut first_words = sql.lines().filter_map(|line| line.split([' ', ';', '(']).next());
-    first_words.any(|word| word.eq_ignore_ascii_case("VACUUM"))
+/// Of the files that SQL names by an absolute path, as it must to include or to copy them.
+fn stamps_of_files_in(sql: &str) -> Vec<(u64, SystemTime)> {
+    let is_separator = |c: char| c.is_whitespace() || c == ';';
+    let words = sql.split(is_separator).chain(sql.split('\''));
+    let files = words.filter(|word| word.starts_with('/')).flat_map(fs::metadata);
+    files.filter(Metadata::is_file).filter_map(|it| Some((it.len(), it.modified().ok()?))).collect()
 }
 
 struct Loader<'a> {
@@ -94,13 +103,7 @@ struct Loader<'a> {
 
 impl Loader<'_> {
     fn load(&self, init: Option<&Script>) -> Result<(), Fault> {
-        let own = match init {
-            // Another vacuum would undo any history that it has left after its own.
-            Some(init) if has_a_vacuum(&init.text) => init.text.clone(),
-            Some(init) => format!("{}\n;\nVACUUM ANALYZE;", init.text),
-            None => self.recipe.ageing.concat(),
-        };
-        fs::write(self.scratch.path.join("init.sql"), own)?;
+        fs::write(self.scratch.path.join("init.sql"), &self.recipe.sql)?;
         user::hand_over(&self.scratch.path.join("init.sql"))?;
         Tools::get()?.copy_module("seeding.so", &self.scratch.path)?;
         let log = File::create(self.scratch.path.join("log"))?;
@@ -159,8 +162,8 @@ impl Loader<'_> {
             }
             std::thread::sleep(Duration::from_millis(50));
         }
-        let Recipe { init, scale, partitions, .. } = self.recipe;
-        if init.is_none() {
+        let Recipe { has_pgbench_tables, scale, partitions, .. } = self.recipe;
+        if has_pgbench_tables {
             let mut pgbench = self.client("pgbench")?;
             pgbench.args(["-i", "-q", "-n", &format!("--scale={scale}")]);
             user::output_of(

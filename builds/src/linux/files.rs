@@ -12,6 +12,8 @@ use crate::subject::Fault;
 
 const PAGE_BYTES: u64 = 8192;
 const STANDARD_ERROR: u64 = 2;
+/// How the server's own words begin there, which may be anything.
+const NOTICES: [&str; 5] = ["DEBUG:", "LOG:", "INFO:", "NOTICE:", "WARNING:"];
 
 /// The kernel's work, on the reference core.
 pub struct FileCosts {
@@ -116,7 +118,7 @@ impl Thread {
         let is_complaint = number == STANDARD_ERROR && self.process.role.is_client();
         let text = if is_complaint { written()? } else { Vec::new() };
         let text = String::from_utf8_lossy(&text);
-        if text.contains("abort") {
+        if text.contains("abort") && !NOTICES.iter().any(|level| text.starts_with(level)) {
             let first = text.lines().next().unwrap_or_default();
             let cause = first.split_once("ERROR:").map_or(first, |it| it.1).trim();
             return Err(Fault::new(format!("gave up on a transaction: {cause}")));

@@ -13,6 +13,7 @@ use super::lasting;
 const LINES_KEPT: u64 = 1 << 18;
 const WORD_BYTES: u64 = 8;
 const PAGE_BYTES: u64 = 4096;
+const PAGES: &str = "Buffer Blocks";
 const UNNAMED: &str = "shared memory";
 /// Dynamic segments lie from here on.
 pub const BEYOND_MAIN_SEGMENT: u64 = 1 << 39;
@@ -21,13 +22,15 @@ pub const BEYOND_MAIN_SEGMENT: u64 = 1 << 39;
 pub struct Place {
     pub word: Word,
     pub field: &'static str,
-    /// Its allocation is larger than the caches.
-    pub is_data: bool,
     /// If no cache has its line: its page, and the kilobytes of its allocation.
     pub cold_page: Option<(u64, f64)>,
 }
 
 impl Place {
+    pub fn is_in_a_page(&self) -> bool {
+        self.field == PAGES
+    }
+
     /// There only pointers lead from entry to entry. Elsewhere any number may be an index.
     pub fn is_in_a_lock_table(&self) -> bool {
         self.field.ends_with(" hash")
@@ -66,6 +69,12 @@ impl Lines {
             .insert(place, Allocation { start, name: lasting(name), lines: FxHashMap::default() });
     }
 
+    /// Whether it lies in the page of a table or an index.
+    pub fn is_in_a_page(&self, offset: u64) -> bool {
+        self.allocations[self.allocations.partition_point(|it| it.start <= offset) - 1].name
+            == PAGES
+    }
+
     pub fn span_of(&self, name: &str) -> Option<Range<u64>> {
         let pair = self.allocations.windows(2).find(|pair| pair[0].name == name)?;
         Some(pair[0].start..pair[1].start)
@@ -99,7 +108,6 @@ impl Lines {
         Place {
             word,
             field,
-            is_data,
             cold_page: is_cold.then_some((offset / PAGE_BYTES, bytes as f64 / 1024.0)),
         }
     }

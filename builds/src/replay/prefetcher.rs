@@ -1,6 +1,6 @@
-//! Which lines of data a core asks for ahead of their use, because it has read their neighbours in a row.
+//! Which lines of a page a core asks for ahead of their use, because it has read their neighbours in a row.
 
-use pgcurve_sim::{LINE_BYTES, Time};
+use pgcurve_sim::{Cpu, LINE_BYTES, Time, Word};
 
 /// A prefetcher follows some streams at once, in either direction, and never beyond a small page.
 const STREAMS: usize = 8;
@@ -12,7 +12,7 @@ struct Stream {
     line: u64,
     /// The sign of its last step, or 0 before the first.
     direction: i64,
-    stepped_at: Time,
+    arrived_at: Option<Time>,
 }
 
 /// The stream that was last used comes last.
@@ -20,13 +20,17 @@ struct Stream {
 pub struct Prefetcher(Vec<Stream>);
 
 impl Prefetcher {
-    /// Notes when the latest load has ended.
-    pub fn note_arrival(&mut self, now: Time) {
-        self.0.last_mut().into_iter().for_each(|stream| stream.stepped_at = now);
+    pub async fn load(&mut self, cpu: &Cpu, word: Word, line: u64) {
+        let (stream, last_at) = self.follow(line);
+        match last_at {
+            Some(last_at) => cpu.load_foreseen(word, last_at),
+            None => _ = cpu.load(word).await,
+        }
+        stream.arrived_at.get_or_insert(cpu.now());
     }
 
-    /// Notes a load. If that is a further step in one direction, it returns when the last was made.
-    pub fn foresees(&mut self, line: u64, now: Time) -> Option<Time> {
+    /// The stream of a load and, if that is a further step in one direction, when its last line arrived.
+    fn follow(&mut self, line: u64) -> (&mut Stream, Option<Time>) {
         let is_near = |it: &Stream| {
             it.line / LINES_PER_PAGE == line / LINES_PER_PAGE
                 && it.line.abs_diff(line) <= STEP_LINES_MAX
@@ -37,8 +41,9 @@ impl Prefetcher {
         }
         let direction = last.map_or(0, |last| line.cmp(&last.line) as i64);
         let unmoved = last.filter(|_| direction == 0);
-        self.0.push(unmoved.unwrap_or(Stream { line, direction, stepped_at: now }));
-        last.filter(|last| direction != 0 && direction == last.direction).map(|it| it.stepped_at)
+        self.0.push(unmoved.unwrap_or(Stream { line, direction, arrived_at: None }));
+        let followed = last.filter(|last| direction != 0 && direction == last.direction);
+        (self.0.last_mut().expect("it was just added"), followed.and_then(|it| it.arrived_at))
     }
 }
 
@@ -48,11 +53,12 @@ mod tests {
 
     fn foreseen(lines: &[u64]) -> Vec<u64> {
         let mut prefetcher = Prefetcher::default();
-        lines
-            .iter()
-            .copied()
-            .filter(|&line| prefetcher.foresees(line, Time::ZERO).is_some())
-            .collect()
+        let is_foreseen = |&line: &u64| {
+            let (stream, last_at) = prefetcher.follow(line);
+            stream.arrived_at = Some(Time::ZERO);
+            last_at.is_some()
+        };
+        lines.iter().copied().filter(is_foreseen).collect()
     }
 
     #[test]

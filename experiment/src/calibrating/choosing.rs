@@ -129,9 +129,9 @@ impl<'a> Fit<'a> {
     /// A cost can show by itself and yet hide behind another, as a writer's CPU time does behind
     /// its flush. The model's own errors would then move it, so it returns to its start.
     fn take_back_least_told(&mut self) -> Result<Option<Unknown>, SweepError> {
-        let untold = (0..self.unknowns.len()).filter(|&place| !self.certainty(place).1);
-        let least = untold.max_by(|&a, &b| self.doubt_left(a).total_cmp(&self.doubt_left(b)));
-        let Some(place) = least.filter(|_| self.unknowns.len() > 1) else { return Ok(None) };
+        let doubts = (0..self.unknowns.len()).map(|place| (place, self.doubt_left(place)));
+        let untold = doubts.filter(|it| it.1 >= DOUBT_LEFT_MAX && self.unknowns.len() > 1);
+        let Some((place, _)) = untold.max_by(|a, b| a.1.total_cmp(&b.1)) else { return Ok(None) };
         self.shifts.remove(place);
         let unknown = self.unknowns.remove(place);
         self.residuals = self.residuals_with(&self.factors())?;

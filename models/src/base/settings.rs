@@ -352,7 +352,8 @@ impl Settings {
     }
 
     /// A choice is on unless it is `off`.
-    pub(crate) fn on(&self, setting: &Setting) -> bool {
+    /// Whether a switch or a choice is other than `off`.
+    pub fn on(&self, setting: &Setting) -> bool {
         match self.value(setting) {
             Value::Word(word) => word != "off",
             value => value == Value::Switch(true),

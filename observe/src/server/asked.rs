@@ -48,15 +48,9 @@ pub(super) fn choices(
         return choices;
     }
     // A connection's own options show nowhere else. One flush serves each session once at most.
-    match period.syncs {
-        Some(syncs) if commits > 2.0 * syncs * f64::from(sessions) => {
-            let origin = "there were too few flushes for the commits to have waited".to_owned();
-            choices.push(Choice { key: SYNCHRONOUS_COMMIT, value: "off".to_owned(), origin });
-        }
-        None if !period.entries.is_empty() => remarks.push(format!(
-            "Nothing counts the flushes, which takes pg_stat_wal of release 14 or later. If your connections turn {SYNCHRONOUS_COMMIT} off in their own options, give --set {SYNCHRONOUS_COMMIT}=off."
-        )),
-        _ => {}
+    if period.syncs.is_some_and(|syncs| commits > 2.0 * syncs * f64::from(sessions)) {
+        let origin = "there were too few flushes for the commits to have waited".to_owned();
+        choices.push(Choice { key: SYNCHRONOUS_COMMIT, value: "off".to_owned(), origin });
     }
     choices
 }

@@ -34,6 +34,8 @@ pub struct Load {
     pub client_cpu_us: Option<f64>,
     /// The same for the backends, with their time in the kernel.
     pub backend_cpu_us: Option<f64>,
+    /// The statistics have no count of flushes, which would show commits that do not wait.
+    pub lacks_flushes: bool,
     /// Whether any statement was sent with parameters, if that is known.
     has_parameters: Option<bool>,
 }
@@ -54,6 +56,7 @@ impl Load {
             waits: samples.map(Samples::by_event).unwrap_or_default(),
             are_samples_of_it: samples.is_some_and(|it| are_of(it, period)),
             polls: samples.map(|it| it.polls.clamp(1.0, 1e9)),
+            lacks_flushes: period.syncs.is_none() && !period.entries.is_empty(),
             has_parameters: evidence
                 .connections
                 .as_ref()

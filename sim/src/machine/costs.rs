@@ -108,7 +108,7 @@ costs! {
         "How long a queued write from another cache keeps a line busy, over its latency.",
         Derived("a test-and-set spinner costs about one transfer, MCTOP");
     stream_overlap = 5.0 in 3.0..=20.0 of 1.0..=64.0,
-        "Misses in flight at once when a scan reads lines that nobody has changed.",
+        "Misses in flight at once when a core reads along lines that nobody is changing.",
         Derived("4 to 20 for sequential reads from memory, MCTOP");
     store_overlap = 4.0 in 1.0..=10.0 of 1.0..=64.0,
         "Misses in flight at once among the stores that a core has buffered.",

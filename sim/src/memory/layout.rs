@@ -1,6 +1,7 @@
 //! Where variables lie. False sharing and padding follow from these addresses.
 
-use rustc_hash::FxHashMap;
+use indexmap::IndexSet;
+use rustc_hash::{FxBuildHasher, FxHashMap};
 
 /// The size of a cache line.
 pub const LINE_BYTES: u64 = 64;
@@ -56,8 +57,7 @@ pub(crate) struct Layout {
     lines: FxHashMap<u64, LineId>,
     /// The line of each variable and the number of its name, by slot. Millions share a few names.
     variables: Vec<(LineId, u32)>,
-    names: Vec<&'static str>,
-    numbers: FxHashMap<&'static str, u32>,
+    names: IndexSet<&'static str, FxBuildHasher>,
 }
 
 impl Layout {
@@ -92,11 +92,7 @@ impl Layout {
     }
 
     pub fn declare_on(&mut self, line: LineId, field: &'static str) -> Word {
-        let name = *self.numbers.entry(field).or_insert_with(|| {
-            self.names.push(field);
-            self.names.len() as u32 - 1
-        });
-        self.variables.push((line, name));
+        self.variables.push((line, self.names.insert_full(field).0 as u32));
         Word { line, slot: self.variables.len() as u32 - 1 }
     }
 }

@@ -26,7 +26,19 @@ impl Desk {
 fn a_crash_a_hang_or_another_program_ends_with_the_log_and_the_command() {
     let desk = Desk::for_builds();
     desk.write("init.sql", "CREATE FUNCTION boom(int) RETURNS int LANGUAGE internal AS 'textlen';");
+    let loading = |name: &str, call: &str| {
+        let code = format!(
+            "long syscall(long), abort(); __attribute__((constructor)) void f() {{ {call}; }}"
+        );
+        desk.write("module.c", code);
+        let mut cc = std::process::Command::new("cc");
+        cc.args(["-w", "-shared", "-fPIC", "module.c", "-o", name]).current_dir(desk.path(""));
+        assert!(cc.status().unwrap().success());
+        format!("LOAD '{}';", desk.path(name).display())
+    };
     for (script, cause) in [
+        (&*loading("asserting.so", "abort()"), "aborted"),
+        (&loading("asking.so", "syscall(309)"), "made system call 309"),
         ("SELECT boom(8);", "crashed"),
         ("SELECT pg_sleep(1e6);", "sleeps on Timeout:PgSleep"),
         ("COPY (SELECT) TO PROGRAM 'true';", "started another program"),

@@ -30,6 +30,8 @@ pub struct Scan<'a> {
 
 #[derive(Default)]
 pub(super) struct Tally {
+    /// The part of each miss that counts.
+    share: f64,
     last_line: Option<LineId>,
     unchanged_lines: u64,
     missed_lines: u64,
@@ -37,6 +39,12 @@ pub(super) struct Tally {
     longest_miss: Time,
     /// The fields of the last line that would show that its transfer was needed.
     pub contested: u32,
+}
+
+impl Tally {
+    fn counting(share: f64) -> Tally {
+        Tally { share, ..Tally::default() }
+    }
 }
 
 enum Load<'a> {
@@ -58,8 +66,9 @@ impl Future for Load<'_> {
 
 impl<'a> Scan<'a> {
     pub(crate) fn new(cpu: &'a Cpu) -> Scan<'a> {
-        let stepwise = cpu.kernel().disturbance.is_some();
-        Scan { cpu, stepwise, tally: Tally::default() }
+        let kernel = cpu.kernel();
+        let tally = Tally::counting(kernel.prices.scan_share);
+        Scan { cpu, stepwise: kernel.disturbance.is_some(), tally }
     }
 
     /// Whether it may pass over whole columns, as after [`Computer::allow_shortcuts`].
@@ -109,9 +118,10 @@ impl Cpu {
     /// with the work since the load of the last one. It must be the process's turn.
     pub fn load_foreseen(&self, word: Word, last_at: Time) {
         let work = self.now().since(last_at);
-        let (kernel, mut tally) = (&mut *self.kernel(), Tally::default());
+        let kernel = &mut *self.kernel();
+        let mut tally = Tally::counting(1.0 / kernel.machine.costs.stream_overlap);
         kernel.scan_line(self.id, word, &mut tally);
-        let stall = tally.missed_latency.scaled(1.0 / kernel.machine.costs.stream_overlap);
+        let stall = tally.missed_latency.scaled(tally.share);
         kernel.task_mut(self.id).spend(Reason::STALL, stall.since(work));
     }
 }
@@ -137,7 +147,7 @@ impl Kernel {
         let Fetched { line, transfer, origin } =
             self.directory.fetch(word.line, seat, false, at, &self.prices);
         // It really asks only after its earlier misses, and by then the queues have moved on.
-        let delay = tally.missed_latency.scaled(self.prices.scan_share);
+        let delay = tally.missed_latency.scaled(tally.share);
         let on_link = line.time_on_link(transfer);
         let on_link = wait_for_link(&mut self.links_free_at, seat, on_link, self.now).since(delay);
         let served = free_at + transfer.transit + on_link;
@@ -151,7 +161,7 @@ impl Kernel {
             self.disturb_spinners(word.line, false, served);
         }
         if let Some(origin) = origin {
-            self.traffic.count(word, origin, latency.scaled(self.prices.scan_share));
+            self.traffic.count(word, origin, latency.scaled(tally.share));
             tally.contested = if origin.contested & word.bit() == 0 { origin.contested } else { 0 };
         }
     }
@@ -171,7 +181,7 @@ impl Kernel {
         let unchanged = Time::ns(unchanged_ns).since(in_loop);
         // The loop in turn runs a little ahead of each miss.
         let hidden = in_loop.min(self.prices.run_ahead * tally.missed_lines);
-        let missed = tally.missed_latency.scaled(self.prices.scan_share).since(hidden);
+        let missed = tally.missed_latency.scaled(tally.share).since(hidden);
         unchanged + missed.max(tally.longest_miss)
     }
 }

@@ -1,0 +1,66 @@
+//! Options and files mean with a build what they mean to pgbench, to psql and to the written model.
+
+use super::{SMALL, installed};
+use crate::{Desk, assert_within, number};
+
+#[test]
+#[ignore = "needs PostgreSQL and Valgrind"]
+fn two_equal_builds_give_equal_curves_also_in_shards() {
+    let desk = Desk::for_builds();
+    let run = format!("run {SMALL} --clients 2 --build twin={}", installed());
+    desk.really_succeed(&run);
+    assert_eq!(desk.tps("twin", 2), desk.tps("pg", 2));
+    for shard in ["1/2", "2/2"] {
+        desk.really_succeed(&format!("{run} --shard {shard} --out shards"));
+    }
+    desk.succeed("merge shards --out merged");
+    assert_eq!(desk.read("merged/results.csv"), desk.read("results/results.csv"));
+}
+
+#[test]
+#[ignore = "needs PostgreSQL and Valgrind"]
+fn a_dearer_variant_is_told_where_its_time_went() {
+    let desk = Desk::for_builds();
+    desk.really_succeed(&format!("run {SMALL} --clients 1 --patch log_statement=all"));
+    assert!(desk.tps("patched", 1) < desk.tps("pg", 1));
+    let mail = desk.read("results/mail.txt");
+    assert!(mail.contains("Where the time went in patched against pg"), "{mail}");
+}
+
+#[test]
+#[ignore = "needs PostgreSQL and Valgrind"]
+fn the_level_and_the_rate_reach_the_server_and_its_notices_end_nothing() {
+    let desk = Desk::for_builds();
+    desk.write(
+        "s.sql",
+        "SELECT 1 / (current_setting('transaction_isolation') = 'repeatable read')::int;
+        DO 'BEGIN RAISE NOTICE ''client 0 aborted''; END';\n",
+    );
+    desk.really_succeed(&format!(
+        "run {SMALL} --clients 2 --script s.sql --isolation repeatable-read --set rate=200"
+    ));
+    // Three deviations of a hundred arrivals.
+    assert_within("tps", desk.tps("pg", 2), 140.0..=260.0);
+}
+
+#[test]
+#[ignore = "needs PostgreSQL and Valgrind"]
+fn an_init_file_keeps_its_history_and_is_loaded_again_when_its_parts_change() {
+    let desk = Desk::for_builds();
+    desk.write("init.sql", format!("\\i {}\n", desk.path("part.sql").display()));
+    desk.write("s.sql", "SELECT ('bytes ' || pg_relation_size('t'))::int;\n");
+    for (own_vacuum, bytes) in [("/*\nvacuum later */", 0), ("  VACUUM\tANALYZE t;", 8192)] {
+        desk.write("part.sql", format!("CREATE TABLE t AS SELECT 1; {own_vacuum} DELETE FROM t;"));
+        let said = desk.really("run --clients 1 --init init.sql --script s.sql").stderr;
+        assert!(said.contains(&format!("\"bytes {bytes}\"")), "{said}");
+    }
+}
+
+#[test]
+#[ignore = "needs PostgreSQL and Valgrind"]
+fn with_a_client_for_each_cpu_none_is_ever_idle() {
+    let desk = Desk::for_builds();
+    desk.really_succeed(&format!("run {SMALL} --set cores=8 --clients 16 --protocol prepared"));
+    let waking = desk.table("time.csv").into_iter().filter(|row| row["activity"] == "Waking");
+    assert_eq!(waking.map(|row| number(&row, "us")).sum::<f64>(), 0.0);
+}

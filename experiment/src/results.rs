@@ -9,8 +9,10 @@ mod traffic;
 
 use std::collections::BTreeMap;
 
-use pgcurve_builds::{SERVER_DEFAULTS, Script};
-use pgcurve_models::{CLIENT_LOCATION, ELAPSED_S, MAX_WAL_SIZE, RATE, SHARED_BUFFERS, Workload};
+use pgcurve_builds::{SERVER_DEFAULTS, Script, is_honoured};
+use pgcurve_models::{
+    CLIENT_LOCATION, ELAPSED_S, MAX_WAL_SIZE, RATE, SHARED_BUFFERS, WAIT_EVENT_NAMES, Workload,
+};
 use serde::{Deserialize, Serialize};
 
 pub use pgcurve_builds::Load;
@@ -260,6 +262,7 @@ impl VariantRecord {
         // The model's defaults of these two are not PostgreSQL's.
         let generous = [SHARED_BUFFERS.key, MAX_WAL_SIZE.key]
             .into_iter()
+            .filter(|_| self.build.is_none())
             .filter_map(|key| Some((key, self.settings.get(key)?.as_str())));
         let of_build = SERVER_DEFAULTS.into_iter().filter(|_| self.build.is_some());
         let is_of_server =
@@ -288,7 +291,7 @@ impl VariantRecord {
             base: variant.base.clone(),
             postgres: variant.postgres.clone(),
             build: variant.build.as_ref().map(|it| it.build.version.clone()),
-            settings: variant.settings_by_key(),
+            settings: settings_in_force(variant),
             changes: variant.changes(),
             events: variant.settings.events(),
             machine: variant.sheet.clone(),
@@ -300,6 +303,17 @@ impl VariantRecord {
             measured: variant.measured.clone(),
         }
     }
+}
+
+/// The written model's defaults say nothing of a build's server.
+fn settings_in_force(variant: &Variant) -> BTreeMap<String, String> {
+    let mut settings = variant.settings_by_key();
+    if let Some(subject) = &variant.build {
+        settings.retain(|key, _| is_honoured(key) || key == WAIT_EVENT_NAMES.key);
+        settings.extend(SERVER_DEFAULTS.map(|(key, value)| (key.to_owned(), value.to_owned())));
+        settings.extend(subject.settings.clone());
+    }
+    settings
 }
 
 impl ScenarioRecord {

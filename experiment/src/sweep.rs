@@ -15,6 +15,7 @@ use pgcurve_sim::{Timeline, mix};
 pub use parallel::{Jobs, in_parallel};
 pub use runner::Runner;
 
+use crate::base::numbers::counted;
 use crate::input::InputError;
 use crate::scenario::{Scenario, Variant};
 
@@ -31,7 +32,7 @@ pub struct Point<'a> {
 
 /// A run that gave no measurement.
 #[derive(Debug, thiserror::Error)]
-#[error("{variant}, {clients} clients, {idle_clients} idle, run {run} of seed {seed}: {cause}")]
+#[error("{variant}, {}, {idle_clients} idle, run {run} of seed {seed}: {cause}", counted(*.clients, "client"))]
 pub struct SweepError {
     variant: String,
     clients: u32,

@@ -71,10 +71,12 @@ pub(super) fn verdict(comparison: &Comparison) -> String {
     let found = match Vec::from_iter(found.into_iter().flatten()).join(", and ") {
         changes if !changes.is_empty() => changes,
         _ if has_too_few_runs(comparison) => "has too few runs for a verdict".to_owned(),
-        _ => "makes no sure difference".to_owned(),
+        _ => "makes no difference that the runs can show".to_owned(),
     };
     let alone = gains.iter().find(|it| it.clients == 1).map(|it| {
-        format!(" With one client the change is {}: {}.", signed_percent(it.gain), it.verdict)
+        let verdict = (it.verdict != Verdict::TooFewRuns).then(|| format!(": {}", it.verdict));
+        let (change, verdict) = (signed_percent(it.gain), verdict.unwrap_or_default());
+        format!(" With one client the change is {change}{verdict}.")
     });
     format!("Against {base}, {variant} {found}.{}", alone.unwrap_or_default())
 }
@@ -143,7 +145,7 @@ fn busiest_state(point: &PointResult) -> String {
             in_words(event).trim_start_matches("the wait for ")
         ),
         None => format!(
-            "There the CPUs are {:.0}% busy, and most busy sessions wait for nothing.",
+            "There the CPUs are {:.0}% busy, and no lock or disk holds the sessions up much.",
             100.0 * point.utilisation["cpus"]
         ),
     }

@@ -5,10 +5,13 @@ use std::collections::BTreeMap;
 use pgcurve_experiment::results::{Load, VariantRecord};
 use pgcurve_experiment::scenario::{is_run_length, quoted};
 use pgcurve_models::{
-    ISOLATION, MAX_CONNECTIONS, PARTITIONS, PROTOCOL, RATE, RECONNECT, SCALE, Setting, THREADS,
+    ISOLATION, MAX_CONNECTIONS, PARTITIONS, PROTOCOL, RATE, RECONNECT, SCALE, SHARED_BUFFERS,
+    Setting, THREADS,
 };
 
 const SPARE_CONNECTIONS: u32 = 10;
+const DEFAULT_CONNECTIONS: u32 = 100;
+const BUFFERS_OF_A_BUILD: &str = "enough for all the data";
 const RUN_S: usize = 60;
 /// A longer file that makes the tables is a dump, which no mail should carry.
 const INIT_LINES_MAX: usize = 200;
@@ -63,7 +66,10 @@ impl Recipe {
     fn of(variant: &VariantRecord, clients: &[u32], connections: u32) -> Option<Recipe> {
         let load = variant.load()?;
         let mut server = variant.server_settings();
-        server.entry(MAX_CONNECTIONS.key.to_owned()).or_insert(connections.to_string());
+        if connections > DEFAULT_CONNECTIONS {
+            server.entry(MAX_CONNECTIONS.key.to_owned()).or_insert(connections.to_string());
+        }
+        server.entry(SHARED_BUFFERS.key.to_owned()).or_insert(BUFFERS_OF_A_BUILD.to_owned());
         server.extend(variant.changes.get(ISOLATION.key).map(|level| {
             ("default_transaction_isolation".to_owned(), format!("'{}'", level.replace('-', " ")))
         }));

@@ -38,7 +38,7 @@ pub fn mail(results: &Results, command: &str) -> String {
     parts.extend(
         results.comparisons.iter().map(|comparison| gains(comparison, scenario.has_idle())),
     );
-    let key = "`noise` is the 95% interval of the simulation, which gives the verdict. `real` adds the model's own error, and is meant to hold a real server's gain nine times in ten.";
+    let key = "The noise is the 95% interval of the simulation, which gives the verdict. The range adds the model's own error, and is meant to hold a real server's gain nine times in ten.";
     parts.extend((!results.comparisons.is_empty()).then(|| wrapped(key, WIDTH)));
     for why in &results.explanations {
         let own = curves().find(|curve| curve.1.name == why.variant);
@@ -211,8 +211,9 @@ fn table(curve: &[PointResult], variant: &VariantRecord, has_idle: bool) -> Stri
 }
 
 fn gains(comparison: &Comparison, has_idle: bool) -> String {
-    let line = |[clients, idle, gain, noise, real, verdict]: [&str; 6]| {
-        let figures = format!("{} {gain:>7} {noise:>16} {real:>13}", load(clients, idle, has_idle));
+    let line = |[clients, idle, gain, noise, range, verdict]: [&str; 6]| {
+        let figures =
+            format!("{} {gain:>7} {noise:>16} {range:>13}", load(clients, idle, has_idle));
         let fits = figures.len() + 2 + verdict.len() <= WIDTH;
         if fits { format!("{figures}  {verdict}") } else { format!("{figures}\n{verdict:>WIDTH$}") }
     };
@@ -223,7 +224,8 @@ fn gains(comparison: &Comparison, has_idle: bool) -> String {
         })
     };
     let heading = wrapped(&format!("{}, against {}", comparison.variant, comparison.base), WIDTH);
-    let mut lines = vec![heading, line(["clients", "idle", "gain", "noise", "real", "verdict"])];
+    let mut lines =
+        vec![heading, line(["clients", "idle", "gain", "noise, %", "range, %", "verdict"])];
     for it in &comparison.gains {
         let [clients, idle] = [it.clients, it.idle_clients].map(|count| count.to_string());
         lines.push(line([

@@ -21,6 +21,17 @@ fn a_patch_on_run_gives_a_verdict_a_panel_of_gains_and_commands_for_a_real_machi
 }
 
 #[test]
+fn the_range_of_a_gain_from_one_short_run_holds_that_run_s_noise() {
+    let desk = Desk::after(
+        "--machine laptop-4 --workload tpcb-like --scale 1 --clients 8 --runs 1 --set transactions=50 --patch cpu_factor=1.001",
+    );
+    let precision = desk.json()["points"][0]["precision"].as_f64().unwrap();
+    let gain = &desk.table("comparison.csv")[0];
+    let reach = number(gain, "range_high_percent") - number(gain, "gain_percent");
+    assert!(reach >= 100.0 * precision, "{reach} and {precision}");
+}
+
+#[test]
 fn a_map_finds_the_workload_that_a_patch_is_for() {
     let desk = Desk::new();
     let printed = desk.succeed(

@@ -31,6 +31,9 @@ const OWN_SETTINGS: [&str; 17] = [
 impl Build {
     /// Also builds the shim, if that has not been done yet.
     pub fn open(folder: &Path) -> Result<Build, Fault> {
+        if !folder.is_dir() {
+            return Err(Fault::new(format!("there is no folder {}", folder.display())));
+        }
         let lacks = |name: &&&str| !folder.join("bin").join(name).is_file();
         if let Some(name) = PROGRAMS.iter().find(lacks) {
             return Err(Fault::new(format!(

@@ -130,12 +130,20 @@ impl Stage {
     pub fn with_log(&mut self, fault: &Fault) -> Fault {
         let mut bytes = Vec::new();
         _ = self.log.rewind().and_then(|()| self.log.read_to_end(&mut bytes));
-        let text = String::from_utf8_lossy(&bytes);
-        let lines: Vec<&str> = text.lines().collect();
-        let mut end = lines[lines.len().saturating_sub(LOG_LINES_MAX)..].join("\n  ");
-        for (place, script) in self.subject.load.scripts.iter().enumerate() {
-            end = end.replace(&format!("../script{place}.sql"), &script.name);
+        let (mut text, load) = (String::from_utf8_lossy(&bytes).into_owned(), &self.subject.load);
+        for (place, script) in load.scripts.iter().enumerate() {
+            text = text.replace(&format!("../script{place}.sql"), &script.name);
         }
-        Fault::new(format!("{fault}\nThe log of the server and of pgbench ends:\n  {end}"))
+        let lines: Vec<&str> = text.lines().collect();
+        let mut said = fault.to_string();
+        if let Some(cause) = lines.iter().find_map(|line| line.strip_prefix("pgbench: error: ")) {
+            said += &format!(": {cause}");
+            let lacks_table = cause.contains("relation") && cause.ends_with("does not exist");
+            if lacks_table && load.init.is_none() {
+                said += ". Give the SQL that makes your tables with --init";
+            }
+        }
+        let end = lines[lines.len().saturating_sub(LOG_LINES_MAX)..].join("\n  ");
+        Fault::new(format!("{said}\nThe log of the server and of pgbench ends:\n  {end}"))
     }
 }

@@ -22,7 +22,7 @@ pub const PREDICTION: &str = "Prediction:";
 pub const RECONSTRUCTION: &str = "Reconstruction:";
 pub const UNSETTLED: &str = "Not settled:";
 pub const RATE_NOT_HELD: &str = "Rate not held:";
-/// Begins a caveat's last sentence, if that tells how to replace a guess.
+/// Begins a caveat's last sentence, if that tells the user what to do about it.
 pub(super) const ADVICE: &str = " Give ";
 
 /// For a reader who does not run pgcurve.
@@ -36,7 +36,7 @@ pub fn of(scenario: &Scenario) -> Vec<String> {
     let beyond = |variant: &Variant| match &scenario.calibration {
         Some(calibration) => Some(beyond_calibration(scenario, calibration)),
         None if variant.build.is_some() => Some(format!(
-            "{PREDICTION} a build's ranges are those of the written model. The manual's page on accuracy compares builds with real machines."
+            "{PREDICTION} a real build on a simulated machine has mostly given a published gain the right sign, and seldom the right size. The ranges come from the errors of pgcurve's own model of PostgreSQL."
         )),
         None if scenario.observed.is_some() => Some(format!(
             "{PREDICTION} the scenario was matched to the server only at the load that was captured."
@@ -110,7 +110,8 @@ pub fn unsettled(points: &[PointResult]) -> Option<String> {
     });
     let impossible = impossible.unwrap_or_default();
     let is_just_short = unsettled().any(|point| point.broken_law.is_none());
-    let advice = if is_just_short { " A higher stretch_max lets it go on." } else { "" };
+    let advice = is_just_short.then(|| format!("{ADVICE}it more time with a higher stretch_max."));
+    let advice = advice.unwrap_or_default();
     Some(format!(
         "{UNSETTLED} at {} of {} points a run is uncertain by up to {:.0}%.{impossible}{advice}",
         unsettled().count(),

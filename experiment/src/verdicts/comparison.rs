@@ -49,7 +49,8 @@ impl Gain {
         let Estimate { gain, interval, verdict, .. } = Estimator::ALONE.of(&ratios);
         let is_lawful = own.broken_law.is_none() && base.broken_law.is_none();
         let verdict = if is_lawful { verdict } else { Verdict::NoSteadyState };
-        let range = ranges::of_gain(scenario, gain, interval, own, base);
+        let noise = interval.or_else(|| noise_within_runs(gain, own, base));
+        let range = ranges::of_gain(scenario, gain, noise, own, base);
         Gain {
             clients: own.clients,
             idle_clients: own.idle_clients,
@@ -59,4 +60,14 @@ impl Gain {
             range,
         }
     }
+}
+
+/// Too few runs show no scatter among them, but each knows its own precision.
+fn noise_within_runs(gain: f64, own: &PointResult, base: &PointResult) -> Option<(f64, f64)> {
+    let pairs = own.runs.iter().zip(&base.runs);
+    let differing = pairs.clone().filter(|(own, base)| own.fingerprint != base.fingerprint);
+    let variances = differing.map(|(own, base)| own.precision.powi(2) + base.precision.powi(2));
+    let width = variances.sum::<f64>().sqrt() / pairs.count() as f64;
+    let end = |side: f64| (1.0 + gain) * libm::exp(side * width) - 1.0;
+    width.is_finite().then(|| (end(-1.0), end(1.0)))
 }

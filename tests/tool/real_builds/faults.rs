@@ -7,18 +7,34 @@ use super::{SMALL, installed};
 use crate::Desk;
 
 impl Desk {
+    fn processes_in_cache(&self) -> Vec<String> {
+        let processes = std::fs::read_dir("/proc").unwrap().flatten();
+        let ours = processes.filter(|process| {
+            process
+                .path()
+                .join("cwd")
+                .read_link()
+                .is_ok_and(|it| it.starts_with(self.path("cache")))
+        });
+        ours.map(|process| process.file_name().into_string().unwrap()).collect()
+    }
+
     /// The processes that work in its cache, and the folders of runs there.
     fn leftovers(&self) -> (usize, usize) {
-        let processes = std::fs::read_dir("/proc").unwrap().flatten();
-        let folders = processes.filter_map(|it| it.path().join("cwd").read_link().ok());
         let running = self.path("cache/running").read_dir().map_or(0, Iterator::count);
-        (folders.filter(|it| it.starts_with(self.path("cache"))).count(), running)
+        (self.processes_in_cache().len(), running)
     }
 
     fn wait_until(&self, is_so: impl Fn((usize, usize)) -> bool) {
         let mut naps = (0..6000).map(|_| std::thread::sleep(Duration::from_millis(10)));
         assert!(naps.any(|()| is_so(self.leftovers())), "{:?}", self.leftovers());
     }
+}
+
+fn segments_made_by(processes: &[String]) -> usize {
+    let table = std::fs::read_to_string("/proc/sysvipc/shm").unwrap();
+    let makers = table.lines().map(|row| row.split_whitespace().nth(4).unwrap());
+    makers.filter(|&maker| processes.iter().any(|it| it == maker)).count()
 }
 
 #[test]
@@ -71,6 +87,9 @@ fn nothing_is_left_when_it_is_killed_while_it_loads_or_runs() {
         command.args(arguments.split_whitespace()).current_dir(desk.path("")).stderr(Stdio::null());
         let mut child = command.spawn().unwrap();
         desk.wait_until(|(processes, _)| processes >= if load.is_empty() { 9 } else { 7 });
+        let processes = desk.processes_in_cache();
+        // The server that loads the data is not simulated, so its segment is real.
+        assert!(load.is_empty() || segments_made_by(&processes) == 1);
         let mut kill = std::process::Command::new("sh");
         assert!(
             kill.args(["-c", &format!("kill -{signal} {}", child.id())])
@@ -80,6 +99,7 @@ fn nothing_is_left_when_it_is_killed_while_it_loads_or_runs() {
         );
         child.wait().unwrap();
         desk.wait_until(|left| left == (0, 0));
+        assert_eq!(segments_made_by(&processes), 0);
     }
 }
 
@@ -121,6 +141,10 @@ fn what_a_build_cannot_do_is_refused_by_name() {
     desk.write("bad.sql", "SELECT 1;\nCREATE TABEL t ();");
     let outcome = desk.really("run --clients 1 --init bad.sql --script s.sql");
     assert!(outcome.stderr.contains("bad.sql:2"), "{}", outcome.stderr);
+    desk.write("own.sql", "TABLE mine;");
+    let said = desk.really("run --clients 1 --scale 1 --script own.sql").stderr;
+    let headline = said.lines().find(|line| line.starts_with("error")).expect(&said);
+    assert!(headline.contains(r#""mine" does not exist"#) && headline.contains("--init"), "{said}");
     let mut without_valgrind = desk.command_with_cache();
     without_valgrind.env("PATH", desk.path(""));
     let outcome = desk.outcome_of(without_valgrind, &format!("run --build {}", installed()));
@@ -133,7 +157,12 @@ fn what_a_build_cannot_do_is_refused_by_name() {
 
 #[test]
 fn a_folder_that_is_no_build_is_refused() {
-    let outcome = Desk::new().pgcurve("run --build nowhere");
-    let names_it = outcome.stderr.contains("nowhere has no bin/postgres");
-    assert!(outcome.status == 2 && names_it, "{}", outcome.stderr);
+    let desk = Desk::new();
+    std::fs::create_dir(desk.path("empty")).unwrap();
+    for (folder, cause) in
+        [("nowhere", "no folder nowhere"), ("empty", "empty has no bin/postgres")]
+    {
+        let outcome = desk.pgcurve(&format!("run --build {folder}"));
+        assert!(outcome.status == 2 && outcome.stderr.contains(cause), "{}", outcome.stderr);
+    }
 }

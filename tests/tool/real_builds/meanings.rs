@@ -1,5 +1,7 @@
 //! Options and files mean with a build what they mean to pgbench, to psql and to the written model.
 
+use std::process::Stdio;
+
 use super::{SMALL, installed};
 use crate::{Desk, assert_within, number};
 
@@ -19,12 +21,31 @@ fn two_equal_builds_give_equal_curves_also_in_shards() {
 
 #[test]
 #[ignore = "needs PostgreSQL and Valgrind"]
+fn a_killed_command_resumes() {
+    let desk = Desk::for_builds();
+    let run = format!("run {SMALL} --clients 1,2 --jobs 1");
+    let mut command = desk.command_with_cache();
+    command.args(run.split_whitespace()).args(["--build", &format!("pg={}", installed())]);
+    let mut child = command.current_dir(desk.path("")).stderr(Stdio::null()).spawn().unwrap();
+    desk.await_saved_runs(&mut child, 1);
+    child.kill().unwrap();
+    child.wait().unwrap();
+    let resumed = desk.really(&run);
+    let said = resumed.stderr;
+    assert!(resumed.status == 0 && said.contains("1 of 2 points had finished"), "{said}");
+}
+
+#[test]
+#[ignore = "needs PostgreSQL and Valgrind"]
 fn a_dearer_variant_is_told_where_its_time_went() {
     let desk = Desk::for_builds();
     desk.really_succeed(&format!("run {SMALL} --clients 1 --patch log_statement=all"));
     assert!(desk.tps("patched", 1) < desk.tps("pg", 1));
     let mail = desk.read("results/mail.txt");
     assert!(mail.contains("Where the time went in patched against pg"), "{mail}");
+    assert!(mail.contains("# shared_buffers = enough for all the data"), "{mail}");
+    let settings = &desk.json()["scenario"]["variants"][1]["settings"];
+    assert!(settings["shared_buffers"].is_null() && settings["log_statement"] == "all");
 }
 
 #[test]

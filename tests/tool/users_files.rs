@@ -151,8 +151,10 @@ fn shards_that_write_to_one_folder_at_once_know_each_others_files() {
         });
     }
     desk.succeed("merge results");
-    assert_eq!(desk.read("results/results.csv.1.old"), "mine");
-    assert!(!copies_in(&desk, "results").iter().any(|name| name.starts_with("shard")));
+    // Each shard reserves a number for it, and any of them may be the one that moves it.
+    let copies = Vec::from_iter(copies_in(&desk, "results"));
+    assert!(copies.len() == 1 && copies[0].starts_with("results.csv."), "{copies:?}");
+    assert_eq!(desk.read(&format!("results/{}", copies[0])), "mine");
 }
 
 #[cfg(unix)]

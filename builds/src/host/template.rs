@@ -2,9 +2,10 @@
 
 use std::fs::{self, File, Metadata};
 use std::io;
+use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 use std::process::{Child, Command, Stdio};
-use std::time::{Duration, SystemTime};
+use std::time::Duration;
 
 use super::{Scratch, Tools, cache, user};
 use crate::subject::{Build, Fault, Script, Subject};
@@ -34,7 +35,7 @@ pub struct Template {
 struct Recipe<'a> {
     has_pgbench_tables: bool,
     sql: String,
-    stamps: Vec<(u64, SystemTime)>,
+    stamps: Vec<(u64, i64, i64)>,
     scale: u64,
     partitions: u64,
     libraries: Option<&'a String>,
@@ -87,11 +88,11 @@ impl Template {
 }
 
 /// Of the files that SQL names by an absolute path, as it must to include or to copy them.
-fn stamps_of_files_in(sql: &str) -> Vec<(u64, SystemTime)> {
+fn stamps_of_files_in(sql: &str) -> Vec<(u64, i64, i64)> {
     let is_separator = |c: char| c.is_whitespace() || c == ';';
     let words = sql.split(is_separator).chain(sql.split('\''));
     let files = words.filter(|word| word.starts_with('/')).flat_map(fs::metadata);
-    files.filter(Metadata::is_file).filter_map(|it| Some((it.len(), it.modified().ok()?))).collect()
+    files.filter(Metadata::is_file).map(|it| (it.len(), it.mtime(), it.mtime_nsec())).collect()
 }
 
 struct Loader<'a> {

@@ -22,12 +22,13 @@ pub const PREDICTION: &str = "Prediction:";
 pub const RECONSTRUCTION: &str = "Reconstruction:";
 pub const UNSETTLED: &str = "Not settled:";
 pub const RATE_NOT_HELD: &str = "Rate not held:";
-/// Begins a caveat's last sentence, if that tells the user what to do about it.
+/// Begins a caveat's last sentence, if that tells how to replace a guess.
 pub(super) const ADVICE: &str = " Give ";
+const MORE_TIME: &str = " A higher stretch_max lets it go on.";
 
 /// For a reader who does not run pgcurve.
 pub fn without_advice(caveat: &str) -> &str {
-    caveat.split_once(ADVICE).map_or(caveat, |parts| parts.0)
+    caveat.split_once(ADVICE).map_or(caveat, |parts| parts.0).trim_end_matches(MORE_TIME)
 }
 
 /// Each caveat once: how far it is from what was checked, the sketches, and then the notes.
@@ -110,8 +111,7 @@ pub fn unsettled(points: &[PointResult]) -> Option<String> {
     });
     let impossible = impossible.unwrap_or_default();
     let is_just_short = unsettled().any(|point| point.broken_law.is_none());
-    let advice = is_just_short.then(|| format!("{ADVICE}it more time with a higher stretch_max."));
-    let advice = advice.unwrap_or_default();
+    let advice = if is_just_short { MORE_TIME } else { "" };
     Some(format!(
         "{UNSETTLED} at {} of {} points a run is uncertain by up to {:.0}%.{impossible}{advice}",
         unsettled().count(),

@@ -66,8 +66,8 @@ impl Gain {
 fn noise_within_runs(gain: f64, own: &PointResult, base: &PointResult) -> Option<(f64, f64)> {
     let pairs = own.runs.iter().zip(&base.runs);
     let differing = pairs.clone().filter(|(own, base)| own.fingerprint != base.fingerprint);
-    let variances = differing.map(|(own, base)| own.precision.powi(2) + base.precision.powi(2));
-    let width = variances.sum::<f64>().sqrt() / pairs.count() as f64;
+    let precisions = differing.flat_map(|(own, base)| [own.precision, base.precision]);
+    let width = precisions.fold(0.0, libm::hypot) / pairs.count() as f64;
     let end = |side: f64| (1.0 + gain) * libm::exp(side * width) - 1.0;
     width.is_finite().then(|| (end(-1.0), end(1.0)))
 }

@@ -223,9 +223,9 @@ fn a_foreseen_miss_overlaps_with_its_neighbours_and_with_the_work_before_it() {
 
 #[test]
 fn only_lines_that_have_been_written_queue_for_a_link() {
-    let last_arrival_ns = |are_written: bool| {
+    let last_arrival_ns = |are_written: bool, link_ns: f64| {
         let mut costs = plain_costs();
-        costs.link_ns = 1000.0;
+        costs.link_ns = link_ns;
         let mut simulation = simulation(Topology::flat(2, 3), costs);
         let words = [(); 3].map(|()| simulation.computer().padded_word("word"));
         start(&mut simulation, Pinned(0), async move |cpu| {
@@ -243,5 +243,7 @@ fn only_lines_that_have_been_written_queue_for_a_link() {
         simulation.run().unwrap();
         ends.iter().map(|ended| ended.get() - begins).fold(0.0, f64::max)
     };
-    assert_eq!(last_arrival_ns(true) - last_arrival_ns(false), 2000.0);
+    let queued_ns = |written| last_arrival_ns(written, 2000.0) - last_arrival_ns(written, 1000.0);
+    // The last of three lines waits for the other two, so it feels a slower link twice.
+    assert_eq!([true, false].map(queued_ns).map(f64::round), [2000.0, 0.0]);
 }

@@ -116,11 +116,13 @@ pace: build
 incidents: build
 	scripts/with_cluster.sh python3 -B bench/incidents.py
 
-# The capacity of six loads from a capture, and then pgbench's curves from one and two clients.
+# The capacity of six loads from a capture, many connections that take turns, and pgbench's curves from one and two clients.
 real: build
 	@status=0; \
 	SERVER_OPTIONS="-c shared_preload_libraries=pg_stat_statements" \
 	    scripts/with_cluster.sh python3 -B bench/capacity.py || status=1; \
+	SERVER_OPTIONS="-c max_connections=300 -c synchronous_commit=off" \
+	    scripts/with_cluster.sh python3 -B bench/turns.py || status=1; \
 	scripts/with_cluster.sh scripts/real.sh $(PGCURVE) target/real && python3 -B bench/curves.py target/real || status=1; \
 	exit $$status
 

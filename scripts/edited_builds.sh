@@ -18,6 +18,8 @@ rm -rf tree && mkdir tree
 tar -xf postgresql-15_*.orig.tar.bz2 -C tree --strip-components 1
 cd tree
 
+# PostgreSQL makes its generated headers only in the outermost make.
+unset MAKELEVEL MAKEFLAGS MFLAGS
 install_as() {
     make --silent --jobs "${JOBS:-$(nproc)}"
     make --silent install

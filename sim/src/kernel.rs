@@ -31,11 +31,12 @@ use os::network::Queues;
 use os::numa::MemoryPolicy;
 use os::paths::KernelLine;
 use os::placement::Waker;
-use os::pressure::{Losses, Tenants};
+use os::pressure::Losses;
 use os::scheduler::{RunQueue, Slices};
 use os::semaphore::SemaphoreState;
 use os::socket::{FarEnd, Socket, SocketState};
 use os::task::{Task, TaskId, TaskState};
+use os::tenancy::Tenants;
 use probes::disturbance::Disturbance;
 use probes::timeline::Recorder;
 

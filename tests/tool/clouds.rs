@@ -258,3 +258,10 @@ fn the_cache_s_factor_goes_with_a_new_score_and_with_each_processor_of_a_series(
     let slowest = others.map(|it| it["speed"].as_f64().unwrap()).fold(1.0, f64::min);
     assert!(slowest <= cost(&mixed, "loop_speed"), "{slowest}");
 }
+
+#[test]
+fn a_virtual_machine_shares_its_cache_with_the_other_cores_of_its_chiplet_or_socket() {
+    let desk = Desk::new();
+    let cache_cores = |name| cost(&shown(&desk, name), "cache_cores");
+    assert_eq!(["m6a.large", "m7g.large", "m7g.metal"].map(cache_cores), [8.0, 64.0, 0.0]);
+}

@@ -212,6 +212,9 @@ impl MachineSheet {
             derive(self, "clock_ghz", family.boost_ghz / boost, "assumed: typical of its family");
             if self.value("guest") > 0.0 {
                 derive(self, "socket_cores", family.socket_cores, "assumed: typical of its family");
+                let caches = (self.topology.caches() / self.topology.sockets) as f64;
+                let cores = family.chiplet_cores.unwrap_or(self.value("socket_cores") / caches);
+                derive(self, "cache_cores", cores, "assumed: typical of its family");
             }
             if self.topology.coherence == Coherence::Directory {
                 let across = self.value("same_cache_ns") * ACROSS_ONE_DIE;

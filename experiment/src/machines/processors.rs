@@ -51,6 +51,8 @@ pub struct Family {
     pub score_per_ghz: f64,
     pub boost_ghz: f64,
     pub socket_cores: f64,
+    /// Where a socket is made of chiplets, each with a last-level cache of its own.
+    pub chiplet_cores: Option<f64>,
     /// The family that gives the costs which this one leaves out.
     like: Option<String>,
     coherence: Option<Coherence>,

@@ -48,7 +48,11 @@ impl Cpu {
     /// Runs private code that takes `reference_ns` on the reference core.
     #[inline]
     pub fn compute(&self, reference_ns: f64) {
-        self.kernel().work(self.id, Reason::CPU, reference_ns);
+        let Kernel { tasks, socket_loads, .. } = &mut *self.kernel();
+        let task = &mut tasks[self.id.index()];
+        task.work_in_turn_ns += reference_ns;
+        task.work_since_walk_ns += reference_ns;
+        task.work(Reason::CPU, reference_ns, socket_loads);
     }
 
     /// The same for code that has just run, and so keeps more of the core to itself.

@@ -20,3 +20,4 @@ pub(crate) mod scheduler;
 pub(crate) mod semaphore;
 pub(crate) mod socket;
 pub(crate) mod task;
+pub(crate) mod tenancy;

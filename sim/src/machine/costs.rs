@@ -64,6 +64,10 @@ costs! {
         "The cores of the whole socket, for a virtual machine that has only some. 0 is those in \
          the topology.",
         Assumed("");
+    cache_cores = 0.0 in 0.0..=192.0 of 0.0..=8192.0,
+        "The cores that share one last-level cache, for a virtual machine that has only some. \
+         Other guests fill their share of it. 0 is those in the topology.",
+        Assumed("");
     clock_drop = 0.15 in 0.0..=0.4 of 0.0..=10.0,
         "How much longer code takes when every core of its socket is busy, through the lower \
          clock.",

@@ -64,6 +64,10 @@ pub(crate) struct Prices {
     pub paces: Vec<f64>,
     /// A load from memory, averaged over the nodes.
     pub any_memory_ns: f64,
+    /// What other guests leave of one last-level cache.
+    pub shared_cache_kb: f64,
+    /// That and its cores' own caches, which hold no second copy of private data.
+    pub room_for_heaps_kb: f64,
     pub system: SystemPrices,
     pub broadcast: bool,
     pub reads_go_home: bool,
@@ -83,6 +87,7 @@ impl Prices {
         let farthest_from = |from: usize| {
             (0..caches).max_by_key(|&to| Time::ns(machine.transfer_ns(from, to))).unwrap_or(from)
         };
+        let (shared_cache_kb, room_for_heaps_kb) = room_in_caches_kb(machine);
         Prices {
             cycle_ns,
             hit: Time::ns(costs.hit_cycles * cycle_ns),
@@ -103,6 +108,8 @@ impl Prices {
                 .map(|home| route(machine, 0, home).from_memory.latency.as_ns())
                 .sum::<f64>()
                 / caches as f64,
+            shared_cache_kb,
+            room_for_heaps_kb,
             system: SystemPrices::new(costs),
             broadcast: machine.topology.coherence == Coherence::Broadcast,
             reads_go_home: topology.coherence == Coherence::Broadcast || costs.reads_go_home > 0.0,
@@ -176,6 +183,15 @@ fn slowdown(machine: &Machine, busy_siblings: usize) -> Slowdown {
     let [plain, in_loops] = [gain, gain.min(gain * machine.costs.smt_loop_share)]
         .map(|gain| (1 + busy_siblings) as f64 / (1.0 + gain));
     Slowdown { plain, in_loops: in_loops / machine.costs.loop_speed }
+}
+
+/// For shared data and for private data. No other guest can displace what a core's own cache holds.
+fn room_in_caches_kb(machine: &Machine) -> (f64, f64) {
+    let Costs { shared_cache_mb, private_cache_kb, cache_cores, .. } = machine.costs;
+    let (whole_kb, own_cores) = (shared_cache_mb * 1024.0, machine.topology.cores_per_cache as f64);
+    let share_kb = whole_kb * own_cores / cache_cores.max(own_cores);
+    let private_kb = own_cores * private_cache_kb;
+    (share_kb.max(private_kb.min(whole_kb)), share_kb + private_kb)
 }
 
 fn pace(machine: &Machine, busy_cores: usize) -> f64 {

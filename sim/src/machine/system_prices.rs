@@ -51,6 +51,8 @@ pub(crate) struct SystemPrices {
     /// A factor on all this work for remote clients, whose machine is a guest whatever the server is.
     pub remote_factor: f64,
     pub page_walk_ns: f64,
+    /// A guest's walk also goes through those of its host.
+    pub sets_of_page_tables: f64,
     /// The clock of a CPU with nothing to do, where a busy one has 1.
     pub idle_clock: f64,
     pub tick: Time,
@@ -76,6 +78,7 @@ impl SystemPrices {
         SystemPrices {
             signal_ns: costs.guest_signal_ns,
             page_walk_ns: costs.page_walk_ns * costs.guest_walk_factor,
+            sets_of_page_tables: 2.0,
             light_idle_exit: Time::us(costs.light_idle_exit_us + costs.guest_wake_us),
             idle_states: [(Time::us(HYPERVISOR_POLL_US), halted); 2],
             flush_residency: Time::NEVER,
@@ -110,6 +113,7 @@ impl SystemPrices {
             kernel_factor: factor,
             remote_factor: costs.guest_kernel_factor * costs.guest_defence_factor / factor,
             page_walk_ns: costs.page_walk_ns,
+            sets_of_page_tables: 1.0,
             idle_clock: if costs.kernel_year < STEADY_CLOCK_FROM_YEAR {
                 costs.idle_clock
             } else {

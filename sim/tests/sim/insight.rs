@@ -1,4 +1,4 @@
-//! Traffic counts, waivers, the ledger, confinement and cache pressure.
+//! Traffic counts, waivers, the ledger and confinement.
 
 use pgcurve_sim::Placement::{Pinned, Spread};
 use pgcurve_sim::{Confinement, Machine, Reason, Simulation, Time, Topology};
@@ -93,47 +93,4 @@ fn a_confinement_keeps_the_nearest_sockets_and_packs_or_spreads_cores() {
     assert_eq!(online(Some(2), None, Some(1)), [0, 2, 8, 10]);
     assert_eq!(online(None, Some(2), None), [0, 1, 2, 3]);
     assert_eq!(online(Some(2), Some(2), None), [0, 1, 8, 9]);
-}
-
-#[test]
-fn heaps_that_outgrow_the_shared_cache_are_fetched_from_memory() {
-    let last_walk_ns = |processes: usize| {
-        let mut costs = plain_costs();
-        (costs.shared_cache_mb, costs.heap_overlap) = (1.0, 2.0);
-        let mut simulation = simulation(Topology::flat(1, 4), costs);
-        let ends: Vec<_> = (0..processes)
-            .map(|cpu| start(&mut simulation, Pinned(cpu), async |me| me.walk_heap(512)))
-            .collect();
-        simulation.run().unwrap();
-        ends[processes - 1].get()
-    };
-    assert_eq!([2, 4].map(last_walk_ns), [0.0, 0.5 * 512.0 * 16.0 * 90.0 / 2.0]);
-}
-
-#[test]
-fn processes_that_share_a_core_displace_each_others_pages_at_random() {
-    const WORK_NS: f64 = 10_000.0;
-    let refill_ns = |processes: u32| {
-        let mut costs = plain_costs();
-        (costs.working_set_us, costs.flush_residency_us) = (WORK_NS / 1e3, 1e9);
-        (costs.tlb_entries, costs.working_set_pages, costs.page_walk_ns) = (400.0, 100.0, 10.0);
-        let mut simulation = simulation(Topology::flat(1, 1), costs);
-        for _ in 0..processes {
-            start(&mut simulation, Spread, async |me| {
-                for _ in 0..200 {
-                    me.sleep(Time::ms(1.0), Reason::SPIN).await;
-                    me.compute(WORK_NS);
-                }
-            });
-        }
-        simulation.run().unwrap();
-        let spent = simulation.computer().time_spent("process");
-        let working = spent.iter().find(|spent| spent.0 == "CPU").unwrap().1;
-        working * 1e9 / f64::from(200 * processes) - WORK_NS
-    };
-    assert!(refill_ns(1).abs() < 1e-6);
-    // A page outlives each foreign one with a chance of 399 in 400.
-    for (processes, lost_pages) in [(2, 22.1), (5, 63.3), (20, 99.1)] {
-        assert_near(refill_ns(processes), lost_pages * 10.0, 0.02);
-    }
 }

@@ -4,6 +4,7 @@ mod coherence;
 mod insight;
 mod kernel_paths;
 mod operating_system;
+mod pressure;
 mod properties;
 mod several_computers;
 mod shortcuts;

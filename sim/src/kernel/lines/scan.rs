@@ -174,7 +174,7 @@ impl Kernel {
         let private_ns = PRIVATE_CACHE_CYCLES * self.prices.cycle_ns;
         let line_ns = private_ns
             + beyond(costs.private_cache_kb) * (costs.clean_read_ns - private_ns)
-            + beyond(costs.shared_cache_mb * 1024.0) * (costs.memory_ns - costs.clean_read_ns);
+            + beyond(self.prices.shared_cache_kb) * (costs.memory_ns - costs.clean_read_ns);
         let unchanged_ns = tally.unchanged_lines as f64 * line_ns / costs.stream_overlap;
         // Those loads run ahead of the loop, so only what outlasts the loop stalls it.
         let in_loop = Time::ns(loop_cycles * self.prices.cycle_ns);

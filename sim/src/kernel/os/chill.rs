@@ -12,7 +12,7 @@ use crate::kernel::Kernel;
 const ONSET_US: f64 = 50.0;
 const COMPLETE_US: f64 = 10_000.0;
 /// So much work on the reference core meets most of the code that a short transaction runs.
-const WARMING_NS: f64 = 80_000.0;
+pub(super) const WARMING_NS: f64 = 80_000.0;
 
 impl Kernel {
     /// For a process that is about to get a CPU. It takes over what the last one there has left cold.

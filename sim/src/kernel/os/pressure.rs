@@ -1,12 +1,16 @@
 //! What a process finds missing from the caches and the TLB.
 //!
 //! Each process has a small working set that every turn on a CPU needs. Between two of its turns
-//! the other processes of its core, and of its shared cache, push theirs through, and each of their
-//! lines or pages displaces one at random. After a move it all lies on the old core. The process
-//! fetches it again bit by bit, as it works.
+//! the other processes of its core push theirs through, and each of their lines or pages displaces
+//! one at random. After a move it all lies on the old core. The shared cache keeps it until more
+//! has passed through than fits. The process fetches it again bit by bit, as it works.
 
+use std::mem::take;
+
+use super::chill::WARMING_NS;
 use super::numa::MemoryPolicy;
 use super::task::TaskId;
+use super::tenancy::take_turn;
 use crate::base::ledger::Reason;
 use crate::base::time::Time;
 use crate::kernel::Kernel;
@@ -19,22 +23,6 @@ const LINES_PER_KB: f64 = 1024.0 / LINE_BYTES as f64;
 const PAGE_KB: f64 = 4.0;
 /// A page of page table maps so many pages, and a huge page is as large as they are.
 const PAGES_PER_TABLE: f64 = 512.0;
-
-/// The processes that last ran on one core, or on one shared cache.
-#[derive(Clone, Copy, Default)]
-pub(crate) struct Tenants {
-    count: u64,
-    turns: u64,
-    heap_kb: u64,
-}
-
-/// Where a process last ran, and the number of that turn.
-#[derive(Clone, Copy)]
-pub(crate) struct Tenancy {
-    place: u16,
-    turn: u64,
-    heap_kb: u64,
-}
 
 /// The stalls that a process still has before it, spread over its next work.
 #[derive(Clone, Copy, Default)]
@@ -62,12 +50,11 @@ impl Refill {
     }
 }
 
-/// The shares that are lost from a core's cache, its TLB and a shared cache.
+/// The shares that are lost from a core's cache and from its TLB.
 #[derive(Clone, Copy)]
 struct Loss {
     private: f64,
     pages: f64,
-    shared: f64,
 }
 
 /// By the count of other working sets that have passed through, as far as it was needed.
@@ -82,7 +69,6 @@ impl Losses {
             self.0.push(Loss {
                 private: lost(costs.working_set_kb, costs.private_cache_kb),
                 pages: lost(costs.working_set_pages, costs.tlb_entries),
-                shared: lost(costs.working_set_kb, costs.shared_cache_mb * 1024.0),
             });
         }
         self.0[others]
@@ -102,15 +88,18 @@ impl Computer {
 }
 
 impl Cpu {
-    /// Goes once through so much private data. It costs only what the other processes on the
-    /// shared cache have pushed out, because the rest is part of a process's CPU time.
+    /// Goes once through so much private data, and through that of its work since the last time,
+    /// which was as dense as in a turn. It costs only what has been pushed out of the shared cache
+    /// meanwhile, because the rest is part of a process's CPU time.
     pub fn walk_heap(&self, kb: u64) {
         let kernel = &mut *self.kernel();
-        let Some(tenancy) = &mut kernel.tasks[self.id.index()].on_cache else { return };
-        let tenants = &mut kernel.cache_tenants[usize::from(tenancy.place)];
-        tenants.heap_kb = tenants.heap_kb + kb - std::mem::replace(&mut tenancy.heap_kb, kb);
-        let costs = &kernel.machine.costs;
-        let share = beyond(costs.shared_cache_mb * 1024.0, tenants.heap_kb as f64);
+        let (task, costs) = (&mut kernel.tasks[self.id.index()], &kernel.machine.costs);
+        let turns = take(&mut task.work_since_walk_ns).min(WARMING_NS) / 1e3 / costs.working_set_us;
+        // The first is the working set itself.
+        let kb = kb + ((turns - 1.0).max(0.0) * costs.working_set_kb) as u64;
+        let Some(tenancy) = &mut task.on_cache else { return };
+        let passed_kb = tenancy.walk_heap(&mut kernel.cache_tenants, kb);
+        let share = beyond(kernel.prices.room_for_heaps_kb, passed_kb as f64);
         let stall_ns = share * kb as f64 * LINES_PER_KB * costs.memory_ns / costs.heap_overlap;
         kernel.advance(self.id, Reason::STALL, Time::ns(stall_ns));
     }
@@ -129,7 +118,7 @@ impl Cpu {
             ..
         } = &mut *self.kernel();
         let (task, costs) = (&mut tasks[self.id.index()], &machine.costs);
-        let cache_kb = costs.shared_cache_mb * 1024.0;
+        let cache_kb = prices.shared_cache_kb;
         let page_kb = if *has_huge_pages { PAGE_KB * PAGES_PER_TABLE } else { PAGE_KB };
         // Each process has page tables of its own, even for shared memory.
         let processes = cache_tenants[usize::from(task.seat.cache)].count as f64;
@@ -154,51 +143,41 @@ impl Kernel {
     /// Works out what a process has to fetch again in the turn that it now begins, and returns its time.
     pub(super) fn start_turn(&mut self, id: TaskId, is_flushed: bool) -> Time {
         let (task, costs) = (&mut self.tasks[id.index()], &self.machine.costs);
+        let turn_ns = costs.working_set_us * 1e3;
+        // A working set's pages lie far apart, so each has its own line in each page table.
+        let table_lines = costs.working_set_pages * self.prices.system.sets_of_page_tables;
+        let set_kb = (take(&mut task.work_in_turn_ns) / turn_ns).min(1.0)
+            * (costs.working_set_kb + table_lines / LINES_PER_KB);
         let old_cache = task.on_cache.map_or(task.seat.cache, |last| last.place);
-        let on_core = take_turn(&mut self.core_tenants, &mut task.on_core, task.seat.core);
-        let on_cache = take_turn(&mut self.cache_tenants, &mut task.on_cache, task.seat.cache);
-        let (own, near_ns) = match on_core {
-            Some(others) if !is_flushed => (self.losses.after(others, costs), costs.clean_read_ns),
-            Some(_) => (EVERYTHING, costs.clean_read_ns),
-            None => (
+        let has_moved = task.on_core.is_some_and(|last| last.place != task.seat.core);
+        let others = take_turn(&mut self.core_tenants, &mut task.on_core, task.seat.core, 1);
+        let passed_kb =
+            take_turn(&mut self.cache_tenants, &mut task.on_cache, task.seat.cache, set_kb as u64);
+        let in_memory = beyond(self.prices.room_for_heaps_kb, passed_kb as f64);
+        let (own, near_ns) = match has_moved {
+            false if !is_flushed => {
+                (self.losses.after(others as usize, costs), costs.clean_read_ns)
+            }
+            false => (EVERYTHING, costs.clean_read_ns),
+            true => (
                 EVERYTHING,
                 self.prices.route(task.seat.cache.into(), old_cache.into()).read.latency.as_ns(),
             ),
         };
-        let in_memory = self.losses.after(on_cache.unwrap_or(0), costs).shared;
         let line_ns = near_ns + in_memory * (costs.memory_ns - near_ns).max(0.0);
         let code_kb = if is_flushed { costs.code_kb } else { 0.0 };
         let data_ns = own.private * costs.working_set_kb * line_ns / costs.stream_overlap;
+        let walks_ns = costs.working_set_pages * self.prices.system.page_walk_ns
+            + in_memory * table_lines * costs.memory_ns / costs.heap_overlap;
         let stall_ns = (data_ns + code_kb * costs.clean_read_ns / costs.heap_overlap)
             * LINES_PER_KB
-            + own.pages * costs.working_set_pages * self.prices.system.page_walk_ns;
-        if on_core.is_none() {
+            + own.pages * walks_ns;
+        if has_moved {
             task.work(Reason::WAKING, costs.migration_ns, &self.socket_loads);
         }
-        let turn_ns = costs.working_set_us * 1e3;
         task.refill = task.refill.or_greater(Refill::over(turn_ns, stall_ns / turn_ns));
         Time::ns(stall_ns)
     }
 }
 
-const EVERYTHING: Loss = Loss { private: 1.0, pages: 1.0, shared: 1.0 };
-
-/// Returns how many other working sets have passed through since its last turn, unless that was
-/// elsewhere. A new process starts warm.
-#[inline(always)]
-fn take_turn(places: &mut [Tenants], tenancy: &mut Option<Tenancy>, place: u16) -> Option<usize> {
-    let last = *tenancy;
-    let heap_kb = last.map_or(0, |last| last.heap_kb);
-    if let Some(left) = last.map(|last| &mut places[usize::from(last.place)]) {
-        (left.count, left.heap_kb) = (left.count - 1, left.heap_kb - heap_kb);
-    }
-    let tenants = &mut places[usize::from(place)];
-    *tenants = Tenants {
-        count: tenants.count + 1,
-        turns: tenants.turns + 1,
-        heap_kb: tenants.heap_kb + heap_kb,
-    };
-    *tenancy = Some(Tenancy { place, turn: tenants.turns, heap_kb });
-    let Some(last) = last else { return Some(0) };
-    (last.place == place).then(|| tenants.count.min(tenants.turns - last.turn) as usize - 1)
-}
+const EVERYTHING: Loss = Loss { private: 1.0, pages: 1.0 };

@@ -4,7 +4,8 @@ use super::call::Call;
 use super::load::SocketLoad;
 use super::paths::KernelLine;
 use super::placement::Flips;
-use super::pressure::{Refill, Tenancy};
+use super::pressure::Refill;
+use super::tenancy::Tenancy;
 use crate::base::events::EventQueue;
 use crate::base::ledger::{BUILT_IN, Group, Reason};
 use crate::base::time::Time;
@@ -52,6 +53,9 @@ pub(crate) struct Task {
     pub stores_done_at: Time,
     pub slowdown: Slowdown,
     pub refill: Refill,
+    /// Its own code outside loops, on the reference core: in this turn, and since it last went through its heap.
+    pub work_in_turn_ns: f64,
+    pub work_since_walk_ns: f64,
     /// What a guest's idle core has lost. Loops do not feel it.
     pub chill: Refill,
     pub seat: Seat,
@@ -118,6 +122,8 @@ impl Task {
             pinned: false,
             remote: false,
             refill: Refill::default(),
+            work_in_turn_ns: 0.0,
+            work_since_walk_ns: 0.0,
             chill: Refill::default(),
             in_flight: (LineId(0), Time::ZERO),
             kernel_lines: KernelLine::default(),

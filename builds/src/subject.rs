@@ -12,8 +12,19 @@ pub struct Build {
     pub folder: PathBuf,
     /// As the server gives it, such as `15.18` or `19devel`.
     pub version: String,
+    /// The compiler and those options that bear on its speed, as far as it tells them.
+    pub compiled_with: Vec<String>,
     /// Changes whenever one of its programs or modules does.
     pub(crate) stamp: u64,
+}
+
+pub(crate) const WITH_ASSERTIONS: &str = "--enable-cassert";
+
+impl Build {
+    /// Whether it checks assertions, or was hardly optimised.
+    pub fn is_for_debugging(&self) -> bool {
+        self.compiled_with.iter().any(|it| [WITH_ASSERTIONS, "-O0", "-Og"].contains(&it.as_str()))
+    }
 }
 
 /// A build under one load.

@@ -90,6 +90,9 @@ pub struct VariantRecord {
     /// The version of a real build, which ran in place of the written model.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub build: Option<String>,
+    /// Its compiler, and the options that bear on its speed.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub compiled_with: Vec<String>,
     pub settings: BTreeMap<String, String>,
     /// The settings that differ from its release's, and the costs that differ from its machine's.
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
@@ -252,9 +255,11 @@ impl VariantRecord {
     }
 
     pub fn release_in_words(&self) -> String {
-        self.build
-            .as_ref()
-            .map_or(self.postgres.clone(), |version| format!("{version} (a real build)"))
+        match (&self.build, self.compiled_with.join(" ").as_str()) {
+            (None, _) => self.postgres.clone(),
+            (Some(version), "") => format!("{version} (a real build)"),
+            (Some(version), words) => format!("{version} (a real build, by {words})"),
+        }
     }
 
     /// Those that a real server needs to be like this one.
@@ -291,6 +296,11 @@ impl VariantRecord {
             base: variant.base.clone(),
             postgres: variant.postgres.clone(),
             build: variant.build.as_ref().map(|it| it.build.version.clone()),
+            compiled_with: variant
+                .build
+                .iter()
+                .flat_map(|it| it.build.compiled_with.clone())
+                .collect(),
             settings: settings_in_force(variant),
             changes: variant.changes(),
             events: variant.settings.events(),

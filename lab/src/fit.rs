@@ -61,6 +61,8 @@ pub fn fit(plan: &Plan, start: &CostSet, rounds: u32, runs: Runs) -> Result<Summ
     let joint = Joint::new(plan, start, runs)?;
     let mut state = joint.simulate(joint.unknowns.shifts_of(start), start)?;
     let mut slopes = vec![vec![0.0; joint.unknowns.count()]; joint.targets.len()];
+    let loss = joint.problem(&state, &slopes, None).loss();
+    terminal::tell(&format!("the loss at the start is {loss:.1}"));
     for round in 1..=rounds {
         terminal::tell(&format!("round {round} of {rounds}: finding the slopes"));
         slopes = joint.slopes(&state)?;
@@ -107,9 +109,7 @@ impl<'a> Joint<'a> {
         let targets = Target::all(plan, &library, &own)?;
         Ok(Joint { plan, unknowns: Unknowns::new(plan, &targets)?, library, own, targets, runs })
     }
-}
 
-impl Joint<'_> {
     /// Those that some target depends on.
     fn own_in_use(&self) -> impl Iterator<Item = &OwnValue> {
         let is_in_use = |own: &&OwnValue| {
@@ -157,12 +157,12 @@ impl Joint<'_> {
         Ok(State { residuals: self.targets.iter().map(residual).collect(), shifts, costs })
     }
 
-    fn problem<'a>(
-        &'a self,
-        state: &'a State,
-        slopes: &'a Matrix,
+    fn problem<'b>(
+        &'b self,
+        state: &'b State,
+        slopes: &'b Matrix,
         left_out: Option<&str>,
-    ) -> Problem<'a> {
+    ) -> Problem<'b> {
         let all = self.targets.iter().zip(&state.residuals).zip(slopes);
         let rows = all.filter(|((target, _), _)| Some(target.family.as_str()) != left_out).map(
             |((target, &residual), slopes)| {

@@ -4,7 +4,7 @@ use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
 use super::{Tools, cache, user};
-use crate::subject::{Build, Fault, Refusal};
+use crate::subject::{Build, Fault, Refusal, WITH_ASSERTIONS};
 
 const PROGRAMS: [&str; 4] = ["postgres", "initdb", "pgbench", "psql"];
 /// They would lead out of the run's own folder, or to other programs and computers.
@@ -42,7 +42,9 @@ impl Build {
             )));
         }
         Tools::get()?;
-        let mut build = Build { folder: folder.canonicalize()?, version: String::new(), stamp: 0 };
+        let folder = folder.canonicalize()?;
+        let mut build =
+            Build { folder, version: String::new(), compiled_with: Vec::new(), stamp: 0 };
         let printed = user::output_of(user::command(build.program("postgres")).arg("--version"))?;
         build.version = printed.split_whitespace().nth(2).unwrap_or_default().to_owned();
         if build.release() < (9, 5) {
@@ -51,8 +53,21 @@ impl Build {
                 printed.trim()
             )));
         }
+        build.compiled_with = build.compilation();
         build.stamp = build.stamp_now();
         Ok(build)
+    }
+
+    /// A package may have left out pg_config. The server itself knows of its assertions.
+    fn compilation(&self) -> Vec<String> {
+        let printed = |program: &str, arguments: &str| {
+            user::output_of(user::command(self.program(program)).args(arguments.split(' ')))
+                .unwrap_or_default()
+        };
+        let mut words = telling_words(&printed("pg_config", "--cc --cflags"));
+        let asserts = printed("postgres", "-C debug_assertions -D / -c config_file=/dev/null");
+        words.extend((asserts.trim() == "on").then(|| WITH_ASSERTIONS.to_owned()));
+        words
     }
 
     pub(crate) fn program(&self, name: &str) -> PathBuf {
@@ -114,5 +129,31 @@ impl Build {
             Some(why) => Err(Refusal::Because(why.to_owned())),
             None => Ok(()),
         }
+    }
+}
+
+/// Of a compiler's command line: its name, the last level of optimisation, which is the one that
+/// counts, and what else changes the code throughout.
+fn telling_words(command: &str) -> Vec<String> {
+    const KINDS: [&str; 4] = ["-march", "-flto", "-fprofile", "-fsanitize"];
+    let words = || command.split_whitespace();
+    let compiler = words().find(|it| !it.ends_with("ccache")).and_then(|it| it.rsplit('/').next());
+    let level = words().rfind(|it| it.starts_with("-O"));
+    let others = words().filter(|word| KINDS.iter().any(|kind| word.starts_with(kind)));
+    // A profile's path is nothing for a mail.
+    let others =
+        others.filter_map(|it| if it.contains('/') { it.split('=').next() } else { Some(it) });
+    compiler.into_iter().chain(level).chain(others).map(str::to_owned).collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::telling_words;
+
+    #[test]
+    fn only_what_bears_on_speed_is_kept_of_a_compilers_command() {
+        let command = "ccache /opt/bin/clang-18\n-Wall -O2 -g -I/home/me -fprofile-use=/home/me/p -march=native -O0";
+        assert_eq!(telling_words(command), ["clang-18", "-O0", "-fprofile-use", "-march=native"]);
+        assert!(telling_words("").is_empty());
     }
 }

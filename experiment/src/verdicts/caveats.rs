@@ -17,6 +17,7 @@ pub const SPINNING: [&str; 2] = ["Spin", SPIN_DELAY];
 /// Begins a caveat that casts no doubt on the figures.
 pub const NOTE: &str = "Note:";
 pub const SETTINGS: &str = "Settings:";
+const BUILDS: &str = "Builds:";
 pub const FAILURES: &str = "Failures:";
 pub const PREDICTION: &str = "Prediction:";
 pub const RECONSTRUCTION: &str = "Reconstruction:";
@@ -48,7 +49,25 @@ pub fn of(scenario: &Scenario) -> Vec<String> {
     let sketches = variants.clone().flat_map(reconstructions);
     let memory = variants.clone().filter_map(|variant| memory::guess(scenario, variant));
     let doubts = variants.filter_map(beyond).chain(sketches).chain(memory);
+    let doubts = of_compilations(&scenario.variants).chain(doubts);
     each_once(doubts.chain(generous_defaults(&scenario.variants)).chain(notes_on(scenario)))
+}
+
+/// How a build was compiled can outweigh any patch.
+pub fn of_compilations(variants: &[Variant]) -> impl Iterator<Item = String> {
+    let builds = || variants.iter().filter_map(|it| Some((&it.name, &it.build.as_ref()?.build)));
+    let known = || builds().filter(|it| !it.1.compiled_with.is_empty());
+    let each = known().map(|(name, it)| format!("{name} by {}", it.compiled_with.join(" ")));
+    let are_unlike =
+        known().zip(known().skip(1)).any(|(a, b)| a.1.compiled_with != b.1.compiled_with);
+    let unlike = are_unlike.then(|| {
+        let each = Vec::from_iter(each).join("; ");
+        format!("{BUILDS} they were not compiled alike, and that is part of any gain: {each}.")
+    });
+    let slow = builds().filter(|it| it.1.is_for_debugging()).map(|(name, _)| {
+        format!("{BUILDS} {name} was compiled for debugging, so it is slower than a server in use, and holds its locks for longer.")
+    });
+    unlike.into_iter().chain(slow)
 }
 
 /// On what has no effect, or is left out.

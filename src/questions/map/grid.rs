@@ -147,7 +147,8 @@ impl Grid {
         let unpaced = is_paced.then(|| {
             format!("{} a map runs flat out, so the offered rate and the terminals' pauses are left out.", caveats::NOTE)
         });
-        let stated = sketches.into_iter().chain(caveats::generous_defaults(&scenario.variants));
+        let stated = caveats::of_compilations(&scenario.variants).chain(sketches);
+        let stated = stated.chain(caveats::generous_defaults(&scenario.variants));
         let basis = MapBasis {
             pgcurve_version: Basis::version(),
             scenario: ScenarioRecord::new(&scenario),

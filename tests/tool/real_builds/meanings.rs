@@ -1,5 +1,6 @@
 //! Options and files mean with a build what they mean to pgbench, to psql and to the written model.
 
+use std::os::unix::fs::{PermissionsExt, symlink};
 use std::process::Stdio;
 
 use super::{SMALL, installed};
@@ -84,4 +85,32 @@ fn with_a_client_for_each_cpu_none_is_ever_idle() {
     desk.really_succeed(&format!("run {SMALL} --set cores=8 --clients 16 --protocol prepared"));
     let waking = desk.table("time.csv").into_iter().filter(|row| row["activity"] == "Waking");
     assert_eq!(waking.map(|row| number(&row, "us")).sum::<f64>(), 0.0);
+}
+
+#[test]
+#[ignore = "needs PostgreSQL and Valgrind"]
+fn builds_that_were_not_compiled_alike_are_named() {
+    let desk = Desk::for_builds();
+    for (name, level) in [("fast", "-O2"), ("slow", "-O0")] {
+        let bin = desk.path(&format!("{name}/bin"));
+        std::fs::create_dir_all(&bin).unwrap();
+        for program in ["postgres", "initdb", "pgbench", "psql"] {
+            symlink(format!("{}/bin/{program}", installed()), bin.join(program)).unwrap();
+        }
+        std::fs::write(bin.join("pg_config"), format!("#!/bin/sh\necho gcc -Wall {level}\n"))
+            .unwrap();
+        std::fs::set_permissions(bin.join("pg_config"), PermissionsExt::from_mode(0o755)).unwrap();
+    }
+    let arguments = format!("run {SMALL} --clients 1 --build fast=fast,slow=slow");
+    let outcome = desk.outcome_of(desk.command_with_cache(), &arguments);
+    assert_eq!(outcome.status, 0, "{}", outcome.stderr);
+    let mail = desk.read("results/mail.txt").replace('\n', " ");
+    for words in [
+        "(a real build, by gcc -O2)",
+        "part of any gain: fast by gcc -O2; slow by gcc -O0.",
+        "slow was compiled for debugging",
+    ] {
+        assert!(mail.contains(words), "{words}: {mail}");
+    }
+    assert!(!mail.contains("fast was compiled for debugging"), "{mail}");
 }

@@ -34,6 +34,8 @@ TOTALS_TOLERANCE = 0.1
 # These scripts send two statements outside a block, which the server counts as two transactions.
 TWO_TRANSACTIONS = ("look", "account")
 SET_UP = "CREATE EXTENSION pg_stat_statements; CREATE ROLE watcher LOGIN IN ROLE pg_monitor"
+# It counts as a capacity of 0, so as a miss, and the other loads go on.
+REFUSAL = "error: no capacity is given"
 HALVINGS = 3
 CPUS_FULL = 0.9
 # Events that share out one wait.
@@ -143,8 +145,13 @@ def predicted_capacity(load: Load, rate: float) -> tuple[float, str]:
     )
     # The measurement keeps the connections of the capture, and does not take the best pool.
     question = [scenario, f"--p99={PROMISE_MS}ms", f"--clients={load.connections}"]
-    printed += output_of([str(PGCURVE), "capacity", *question, f"--out={folder}-results"])
-    (OUT / f"{load.name}.txt").write_text(printed)
+    command = [str(PGCURVE), "capacity", *question, f"--out={folder}-results"]
+    answer = subprocess.run(command, capture_output=True, text=True, check=False)
+    (OUT / f"{load.name}.txt").write_text(printed + answer.stdout + answer.stderr)
+    if REFUSAL in answer.stderr:
+        return 0, "no answer"
+    if answer.returncode != 0:
+        raise SystemExit(f"{' '.join(command)} failed:\n{answer.stderr}")
     with open(f"{folder}-results/capacity.csv") as table:
         found = next(csv.DictReader(table))
     return float(found["rate"]), FAMILIES.get(found["limit"], found["limit"])

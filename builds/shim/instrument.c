@@ -20,6 +20,7 @@ static const struct { const HChar *name; Kind kind; } WATCHED_FUNCTIONS[] = {
 static IRSB *out;
 static Addr code;
 static UWord uncounted;
+static const UInt *fetched;
 
 static IRExpr *constant(UWord value) { return mkIRExpr_HWord(value); }
 
@@ -55,7 +56,9 @@ static void count_instructions(void) {
 static IRExpr *word(UInt *place) { return temporary(Ity_I32, IRExpr_Load(Iend_LE, Ity_I32, constant((UWord)place))); }
 
 static void fetch_line_of_code(void) {
-    UInt *last_use = &misses_at_last_use[(code >> LINE_BITS) % LINES_TOLD_APART];
+    UInt *last_use = last_use_of_line_at(code);
+    if (last_use == fetched) return;
+    fetched = last_use;
     IRExpr *misses = word(&code_misses), *since = temporary(Ity_I32, IRExpr_Binop(Iop_Sub32, misses, word(last_use)));
     IRExpr *is_miss = temporary(Ity_I1, IRExpr_Binop(Iop_CmpLE32U, IRExpr_Const(IRConst_U32(LINES_CACHED)), since));
     IRExpr *sum = temporary(Ity_I32, IRExpr_Binop(Iop_Add32, misses, temporary(Ity_I32, IRExpr_Unop(Iop_1Uto32, is_miss))));
@@ -65,6 +68,7 @@ static void fetch_line_of_code(void) {
 
 static void begin_block(void) {
     const HChar *name;
+    note_function_at(code);
     IRExpr *is_due = temporary(Ity_I1, IRExpr_Binop(Iop_CmpLE64U, variable(&next_sample), variable(&instructions)));
     add_call(CALL(on_sample, mkIRExprVec_1(constant(code))), is_due);
     if (!VG_(get_fnname_if_entry)(VG_(current_DiEpoch)(), code, &name)) return;
@@ -144,16 +148,16 @@ IRSB *instrument(VgCallbackClosure *closure, IRSB *in, const VexGuestLayout *lay
                  const VexGuestExtents *extents, const VexArchInfo *arch, IRType guest, IRType host) {
     Bool privates[in->tyenv->types_used + 1], is_atomic = False, is_reported = False;
     VG_(memset)(privates, 0, sizeof privates);
-    out = deepCopyIRSBExceptStmts(in), code = uncounted = 0;
+    out = deepCopyIRSBExceptStmts(in), code = uncounted = 0, fetched = NULL;
     note_translated(closure->nraddr);
     for (Int i = 0; i < in->stmts_used; i++) {
         IRStmt *statement = in->stmts[i];
         IRExpr *address = address_of(statement);
         if (statement->tag == Ist_IMark) {
-            Bool is_first = code == 0, is_new_line = code >> LINE_BITS != statement->Ist.IMark.addr >> LINE_BITS;
+            Bool is_first = code == 0;
             code = statement->Ist.IMark.addr, is_atomic = is_locked(in, i), is_reported = False;
             if (is_first) begin_block();
-            if (is_new_line) fetch_line_of_code();
+            fetch_line_of_code();
             uncounted++;
         } else if (statement->tag == Ist_Exit) {
             count_instructions();

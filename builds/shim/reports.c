@@ -19,7 +19,7 @@ enum { UNWATCHED, WATCHED, STEP_BY_STEP };
 enum { WAIT_CLASS_MAX = 12 };
 
 /* The simulator's orders. An access to a contended word waits for its turn. */
-static const volatile struct { UChar is_contended[1 << WORDS_BITS]; UInt mode, instruction_ps; } *orders;
+static const volatile struct { UChar is_contended[1 << WORDS_BITS]; UInt mode, instruction_ps; ULong seed; } *orders;
 
 typedef struct { ULong offset : WINDOW_BITS, kind : 8, instructions : 16, detail : 48, code_misses : 16; } Record;
 
@@ -32,7 +32,7 @@ static struct {
 } report;
 
 ULong instructions, next_sample;
-UInt code_misses = LINES_CACHED, misses_at_last_use[LINES_TOLD_APART];
+UInt code_misses = LINES_CACHED;
 static UInt reported_misses;
 static ULong reported, resumed_after, calls, samples_ahead, pauses, next_look, last_access;
 /* The last word that looked like a wait event, the one that did at a system call, and the one that was then cleared. */
@@ -46,6 +46,8 @@ void map_orders(void) {
     orders = (void *)sr_Res(mapped);
     VG_(close)(file);
 }
+
+ULong seed_of_run(void) { return orders->seed; }
 
 static HChar *append(HChar *end, const void *bytes, SizeT count) { return (HChar *)VG_(memcpy)(end, bytes, count) + count; }
 
@@ -162,7 +164,7 @@ UWord on_system_call(VexGuestAMD64State *state) {
     instructions -= is_calling;
     note(REST, 0, 0, 0);
     /* The samples take a new phase, which owes nothing to the instructions before. */
-    next_sample = instructions + (++calls * 0x9e3779b97f4a7c15ULL >> 32) % SAMPLE_EVERY;
+    next_sample = instructions + (++calls * GOLDEN_RATIO >> 32) % SAMPLE_EVERY;
     pauses = next_look = 0;
     if (suspect && !wait_event) candidate = suspect, suspect = NULL;
     return is_calling = stop(state);

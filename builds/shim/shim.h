@@ -18,9 +18,17 @@ typedef enum { LOAD, STORE, ATOMIC, FENCE, PAUSE, SAMPLE, ACQUIRE, TRY, RELEASE,
 extern ULong instructions, next_sample;
 
 /* A line of code has left the first-level cache once as many others as that holds have been fetched
-   since its last use. There are no conflicts, so moving a function does not change its time. */
-enum { LINE_BITS = 6, LINES_CACHED = 512, LINES_TOLD_APART = 1 << 18 };
-extern UInt code_misses, misses_at_last_use[LINES_TOLD_APART];
+   since its last use. There are no conflicts. */
+enum { LINE_BITS = 6, LINES_CACHED = 512 };
+extern UInt code_misses;
+
+/* Multiplying by it scatters numbers that follow each other. */
+#define GOLDEN_RATIO 0x9e3779b97f4a7c15ULL
+
+/* code_lines.c. The first comes before the second, for each block. */
+void note_function_at(Addr block);
+/* Where the count of misses is kept that the line was last used at. */
+UInt *last_use_of_line_at(Addr code);
 
 /* reports.c: what the generated code calls. */
 void on_access(Addr address, Addr code, UWord kind_and_uncounted, UWord stored);
@@ -31,6 +39,7 @@ UWord on_system_call(VexGuestAMD64State *state);
 ULong on_chance(void);
 void on_span(UWord kind, UWord span);
 void map_orders(void);
+ULong seed_of_run(void);
 void forget_wait_event(void);
 
 /* spans.c: the functions whose calls are followed, to count the instructions within them. */

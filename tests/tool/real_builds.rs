@@ -57,6 +57,13 @@ impl Desk {
         outcome.stdout
     }
 
+    /// From module.c.
+    fn compile_module(&self, name: &str, options: &[&str]) {
+        let mut cc = Command::new("cc");
+        cc.args(["-w", "-shared", "-fPIC", "module.c", "-o", name]).args(options);
+        assert!(cc.current_dir(self.path("")).status().unwrap().success());
+    }
+
     fn per_transaction(&self, counter: &str) -> f64 {
         number(
             &self.table("counts.csv").into_iter().find(|it| it["counter"] == counter).unwrap(),

@@ -25,9 +25,10 @@ impl Orders {
     /// Words that lie a multiple of so many apart share a flag.
     pub const WORDS: u64 = 1 << 18;
 
-    pub fn within(folder: &Path) -> io::Result<Orders> {
+    pub fn within(folder: &Path, seed: u64) -> io::Result<Orders> {
         let file = File::create_new(folder.join("orders"))?;
         file.write_all_at(&vec![0; Orders::WORDS as usize + 8], 0)?;
+        file.write_all_at(&seed.to_le_bytes(), Orders::WORDS + 8)?;
         hand_over(&folder.join("orders"))?;
         Ok(Orders { file, mode: Mode::Unwatched })
     }

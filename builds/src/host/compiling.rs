@@ -8,12 +8,13 @@ use std::{fs, io};
 use super::{cache, user};
 use crate::subject::Fault;
 
-const SHIM: [(&str, &str); 6] = [
+const SHIM: [(&str, &str); 7] = [
     ("shim.h", include_str!("../../shim/shim.h")),
     ("tool.c", include_str!("../../shim/tool.c")),
     ("channel.c", include_str!("../../shim/channel.c")),
     ("reports.c", include_str!("../../shim/reports.c")),
     ("spans.c", include_str!("../../shim/spans.c")),
+    ("code_lines.c", include_str!("../../shim/code_lines.c")),
     ("instrument.c", include_str!("../../shim/instrument.c")),
 ];
 const MAGIC: (&str, &str) = ("magic.h", include_str!("magic.h"));
@@ -23,7 +24,7 @@ const MODULES: [(&str, &str); 2] =
 /// As Valgrind builds its own tools.
 const SHIM_OPTIONS: &str = "-O2 -fno-stack-protector -fno-builtin -fno-strict-aliasing -fno-pie -no-pie \
     -DVGA_amd64=1 -DVGO_linux=1 -DVGP_amd64_linux=1 -static -nodefaultlibs -nostartfiles -u _start \
-    -Wl,-Ttext-segment=0x58000000 -o shim tool.c channel.c reports.c spans.c instrument.c";
+    -Wl,-Ttext-segment=0x58000000 -o shim tool.c channel.c reports.c spans.c code_lines.c instrument.c";
 const CORE: &str = "libcoregrind-amd64-linux.a";
 const LIBRARIES: [&str; 3] = [CORE, "libvex-amd64-linux.a", "libgcc-sup-amd64-linux.a"];
 

@@ -84,7 +84,7 @@ impl Thread {
         let parent = process.parent.and_then(|id| system.processes.borrow().get(&id).cloned());
         if let Some(parent) = parent {
             parent.zombies.borrow_mut().push_back((process.id, status));
-            self.signal(&parent, libc::SIGCHLD).await;
+            self.signal(&parent, libc::SIGCHLD);
         }
         self.has_ended = true;
         Ok(0)

@@ -150,14 +150,14 @@ impl Thread {
         let target = self.system.processes.borrow().get(&(id as i32).unsigned_abs()).cloned();
         match (target, signal as i32) {
             (None, _) => return fail(libc::ESRCH),
-            (Some(target), signal @ 1..=64) => self.signal(&target, signal).await,
+            (Some(target), signal @ 1..=64) => self.signal(&target, signal),
             (_, 0) => {}
             _ => return fail(libc::EINVAL),
         }
         Ok(0)
     }
 
-    pub async fn signal(&self, target: &Process, signal: i32) {
+    pub fn signal(&self, target: &Process, signal: i32) {
         target.signals.borrow_mut().pending |= bit(signal);
         let interrupts = target.signals.borrow_mut().next(self.cpu.now()).is_some();
         match (target.sleeper.sleep.get(), target.sleeper.task.get()) {
@@ -165,7 +165,7 @@ impl Thread {
             (Sleep::Dozing, Some(task)) => self.cpu.rouse(task),
             (Sleep::On(_), _) if interrupts => {
                 target.sleeper.sleep.set(Sleep::Awake);
-                self.cpu.post(target.sleeper.semaphore).await;
+                self.cpu.interrupt_wait(target.sleeper.semaphore);
             }
             _ => {}
         }

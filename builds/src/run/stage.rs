@@ -39,7 +39,7 @@ impl Stage {
         let Experiment { machine, settings, seed, .. } = *options.experiment;
         let (subject, tools, scratch) = (options.subject.clone(), Tools::get()?, Scratch::new()?);
         let folder = &scratch.path;
-        let (door, orders) = (Door::within(folder)?, Orders::within(folder)?);
+        let (door, orders) = (Door::within(folder)?, Orders::within(folder, seed)?);
         let log =
             File::options().read(true).append(true).create_new(true).open(folder.join("log"))?;
         tools.copy_module("prewarm.so", folder)?;

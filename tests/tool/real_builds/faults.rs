@@ -47,9 +47,7 @@ fn a_crash_a_hang_or_another_program_ends_with_the_log_and_the_command() {
             "long syscall(long), abort(); __attribute__((constructor)) void f() {{ {call}; }}"
         );
         desk.write("module.c", code);
-        let mut cc = std::process::Command::new("cc");
-        cc.args(["-w", "-shared", "-fPIC", "module.c", "-o", name]).current_dir(desk.path(""));
-        assert!(cc.status().unwrap().success());
+        desk.compile_module(name, &[]);
         format!("LOAD '{}';", desk.path(name).display())
     };
     for (script, cause) in [

@@ -114,3 +114,32 @@ fn builds_that_were_not_compiled_alike_are_named() {
     }
     assert!(!mail.contains("fast was compiled for debugging"), "{mail}");
 }
+
+#[test]
+#[ignore = "needs PostgreSQL and Valgrind"]
+fn code_that_a_patch_only_moves_costs_the_same() {
+    // Each function fills one line, or lies across two. Together they outgrow the cache.
+    let functions = (0..1000).map(|n| {
+        format!(".type f{n}, @function; f{n}: .fill 63, 1, 0x90; ret; .size f{n}, 64; .skip 64;")
+    });
+    let calls: String = (0..1000).map(|n| format!("call f{n};")).collect();
+    let code = format!(
+        r#"#include "{}"
+        __asm__(".text; .balign 64; .skip " MOVED "; {} .globl walk; .type walk, @function; walk: {calls} ret; .size walk, . - walk");
+        const int *pg_finfo_walk(void) {{ static const int version = 1; return &version; }}"#,
+        crate::in_repository("builds/src/host/magic.h").display(),
+        functions.collect::<String>(),
+    );
+    let desk = Desk::for_builds();
+    desk.write("module.c", code);
+    desk.write("walk.sql", "SELECT walk() IS NULL;\n");
+    let path = desk.path("module.so").display().to_string();
+    desk.write("init.sql", format!("CREATE FUNCTION walk() RETURNS int LANGUAGE c AS '{path}';"));
+    let [before, after] = [64, 96].map(|bytes| {
+        desk.compile_module(&path, &[&format!("-DMOVED=\"{bytes}\"")]);
+        desk.really_succeed(&format!("run {SMALL} --clients 1 --init init.sql --script walk.sql"));
+        desk.per_transaction("code_misses")
+    });
+    assert!(before > 1000.0, "{before}");
+    assert_eq!(before, after);
+}

@@ -58,6 +58,15 @@ impl Cpu {
     pub fn post(&self, semaphore: Semaphore) -> impl Future<Output = ()> {
         self.step(move |cpu| cpu.kernel().start_post(cpu.id, semaphore), drop)
     }
+
+    /// Ends the first wait as a signal does, with no work on the semaphore. It must be the process's turn.
+    pub fn interrupt_wait(&self, Semaphore(number): Semaphore) {
+        let sleeper = self.kernel().semaphores[number as usize].sleepers.pop_front();
+        match sleeper {
+            Some(sleeper) => self.rouse(sleeper),
+            None => self.kernel().semaphores[number as usize].count += 1,
+        }
+    }
 }
 
 impl Kernel {

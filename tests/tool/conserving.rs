@@ -46,6 +46,26 @@ fn statements_get_the_steps_that_the_server_takes() {
 }
 
 #[test]
+fn a_statement_that_changes_several_rows_meets_no_deadlock() {
+    let desk = Desk::with_copy_of("tests/shop");
+    let (_, workload) = imported(&desk, ".");
+    assert!(workload.contains(r#"[Update(table: "products", sorted: true)]"#), "{workload}");
+    let failures = |workload: &str| {
+        let file = format!(
+            r#"(format: 1, tables: [(name: "t", rows: 6, fixed: true, spare_rows: 100)], transactions: [
+                (name: "three", statements: [(steps: [Repeat(min: 3, max: 3, steps: [{workload}])])])])"#
+        );
+        desk.write("w.ron", file);
+        desk.succeed(&format!("run {SHORT} --workload w.ron --clients 8"));
+        number(&desk.table("transactions.csv")[0], "failure_percent")
+    };
+    assert!(failures(r#"Update(table: "t")"#) > 1.0);
+    for step in ["Update", "Delete", "Lock"] {
+        assert_eq!(failures(&format!(r#"{step}(table: "t", sorted: true)"#)), 0.0, "{step}");
+    }
+}
+
+#[test]
 fn only_a_fixed_key_makes_a_hot_row() {
     let desk = Desk::new();
     for (condition, is_hot) in

@@ -1,7 +1,7 @@
 //! Which row a step works on.
 
-use super::state::Accessor;
-use crate::workload::{Pick, Rows};
+use super::state::{Accessor, Current};
+use crate::workload::{Pick, Rows, Step};
 
 /// A row that a step has chosen.
 #[derive(Clone, Copy)]
@@ -15,6 +15,15 @@ pub(crate) struct Place {
 }
 
 impl Accessor<'_> {
+    /// At the start of a statement.
+    pub fn draw_sorted_rows(&mut self, steps: &[&Step]) {
+        let Current { sorted, draws, .. } = &mut self.current;
+        let rows = steps.iter().filter_map(|step| step.rows()).filter(|rows| rows.sorted);
+        sorted.clear();
+        sorted.extend(rows.map(|rows| (rows.table_index, draws.uniform())));
+        sorted.sort_by(|a, b| b.1.total_cmp(&a.1));
+    }
+
     pub fn pick(&mut self, rows: &Rows) -> Place {
         let (table, current) = (self.table(rows.table_index), &mut self.current);
         // A later `Same` means this row, and no longer one that was taken from a queue.
@@ -22,7 +31,10 @@ impl Accessor<'_> {
         let homes = table.rows / table.rows_per_home;
         let at_home = current.terminal % homes * table.rows_per_home
             + current.draws.below(table.rows_per_home);
-        let anywhere = table.row_among(rows.among, current.draws.uniform());
+        let next =
+            rows.sorted.then(|| current.sorted.iter().rposition(|it| it.0 == rows.table_index));
+        let draw = next.flatten().map(|next| current.sorted.remove(next).1);
+        let anywhere = table.row_among(rows.among, draw.unwrap_or_else(|| current.draws.uniform()));
         let last = current.picked.iter().position(|picked| picked.0 == rows.table_index);
         let row = match (rows.row, last.map(|last| current.picked.swap_remove(last).1)) {
             (Pick::Same, Some(last)) => last,

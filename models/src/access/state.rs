@@ -103,6 +103,8 @@ pub(crate) struct Current {
     pub(super) row_queue: Option<(Tag, LockMode)>,
     /// The row last picked in each table that has been used.
     pub picked: Vec<(usize, u64)>,
+    /// The tables and draws of the statement's sorted rows that are still to come, from the last.
+    pub(super) sorted: Vec<(usize, f64)>,
     /// It has its one snapshot, as under repeatable read.
     pub snapshot_fixed: bool,
     pub serializable: Option<Serializable>,

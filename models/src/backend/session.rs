@@ -166,6 +166,7 @@ impl<'a> Session<'a> {
                     }
                     steps.clear();
                     unroll(&statement.steps, &mut self.access.current.draws, steps);
+                    self.access.draw_sorted_rows(steps);
                     let start = me.now();
                     let outcome = self.execute(statement, steps).await;
                     timings.add(place, number, me.now().since(start));

@@ -124,6 +124,9 @@ pub(crate) struct Rows {
     /// A random row is one of the table's first so many.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub among: Option<u64>,
+    /// A statement takes its random rows of this table in the order of their keys, so two never deadlock.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub sorted: bool,
     /// The condition does not name the partition key, so every partition is searched.
     #[serde(default)]
     pub all_partitions: bool,

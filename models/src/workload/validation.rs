@@ -279,11 +279,13 @@ impl Workload {
         check.that("all_partitions", !(inserts && rows.all_partitions), "left out of an Insert")?;
         check.range("among", rows.among.unwrap_or(1), 1, ROWS_MAX)?;
         let is_drawn = rows.row == Pick::Random && !inserts;
-        check.that(
-            "among",
-            is_drawn || rows.among.is_none(),
-            "given only where a Random row is looked up",
-        )?;
+        for (field, is_given) in [("among", rows.among.is_some()), ("sorted", rows.sorted)] {
+            check.that(
+                field,
+                is_drawn || !is_given,
+                "given only where a Random row is looked up",
+            )?;
+        }
         check.that("mode", locks || rows.mode.is_none(), "given only in a Lock")?;
         let may_skip = locks || step.writes() && rows.row == Pick::Oldest;
         let wanted = "given only in a Lock, or in an Update or a Delete of the Oldest row";

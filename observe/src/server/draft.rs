@@ -137,7 +137,9 @@ impl Step {
         let mut plain = self.plain.clone();
         match (&mut plain, self.advisory_keys) {
             (Update(rows) | Delete(rows) | Lock(rows), _) => {
-                rows.among = self.among.map(|keys| count(keys, open.rows))
+                rows.among = self.among.map(|keys| count(keys, open.rows));
+                // Every execution of one plan meets its rows in the same order.
+                rows.sorted = self.count > 1.0 + COUNT_TOLERANCE && rows.row.is_none();
             }
             (AdvisoryLock { keys, .. }, Some(given)) => *keys = count(given, open.advisory_keys),
             _ => {}

@@ -79,7 +79,8 @@ sparse! {
         skip_locked: bool,
         row: Option<Pick>,
         all_partitions: bool,
-        among: Option<u64>
+        among: Option<u64>,
+        sorted: bool
     }
 }
 

@@ -109,10 +109,15 @@ fn against(own: &PointResult, base: &PointResult) -> Option<(String, TextTable)>
         ]
     };
     let heading = format!(
-        "Where the time went in {} against {} at {}, in microseconds a transaction:",
+        "Where the time went in {} against {} at {}, in microseconds a transaction{}:",
         own.variant,
         base.variant,
-        counted(own.clients, "client")
+        counted(own.clients, "client"),
+        if own.settled && base.settled {
+            ""
+        } else {
+            ". The runs have not settled, so a change may be noise"
+        }
     );
     let header = ["change", "base", "this build", "function or wait"];
     (!rows.is_empty())

@@ -103,11 +103,14 @@ impl Thread {
     pub async fn wake(&self, key: Key, most: u32) -> i64 {
         let next = || self.system.sleepers.borrow_mut().get_mut(&key)?.pop_front();
         let woken: Vec<Rc<Sleeper>> = std::iter::from_fn(next).take(most as usize).collect();
-        if woken.is_empty() {
+        // A signal may have woken one already.
+        let is_asleep =
+            |sleeper: &&Rc<Sleeper>| sleeper.sleep.replace(Sleep::Awake) != Sleep::Awake;
+        let asleep = Vec::from_iter(woken.iter().filter(is_asleep));
+        if asleep.is_empty() {
             self.cpu.enter_kernel().await;
         }
-        woken.iter().for_each(|sleeper| sleeper.sleep.set(Sleep::Awake));
-        for sleeper in &woken {
+        for sleeper in asleep {
             self.cpu.post(sleeper.semaphore).await;
         }
         woken.len() as i64

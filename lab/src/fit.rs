@@ -26,6 +26,7 @@ use crate::Failure;
 use library::{Library, Spot};
 use own::OwnValue;
 use problem::Problem;
+use slopes::Probed;
 use targets::{Reading, Target};
 use unknowns::Unknowns;
 
@@ -57,6 +58,7 @@ struct State {
 
 /// Finds the slopes `rounds` times, and steps along them.
 pub fn fit(plan: &Plan, start: &CostSet, rounds: u32, runs: Runs) -> Result<Summary, Failure> {
+    let (is_cold, mut probed) = (start.shared.is_empty(), Probed::default());
     let start = &CostSet { machines: BTreeMap::new(), curves: BTreeMap::new(), ..start.clone() };
     let joint = Joint::new(plan, start, runs)?;
     let mut state = joint.simulate(joint.unknowns.shifts_of(start), start)?;
@@ -65,7 +67,11 @@ pub fn fit(plan: &Plan, start: &CostSet, rounds: u32, runs: Runs) -> Result<Summ
     terminal::tell(&format!("the loss at the start is {loss:.1}"));
     for round in 1..=rounds {
         terminal::tell(&format!("round {round} of {rounds}: finding the slopes"));
-        slopes = joint.slopes(&state)?;
+        slopes = joint.slopes(&state, &mut probed)?;
+        // The defaults lie far from where the fit ends. Later slopes differ mostly by their noise.
+        if is_cold && round == 1 {
+            probed = Probed::default();
+        }
         let mut reach = FIRST_REACH;
         for _ in 0..STEPS {
             let next =

@@ -26,6 +26,7 @@ use crate::memory::traffic::Counters;
 use lines::access::Stage;
 use lines::arbitration::LineQueue;
 use lines::lead::Lead;
+use lines::links::Links;
 use os::load::{CacheLoad, SocketLoad};
 use os::network::Queues;
 use os::numa::MemoryPolicy;
@@ -81,8 +82,8 @@ pub(crate) struct Kernel {
     pub memory_policy: MemoryPolicy,
     /// Those that have a CPU in use.
     pub nodes: Vec<usize>,
-    /// For each socket, when its links will have carried all that was asked of them.
-    pub links_free_at: Vec<Time>,
+    /// By socket.
+    pub links: Vec<Links>,
     pub semaphore_groups: Vec<KernelLine>,
     pub remote_cpus: Queues,
     pub remote_count: u32,
@@ -146,7 +147,7 @@ impl Kernel {
             has_system_v_semaphores: false,
             memory_policy: MemoryPolicy::default(),
             nodes: topology.online_groups(topology.cpus_per_cache() * topology.caches_per_node),
-            links_free_at: vec![Time::ZERO; topology.sockets],
+            links: vec![Links::default(); topology.sockets],
             semaphore_groups: Vec::new(),
             remote_cpus: Queues::default(),
             remote_count: 0,

@@ -44,8 +44,8 @@ fn a_study_that_is_far_off_fails() {
 fn the_published_table_quotes_every_point_as_it_was_measured() {
     let table = rows(crate::in_repository("docs/validation.csv"));
     for points in table.chunk_by(|a, b| a["study"] == b["study"]) {
-        // That study has its figures in NOTPM.
-        if points[0]["study"] == "2007-lazy-xid" {
+        // These have their figures in NOTPM.
+        if ["2007-lazy-xid", "2026-m6i-sweep-batches-hammerdb"].contains(&&*points[0]["study"]) {
             continue;
         }
         let published = reference(&format!("{}/data.csv", points[0]["study"]));

@@ -17,10 +17,17 @@ const OWN_PROBE: f64 = 0.1;
 /// An own value that moves its own point less than this cannot make up for anything.
 const ANCHOR_SLOPE_MIN: f64 = 0.05;
 
+/// Each reading's slope by each key, summed over the rounds so far.
+#[derive(Default)]
+pub(super) struct Probed {
+    rounds: u32,
+    sums: BTreeMap<Reading, Vec<f64>>,
+}
+
 impl Joint<'_> {
     /// For each target: by the shared costs, and then by the corrections. The installations' own
     /// values are taken to follow, so that their points stay matched.
-    pub(super) fn slopes(&self, state: &State) -> Result<Matrix, Failure> {
+    pub(super) fn slopes(&self, state: &State, probed: &mut Probed) -> Result<Matrix, Failure> {
         let shared = self.unknowns.shared.len();
         let mut keys: Vec<String> =
             self.unknowns.shared.iter().map(|(key, _)| key.clone()).collect();
@@ -31,7 +38,7 @@ impl Joint<'_> {
         {
             keys.extend((!keys.contains(key)).then(|| key.clone()));
         }
-        let by_key = self.probe(state, &keys)?;
+        let by_key = self.probe(state, &keys, probed)?;
         let slope = |reading: &Reading, key: &String| {
             by_key[reading][keys.iter().position(|known| known == key).unwrap_or_default()]
         };
@@ -64,20 +71,19 @@ impl Joint<'_> {
         Ok(self.targets.iter().map(|target| target.combined(&slopes)).collect())
     }
 
-    /// Each reading's slope by each key. The shared costs come first.
+    /// Each reading's mean slope by each key, with one more round. The shared costs come first.
     fn probe(
         &self,
         state: &State,
         keys: &[String],
+        probed: &mut Probed,
     ) -> Result<BTreeMap<Reading, Vec<f64>>, Failure> {
         let of_shared = self.unknowns.priors.iter().map(|prior| prior.doubt * PROBE_DOUBTS);
         let probes: Vec<f64> =
             of_shared.chain(std::iter::repeat(OWN_PROBE)).take(keys.len()).collect();
         let (shared, pattern) = (self.unknowns.shared.len(), design::signs(keys.len()));
-        let mut slopes: BTreeMap<Reading, Vec<f64>> =
-            self.readings().into_iter().map(|it| (it, vec![0.0; keys.len()])).collect();
-        self.runs.runner.expect(slopes.len() * pattern.len());
-        for (run, signs) in (0..).zip(&pattern) {
+        self.runs.runner.expect(self.readings().len() * pattern.len());
+        for (run, signs) in (probed.rounds * pattern.len() as u32..).zip(&pattern) {
             let moves: Vec<f64> =
                 signs.iter().zip(&probes).map(|(sign, probe)| sign * probe).collect();
             let mut shifts = state.shifts.clone();
@@ -91,12 +97,15 @@ impl Joint<'_> {
             let library =
                 Library::load(self.plan, &self.unknowns.costs(&shifts, &state.costs), &factors)?;
             for (reading, value) in self.read(&library, run)? {
-                let own = slopes.get_mut(&reading).expect("the readings are always the same");
+                let own = probed.sums.entry(reading).or_insert_with(|| vec![0.0; keys.len()]);
                 own.iter_mut()
                     .zip(&moves)
                     .for_each(|(slope, step)| *slope += value / step / pattern.len() as f64);
             }
         }
+        probed.rounds += 1;
+        let mut slopes = probed.sums.clone();
+        slopes.values_mut().flatten().for_each(|sum| *sum /= f64::from(probed.rounds));
         slopes.values_mut().for_each(|slopes| design::drop_noise(slopes, &probes));
         Ok(slopes)
     }

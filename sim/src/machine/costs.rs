@@ -117,6 +117,9 @@ costs! {
     store_overlap = 4.0 in 1.0..=10.0 of 1.0..=64.0,
         "Misses in flight at once among the stores that a core has buffered.",
         Assumed("");
+    store_buffer_lines = 16.0 in 6.0..=56.0 of 1.0..=1e4,
+        "The lines that those stores can be waiting for before the core stalls.",
+        Derived("a buffer of 32 to 64 stores, of which two to four fill a line");
     run_ahead_ns = 100.0 in 40.0..=250.0 of 0.0..=1e4,
         "How far a core runs on past a miss whose value it does not need yet. With 0, changing a \
          field first reads its line and then upgrades it.",
@@ -202,7 +205,7 @@ costs! {
         Assumed("");
     link_ns = 16.0 in 4.0..=60.0 of 0.0..=1e4,
         "How long a line that enters a socket keeps that socket's links busy, with its request, \
-         its snoops and the update of its directory.",
+         its snoops and the update of its directory. Below 1, they are no limit.",
         Assumed("some 4 GB/s of lines that keep changing");
     scan_overlap = 2.0 in 0.8..=5.0 of 0.05..=64.0,
         "Misses in flight at once when a scan reads lines that other cores keep changing.",

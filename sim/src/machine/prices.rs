@@ -5,6 +5,9 @@ use super::system_prices::SystemPrices;
 use super::{Coherence, Machine};
 use crate::base::time::Time;
 
+/// A faster link would keep nobody waiting, and would need a very long calendar.
+const LINK_NS_MIN: f64 = 1.0;
+
 /// One movement of a cache line.
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Transfer {
@@ -57,6 +60,7 @@ pub(crate) struct Prices {
     pub in_flight: Time,
     /// The part of a latency that counts when misses overlap.
     pub scan_share: f64,
+    pub store_buffer_lines: usize,
     pub clean_read: Transfer,
     /// By the count of busy siblings.
     pub slowdowns: Vec<Slowdown>,
@@ -97,6 +101,7 @@ impl Prices {
             run_ahead: Time::ns(costs.run_ahead_ns),
             in_flight: Time::ns(costs.in_flight_cycles * cycle_ns),
             scan_share: 1.0 / costs.scan_overlap,
+            store_buffer_lines: costs.store_buffer_lines as usize,
             clean_read: transfer(machine, costs.clean_read_ns, costs.near_occupancy),
             slowdowns: (0..topology.threads_per_core)
                 .map(|others| slowdown(machine, others))
@@ -153,7 +158,11 @@ fn route(machine: &Machine, from: usize, to: usize) -> Route {
     let (topology, groups) = (&machine.topology, machine.topology.traffic_groups());
     let [near, far] = [from, to].map(|cache| cache * groups / topology.caches());
     let is_other_socket = topology.sockets > 1 && near != far;
-    let on_link = if is_other_socket { Time::ns(costs.link_ns) } else { Time::ZERO };
+    let on_link = if is_other_socket && costs.link_ns >= LINK_NS_MIN {
+        Time::ns(costs.link_ns)
+    } else {
+        Time::ZERO
+    };
     let transfer =
         |ns: f64, occupancy: f64| Transfer { on_link, ..transfer(machine, ns, occupancy) };
     Route {

@@ -105,6 +105,42 @@ fn stores_miss_in_the_background_until_a_fence() {
 }
 
 #[test]
+fn a_core_runs_ahead_of_its_stores_by_no_more_than_its_buffer() {
+    let mut costs = plain_costs();
+    costs.store_buffer_lines = 10.0;
+    let mut simulation = simulation(Topology::flat(2, 1), costs);
+    let words = [(); 100].map(|()| simulation.computer().padded_word("word"));
+    let [_, ended] = [0, 1].map(|index| {
+        start(&mut simulation, Pinned(index), async move |cpu| {
+            cpu.compute(index as f64 * 1e5);
+            for word in words {
+                cpu.store(word, 1).await;
+            }
+        })
+    });
+    simulation.run().unwrap();
+    assert_eq!(ended.get() - 1e5, 150.0 + (99.0 - 10.0) * 150.0 / 4.0);
+}
+
+#[test]
+fn a_slow_store_holds_up_no_quick_one_while_the_buffer_has_room() {
+    let mut costs = plain_costs();
+    costs.one_hop_ns = 5000.0;
+    let mut simulation = simulation(Topology::flat(2, 2), costs);
+    let [far, near] = [(); 2].map(|()| simulation.computer().padded_word("word"));
+    for (owner, word) in [(2, far), (1, near)] {
+        start(&mut simulation, Pinned(owner), async move |cpu| _ = cpu.fetch_add(word, 1).await);
+    }
+    let ended = start(&mut simulation, Pinned(0), async move |cpu| {
+        cpu.compute(1e5);
+        cpu.store(far, 1).await;
+        cpu.store(near, 1).await;
+    });
+    simulation.run().unwrap();
+    assert_eq!(ended.get() - 1e5, 2.0 * 2.0);
+}
+
+#[test]
 fn a_saturated_line_serves_one_request_in_each_occupancy() {
     let mut costs = plain_costs();
     costs.far_occupancy = 0.4;

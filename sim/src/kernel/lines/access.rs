@@ -6,7 +6,7 @@
 //!
 //! Plain accesses that follow at once were waiting for the line too, and nobody comes between them.
 //!
-//! A plain store does not wait for its line to arrive. The next atomic operation or fence does.
+//! A plain store waits only for room in the core's buffer. The next atomic operation or fence waits for its line.
 //! A load that leads to no address waits only for what the core's run ahead does not cover.
 
 use super::arbitration::Waiter;
@@ -149,7 +149,7 @@ impl Kernel {
             let after_waiting = if at > task.clock { at + transfer.transit } else { at };
             let on_link = line.time_on_link(transfer);
             let arrival = after_waiting.max(task.clock + transfer.latency)
-                + wait_for_link(&mut self.links_free_at, task.seat, on_link, self.now);
+                + self.links[usize::from(task.seat.socket)].book(on_link, at, self.now);
             if operation.is_atomic() {
                 task.in_flight = (word.line, arrival + varied(self.prices.in_flight, arrival));
             }
@@ -233,6 +233,20 @@ impl Task {
         if operation.is_atomic() { self.clock.max(self.stores_done_at) } else { self.clock }
     }
 
+    /// Returns when the buffer has room for the store that has just missed.
+    #[inline(always)]
+    fn buffer_store(&mut self, at: Time, prices: &Prices) -> Time {
+        let (stores, mut room_at) = (&mut self.buffered_stores, at);
+        while let Some(&oldest) = stores.front()
+            && (oldest <= at || stores.len() >= prices.store_buffer_lines)
+        {
+            room_at = oldest;
+            stores.pop_front();
+        }
+        stores.push_back(self.stores_done_at);
+        room_at
+    }
+
     /// Stalls for as much of a transfer, which was granted `at`, as its kind of access cannot hide.
     #[inline(always)]
     fn receive_line(
@@ -246,7 +260,7 @@ impl Task {
         let resumes = match kind {
             Kind::Store => {
                 self.stores_done_at = arrival.max(self.stores_done_at + transfer.among_stores);
-                at + prices.hit
+                self.buffer_store(at, prices).max(at + prices.hit)
             }
             Kind::Touch | Kind::Glance => {
                 self.stores_done_at = arrival.max(self.stores_done_at);
@@ -269,18 +283,6 @@ fn varied(mean: Time, at: Time) -> Time {
     const BITS: u32 = 8;
     let draw = at.0.wrapping_mul(0x9e37_79b9_7f4a_7c15) >> (u64::BITS - BITS);
     Time((mean.0 * draw) >> (BITS - 1))
-}
-
-/// Books the links of the socket that a line enters. Returns how long it queues for them.
-#[inline(always)]
-pub(super) fn wait_for_link(free_at: &mut [Time], seat: Seat, on_link: Time, now: Time) -> Time {
-    if on_link == Time::ZERO {
-        return Time::ZERO;
-    }
-    let free_at = &mut free_at[usize::from(seat.socket)];
-    let wait = free_at.since(now);
-    *free_at = now + wait + on_link;
-    wait
 }
 
 /// The hardware threads of a core take turns at atomic operations. Returns when this one ends.

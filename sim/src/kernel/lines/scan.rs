@@ -3,7 +3,6 @@
 use std::pin::Pin;
 use std::task::{Context, Poll};
 
-use super::access::wait_for_link;
 use super::lead::Lead;
 use crate::base::ledger::Reason;
 use crate::base::time::Time;
@@ -149,7 +148,7 @@ impl Kernel {
         // It really asks only after its earlier misses, and by then the queues have moved on.
         let delay = tally.missed_latency.scaled(tally.share);
         let on_link = line.time_on_link(transfer);
-        let on_link = wait_for_link(&mut self.links_free_at, seat, on_link, self.now).since(delay);
+        let on_link = self.links[usize::from(seat.socket)].book(on_link, at + delay, self.now);
         let served = free_at + transfer.transit + on_link;
         (line.asked_at, line.free_at) = (at, served + transfer.tenure);
         let latency =

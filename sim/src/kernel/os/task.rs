@@ -1,5 +1,7 @@
 //! What the kernel knows of a process.
 
+use std::collections::VecDeque;
+
 use super::call::Call;
 use super::load::SocketLoad;
 use super::paths::KernelLine;
@@ -51,6 +53,8 @@ pub(crate) struct Task {
     pub clock: Time,
     /// When its buffered stores will all have their lines.
     pub stores_done_at: Time,
+    /// The same for each of the last of them.
+    pub buffered_stores: VecDeque<Time>,
     pub slowdown: Slowdown,
     pub refill: Refill,
     /// Its own code outside loops, on the reference core: in this turn, and since it last went through its heap.
@@ -112,6 +116,7 @@ impl Task {
             slowdown: Slowdown::NONE,
             clock_stops: 0,
             stores_done_at: Time::ZERO,
+            buffered_stores: VecDeque::new(),
             overlaps_until: Time::ZERO,
             request: Request { word: Word::unpacked(0), operation: Operation::LOAD },
             is_accessing: false,

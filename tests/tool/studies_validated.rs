@@ -44,8 +44,8 @@ fn a_study_that_is_far_off_fails() {
 fn the_published_table_quotes_every_point_as_it_was_measured() {
     let table = rows(crate::in_repository("docs/validation.csv"));
     for points in table.chunk_by(|a, b| a["study"] == b["study"]) {
-        // These have their figures in NOTPM.
-        if ["2007-lazy-xid", "2026-m6i-sweep-batches-hammerdb"].contains(&&*points[0]["study"]) {
+        // That study has its figures in NOTPM.
+        if points[0]["study"] == "2007-lazy-xid" {
             continue;
         }
         let published = reference(&format!("{}/data.csv", points[0]["study"]));
@@ -60,12 +60,11 @@ fn the_published_table_quotes_every_point_as_it_was_measured() {
                         .iter()
                         .all(|key| row.get(*key).is_none_or(|own| *own == point[*key]))
             };
-            assert!(
-                (number(published.iter().find(same).unwrap(), "tps") - number(point, "measured"))
-                    .abs()
-                    <= 0.5,
-                "{point:?}"
-            );
+            let row = published.iter().find(same).unwrap();
+            // 45% of TPC-C's transactions are New-Orders, and 99% of those commit.
+            let counts_orders = row.get("unit").is_some_and(|it| it == "new orders a minute");
+            let tps = number(row, "tps") / if counts_orders { 60.0 * 0.45 * 0.99 } else { 1.0 };
+            assert!((tps - number(point, "measured")).abs() <= 0.5, "{point:?}");
         }
     }
 }

@@ -83,24 +83,30 @@ fn padded_counters_hit_and_falsely_shared_ones_miss_every_time() {
     assert_near(two_counters_ns(8), 150.0, 0.002);
 }
 
+/// The time that a core takes to store to so many lines, which another socket has written.
+fn stores_ns(costs: pgcurve_sim::Costs, lines: usize, fences: bool) -> f64 {
+    let mut simulation = simulation(Topology::flat(2, 1), costs);
+    let words = Vec::from_iter((0..lines).map(|_| simulation.computer().padded_word("word")));
+    let [_, ended] = [0, 1].map(|index| {
+        let words = words.clone();
+        start(&mut simulation, Pinned(index), async move |cpu| {
+            cpu.compute(index as f64 * 1e5);
+            for word in words {
+                cpu.store(word, 1).await;
+            }
+            if fences {
+                cpu.fence();
+            }
+        })
+    });
+    simulation.run().unwrap();
+    ended.get() - 1e5
+}
+
 #[test]
 fn stores_miss_in_the_background_until_a_fence() {
     for (fences, expected_ns) in [(false, 8.0 * 2.0), (true, 150.0 + 7.0 * 150.0 / 4.0)] {
-        let mut simulation = simulation(Topology::flat(2, 1), plain_costs());
-        let words = [(); 8].map(|()| simulation.computer().padded_word("word"));
-        let [_, ended] = [0, 1].map(|index| {
-            start(&mut simulation, Pinned(index), async move |cpu| {
-                cpu.compute(index as f64 * 1e4);
-                for word in words {
-                    cpu.store(word, 1).await;
-                }
-                if fences {
-                    cpu.fence();
-                }
-            })
-        });
-        simulation.run().unwrap();
-        assert_eq!(ended.get() - 1e4, expected_ns);
+        assert_eq!(stores_ns(plain_costs(), 8, fences), expected_ns);
     }
 }
 
@@ -108,18 +114,7 @@ fn stores_miss_in_the_background_until_a_fence() {
 fn a_core_runs_ahead_of_its_stores_by_no_more_than_its_buffer() {
     let mut costs = plain_costs();
     costs.store_buffer_lines = 10.0;
-    let mut simulation = simulation(Topology::flat(2, 1), costs);
-    let words = [(); 100].map(|()| simulation.computer().padded_word("word"));
-    let [_, ended] = [0, 1].map(|index| {
-        start(&mut simulation, Pinned(index), async move |cpu| {
-            cpu.compute(index as f64 * 1e5);
-            for word in words {
-                cpu.store(word, 1).await;
-            }
-        })
-    });
-    simulation.run().unwrap();
-    assert_eq!(ended.get() - 1e5, 150.0 + (99.0 - 10.0) * 150.0 / 4.0);
+    assert_eq!(stores_ns(costs, 100, false), 150.0 + (99.0 - 10.0) * 150.0 / 4.0);
 }
 
 #[test]

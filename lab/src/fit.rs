@@ -108,6 +108,13 @@ pub fn refit_study(plan: &Plan, study: &str, last: &Fitted, runs: Runs) -> Resul
     Ok(fitted)
 }
 
+/// Finds anew only how wide the ranges must be.
+pub fn refit_ranges(plan: &Plan, last: &Fitted, runs: Runs) -> Result<Fitted, Failure> {
+    let mut fitted = last.clone();
+    Joint::new(plan, &last.all, runs)?.give_widths(&mut fitted.all, &mut fitted.blind)?;
+    Ok(fitted)
+}
+
 impl<'a> Joint<'a> {
     fn new(plan: &'a Plan, start: &CostSet, runs: Runs<'a>) -> Result<Joint<'a>, Failure> {
         let library = Library::load(plan, start, &Values::new())?;

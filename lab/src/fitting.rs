@@ -27,6 +27,9 @@ pub struct Arguments {
     /// Keep the last fit, but for the values that this study has to itself
     #[arg(long, value_name = "NAME", conflicts_with_all = ["warm", "rounds"])]
     study: Option<String>,
+    /// Keep the last fit, but for the widths of its ranges
+    #[arg(long, conflicts_with_all = ["warm", "rounds", "study"])]
+    ranges: bool,
     /// Share the runs with other commands that use the same folder
     #[arg(long, value_name = "I/N")]
     shard: Option<Shard>,
@@ -41,8 +44,11 @@ pub fn fit(arguments: &Arguments) -> Result<(), Failure> {
     let (plan, out) = (Plan::built_in()?, &arguments.out);
     let folder = Folder::prepare(out, &[COSTS, RESIDUALS])?;
     let runs = Runs { runner: &Runner::within(out), shard: arguments.shard };
-    if let Some(study) = &arguments.study {
-        let fitted = arguments.jobs.run(|| fit::refit_study(&plan, study, &FITTED, runs))?;
+    if arguments.ranges || arguments.study.is_some() {
+        let fitted = arguments.jobs.run(|| match &arguments.study {
+            Some(study) => fit::refit_study(&plan, study, &FITTED, runs),
+            None => fit::refit_ranges(&plan, &FITTED, runs),
+        })?;
         return Ok(folder.write(&[(COSTS, fit::file_text(&fitted).into_bytes())])?);
     }
     let start = if arguments.warm { FITTED.all.clone() } else { CostSet::default() };

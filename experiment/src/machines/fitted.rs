@@ -3,6 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::LazyLock;
 
+use pgcurve_models::day_of;
 use pgcurve_sim::Cost;
 use serde::{Deserialize, Serialize};
 
@@ -74,12 +75,41 @@ pub struct Widths {
     /// Two releases differ in much that the model lacks. Without it, they have those of a patch.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub gain_of_release: Option<GainWidths>,
+    /// The model knows least of a release whose costs were not counted. Without it, that is like any other.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub gain_of_old_release: Option<GainWidths>,
 }
+
+/// What lies between two variants, as far as that tells how far to trust their gain.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Difference {
+    Patch,
+    Release,
+    OldRelease,
+}
+
+impl Difference {
+    pub fn between(releases: [&str; 2]) -> Difference {
+        let is_old = |name: &str| day_of(name).is_some_and(|day| Some(day) < day_of(FIRST_COUNTED));
+        match releases {
+            [one, other] if one == other => Difference::Patch,
+            _ if releases.into_iter().any(is_old) => Difference::OldRelease,
+            _ => Difference::Release,
+        }
+    }
+}
+
+const FIRST_COUNTED: &str = "9.5";
 
 impl Widths {
     /// Between two variants with these releases.
-    pub fn of_gain(&self, [one, other]: [&str; 2]) -> GainWidths {
-        self.gain_of_release.filter(|_| one != other).unwrap_or(self.gain)
+    pub fn of_gain(&self, releases: [&str; 2]) -> GainWidths {
+        let own = match Difference::between(releases) {
+            Difference::Patch => None,
+            Difference::Release => self.gain_of_release,
+            Difference::OldRelease => self.gain_of_old_release.or(self.gain_of_release),
+        };
+        own.unwrap_or(self.gain)
     }
 }
 
@@ -101,5 +131,31 @@ impl CostSet {
 
     pub fn value_of(&self, cost: &Cost) -> f64 {
         self.shared.get(cost.key).copied().unwrap_or(cost.prior)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_gain_takes_the_widths_of_what_lies_between_its_variants() {
+        let with_floor = |floor| GainWidths { floor, least: 1.0, most: 1.0 };
+        let mut widths = Widths {
+            gain: with_floor(1.0),
+            gain_of_release: Some(with_floor(2.0)),
+            gain_of_old_release: Some(with_floor(3.0)),
+            ..Widths::default()
+        };
+        let pairs = [
+            ["9.1", "9.1"],
+            ["9.5", "18"],
+            ["2016-03-01", "master"],
+            ["18", "9.4"],
+            ["9.1", "9.2dev"],
+        ];
+        assert_eq!(pairs.map(|pair| widths.of_gain(pair).floor), [1.0, 2.0, 2.0, 3.0, 3.0]);
+        widths.gain_of_old_release = None;
+        assert_eq!(widths.of_gain(["18", "9.4"]).floor, 2.0);
     }
 }

@@ -47,7 +47,7 @@ impl Joint<'_> {
             .filter(|it| !it.measured.is_empty());
         let families: BTreeSet<String> =
             measured.filter_map(|variant| variant.sheet.processor.clone()).collect();
-        let (mut blind, mut errors) = (BTreeMap::new(), Vec::new());
+        let mut blind = BTreeMap::new();
         let with_all = self.solve(&state, slopes, None, f64::INFINITY)?;
         for family in families {
             if self.targets.iter().any(|target| target.family == family) {
@@ -55,22 +55,12 @@ impl Joint<'_> {
                 let without = self.solve(&state, slopes, Some(&family), f64::INFINITY)?.shifts;
                 let shifts = self.unknowns.moved(&state.shifts, &with_all.shifts, &without);
                 let costs = self.for_family(&family, self.unknowns.costs(&shifts, &all))?;
-                errors.extend(self.blind_errors(&family, &costs)?);
                 blind.insert(family, costs);
             }
         }
-        let errors: Vec<&BlindError> = errors.iter().collect();
         self.refine(&mut all)?;
-        all.widths = widths_of(&errors);
-        for (family, costs) in &mut blind {
-            costs.widths = widths_of(
-                &errors
-                    .iter()
-                    .copied()
-                    .filter(|error| &error.family != family)
-                    .collect::<Vec<&BlindError>>(),
-            );
-        }
+        let errors = self.give_widths(&mut all, &mut blind)?;
+        let errors: Vec<&BlindError> = errors.iter().collect();
         let evidence = self.evidence(&all, &with_all);
         let anchors = self.own.iter().map(|own| self.key_of(own.anchor)).collect();
         Ok(Summary {
@@ -86,6 +76,24 @@ impl Joint<'_> {
                 studies: self.studies_by_machine(),
             },
         })
+    }
+
+    /// A blind set's widths come from the other families' errors. Returns all the errors.
+    pub(super) fn give_widths(
+        &self,
+        all: &mut CostSet,
+        blind: &mut BTreeMap<String, CostSet>,
+    ) -> Result<Vec<BlindError>, Failure> {
+        let mut errors = Vec::new();
+        for (family, costs) in &*blind {
+            errors.extend(self.blind_errors(family, costs)?);
+        }
+        all.widths = widths_of(&Vec::from_iter(&errors));
+        for (family, costs) in blind {
+            costs.widths =
+                widths_of(&Vec::from_iter(errors.iter().filter(|it| it.family != *family)));
+        }
+        Ok(errors)
     }
 
     fn key_of(&self, spot: Spot) -> String {

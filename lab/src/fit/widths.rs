@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use pgcurve_experiment::base::numbers::rounded;
 use pgcurve_experiment::base::statistics::{equal_shares, weighted_quantile};
-use pgcurve_experiment::machines::fitted::{Conditions, Widths};
+use pgcurve_experiment::machines::fitted::{Conditions, Difference, Widths};
 use pgcurve_experiment::machines::gain_widths::GainWidths;
 use pgcurve_sim::REACH;
 
@@ -24,9 +24,7 @@ pub struct BlindError {
     /// Less that of the curve's lowest point, unless it is that one.
     calibrated: Option<f64>,
     /// The logarithms of its simulated and its measured gain over the earlier build.
-    gains: Option<(f64, f64)>,
-    /// That build is of the same release.
-    is_patch: bool,
+    gains: Option<(Difference, (f64, f64))>,
     /// Its study judges throughputs, and not gains alone.
     pub is_headline: bool,
 }
@@ -51,7 +49,9 @@ impl BlindError {
         let earlier = library.earlier(spot).map(|it| it.0);
         let gains = |earlier: Spot| {
             let simulated = libm::log(outcomes[&spot].tps / outcomes[&earlier].tps);
-            (simulated, simulated - error + error_at(earlier))
+            let releases = [&library.variant(earlier.curve).postgres, &variant.postgres];
+            let difference = Difference::between(releases.map(String::as_str));
+            (difference, (simulated, simulated - error + error_at(earlier)))
         };
         BlindError {
             spot,
@@ -61,8 +61,6 @@ impl BlindError {
             error,
             calibrated: (spot != lowest).then(|| error - error_at(lowest)),
             gains: earlier.map(gains),
-            is_patch: earlier
-                .is_some_and(|it| library.variant(it.curve).postgres == variant.postgres),
             is_headline,
         }
     }
@@ -93,11 +91,15 @@ pub fn widths_of(errors: &[&BlindError]) -> Widths {
         };
         all.into_iter().filter_map(under).collect()
     };
-    let pairs = |are_patches: bool| {
-        let own = errors.iter().filter(|error| error.is_patch == are_patches);
-        Vec::from_iter(own.filter_map(|error| error.gains))
+    let pairs = |kinds: &[Difference]| {
+        let all = errors.iter().filter_map(|error| error.gains);
+        Vec::from_iter(all.filter(|(kind, _)| kinds.contains(kind)).map(|(_, gains)| gains))
     };
-    let (patches, releases) = (pairs(true), pairs(false));
+    let of_releases = |kinds: &[Difference]| {
+        let pairs = pairs(kinds);
+        Some(gain_widths_of(&pairs, unchanged_within(&pairs, COVERAGE)))
+    };
+    let patches = pairs(&[Difference::Patch]);
     // A patch that changes nothing shows only the noise of single measurements, so half of those
     // errors set the floor, as if they were normal. Two releases really differ.
     let patch_floor = unchanged_within(&patches, 0.5) * REACH / MEDIAN_DEVIATIONS;
@@ -105,7 +107,9 @@ pub fn widths_of(errors: &[&BlindError]) -> Widths {
         blind: by_conditions(|error| Some(error.error)),
         calibrated: by_conditions(|error| error.calibrated),
         gain: gain_widths_of(&patches, patch_floor),
-        gain_of_release: Some(gain_widths_of(&releases, unchanged_within(&releases, COVERAGE))),
+        gain_of_release: of_releases(&[Difference::Release]),
+        // Only two machines have pairs of old releases, which is too few by themselves.
+        gain_of_old_release: of_releases(&[Difference::Release, Difference::OldRelease]),
     }
 }
 

@@ -79,6 +79,8 @@ pub struct Trail {
     first_pass_left: u64,
     cold_page: u64,
     atomic_line: Option<u64>,
+    /// The state of the last lock that it has changed.
+    lock_offset: u64,
     glanced_line: Option<u64>,
     prefetcher: Prefetcher,
 }
@@ -164,6 +166,14 @@ impl Replay {
             };
         }
         Ok(())
+    }
+
+    /// A process has just joined the lock's queue, and so changed its state.
+    pub fn note_sleep_on(&self, lock: &'static str, trail: &Trail) {
+        self.contention.borrow_mut().note_sleep(trail.lock_offset);
+        if trail.is_profiled {
+            self.profile.borrow_mut().counts_of(lock).blk += 1;
+        }
     }
 
     /// Names are learnt before the measurement begins.
@@ -285,6 +295,9 @@ impl Replay {
         let (mut contention, orders) = (self.contention.borrow_mut(), self.orders.borrow());
         match record.kind {
             Kind::Atomic => {
+                if contention.is_a_lock(record.offset) {
+                    trail.lock_offset = record.offset;
+                }
                 trail.lock.take_if(|lock| record.offset != lock.0 + LOCK_FIELDS[0]);
                 contention.note_atomic(record.offset, trail.process, cpu.now(), &orders)?
             }

@@ -223,7 +223,10 @@ impl Variant {
 
     /// What a setting lacks here, in words that follow "without".
     pub fn lack_of(&self, setting: &pgcurve_models::Setting) -> Option<String> {
+        // What a build's scripts do is not known.
+        let is_unknown = self.leaves_to_server(setting.key) && !self.scripts.is_empty();
         pgcurve_models::lack_of(setting, &self.settings, &self.workload, &self.machine)
+            .filter(|_| !is_unknown)
     }
 
     pub fn offered_rate(&self) -> Option<f64> {

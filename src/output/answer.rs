@@ -62,7 +62,11 @@ pub(super) fn verdict(comparison: &Comparison) -> String {
     let largest = |verdict: Verdict, verb: &str| {
         let gain = comparison.largest(verdict)?;
         let range = gain.range.map(|(low, high)| {
-            format!(" (on a real server, {} to {})", signed_percent(low), signed_percent(high))
+            format!(
+                " (expect {} to {} on a real server)",
+                signed_percent(low),
+                signed_percent(high)
+            )
         });
         let (size, clients) = (100.0 * gain.gain.abs(), counted(gain.clients, "client"));
         Some(format!("{verb} up to {size:.1}%, at {clients}{}", range.unwrap_or_default()))

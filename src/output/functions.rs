@@ -9,6 +9,7 @@ use pgcurve_experiment::base::text_table::TextTable;
 use pgcurve_experiment::results::{PointResult, Results};
 use pgcurve_models::NO_SYMBOL;
 
+use super::mail::name_of_event;
 use super::tables::by_point;
 
 pub const FILE: &str = "functions.csv";
@@ -29,11 +30,10 @@ pub fn csv(results: &Results) -> io::Result<Option<Vec<u8>>> {
 
 /// For each build, at its lowest and its highest load: against its base, or else by itself.
 pub fn tables(results: &Results) -> Vec<(String, TextTable)> {
-    let curve = |name: &str| {
-        let is_on_it =
-            |point: &&PointResult| point.variant == name && !point.functions_us.is_empty();
-        Vec::from_iter(results.points.iter().filter(is_on_it))
-    };
+    let of_builds = results.points.iter().filter(|point| !point.functions_us.is_empty());
+    let points =
+        Vec::from_iter(of_builds.filter_map(|point| with_events_of_the_base(point, results)));
+    let curve = |name: &str| Vec::from_iter(points.iter().filter(|point| point.variant == name));
     let mut tables = Vec::new();
     for comparison in &results.comparisons {
         let pairs =
@@ -42,12 +42,16 @@ pub fn tables(results: &Results) -> Vec<(String, TextTable)> {
             pairs.iter().enumerate().filter(|(place, _)| [0, pairs.len() - 1].contains(place));
         tables.extend(ends.filter_map(|(_, (own, base))| against(own, base)));
     }
-    let alone = results
-        .points
-        .last()
-        .filter(|it| results.comparisons.is_empty() && !it.functions_us.is_empty());
+    let alone = points.last().filter(|_| results.comparisons.is_empty());
     tables.extend(alone.map(by_itself));
     tables
+}
+
+/// Two releases that name a wait differently could not be compared, so all take the names of the first.
+fn with_events_of_the_base(point: &PointResult, results: &Results) -> Option<PointResult> {
+    let first = results.scenario.variants.first()?;
+    let renamed = point.backend_us.iter().map(|(event, &us)| (name_of_event(event, first), us));
+    Some(PointResult { backend_us: renamed.collect(), ..point.clone() })
 }
 
 /// Its functions, and the rest of a backend's time: in the kernel, in run queues and asleep.
@@ -98,8 +102,15 @@ fn against(own: &PointResult, base: &PointResult) -> Option<(String, TextTable)>
     let names: BTreeSet<&String> = parts(own).chain(parts(base)).map(|it| it.0).collect();
     let mut rows =
         Vec::from_iter(names.into_iter().map(|name| (name, us_in(base, name), us_in(own, name))));
+    let sum = |rows: &[(&String, f64, f64)]| {
+        rows.iter().fold((0.0, 0.0), |sum, it| (sum.0 + it.1, sum.1 + it.2))
+    };
+    let whole = sum(&rows);
     rows.retain(|it| (it.2 - it.1).abs() >= CHANGE_MIN * base.backend_us.values().sum::<f64>());
     rows.sort_by(|a, b| (b.2 - b.1).abs().total_cmp(&(a.2 - a.1).abs()));
+    rows.truncate(ROWS_MAX);
+    let (listed, names) = (sum(&rows), ["(all others)", "(the whole)"].map(str::to_owned));
+    let sums = [(&names[0], whole.0 - listed.0, whole.1 - listed.1), (&names[1], whole.0, whole.1)];
     let row = |&(name, before, after): &(&String, f64, f64)| {
         vec![
             format!("{:+.2}", after - before),
@@ -121,7 +132,7 @@ fn against(own: &PointResult, base: &PointResult) -> Option<(String, TextTable)>
     );
     let header = ["change", "base", "this build", "function or wait"];
     (!rows.is_empty())
-        .then(|| (heading, TextTable::new(&header, rows.iter().take(ROWS_MAX).map(row), 0..3)))
+        .then(|| (heading, TextTable::new(&header, rows.iter().chain(&sums).map(row), 0..3)))
 }
 
 #[cfg(test)]
@@ -135,6 +146,16 @@ mod tests {
         let any: PointResult = serde_json::from_value(results["points"][0].clone()).unwrap();
         let functions_us = functions.iter().map(|&(name, us)| (name.to_owned(), us)).collect();
         PointResult { functions_us, backend_us: BTreeMap::from([("CPU".to_owned(), 10.0)]), ..any }
+    }
+
+    #[test]
+    fn the_rows_add_up_to_the_whole() {
+        let base = point(&[("Dearer", 4.0), ("Hardly", 6.0)]);
+        let text =
+            against(&point(&[("Dearer", 5.0), ("Hardly", 6.01)]), &base).unwrap().1.to_string();
+        let rows =
+            Vec::from_iter(text.lines().skip(1).map(|it| it.split_whitespace().next().unwrap()));
+        assert_eq!(rows, ["+1.00", "+0.01", "+1.01"], "{text}");
     }
 
     #[test]

@@ -1,6 +1,7 @@
 //! A summary to paste into a mail: plain text within 72 columns, and LWLOCK_STATS counters.
 
 use std::collections::BTreeSet;
+use std::path::Path;
 
 use pgcurve_experiment::base::numbers::{counted, grouped, in_percent, signed_percent};
 use pgcurve_experiment::results::comparison::{Comparison, Verdict};
@@ -38,7 +39,7 @@ pub fn mail(results: &Results, command: &str) -> String {
     parts.extend(
         results.comparisons.iter().map(|comparison| gains(comparison, scenario.has_idle())),
     );
-    let key = "The noise is the 95% interval of the simulation, which gives the verdict. The range adds the model's own error, and is meant to hold a real server's gain nine times in ten.";
+    let key = "A gain is the mean over pairs of runs on the same seeds. The noise is the 95% interval of the simulation, which gives the verdict. The range adds the model's own error, and is meant to hold a real server's gain nine times in ten.";
     parts.extend((!results.comparisons.is_empty()).then(|| wrapped(key, WIDTH)));
     for why in &results.explanations {
         let own = curves().find(|curve| curve.1.name == why.variant);
@@ -94,7 +95,7 @@ fn confirmation(results: &Results) -> Option<String> {
     let worst = gains().min_by(|a, b| a.gain.total_cmp(&b.gain))?;
     let clients = Vec::from_iter(BTreeSet::from([1, best.clients, worst.clients]));
     let lines = confirming::commands([base, patched], &clients, best.idle_clients);
-    confirming_text("To check this on a real machine, run these against each build", &lines)
+    confirming_text("To check this on a real machine, run these for both variants", &lines)
 }
 
 /// Not indented, so that a shell finds the end of a text within them.
@@ -103,10 +104,34 @@ pub(super) fn confirming_text(request: &str, lines: &[String]) -> Option<String>
     (!lines.is_empty()).then(|| format!("{}\n\n{}", wrapped(&heading, WIDTH), lines.join("\n")))
 }
 
-/// Broken only between words, so that a shell takes it as it stands.
+/// A public list need not learn the user's name. `--build` takes `~` itself.
+fn without_home(builds: &str) -> String {
+    let home = std::env::home_dir().unwrap_or_default();
+    let shortened = |build: &str| {
+        let (name, folder) = build.split_at(build.find('=').map_or(0, |place| place + 1));
+        match Path::new(folder).strip_prefix(&home) {
+            Ok(rest) if home.is_absolute() => format!("{name}~/{}", rest.display()),
+            _ => build.to_owned(),
+        }
+    };
+    Vec::from_iter(builds.split(',').map(shortened)).join(",")
+}
+
+/// Broken only between options, so that a shell takes it as it stands.
 pub(super) fn command_lines(command: &str) -> String {
+    let mut options: Vec<String> = Vec::new();
+    for word in shlex::split(command).unwrap_or_default() {
+        let awaits_value = |it: &&mut String| it.starts_with("--") && !it.contains(' ');
+        match options.last_mut().filter(awaits_value).filter(|_| !word.starts_with("--")) {
+            Some(option) if option == "--build" => {
+                *option += &format!(" {}", quoted(without_home(&word)))
+            }
+            Some(option) => *option += &format!(" {}", quoted(word)),
+            None => options.push(quoted(word)),
+        }
+    }
     let mut lines: Vec<String> = Vec::new();
-    for word in shlex::split(command).unwrap_or_default().into_iter().map(quoted) {
+    for word in options {
         match lines.last_mut().filter(|line| line.len() + word.len() < WIDTH - 6) {
             Some(line) => *line += &format!(" {word}"),
             None => lines.push(word),
@@ -254,4 +279,19 @@ fn counters(point: &PointResult, variant: &VariantRecord) -> String {
         }
     }
     lines.join("\n")
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_command_keeps_each_option_with_its_value_and_leaves_out_the_home_folder() {
+        let home = std::env::home_dir().unwrap();
+        let builds = format!("a={0}/pg/a,{0}/pg/b,c=/opt/c", home.display());
+        let lines =
+            command_lines(&format!("pgcurve run --build {builds}{}", " --set a=1".repeat(9)));
+        assert!(lines.contains("--build 'a=~/pg/a,~/pg/b,c=/opt/c'"), "{lines}");
+        assert_eq!(lines.matches("--set a=1").count(), 9, "{lines}");
+    }
 }

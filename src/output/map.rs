@@ -102,7 +102,8 @@ fn case(map: &Map, verdict: Verdict, name: &str) -> Vec<String> {
     let [time, sleeps] = [time, sleeps].map(Option::unwrap_or_default);
     let place = place(row, cell);
     let opening = format!("The {name} is {place}.{time}{sleeps} This command looks closer:");
-    let request = format!("To check the {name} on a real machine, run these against each build");
+    let request =
+        format!("To check the {name} on a real machine, run these without and with the patch");
     let real = confirming_text(&request, &cell.real_commands);
     let simulated = [wrapped(&opening, WIDTH), command_lines(&closer_look(row, cell))];
     simulated.into_iter().chain(real).collect()
@@ -180,7 +181,7 @@ fn answer(map: &Map) -> Vec<String> {
         let (row, cell) = largest(map, verdict)?;
         let [low, high] = [cell.range.0, cell.range.1].map(signed_percent);
         Some(format!(
-            "{opening} in {count} of {points}. The {most} is {}, for {} (on a real server, {low} to {high}).",
+            "{opening} in {count} of {points}. The {most} is {}, for {} (expect {low} to {high} on a real server).",
             signed_percent(cell.gain),
             place(row, cell)
         ))

@@ -66,6 +66,8 @@ struct Dot {
     tps: f64,
     low: f64,
     high: f64,
+    /// The 95% interval of a gain, which gives its verdict.
+    noise: Option<(f64, f64)>,
     measured: Option<Measured>,
 }
 
@@ -91,7 +93,9 @@ impl Chart {
         let source = scenario.source.iter().map(|source| format!("Measured by {source}."));
         let credit: Vec<String> = source
             .chain(accuracy(results))
-            .chain(["A band should hold a real server nine times in ten.".to_owned()])
+            .chain([
+                "Nine times in ten, a real server should lie within the shaded band.".to_owned()
+            ])
             .collect();
         // Where room runs out, a warning matters more than a note.
         let mut caveats = results.caveats.clone();
@@ -135,6 +139,7 @@ impl Chart {
             tps,
             low: tps,
             high: tps,
+            noise: None,
             measured: Some(measured),
         };
         let series: Vec<Series> = series
@@ -263,7 +268,7 @@ impl Dot {
             String::new()
         };
         let label = format!("{}, {}{idle}", point.variant, across::clients(point.clients, ""));
-        Dot { label, x, tps: point.tps, low, high, measured: point.measured.clone() }
+        Dot { label, x, tps: point.tps, low, high, noise: None, measured: point.measured.clone() }
     }
 
     fn bottom(&self) -> f64 {

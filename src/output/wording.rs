@@ -138,7 +138,8 @@ fn advice(explanation: &Explanation) -> String {
         (Some(best), None) => {
             format!("What helps most in practice is to {}: {}.", best.description, gives(best))
         }
-        _ => "No release, setting or pool size that was tried gains 5% or more.".to_owned(),
+        _ => "No release, setting or pool size that was tried gains 5% or more beyond doubt."
+            .to_owned(),
     }
 }
 

@@ -104,6 +104,12 @@ impl Outcome {
         self.runs.iter().map(|run| run.responses.mean_ms).sum::<f64>() / self.runs.len() as f64
     }
 
+    /// How far the mean throughput may be off. The runs of a trial share its seeds, and so much of that.
+    fn noise(&self) -> f64 {
+        self.runs.iter().map(|run| run.precision * run.precision).sum::<f64>().sqrt()
+            / self.runs.len() as f64
+    }
+
     fn tps(&self) -> f64 {
         self.runs.iter().map(Measurement::tps).sum::<f64>() / self.runs.len() as f64
     }
@@ -162,7 +168,7 @@ impl Explainer<'_> {
             advice.sort_by(|a, b| a.latency_ms.total_cmp(&b.latency_ms));
             place = latency::place(&start, Some(quickest));
         } else {
-            advice.retain(|trial| trial.gain >= HELP_MIN);
+            advice.retain(|trial| trial.gain >= HELP_MIN.max(start.noise()));
         }
         let (clients, idle_clients) = self.load();
         let mut explanation = Explanation {

@@ -246,6 +246,22 @@ fn a_guessed_flush_time_behind_a_hot_row_is_named_and_its_range_holds_a_faster_d
 }
 
 #[test]
+fn a_guessed_flush_time_widens_the_gain_of_a_variant_that_does_not_wait_for_it() {
+    let desk = Desk::new();
+    let gain = |more: &str| {
+        let load = "--machine laptop-4 --workload tpcb-like --scale 1 --clients 2";
+        desk.succeed(&format!("run {load} --patch synchronous_commit=off {SHORT} {more}"));
+        desk.json()["comparisons"][0]["gains"][0].clone()
+    };
+    let guessed = gain("");
+    let [low, high] = [0, 1].map(|end| guessed["range"][end].as_f64().unwrap());
+    for flush_us in [400, 2500] {
+        let given = gain(&format!("--set log_flush_us={flush_us}"))["gain"].as_f64().unwrap();
+        assert!((low..high).contains(&given), "{given} at {flush_us}: {guessed}");
+    }
+}
+
+#[test]
 fn given_limits_that_cannot_hold_are_refused_or_named() {
     let desk = Desk::new();
     desk.write("a.conf", "max_connections = 100\nshared_buffers = 128GB\n");

@@ -36,10 +36,11 @@ impl Build {
         }
         let lacks = |name: &&&str| !folder.join("bin").join(name).is_file();
         if let Some(name) = PROGRAMS.iter().find(lacks) {
-            return Err(Fault::new(format!(
-                "{} has no bin/{name}. A build is the folder that was given to configure as --prefix",
-                folder.display()
-            )));
+            let hint = match *name {
+                "postgres" => "A build is the folder that was given to configure as --prefix",
+                _ => "`make install` at the top of the source tree installs it",
+            };
+            return Err(Fault::new(format!("{} has no bin/{name}. {hint}", folder.display())));
         }
         Tools::get()?;
         let folder = folder.canonicalize()?;

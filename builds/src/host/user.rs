@@ -35,10 +35,17 @@ pub fn hand_over(path: &Path) -> io::Result<()> {
 /// What it prints, if it succeeds.
 pub fn output_of(command: &mut Command) -> Result<String, Fault> {
     let name = Path::new(command.get_program()).display().to_string();
+    let folder = command
+        .get_current_dir()
+        .filter(|it| it.parent().is_some())
+        .map(|it| format!(" and the folder {}, which PGCURVE_CACHE moves", it.display()));
     let output = command.output().map_err(|error| {
         let is_hidden = is_root() && error.kind() == io::ErrorKind::PermissionDenied;
-        let hint = if is_hidden { ". Under root it runs as the user nobody" } else { "" };
-        Fault::new(format!("cannot run {name}: {error}{hint}"))
+        let hint = is_hidden.then(|| {
+            let folder = folder.unwrap_or_default();
+            format!(". Under root it runs as the user nobody, who must be able to reach it{folder}")
+        });
+        Fault::new(format!("cannot run {name}: {error}{}", hint.unwrap_or_default()))
     })?;
     let [printed, complaint] =
         [&output.stdout, &output.stderr].map(|it| String::from_utf8_lossy(it));

@@ -76,9 +76,8 @@ impl Thread {
         if self.has_signal() {
             return fail(libc::EINTR);
         }
-        if let Some(lock) = self.wait.and_then(|wait| wait.lock).filter(|_| self.trail.is_profiled)
-        {
-            self.system.setup.replay.profile.borrow_mut().counts_of(lock.name).blk += 1;
+        if let Some(lock) = self.wait.and_then(|wait| wait.lock) {
+            self.system.setup.replay.note_sleep_on(lock.name, &self.trail);
         }
         let (Sleeper { sleep, semaphore, .. }, reason) =
             (&*self.sleeper, self.reason_or("IPC:Semaphore"));

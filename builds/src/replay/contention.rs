@@ -3,7 +3,8 @@
 //! A stop costs the real computer some microseconds, and most locks and pins are used by one process
 //! at a time. So a guest runs past them, and they are charged afterwards. A word that passes from
 //! process to process in quick succession is *contended*: each access to it then happens at its
-//! simulated instant. `step_by_step` treats every word so.
+//! simulated instant. So is a lock that a process has slept on, however seldom it is taken: a guest that
+//! has run past it and stops under it holds it too early. `step_by_step` treats every word so.
 
 use std::io;
 
@@ -27,6 +28,7 @@ struct History {
     handed_over_at: Time,
     gap_us: Option<f64>,
     excludes: bool,
+    was_slept_on: bool,
     is_contended: bool,
 }
 
@@ -49,6 +51,17 @@ impl Contention {
         history.excludes |= history.word == offset / 4;
     }
 
+    pub fn is_a_lock(&mut self, offset: u64) -> bool {
+        let history = self.history(offset);
+        history.excludes && history.word == offset / 4
+    }
+
+    /// It takes effect at the word's next hand-over.
+    pub fn note_sleep(&mut self, offset: u64) {
+        let history = self.history(offset);
+        history.was_slept_on |= history.word == offset / 4;
+    }
+
     pub fn note_atomic(
         &mut self,
         offset: u64,
@@ -68,7 +81,8 @@ impl Contention {
             let gap_us =
                 history.gap_us.map_or(since_us, |mean| mean + (since_us - mean) / GAPS_REMEMBERED);
             (history.process, history.handed_over_at) = (process, now);
-            (history.gap_us, history.is_contended) = (Some(gap_us), gap_us < limit_us);
+            history.gap_us = Some(gap_us);
+            history.is_contended = history.was_slept_on || gap_us < limit_us;
         }
         match history.is_contended {
             is_so if is_so == was_contended => Ok(()),

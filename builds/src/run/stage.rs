@@ -133,15 +133,22 @@ impl Stage {
         let (mut text, load) = (String::from_utf8_lossy(&bytes).into_owned(), &self.subject.load);
         for (place, script) in load.scripts.iter().enumerate() {
             text = text.replace(&format!("../script{place}.sql"), &script.name);
+            text = text.replace(&format!(" script {place} "), &format!(" script {} ", script.name));
         }
         let lines: Vec<&str> = text.lines().collect();
         let mut said = fault.to_string();
         if let Some(cause) = lines.iter().find_map(|line| line.strip_prefix("pgbench: error: ")) {
-            said += &format!(": {cause}");
+            // pgbench's own words have the place, beside a cause that the fault may have already.
+            let known = said.rsplit_once(": ").filter(|parts| cause.ends_with(parts.1));
+            said = format!("{}: {cause}", known.map_or(&*said, |parts| parts.0));
             let lacks_table = cause.contains("relation") && cause.ends_with("does not exist");
-            if lacks_table && load.init.is_none() {
-                said += ". Give the SQL that makes your tables with --init";
-            }
+            said += match (lacks_table, &load.init, &load.scripts[..]) {
+                (true, None, _) => ". Give the SQL that makes your tables with --init",
+                (true, Some(_), []) => {
+                    ". --init takes the place of the workload's tables, so give your statements with --script"
+                }
+                _ => "",
+            };
         }
         let end = lines[lines.len().saturating_sub(LOG_LINES_MAX)..].join("\n  ");
         Fault::new(format!("{said}\nThe log of the server and of pgbench ends:\n  {end}"))

@@ -12,6 +12,7 @@ use super::config::major_release;
 use super::file::Layer;
 use super::resolve::Resolver;
 use super::scripts::name_of;
+use super::source_names::key_of;
 use crate::costs;
 use crate::input::{InputError, Kind, Scalar, sql_of_workload};
 
@@ -138,7 +139,7 @@ impl Variant {
 
     pub(super) fn give_server(&mut self, key: &str, value: &Scalar) -> Result<(), InputError> {
         let subject = self.build.as_mut().expect("only a build has a server");
-        let modelled = all_settings().into_iter().map(|it| it.1).find(|it| it.key == key);
+        let modelled = all_settings().into_iter().map(|it| it.1).find(|it| it.key == key_of(key));
         subject.build.check_setting(key, &value.text).map_err(|refusal| {
             match (refusal, modelled) {
                 (Refusal::Because(why), _) => InputError::new(why),

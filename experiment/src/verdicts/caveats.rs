@@ -25,7 +25,7 @@ pub const UNSETTLED: &str = "Not settled:";
 pub const RATE_NOT_HELD: &str = "Rate not held:";
 /// Begins a caveat's last sentence, if that tells how to replace a guess.
 pub(super) const ADVICE: &str = " Give ";
-const MORE_TIME: &str = " A higher stretch_max lets it go on.";
+const MORE_TIME: &str = " A higher --set stretch_max=N allows longer runs.";
 
 /// For a reader who does not run pgcurve.
 pub fn without_advice(caveat: &str) -> &str {
@@ -38,7 +38,7 @@ pub fn of(scenario: &Scenario) -> Vec<String> {
     let beyond = |variant: &Variant| match &scenario.calibration {
         Some(calibration) => Some(beyond_calibration(scenario, calibration)),
         None if variant.build.is_some() => Some(format!(
-            "{PREDICTION} a real build on a simulated machine has mostly given a published gain the right sign, and seldom the right size. The ranges come from the errors of pgcurve's own model of PostgreSQL."
+            "{PREDICTION} where real builds were compared with published benchmarks, the simulated gains mostly had the right sign, but seldom the right size. The ranges come from the errors of pgcurve's own model of PostgreSQL."
         )),
         None if scenario.observed.is_some() => Some(format!(
             "{PREDICTION} the scenario was matched to the server only at the load that was captured."

@@ -1,9 +1,10 @@
 //! What a result takes for granted about the memory and its use.
 
+use pgcurve_builds::SERVER_DEFAULTS;
 use pgcurve_models::{MAX_WAL_SIZE, SHARED_BUFFERS, Setting};
 
 use super::caveats::{ADVICE, SETTINGS};
-use crate::base::numbers::significant;
+use crate::base::numbers::{listed, significant};
 use crate::scenario::{Scenario, Variant};
 
 pub(super) fn guess(scenario: &Scenario, variant: &Variant) -> Option<String> {
@@ -17,12 +18,27 @@ pub(super) fn guess(scenario: &Scenario, variant: &Variant) -> Option<String> {
     ))
 }
 
+fn defaults_of_builds(variants: &[Variant]) -> Option<String> {
+    let of_server = SERVER_DEFAULTS.map(|(key, value)| (key, format!("{key}={value}")));
+    let buffers = (SHARED_BUFFERS.key, "shared_buffers that hold all of its data".to_owned());
+    let builds = || variants.iter().filter_map(|variant| variant.build.as_ref());
+    let stated = |(key, default): (&str, String)| match builds()
+        .filter(|build| !build.settings.contains_key(key))
+        .count()
+    {
+        0 => None,
+        all if all == builds().count() => Some(default),
+        _ => Some(format!("{default} unless a variant says otherwise")),
+    };
+    let left = Vec::from_iter(of_server.into_iter().chain([buffers]).filter_map(stated));
+    let left = Vec::from_iter(left.iter().map(String::as_str));
+    (!left.is_empty()).then(|| format!("{SETTINGS} a build runs with {}.", listed(&left)))
+}
+
 /// States the two settings whose defaults are not PostgreSQL's, if either has been left at that.
 pub fn generous_defaults(variants: &[Variant]) -> Option<String> {
     if variants.iter().any(|variant| variant.build.is_some()) {
-        return Some(format!(
-            "{SETTINGS} unless they are set, a build's shared_buffers hold all of its data, max_wal_size=1TB and full_page_writes=off."
-        ));
+        return defaults_of_builds(variants);
     }
     let is_default = |setting: &&Setting| {
         variants.iter().any(|variant| variant.settings.is(setting, setting.default))

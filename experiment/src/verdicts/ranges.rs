@@ -133,6 +133,24 @@ pub fn give_range(scenario: &ScenarioRecord, point: &mut PointResult) {
     point.range = Some((low.min(point.tps_low), high.max(point.tps_high)));
 }
 
+/// The logarithms of the factors by which wrong guesses could lower and raise the gain of the first
+/// over the second. A guess that both share cancels as far as both wait for it alike.
+fn guess_widths(pair: [(&PointResult, &VariantRecord); 2]) -> (f64, f64) {
+    let widths = GUESSES.iter().map(|guess| {
+        let slowing = |factor: f64| {
+            pair.map(|(point, variant)| libm::log1p(guess.weight(point, variant) * (factor - 1.0)))
+        };
+        let [[own_worse, base_worse], [own_better, base_better]] =
+            [GUESS_DOUBT, 1.0 / GUESS_DOUBT].map(slowing);
+        if pair[0].1.machine.value(guess.key) != pair[1].1.machine.value(guess.key) {
+            return (libm::hypot(own_worse, base_better), libm::hypot(own_better, base_worse));
+        }
+        let (worse, better) = (base_worse - own_worse, base_better - own_better);
+        (worse.min(better).min(0.0), worse.max(better).max(0.0))
+    });
+    widths.fold((0.0, 0.0), |sum, it| (libm::hypot(sum.0, it.0), libm::hypot(sum.1, it.1)))
+}
+
 /// For one workload on one machine the errors of two variants mostly cancel, and else they do not.
 /// The range also holds the noise of the runs, and the gain under each draw of the costs.
 pub fn of_gain(
@@ -168,6 +186,11 @@ pub fn of_gain(
         let (own, base) = (mix_widths(own, one), mix_widths(base, other));
         range = spanning(range, around(libm::hypot(width, (own.0 + base.1).max(own.1 + base.0))));
     }
+    let (down, up) = guess_widths([(own, one), (base, other)]);
+    let reach = |end: f64, guessed: f64| {
+        libm::exp(libm::hypot(libm::log1p(end) - libm::log(ratio), guessed))
+    };
+    range = (ratio / reach(range.0, down) - 1.0, ratio * reach(range.1, up) - 1.0);
     let drawn = own.drawn_tps.iter().zip(&base.drawn_tps).map(|(own, base)| own / base - 1.0);
     Some(drawn.map(|gain| (gain, gain)).chain(interval).fold(range, spanning))
 }

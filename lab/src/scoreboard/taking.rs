@@ -45,7 +45,7 @@ pub enum How {
     },
     Hardware(Benchmark),
     Twins(Agreement),
-    /// The figure of this name that `make real` or `make incidents` has left.
+    /// The figure of this name that `make real`, `make incidents` or `make bench-builds` has left.
     RealServer(String),
 }
 

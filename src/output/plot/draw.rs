@@ -48,6 +48,7 @@ const LABEL_GAP: f64 = 8.0;
 pub(super) const LABEL_OVERHANG: f64 = 30.0;
 const GUIDE_LABEL_HEIGHT: f64 = 26.0;
 const MARKER_RADIUS: f64 = 7.0;
+const CAP_RADIUS: f64 = 6.0;
 /// Of all bands together, so that those which overlap do not hide the lines.
 const BANDS_OPACITY: f64 = 0.3;
 
@@ -247,6 +248,14 @@ impl<B: DrawingBackend> Canvas<'_, B> {
     fn curve(&self, series: &Series, look: Look) -> io::Result<()> {
         let medians = Vec::from_iter(series.points.iter().map(|dot| self.at(dot.x, dot.tps)));
         self.stroke(&medians, look)?;
+        for dot in &series.points {
+            let Some((low, high)) = dot.noise else { continue };
+            let [(x, low), (_, high)] = [low, high].map(|end| self.at(dot.x, end));
+            let caps = [low, high].map(|y| [(x - CAP_RADIUS, y), (x + CAP_RADIUS, y)]);
+            for line in caps.iter().chain([&[(x, low), (x, high)]]) {
+                self.pen.line(line, look.colour, 2.0)?;
+            }
+        }
         medians.iter().try_for_each(|&centre| self.pen.dot(centre, 4.0, look.colour))
     }
 

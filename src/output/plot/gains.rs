@@ -32,12 +32,15 @@ impl Chart {
             Series { name: curve.name.clone(), points }
         };
         let series = Vec::from_iter(self.series.iter().map(&mut of_curve));
-        let label = match Vec::from_iter(bases).as_slice() {
+        let mut label = match Vec::from_iter(bases).as_slice() {
             [] => return None,
             [base] => format!("Gain over {base}"),
             _ => "Gain of each over its base".to_owned(),
         };
         let dots = || series.iter().flat_map(|it| &it.points);
+        if dots().any(|dot| dot.noise.is_some()) {
+            label += ", with bars for the noise of the simulation";
+        }
         let low = dots().map(Dot::bottom).fold(0.0, f64::min);
         let high = dots().map(Dot::top).fold(0.0, f64::max);
         Some(Chart {
@@ -78,5 +81,5 @@ fn gain_at<'a>(
         own
     });
     let label = format!("{}\n{size} ({least} to {most})", whole.label);
-    Some((Dot { label, tps: gain.gain, low, high, measured, ..whole }, base))
+    Some((Dot { label, tps: gain.gain, low, high, noise: gain.interval, measured, ..whole }, base))
 }

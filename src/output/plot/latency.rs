@@ -22,7 +22,15 @@ impl Chart {
                     grouped(probe.rate),
                     significant(ms, 3)
                 );
-                Dot { label, x: probe.rate, tps: ms, low: ms, high: ms, measured: None }
+                Dot {
+                    label,
+                    x: probe.rate,
+                    tps: ms,
+                    low: ms,
+                    high: ms,
+                    noise: None,
+                    measured: None,
+                }
             });
             Series { name: it.variant.clone(), points: dots.collect() }
         };

@@ -55,6 +55,7 @@ fn series_of(results: &Results, suffix: &str, height: impl Fn(&PointResult) -> f
             tps: y,
             low: y,
             high: y,
+            noise: None,
             measured: None,
         };
         match all.iter_mut().find(|known| known.name == name) {

@@ -111,6 +111,7 @@ fn what_a_build_cannot_do_is_refused_by_name() {
     desk.write("calibrated.ron", format!("Scenario(format: 1, calibration: {calibration})"));
     for (arguments, cause) in [
         ("run --set lwlock_fetch_add=on", "only the written model has `lwlock_fetch_add`"),
+        ("run --patch NUM_LOCK_PARTITIONS=64", "only the written model has `NUM_LOCK"),
         ("run --set work_mem=lots", "invalid value"),
         ("run --set work_men=1MB", "`work_men`"),
         ("run --set work_men=1MB", "`work_mem`"),
@@ -142,7 +143,11 @@ fn what_a_build_cannot_do_is_refused_by_name() {
     desk.write("own.sql", "TABLE mine;");
     let said = desk.really("run --clients 1 --scale 1 --script own.sql").stderr;
     let headline = said.lines().find(|line| line.starts_with("error")).expect(&said);
-    assert!(headline.contains(r#""mine" does not exist"#) && headline.contains("--init"), "{said}");
+    assert_eq!(headline.matches(r#""mine" does not exist"#).count(), 1, "{said}");
+    assert!(headline.contains("own.sql") && headline.contains("--init"), "{said}");
+    desk.write("mine.sql", "CREATE TABLE mine ();");
+    let said = desk.really("run --clients 1 --init mine.sql").stderr;
+    assert!(said.contains("give your statements with --script"), "{said}");
     let mut without_valgrind = desk.command_with_cache();
     without_valgrind.env("PATH", desk.path(""));
     let outcome = desk.outcome_of(without_valgrind, &format!("run --build {}", installed()));

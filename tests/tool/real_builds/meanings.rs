@@ -51,6 +51,28 @@ fn a_dearer_variant_is_told_where_its_time_went() {
 
 #[test]
 #[ignore = "needs PostgreSQL and Valgrind"]
+fn a_lock_that_a_process_has_run_past_keeps_nobody_waiting() {
+    let desk = Desk::for_builds();
+    let sleeps = |more: &str| {
+        let load = "--machine laptop-4 --workload tpcb-like --clients 2 --scale 1";
+        desk.really_succeed(&format!("run {load} --runs 1 --set transactions=100 {more}"));
+        desk.table("locks.csv").iter().map(|lock| crate::number(lock, "blk")).sum::<f64>()
+    };
+    let (usual, exact) = (sleeps(""), sleeps("--set step_by_step=on"));
+    assert!((usual - exact).abs() <= 0.05, "{usual} and {exact}");
+}
+
+#[test]
+#[ignore = "needs PostgreSQL and Valgrind"]
+fn a_script_that_waits_for_the_log_is_advised_to_commit_asynchronously() {
+    let desk = Desk::for_builds();
+    desk.write("s.sql", "UPDATE pgbench_branches SET bbalance = bbalance + 1;");
+    let said = desk.really_succeed(&format!("explain {SMALL} --clients 1 --script s.sql"));
+    assert!(said.contains("--set synchronous_commit=off"), "{said}");
+}
+
+#[test]
+#[ignore = "needs PostgreSQL and Valgrind"]
 fn the_level_and_the_rate_reach_the_server_and_its_notices_end_nothing() {
     let desk = Desk::for_builds();
     desk.write(

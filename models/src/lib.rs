@@ -45,7 +45,7 @@ pub use base::ids::{LockMode, RowMode};
 pub use base::mechanism::{Change, Condition, LockInfo, Mechanism, Need, Remedy, Suspect, Worker};
 pub use base::settings::{ELAPSED_S, InvalidValue, Setting, SettingKind, Settings};
 pub use catalogue::needs::{data_gigabytes, lack_of};
-pub use catalogue::releases::{MASTER, NEWER_TREES, RELEASES, Release, day_of};
+pub use catalogue::releases::{MASTER, NEWER_TREES, OLDEST_COUNTED, RELEASES, Release, day_of};
 pub use catalogue::{all_costs, all_settings, lock_named, mechanisms, wait_event_of};
 pub use check::{Violation, check};
 pub use clients::client::{CLIENT_CPUS, CLIENT_LOCATION, CLIENT_TRANSPORT, THREADS};

@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::LazyLock;
 
-use pgcurve_models::day_of;
+use pgcurve_models::{OLDEST_COUNTED, day_of};
 use pgcurve_sim::Cost;
 use serde::{Deserialize, Serialize};
 
@@ -90,7 +90,8 @@ pub enum Difference {
 
 impl Difference {
     pub fn between(releases: [&str; 2]) -> Difference {
-        let is_old = |name: &str| day_of(name).is_some_and(|day| Some(day) < day_of(FIRST_COUNTED));
+        let is_old =
+            |name: &str| day_of(name).is_some_and(|day| Some(day) < day_of(OLDEST_COUNTED));
         match releases {
             [one, other] if one == other => Difference::Patch,
             _ if releases.into_iter().any(is_old) => Difference::OldRelease,
@@ -98,8 +99,6 @@ impl Difference {
         }
     }
 }
-
-const FIRST_COUNTED: &str = "9.5";
 
 impl Widths {
     /// Between two variants with these releases.

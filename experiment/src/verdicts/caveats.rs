@@ -25,7 +25,7 @@ pub const UNSETTLED: &str = "Not settled:";
 pub const RATE_NOT_HELD: &str = "Rate not held:";
 /// Begins a caveat's last sentence, if that tells how to replace a guess.
 pub(super) const ADVICE: &str = " Give ";
-const MORE_TIME: &str = " A higher --set stretch_max=N allows longer runs.";
+const MORE_TIME: &str = " A higher stretch_max lets it go on.";
 
 /// For a reader who does not run pgcurve.
 pub fn without_advice(caveat: &str) -> &str {

@@ -31,7 +31,7 @@ static GUESSES: [Guess; 3] = [
         how: "pg_test_fsync measures it",
         share: |point, variant| match is_throttled(point, variant) {
             true => 0.0,
-            false => point.share_of(|activity| FLUSH_WAITS.contains(&activity)),
+            false => flush_share(point),
         },
     },
     Guess {
@@ -53,6 +53,18 @@ static GUESSES: [Guess; 3] = [
         },
     },
 ];
+
+fn unqueued_share(point: &PointResult) -> f64 {
+    1.0 - point.share_of(|activity| activity.starts_with("Lock:"))
+}
+
+/// A hot row is held for only a part of the transaction, but for all of its flush. So behind one, the
+/// flush counts for as much as it keeps the device busy.
+fn flush_share(point: &PointResult) -> f64 {
+    let (own, unqueued) = (point.share_of(|it| FLUSH_WAITS.contains(&it)), unqueued_share(point));
+    let is_behind_a_row = own.min(1.0 - unqueued) > DECIDES_FROM * unqueued;
+    if is_behind_a_row { own.max(unqueued * point.utilisation["log_device"]) } else { own }
+}
 
 /// The log device's limit on flushes sets the pace, and not their time.
 fn is_throttled(point: &PointResult, variant: &VariantRecord) -> bool {
@@ -88,8 +100,8 @@ impl Guess {
         let slack = 1.0 - libm::pow(point.utilisation["cpus"].min(1.0), 2.0);
         if is_guessed && !is_paced(point, variant) {
             // Those who queue for a row wait for whatever its holder waits for.
-            let unqueued = 1.0 - point.share_of(|activity| activity.starts_with("Lock:"));
-            ((self.share)(point, variant) / unqueued.max(f64::EPSILON)).min(1.0) * slack
+            let unqueued = unqueued_share(point).max(f64::EPSILON);
+            ((self.share)(point, variant) / unqueued).min(1.0) * slack
         } else {
             0.0
         }

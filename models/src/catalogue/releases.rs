@@ -52,6 +52,9 @@ pub static RELEASES: &[Release] = &[
     release("18", "2025-06-01", "more fast-path slots"),
 ];
 
+/// Earlier releases take the costs of this one.
+pub const OLDEST_COUNTED: &str = counted::RELEASES[0];
+
 /// The newest tree.
 pub static MASTER: Release = release("master", "2026-12-01", "the newest tree: no change");
 

@@ -20,7 +20,7 @@ RELEASES := $(addprefix target/builds/,9.5.4 9.6.3 10 11 12 13 14 15 16 17 18)
 CAPTURED := $(addprefix target/builds/,12 13 14 15 16 17 18)
 EDITS := $(patsubst lab/builds/%.ron,reports/%,$(wildcard lab/builds/edit-*.ron))
 
-.PHONY: reference run build builds test test-long count fit pins lint lint-bench bench real pace incidents fuzz reports scoreboard check-scoreboard $(REPORTS) $(MAPS) $(EDITS)
+.PHONY: reference run build builds test test-long count fit pins lint lint-bench bench bench-builds real pace incidents fuzz reports scoreboard check-scoreboard $(REPORTS) $(MAPS) $(EDITS)
 
 run: build
 	$(PGCURVE) run 2011-isolation
@@ -98,6 +98,9 @@ bench: build $(TOOLS) $(call built_at,$(FIRST)) $(call built_at,$(SECOND))
 	$(PYTHON) bench/own_server.py || status=1; \
 	exit $$status
 
+bench-builds: build
+	scripts/with_cluster.sh python3 -B bench/builds.py
+
 $(call built_at,%):
 	mkdir -p target/$*
 	git archive --output target/$*.tar $*
@@ -147,7 +150,7 @@ reports: scoreboard
 # Misses are published with the rest. `check-scoreboard` is what fails.
 scoreboard: $(RELEASES)
 	rm -f target/real-server.json
-	-$(MAKE) --keep-going real incidents
+	-$(MAKE) --keep-going real incidents bench-builds
 	$(LAB) scoreboard --out target/scoreboard
 	cd target/scoreboard && cp validation.md validation.svg validation.csv $(CURDIR)/docs
 	cd target/scoreboard && for study in */; do \

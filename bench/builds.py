@@ -14,10 +14,10 @@ from pathlib import Path
 from measure import (
     PGCURVE,
     SCRATCH,
-    compare_costs,
     cost_of,
     fail_on_a_miss,
     installed_build,
+    keep,
     pgcurve,
     pin_to_one_core,
     report,
@@ -31,6 +31,11 @@ REAL_SECONDS = 5
 TRANSACTIONS = {"select-only": 1000, "tpcb-like": 200}
 WITH_WARM_UP = 1.3
 OPTIONS = {"select-only": ["-S"], "tpcb-like": []}
+
+
+def score(what: str, ratio: float, detail: str, at_least: float | None, at_most: float) -> None:
+    keep(f"build: {what}", ratio)
+    report(what, [ratio], detail, at_least, at_most)
 
 
 def arguments(workload: str, clients: int, transactions: int) -> list[object]:
@@ -50,10 +55,10 @@ def cost_at_many_clients(workload: str) -> None:
     count = TRANSACTIONS[workload]
     short, long = (pgcurve(*arguments(workload, CLIENTS, n)).cpu_s for n in (count, 10 * count))
     each_s = (long - short) / (9 * count * WITH_WARM_UP)
-    what = f"A build's {workload} over the real server's"
-    compare_costs(what, [(each_s, real_s(workload, CLIENTS))], at_most=15)
+    ratio, detail = each_s / real_s(workload, CLIENTS), f"{each_s * 1e3:.1f} ms a transaction"
+    score(f"A build's {workload} over the real server's", ratio, detail, None, 15)
     detail = f"{long:.0f} and {short:.0f} s"
-    report(f"Ten times its {workload} transactions", [long / short], detail, at_most=11)
+    score(f"Ten times its {workload} transactions", long / short, detail, None, 11)
 
 
 def one_client() -> None:
@@ -76,7 +81,7 @@ def one_client() -> None:
         speed /= math.sqrt(math.prod(ratios(speed)))
     for workload, ratio in zip(real, ratios(speed), strict=True):
         detail = f"really {1 / real[workload]:,.0f} tps; core_speed {speed:.2f}"
-        report(f"One client of {workload}, over the real tps", [ratio], detail, 0.85, 1.15)
+        score(f"One client of {workload}, over the real tps", ratio, detail, 0.85, 1.15)
 
 
 def guests_mb(group: int) -> float:
@@ -106,8 +111,7 @@ def peak_mb(clients: int) -> float:
 def time_to_a_verdict() -> None:
     builds = f"one={installed_build()},other={installed_build()}"
     cost = pgcurve("--build", builds, "--clients", "1,32,80", "--jobs", 2)
-    what = "Two builds to a verdict, over ten minutes"
-    report(what, [cost.wall_s / 600], f"{cost.wall_s:.0f} s", at_most=1)
+    score("Two builds to a verdict, in minutes", cost.wall_s / 60, "with two jobs", None, 10)
 
 
 def main() -> None:
@@ -115,7 +119,7 @@ def main() -> None:
     each_mb = (peak_mb(41) - peak_mb(1)) / 40
     if each_mb <= 0:
         raise RuntimeError("the backends' memory could not be read")
-    report("A backend's memory, over 40 MB", [each_mb / 40], f"{each_mb:.0f} MB", at_most=1)
+    score("A backend's memory, in MB", each_mb, "its private pages", None, 40)
     cost_of("pgbench", "-i", "-s", SCALE)
     for setting in ("fsync", "full_page_writes"):
         cost_of("psql", "-Xc", f"ALTER SYSTEM SET {setting} = off", "-c", "SELECT pg_reload_conf()")

@@ -6,7 +6,7 @@ use std::io;
 use pgcurve_experiment::base::numbers::counted;
 use pgcurve_experiment::base::sheets::as_text;
 use pgcurve_experiment::base::text_table::TextTable;
-use pgcurve_experiment::results::{PointResult, Results};
+use pgcurve_experiment::results::{PointResult, Results, VariantRecord};
 use pgcurve_models::NO_SYMBOL;
 
 use super::mail::name_of_event;
@@ -32,7 +32,7 @@ pub fn csv(results: &Results) -> io::Result<Option<Vec<u8>>> {
 pub fn tables(results: &Results) -> Vec<(String, TextTable)> {
     let of_builds = results.points.iter().filter(|point| !point.functions_us.is_empty());
     let points =
-        Vec::from_iter(of_builds.filter_map(|point| with_events_of_the_base(point, results)));
+        Vec::from_iter(of_builds.map(|point| with_events_of(&results.scenario.variants[0], point)));
     let curve = |name: &str| Vec::from_iter(points.iter().filter(|point| point.variant == name));
     let mut tables = Vec::new();
     for comparison in &results.comparisons {
@@ -47,11 +47,10 @@ pub fn tables(results: &Results) -> Vec<(String, TextTable)> {
     tables
 }
 
-/// Two releases that name a wait differently could not be compared, so all take the names of the first.
-fn with_events_of_the_base(point: &PointResult, results: &Results) -> Option<PointResult> {
-    let first = results.scenario.variants.first()?;
-    let renamed = point.backend_us.iter().map(|(event, &us)| (name_of_event(event, first), us));
-    Some(PointResult { backend_us: renamed.collect(), ..point.clone() })
+/// Waits are matched by name, so all points take the names of one variant's release.
+fn with_events_of(variant: &VariantRecord, point: &PointResult) -> PointResult {
+    let renamed = point.backend_us.iter().map(|(event, &us)| (name_of_event(event, variant), us));
+    PointResult { backend_us: renamed.collect(), ..point.clone() }
 }
 
 /// Its functions, and the rest of a backend's time: in the kernel, in run queues and asleep.

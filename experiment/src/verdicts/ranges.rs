@@ -94,6 +94,11 @@ fn mix_widths(point: &PointResult, variant: &VariantRecord) -> (f64, f64) {
 }
 
 impl Guess {
+    /// The logarithm of the factor by which a transaction takes longer, if the truth is so many times the guess.
+    fn slowing(&self, point: &PointResult, variant: &VariantRecord, factor: f64) -> f64 {
+        libm::log1p(self.weight(point, variant) * (factor - 1.0))
+    }
+
     /// How much of the throughput hangs on it. Busy CPUs set the pace whatever the waits.
     fn weight(&self, point: &PointResult, variant: &VariantRecord) -> f64 {
         let is_guessed = variant.machine.costs[self.key].is_guess();
@@ -133,8 +138,7 @@ pub fn give_range(scenario: &ScenarioRecord, point: &mut PointResult) {
     let tps = point.tps;
     let (low, high) = point.range.unwrap_or((tps, tps));
     let reach = |known: f64, factor: f64, mix: f64| {
-        let guessed =
-            GUESSES.iter().map(|guess| libm::log1p(guess.weight(point, variant) * (factor - 1.0)));
+        let guessed = GUESSES.iter().map(|guess| guess.slowing(point, variant, factor));
         let parts = guessed.chain([width, mix, libm::log(known / tps)]);
         libm::exp(parts.map(|part| part * part).sum::<f64>().sqrt())
     };
@@ -149,9 +153,8 @@ pub fn give_range(scenario: &ScenarioRecord, point: &mut PointResult) {
 /// over the second. A guess that both share cancels as far as both wait for it alike.
 fn guess_widths(pair: [(&PointResult, &VariantRecord); 2]) -> (f64, f64) {
     let widths = GUESSES.iter().map(|guess| {
-        let slowing = |factor: f64| {
-            pair.map(|(point, variant)| libm::log1p(guess.weight(point, variant) * (factor - 1.0)))
-        };
+        let slowing =
+            |factor: f64| pair.map(|(point, variant)| guess.slowing(point, variant, factor));
         let [[own_worse, base_worse], [own_better, base_better]] =
             [GUESS_DOUBT, 1.0 / GUESS_DOUBT].map(slowing);
         if pair[0].1.machine.value(guess.key) != pair[1].1.machine.value(guess.key) {

@@ -168,6 +168,7 @@ IRSB *instrument(VgCallbackClosure *closure, IRSB *in, const VexGuestLayout *lay
         } else if (address && !is_private(address, privates)) {
             Bool is_store = statement->tag == Ist_Store;
             report_access(is_store ? STORE : LOAD, address, is_store ? statement->Ist.Store.data : NULL);
+            if (has_spans()) count_instructions(), add_call(CALL(note_use, mkIRExprVec_1(address)), NULL);
         }
         if (statement->tag == Ist_WrTmp) privates[statement->Ist.WrTmp.tmp] = is_private(statement->Ist.WrTmp.data, privates);
         addStmtToIRSB(out, without_chance(statement));

@@ -166,6 +166,7 @@ UWord on_system_call(VexGuestAMD64State *state) {
     /* The samples take a new phase, which owes nothing to the instructions before. */
     next_sample = instructions + (++calls * GOLDEN_RATIO >> 32) % SAMPLE_EVERY;
     pauses = next_look = 0;
+    forget_uses();
     if (suspect && !wait_event) candidate = suspect, suspect = NULL;
     return is_calling = stop(state);
 }

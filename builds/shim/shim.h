@@ -12,7 +12,7 @@
 /* The simulator puts every shared mapping into this window, at one address in all processes. */
 enum { WINDOW_BITS = 40, WINDOW = 2 };
 
-typedef enum { LOAD, STORE, ATOMIC, FENCE, PAUSE, SAMPLE, ACQUIRE, TRY, RELEASE, DEQUEUE, ALLOCATE, REST, ENTER, LEAVE } Kind;
+typedef enum { LOAD, STORE, ATOMIC, FENCE, PAUSE, SAMPLE, ACQUIRE, TRY, RELEASE, DEQUEUE, ALLOCATE, REST, ENTER, LEAVE, FIRST_USE } Kind;
 
 /* The generated code adds to the first, and compares it with the second. */
 extern ULong instructions, next_sample;
@@ -49,6 +49,9 @@ Bool has_spans(void);
 Int span_of(const HChar *function);
 void enter_span(UWord span, Addr stack);
 void leave_spans(Addr stack);
+/* Reports each line of private memory once between two system calls. */
+void note_use(Addr address);
+void forget_uses(void);
 
 /* channel.c. */
 void connect_to_simulator(void);

@@ -9,8 +9,8 @@
 mod subject;
 
 pub use subject::{
-    Build, CALLS_OF, Fault, Load, NANOSECONDS_IN, Refusal, SERVER_DEFAULTS, Script, Subject,
-    is_honoured,
+    Build, CALLS_OF, Fault, LINES_IN, Load, NANOSECONDS_IN, NANOSECONDS_LOCKED_IN, PRIVATE_LINES,
+    Refusal, SERVER_DEFAULTS, Script, Subject, is_honoured,
 };
 
 #[cfg(not(all(target_os = "linux", target_arch = "x86_64")))]

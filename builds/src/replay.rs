@@ -23,6 +23,7 @@ use crate::subject::Fault;
 use contention::Contention;
 use lines::Lines;
 use prefetcher::Prefetcher;
+use spans::Nesting;
 
 /// Where `PGShmemHeader` has the offset of the next allocation.
 const FREE_OFFSET_PLACE: u64 = 16;
@@ -73,8 +74,7 @@ pub struct Trail {
     unsampled: Time,
     /// The locks that it holds which have been made free.
     waived: Vec<u64>,
-    /// The spans that it is in, from the outermost.
-    spans: Vec<usize>,
+    nesting: Nesting,
     /// The instructions that its misses of code so far still account for.
     first_pass_left: u64,
     cold_page: u64,
@@ -140,7 +140,7 @@ impl Replay {
         }
         if trail.is_profiled {
             self.profile.borrow_mut().count(stop, instructions, &mut channel.borrow_mut())?;
-            self.spans.borrow_mut().count(&stop.records, self.pace, &mut trail.spans);
+            self.spans.borrow_mut().count(&stop.records, self.pace, &mut trail.nesting);
         }
         let mut rest = &stop.records[..];
         while let [record, later @ ..] = rest {
@@ -241,10 +241,12 @@ impl Replay {
                     cpu.restart_clock();
                 }
             }
-            Kind::Allocate | Kind::Rest | Kind::Enter | Kind::Leave => {}
+            Kind::Allocate | Kind::Rest | Kind::Enter | Kind::Leave | Kind::FirstUse => {}
         }
         trail.is_spinning = match record.kind {
-            Kind::Sample | Kind::Rest | Kind::Enter | Kind::Leave => trail.is_spinning,
+            Kind::Sample | Kind::Rest | Kind::Enter | Kind::Leave | Kind::FirstUse => {
+                trail.is_spinning
+            }
             kind => kind == Kind::Pause,
         };
         Ok(())

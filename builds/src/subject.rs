@@ -49,6 +49,12 @@ pub const SERVER_DEFAULTS: [(&str, &str); 2] =
 pub const CALLS_OF: &str = "calls of ";
 /// These are of the reference core, and leave out those within another span.
 pub const NANOSECONDS_IN: &str = "nanoseconds in ";
+/// The part of them in which it holds a spinlock.
+pub const NANOSECONDS_LOCKED_IN: &str = "nanoseconds under a spinlock in ";
+/// The different lines of shared memory in each call, added up.
+pub const LINES_IN: &str = "lines in ";
+/// The count of the different private lines between two system calls, within a span or not.
+pub const PRIVATE_LINES: &str = "private lines";
 
 /// What pgbench runs.
 #[derive(Clone, Debug, PartialEq)]

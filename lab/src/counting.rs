@@ -6,12 +6,13 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::fs;
 use std::path::{Path, PathBuf};
 
-use pgcurve_builds::{CALLS_OF, NANOSECONDS_IN};
+use pgcurve_builds::{CALLS_OF, LINES_IN, NANOSECONDS_IN, NANOSECONDS_LOCKED_IN, PRIVATE_LINES};
 use pgcurve_experiment::base::numbers::rounded;
 use pgcurve_experiment::base::terminal;
 use pgcurve_experiment::input::Source;
 use pgcurve_experiment::sweep::{Jobs, Runner, in_parallel};
 use pgcurve_models::{Measurement, day_of};
+use pgcurve_sim::LINE_BYTES;
 
 use crate::Failure;
 use crate::runs::unfitted_scenario_of;
@@ -128,19 +129,23 @@ impl<'a> Counter<'a> {
         let is_wanted = rule.on.as_ref().is_none_or(|on| *on == self.plan.releases[release].0);
         let build = self.builds.get(&(release, &rule.probe)).filter(|_| is_wanted);
         let Some(build) = build else { return Ok(None) };
+        let within = |measure: &str, functions: &[String], per: &Per| {
+            let names = functions.iter().map(|it| format!("{measure}{it}"));
+            self.counted(rule, release, &Vec::from_iter(names), per)
+        };
         Ok(match &rule.how {
             How::BeyondModel => Some(self.beyond_model(rule, release, build)?),
             How::OfClient => Some(work_us(&build.client_seconds, build)),
             How::All(times) => Some(work_us(&build.backend_seconds, build) / times),
-            How::Within(functions, per) => {
-                let names = functions.iter().map(|it| format!("{NANOSECONDS_IN}{it}"));
-                self.counted(rule, release, &Vec::from_iter(names), per)
-            }
+            How::Within(functions, per) => within(NANOSECONDS_IN, functions, per),
+            How::Locked(functions, per) => within(NANOSECONDS_LOCKED_IN, functions, per),
+            How::Lines(functions, per) => within(LINES_IN, functions, per),
+            How::Private(per) => self.counted(rule, release, &[PRIVATE_LINES.to_owned()], per),
         })
     }
 
     fn counted(&self, rule: &Rule, release: usize, names: &[String], per: &Per) -> Option<f64> {
-        let ns_in = |probe: &str| {
+        let count_in = |probe: &str| {
             let build = self.builds.get(&(release, probe))?;
             let times = match per {
                 Per::Transactions(times) => *times,
@@ -149,17 +154,18 @@ impl<'a> Counter<'a> {
                     times * calls.sum::<f64>()
                 }
             };
-            let ns: f64 = names.iter().map(|name| each(build, name)).sum();
-            (times > 0.0 && ns > 0.0).then(|| ns / times)
+            let count: f64 = names.iter().map(|name| each(build, name)).sum();
+            (times > 0.0 && count > 0.0).then(|| count / times)
         };
-        let less = rule.less.as_deref().map_or(Some(0.0), ns_in)?;
-        let ns = (ns_in(&rule.probe)? - less).max(0.0);
+        let less = rule.less.as_deref().map_or(Some(0.0), count_in)?;
+        let count = (count_in(&rule.probe)? - less).max(0.0);
         let whole = self.found.iter().find(|it| Some(it.0) == rule.over.as_deref());
         Some(match (whole, rule.key.rsplit('_').next()) {
-            (Some((_, cycles)), _) => ns * REFERENCE_GHZ / cycles[release],
-            (_, Some("cycles")) => ns * REFERENCE_GHZ,
-            (_, Some("us")) => ns / 1e3,
-            _ => ns,
+            (Some((_, cycles)), _) => count * REFERENCE_GHZ / cycles[release],
+            (_, Some("cycles")) => count * REFERENCE_GHZ,
+            (_, Some("us")) => count / 1e3,
+            (_, Some("kb")) => count * LINE_BYTES as f64 / 1024.0,
+            _ => count,
         })
     }
 

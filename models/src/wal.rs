@@ -89,12 +89,14 @@ settings! {
         "wal_insert_ns",
         "The work on a record under its insertion lock, on the reference core.",
     );
-    WAL_CHECKSUM_NS_PER_BYTE = cost!(wal_checksum_ns_per_byte = 0.15 in 0.05..=1.0,
+    WAL_CHECKSUM_NS_PER_BYTE = Setting::counted(
+        "wal_checksum_ns_per_byte",
         "A record's checksum, on the reference core.",
-        Assumed(""));
-    WAL_COPY_NS_PER_BYTE = cost!(wal_copy_ns_per_byte = 0.05 in 0.02..=0.3,
+    );
+    WAL_COPY_NS_PER_BYTE = Setting::counted(
+        "wal_copy_ns_per_byte",
         "Copying a record to the WAL buffers, on the reference core.",
-        Assumed(""));
+    );
     WAL_WRITE_NS = cost!(wal_write_ns = 2000.0 in 700.0..=8000.0 for AllMachines,
         "The system call that writes WAL, on the reference core.",
         Assumed(""));
@@ -304,6 +306,7 @@ impl Wal {
         for position in [start, end] {
             me.store(self.buffer_lines[(position / LINE_BYTES % BUFFER_LINES) as usize], end).await;
         }
+        me.write_afresh(bytes.saturating_sub(LINE_BYTES));
         me.compute(self.insert_ns + bytes as f64 * self.copy_ns_per_byte);
         progress.set(Progress::NONE);
         me.observe(|| WalEvent::Inserting(None));

@@ -31,6 +31,8 @@ pub enum Kind {
     /// A call of one of the subject's spans, and its end.
     Enter,
     Leave,
+    /// With spans, the first use of a private line since the last system call.
+    FirstUse,
 }
 
 /// One thing that a guest has done. The last before a stop is still to be done.
@@ -69,7 +71,7 @@ impl Record {
         use Kind::*;
         let kinds = [
             Load, Store, Atomic, Fence, Pause, Sample, Acquire, Try, Release, Dequeue, Allocate,
-            Rest, Enter, Leave,
+            Rest, Enter, Leave, FirstUse,
         ];
         let marked = (packed >> WINDOW_BITS) as u8;
         let (kind, is_pointer) =

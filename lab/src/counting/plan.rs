@@ -43,6 +43,12 @@ pub struct Rule {
 pub enum How {
     /// The private work within these functions, and within no other that the file names.
     Within(Vec<String>, Per),
+    /// The part of that work which is done under a spinlock.
+    Locked(Vec<String>, Per),
+    /// The lines of shared memory that they use.
+    Lines(Vec<String>, Per),
+    /// The private memory that the whole backend uses.
+    Private(Per),
     /// All of the backend's work, which pays the cost so many times in each transaction.
     All(f64),
     /// The value with which the written model's backend works as long as the real one.
@@ -62,7 +68,9 @@ impl Counting {
     pub fn functions(&self) -> Vec<String> {
         let mut functions = BTreeSet::from_iter(&self.elsewhere);
         for rule in &self.costs {
-            if let How::Within(within, per) = &rule.how {
+            if let How::Within(within, per) | How::Locked(within, per) | How::Lines(within, per) =
+                &rule.how
+            {
                 functions.extend(within);
                 if let Per::Calls(called, _) = per {
                     functions.extend(called);

@@ -49,10 +49,11 @@ INDEX_PAGE_NS = Setting::counted(
         "index_page_ns",
         "A binary search of an index page, on the reference core.",
     );
-PAGE_LINES = cost!(page_lines = 12.0 in 4.0..=40.0,
+PAGE_LINES = Setting::counted(
+    "page_lines",
     "Lines that the caches may lack at a visit to a leaf or a heap page: in the mapping table, \
      and along the page's search.",
-    Assumed(""));
+);
 ROW_NS = Setting::counted(
         "row_ns",
         "A look at one row, on the reference core.",

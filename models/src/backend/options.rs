@@ -2,7 +2,7 @@
 
 use crate::base::mechanism::{Change, Condition, Mechanism, Need, Remedy};
 use crate::base::settings::SettingKind::{Choice, Number};
-use crate::base::settings::{Setting, Settings, cost, settings};
+use crate::base::settings::{Setting, Settings, settings};
 use crate::wal::SYNCHRONOUS_COMMIT;
 use crate::workload::Statement;
 use crate::workload::times::{UPDATE_EXECUTE_US, UPDATE_PLAN_US};
@@ -39,9 +39,10 @@ settings! {
         "extended_us",
         "What the extended protocol adds to a statement, on the reference core.",
     );
-    RELATION_KB = cost!(relation_kb = 10.0 in 3.0..=30.0,
+    RELATION_KB = Setting::counted(
+        "relation_kb",
         "The private memory that a transaction goes through for each relation that it locks.",
-        Assumed(""));
+    );
     CPU_FACTOR = Setting::new(
         "cpu_factor",
         Number(0.001, 1000.0),

@@ -34,14 +34,14 @@ settings! {
         "1",
         "Its processes. Each has its share of the clients and of the pool.",
     );
-    POOLER_MESSAGE_NS = cost!(pooler_message_ns = 500.0 in 150.0..=2000.0,
+    POOLER_MESSAGE_NS = cost!(pooler_message_ns = 500.0 in 150.0..=2000.0 for AllMachines,
         "Its own work on a message, apart from the system calls, on the reference core.",
         Assumed(""));
     POOLER_QUEUE_NS = cost!(pooler_queue_ns = 1200.0 in 400.0..=4000.0 for AllMachines,
         "Taking a waiting client's socket out of the event set and putting it back, on the \
          reference core.",
         Assumed("two calls of epoll_ctl"));
-    POOLER_LOGIN_US = cost!(pooler_login_us = 30.0 in 10.0..=150.0,
+    POOLER_LOGIN_US = cost!(pooler_login_us = 30.0 in 10.0..=150.0 for AllMachines,
         "Accepting, greeting and closing a client's connection, on the reference core.",
         Assumed(""));
 }

@@ -42,9 +42,10 @@ settings! {
     SIGNAL_NS = cost!(signal_ns = 1200.0 in 400.0..=5000.0 for AllMachines,
         "Sending a signal, with the wake-up, on the reference core.",
         Derived("a system call, the search for the process and `wake_call_ns`"));
-    LISTEN_US = cost!(listen_us = 2.0 in 0.7..=8.0,
+    LISTEN_US = Setting::counted(
+        "listen_us",
         "A listener's own small transaction, on the reference core.",
-        Assumed(""));
+    );
 }
 
 static QUEUE_LOCK: LockInfo = LockInfo::new("AsyncQueueLock", "NotifyQueue")

@@ -15,7 +15,7 @@ use crate::base::ids::{Lsn, Xid};
 use crate::base::mechanism::Need;
 use crate::base::mechanism::{Change, Condition, Mechanism, Remedy, Worker};
 use crate::base::settings::SettingKind::{Choice, Number};
-use crate::base::settings::{Setting, Settings, cost, settings};
+use crate::base::settings::{Setting, Settings, settings};
 use crate::process::Process;
 use crate::process::shmem::Setup;
 use crate::sync::latch::Latch;
@@ -44,9 +44,10 @@ settings! {
         "replica",
         "With `logical`, one savepoint before a transaction's first write overflows a standby's snapshots.",
     );
-    REDO_RECORD_NS = cost!(redo_record_ns = 400.0 in 150.0..=1500.0,
+    REDO_RECORD_NS = Setting::counted(
+        "redo_record_ns",
         "Reading and decoding a WAL record, on the reference core.",
-        Assumed(""));
+    );
 }
 
 pub(crate) static SENDER: Worker = Worker { name: "walsender" };

@@ -28,9 +28,10 @@ settings! {
         "1",
         "The entries that each of the workload's statements stands for, as with IN lists of any length.",
     );
-    STATEMENT_COUNT_NS = cost!(statement_count_ns = 50.0 in 20.0..=250.0,
+    STATEMENT_COUNT_NS = Setting::counted(
+        "statement_count_ns",
         "Updating an entry's counters, apart from its lines, on the reference core.",
-        Assumed(""));
+    );
     STATEMENT_TRACK_NS = Setting::counted(
         "statement_track_ns",
         "The timing and hashing of a statement, on the reference core.",

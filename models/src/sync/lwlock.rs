@@ -19,7 +19,7 @@ use super::spinlock::{Holding, SpinLock};
 use crate::base::ids::Mode;
 use crate::base::mechanism::{Condition, LockInfo, Mechanism, Need};
 use crate::base::settings::SettingKind::{Choice, Whole};
-use crate::base::settings::{Setting, cost, settings};
+use crate::base::settings::{Setting, settings};
 use crate::base::step::{Mostly, Step};
 use crate::process::Process;
 use crate::process::shmem::Setup;
@@ -56,9 +56,10 @@ settings! {
         "Taking or releasing an LWLock, apart from its word: the interrupt hold-off and the list \
          of held locks.",
     );
-    LWLOCK_DECISION_CYCLES = cost!(lwlock_decision_cycles = 15.0 in 5.0..=40.0,
+    LWLOCK_DECISION_CYCLES = Setting::counted(
+        "lwlock_decision_cycles",
         "The tests and branches under the oldest LWLock's spinlock.",
-        Assumed(""));
+    );
 }
 
 pub(crate) static MECHANISM: Mechanism = Mechanism::new("Spinlocks and LWLocks", SETTINGS)

@@ -10,7 +10,7 @@ use crate::base::ids::Mode::Exclusive;
 use crate::base::ids::{Lsn, PAGE_BYTES};
 use crate::base::mechanism::{Change, Condition, LockInfo, Mechanism, Need, Remedy};
 use crate::base::settings::SettingKind::PagesOrAutomatic;
-use crate::base::settings::{Setting, cost, settings};
+use crate::base::settings::{Setting, settings};
 use crate::process::Process;
 use crate::process::memory::SHARED_BUFFERS;
 use crate::process::shmem::Setup;
@@ -23,9 +23,10 @@ settings! {
         "-1",
         "The ring of WAL buffers. -1 is a 32nd of `shared_buffers`, from 64kB to 16MB, as from 9.1 on.",
     );
-    WAL_ZERO_PAGE_NS = cost!(wal_zero_page_ns = 300.0 in 100.0..=1500.0,
+    WAL_ZERO_PAGE_NS = Setting::counted(
+        "wal_zero_page_ns",
         "Clearing a WAL buffer for its next page, on the reference core.",
-        Assumed(""));
+    );
 }
 
 static MAPPING_LOCK: LockInfo = LockInfo::new("WALBufMappingLock", "WALBufMapping")
@@ -112,7 +113,9 @@ impl Ring {
 
     async fn prepare_up_to(&self, me: &Process, end: Lsn) {
         me.observe(|| WalEvent::Reused(end - self.bytes));
-        me.compute(((end - self.ready_to.get()) / self.page_bytes) as f64 * self.zero_page_ns);
+        let bytes = end - self.ready_to.get();
+        me.compute((bytes / self.page_bytes) as f64 * self.zero_page_ns);
+        me.write_afresh(bytes);
         me.store(self.ready_line, end).await;
         self.ready_to.set(end);
     }

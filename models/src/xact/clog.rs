@@ -297,8 +297,11 @@ impl Clog {
 
     async fn request_of(&self, me: &Process, member: usize) -> Request {
         let (posted, entry) = (&self.posted[member], &self.array.entries[member]);
-        me.load(posted.line).await;
-        me.load(entry.subxid_state).await;
+        // Both addresses follow from the member's number, so the misses overlap.
+        let mut scan = me.scan().await;
+        scan.load(posted.line).await;
+        scan.load(entry.subxid_state).await;
+        scan.finish(0.0);
         let Request { entries, lsn } = &*posted.request.borrow();
         let (xid, bits) = entries[0];
         let subxids = entry.subxids.borrow();

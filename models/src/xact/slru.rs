@@ -47,9 +47,10 @@ settings! {
     SLRU_SLOT_CYCLES = cost!(slru_slot_cycles = 2.0 in 1.0..=6.0,
         "Cycles for each buffer in a search of an SLRU's bank.",
         Derived("a load and a comparison"));
-    SLRU_ZERO_PAGE_NS = cost!(slru_zero_page_ns = 200.0 in 80.0..=800.0,
+    SLRU_ZERO_PAGE_NS = Setting::counted(
+        "slru_zero_page_ns",
         "Clearing 8 kB, of a page or of its group LSNs, on the reference core.",
-        Assumed(""));
+    );
 }
 
 pub(crate) static MECHANISM: Mechanism = Mechanism::new("Xids and CLOG", SETTINGS).history(&[

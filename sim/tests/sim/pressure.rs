@@ -111,3 +111,13 @@ fn page_tables_that_the_shared_cache_has_lost_come_from_memory() {
     // Those of the 32 others are twice as large as the cache.
     assert_near(stall_in_rotation_ns(33, costs, 10_000.0, 0), 1024.0 / 2.0 * 50.0, 0.01);
 }
+
+#[test]
+fn a_fresh_page_is_written_at_the_pace_of_a_stream_from_memory() {
+    let mut costs = plain_costs();
+    costs.stream_overlap = 4.0;
+    let mut simulation = simulation(Topology::flat(1, 1), costs);
+    let end = start(&mut simulation, Spread, async |me| me.write_afresh(8192));
+    simulation.run().unwrap();
+    assert_eq!(end.get(), 128.0 * 90.0 / 4.0);
+}

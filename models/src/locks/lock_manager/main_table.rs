@@ -28,9 +28,14 @@ settings! {
         "1s",
         "How long a deadlock lasts before one transaction aborts.",
     );
+    SPLIT_PROC_SLEEP = Setting::switch(
+        "split_proc_sleep",
+        "A backend that has slept for a lock goes on without taking the lock's partition again.",
+    );
 }
 
-pub(crate) static MECHANISM: Mechanism = Mechanism::new("Heavyweight locks", SETTINGS);
+pub(crate) static MECHANISM: Mechanism = Mechanism::new("Heavyweight locks", SETTINGS)
+    .history(&[("2024-11-04", &SPLIT_PROC_SLEEP, "on")]); // The day is from memory.
 
 /// A PROCLOCK: one backend's interest in one lock.
 #[derive(Clone, Copy)]
@@ -64,6 +69,7 @@ pub(super) struct MainTable {
     locks: RefCell<FxHashMap<Tag, Lock>>,
     waits: Vec<Wait>,
     deadlock_timeout: Time,
+    retakes_partition: bool,
     seed: u64,
 }
 
@@ -81,6 +87,7 @@ impl MainTable {
             locks: RefCell::default(),
             waits: procs.iter().map(wait).collect(),
             seed: setup.computer.seed(),
+            retakes_partition: !setup.settings.on(&SPLIT_PROC_SLEEP),
             deadlock_timeout: Time::seconds(setup.settings.number(&DEADLOCK_TIMEOUT)),
         }
     }
@@ -131,6 +138,10 @@ impl MainTable {
             me.wait(me.proc().semaphore, waiting).await;
         } else {
             me.repost(me.sleep_while_set(wait.status, waiting).await).await;
+        }
+        if self.retakes_partition {
+            partition.acquire(me, Exclusive).await;
+            partition.release(me, Exclusive).await;
         }
         Grant::New
     }

@@ -7,6 +7,7 @@ use super::page::Page;
 use super::{Bank, Slot, SlotReassigned, Slru, State};
 use crate::base::bugs::Bug;
 use crate::base::ids::Mode::{Exclusive, Shared};
+use crate::base::ids::PAGE_BYTES;
 use crate::process::Process;
 
 impl Slru {
@@ -31,6 +32,7 @@ impl Slru {
         let slot = self.select(me, page).await;
         self.reassign(me, slot, page, State::Valid).await;
         me.compute(self.zero_page_ns);
+        me.write_afresh(PAGE_BYTES);
         slot.page.replace(Page::default());
         slot.dirty.set(true);
         self.newest_page.set(page);

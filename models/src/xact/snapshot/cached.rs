@@ -10,15 +10,16 @@ use super::scan::{CACHED_SNAPSHOT, Scanner, Xmins};
 use super::{Snapshot, SnapshotAlgorithm};
 use crate::base::ids::Mode::Shared;
 use crate::base::mechanism::{Condition, Mechanism};
-use crate::base::settings::{cost, settings};
+use crate::base::settings::{Setting, settings};
 use crate::base::step::Step;
 use crate::process::Process;
 use crate::process::shmem::Setup;
 
 settings! {
-    CACHED_SNAPSHOT_LINE_CYCLES = cost!(cached_snapshot_line_cycles = 8.0 in 2.0..=20.0,
+    CACHED_SNAPSHOT_LINE_CYCLES = Setting::counted(
+        "cached_snapshot_line_cycles",
         "Copying one line of a cached snapshot.",
-        Assumed(""));
+    );
 }
 
 pub(crate) static MECHANISM: Mechanism =

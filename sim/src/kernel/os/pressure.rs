@@ -104,6 +104,13 @@ impl Cpu {
         kernel.advance(self.id, Reason::STALL, Time::ns(stall_ns));
     }
 
+    /// Writes so many bytes in a row, whose lines this core has not used for long.
+    pub fn write_afresh(&self, bytes: u64) {
+        let kernel = &mut *self.kernel();
+        let line_ns = kernel.prices.any_memory_ns / kernel.machine.costs.stream_overlap;
+        kernel.advance(self.id, Reason::STALL, Time::ns((bytes / LINE_BYTES) as f64 * line_ns));
+    }
+
     /// Reads so many lines of one page, picked at random from so much shared data. It costs only
     /// what the shared cache and the TLB cannot hold. In a search, each miss waits for the last.
     pub fn read_data(&self, lines: f64, among_kb: f64) {

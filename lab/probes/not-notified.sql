@@ -1,0 +1,2 @@
+UNLISTEN news;
+NOTIFY news;

@@ -1,0 +1,2 @@
+LISTEN news;
+NOTIFY news;

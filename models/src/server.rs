@@ -17,7 +17,7 @@ use crate::features::extras::{Placed, SharedExtra};
 use crate::features::notify::{NOTIFY, Notifications};
 use crate::features::replication::WAL_LEVEL;
 use crate::features::statements::Statements;
-use crate::features::sync_rep::SyncRep;
+use crate::features::sync_rep::{SyncRep, lock_taken_in_vain};
 use crate::locks::lock_manager::LockManager;
 use crate::locks::sinval::Invalidations;
 use crate::locks::ssi::Ssi;
@@ -30,7 +30,7 @@ use crate::storage::buffers::{Buffers, Plugged};
 use crate::storage::checkpoints::{CHECKPOINTER, Checkpoints, write_checkpoints};
 use crate::storage::growth::Growth;
 use crate::storage::tables::TableLayout;
-use crate::sync::lwlock::LwLocks;
+use crate::sync::lwlock::{LwLock, LwLocks};
 use crate::wal::{WAL_WRITER, Wal, write_in_background};
 use crate::workload::{self, Extra, Transaction, Workload};
 use crate::xact::clog::Clog;
@@ -79,6 +79,7 @@ pub(crate) struct Server {
     /// Each of these is there only if it has something to do.
     pub known_xids: Option<Rc<KnownXids>>,
     pub sync_rep: Option<SyncRep>,
+    pub idle_sync_rep_lock: Option<LwLock>,
     pub notifications: Option<Notifications>,
     pub statements: Option<Statements>,
     autovacuum: Option<Autovacuum>,
@@ -185,6 +186,7 @@ impl Server {
         Server {
             timings: Timings::new(&database.workload),
             sync_rep: SyncRep::new(setup, &lwlocks, &procs),
+            idle_sync_rep_lock: lock_taken_in_vain(setup.settings, &lwlocks),
             notifications: notifies.then(|| Notifications::new(setup, &lwlocks)),
             statements: Statements::new(setup, &lwlocks, statement_count),
             autovacuum: Autovacuum::new(setup.settings).filter(|_| deletes),

@@ -18,12 +18,12 @@ use crate::questions::map::{self, Grid};
 
 #[derive(clap::Args)]
 #[command(
-    mut_arg("machine", |it| it.help("The machines [default: 1, 2 and 8 sockets, chiplets and ARM]")),
+    mut_arg("machine", |it| it.help("The machines [default: 1, 2 and 8 sockets, chiplets and ARM; for real builds, 2 sockets]")),
     mut_arg("postgres", |it| it.help("The base's release, or the two releases to compare [default: the latest release]")),
     mut_arg("workload", |it| it.help("Only this workload [default: reads, writes, hot rows, the scenario's own, and any other in which the patch matters]")),
-    mut_arg("clients", |it| it.help("Client counts, to which 1 is added [default: a quarter, one and four for each CPU]")),
+    mut_arg("clients", |it| it.help("Client counts, to which 1 is added [default: a quarter, one and four for each CPU; for real builds, one]")),
     mut_arg("idle", |it| it.value_name("N").help("Idle connections")),
-    mut_arg("runs", |it| it.help("The most pairs of runs in a cell [default: 20, or 10 with --quick]")),
+    mut_arg("runs", |it| it.help("The most pairs of runs in a cell [default: 20; 10 with --quick, and 5 for real builds]")),
     mut_arg("sweep", |it| it.hide(true)),
 )]
 pub struct Arguments {

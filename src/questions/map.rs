@@ -11,10 +11,10 @@ use pgcurve_experiment::base::statistics::median;
 use pgcurve_experiment::estimate::{Estimate, Estimator, PAIRS_MIN};
 use pgcurve_experiment::results::comparison::Verdict;
 use pgcurve_experiment::results::map::{Cell, Row};
-use pgcurve_experiment::results::{RUN_QUEUE, VariantRecord};
-use pgcurve_experiment::scenario::Variant;
+use pgcurve_experiment::results::{PointResult, RUN_QUEUE, ScenarioRecord, VariantRecord};
+use pgcurve_experiment::scenario::{Scenario, Variant};
 use pgcurve_experiment::sweep::{Point, Runner, SweepError, in_parallel};
-use pgcurve_experiment::verdicts::ranges::spanning;
+use pgcurve_experiment::verdicts::ranges;
 use pgcurve_models::{
     CLIENT_READ, Measurement, PRECISION, STRETCH_MAX, TRANSACTIONS, statements_per_transaction,
 };
@@ -89,14 +89,13 @@ impl Mapper<'_> {
         let Estimate { gain, interval, verdict, .. } = self.estimator.of_runs(&patch, &base);
         let interval = interval.unwrap_or((gain, gain));
         let is_steady = base.iter().chain(&patch).all(|run| self.is_steady(run));
-        let releases = plan.builds.each_ref().map(|it| it.postgres.as_str());
-        let widths = self.grid.scenario.widths.of_gain(releases);
+        let range = self.range(&builds, load, [&base, &patch], gain, interval);
         Ok(Cell {
             clients,
             base_tps: median(base.iter().map(Measurement::tps)),
             gain,
             interval,
-            range: spanning(widths.around(gain), interval),
+            range,
             verdict: match (is_steady, is_same) {
                 (false, _) => Verdict::NoSteadyState,
                 (true, true) => Verdict::NoDetectableDifference,
@@ -113,6 +112,25 @@ impl Mapper<'_> {
                 plan.idle_clients,
             ),
         })
+    }
+
+    /// The range that `run` would give the gain.
+    fn range(
+        &self,
+        builds: &Builds,
+        (clients, idle_clients): (u32, u32),
+        runs: [&[Measurement]; 2],
+        gain: f64,
+        interval: (f64, f64),
+    ) -> (f64, f64) {
+        let (variants, pairs) = (builds.to_vec(), runs[0].len() as u32);
+        let scenario = Scenario { variants, runs: pairs, ..self.grid.scenario.clone() };
+        let [base, patch] = [0, 1].map(|side| {
+            let point = Point { variant: &builds[side], clients, idle_clients };
+            PointResult::new(&scenario, point, runs[side])
+        });
+        ranges::of_gain(&ScenarioRecord::new(&scenario), gain, Some(interval), &patch, &base)
+            .unwrap_or(interval)
     }
 
     fn is_steady(&self, run: &Measurement) -> bool {

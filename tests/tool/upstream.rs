@@ -105,3 +105,23 @@ fn snapshots_by_commit_sequence_number_run_on_releases_without_banks() {
     );
     assert!(desk.tps("9.1", 4) > 0.0 && desk.tps("16", 4) > 0.0);
 }
+
+#[test]
+fn a_commit_takes_the_lock_of_synchronous_replication_from_10_to_13_unless_it_is_local() {
+    let takings = |(release, commit): (&str, &str)| {
+        let load = format!("--workload key-update --set synchronous_commit={commit}");
+        lock_count(&format!("--postgres {release} {load}"), "SyncRepLock").round()
+    };
+    let cases = [("9.6", "on"), ("10", "on"), ("13", "on"), ("13", "local"), ("14", "on")];
+    assert_eq!(cases.map(takings), [0.0, 1.0, 1.0, 0.0, 0.0]);
+}
+
+#[test]
+fn before_18_a_wait_for_a_row_takes_the_lock_table_three_times_and_not_twice() {
+    let desk = Desk::after(
+        "--postgres 17,18 --workload sysbench-update-one --clients 32 --runs 1 --set transactions=300",
+    );
+    let takings = |release: &str| number(&desk.lock(release, 32, "LockMgrLock"), "exacq");
+    // Real builds count 128 and 85 at 80 clients.
+    assert_within("17 over 18", takings("17") / takings("18"), 1.3..=1.7);
+}

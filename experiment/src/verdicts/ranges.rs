@@ -210,7 +210,7 @@ pub fn of_gain(
     Some(drawn.map(|gain| (gain, gain)).chain(interval).fold(range, spanning))
 }
 
-pub fn spanning(one: (f64, f64), other: (f64, f64)) -> (f64, f64) {
+fn spanning(one: (f64, f64), other: (f64, f64)) -> (f64, f64) {
     (one.0.min(other.0), one.1.max(other.1))
 }
 

@@ -4,6 +4,7 @@ use pgcurve_sim::Time;
 
 use super::state::Session;
 use crate::access::state::{Current, RowEvent};
+use crate::base::ids::Mode::Exclusive;
 use crate::base::ids::{Lsn, Status, Xid};
 use crate::locks::lock_manager::{LockMode, Tag};
 use crate::process::hooks::pass;
@@ -133,6 +134,10 @@ impl Session<'_> {
                 .await;
             if let Some(sync_rep) = self.server.sync_rep.as_ref().filter(|_| waits) {
                 Box::pin(sync_rep.wait(me, lsn)).await;
+            }
+            if let Some(lock) = self.server.idle_sync_rep_lock.as_ref().filter(|_| waits) {
+                lock.acquire(me, Exclusive).await;
+                lock.release(me, Exclusive).await;
             }
         }
         self.server.endings.end(me, &xids, *latest_xid).await;

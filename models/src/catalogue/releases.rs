@@ -37,7 +37,7 @@ pub static RELEASES: &[Release] = &[
         "2016-08-01",
         "group xid clearing, padded LWLocks, atomic pins, 128 CLOG buffers, bulk extension",
     ),
-    release("10", "2017-08-01", "no change"),
+    release("10", "2017-08-01", "commits take SyncRepLock"),
     release("11", "2018-06-01", "group CLOG update, the rightmost leaf cached"),
     release(
         "12",
@@ -45,11 +45,19 @@ pub static RELEASES: &[Release] = &[
         "index locks kept, pruned partitions not locked; since 12.18, quick exits from LWLock queues",
     ),
     release("13", "2020-06-01", "no change"),
-    release("14", "2021-06-01", "dense xid arrays, snapshot reuse"),
+    release(
+        "14",
+        "2021-06-01",
+        "dense xid arrays, snapshot reuse, no SyncRepLock without a standby",
+    ),
     release("15", "2022-06-01", "no change"),
     release("16", "2023-06-01", "buffers found before the extension lock"),
     release("17", "2024-06-01", "SLRU banks, larger MultiXact caches"),
-    release("18", "2025-06-01", "more fast-path slots"),
+    release(
+        "18",
+        "2025-06-01",
+        "more fast-path slots, no second visit to the lock table after a wait",
+    ),
 ];
 
 /// Earlier releases take the costs of this one.

@@ -24,6 +24,11 @@ settings! {
         "A streaming standby on a machine like the primary's. A transaction with `on_standby` makes \
          `off` stand for `async`.",
     );
+    COMMITS_TAKE_SYNC_REP_LOCK = Setting::switch(
+        "commits_take_sync_rep_lock",
+        "A commit takes SyncRepLock to learn that there is no synchronous standby. A real server with \
+         `max_wal_senders=0` does not.",
+    );
 }
 
 static LOCK: LockInfo =
@@ -33,6 +38,11 @@ static LOCALLY: &[Change] = &[Change::Set(&SYNCHRONOUS_COMMIT, "local")];
 
 pub(crate) static MECHANISM: Mechanism = Mechanism::new("Standbys", SETTINGS)
     .needs(&[(Need::SyncStandby, &[&SYNCHRONOUS_COMMIT])])
+    // The days are from memory.
+    .history(&[
+        ("2017-01-14", &COMMITS_TAKE_SYNC_REP_LOCK, "on"),
+        ("2020-09-02", &COMMITS_TAKE_SYNC_REP_LOCK, "off"),
+    ])
     .locks(&[&LOCK])
     .suspects(&[Suspect::contention(
         "standby",
@@ -62,10 +72,21 @@ pub(crate) enum ReplicationEvent {
 impl Stage {
     /// What commits wait for, if anything.
     pub fn awaited(settings: &Settings) -> Option<Stage> {
+        Stage::requested(settings).filter(|_| settings.is(&STANDBY, "sync"))
+    }
+
+    fn requested(settings: &Settings) -> Option<Stage> {
         let stages =
             [None, None, Some(Stage::Written), Some(Stage::Flushed), Some(Stage::Replayed)];
-        settings.choose(&SYNCHRONOUS_COMMIT, stages).filter(|_| settings.is(&STANDBY, "sync"))
+        settings.choose(&SYNCHRONOUS_COMMIT, stages)
     }
+}
+
+/// The lock, if commits take it although they wait for no standby.
+pub(crate) fn lock_taken_in_vain(settings: &Settings, lwlocks: &LwLocks) -> Option<LwLock> {
+    let is_taken = settings.on(&COMMITS_TAKE_SYNC_REP_LOCK)
+        && Stage::requested(settings) != Stage::awaited(settings);
+    is_taken.then(|| lwlocks.main(&LOCK))
 }
 
 pub(crate) struct SyncRep {

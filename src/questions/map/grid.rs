@@ -10,7 +10,7 @@ use pgcurve_experiment::scenario::{Options, Scenario, Variant};
 use pgcurve_experiment::verdicts::caveats;
 use pgcurve_models::{RATE, SCALE, THINK_TIME};
 
-use super::library::{Entry, STANDARD};
+use super::library::{self, Entry, STANDARD};
 
 const MACHINES: [(&str, &str); 5] = [
     ("m6i.8xlarge", "1 socket"),
@@ -21,6 +21,9 @@ const MACHINES: [(&str, &str); 5] = [
 ];
 /// Clients for each CPU. There is always at least one.
 const LOADS: [(&str, f64); 4] = [("1", 0.0), ("CPUs / 4", 0.25), ("CPUs", 1.0), ("CPUs x 4", 4.0)];
+/// A run of a real build takes minutes, so its map has fewer.
+const MACHINES_OF_BUILDS: [(&str, &str); 1] = [MACHINES[1]];
+const LOADS_OF_BUILDS: [(&str, f64); 2] = [LOADS[0], LOADS[2]];
 static HOT_ROWS: &str = STANDARD[2].name;
 /// As developers run a benchmark, so that neither the planner nor the disk hides the patch.
 const CONDITIONS: [(&str, &str); 4] =
@@ -67,7 +70,7 @@ pub struct Grid {
 struct Work {
     name: String,
     options: Options,
-    set: &'static [(&'static str, &'static str)],
+    set: Vec<(&'static str, &'static str)>,
 }
 
 impl Grid {
@@ -82,18 +85,24 @@ impl Grid {
         further: &[&Entry],
     ) -> Result<Grid, InputError> {
         let listed: Vec<String> = options.machines().into_iter().map(|name| name.text).collect();
-        let machines: Vec<(&str, &str)> = match listed.is_empty() {
-            true => MACHINES.to_vec(),
-            false => listed.iter().map(|name| (name.as_str(), "")).collect(),
-        };
         let scenario =
             two_builds(&Options { machine: listed.first().cloned(), ..options.clone() })?;
+        let is_real = has_real_build(&scenario);
+        let (usual_machines, loads, most): (&[_], &[_], u32) = match (is_real, is_quick) {
+            (true, _) => (&MACHINES_OF_BUILDS, &LOADS_OF_BUILDS, PAIRS_MIN as u32),
+            (false, true) => (&MACHINES, &LOADS, PAIRS_MAX.0),
+            (false, false) => (&MACHINES, &LOADS, PAIRS_MAX.1),
+        };
+        let machines: Vec<(&str, &str)> = match listed.is_empty() {
+            true => usual_machines.to_vec(),
+            false => listed.iter().map(|name| (name.as_str(), "")).collect(),
+        };
         let has_counts = !options.clients.is_empty();
         let (mut plans, mut workloads, mut common): (Vec<Plan>, Vec<Heading>, Option<Vec<String>>) =
             Default::default();
         let (mut sketches, mut is_paced) = (BTreeSet::new(), false);
         let mut conditions = Vec::from(CONDITIONS.map(|(key, value)| format!("{key}={value}")));
-        for work in works(options, &scenario.variants[0], further) {
+        for work in works(options, &scenario, further) {
             for (machine, _) in &machines {
                 let mut closer =
                     Options { machine: Some((*machine).to_owned()), ..work.options.clone() };
@@ -114,7 +123,7 @@ impl Grid {
                 common.get_or_insert_with(|| own.clone()).retain(|it| own.contains(it));
                 let cpus = f64::from(row.variants[0].cpus());
                 let standard =
-                    LOADS.iter().map(|load| (load.1 * cpus).ceil().max(1.0) as u32).collect();
+                    loads.iter().map(|load| (load.1 * cpus).ceil().max(1.0) as u32).collect();
                 // A reviewer always asks what a patch costs a lone client.
                 let given = BTreeSet::from_iter(row.clients.iter().copied().chain([1]));
                 let clients = if has_counts { Vec::from_iter(given) } else { standard };
@@ -143,7 +152,6 @@ impl Grid {
             name: plan.machine.clone(),
             detail: (*detail).to_owned(),
         };
-        let most = if is_quick { PAIRS_MAX.0 } else { PAIRS_MAX.1 };
         let unpaced = is_paced.then(|| {
             format!("{} a map runs flat out, so the offered rate and the terminals' pauses are left out.", caveats::NOTE)
         });
@@ -157,10 +165,10 @@ impl Grid {
             workloads,
             loads: match plans.iter().all(|plan| plan.clients == plans[0].clients) {
                 true => plans[0].clients.iter().map(u32::to_string).collect(),
-                false => LOADS.iter().map(|load| load.0.to_owned()).collect(),
+                false => loads.iter().map(|load| load.0.to_owned()).collect(),
             },
             looks: looks(if options.runs.is_some() { scenario.runs } else { most })?,
-            is_quick,
+            is_quick: is_quick || is_real,
             only_tried: Vec::new(),
             untried: Vec::new(),
             conditions,
@@ -169,6 +177,10 @@ impl Grid {
         let keeps_length = options.gives_length();
         Ok(Grid { basis, plans, scenario, keeps_length })
     }
+}
+
+pub(super) fn has_real_build(scenario: &Scenario) -> bool {
+    scenario.variants.iter().any(|it| it.build.is_some())
 }
 
 /// Under a pace that both builds keep up with, no patch would show. Returns whether there was one.
@@ -212,24 +224,27 @@ pub(super) fn has_one_workload(options: &Options, own: &Variant) -> bool {
 }
 
 /// The standard ones, the scenario's own and the further ones, or else the only one.
-fn works(options: &Options, own: &Variant, further: &[&Entry]) -> Vec<Work> {
+fn works(options: &Options, scenario: &Scenario, further: &[&Entry]) -> Vec<Work> {
+    let (own, is_real) = (&scenario.variants[0], has_real_build(scenario));
     let is_alone = has_one_workload(options, own);
-    let standard = STANDARD.iter().filter(|_| !is_alone).map(|it| Work::of(it, options));
+    let always = library::split(is_real, false).0.iter().filter(|_| !is_alone);
+    let standard = always.map(|it| Work::of(it, options, is_real));
     let has_own = is_alone
         || own.workload_path.is_some()
         || STANDARD.iter().all(|it| it.workload != own.workload_name);
-    let own = Work { name: own.workload_name.clone(), options: options.clone(), set: &[] };
-    let further = further.iter().map(|it| Work::of(it, options));
+    let own = Work { name: own.workload_name.clone(), options: options.clone(), set: Vec::new() };
+    let further = further.iter().map(|it| Work::of(it, options, is_real));
     standard.chain(has_own.then_some(own)).chain(further).collect()
 }
 
 impl Work {
-    fn of(entry: &Entry, options: &Options) -> Work {
+    fn of(entry: &Entry, options: &Options, is_real: bool) -> Work {
+        let (set, idle) = entry.sized(is_real);
         let mut options = Options { workload: Some(entry.workload.to_owned()), ..options.clone() };
-        if entry.idle > 0 && options.idle.is_empty() {
-            options.idle = vec![entry.idle.to_string()];
+        if idle > 0 && options.idle.is_empty() {
+            options.idle = vec![idle.to_string()];
         }
-        Work { name: entry.name.to_owned(), options, set: entry.set }
+        Work { name: entry.name.to_owned(), options, set }
     }
 
     /// Gives what it has set. What the user has set for either build is left alone, but hot rows
@@ -238,7 +253,7 @@ impl Work {
         let (given, patched) = (self.options.given_keys(), self.options.patched_keys());
         let unpatched = |(key, _): &&(&str, &str)| patched.iter().all(|it| it != key);
         let mut pairs = Vec::new();
-        for &(key, value) in CONDITIONS.iter().chain(self.set).filter(unpatched) {
+        for &(key, value) in CONDITIONS.iter().chain(&self.set).filter(unpatched) {
             let is_given = given.iter().any(|it| it == key)
                 || builds.iter().any(|build| build.changes().contains_key(key));
             let is_cooler =

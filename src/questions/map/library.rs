@@ -22,7 +22,29 @@ const fn plain(workload: &'static str) -> Entry {
     entry(workload, workload, &[])
 }
 
-/// Every map has these.
+/// A real server has to load its data, and to start each connection.
+const SCALE_OF_BUILDS: &str = "100";
+const IDLE_OF_BUILDS: u32 = 200;
+
+impl Entry {
+    /// Its settings and its idle connections, of which real builds get a smaller form.
+    pub fn sized(&self, is_real: bool) -> (Vec<(&'static str, &'static str)>, u32) {
+        let smaller = |&pair: &(&'static str, &'static str)| match pair {
+            ("scale", "300") if is_real => ("scale", SCALE_OF_BUILDS),
+            pair => pair,
+        };
+        let idle = if is_real { self.idle.min(IDLE_OF_BUILDS) } else { self.idle };
+        (self.set.iter().map(smaller).collect(), idle)
+    }
+}
+
+/// Those that a map always has, and those that it tries. Real builds are too slow for more than one of the first.
+pub(super) fn split(is_real: bool, is_thorough: bool) -> (&'static [Entry], Vec<&'static Entry>) {
+    let (always, rest) = STANDARD.split_at(if is_real { 1 } else { STANDARD.len() });
+    let others = OTHERS.iter().filter(|_| is_thorough);
+    (always, rest.iter().chain(&FURTHER).chain(others).collect())
+}
+
 pub(super) static STANDARD: [Entry; 3] = [
     entry("reads", "select-only", &[("scale", "300")]),
     entry("writes", "tpcb-like", &[("scale", "300")]),
@@ -30,7 +52,7 @@ pub(super) static STANDARD: [Entry; 3] = [
 ];
 
 /// Each is tried, and joins the map if the patch matters in it.
-pub(super) static FURTHER: [Entry; 11] = [
+static FURTHER: [Entry; 11] = [
     entry("lock manager", "partition-join", &[("scale", "10"), ("partitions", "10")]),
     entry("many partitions", "partition-join", &[("scale", "10"), ("partitions", "100")]),
     entry("joins", "star-join", &[]),
@@ -46,7 +68,7 @@ pub(super) static FURTHER: [Entry; 11] = [
 
 /// A full map of the written model tries these too. The queues and the updates of a single row
 /// are left out: with hundreds of clients, one of their runs takes as long as all of these.
-pub(super) static OTHERS: [Entry; 14] = [
+static OTHERS: [Entry; 14] = [
     plain("batch-readers"),
     plain("cpu-heavy"),
     plain("dbt2"),

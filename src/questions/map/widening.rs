@@ -13,12 +13,12 @@ use pgcurve_experiment::sweep::{QuestionError, Runner, SweepError, in_parallel};
 use pgcurve_models::day_of;
 
 use super::Mapper;
-use super::grid::{Grid, Plan, has_one_workload};
-use super::library::{Entry, FURTHER, OTHERS};
+use super::grid::{Grid, Plan, has_one_workload, has_real_build};
+use super::library::{self, Entry};
 
 /// A quick map tries the others only with a workload that has not reached the change on these.
 const LARGEST_MACHINES: usize = 2;
-/// So many gains and so many losses get more pairs, and so many of those are kept.
+/// So many gains and so many losses get more pairs, and so many of those are kept. Real builds try only as many.
 const FINALISTS: [usize; 2] = [3, 2];
 const KEPT: [usize; 2] = [2, 1];
 /// A larger difference deserves the grid's longer runs, even if the short ones leave it unsure.
@@ -37,8 +37,8 @@ pub fn widened(runner: &Runner, grid: Grid, options: &Options) -> Result<Grid, Q
     if has_one_workload(options, &grid.scenario.variants[0]) {
         return Ok(grid);
     }
-    let is_thorough = !grid.basis.is_quick && grid.scenario.variants[0].build.is_none();
-    let library = Vec::from_iter(FURTHER.iter().chain(OTHERS.iter().filter(|_| is_thorough)));
+    let (is_real, is_thorough) = (has_real_build(&grid.scenario), !grid.basis.is_quick);
+    let (_, library) = library::split(is_real, is_thorough);
     let (plans, untried) = plans_of(&library, &grid, options);
     let (mut first, mut later): (Vec<Candidate>, Vec<Candidate>) = Default::default();
     for of_workload in plans.chunk_by(|a, b| a.workload == b.workload) {
@@ -51,9 +51,9 @@ pub fn widened(runner: &Runner, grid: Grid, options: &Options) -> Result<Grid, Q
     let mut tried = try_out(&mapper, &first, &[])?;
     later.retain(|it| !is_reached(&tried, &it.plan.workload));
     tried.extend(try_out(&mapper, &later, &[])?);
-    let finalists = Vec::from_iter(
-        leading(tried.iter().filter(|it| it.1.is_steady), FINALISTS).into_iter().map(|it| it.0),
-    );
+    let steady = tried.iter().filter(|it| it.1.is_steady);
+    let finalists = leading(steady, if is_real { KEPT } else { FINALISTS });
+    let finalists = Vec::from_iter(finalists.into_iter().map(|it| it.0));
     let confirmed = try_out(&mapper, &finalists, &[PAIRS_MIN as u32])?;
     let matters = |it: &&Tried| it.1.verdict.is_clear() || it.1.gain.abs() >= DIFFERENCE_MIN;
     let mut kept = leading(confirmed.iter().filter(matters), KEPT);

@@ -41,8 +41,8 @@ fn a_lock_that_hides_a_worse_one_is_blamed_with_it() {
     let pairs = ["LockMgrLock+ProcArrayLock", "LockMgrLock+SInvalReadLock"];
     assert!(pairs.contains(&blamed(&desk).as_str()), "{said}");
     let pair = &desk.json()["explanations"][0]["rounds"][0]["trials"][0];
-    assert!(pair["gain"].as_f64().unwrap() > 1.0, "{pair}");
-    assert!(pair["gain_of_first_alone"].as_f64().unwrap() < 0.0, "{pair}");
+    let [both, alone] = ["gain", "gain_of_first_alone"].map(|key| pair[key].as_f64().unwrap());
+    assert!(both > 1.0 && alone < both / 10.0, "{pair}");
     assert!(said.contains("Freeing the first alone moves the load"), "{said}");
 }
 

@@ -53,16 +53,20 @@ impl Explainer<'_> {
     }
 
     /// A lock's queue keeps backends away from whatever lies behind it. If that is as bad or worse,
-    /// neither gains when freed alone, and only the pair shows the limit.
+    /// the lock gains little when freed alone, and only the pair shows the limit.
     fn with_what_it_hides(
         &self,
         base: &Outcome,
         tried: &[Tried],
     ) -> Result<Option<Tried>, SweepError> {
         let longest = causes::locks(&base.runs[0]).next().filter(|lock| lock.weight >= LONG_QUEUE);
+        let best_alone = tried
+            .iter()
+            .filter(|tried| tried.cause.nature == Nature::Contention)
+            .fold(GAIN_MIN, |best, tried| best.max(tried.trial.gain));
         let Some(front) = longest
             .and_then(|lock| tried.iter().find(|tried| tried.trial.key == lock.change.key))
-            .filter(|front| front.trial.gain < GAIN_MIN)
+            .filter(|front| front.trial.gain < GAIN_MIN.max(NEARLY * best_alone))
         else {
             return Ok(None);
         };
@@ -75,10 +79,6 @@ impl Explainer<'_> {
             .retain(|cause| cause.change.key != front.trial.key && !gains_alone(&cause.change.key));
         let pairs =
             causes::heaviest(hidden, HIDDEN_SUSPECTS_MAX).map(|behind| front.cause.and(&behind));
-        let best_alone = tried
-            .iter()
-            .filter(|tried| tried.cause.nature == Nature::Contention)
-            .fold(GAIN_MIN, |best, tried| best.max(tried.trial.gain));
         let mut pairs = self.ranked(base, pairs.collect())?;
         pairs.retain(|pair| NEARLY * pair.trial.gain > best_alone);
         Ok(most_direct(&pairs, 0..pairs.len()).map(|place| {

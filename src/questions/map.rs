@@ -89,7 +89,7 @@ impl Mapper<'_> {
         let Estimate { gain, interval, verdict, .. } = self.estimator.of_runs(&patch, &base);
         let interval = interval.unwrap_or((gain, gain));
         let is_steady = base.iter().chain(&patch).all(|run| self.is_steady(run));
-        let range = self.range(&builds, load, [&base, &patch], gain, interval);
+        let range = self.range(plan, clients, [&base, &patch], (gain, interval));
         Ok(Cell {
             clients,
             base_tps: median(base.iter().map(Measurement::tps)),
@@ -117,16 +117,20 @@ impl Mapper<'_> {
     /// The range that `run` would give the gain.
     fn range(
         &self,
-        builds: &Builds,
-        (clients, idle_clients): (u32, u32),
+        plan: &Plan,
+        clients: u32,
         runs: [&[Measurement]; 2],
-        gain: f64,
-        interval: (f64, f64),
+        (gain, interval): (f64, (f64, f64)),
     ) -> (f64, f64) {
-        let (variants, pairs) = (builds.to_vec(), runs[0].len() as u32);
-        let scenario = Scenario { variants, runs: pairs, ..self.grid.scenario.clone() };
+        let scenario = Scenario {
+            variants: plan.builds.to_vec(),
+            calibration: plan.calibration.clone(),
+            runs: runs[0].len() as u32,
+            ..self.grid.scenario.clone()
+        };
         let [base, patch] = [0, 1].map(|side| {
-            let point = Point { variant: &builds[side], clients, idle_clients };
+            let point =
+                Point { variant: &plan.builds[side], clients, idle_clients: plan.idle_clients };
             PointResult::new(&scenario, point, runs[side])
         });
         ranges::of_gain(&ScenarioRecord::new(&scenario), gain, Some(interval), &patch, &base)

@@ -34,7 +34,7 @@ settings! {
     );
     STATEMENT_TRACK_NS = Setting::counted(
         "statement_track_ns",
-        "The timing and hashing of a statement, on the reference core.",
+        "The timing and hashing of a statement, with `statement_count_ns`, on the reference core.",
     );
     STATEMENT_ENTER_US = cost!(statement_enter_us = 5.0 in 2.0..=30.0 for AllMachines,
         "Appending a new statement's text to its file, on the reference core.",
@@ -122,7 +122,9 @@ impl Statements {
                 texts,
                 tracks_planning: settings.on(&TRACK_PLANNING),
                 count_ns: settings.number(&STATEMENT_COUNT_NS),
-                track_ns: settings.number(&STATEMENT_TRACK_NS),
+                track_ns: (settings.number(&STATEMENT_TRACK_NS)
+                    - settings.number(&STATEMENT_COUNT_NS))
+                .max(0.0),
                 enter_ns: settings.number(&STATEMENT_ENTER_US) * 1e3,
                 sort_ns: settings.number(&STATEMENT_SORT_NS),
             }

@@ -37,7 +37,13 @@ const WAITING: &str = "IPC:SyncRep";
 static LOCALLY: &[Change] = &[Change::Set(&SYNCHRONOUS_COMMIT, "local")];
 
 pub(crate) static MECHANISM: Mechanism = Mechanism::new("Standbys", SETTINGS)
-    .needs(&[(Need::SyncStandby, &[&SYNCHRONOUS_COMMIT])])
+    .needs(&[
+        (Need::SyncStandby, &[&SYNCHRONOUS_COMMIT]),
+        (Need::Writes, &[&COMMITS_TAKE_SYNC_REP_LOCK]),
+        (Need::OtherValue(&STANDBY, "sync"), &[&COMMITS_TAKE_SYNC_REP_LOCK]),
+        (Need::OtherValue(&SYNCHRONOUS_COMMIT, "off"), &[&COMMITS_TAKE_SYNC_REP_LOCK]),
+        (Need::OtherValue(&SYNCHRONOUS_COMMIT, "local"), &[&COMMITS_TAKE_SYNC_REP_LOCK]),
+    ])
     // The days are from memory.
     .history(&[
         ("2017-01-14", &COMMITS_TAKE_SYNC_REP_LOCK, "on"),

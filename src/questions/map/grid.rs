@@ -6,7 +6,7 @@ use pgcurve_experiment::estimate::PAIRS_MIN;
 use pgcurve_experiment::input::{InputError, Scalar};
 use pgcurve_experiment::results::map::{Heading, MapBasis};
 use pgcurve_experiment::results::{Basis, ScenarioRecord};
-use pgcurve_experiment::scenario::{Options, Scenario, Variant};
+use pgcurve_experiment::scenario::{Calibration, Options, Scenario, Variant};
 use pgcurve_experiment::verdicts::caveats;
 use pgcurve_models::{RATE, SCALE, THINK_TIME};
 
@@ -38,6 +38,8 @@ pub struct Plan {
     pub(super) machine: String,
     pub(super) workload: String,
     pub(super) builds: Builds,
+    /// It counts for less on another machine than its own.
+    pub(super) calibration: Option<Calibration>,
     pub(super) clients: Vec<u32>,
     pub(super) idle_clients: u32,
     /// It looks closer at the row.
@@ -70,7 +72,7 @@ pub struct Grid {
 struct Work {
     name: String,
     options: Options,
-    set: Vec<(&'static str, &'static str)>,
+    set: Vec<(&'static str, String)>,
 }
 
 impl Grid {
@@ -135,6 +137,7 @@ impl Grid {
                     clients,
                     idle_clients: most.1,
                     command: closer.command("explain"),
+                    calibration: row.calibration,
                     builds: row.variants.try_into().expect("there are two"),
                 });
             }
@@ -227,11 +230,11 @@ pub(super) fn has_one_workload(options: &Options, own: &Variant) -> bool {
 fn works(options: &Options, scenario: &Scenario, further: &[&Entry]) -> Vec<Work> {
     let (own, is_real) = (&scenario.variants[0], has_real_build(scenario));
     let is_alone = has_one_workload(options, own);
-    let always = library::split(is_real, false).0.iter().filter(|_| !is_alone);
-    let standard = always.map(|it| Work::of(it, options, is_real));
+    let always = library::always(is_real);
+    let standard = always.iter().filter(|_| !is_alone).map(|it| Work::of(it, options, is_real));
     let has_own = is_alone
         || own.workload_path.is_some()
-        || STANDARD.iter().all(|it| it.workload != own.workload_name);
+        || always.iter().all(|it| it.workload != own.workload_name);
     let own = Work { name: own.workload_name.clone(), options: options.clone(), set: Vec::new() };
     let further = further.iter().map(|it| Work::of(it, options, is_real));
     standard.chain(has_own.then_some(own)).chain(further).collect()
@@ -251,9 +254,10 @@ impl Work {
     /// need a small scale.
     fn set_conditions(&self, builds: &mut [Variant]) -> Result<Vec<String>, InputError> {
         let (given, patched) = (self.options.given_keys(), self.options.patched_keys());
-        let unpatched = |(key, _): &&(&str, &str)| patched.iter().all(|it| it != key);
+        let unpatched = |(key, _): &(&str, &str)| patched.iter().all(|it| it != key);
+        let own = self.set.iter().map(|(key, value)| (*key, value.as_str()));
         let mut pairs = Vec::new();
-        for &(key, value) in CONDITIONS.iter().chain(&self.set).filter(unpatched) {
+        for (key, value) in CONDITIONS.into_iter().chain(own).filter(unpatched) {
             let is_given = given.iter().any(|it| it == key)
                 || builds.iter().any(|build| build.changes().contains_key(key));
             let is_cooler =

@@ -23,26 +23,30 @@ const fn plain(workload: &'static str) -> Entry {
 }
 
 /// A real server has to load its data, and to start each connection.
-const SCALE_OF_BUILDS: &str = "100";
+const SCALE_OF_BUILDS: u32 = 100;
 const IDLE_OF_BUILDS: u32 = 200;
 
 impl Entry {
     /// Its settings and its idle connections, of which real builds get a smaller form.
-    pub fn sized(&self, is_real: bool) -> (Vec<(&'static str, &'static str)>, u32) {
-        let smaller = |&pair: &(&'static str, &'static str)| match pair {
-            ("scale", "300") if is_real => ("scale", SCALE_OF_BUILDS),
-            pair => pair,
+    pub fn sized(&self, is_real: bool) -> (Vec<(&'static str, String)>, u32) {
+        let smaller = |&(key, value): &(&'static str, &str)| match value.parse::<u32>() {
+            Ok(scale) if is_real && key == "scale" => (key, scale.min(SCALE_OF_BUILDS).to_string()),
+            _ => (key, value.to_owned()),
         };
         let idle = if is_real { self.idle.min(IDLE_OF_BUILDS) } else { self.idle };
         (self.set.iter().map(smaller).collect(), idle)
     }
 }
 
-/// Those that a map always has, and those that it tries. Real builds are too slow for more than one of the first.
-pub(super) fn split(is_real: bool, is_thorough: bool) -> (&'static [Entry], Vec<&'static Entry>) {
-    let (always, rest) = STANDARD.split_at(if is_real { 1 } else { STANDARD.len() });
+/// Those that a map always has. Real builds are too slow for more than one.
+pub(super) fn always(is_real: bool) -> &'static [Entry] {
+    &STANDARD[..if is_real { 1 } else { STANDARD.len() }]
+}
+
+/// Those that join a map if the patch matters in them.
+pub(super) fn tried(is_real: bool, is_thorough: bool) -> Vec<&'static Entry> {
     let others = OTHERS.iter().filter(|_| is_thorough);
-    (always, rest.iter().chain(&FURTHER).chain(others).collect())
+    STANDARD[always(is_real).len()..].iter().chain(&FURTHER).chain(others).collect()
 }
 
 pub(super) static STANDARD: [Entry; 3] = [
@@ -51,7 +55,6 @@ pub(super) static STANDARD: [Entry; 3] = [
     entry("hot rows", "tpcb-like", &[("scale", "25")]),
 ];
 
-/// Each is tried, and joins the map if the patch matters in it.
 static FURTHER: [Entry; 11] = [
     entry("lock manager", "partition-join", &[("scale", "10"), ("partitions", "10")]),
     entry("many partitions", "partition-join", &[("scale", "10"), ("partitions", "100")]),
@@ -90,6 +93,17 @@ mod tests {
     use pgcurve_experiment::input::Kind;
 
     use super::*;
+
+    #[test]
+    fn real_builds_meet_every_workload_of_a_quick_map_in_a_size_that_a_laptop_holds() {
+        let all = |is_real| Vec::from_iter(always(is_real).iter().chain(tried(is_real, false)));
+        let names = |is_real: bool| Vec::from_iter(all(is_real).iter().map(|it| it.name));
+        assert_eq!(names(true), names(false));
+        for (set, idle) in all(true).iter().map(|it| it.sized(true)) {
+            let mut scales = set.iter().filter(|it| it.0 == "scale");
+            assert!(idle <= 200 && scales.all(|it| it.1.parse::<u32>().unwrap() <= 100));
+        }
+    }
 
     #[test]
     fn a_full_map_tries_every_built_in_workload_but_the_slowest_and_those_for_check() {

@@ -38,7 +38,7 @@ pub fn widened(runner: &Runner, grid: Grid, options: &Options) -> Result<Grid, Q
         return Ok(grid);
     }
     let (is_real, is_thorough) = (has_real_build(&grid.scenario), !grid.basis.is_quick);
-    let (_, library) = library::split(is_real, is_thorough);
+    let library = library::tried(is_real, is_thorough);
     let (plans, untried) = plans_of(&library, &grid, options);
     let (mut first, mut later): (Vec<Candidate>, Vec<Candidate>) = Default::default();
     for of_workload in plans.chunk_by(|a, b| a.workload == b.workload) {

@@ -2,6 +2,7 @@
 
 mod asking;
 mod expression;
+mod filling;
 mod lexing;
 mod routines;
 pub mod schema;

@@ -21,7 +21,7 @@ use crate::questions::capacity::{Question, rate_today};
 #[command(
     mut_args(super::hide_if_for_builds),
     mut_arg("clients", |it| it.value_name("N").help("The connections that take the transactions [default: the best pool for each machine]")),
-    mut_arg("runs", |it| it.help("Runs at each rate [default: 1]")),
+    mut_arg("runs", |it| it.help("The fewest runs at each rate [default: 1]")),
 )]
 pub struct Arguments {
     #[command(flatten)]

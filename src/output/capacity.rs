@@ -29,7 +29,9 @@ pub fn tables(results: &Results, found: &Capacities) -> Vec<(String, TextTable)>
     header.extend(has_costs.then_some("price of 1M transactions"));
     header.extend(["rate", "range"]);
     header.extend(found.today.map(|_| "times today's"));
-    header.extend(["p99 ms", "limit", "best pool", "its rate", "today's pool", "its rate"]);
+    header.extend(["p99 ms", "limit", "best pool", "its rate"]);
+    header
+        .extend([if found.keeps_connections { "given pool" } else { "today's pool" }, "its rate"]);
     let row = |it: &Capacity| {
         let (low, high) = it.range;
         let mut row = vec![it.variant.clone()];

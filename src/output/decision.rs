@@ -12,8 +12,8 @@ use super::wording::{at_place, failing, rounded};
 
 /// A better pool is worth a word from this gain on.
 const POOL_GAIN_MIN: f64 = 1.1;
-/// The search knows a rate to about 5%, and so the ratio of two to this factor.
-const SEARCH_DOUBT: f64 = 1.07;
+/// The search knows a rate no better than the throughput flat out.
+const SEARCH_DOUBT: f64 = 0.05;
 
 pub(super) fn of(found: &Capacities, results: &Results) -> String {
     let (first, promise) = (&found.variants[0], significant(found.promise_ms, 4));
@@ -77,7 +77,7 @@ fn for_load(found: &Capacities, load: f64) -> String {
             price(cheapest)
         ),
         [Some(smallest), Some(cheapest)] => format!(
-            "{the} cheapest that carries {load} is {}, at {} an hour. The smallest of all is {}.",
+            "{the} cheapest that carries {load} is {}, at {} an hour. The smallest that carries it is {}.",
             cheapest.variant,
             price(cheapest),
             smallest.variant
@@ -86,7 +86,7 @@ fn for_load(found: &Capacities, load: f64) -> String {
 }
 
 /// A release by its name, and a patch by what it changes.
-fn name_of(capacity: &Capacity, results: &Results) -> String {
+pub(super) fn name_of(capacity: &Capacity, results: &Results) -> String {
     let all = &results.scenario.variants;
     let Some(own) = all.iter().find(|it| it.name == capacity.variant) else {
         return capacity.variant.clone();
@@ -121,7 +121,16 @@ fn of_pair(one: &Capacity, other: &Capacity, results: &Results) -> String {
         );
     }
     let gain = better.rate / worse.rate - 1.0;
-    let searched = ((1.0 + gain) / SEARCH_DOUBT - 1.0, (1.0 + gain) * SEARCH_DOUBT - 1.0);
+    let [(own_low, own_high), (base_low, base_high)] =
+        [better, worse].map(|it| it.noise.unwrap_or((1.0, 1.0)));
+    let doubt = |factors: [f64; 2]| {
+        let [own, base] = factors.map(|it| libm::log(it).abs().max(SEARCH_DOUBT));
+        libm::exp(libm::hypot(own, base))
+    };
+    let searched = (
+        (1.0 + gain) / doubt([own_low, base_high]) - 1.0,
+        (1.0 + gain) * doubt([own_high, base_low]) - 1.0,
+    );
     let [base, own] =
         [worse, better].map(|own| results.points.iter().find(|it| it.variant == own.variant));
     let range = |(own, base)| ranges::of_gain(&results.scenario, gain, Some(searched), own, base);

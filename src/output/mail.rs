@@ -39,7 +39,7 @@ pub fn mail(results: &Results, command: &str) -> String {
     parts.extend(
         results.comparisons.iter().map(|comparison| gains(comparison, scenario.has_idle())),
     );
-    let key = "A gain is the mean over pairs of runs on the same seeds. The noise is the 95% interval of the simulation, which gives the verdict. The range adds the model's own error, and is meant to hold a real server's gain nine times in ten.";
+    let key = "A gain is the mean over pairs of runs on the same seeds. The noise is the 95% interval of the simulation, which gives the verdict. The range adds the model's own error. Such ranges hold most of the gains that were measured on real servers, but not all.";
     parts.extend((!results.comparisons.is_empty()).then(|| wrapped(key, WIDTH)));
     for why in &results.explanations {
         let own = curves().find(|curve| curve.1.name == why.variant);

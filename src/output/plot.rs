@@ -93,9 +93,7 @@ impl Chart {
         let source = scenario.source.iter().map(|source| format!("Measured by {source}."));
         let credit: Vec<String> = source
             .chain(accuracy(results))
-            .chain([
-                "Nine times in ten, a real server should lie within the shaded band.".to_owned()
-            ])
+            .chain(["A real server usually lies within the shaded band.".to_owned()])
             .collect();
         // Where room runs out, a warning matters more than a note.
         let mut caveats = results.caveats.clone();

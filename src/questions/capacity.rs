@@ -3,6 +3,7 @@
 mod limit;
 mod moments;
 mod pools;
+mod probes;
 mod search;
 mod sizes;
 
@@ -16,7 +17,8 @@ use pgcurve_experiment::verdicts::caveats::{self, FAILURES, RATE_NOT_HELD, UNSET
 use pgcurve_models::ELAPSED_S;
 
 use pools::Chosen;
-use search::{Found, Search};
+use probes::{Found, Probed};
+use search::Search;
 
 /// About how many points one variant takes.
 const POINTS: usize = 18;
@@ -59,7 +61,7 @@ impl Question<'_> {
         let (mut capacities, mut variants, mut points, mut caveats) =
             (Vec::new(), Vec::new(), Vec::new(), Vec::new());
         for (capacity, mut found, own_caveats) in self.answers()? {
-            let (variant, point) = found.probes.swap_remove(found.shown);
+            let Probed { variant, point, .. } = found.probes.swap_remove(found.shown);
             points.push(PointResult {
                 range: Some(capacity.range).filter(|_| capacity.rate > 0.0),
                 ..point
@@ -79,7 +81,9 @@ impl Question<'_> {
         let mut caveats = caveats::merged(&caveats);
         caveats.extend(caveats::of_releases(self.scenario));
         let (promise_ms, today, load) = (self.promise_ms, rate_today(self.scenario), self.load);
-        results.capacities = Some(Capacities { promise_ms, today, load, variants: capacities });
+        let keeps_connections = self.keeps_connections;
+        results.capacities =
+            Some(Capacities { promise_ms, today, load, keeps_connections, variants: capacities });
         Ok(Results { points, caveats, comparisons: Vec::new(), ..results })
     }
 
@@ -127,7 +131,7 @@ impl Question<'_> {
         judged.caveats.retain(|it| !of_flat_out_alone.iter().any(|start| it.starts_with(start)));
         judged
             .caveats
-            .extend(caveats::failures(std::slice::from_ref(&found.probes[found.shown].1)));
+            .extend(caveats::failures(std::slice::from_ref(&found.probes[found.shown].point)));
         judged.caveats.extend((!judged.points[0].settled && found.rate > 0.0).then(|| {
             let (name, PointResult { precision, broken_law, .. }) = (&variant.name, &judged.points[0]);
             let percent = (100.0 * precision).ceil();
@@ -138,11 +142,15 @@ impl Question<'_> {
         }));
         let flat_out = &judged.points[0];
         let (low, high) = flat_out.band();
+        // Independent errors add in squares.
+        let reach = |end: f64, noise: f64| {
+            libm::exp(libm::hypot(libm::log(end / flat_out.tps), libm::log(noise)))
+        };
         let limit = limit::of(flat_out, &found);
         let waits_for_rows = limit.starts_with("Lock:");
         let price = self.price_of(variant);
-        let probe = |(variant, point): &(Variant, PointResult)| {
-            let rate = variant.offered_rate().unwrap_or_default();
+        let probe = |probed: &Probed| {
+            let (rate, point) = (probed.rate(), &probed.point);
             Probe {
                 rate,
                 tps: point.tps,
@@ -157,8 +165,12 @@ impl Question<'_> {
             connections: if variant.has_open_pool() { &search } else { &own }.connections(),
             own_rate,
             rate: found.rate,
-            range: (found.rate * low / flat_out.tps, found.rate * high / flat_out.tps),
-            p99_ms: found.probes[found.shown].1.latency.p99_ms,
+            range: (
+                found.rate / reach(low, found.noise.0),
+                found.rate * reach(high, found.noise.1),
+            ),
+            noise: Some(found.noise),
+            p99_ms: found.probes[found.shown].point.latency.p99_ms,
             place: variant
                 .place_of_most(run.statement_seconds.into_iter(), None)
                 .filter(|_| waits_for_rows),

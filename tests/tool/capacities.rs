@@ -48,6 +48,25 @@ fn one_connection_has_the_capacity_of_a_queue_with_one_server() {
 }
 
 #[test]
+fn rare_reports_widen_the_range_by_their_luck_and_call_for_a_larger_pool() {
+    let desk = desk_with(
+        r#"(format: 1, tables: [], transactions: [
+            (name: "light", weight: 995, statements: [(execute_us: 200)]),
+            (name: "report", weight: 5, statements: [(execute_us: 20000)])])"#,
+    );
+    desk.succeed("capacity --machine milan-2 --workload w.ron --clients 2 --p99 10ms --set transactions=3000");
+    // Two connections fill both CPUs, but two reports that meet hold up all the rest.
+    let (row, headroom) = (&desk.table("capacity.csv")[0], &desk.table("headroom.csv")[0]);
+    assert!(number(headroom, "best_pool") > 2.0);
+    assert!(number(headroom, "best_pool_rate") > number(row, "rate_high"));
+    // A run has fifteen reports, and so hardly one such meeting.
+    let noise = &desk.json()["capacities"]["variants"][0]["noise"];
+    let [low, high] = [0, 1].map(|end| noise[end].as_f64().unwrap());
+    assert!(high / low > 1.1, "{noise}");
+    assert!(number(row, "rate_low") <= low * number(row, "rate"));
+}
+
+#[test]
 fn a_statement_that_is_hardly_ever_sent_makes_no_endless_search() {
     for times in ["0", "0.000000001"] {
         let desk = desk_with(&TEN_MILLISECONDS.replace("pause_ms: 10", &format!("times: {times}")));

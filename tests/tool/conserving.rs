@@ -276,6 +276,19 @@ fn a_script_gives_a_curve_and_takes_each_branch_as_often_as_pgbench_would() {
 }
 
 #[test]
+fn a_script_s_scan_takes_as_long_as_the_table_that_init_fills() {
+    let desk = Desk::new();
+    desk.write("s.sql", "SELECT count(*) FROM t;\n");
+    let latency = |rows: u32| {
+        desk.write("i.sql", format!("CREATE TABLE t (id int);\nINSERT INTO t SELECT g FROM generate_series(1, {rows}) g;\n"));
+        let printed = desk.succeed("run --script s.sql --init i.sql --machine laptop-4 --clients 1 --runs 1 --set transactions=200");
+        assert!(printed.contains(&format!("reads all {},000 rows of t", rows / 1000)), "{printed}");
+        number(&desk.table("results.csv")[0], "latency_mean_ms")
+    };
+    assert_within("eight times the rows", latency(800_000) / latency(100_000), 7.0..=8.0);
+}
+
+#[test]
 fn the_calls_tell_how_often_a_branch_on_a_result_was_taken() {
     let desk = Desk::new();
     desk.write(

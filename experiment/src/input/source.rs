@@ -149,6 +149,13 @@ impl Source {
     fn explain(&self, error: ron::error::SpannedError) -> InputError {
         use ron::Error;
         let (explained, place) = match error.code {
+            _ if self.name.to_lowercase().ends_with(".sql") => (
+                InputError::new(
+                    "this looks like SQL, and not like a scenario, a machine or a workload",
+                )
+                .help("give a pgbench script with --script"),
+                error.span.start,
+            ),
             Error::NoSuchStructField { expected, found, .. } => {
                 (InputError::unknown("key", &found, expected.iter().copied()), error.span.start)
             }
@@ -182,7 +189,7 @@ impl Source {
                 (InputError::new("expected a comma").help(help), error.span.end)
             }
             Error::ExpectedDifferentStructName { expected, found } => {
-                let help = "give a machine with --machine, and a workload with --workload";
+                let help = "a machine goes with --machine, a workload with --workload, and a scenario, such as the --out of `import`, stands alone";
                 (
                     InputError::new(format!("expected `{expected}` here, not `{found}`"))
                         .help(help),

@@ -17,6 +17,9 @@ pub struct Capacities {
     /// The rate that a machine is sought for.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub load: Option<f64>,
+    /// The connections are those that were asked for, and maybe not today's.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub keeps_connections: bool,
     pub variants: Vec<Capacity>,
 }
 
@@ -48,6 +51,9 @@ pub struct Capacity {
     /// The transactions that get done, without those that fail. It is 0 if even a light load breaks the promise.
     pub rate: f64,
     pub range: (f64, f64),
+    /// The factors by which the luck of the runs may have the rate too high and too low. The range includes them.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub noise: Option<(f64, f64)>,
     /// At that rate, or else at the lightest load.
     pub p99_ms: f64,
     /// A wait event, the pooler, or [`CPU_LIMIT`].

@@ -113,7 +113,7 @@ pub fn of_releases(scenario: &Scenario) -> Option<String> {
         scenario.variants.iter().filter(|it| it.build.is_none()).map(|it| &it.postgres);
     let first = written.next()?;
     written.any(|release| release != first).then(|| {
-        format!("{NOTE} releases differ here in their locks, snapshots, WAL, buffers and the CPU time of simple statements. Better plans and faster I/O are left out.")
+        format!("{NOTE} of a release, the model knows the locks, snapshots, WAL, buffers and the CPU time of simple statements. Better plans and faster I/O are left out.")
     })
 }
 

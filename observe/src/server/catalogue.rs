@@ -41,6 +41,8 @@ pub(super) struct Table {
     pub references: Vec<String>,
     pub partition_key: Vec<String>,
     pub partitions: u32,
+    /// The rows that each INSERT of a dump puts in, if it tells.
+    fillings: Vec<Option<u64>>,
     parent: Option<String>,
     /// Of the first of several snapshots.
     earlier: Option<Activity>,
@@ -150,6 +152,7 @@ impl Catalogue {
                 Fact::Exists => {}
                 Fact::View(meaning) => table.view = Some(meaning),
                 Fact::Trigger(trigger) => table.triggers.push(trigger),
+                Fact::Filled(rows) => table.fillings.push(rows),
                 Fact::Index => *table.indexes.get_or_insert(0) += 1,
                 Fact::Sequence => table.has_sequence = true,
                 Fact::Unlogged => table.is_unlogged = true,
@@ -258,6 +261,12 @@ impl Catalogue {
 }
 
 impl Table {
+    /// Its rows once the dump has run.
+    pub fn filled(&self) -> Option<f64> {
+        let rows: f64 = self.fillings.iter().map(|it| Some((*it)? as f64)).sum::<Option<f64>>()?;
+        (rows > 0.0).then_some(rows)
+    }
+
     /// The counter of live rows starts again at a reset, and the planner's count is only as new as the last ANALYZE.
     pub fn size(&self) -> Option<f64> {
         self.rows.filter(|&rows| rows > 0.0).or(self.activity.map(|it| it.live)).or(self.rows)

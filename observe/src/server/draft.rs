@@ -38,6 +38,8 @@ pub(super) struct DraftStatement {
     pub sql: String,
     pub execute_us: Option<f64>,
     pub guessed_execute_us: f64,
+    /// It reads a whole table, so the counted times of statements by key do not hold for it.
+    pub scans: bool,
     pub plan_us: Option<f64>,
     pub guessed_plan_us: f64,
     /// What no entry counts.
@@ -169,6 +171,7 @@ impl DraftStatement {
         (self.execute_us, self.plan_us) =
             (sum(self.execute_us, next.execute_us), sum(self.plan_us, next.plan_us));
         self.guessed_execute_us += next.guessed_execute_us;
+        self.scans |= next.scans;
         self.guessed_plan_us += next.guessed_plan_us;
         self.outside_us += next.outside_us;
         self.pause_ms += next.pause_ms;
@@ -233,9 +236,9 @@ impl DraftStatement {
             steps: steps.map(|step| step.written(open)).collect(),
         };
         let (plan_us, partition_plan_us, partition_execute_us) = Default::default();
-        match self.execute_us {
-            Some(_) => timed,
-            None => file::Statement {
+        match self.execute_us.is_some() || self.scans {
+            true => timed,
+            false => file::Statement {
                 plan_us,
                 execute_us: None,
                 partition_plan_us,

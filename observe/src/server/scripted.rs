@@ -9,7 +9,7 @@ use super::mix::{Sent, Transaction};
 use super::times::Job;
 use super::{Evidence, hidden};
 use crate::sql::script::{Path, Script, Sending};
-use crate::sql::{Meaning, shape};
+use crate::sql::{Kind, Meaning, shape};
 
 /// Takes the scripts' statements out of `jobs`.
 pub(super) fn transactions(
@@ -138,7 +138,10 @@ fn mixed(both: [&[Path]; 2], share: f64) -> Vec<Path> {
 fn remarks_on(script: &Script, paths: &[Path], is_guessed: bool) -> Vec<String> {
     let Script { name, unfollowed, unset, .. } = script;
     let unset = Vec::from_iter(unset.iter().map(String::as_str));
+    let chores = script.commands.iter().filter(|it| Meaning::of(&it.sql).kind == Kind::Maintenance);
+    let chores = Vec::from_iter(BTreeSet::from_iter(chores.map(|it| it.sql.as_str())));
     let remarks = [
+        (!chores.is_empty()).then(|| format!("the work of {} is left out. Tables are made with --init.", listed(&chores))),
         (!unfollowed.is_empty()).then(|| format!("{} is not followed.", listed(unfollowed))),
         (!unset.is_empty()).then(|| format!("nothing sets {}. Check the spelling: pgbench would need it as -D.", listed(&unset))),
         is_guessed.then(|| "a value comes from \\gset, or from a variable that the script does not set. An \\if or \\elif that tests it is always taken. If that branch is rare, write its chance with random().".to_owned()),

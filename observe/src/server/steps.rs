@@ -2,14 +2,14 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use pgcurve_experiment::base::numbers::rounded;
-use pgcurve_models::HOT_ROWS_MAX;
+use pgcurve_experiment::base::numbers::{grouped, rounded};
+use pgcurve_models::{HOT_ROWS_MAX, MASTER, Settings, all_settings};
 
 use super::abridging::STAND_IN;
 use super::catalogue::{Catalogue, Table};
 use super::draft::{Draft, DraftStatement, DraftTransaction, Keys, Step, label};
 use super::mix::{Sent, Transaction};
-use super::times::{Overhead, PAGES_PER_LOOK_UP};
+use super::times::{Job, Overhead, PAGES_PER_LOOK_UP};
 use super::workload_file::{self as file, Key, Pick, Rows};
 use crate::sql::{Kind, Use, Verb, script};
 
@@ -43,6 +43,11 @@ struct Builder<'a> {
     /// By table, the keys that scripts draw for it.
     keys: BTreeMap<String, script::Keys>,
     has_guessed_advisory_keys: bool,
+    /// A server has run the statements, so its tables have outgrown what a dump puts in.
+    is_measured: bool,
+    growing: BTreeSet<String>,
+    /// On statements without a measured time that read a whole table.
+    scans: BTreeSet<String>,
 }
 
 pub(super) fn draft(
@@ -54,7 +59,10 @@ pub(super) fn draft(
     let all_uses =
         transactions.iter().flat_map(|it| &it.statements).flat_map(|sent| &sent.job.meaning.uses);
     let queues =
-        all_uses.filter(|it| it.takes_first).map(|it| catalogue.key_of(&it.name)).collect();
+        all_uses.clone().filter(|it| it.takes_first).map(|it| catalogue.key_of(&it.name)).collect();
+    let inserts = all_uses.filter(|it| matches!(it.verb, Verb::Insert | Verb::Upsert));
+    let is_measured =
+        transactions.iter().flat_map(|it| &it.statements).any(|sent| sent.job.cpu_us.is_some());
     let mut builder = Builder {
         catalogue,
         tables: BTreeMap::new(),
@@ -65,6 +73,9 @@ pub(super) fn draft(
         polls: overhead.polls,
         keys: BTreeMap::new(),
         has_guessed_advisory_keys: false,
+        is_measured,
+        growing: inserts.map(|it| catalogue.key_of(&it.name)).collect(),
+        scans: BTreeSet::new(),
     };
     let mut drafted: Vec<DraftTransaction> = Vec::new();
     for transaction in &transactions {
@@ -84,8 +95,7 @@ pub(super) fn draft(
             .expect("the numbers do not end");
         drafted.push(DraftTransaction { name, count: transaction.count, statements });
     }
-    let is_measured =
-        transactions.iter().flat_map(|it| &it.statements).any(|sent| sent.job.cpu_us.is_some());
+    remarks.extend(builder.scans.iter().cloned());
     let mut draft = Draft {
         tables: builder.written_tables(remarks),
         transactions: drafted,
@@ -100,6 +110,13 @@ pub(super) fn draft(
         });
     }
     draft
+}
+
+/// As counted on the latest release.
+fn scanned_row_ns() -> f64 {
+    let setting = all_settings().into_iter().find(|it| it.1.key == "scanned_row_ns");
+    let latest = Settings::of_release(MASTER.name).zip(setting);
+    latest.map(|(settings, it)| settings.number(it.1)).expect("the model has this cost")
 }
 
 /// The statements of a pipeline share one round trip.
@@ -140,6 +157,9 @@ impl Builder<'_> {
         let (catalogue, is_queue) = (self.catalogue, self.queues.contains(key));
         self.tables.entry(key.to_owned()).or_insert_with(|| {
             let mut table = catalogue.table(key);
+            let stays = |rows: &f64| *rows > HOT_ROWS_MAX || !self.growing.contains(key);
+            let filled = table.filled().filter(stays).filter(|_| !self.is_measured);
+            table.rows = table.rows.or(filled.filter(|_| table.size().is_none()));
             table.partitions = if is_queue { 0 } else { table.partitions.min(PARTITIONS_MAX) };
             table
         })
@@ -195,12 +215,14 @@ impl Builder<'_> {
             .counts
             .and_then(|it| Some(1e3 * it.plan_ms? / it.plans.filter(|&plans| plans > 0.0)?));
         let (further_reads, unvisited) = self.further_reads(sent, &steps, locked);
+        let scanning_us = self.scanning_us(job);
         DraftStatement {
             further_reads,
             unvisited,
             sql: label(&job.sql),
             execute_us: job.cpu_us,
-            guessed_execute_us: EXECUTE_US * size,
+            guessed_execute_us: EXECUTE_US * size + scanning_us,
+            scans: scanning_us > 0.0,
             plan_us: measured_plan_us,
             guessed_plan_us: PLAN_US * size,
             outside_us: size
@@ -216,6 +238,24 @@ impl Builder<'_> {
             wal: job.wal(),
             steps,
         }
+    }
+
+    /// The time of passing every row of the tables that it reads whole, unless its time was measured.
+    fn scanning_us(&mut self, job: &Job) -> f64 {
+        let mut us = 0.0;
+        for used in job.meaning.uses.iter().filter(|it| it.is_whole && job.cpu_us.is_none()) {
+            let key = self.catalogue.key_of(&used.name);
+            let rows = self.table(&key).size().unwrap_or(ROWS_GUESS);
+            if rows > HOT_ROWS_MAX {
+                us += rows * scanned_row_ns() / 1e3;
+                self.scans.insert(format!(
+                    "`{}` reads all {} rows of {key}. Passing them is charged, but not sorting, summing or sending them, so it comes out too fast. `import` takes its measured time.",
+                    label(&job.sql),
+                    grouped(rows)
+                ));
+            }
+        }
+        us
     }
 
     /// For what a statement visits beyond its plain steps: second indexes, sequences, the pages of a

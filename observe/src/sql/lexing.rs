@@ -28,15 +28,20 @@ pub(super) enum Origin {
 
 pub(super) struct Lexed<'a> {
     pub pieces: Vec<Piece<'a>>,
+    /// The value of each [`Piece::Number`], or 0 if that is no count.
+    pub counts: Vec<u64>,
     /// Otherwise the pieces end where the doubt begins.
     pub is_whole: bool,
 }
 
 impl<'a> Lexed<'a> {
     pub fn of(mut sql: &'a str, origin: Origin) -> Lexed<'a> {
-        let mut lexed = Lexed { pieces: Vec::new(), is_whole: false };
+        let mut lexed = Lexed { pieces: Vec::new(), counts: Vec::new(), is_whole: false };
         while let Some((piece, length)) = lexed.next_in(sql, origin) {
             lexed.add(piece);
+            lexed
+                .counts
+                .extend((piece == Piece::Number).then(|| sql[..length].parse().unwrap_or(0)));
             sql = &sql[length..];
         }
         Lexed { is_whole: sql.is_empty(), ..lexed }

@@ -9,9 +9,9 @@ use sqlparser::dialect::PostgreSqlDialect;
 use sqlparser::parser::Parser;
 use sqlparser::tokenizer::Token;
 
-use super::text::{tokens, word};
+use super::text::{tokens_with_counts, word};
 use super::uses::{folded, parse};
-use super::{Meaning, Name, routines};
+use super::{Meaning, Name, filling, routines};
 
 /// One thing that a dump says of a table.
 #[derive(Clone, Debug, PartialEq)]
@@ -26,6 +26,8 @@ pub enum Fact {
     /// It is no table, but a view of these.
     View(Meaning),
     Trigger(Trigger),
+    /// It gets so many rows, or a number that the text does not tell.
+    Filled(Option<u64>),
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -57,7 +59,7 @@ impl Dump {
         // psql's own commands, such as \restrict, are no SQL.
         let lines: Vec<&str> =
             source.text.lines().filter(|line| !line.trim_start().starts_with('\\')).collect();
-        let (all, is_whole) = tokens(&lines.join("\n"));
+        let (all, is_whole) = tokens_with_counts(&lines.join("\n"));
         if !is_whole {
             let error =
                 InputError::new("a quote or a comment is never closed").within(&source.name);
@@ -110,6 +112,12 @@ impl Dump {
             let trigger = function
                 .map(|function| Fact::Trigger(Trigger { verbs, is_for_each_row, function }));
             after(&["on"]).and_then(name_at).zip(trigger)
+        } else if is_about("insert", "into") {
+            let rows = parse(tokens.to_vec()).and_then(|it| filling::rows_of(&it));
+            let table = after(&["into"]).and_then(name_at);
+            return self.facts.extend(table.map(|it| (it, Fact::Filled(rows))));
+        } else if words.first().is_some_and(|it| it == "copy") {
+            return self.facts.extend(name_at(1).map(|it| (it, Fact::Filled(None))));
         } else if !is_about("create", "table") && !is_about("alter", "table") {
             return;
         } else if let Some(at) = after(&["attach", "partition"]) {

@@ -85,7 +85,9 @@ impl Script {
         let script = Script::of(&name, &source.text);
         match script.commands.iter().any(|it| Meaning::of(&it.sql).kind == Kind::Query) {
             true => Ok(script),
-            false => Err(InputError::new("no statement was found in it").within(&source.name)),
+            false => Err(script.fault.unwrap_or_else(|| {
+                InputError::new("no statement was found in it").within(&source.name)
+            })),
         }
     }
 
@@ -231,8 +233,14 @@ impl Reader {
     }
 
     fn add_statement(&mut self) {
-        let (sql, script) = (std::mem::take(&mut self.text), &mut self.script);
+        let sql = std::mem::take(&mut self.text);
         let (found, meaning) = (tokens(&sql).0, Meaning::of(&sql));
+        if let Some(first @ Token::Word(_)) = found.first().filter(|_| scrubbed(&sql).is_empty()) {
+            let own = &sql[sql.find(&first.to_string()).unwrap_or(0)..];
+            let number = self.number.saturating_sub(own.trim_end().matches('\n').count()).max(1);
+            self.faults.push((number, "no SQL statement starts with this word".to_owned()));
+        }
+        let script = &mut self.script;
         script.asks.extend(meaning.asks);
         script.unset.extend(found.iter().filter_map(|token| match token {
             Token::Placeholder(name) if name.starts_with(':') => Some(name.clone()),
@@ -301,6 +309,7 @@ mod tests {
             ("\\endpipeline", 2, "no \\startpipeline"),
             ("\\startpipeline\nSELECT 2 AS a \\gset\n\\endpipeline", 3, "in a pipeline"),
             ("BEGIN;\nSELECT 2;", 2, "no COMMIT"),
+            ("-- A typo.\nUPDTE t\nSET n = 1;", 3, "no SQL statement starts"),
         ] {
             let script = Script::of("s.sql", &format!("SELECT 1;\n{lines}\n"));
             let fault = script.fault.expect(lines).to_string();

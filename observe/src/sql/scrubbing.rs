@@ -16,7 +16,7 @@ const CUT: &str = "...";
 
 /// The first statement on one line, with no comment, and with `0` and `''` for its literals.
 pub fn scrubbed(sql: &str) -> String {
-    let Lexed { pieces, is_whole } = Lexed::of(sql, Origin::Session);
+    let Lexed { pieces, is_whole, .. } = Lexed::of(sql, Origin::Session);
     let end = pieces.iter().position(|piece| *piece == Piece::Sign(';'));
     let statement = &pieces[..end.unwrap_or(pieces.len())];
     let Some(first) = statement.first() else { return String::new() };

@@ -30,6 +30,16 @@ pub(super) fn tokens(sql: &str) -> (Vec<Token>, bool) {
     (kept, is_whole)
 }
 
+/// With the whole numbers as they were written.
+pub(super) fn tokens_with_counts(sql: &str) -> (Vec<Token>, bool) {
+    let (mut all, is_whole) = tokens(sql);
+    let numbers = all.iter_mut().filter(|it| matches!(it, Token::Number(..)));
+    for (token, count) in numbers.zip(Lexed::of(sql, Origin::File).counts) {
+        *token = Token::Number(count.to_string(), false);
+    }
+    (all, is_whole)
+}
+
 /// A keyword or a sign, in small letters.
 pub(super) fn word(token: &Token) -> String {
     token.to_string().to_lowercase()

@@ -189,6 +189,8 @@ impl<B: DrawingBackend> Canvas<'_, B> {
     fn guide(&self, Guide { text, is_level, at }: &Guide, place: u32) -> io::Result<()> {
         let ((across, down), Frame { left, top, right, bottom }) = (self.at(*at, *at), self.frame);
         let height = top + GUIDE_LABEL_HEIGHT * (f64::from(place) + 0.5);
+        // It leaves the labels above its own alone.
+        let top = height - GUIDE_LABEL_HEIGHT / 2.0;
         let (ends, label, side) = match is_level {
             true => ([(left, down), (right, down)], (right - 8.0, down + 14.0), HPos::Right),
             false if across > (left + right) / 2.0 => {

@@ -10,20 +10,27 @@ use super::axis::Axis;
 use super::{Chart, Dot, Series};
 
 /// More would hide each other in so low a panel.
-const CURVES_MAX: usize = 4;
+const GAINS_MAX: usize = 3;
 
 impl Chart {
     /// Its series stand in the order of this chart's, and so have their colours.
     pub(super) fn gains(&self, results: &Results, across: &Across) -> Option<Chart> {
-        if self.series.len() > CURVES_MAX {
-            return None;
-        }
+        let workload =
+            |point: &PointResult| results.scenario.variant_of(point).map(|it| &it.workload_name);
+        let is_alike = |point: &PointResult, base: &PointResult| workload(point) == workload(base);
+        // Beside the gains of a change, one workload over another says nothing.
+        let has_alike = results
+            .points
+            .iter()
+            .any(|it| gain_at(it, results, across).is_some_and(|(_, base)| is_alike(it, base)));
         let curve_of = |point: &PointResult| across.curve_of(point, &results.scenario);
         let mut bases = BTreeSet::new();
         let mut of_curve = |curve: &Series| {
             let mut points = Vec::new();
             for point in results.points.iter().filter(|it| curve_of(it) == curve.name) {
-                if let Some((dot, base)) = gain_at(point, results, across) {
+                if let Some((dot, base)) = gain_at(point, results, across)
+                    && (!has_alike || is_alike(point, base))
+                {
                     points.push(dot);
                     bases.insert(curve_of(base));
                 }
@@ -32,6 +39,9 @@ impl Chart {
             Series { name: curve.name.clone(), points }
         };
         let series = Vec::from_iter(self.series.iter().map(&mut of_curve));
+        if series.iter().filter(|it| !it.points.is_empty()).count() > GAINS_MAX {
+            return None;
+        }
         let mut label = match Vec::from_iter(bases).as_slice() {
             [] => return None,
             [base] => format!("Gain over {base}"),

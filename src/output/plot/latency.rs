@@ -7,6 +7,7 @@ use pgcurve_models::RATE;
 
 use super::axis::Axis;
 use super::{Chart, Dot, Guide, Series, shared_settings, subtitle};
+use crate::output::decision::name_of;
 use crate::output::wording::rounded;
 
 impl Chart {
@@ -32,7 +33,7 @@ impl Chart {
                     measured: None,
                 }
             });
-            Series { name: it.variant.clone(), points: dots.collect() }
+            Series { name: name_of(it, results), points: dots.collect() }
         };
         let series: Vec<Series> = found.variants.iter().map(series).collect();
         let dots = || series.iter().flat_map(|it| &it.points);

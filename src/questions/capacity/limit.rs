@@ -4,7 +4,7 @@ use pgcurve_experiment::results::PointResult;
 use pgcurve_experiment::results::capacity::CPU_LIMIT;
 use pgcurve_models::{CLIENT_READ, POOLER_KIND, RUNNING, newest_name};
 
-use super::search::Found;
+use super::probes::Found;
 
 const FULL: f64 = 0.9;
 /// From this share of the throughput flat out on, it is the queue for that limit which breaks the promise.
@@ -13,7 +13,7 @@ const NEAR_THE_LIMIT: f64 = 0.6;
 pub(super) fn of(flat_out: &PointResult, found: &Found) -> String {
     let is_near = found.rate >= NEAR_THE_LIMIT * flat_out.tps;
     let first_broken = found.probes.get(found.shown + usize::from(found.rate > 0.0));
-    let point = first_broken.filter(|_| !is_near).map_or(flat_out, |probe| &probe.1);
+    let point = first_broken.filter(|_| !is_near).map_or(flat_out, |probe| &probe.point);
     let sessions = |event: &str| point.sessions.get(event).copied().unwrap_or_default();
     // Those on `tuple` queue behind the one on `transactionid`, which is the cause.
     let weight = |event: &str| match event {

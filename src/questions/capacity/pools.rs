@@ -4,12 +4,15 @@ use pgcurve_experiment::results::PointResult;
 use pgcurve_experiment::sweep::SweepError;
 use pgcurve_models::{Measurement, POOL_SIZE};
 
-use super::search::{Found, Search};
+use super::probes::Found;
+use super::search::{Search, is_near_the_limit};
 
 /// In CPUs.
 const POOLS: [f64; 5] = [0.5, 1.0, 2.0, 4.0, 8.0];
 /// A pool this near the best one does as well.
 const AS_GOOD: f64 = 0.96;
+/// No pool is tried that is more times as large as the best so far.
+const GROWTH_MAX: u32 = 4;
 
 /// The connections that the answer is for, and what they do.
 pub(super) struct Chosen<'a> {
@@ -25,22 +28,67 @@ pub(super) struct Chosen<'a> {
 impl<'a> Search<'a> {
     /// With the scenario's own connections if the user has chosen those, or if no pool does better.
     pub fn with_best_pool(&self) -> Result<Chosen<'a>, SweepError> {
-        let own_run = self.flat_out()?;
-        let own_tps = own_run.0.tps;
+        let own_tps = self.flat_out()?.0.tps;
         let (size, pool_tps) = self.best_flat_out(own_tps)?;
+        let first = self.with_own_or_pool(own_tps, size, pool_tps)?;
+        let Some(larger) = self.larger_pool(size, first.best_pool.1, pool_tps)? else {
+            return Ok(first);
+        };
+        if self.question.keeps_connections && !self.variant.has_open_pool() {
+            return Ok(Chosen { best_pool: larger, ..first });
+        }
+        let own_rate = first.own_rate.unwrap_or(first.found.rate);
+        let own_rate = Some(own_rate).filter(|_| !self.variant.has_open_pool());
+        let second = Chosen { own_rate, ..self.with_pool(larger.0).chosen()? };
+        Ok(if second.found.rate > first.best_pool.1 { second } else { first })
+    }
+
+    /// A promise that breaks far below the limit may do so because transactions wait for a
+    /// connection behind slow ones. Gives a pool above `size` that beats `rate`, with its capacity.
+    fn larger_pool(
+        &self,
+        size: u32,
+        rate: f64,
+        flat_out: f64,
+    ) -> Result<Option<(u32, f64)>, SweepError> {
+        let (mut best, mut best_size) = (None, size);
+        for size in (1..).map(|doublings| size << doublings) {
+            let (pooled, rate) = (self.with_pool(size), best.map_or(rate, |(_, rate)| rate));
+            let is_hopeful = rate > 0.0 && !is_near_the_limit(rate, flat_out);
+            if !is_hopeful || size > GROWTH_MAX * best_size || !pooled.fits_in_memory() {
+                break;
+            }
+            let (wanted, tps) = (rate / AS_GOOD, pooled.flat_out()?.0.tps);
+            if size != self.connections() && tps > wanted && pooled.in_full(wanted, tps)?.keeps {
+                let found = pooled.near(tps, wanted / tps)?.rate;
+                if found >= wanted {
+                    (best, best_size) = (Some((size, found)), size);
+                }
+            }
+        }
+        Ok(best)
+    }
+
+    /// The better of its own connections and the pool that does most flat out.
+    fn with_own_or_pool(
+        &self,
+        own_tps: f64,
+        size: u32,
+        pool_tps: f64,
+    ) -> Result<Chosen<'a>, SweepError> {
         let pooled = self.with_pool(size);
         if self.variant.has_open_pool() {
-            return pooled.chosen(pooled.flat_out()?);
+            return pooled.chosen();
         }
         if pool_tps > own_tps && !self.question.keeps_connections {
-            let with_pool = pooled.chosen(pooled.flat_out()?)?;
+            let with_pool = pooled.chosen()?;
             let own_rate = self.near(own_tps, with_pool.share_kept())?.rate;
             if own_rate <= with_pool.found.rate {
                 return Ok(Chosen { own_rate: Some(own_rate), ..with_pool });
             }
-            return self.chosen(own_run);
+            return self.chosen();
         }
-        let mut own = self.chosen(own_run)?;
+        let mut own = self.chosen()?;
         if size != self.connections() && pool_tps > own.found.rate {
             let rate = pooled.near(pool_tps, own.share_kept())?.rate;
             if rate > own.found.rate {
@@ -50,10 +98,8 @@ impl<'a> Search<'a> {
         Ok(own)
     }
 
-    fn chosen(
-        &self,
-        (flat_out, run): (PointResult, Measurement),
-    ) -> Result<Chosen<'a>, SweepError> {
+    fn chosen(&self) -> Result<Chosen<'a>, SweepError> {
+        let (flat_out, run) = self.flat_out()?;
         let found = self.with_curve(flat_out.tps)?;
         let best_pool = (self.connections(), found.rate);
         Ok(Chosen { search: self.clone(), flat_out, run, found, own_rate: None, best_pool })

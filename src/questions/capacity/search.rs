@@ -16,6 +16,7 @@ use pgcurve_models::{
 };
 
 use super::Question;
+use super::probes::{Found, Probed};
 
 /// The rates that are tried first, as shares of the throughput flat out.
 const LADDER: [f64; 8] = [0.02, 0.2, 0.4, 0.6, 0.75, 0.85, 0.93, 0.98];
@@ -25,6 +26,11 @@ const SKETCH: f64 = 0.25;
 const CLEARLY_BROKEN: f64 = 1.5;
 /// The search ends when it knows the rate to this share.
 const RESOLUTION: f64 = 0.025;
+const RESOLUTION_OF_NOISE: f64 = 0.1;
+/// Just above a rung of the ladder.
+const STEEP_FROM: f64 = 0.86;
+/// The runs of a rate below that, and those that it gets if they disagree.
+const REPEATS: [u32; 2] = [4, 10];
 /// A run's length. A hundredth of it lies beyond the 99th percentile.
 const STATEMENTS: f64 = 24_000.0;
 const TRANSACTIONS_MIN: f64 = 4000.0;
@@ -42,18 +48,6 @@ pub(super) struct Search<'a> {
     pub variant: Variant,
     pub clients: u32,
     pub idle_clients: u32,
-}
-
-/// The variant at one rate, and what it did.
-type Probed = (Variant, PointResult);
-
-pub(super) struct Found {
-    /// Without the transactions that fail.
-    pub rate: f64,
-    /// In the order of their rates.
-    pub probes: Vec<Probed>,
-    /// The place of the one at that rate, or else of the lightest.
-    pub shown: usize,
 }
 
 impl<'a> Search<'a> {
@@ -91,107 +85,112 @@ impl<'a> Search<'a> {
         self.paced(ENDLESS_RATE, self.length() / 2.0, PRECISE)
     }
 
-    fn run(
-        &self,
-        variant: &Variant,
-        scenario: &Scenario,
-    ) -> Result<(PointResult, Measurement), SweepError> {
+    fn run(&self, variant: &Variant) -> Result<(PointResult, Measurement), SweepError> {
         let Search { clients, idle_clients, question, .. } = *self;
-        question.runner.probe(scenario, Point { variant, clients, idle_clients })
+        question.runner.probe(question.scenario, Point { variant, clients, idle_clients })
     }
 
     pub fn flat_out(&self) -> Result<(PointResult, Measurement), SweepError> {
-        self.run(&self.unpaced(), self.question.scenario)
+        self.run(&self.unpaced())
     }
 
     pub fn roughly_flat_out(&self) -> Result<(PointResult, Measurement), SweepError> {
-        self.run(&self.paced(ENDLESS_RATE, self.length() / 4.0, ROUGH), self.question.scenario)
+        self.run(&self.paced(ENDLESS_RATE, self.length() / 4.0, ROUGH))
     }
 
-    fn probe(&self, rate: f64, transactions: f64) -> Result<Probed, SweepError> {
+    fn probe(&self, rate: f64, transactions: f64, runs: u32) -> Result<Probed, SweepError> {
+        let Search { clients, idle_clients, question, .. } = *self;
         let variant = self.paced(rounded(rate, 4).max(1e-3), transactions, 0.0);
         let (calibration, variants) = (None, Vec::new());
-        let plain = Scenario { calibration, variants, ..self.question.scenario.clone() };
-        let (point, _) = self.run(&variant, &plain)?;
-        Ok((variant, point))
+        let runs = runs.max(question.scenario.runs);
+        let plain = Scenario { calibration, variants, runs, ..question.scenario.clone() };
+        let point = Point { variant: &variant, clients, idle_clients };
+        let runs = question.runner.runs(&plain, point, 0..runs)?;
+        let point = PointResult::new(&plain, point, &runs);
+        Ok(Probed::new(variant, point, &runs, question.promise_ms))
     }
 
-    fn in_full(&self, rate: f64) -> Result<Probed, SweepError> {
+    /// Near the limit the latency rises so steeply that one run decides. Further down a few rare
+    /// events do, such as two reports that meet.
+    pub fn in_full(&self, rate: f64, flat_out: f64) -> Result<Probed, SweepError> {
         let (length, to_queue) = (self.length(), rate * PROMISES * self.question.promise_ms / 1e3);
-        self.probe(rate, to_queue.clamp(length, LENGTHS_MAX * length))
-    }
-
-    fn keeps(&self, probed: &Probed) -> bool {
-        probed.1.holds(rate_of(probed)) && probed.1.latency.p99_ms <= self.question.promise_ms
+        let probe =
+            |runs: u32| self.probe(rate, to_queue.clamp(length, LENGTHS_MAX * length), runs);
+        if is_near_the_limit(rate, flat_out) {
+            return probe(1);
+        }
+        let first = probe(REPEATS[0])?;
+        if first.is_sure { Ok(first) } else { probe(REPEATS[1]) }
     }
 
     /// The answer, among probes that draw the whole curve.
     pub fn with_curve(&self, flat_out: f64) -> Result<Found, SweepError> {
-        let sketch = |share: &f64| self.probe(share * flat_out, SKETCH * self.length());
+        let sketch = |share: &f64| self.probe(share * flat_out, SKETCH * self.length(), 1);
         let sketches = in_parallel(&LADDER, sketch)?;
         // A light load can be the slower one, on CPUs that have gone to sleep.
-        let p99 = |rung: &usize| sketches[*rung].1.latency.p99_ms;
+        let p99 = |rung: &usize| sketches[*rung].point.latency.p99_ms;
         let quickest = (0..LADDER.len()).min_by(|a, b| p99(a).total_cmp(&p99(b)));
-        let start = sketches.iter().rposition(|it| self.keeps(it)).or(quickest).unwrap_or(0);
+        let start = sketches.iter().rposition(|it| it.keeps).or(quickest).unwrap_or(0);
         let is_clearly_broken =
-            |it: &&Probed| it.1.latency.p99_ms > CLEARLY_BROKEN * self.question.promise_ms;
-        let above = sketches.get(start + 1).filter(is_clearly_broken);
-        let full = self.walk(flat_out, start, above)?;
-        let mut found = self.found(full);
-        let (shown, tried) = (rate_of(&found.probes[found.shown]), found.probes.len());
-        let span = rate_of(&found.probes[0])..=rate_of(&found.probes[tried - 1]);
-        found.probes.extend(sketches.into_iter().filter(|it| !span.contains(&rate_of(it))));
-        found.probes.sort_by(|a, b| rate_of(a).total_cmp(&rate_of(b)));
-        found.shown = found.probes.partition_point(|it| rate_of(it) < shown);
-        Ok(found)
+            |it: &&Probed| it.point.latency.p99_ms > CLEARLY_BROKEN * self.question.promise_ms;
+        let next = sketches.get(start + 1).filter(|it| is_near_the_limit(it.rate(), flat_out));
+        let full = self.walk(flat_out, start, next.filter(is_clearly_broken))?;
+        Ok(Found::among(full).with_sketches(sketches))
     }
 
     /// The answer alone, starting from the share of its throughput that a like server has kept.
     pub fn near(&self, flat_out: f64, share: f64) -> Result<Found, SweepError> {
         let start = LADDER.partition_point(|&rung| rung < share).min(LADDER.len() - 1);
-        Ok(self.found(self.walk(flat_out, start, None)?))
+        Ok(Found::among(self.walk(flat_out, start, None)?))
     }
 
-    /// Goes up or down the ladder until the promise is kept on one rung and broken on the next,
-    /// and then halves the gap. `above` is a probe that has decided the next rung already.
+    /// Goes down the ladder until the promise is surely kept, and up until it is surely broken. Then
+    /// it halves the gaps. `above` is a probe that has decided the next rung already.
     fn walk(
         &self,
         flat_out: f64,
         start: usize,
         above: Option<&Probed>,
     ) -> Result<Vec<Probed>, SweepError> {
-        let mut probes = vec![self.in_full(LADDER[start] * flat_out)?];
-        let goes_up = self.keeps(&probes[0]);
-        let mut rungs = if goes_up { &LADDER[start + 1..] } else { &LADDER[..start] }.to_vec();
-        if goes_up {
-            rungs.reverse();
-            probes.extend(above.cloned());
+        let mut probes = Vec::new();
+        for share in LADDER[..=start].iter().rev() {
+            probes.insert(0, self.in_full(share * flat_out, flat_out)?);
+            if probes[0].surely_keeps() {
+                break;
+            }
         }
-        while self.keeps(&probes[probes.len() - 1]) == goes_up
-            && let Some(share) = rungs.pop()
-        {
-            probes.push(self.in_full(share * flat_out)?);
+        probes.extend(above.filter(|_| probes[probes.len() - 1].may_keep()).cloned());
+        for share in &LADDER[start + 1..] {
+            if probes[probes.len() - 1].may_keep() {
+                probes.push(self.in_full(share * flat_out, flat_out)?);
+            }
         }
-        probes.sort_by(|a, b| rate_of(a).total_cmp(&rate_of(b)));
-        let kept = probes.iter().rposition(|it| self.keeps(it));
-        if let Some([low, high]) = kept.and_then(|place| probes.get(place..place + 2)) {
-            bisect((rate_of(low), rate_of(high)), RESOLUTION, |rate| {
-                probes.push(self.in_full(rate)?);
-                Ok::<bool, SweepError>(self.keeps(&probes[probes.len() - 1]))
-            })?;
-            probes.sort_by(|a, b| rate_of(a).total_cmp(&rate_of(b)));
-        }
+        self.narrow(&mut probes, flat_out, |it| it.keeps, RESOLUTION)?;
+        self.narrow(&mut probes, flat_out, Probed::surely_keeps, RESOLUTION_OF_NOISE)?;
+        self.narrow(&mut probes, flat_out, Probed::may_keep, RESOLUTION_OF_NOISE)?;
         Ok(probes)
     }
 
-    fn found(&self, probes: Vec<Probed>) -> Found {
-        let done = |place: usize| rate_of(&probes[place]) * (1.0 - probes[place].1.failure_share());
-        let kept = (0..probes.len()).filter(|&place| self.keeps(&probes[place]));
-        let best = kept.max_by(|&a, &b| done(a).total_cmp(&done(b)));
-        Found { rate: best.map_or(0.0, done), shown: best.unwrap_or(0), probes }
+    /// Adds probes in the gap above the last that `holds`.
+    fn narrow(
+        &self,
+        probes: &mut Vec<Probed>,
+        flat_out: f64,
+        holds: fn(&Probed) -> bool,
+        resolution: f64,
+    ) -> Result<(), SweepError> {
+        let last = probes.iter().rposition(holds);
+        if let Some([low, high]) = last.and_then(|place| probes.get(place..place + 2)) {
+            bisect((low.rate(), high.rate()), resolution, |rate| {
+                probes.push(self.in_full(rate, flat_out)?);
+                Ok::<bool, SweepError>(holds(&probes[probes.len() - 1]))
+            })?;
+            probes.sort_by(|a, b| a.rate().total_cmp(&b.rate()));
+        }
+        Ok(())
     }
 }
 
-fn rate_of((variant, _): &Probed) -> f64 {
-    variant.offered_rate().unwrap_or_default()
+pub(super) fn is_near_the_limit(rate: f64, flat_out: f64) -> bool {
+    rate > STEEP_FROM * flat_out
 }

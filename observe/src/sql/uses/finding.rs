@@ -5,16 +5,17 @@ use std::ops::ControlFlow;
 
 use pgcurve_models::{LockMode, RowMode};
 use sqlparser::ast::{
-    CopySource, Expr, FromTable, LockClause, LockTableMode, NonBlock, OnConflictAction, OnInsert,
-    Query, SetExpr, Statement, TableFactor, TableObject, Visit, Visitor,
+    CopySource, Expr, FromTable, GroupByExpr, LockClause, LockTableMode, NonBlock,
+    OnConflictAction, OnInsert, Query, Select, SelectItem, SetExpr, Statement, TableFactor,
+    TableObject, Visit, Visitor,
 };
 
 use super::{Meaning, Name, Use, Verb, folded};
 
 /// `mode` is that of its row locks.
 pub(super) fn meaning_of(statement: &Statement, mode: RowMode) -> Meaning {
-    let (meaning, own_names, definitions, aliases, targets) = Default::default();
-    let mut finder = Finder { meaning, own_names, definitions, aliases, targets, mode };
+    let (meaning, own_names, definitions, aliases, targets, scanned) = Default::default();
+    let mut finder = Finder { meaning, own_names, definitions, aliases, targets, scanned, mode };
     _ = statement.visit(&mut finder);
     let Finder { meaning, aliases, .. } = finder;
     let of_table = |(alias, column): (Option<String>, String)| {
@@ -40,7 +41,21 @@ struct Finder {
     aliases: BTreeMap<String, String>,
     /// Tables that are noted already, and that the visitor has yet to come to.
     targets: Vec<Name>,
+    /// Those of which every row is read.
+    scanned: Vec<*const TableFactor>,
     mode: RowMode,
+}
+
+/// An index answers `min` and `max` by itself.
+fn reads_all(select: &Select, is_limited: bool) -> bool {
+    let is_grouped =
+        !matches!(&select.group_by, GroupByExpr::Expressions(keys, _) if keys.is_empty());
+    let is_extreme = |item: &SelectItem| {
+        let text = item.to_string().to_lowercase();
+        text.contains("min(") || text.contains("max(")
+    };
+    select.selection.is_none()
+        && (is_grouped || !is_limited && !select.projection.iter().all(is_extreme))
 }
 
 fn table_of(factor: &TableFactor) -> Option<Name> {
@@ -155,6 +170,8 @@ impl Visitor for Finder {
             [&it.relation].into_iter().chain(it.joins.iter().map(|it| &it.relation))
         });
         let mut is_limited = query.limit_clause.is_some() || query.fetch.is_some();
+        let first = select.from.first().filter(|_| reads_all(select, is_limited));
+        self.scanned.extend(first.map(|it| &raw const it.relation));
         for factor in factors {
             let is_table =
                 table_of(factor).is_some_and(|it| !self.is_own_name(&it) && !defined.contains(&it));
@@ -186,7 +203,10 @@ impl Visitor for Finder {
             match self.targets.iter().position(|target| *target == name) {
                 Some(place) => _ = self.targets.swap_remove(place),
                 None if self.is_own_name(&name) => {}
-                None => _ = self.note(name, Verb::Read),
+                None => {
+                    self.note(name, Verb::Read).is_whole =
+                        self.scanned.contains(&(&raw const *factor))
+                }
             }
         }
         ControlFlow::Continue(())

@@ -54,16 +54,12 @@ pub fn generous_defaults(variants: &[Variant]) -> Option<String> {
     let both = [&SHARED_BUFFERS, &MAX_WAL_SIZE];
     let values: Vec<String> = both.into_iter().filter_map(stated).collect();
     let acts = |it: &Setting| variants.iter().any(|variant| variant.lack_of(it).is_none());
-    let cuts = variants.iter().filter_map(|it| it.memory_at((0, 0)).buffers_cut_to());
-    let cut = cuts.reduce(f64::min).map(|gb| {
-        let least = if variants.len() > 1 { "as little as " } else { "" };
-        format!(" The buffers are cut to fit the memory, to {least}{} GB.", significant(gb, 2))
-    });
+    let is_cut = variants.iter().any(|it| it.memory_at((0, 0)).buffers_cut_to().is_some());
     both.iter().any(|it| is_default(it) && acts(it)).then(|| {
         format!(
             "{SETTINGS} {}.{}{ADVICE}your server's with --config or --set.",
             values.join(", "),
-            cut.unwrap_or_default()
+            if is_cut { " The buffers are cut to nearly all of the memory." } else { "" }
         )
     })
 }

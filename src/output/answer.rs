@@ -80,9 +80,7 @@ pub(super) fn verdict(comparison: &Comparison) -> String {
     let alone = gains.iter().find(|it| it.clients == 1).map(|it| {
         let verdict = (it.verdict != Verdict::TooFewRuns).then(|| format!(": {}", it.verdict));
         let (change, verdict) = (signed_percent(it.gain), verdict.unwrap_or_default());
-        let may_vanish =
-            it.verdict.is_clear() && it.range.is_some_and(|(low, high)| low * high < 0.0);
-        let doubt = if may_vanish { ", but a real server may not show it" } else { "" };
+        let doubt = if it.may_vanish() { ", but a real server may not show it" } else { "" };
         format!(" With one client the change is {change}{verdict}{doubt}.")
     });
     format!("Against {base}, {variant} {found}.{}", alone.unwrap_or_default())

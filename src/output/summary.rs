@@ -152,10 +152,7 @@ fn gains(comparison: &Comparison, has_idle: bool) -> String {
     let flag = comparison
         .loses_at_one_client
         .then(|| format!("\nMind the trade: {variant} gains at many clients but loses at one."));
-    let is_unsure = |gain: &&Gain| {
-        gain.verdict.is_clear() && gain.range.is_some_and(|(low, high)| low < 0.0 && high > 0.0)
-    };
-    let doubt = comparison.gains.iter().find(is_unsure).map(|_| {
+    let doubt = comparison.gains.iter().find(|gain| gain.may_vanish()).map(|_| {
         "\nThe verdict is the simulation's. Where the range includes zero, a real server may not show it."
     });
     format!(

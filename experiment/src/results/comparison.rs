@@ -25,6 +25,13 @@ pub struct Gain {
     pub range: Option<(f64, f64)>,
 }
 
+impl Gain {
+    /// The simulation is sure of it, but its range includes zero.
+    pub fn may_vanish(&self) -> bool {
+        self.verdict.is_clear() && self.range.is_some_and(|(low, high)| low < 0.0 && high > 0.0)
+    }
+}
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
 pub enum Verdict {

@@ -235,7 +235,8 @@ impl Reader {
     fn add_statement(&mut self) {
         let sql = std::mem::take(&mut self.text);
         let (found, meaning) = (tokens(&sql).0, Meaning::of(&sql));
-        if let Some(first @ Token::Word(_)) = found.first().filter(|_| scrubbed(&sql).is_empty()) {
+        let kept = scrubbed(&sql);
+        if let Some(first @ Token::Word(_)) = found.first().filter(|_| kept.is_empty()) {
             let own = &sql[sql.find(&first.to_string()).unwrap_or(0)..];
             let number = self.number.saturating_sub(own.trim_end().matches('\n').count()).max(1);
             self.faults.push((number, "no SQL statement starts with this word".to_owned()));
@@ -256,7 +257,7 @@ impl Reader {
                     text.split(':').skip(1).any(|rest| rest.starts_with(char::is_alphabetic))
                 });
                 let key_variables = key_variables(&found).filter(|_| !has_quoted_variable);
-                script.commands.push(Command { sql: scrubbed(&sql), key_variables });
+                script.commands.push(Command { sql: kept, key_variables });
                 Line::Send(script.commands.len() - 1)
             }
         };

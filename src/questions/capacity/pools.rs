@@ -51,9 +51,9 @@ impl<'a> Search<'a> {
         rate: f64,
         flat_out: f64,
     ) -> Result<Option<(u32, f64)>, SweepError> {
-        let (mut best, mut best_size) = (None, size);
+        let (start, mut best) = ((size, rate), None);
         for size in (1..).map(|doublings| size << doublings) {
-            let (pooled, rate) = (self.with_pool(size), best.map_or(rate, |(_, rate)| rate));
+            let (pooled, (best_size, rate)) = (self.with_pool(size), best.unwrap_or(start));
             let is_hopeful = rate > 0.0 && !is_near_the_limit(rate, flat_out);
             if !is_hopeful || size > GROWTH_MAX * best_size || !pooled.fits_in_memory() {
                 break;
@@ -62,7 +62,7 @@ impl<'a> Search<'a> {
             if size != self.connections() && tps > wanted && pooled.in_full(wanted, tps)?.keeps {
                 let found = pooled.near(tps, wanted / tps)?.rate;
                 if found >= wanted {
-                    (best, best_size) = (Some((size, found)), size);
+                    best = Some((size, found));
                 }
             }
         }

@@ -48,7 +48,7 @@ count: $(RELEASES)
 	$(LAB) count --out target/count
 
 # After a change to the model, and before `pins` and `reports`. SHARD=I/N shares it among machines.
-# STUDY=NAME finds only the values of a study that bears on no other.
+# STUDY=NAMES keeps the shared costs, and finds only the values that these studies have to themselves.
 fit:
 	$(LAB) fit --out target/fit $(if $(SHARD),--shard $(SHARD)) $(if $(STUDY),--study $(STUDY))
 	cp target/fit/fitted.ron scenarios/fitted.ron

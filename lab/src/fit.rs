@@ -89,29 +89,28 @@ pub fn fit(plan: &Plan, start: &CostSet, rounds: u32, runs: Runs) -> Result<Summ
     joint.sum_up(state, &slopes)
 }
 
-/// Finds anew only the own values of a study on which no shared cost depends.
-pub fn refit_study(plan: &Plan, study: &str, last: &Fitted, runs: Runs) -> Result<Fitted, Failure> {
-    let joint = Joint::new(plan, &last.all, runs)?;
-    let place = joint.library.place_of(study)?;
-    let is_its = |own: &&OwnValue| own.anchor.curve.scenario == place;
-    if !plan.others.iter().any(|it| it == study) || joint.own_in_use().any(|own| is_its(&own)) {
-        return Err(format!("shared costs or ranges depend on {study}, so fit them all").into());
-    }
-    let mut fitted = last.clone();
-    for own in joint.own.iter().filter(is_its) {
-        let family = joint.library.variant(own.anchor.curve).family();
-        let blind = family.and_then(|family| fitted.blind.get_mut(family));
-        for costs in blind.into_iter().chain([&mut fitted.all]) {
-            joint.calibrate([own].into_iter(), costs)?;
+/// Keeps the shared costs. It finds anew the own values of these studies, and then how wide the
+/// ranges must be, unless those depend on none of them.
+pub fn refit_studies(
+    plan: &Plan,
+    studies: &[String],
+    last: &Fitted,
+    runs: Runs,
+) -> Result<Fitted, Failure> {
+    let (joint, mut fitted) = (Joint::new(plan, &last.all, runs)?, last.clone());
+    for study in studies {
+        let place = joint.library.place_of(study)?;
+        for own in joint.own.iter().filter(|own| own.anchor.curve.scenario == place) {
+            let family = joint.library.variant(own.anchor.curve).family();
+            let blind = family.and_then(|family| fitted.blind.get_mut(family));
+            for costs in blind.into_iter().chain([&mut fitted.all]) {
+                joint.calibrate([own].into_iter(), costs)?;
+            }
         }
     }
-    Ok(fitted)
-}
-
-/// Finds anew only how wide the ranges must be.
-pub fn refit_ranges(plan: &Plan, last: &Fitted, runs: Runs) -> Result<Fitted, Failure> {
-    let mut fitted = last.clone();
-    Joint::new(plan, &last.all, runs)?.give_widths(&mut fitted.all, &mut fitted.blind)?;
+    if studies.is_empty() || studies.iter().any(|study| !plan.others.contains(study)) {
+        joint.give_widths(&mut fitted.all, &mut fitted.blind)?;
+    }
     Ok(fitted)
 }
 
@@ -212,7 +211,7 @@ mod tests {
 
     use super::*;
     use pgcurve_experiment::machines::fitted::{FITTED, curve_key};
-    use pgcurve_experiment::scenario::Role;
+    use pgcurve_experiment::scenario::{Options, Role, Scenario};
 
     fn shipped() -> (Plan, Library, Vec<OwnValue>) {
         let plan = Plan::built_in().unwrap();
@@ -266,12 +265,18 @@ mod tests {
     }
 
     #[test]
-    fn a_study_that_bears_on_others_is_not_fitted_alone() {
+    fn a_study_that_is_fitted_alone_gets_its_own_value_back_and_changes_no_other() {
         let (plan, folder) = (Plan::built_in().unwrap(), tempfile::tempdir().unwrap());
-        for study in ["2016-clog-group", "2011-isolation", "2025-dell32-releases-sysbench"] {
-            let runs = Runs { runner: &Runner::within(folder.path()), shard: None };
-            assert!(refit_study(&plan, study, &FITTED, runs).is_err(), "{study}");
-        }
+        let (study, mut spoilt) = ("2026-idle-connections".to_owned(), FITTED.clone());
+        let scenario = Scenario::load(&Options::of(&study)).unwrap();
+        let machine = &scenario.variants[0].sheet.name;
+        *spoilt.all.machines.get_mut(machine).unwrap().get_mut("core_speed").unwrap() *= 1.3;
+        let runs = Runs { runner: &Runner::within(folder.path()), shard: None };
+        let mut found = refit_studies(&plan, &[study], &spoilt, runs).unwrap().all;
+        let speed = found.machines.remove(machine).unwrap()["core_speed"];
+        assert!((speed / FITTED.all.machines[machine]["core_speed"] - 1.0).abs() < 0.05);
+        spoilt.all.machines.remove(machine);
+        assert_eq!((found.shared, found.machines), (spoilt.all.shared, spoilt.all.machines));
     }
 
     #[test]

@@ -24,9 +24,9 @@ pub struct Arguments {
     /// Start from the costs of the last fit, not from what was known beforehand
     #[arg(long)]
     warm: bool,
-    /// Keep the last fit, but for the values that this study has to itself
-    #[arg(long, value_name = "NAME", conflicts_with_all = ["warm", "rounds"])]
-    study: Option<String>,
+    /// Keep the shared costs. Find anew the values that these studies have to themselves
+    #[arg(long, value_name = "NAMES", value_delimiter = ',', conflicts_with_all = ["warm", "rounds"])]
+    study: Vec<String>,
     /// Keep the last fit, but for the widths of its ranges
     #[arg(long, conflicts_with_all = ["warm", "rounds", "study"])]
     ranges: bool,
@@ -44,11 +44,9 @@ pub fn fit(arguments: &Arguments) -> Result<(), Failure> {
     let (plan, out) = (Plan::built_in()?, &arguments.out);
     let folder = Folder::prepare(out, &[COSTS, RESIDUALS])?;
     let runs = Runs { runner: &Runner::within(out), shard: arguments.shard };
-    if arguments.ranges || arguments.study.is_some() {
-        let fitted = arguments.jobs.run(|| match &arguments.study {
-            Some(study) => fit::refit_study(&plan, study, &FITTED, runs),
-            None => fit::refit_ranges(&plan, &FITTED, runs),
-        })?;
+    if arguments.ranges || !arguments.study.is_empty() {
+        let fitted =
+            arguments.jobs.run(|| fit::refit_studies(&plan, &arguments.study, &FITTED, runs))?;
         return Ok(folder.write(&[(COSTS, fit::file_text(&fitted).into_bytes())])?);
     }
     let start = if arguments.warm { FITTED.all.clone() } else { CostSet::default() };

@@ -38,7 +38,7 @@ mod wal;
 mod workload;
 mod xact;
 
-pub use access::options::ISOLATION;
+pub use access::options::{ISOLATION, SCANNED_ROW_NS};
 pub use backend::options::{CPU_FACTOR, PROTOCOL, RELATION_KB};
 pub use base::bugs::Bug;
 pub use base::ids::{LockMode, RowMode};

@@ -243,6 +243,25 @@ fn a_family_takes_its_relatives_correction_and_its_loops_keep_the_speed_of_its_s
 }
 
 #[test]
+fn a_guest_s_cold_core_is_as_slow_whether_or_not_its_cache_would_hold_the_code() {
+    let desk = Desk::new();
+    let cold_time = |kb: u32| {
+        let costs =
+            format!(r#"{{"guest": Measured(1, ""), "private_cache_kb": Measured({kb}, "")}}"#);
+        let shape = "(sockets: 1, nodes_per_socket: 1, caches_per_node: 1, cores_per_cache: 2, threads_per_core: 1)";
+        desk.write(
+            "m.ron",
+            format!(r#"(format: 1, processor: "zen3", topology: {shape}, costs: {costs})"#),
+        );
+        let machine = shown(&desk, "m.ron");
+        (1.0 + cost(&machine, "guest_chill")) / cost(&machine, "core_speed")
+    };
+    for kb in [256, 512, 768] {
+        assert_within("ratio", cold_time(kb) / cold_time(2048), 0.995..=1.005);
+    }
+}
+
+#[test]
 fn the_cache_s_factor_goes_with_a_new_score_and_with_each_processor_of_a_series() {
     let desk = Desk::new();
     let speed = |score: u32| {

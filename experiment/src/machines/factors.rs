@@ -17,15 +17,30 @@ pub(super) struct Factor<'a> {
     pub cause: &'static str,
 }
 
+/// The share of the code that stays in a private cache. No run on ARM supports that it matters
+/// there, and the one on Graviton 4 is too fast even without it.
+fn code_held(family: &Family, cache_kb: f64) -> Option<f64> {
+    let (none, all) = CACHE_FOR_CODE_KB;
+    (!family.is_arm()).then(|| ((cache_kb - none) / (all - none)).clamp(0.0, 1.0))
+}
+
+/// A cold core is as slow whatever its cache, so one that never held the code has less to lose.
+pub(super) fn lesser_chill(
+    chill: f64,
+    family: &Family,
+    cache_kb: f64,
+    fitted: &CostSet,
+) -> Option<f64> {
+    let lost = 1.0 - code_held(family, cache_kb).filter(|&held| held < 1.0)?;
+    Some((1.0 + chill) / libm::pow(fitted.value_of(&CACHED_CODE_SPEED), lost) - 1.0)
+}
+
 pub(super) fn of<'a>(
     family: &'static Family,
     cache_kb: f64,
     fitted: &'a CostSet,
 ) -> Vec<Factor<'a>> {
-    let (none, all) = CACHE_FOR_CODE_KB;
-    let held = ((cache_kb - none) / (all - none)).clamp(0.0, 1.0);
-    // No run on ARM supports it, and the one on Graviton 4 is too fast without it.
-    let for_cache = (held > 0.0 && !family.is_arm()).then(|| Factor {
+    let for_cache = code_held(family, cache_kb).filter(|&held| held > 0.0).map(|held| Factor {
         key: CORE_SPEED,
         value: rounded(libm::pow(fitted.value_of(&CACHED_CODE_SPEED), held), 3),
         cause: "a cache that holds the code",

@@ -41,6 +41,8 @@ pub(super) struct Table {
     pub references: Vec<String>,
     pub partition_key: Vec<String>,
     pub partitions: u32,
+    /// The columns of each index, if all of them are known.
+    indexed: Option<Vec<Vec<String>>>,
     /// The rows that each INSERT of a dump puts in, if it tells.
     fillings: Vec<Option<u64>>,
     parent: Option<String>,
@@ -144,6 +146,7 @@ impl Catalogue {
         for (name, _) in dump.facts.iter().filter(|it| it.1 == Fact::Exists) {
             let table = self.tables.entry(name.short()).or_default();
             (table.indexes, table.references) = (Some(0), Vec::new());
+            table.indexed = Some(Vec::new());
         }
         self.routines.extend(dump.routines);
         for (name, fact) in dump.facts {
@@ -153,7 +156,10 @@ impl Catalogue {
                 Fact::View(meaning) => table.view = Some(meaning),
                 Fact::Trigger(trigger) => table.triggers.push(trigger),
                 Fact::Filled(rows) => table.fillings.push(rows),
-                Fact::Index => *table.indexes.get_or_insert(0) += 1,
+                Fact::Index(columns) => {
+                    *table.indexes.get_or_insert(0) += 1;
+                    table.indexed.iter_mut().for_each(|all| all.push(columns.clone()));
+                }
                 Fact::Sequence => table.has_sequence = true,
                 Fact::Unlogged => table.is_unlogged = true,
                 Fact::References(other) => table.references.push(other.short()),
@@ -247,8 +253,14 @@ impl Catalogue {
         ] {
             let rows = rows * scale as f64;
             let indexes = Some(u32::from(rows > 0.0));
-            let table =
-                Table { rows: Some(rows), pages: rows / on_a_page, indexes, ..Table::default() };
+            let indexed = Some(vec![vec![format!("{}id", &name[..1])]]);
+            let table = Table {
+                rows: Some(rows),
+                pages: rows / on_a_page,
+                indexes,
+                indexed,
+                ..Table::default()
+            };
             self.tables.entry(format!("pgbench_{name}")).or_insert(table);
         }
     }
@@ -261,6 +273,13 @@ impl Catalogue {
 }
 
 impl Table {
+    /// Whether it is known to have no index with any of these columns.
+    pub fn lacks_index_on(&self, columns: &[String]) -> bool {
+        let may_serve =
+            |own: &Vec<String>| own.is_empty() || own.iter().any(|it| columns.contains(it));
+        self.partitions == 0 && self.indexed.as_ref().is_some_and(|all| !all.iter().any(may_serve))
+    }
+
     /// Its rows once the dump has run.
     pub fn filled(&self) -> Option<f64> {
         let rows: f64 = self.fillings.iter().map(|it| Some((*it)? as f64)).sum::<Option<f64>>()?;

@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use pgcurve_experiment::base::numbers::{grouped, rounded};
-use pgcurve_models::{HOT_ROWS_MAX, MASTER, Settings, all_settings};
+use pgcurve_models::{HOT_ROWS_MAX, MASTER, SCANNED_ROW_NS, Settings};
 
 use super::abridging::STAND_IN;
 use super::catalogue::{Catalogue, Table};
@@ -114,9 +114,7 @@ pub(super) fn draft(
 
 /// As counted on the latest release.
 fn scanned_row_ns() -> f64 {
-    let setting = all_settings().into_iter().find(|it| it.1.key == "scanned_row_ns");
-    let latest = Settings::of_release(MASTER.name).zip(setting);
-    latest.map(|(settings, it)| settings.number(it.1)).expect("the model has this cost")
+    Settings::of_release(MASTER.name).expect("it is a release").number(&SCANNED_ROW_NS)
 }
 
 /// The statements of a pipeline share one round trip.
@@ -243,13 +241,23 @@ impl Builder<'_> {
     /// The time of passing every row of the tables that it reads whole, unless its time was measured.
     fn scanning_us(&mut self, job: &Job) -> f64 {
         let mut us = 0.0;
-        for used in job.meaning.uses.iter().filter(|it| it.is_whole && job.cpu_us.is_none()) {
-            let key = self.catalogue.key_of(&used.name);
-            let rows = self.table(&key).size().unwrap_or(ROWS_GUESS);
+        for used in job.meaning.uses.iter().filter(|_| job.cpu_us.is_none()) {
+            let (Some(sought), key) = (&used.sought, self.catalogue.key_of(&used.name)) else {
+                continue;
+            };
+            let table = self.table(&key);
+            // A table without a fitting index is mostly a small one, so its size is not guessed.
+            let (rows, cause) = match &sought[..] {
+                [] => (table.size().unwrap_or(ROWS_GUESS), ""),
+                _ => (
+                    table.size().filter(|_| table.lacks_index_on(sought)).unwrap_or(0.0),
+                    ", which has no index for it",
+                ),
+            };
             if rows > HOT_ROWS_MAX {
                 us += rows * scanned_row_ns() / 1e3;
                 self.scans.insert(format!(
-                    "`{}` reads all {} rows of {key}. Passing them is charged, but not sorting, summing or sending them, so it comes out too fast. `import` takes its measured time.",
+                    "`{}` reads all {} rows of {key}{cause}. Passing them is charged, but not sorting, summing or sending them, so it comes out too fast. `import` takes its measured time.",
                     label(&job.sql),
                     grouped(rows)
                 ));

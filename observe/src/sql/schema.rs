@@ -7,9 +7,10 @@ use sqlparser::ast::{
 };
 use sqlparser::dialect::PostgreSqlDialect;
 use sqlparser::parser::Parser;
-use sqlparser::tokenizer::Token;
+use sqlparser::tokenizer::{Span, Token};
 
 use super::text::{tokens_with_counts, word};
+use super::uses::scanning::columns_in;
 use super::uses::{folded, parse};
 use super::{Meaning, Name, filling, routines};
 
@@ -17,7 +18,8 @@ use super::{Meaning, Name, filling, routines};
 #[derive(Clone, Debug, PartialEq)]
 pub enum Fact {
     Exists,
-    Index,
+    /// With every word that may be one of its columns, or none if they are not known.
+    Index(Vec<String>),
     Sequence,
     Unlogged,
     References(Name),
@@ -97,7 +99,8 @@ impl Dump {
         self.facts.extend(table.clone().filter(|_| is_unlogged).map(|it| (it, Fact::Unlogged)));
         // The parser has no rule for these forms.
         let known = if is_about("create", "index") {
-            after(&["on"]).and_then(name_at).map(|table| (table, Fact::Index))
+            let rest = tokens.iter().skip_while(|token| **token != Token::LParen);
+            after(&["on"]).and_then(name_at).zip(Some(Fact::Index(rest.filter_map(name).collect())))
         } else if is_created("view") && !words.iter().take(4).any(|it| it == "materialized") {
             let query = after(&["as"])
                 .map(|at| Vec::from_iter(tokens[at..].iter().map(Token::to_string)).join(" "));
@@ -128,13 +131,8 @@ impl Dump {
             if let Some((table, at)) = table.zip(after(&["partition", "by"])) {
                 let columns =
                     tokens.iter().skip(at + 1).take_while(|token| **token != Token::RParen);
-                let key = |token: &Token| match token {
-                    Token::Word(it) => Some(Fact::PartitionKey(folded(
-                        &it.to_ident(sqlparser::tokenizer::Span::empty()),
-                    ))),
-                    _ => None,
-                };
-                self.facts.extend(columns.filter_map(key).map(|fact| (table.clone(), fact)));
+                let keys = columns.filter_map(name).map(Fact::PartitionKey);
+                self.facts.extend(keys.map(|fact| (table.clone(), fact)));
             }
             let matters =
                 is_about("create", "table") || after(&["add"]).or(after(&["nextval"])).is_some();
@@ -163,7 +161,8 @@ impl Dump {
                     .iter()
                     .flat_map(of_column)
                     .chain(table.constraints.iter().filter_map(of_constraint));
-                (&table.name, facts.chain([Fact::Exists]).collect())
+                let copied = table.like.as_ref().map(|_| Fact::Index(Vec::new()));
+                (&table.name, facts.chain(copied).chain([Fact::Exists]).collect())
             }
             Statement::AlterTable(table) => {
                 (&table.name, table.operations.iter().filter_map(of_change).collect())
@@ -174,13 +173,20 @@ impl Dump {
     }
 }
 
+fn name(token: &Token) -> Option<String> {
+    let Token::Word(word) = token else { return None };
+    Some(folded(&word.to_ident(Span::empty())))
+}
+
 fn of_default(value: &Expr) -> Option<Fact> {
     value.to_string().to_lowercase().starts_with("nextval").then_some(Fact::Sequence)
 }
 
 fn of_column(column: &ColumnDef) -> Vec<Fact> {
     let of_option = |option: &ColumnOption| match option {
-        ColumnOption::PrimaryKey(_) | ColumnOption::Unique(_) => Some(Fact::Index),
+        ColumnOption::PrimaryKey(_) | ColumnOption::Unique(_) => {
+            Some(Fact::Index(vec![folded(&column.name)]))
+        }
         ColumnOption::ForeignKey(key) => Some(Fact::References(Name::of(&key.foreign_table))),
         ColumnOption::Default(value) => of_default(value),
         ColumnOption::Generated { generation_expr: None, .. } => Some(Fact::Sequence),
@@ -195,7 +201,7 @@ fn of_constraint(constraint: &TableConstraint) -> Option<Fact> {
     match constraint {
         TableConstraint::PrimaryKey(_)
         | TableConstraint::Unique(_)
-        | TableConstraint::Exclude(_) => Some(Fact::Index),
+        | TableConstraint::Exclude(_) => Some(Fact::Index(columns_in(constraint))),
         TableConstraint::ForeignKey(key) => Some(Fact::References(Name::of(&key.foreign_table))),
         _ => None,
     }

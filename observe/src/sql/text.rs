@@ -9,8 +9,11 @@ use super::scrubbed;
 /// For the parser, and whether the text was read to its end. The parser's own lexer is not
 /// PostgreSQL's, so it gets no comment and no literal. pgbench's `:name` becomes a placeholder.
 pub(super) fn tokens(sql: &str) -> (Vec<Token>, bool) {
-    let (lexed, mut all) = (Lexed::of(sql, Origin::File), Vec::new());
-    let text = written(&lexed.pieces);
+    tokens_of(&Lexed::of(sql, Origin::File))
+}
+
+fn tokens_of(lexed: &Lexed) -> (Vec<Token>, bool) {
+    let (text, mut all) = (written(&lexed.pieces), Vec::new());
     let mut tokenizer = Tokenizer::new(&PostgreSqlDialect {}, &text).with_unescape(false);
     let is_whole = tokenizer.tokenize_with_location_into_buf(&mut all).is_ok() && lexed.is_whole;
     let mut kept: Vec<Token> = Vec::new();
@@ -32,9 +35,10 @@ pub(super) fn tokens(sql: &str) -> (Vec<Token>, bool) {
 
 /// With the whole numbers as they were written.
 pub(super) fn tokens_with_counts(sql: &str) -> (Vec<Token>, bool) {
-    let (mut all, is_whole) = tokens(sql);
+    let lexed = Lexed::of(sql, Origin::File);
+    let (mut all, is_whole) = tokens_of(&lexed);
     let numbers = all.iter_mut().filter(|it| matches!(it, Token::Number(..)));
-    for (token, count) in numbers.zip(Lexed::of(sql, Origin::File).counts) {
+    for (token, count) in numbers.zip(lexed.counts) {
         *token = Token::Number(count.to_string(), false);
     }
     (all, is_whole)

@@ -1,6 +1,7 @@
 //! What a statement does to which tables.
 
 mod finding;
+pub(super) mod scanning;
 
 use std::collections::BTreeSet;
 
@@ -65,16 +66,16 @@ pub struct Use {
     pub rows: Option<f64>,
     /// Its condition has only constants.
     pub is_one_row: bool,
-    /// No condition and no limit keeps it from reading every row.
-    pub is_whole: bool,
+    /// Unless something else than an index may keep it from reading every row.
+    pub sought: Option<scanning::Sought>,
     /// The statement's own text does not show it.
     pub is_hidden: bool,
 }
 
 impl Use {
     pub fn new(name: Name, verb: Verb) -> Use {
-        let (takes_first, skips_locked, is_one_row, is_whole, is_hidden) = Default::default();
-        Use { name, verb, takes_first, skips_locked, rows: None, is_one_row, is_whole, is_hidden }
+        let (takes_first, skips_locked, is_one_row, sought, is_hidden) = Default::default();
+        Use { name, verb, takes_first, skips_locked, rows: None, is_one_row, sought, is_hidden }
     }
 }
 
@@ -318,24 +319,6 @@ mod tests {
         ];
         for (sql, expected) in cases {
             assert_eq!(uses(sql), expected, "{sql}");
-        }
-    }
-
-    #[test]
-    fn a_table_is_read_whole_unless_a_condition_a_limit_or_an_index_spares_it() {
-        for (sql, whole) in [
-            ("SELECT count(*) FROM t", "t"),
-            ("SELECT a, sum(n) FROM t GROUP BY a ORDER BY 2 LIMIT 10", "t"),
-            ("SELECT n FROM u WHERE id = (SELECT avg(n) FROM t)", "t"),
-            ("INSERT INTO u SELECT * FROM t JOIN v USING (id)", "t"),
-            ("SELECT count(*) FROM t WHERE a = $1", ""),
-            ("SELECT * FROM t ORDER BY id LIMIT 10", ""),
-            ("SELECT min(id), MAX(id) FROM t", ""),
-            ("SELECT * FROM t FOR UPDATE", ""),
-            ("WITH t AS (SELECT * FROM t WHERE id = $1) SELECT * FROM t", ""),
-        ] {
-            let uses = Meaning::of(sql).uses.into_iter().filter(|it| it.is_whole);
-            assert_eq!(String::from_iter(uses.map(|it| it.name.table)), whole, "{sql}");
         }
     }
 

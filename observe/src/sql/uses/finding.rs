@@ -5,11 +5,11 @@ use std::ops::ControlFlow;
 
 use pgcurve_models::{LockMode, RowMode};
 use sqlparser::ast::{
-    CopySource, Expr, FromTable, GroupByExpr, LockClause, LockTableMode, NonBlock,
-    OnConflictAction, OnInsert, Query, Select, SelectItem, SetExpr, Statement, TableFactor,
-    TableObject, Visit, Visitor,
+    CopySource, Expr, FromTable, LockClause, LockTableMode, NonBlock, OnConflictAction, OnInsert,
+    Query, SetExpr, Statement, TableFactor, TableObject, TableWithJoins, Visit, Visitor,
 };
 
+use super::scanning::{Sought, sought_by, sought_in};
 use super::{Meaning, Name, Use, Verb, folded};
 
 /// `mode` is that of its row locks.
@@ -41,21 +41,8 @@ struct Finder {
     aliases: BTreeMap<String, String>,
     /// Tables that are noted already, and that the visitor has yet to come to.
     targets: Vec<Name>,
-    /// Those of which every row is read.
-    scanned: Vec<*const TableFactor>,
+    scanned: BTreeMap<*const TableFactor, Sought>,
     mode: RowMode,
-}
-
-/// An index answers `min` and `max` by itself.
-fn reads_all(select: &Select, is_limited: bool) -> bool {
-    let is_grouped =
-        !matches!(&select.group_by, GroupByExpr::Expressions(keys, _) if keys.is_empty());
-    let is_extreme = |item: &SelectItem| {
-        let text = item.to_string().to_lowercase();
-        text.contains("min(") || text.contains("max(")
-    };
-    select.selection.is_none()
-        && (is_grouped || !is_limited && !select.projection.iter().all(is_extreme))
 }
 
 fn table_of(factor: &TableFactor) -> Option<Name> {
@@ -65,7 +52,7 @@ fn table_of(factor: &TableFactor) -> Option<Name> {
     }
 }
 
-fn column_of(side: &Expr) -> Option<(Option<String>, String)> {
+pub(super) fn column_of(side: &Expr) -> Option<(Option<String>, String)> {
     match side {
         Expr::Identifier(column) => Some((None, folded(column))),
         Expr::CompoundIdentifier(parts) => {
@@ -85,6 +72,17 @@ fn alias_of(factor: &TableFactor) -> Option<String> {
 }
 
 impl Finder {
+    fn seek(&mut self, from: Option<&TableWithJoins>, sought: Option<Sought>) {
+        self.scanned.extend(from.map(|it| &raw const it.relation).zip(sought));
+    }
+
+    fn note_at(&mut self, factor: &TableFactor, name: Name, verb: Verb) -> &mut Use {
+        let sought = self.scanned.remove(&(&raw const *factor));
+        let noted = self.note(name, verb);
+        noted.sought = sought;
+        noted
+    }
+
     fn note(&mut self, name: Name, verb: Verb) -> &mut Use {
         self.meaning.uses.push(Use::new(name, verb));
         self.meaning.uses.last_mut().expect("it was just added")
@@ -93,7 +91,7 @@ impl Finder {
     fn target(&mut self, factor: &TableFactor, verb: Verb) -> Option<&mut Use> {
         let name = table_of(factor)?;
         self.targets.push(name.clone());
-        Some(self.note(name, verb))
+        Some(self.note_at(factor, name, verb))
     }
 
     fn is_own_name(&self, name: &Name) -> bool {
@@ -122,11 +120,17 @@ impl Visitor for Finder {
                     self.note(Name::of(name), if updates { Verb::Upsert } else { Verb::Insert });
                 }
             }
-            Statement::Update(update) => _ = self.target(&update.table.relation, Verb::Update),
+            Statement::Update(update) => {
+                let alone = update.from.is_none().then_some(&update.table);
+                self.seek(alone, sought_by(update.selection.as_ref()));
+                self.target(&update.table.relation, Verb::Update);
+            }
             Statement::Merge(merge) => _ = self.target(&merge.table, Verb::Upsert),
             Statement::Delete(delete) => {
                 let (FromTable::WithFromKeyword(from) | FromTable::WithoutKeyword(from)) =
                     &delete.from;
+                let alone = from.first().filter(|_| delete.using.is_none());
+                self.seek(alone, sought_by(delete.selection.as_ref()));
                 from.iter().for_each(|it| _ = self.target(&it.relation, Verb::Delete));
             }
             Statement::Copy { source: CopySource::Table { table_name, .. }, to, .. } => {
@@ -170,8 +174,7 @@ impl Visitor for Finder {
             [&it.relation].into_iter().chain(it.joins.iter().map(|it| &it.relation))
         });
         let mut is_limited = query.limit_clause.is_some() || query.fetch.is_some();
-        let first = select.from.first().filter(|_| reads_all(select, is_limited));
-        self.scanned.extend(first.map(|it| &raw const it.relation));
+        self.seek(select.from.first(), sought_in(select, is_limited));
         for factor in factors {
             let is_table =
                 table_of(factor).is_some_and(|it| !self.is_own_name(&it) && !defined.contains(&it));
@@ -203,10 +206,7 @@ impl Visitor for Finder {
             match self.targets.iter().position(|target| *target == name) {
                 Some(place) => _ = self.targets.swap_remove(place),
                 None if self.is_own_name(&name) => {}
-                None => {
-                    self.note(name, Verb::Read).is_whole =
-                        self.scanned.contains(&(&raw const *factor))
-                }
+                None => _ = self.note_at(factor, name, Verb::Read),
             }
         }
         ControlFlow::Continue(())

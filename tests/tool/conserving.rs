@@ -293,6 +293,7 @@ fn a_script_s_search_is_a_scan_exactly_if_no_index_of_init_serves_it() {
     let desk = Desk::new();
     let table = "CREATE TABLE t (id int, a int, b int, c int, PRIMARY KEY (id));
         CREATE INDEX ON t (abs(a)); CREATE TABLE u (LIKE t INCLUDING ALL);
+        ALTER TABLE t ADD COLUMN d int UNIQUE; CREATE VIEW v AS SELECT id AS k, b FROM t WHERE c > 0;
         INSERT INTO t SELECT g FROM generate_series(1, 100000) g;
         INSERT INTO u SELECT g FROM generate_series(1, 100000) g;";
     desk.write("i.sql", table);
@@ -301,13 +302,16 @@ fn a_script_s_search_is_a_scan_exactly_if_no_index_of_init_serves_it() {
         ("SELECT max(b) FROM t", true),
         ("UPDATE t SET c = 1 WHERE b = 7", true),
         ("SELECT sum(abalance) FROM pgbench_accounts WHERE bid = 1", true),
+        ("SELECT count(*) FROM v", true),
+        ("SELECT b FROM v WHERE k = 7", false),
+        ("SELECT b FROM t WHERE d = 7", false),
         ("SELECT max(id) FROM t", false),
         ("SELECT b FROM t WHERE abs(a) = 7 AND b = 1", false),
         ("SELECT b FROM u WHERE id = 7", false),
         ("SELECT abalance FROM pgbench_accounts WHERE aid = 1", false),
     ] {
         desk.write("s.sql", format!("{sql};\n"));
-        desk.succeed("run --script s.sql --init i.sql --machine laptop-4 --scale 1 --clients 1 --runs 1 --set transactions=50,fsync=off");
+        desk.succeed("run --script s.sql --init i.sql --machine laptop-4 --scale 1 --clients 1 --runs 1 --set transactions=50 --set fsync=off");
         let latency = number(&desk.table("results.csv")[0], "latency_mean_ms");
         assert_eq!(latency > 1.0, scans, "{sql}: {latency}");
     }

@@ -146,13 +146,14 @@ impl Catalogue {
         for (name, _) in dump.facts.iter().filter(|it| it.1 == Fact::Exists) {
             let table = self.tables.entry(name.short()).or_default();
             (table.indexes, table.references) = (Some(0), Vec::new());
-            table.indexed = Some(Vec::new());
+            table.indexed = (!dump.runs_code).then(Vec::new);
         }
         self.routines.extend(dump.routines);
         for (name, fact) in dump.facts {
             let table = self.tables.entry(name.short()).or_default();
             match fact {
                 Fact::Exists => {}
+                Fact::Unread => table.indexed = None,
                 Fact::View(meaning) => table.view = Some(meaning),
                 Fact::Trigger(trigger) => table.triggers.push(trigger),
                 Fact::Filled(rows) => table.fillings.push(rows),

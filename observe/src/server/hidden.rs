@@ -70,9 +70,10 @@ pub(super) fn expand(meaning: &mut Meaning, catalogue: &Catalogue, follows_code:
         let (uses, calls) =
             (meaning.uses[uses_done..].to_vec(), meaning.calls[calls_done..].to_vec());
         (uses_done, calls_done) = (meaning.uses.len(), meaning.calls.len());
-        let mut inner: Vec<(&Meaning, Option<f64>)> = Vec::new();
+        let views = uses.iter().filter_map(|it| Some(catalogue.view(&it.name)?.as_read_by(it)));
+        let views = Vec::from_iter(views);
+        let mut inner = Vec::from_iter(views.iter().map(|view| (view, None)));
         for used in &uses {
-            inner.extend(catalogue.view(&used.name).map(|view| (view, None)));
             let triggers = catalogue.triggers_of(used).filter(|_| follows_code);
             inner.extend(
                 triggers

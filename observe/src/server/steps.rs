@@ -246,9 +246,10 @@ impl Builder<'_> {
                 continue;
             };
             let table = self.table(&key);
-            // A table without a fitting index is mostly a small one, so its size is not guessed.
+            // A table that is changed whole, or that lacks an index, is mostly a small one.
             let (rows, cause) = match &sought[..] {
-                [] => (table.size().unwrap_or(ROWS_GUESS), ""),
+                [] if used.verb == Verb::Read => (table.size().unwrap_or(ROWS_GUESS), ""),
+                [] => (table.size().unwrap_or(0.0), ""),
                 _ => (
                     table.size().filter(|_| table.lacks_index_on(sought)).unwrap_or(0.0),
                     ", which has no index for it",
@@ -257,7 +258,7 @@ impl Builder<'_> {
             if rows > HOT_ROWS_MAX {
                 us += rows * scanned_row_ns() / 1e3;
                 self.scans.insert(format!(
-                    "`{}` reads all {} rows of {key}{cause}. Passing them is charged, but not sorting, summing or sending them, so it comes out too fast. `import` takes its measured time.",
+                    "`{}` reads all {} rows of {key}{cause}. Passing them is charged, but not sorting, summing, changing or sending them, so it comes out too fast. `import` takes its measured time.",
                     label(&job.sql),
                     grouped(rows)
                 ));

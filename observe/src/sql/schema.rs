@@ -18,6 +18,8 @@ use super::{Meaning, Name, filling, routines};
 #[derive(Clone, Debug, PartialEq)]
 pub enum Fact {
     Exists,
+    /// A statement about it could not be read, and may have made an index.
+    Unread,
     /// With every word that may be one of its columns, or none if they are not known.
     Index(Vec<String>),
     Sequence,
@@ -46,6 +48,8 @@ pub struct Dump {
     pub routines: Vec<(Name, Meaning)>,
     /// The starts of statements about tables that could not be read.
     pub unread: Vec<String>,
+    /// It has a DO block, which may make anything.
+    pub runs_code: bool,
 }
 
 pub fn is_dump(source: &Source) -> bool {
@@ -92,6 +96,7 @@ impl Dump {
             is_about("create", noun)
                 || is_about("create", "replace") && words.get(3).is_some_and(|it| it == noun)
         };
+        self.runs_code |= words.first().is_some_and(|it| it == "do");
         let table = after(&["if", "not", "exists"]).or(after(&["table"])).and_then(name_at);
         let is_unlogged = is_about("create", "unlogged")
             || is_about("alter", "table")
@@ -124,11 +129,11 @@ impl Dump {
         } else if !is_about("create", "table") && !is_about("alter", "table") {
             return;
         } else if let Some(at) = after(&["attach", "partition"]) {
-            name_at(at).zip(table.map(Fact::PartitionOf))
+            name_at(at).zip(table.clone().map(Fact::PartitionOf))
         } else if let Some(at) = after(&["partition", "of"]) {
-            table.zip(name_at(at).map(Fact::PartitionOf))
+            table.clone().zip(name_at(at).map(Fact::PartitionOf))
         } else {
-            if let Some((table, at)) = table.zip(after(&["partition", "by"])) {
+            if let Some((table, at)) = table.clone().zip(after(&["partition", "by"])) {
                 let columns =
                     tokens.iter().skip(at + 1).take_while(|token| **token != Token::RParen);
                 let keys = columns.filter_map(name).map(Fact::PartitionKey);
@@ -147,9 +152,11 @@ impl Dump {
         };
         match known {
             Some(fact) => self.facts.push(fact),
-            None => self.unread.push(
-                tokens.iter().take(6).map(Token::to_string).collect::<Vec<String>>().join(" "),
-            ),
+            None => {
+                self.facts.extend(table.map(|it| (it, Fact::Unread)));
+                let start = Vec::from_iter(tokens.iter().take(6).map(Token::to_string));
+                self.unread.push(start.join(" "));
+            }
         }
     }
 
@@ -165,7 +172,7 @@ impl Dump {
                 (&table.name, facts.chain(copied).chain([Fact::Exists]).collect())
             }
             Statement::AlterTable(table) => {
-                (&table.name, table.operations.iter().filter_map(of_change).collect())
+                (&table.name, table.operations.iter().flat_map(of_change).collect())
             }
             _ => return,
         };
@@ -207,8 +214,9 @@ fn of_constraint(constraint: &TableConstraint) -> Option<Fact> {
     }
 }
 
-fn of_change(change: &AlterTableOperation) -> Option<Fact> {
-    match change {
+fn of_change(change: &AlterTableOperation) -> Vec<Fact> {
+    Vec::from_iter(match change {
+        AlterTableOperation::AddColumn { column_def, .. } => return of_column(column_def),
         AlterTableOperation::AddConstraint { constraint, .. } => of_constraint(constraint),
         AlterTableOperation::AlterColumn {
             op: AlterColumnOperation::SetDefault { value }, ..
@@ -217,5 +225,5 @@ fn of_change(change: &AlterTableOperation) -> Option<Fact> {
             op: AlterColumnOperation::AddGenerated { .. }, ..
         } => Some(Fact::Sequence),
         _ => None,
-    }
+    })
 }

@@ -203,6 +203,15 @@ impl Meaning {
         self.notifies |= inner.notifies;
     }
 
+    /// Of a view. A condition or a limit outside it may spare its tables a scan.
+    pub fn as_read_by(&self, used: &Use) -> Meaning {
+        let mut view = self.clone();
+        if !used.sought.as_ref().is_some_and(Vec::is_empty) {
+            view.uses.iter_mut().for_each(|it| it.sought = None);
+        }
+        view
+    }
+
     pub fn compares(&self, table: &Name, column: &str) -> bool {
         self.compared
             .iter()

@@ -6,16 +6,17 @@ use std::ops::ControlFlow;
 use pgcurve_models::{LockMode, RowMode};
 use sqlparser::ast::{
     CopySource, Expr, FromTable, LockClause, LockTableMode, NonBlock, OnConflictAction, OnInsert,
-    Query, SetExpr, Statement, TableFactor, TableObject, TableWithJoins, Visit, Visitor,
+    Query, Select, SetExpr, Statement, TableFactor, TableObject, TableWithJoins, Visit, Visitor,
 };
 
-use super::scanning::{Sought, sought_by, sought_in};
+use super::scanning::{Sought, Wanted, selects_of, sought_by, sought_in, wanted_by};
 use super::{Meaning, Name, Use, Verb, folded};
 
 /// `mode` is that of its row locks.
 pub(super) fn meaning_of(statement: &Statement, mode: RowMode) -> Meaning {
-    let (meaning, own_names, definitions, aliases, targets, scanned) = Default::default();
-    let mut finder = Finder { meaning, own_names, definitions, aliases, targets, scanned, mode };
+    let (meaning, own_names, definitions, aliases, targets, scanned, wanted) = Default::default();
+    let mut finder =
+        Finder { meaning, own_names, definitions, aliases, targets, scanned, wanted, mode };
     _ = statement.visit(&mut finder);
     let Finder { meaning, aliases, .. } = finder;
     let of_table = |(alias, column): (Option<String>, String)| {
@@ -42,7 +43,16 @@ struct Finder {
     /// Tables that are noted already, and that the visitor has yet to come to.
     targets: Vec<Name>,
     scanned: BTreeMap<*const TableFactor, Sought>,
+    /// By the queries around them.
+    wanted: BTreeMap<*const Query, Wanted>,
     mode: RowMode,
+}
+
+fn factors_of(select: &Select) -> impl Iterator<Item = &TableFactor> {
+    select
+        .from
+        .iter()
+        .flat_map(|it| [&it.relation].into_iter().chain(it.joins.iter().map(|it| &it.relation)))
 }
 
 fn table_of(factor: &TableFactor) -> Option<Name> {
@@ -74,6 +84,29 @@ fn alias_of(factor: &TableFactor) -> Option<String> {
 impl Finder {
     fn seek(&mut self, from: Option<&TableWithJoins>, sought: Option<Sought>) {
         self.scanned.extend(from.map(|it| &raw const it.relation).zip(sought));
+    }
+
+    fn seek_in(&mut self, query: &Query, is_limited: bool) {
+        let outer = self.wanted.remove(&(&raw const *query)).filter(|&it| it != Wanted::All);
+        let wanted = outer.unwrap_or(if is_limited { Wanted::First } else { Wanted::All });
+        let selects = selects_of(&query.body);
+        for select in &selects {
+            self.seek(select.from.first(), sought_in(select, wanted));
+            for factor in factors_of(select) {
+                if let TableFactor::Derived { subquery, .. } = factor {
+                    self.wanted.insert(&raw const **subquery, wanted_by(select, wanted));
+                }
+            }
+        }
+        // One WITH query may read another, and so only the last is known to be read whole.
+        let own = query.with.iter().flat_map(|with| with.cte_tables.iter().rev());
+        for (place, own) in own.enumerate() {
+            let by_body = match selects[..] {
+                [only] if place == 0 => wanted_by(only, wanted),
+                _ => Wanted::Matching,
+            };
+            self.wanted.insert(&raw const *own.query, by_body);
+        }
     }
 
     fn note_at(&mut self, factor: &TableFactor, name: Name, verb: Verb) -> &mut Use {
@@ -169,13 +202,10 @@ impl Visitor for Finder {
             self.definitions.push((&raw const *own.query, name.clone()));
             defined.push(Name::new("", &name));
         }
-        let SetExpr::Select(select) = &*query.body else { return ControlFlow::Continue(()) };
-        let factors = select.from.iter().flat_map(|it| {
-            [&it.relation].into_iter().chain(it.joins.iter().map(|it| &it.relation))
-        });
         let mut is_limited = query.limit_clause.is_some() || query.fetch.is_some();
-        self.seek(select.from.first(), sought_in(select, is_limited));
-        for factor in factors {
+        self.seek_in(query, is_limited);
+        let SetExpr::Select(select) = &*query.body else { return ControlFlow::Continue(()) };
+        for factor in factors_of(select) {
             let is_table =
                 table_of(factor).is_some_and(|it| !self.is_own_name(&it) && !defined.contains(&it));
             let covers = |lock: &&LockClause| {
@@ -224,6 +254,9 @@ impl Visitor for Finder {
             }
             Expr::In { expr, .. } | Expr::Between { expr, .. } => {
                 self.meaning.compared.extend(column_of(expr))
+            }
+            Expr::Exists { subquery, .. } => {
+                self.wanted.insert(&raw const **subquery, Wanted::First);
             }
             Expr::Function(function) => self.call(Name::of(&function.name)),
             _ => {}

@@ -15,7 +15,7 @@ pub const FILES: [&str; 4] = ["capacity.csv", "headroom.csv", "latency.csv", "pe
 fn verdict(capacity: &Capacity, load: f64) -> &'static str {
     match capacity.carries(load) {
         true => "yes",
-        false if capacity.range.1 >= load => "perhaps",
+        false if capacity.may_carry(load) => "perhaps",
         false => "no",
     }
 }
@@ -30,8 +30,8 @@ pub fn tables(results: &Results, found: &Capacities) -> Vec<(String, TextTable)>
     header.extend(["rate", "range"]);
     header.extend(found.today.map(|_| "times today's"));
     header.extend(["p99 ms", "limit", "best pool", "its rate"]);
-    header
-        .extend([if found.keeps_connections { "given pool" } else { "today's pool" }, "its rate"]);
+    let is_todays = found.today.is_some() && !found.keeps_connections;
+    header.extend([if is_todays { "today's pool" } else { "given pool" }, "its rate"]);
     let row = |it: &Capacity| {
         let (low, high) = it.range;
         let mut row = vec![it.variant.clone()];
@@ -45,7 +45,8 @@ pub fn tables(results: &Results, found: &Capacities) -> Vec<(String, TextTable)>
         }));
         row.extend([significant(it.p99_ms, 3), it.limit.clone()]);
         row.extend([it.best_pool.0.to_string(), rounded(it.best_pool.1)]);
-        row.extend([it.connections.to_string(), rounded(it.rate_with_own_connections())]);
+        let own = [it.connections.to_string(), rounded(it.rate_with_own_connections())];
+        row.extend(if it.is_pool_sought { Default::default() } else { own });
         row
     };
     let shown = |(variant, kind, share, times): Percentiles| {

@@ -13,28 +13,40 @@ use super::wording::{at_place, failing, rounded};
 /// A better pool is worth a word from this gain on.
 const POOL_GAIN_MIN: f64 = 1.1;
 /// The search knows a rate no better than the throughput flat out.
-const SEARCH_DOUBT: f64 = 0.05;
+const SEARCH_DOUBT: f64 = 1.05;
 
 pub(super) fn of(found: &Capacities, results: &Results) -> String {
     let (first, promise) = (&found.variants[0], significant(found.promise_ms, 4));
     let best =
         found.variants.iter().fold(first, |best, it| if it.rate > best.rate { it } else { best });
     if best.rate == 0.0 {
+        let quickest = found
+            .variants
+            .iter()
+            .fold(first, |best, it| if it.p99_ms < best.p99_ms { it } else { best });
+        let which = match found.variants.len() {
+            1 => String::new(),
+            _ => format!(" at best, for {}", name_of(quickest, results)),
+        };
         return format!(
-            "No load keeps the promise of {promise} ms: on a server that is nearly idle, the 99th percentile is {} ms. Most of the time goes to {}.",
-            significant(first.p99_ms, 3),
-            in_words(&first.limit)
+            "No load keeps the promise of {promise} ms: on a server that is nearly idle, the 99th percentile is {} ms{which}. Most of the time goes to {}.",
+            significant(quickest.p99_ms, 3),
+            in_words(&quickest.limit)
         );
     }
+    let machines = &results.scenario.variants;
+    let is_one_machine = machines.iter().all(|it| it.machine.name == machines[0].machine.name);
     let [smallest, cheapest] = found.choices();
-    let shown = cheapest.or(smallest).unwrap_or(best);
+    let shown = cheapest.or(smallest).filter(|_| !is_one_machine).unwrap_or(best);
     let opening = match (found.load, &found.variants[..]) {
-        (Some(load), [only]) => Some(format!(
-            "{} {} {} transactions a second.",
-            results.scenario.variants[0].machine.name,
-            if only.carries(load) { "carries" } else { "is not sure to carry" },
-            rounded(load)
-        )),
+        (Some(load), [only]) => Some(carrying(&machines[0].machine.name, only, load)),
+        (Some(load), all) if is_one_machine => {
+            let pair =
+                if let [base, other] = all { Some(of_pair(base, other, results)) } else { None };
+            let each =
+                all.iter().map(|it| carrying(&opening_with(&name_of(it, results)), it, load));
+            Some(Vec::from_iter(pair.into_iter().chain(each)).join(" "))
+        }
         (Some(load), _) => Some(for_load(found, load)),
         (None, [base, other]) => Some(of_pair(base, other, results)),
         _ => None,
@@ -55,19 +67,30 @@ pub(super) fn of(found: &Capacities, results: &Results) -> String {
             .map(|times| format!(", which is {times:.1} times today's load"))
             .unwrap_or_default(),
         point.map(failing).unwrap_or_default(),
-        of_pool(shown).unwrap_or_default(),
+        of_pool(shown, found.today.is_some()).unwrap_or_default(),
         in_words(&shown.limit),
         shown.place.as_ref().map(|place| format!(", {}", at_place(place))).unwrap_or_default(),
     )
 }
 
+fn carrying(name: &str, capacity: &Capacity, load: f64) -> String {
+    let verb = match (capacity.carries(load), capacity.may_carry(load)) {
+        (true, _) => "carries",
+        (false, true) => "is not sure to carry",
+        (false, false) => "does not carry",
+    };
+    format!("{name} {verb} {} transactions a second.", rounded(load))
+}
+
 fn for_load(found: &Capacities, load: f64) -> String {
+    let has_hope = found.variants.iter().any(|it| it.may_carry(load));
     let load = format!("{} transactions a second", rounded(load));
     let price = |it: &Capacity| significant(it.price.unwrap_or_default(), 4);
     let is_all_priced = found.variants.iter().all(|it| it.price.is_some());
     let the = if is_all_priced { "The" } else { "Of those with a price, the" };
     match found.choices() {
-        [None, _] => format!("No machine is sure to carry {load}."),
+        [None, _] if has_hope => format!("No machine is sure to carry {load}."),
+        [None, _] => format!("No machine carries {load}."),
         [Some(smallest), None] => {
             format!("The smallest that carries {load} is {}.", smallest.variant)
         }
@@ -99,7 +122,11 @@ pub(super) fn name_of(capacity: &Capacity, results: &Results) -> String {
         let changes = patched.changes.iter().filter(is_new);
         Vec::from_iter(changes.map(|(key, value)| format!("{key}={value}"))).join(", ")
     });
-    match patch.filter(|it| !it.is_empty() && all.len() == 2) {
+    let pool = counted(capacity.connections, "connection");
+    match patch.filter(|_| all.len() == 2) {
+        Some(patch) if own.name == PATCHED && patch.is_empty() => {
+            format!("the server with a pool of {pool}")
+        }
         Some(patch) if own.name == PATCHED => format!("the server with {patch}"),
         Some(_) => "the unchanged server".to_owned(),
         None if own.name == own.postgres => format!("PostgreSQL {}", own.name),
@@ -123,10 +150,8 @@ fn of_pair(one: &Capacity, other: &Capacity, results: &Results) -> String {
     let gain = better.rate / worse.rate - 1.0;
     let [(own_low, own_high), (base_low, base_high)] =
         [better, worse].map(|it| it.noise.unwrap_or((1.0, 1.0)));
-    let doubt = |factors: [f64; 2]| {
-        let [own, base] = factors.map(|it| libm::log(it).abs().max(SEARCH_DOUBT));
-        libm::exp(libm::hypot(own, base))
-    };
+    let doubt =
+        |factors: [f64; 2]| ranges::joined(factors.map(|it| it.max(1.0 / it).max(SEARCH_DOUBT)));
     let searched = (
         (1.0 + gain) / doubt([own_low, base_high]) - 1.0,
         (1.0 + gain) * doubt([own_high, base_low]) - 1.0,
@@ -141,22 +166,30 @@ fn of_pair(one: &Capacity, other: &Capacity, results: &Results) -> String {
         signed_percent(low),
         signed_percent(high)
     );
-    match low > 0.0 {
+    let pool = (worse.is_pool_sought && !better.is_pool_sought).then(|| {
+        format!(" The pooler has its best pool, of {}.", counted(worse.connections, "connection"))
+    });
+    let verdict = match low > 0.0 {
         true => format!("{} is better: it takes {size}.", opening_with(&better_name)),
         false => format!("Neither is clearly better: {better_name} takes {size}."),
-    }
+    };
+    verdict + &pool.unwrap_or_default()
 }
 
-fn of_pool(capacity: &Capacity) -> Option<String> {
+fn of_pool(capacity: &Capacity, has_today: bool) -> Option<String> {
     let Capacity { connections, best_pool: (size, rate), .. } = *capacity;
     let (own_rate, pool) = (capacity.rate_with_own_connections(), counted(size, "connection"));
+    let own = if has_today { "today's" } else { "the scenario's" };
     match capacity.own_rate {
+        _ if capacity.is_pool_sought => {
+            Some(format!(" That is with the pooler's best pool, of {pool}."))
+        }
         Some(_) if size != connections => Some(format!(
-            " That is with its best pool, of {pool}. With today's {connections}, it takes {} a second.",
+            " That is with its best pool, of {pool}. With {own} {connections}, it takes {} a second.",
             rounded(own_rate)
         )),
         _ => (rate > POOL_GAIN_MIN * capacity.rate).then(|| match size == connections {
-            true => format!(" Today's {pool} take {}.", rounded(rate)),
+            true => format!(" With {own} {pool}, it takes {}.", rounded(rate)),
             false => {
                 format!(" A pool of {pool} in place of {connections} would take {}.", rounded(rate))
             }

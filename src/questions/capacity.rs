@@ -14,6 +14,7 @@ use pgcurve_experiment::results::{Basis, PointResult, Results};
 use pgcurve_experiment::scenario::{Scenario, Variant};
 use pgcurve_experiment::sweep::{Runner, SweepError, in_parallel};
 use pgcurve_experiment::verdicts::caveats::{self, FAILURES, RATE_NOT_HELD, UNSETTLED};
+use pgcurve_experiment::verdicts::ranges;
 use pgcurve_models::ELAPSED_S;
 
 use pools::Chosen;
@@ -142,10 +143,9 @@ impl Question<'_> {
         }));
         let flat_out = &judged.points[0];
         let (low, high) = flat_out.band();
-        // Independent errors add in squares.
-        let reach = |end: f64, noise: f64| {
-            libm::exp(libm::hypot(libm::log(end / flat_out.tps), libm::log(noise)))
-        };
+        let reach = |end: f64, noise: f64| ranges::joined([end / flat_out.tps, noise]);
+        let when_slower = search.when_slower(&found, flat_out.tps, flat_out.tps / low)?;
+        let lowest = (found.rate / reach(low, found.noise.0)).min(when_slower.unwrap_or(f64::MAX));
         let limit = limit::of(flat_out, &found);
         let waits_for_rows = limit.starts_with("Lock:");
         let price = self.price_of(variant);
@@ -163,12 +163,10 @@ impl Question<'_> {
             cpus: variant.cpus(),
             memory_gb: variant.memory_gb(),
             connections: if variant.has_open_pool() { &search } else { &own }.connections(),
+            is_pool_sought: variant.has_open_pool(),
             own_rate,
             rate: found.rate,
-            range: (
-                found.rate / reach(low, found.noise.0),
-                found.rate * reach(high, found.noise.1),
-            ),
+            range: (lowest, found.rate * reach(high, found.noise.1)),
             noise: Some(found.noise),
             p99_ms: found.probes[found.shown].point.latency.p99_ms,
             place: variant

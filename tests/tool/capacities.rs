@@ -100,6 +100,7 @@ fn a_pooler_gets_its_best_pool_and_is_named_where_it_is_the_limit() {
     let options = "--machine m6i.2xlarge --protocol prepared --clients 60 --patch pooler=pgbouncer";
     let printed = desk.succeed(&format!("capacity {options} --p99 20ms")).replace('\n', " ");
     assert!(printed.contains("the server with pooler=pgbouncer (the range"), "{printed}");
+    assert!(printed.contains("The pooler has its best pool, of "), "{printed}");
     let (pooled, headroom) = (&desk.table("capacity.csv")[1], &desk.table("headroom.csv")[1]);
     assert_eq!(pooled["limit"], "pooler");
     assert_eq!([&headroom["best_pool_rate"], &headroom["connections_rate"]], [&pooled["rate"]; 2]);
@@ -224,4 +225,41 @@ fn each_machine_gets_its_best_pool_and_two_variants_get_a_verdict() {
     assert_within("pooled", number(&rates[1], "rate") / number(&rates[0], "rate"), 5.0..=9.0);
     assert!(number(&headroom[1], "connections_rate") < 1.3 * number(&rates[0], "rate"));
     assert!(printed.contains("c7g.4xlarge is better"), "{printed}");
+}
+
+#[test]
+fn the_pool_grows_for_as_long_as_it_helps_on_a_machine_of_any_size() {
+    let desk = desk_with(TEN_MILLISECONDS);
+    let options = "--machine m7g.xlarge,m7g.2xlarge --p99 1s --set transactions=20000";
+    desk.succeed(&format!("capacity --workload w.ron {options}"));
+    let rates = Vec::from_iter(desk.table("capacity.csv").iter().map(|it| number(it, "rate")));
+    assert!(rates[1] > rates[0] && rates[0] > 256.0 / 0.01, "{rates:?}");
+}
+
+#[test]
+fn a_promise_that_a_slightly_slower_server_would_break_at_any_load_is_not_sure_to_be_kept() {
+    let desk = desk_with(
+        r#"(format: 1, tables: [], transactions: [(name: "think", statements: [(execute_us: 10000)])])"#,
+    );
+    let server = "--workload w.ron --machine skylake-48 --clients 16 --set transactions=400";
+    desk.succeed(&format!("run {server} --runs 1 --set rate=30"));
+    let alone = number(&desk.table("results.csv")[0], "latency_p99_ms");
+    let answer = |times: f64| {
+        let printed =
+            desk.succeed(&format!("capacity {server} --p99 {}ms --load 10", times * alone));
+        (printed.replace('\n', " "), desk.table("capacity.csv").remove(0))
+    };
+    let (printed, tight) = answer(1.1);
+    assert!(number(&tight, "rate") > 0.0 && number(&tight, "rate_low") == 0.0, "{printed}");
+    assert!(printed.contains("is not sure to carry 10 "), "{printed}");
+    assert!(answer(5.0).0.contains("skylake-48 carries 10 "));
+}
+
+#[test]
+fn two_releases_with_a_load_are_compared_and_each_is_said_to_carry_it_or_not() {
+    let options = "--machine m7g.medium --postgres 13,18 --p99 1s --set transactions=300";
+    let printed =
+        Desk::new().succeed(&format!("capacity {options} --load 1000000")).replace('\n', " ");
+    assert!(printed.contains("better") && !printed.contains("smallest"), "{printed}");
+    assert_eq!(printed.matches("does not carry 1,000,000").count(), 2, "{printed}");
 }

@@ -45,6 +45,9 @@ pub struct Capacity {
     pub memory_gb: f64,
     /// The scenario's own.
     pub connections: u32,
+    /// It has a pooler whose size nobody has chosen, so those are the best.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub is_pool_sought: bool,
     /// The capacity with those, where the other figures are for the best pool.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub own_rate: Option<f64>,
@@ -73,6 +76,10 @@ impl Capacity {
     /// With the low end of its range.
     pub fn carries(&self, load: f64) -> bool {
         self.range.0 >= load
+    }
+
+    pub fn may_carry(&self, load: f64) -> bool {
+        self.range.1 >= load
     }
 
     pub fn rate_with_own_connections(&self) -> f64 {

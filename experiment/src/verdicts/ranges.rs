@@ -131,7 +131,12 @@ fn model_width(
     own.copied().or_else(|| widths.values().copied().reduce(f64::max))
 }
 
-/// Widens a range that a calibration has given the point. Independent errors add in squares.
+/// The factor, above 1, that independent errors of these factors come to. They add in squares.
+pub fn joined(factors: impl IntoIterator<Item = f64>) -> f64 {
+    libm::exp(factors.into_iter().map(libm::log).fold(0.0, libm::hypot))
+}
+
+/// Widens a range that a calibration has given the point.
 pub fn give_range(scenario: &ScenarioRecord, point: &mut PointResult) {
     let Some(variant) = scenario.variant_of(point) else { return };
     let Some(width) = model_width(scenario, point, variant) else { return };

@@ -7,8 +7,8 @@ use pgcurve_models::{Measurement, POOL_SIZE};
 use super::probes::Found;
 use super::search::{Search, is_near_the_limit};
 
-/// In CPUs.
-const POOLS: [f64; 5] = [0.5, 1.0, 2.0, 4.0, 8.0];
+/// No server is run with more connections at work.
+const POOL_MAX: u32 = 4096;
 /// A pool this near the best one does as well.
 const AS_GOOD: f64 = 0.96;
 /// No pool is tried that is more times as large as the best so far.
@@ -116,9 +116,8 @@ impl<'a> Search<'a> {
     /// The smallest pool that does about as well as any flat out, with what it does.
     fn best_flat_out(&self, own_tps: f64) -> Result<(u32, f64), SweepError> {
         let cpus = self.variant.cpus();
-        let mut sizes =
-            Vec::from_iter(POOLS.iter().map(|each| (each * f64::from(cpus)).ceil() as u32));
-        sizes.extend((cpus < 8).then_some(32 * cpus));
+        let doubled = (0..).map(|doublings| cpus << doublings).take_while(|&it| it <= POOL_MAX);
+        let mut sizes = Vec::from_iter([cpus.div_ceil(2)].into_iter().chain(doubled));
         sizes.dedup();
         sizes.retain(|&size| size != self.connections() && self.with_pool(size).fits_in_memory());
         let mut tried: Vec<(u32, f64)> = Vec::new();

@@ -7,6 +7,7 @@
 //! the promise is kept.
 
 use pgcurve_experiment::base::numbers::rounded;
+use pgcurve_experiment::machines::fitted::Values;
 use pgcurve_experiment::results::PointResult;
 use pgcurve_experiment::scenario::{Scenario, Variant};
 use pgcurve_experiment::solving::bisect;
@@ -41,6 +42,8 @@ const LENGTHS_MAX: f64 = 2.0;
 /// The throughput flat out is known to this share. Choosing among moments takes less.
 const PRECISE: f64 = 0.05;
 const ROUGH: f64 = 0.15;
+/// The costs that no faster core shortens.
+const WAITS: [&str; 3] = ["log_flush_us", "disk_read_us", "network_us"];
 
 #[derive(Clone)]
 pub(super) struct Search<'a> {
@@ -142,6 +145,26 @@ impl<'a> Search<'a> {
     pub fn near(&self, flat_out: f64, share: f64) -> Result<Found, SweepError> {
         let start = LADDER.partition_point(|&rung| rung < share).min(LADDER.len() - 1);
         Ok(Found::among(self.walk(flat_out, start, None)?))
+    }
+
+    /// The capacity of a server that takes so many `times` as long for everything, unless that is
+    /// just as many times lower. Under a tight promise it is lower still, down to none.
+    pub fn when_slower(
+        &self,
+        found: &Found,
+        flat_out: f64,
+        times: f64,
+    ) -> Result<Option<f64>, SweepError> {
+        let has_room =
+            |it: &&Probed| it.keeps && times * it.point.latency.p99_ms <= self.question.promise_ms;
+        let share = found.probes.iter().rfind(has_room).map_or(0.0, |it| it.rate() / flat_out);
+        if found.rate == 0.0 || is_near_the_limit(share, 1.0) {
+            return Ok(None);
+        }
+        let mut factors = Values::from([("core_speed".to_owned(), 1.0 / times)]);
+        factors.extend(WAITS.map(|key| (key.to_owned(), times)));
+        let slower = Search { variant: self.variant.scaled(&factors), ..*self };
+        Ok(Some(slower.near(slower.flat_out()?.0.tps, share)?.rate))
     }
 
     /// Goes down the ladder until the promise is surely kept, and up until it is surely broken. Then

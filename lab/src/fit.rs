@@ -100,7 +100,14 @@ pub fn refit_studies(
     let (joint, mut fitted) = (Joint::new(plan, &last.all, runs)?, last.clone());
     for study in studies {
         let place = joint.library.place_of(study)?;
-        for own in joint.own.iter().filter(|own| own.anchor.curve.scenario == place) {
+        let is_its = |own: &&OwnValue| own.anchor.curve.scenario == place;
+        if !joint.own.iter().any(|own| is_its(&own)) {
+            return Err(format!("{study} has no value to itself").into());
+        }
+        if joint.own_in_use().any(|own| is_its(&own)) {
+            terminal::tell(&format!("warning: shared costs depend on {study}, and are kept"));
+        }
+        for own in joint.own.iter().filter(is_its) {
             let family = joint.library.variant(own.anchor.curve).family();
             let blind = family.and_then(|family| fitted.blind.get_mut(family));
             for costs in blind.into_iter().chain([&mut fitted.all]) {

@@ -10,6 +10,8 @@ mod processor;
 mod reading;
 mod shape;
 mod this_computer;
+#[cfg(target_os = "linux")]
+mod waking;
 
 use pgcurve_experiment::input::{InputError, Source};
 use pgcurve_experiment::machines::machine_file::{Counts, MachineSheet, NewMachine};
@@ -28,7 +30,20 @@ pub struct Imported {
 
 pub fn import(facts: &Facts) -> Result<Imported, InputError> {
     let mut shape = shape::Shape::of(facts)?;
-    let costs = costs::Figures::of(facts, &mut shape);
+    let mut costs = costs::Figures::of(facts, &mut shape);
+    if let Some(waking) = facts.waking {
+        costs.add_waking(waking, written(facts, &shape, &costs)?.1.value("core_speed"));
+    }
+    let (text, sheet) = written(facts, &shape, &costs)?;
+    shape.remarks.extend(costs.remarks(&sheet));
+    Ok(Imported { text, sheet, remarks: shape.remarks })
+}
+
+fn written(
+    facts: &Facts,
+    shape: &shape::Shape,
+    costs: &costs::Figures,
+) -> Result<(String, MachineSheet), InputError> {
     let machine = NewMachine {
         format: 1,
         description: facts.model_name.as_deref().unwrap_or("an imported machine"),
@@ -43,6 +58,5 @@ pub fn import(facts: &Facts) -> Result<Imported, InputError> {
     comments.extend(shape.remarks.iter().map(String::as_str));
     let text = machine.text(&comments);
     let sheet = MachineSheet::read(&Source::built_in("the imported machine", &text))?;
-    shape.remarks.extend(costs.remarks(&sheet));
-    Ok(Imported { text, sheet, remarks: shape.remarks })
+    Ok((text, sheet))
 }

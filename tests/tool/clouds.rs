@@ -259,6 +259,9 @@ fn a_guest_s_cold_core_is_as_slow_whether_or_not_its_cache_would_hold_the_code()
     for kb in [256, 512, 768] {
         assert_within("ratio", cold_time(kb) / cold_time(2048), 0.995..=1.005);
     }
+    desk.write("m.ron", r#"(format: 1, like: "milan-2", processor: "zen3")"#);
+    let [own, like] = ["milan-2", "m.ron"].map(|name| cost(&shown(&desk, name), "guest_chill"));
+    assert_eq!(own, like);
 }
 
 #[test]

@@ -215,10 +215,14 @@ impl MachineSheet {
                 let caches = (self.topology.caches() / self.topology.sockets) as f64;
                 let cores = family.chiplet_cores.unwrap_or(self.value("socket_cores") / caches);
                 derive(self, "cache_cores", cores, "assumed: typical of its family");
-                let (chill, cache_kb) = (self.value("guest_chill"), self.value("private_cache_kb"));
-                if let Some(less) = factors::lesser_chill(chill, family, cache_kb, fitted) {
-                    derive(self, "guest_chill", less, "derived: its cache does not hold the code");
-                }
+                let (shared, cache_kb) =
+                    (&shared_costs(fitted)["guest_chill"], self.value("private_cache_kb"));
+                let (chill, origin) =
+                    match factors::lesser_chill(shared.value, family, cache_kb, fitted) {
+                        Some(less) => (less, "derived: its cache does not hold the code"),
+                        None => (shared.value, shared.origin.as_str()),
+                    };
+                derive(self, "guest_chill", chill, origin);
             }
             if self.topology.coherence == Coherence::Directory {
                 let across = self.value("same_cache_ns") * ACROSS_ONE_DIE;

@@ -10,7 +10,7 @@ use pgcurve_experiment::machines::machine_file::MachineSheet;
 use pgcurve_experiment::machines::processors::{Family, Figure};
 use pgcurve_sim::{Architecture, Costs, Machine, Topology};
 
-use super::facts::{Facts, Latencies};
+use super::facts::{Facts, Latencies, Waking};
 use super::shape::Shape;
 
 /// Those that move a curve most, and that the user is told of when they are assumed.
@@ -153,6 +153,18 @@ impl Figures {
         );
     }
 
+    pub fn add_waking(&mut self, waking: Waking, core_speed: f64) {
+        let on_reference_ns = |us: f64| 1e3 * us * core_speed;
+        for (key, value) in [
+            ("guest_signal_ns", on_reference_ns(waking.signal_us)),
+            ("guest_resume_ns", on_reference_ns(waking.resume_us)),
+            ("guest_wake_us", waking.wake_us),
+            ("guest_halt_us", waking.halt_us),
+        ] {
+            self.add(key, true, value, "messages between two idle CPUs");
+        }
+    }
+
     fn measured(&mut self, key: &'static str, value: Option<f64>, note: &str) {
         value.into_iter().for_each(|value| self.add(key, true, value, note));
     }
@@ -195,6 +207,9 @@ impl Figures {
             format!("Every other cost is assumed, after {origin}. Above all: {}.", listed(assumed)),
             "`pgcurve machine show` lists them all, and `pgcurve calibrate` fits them to your measurements.".to_owned(),
         ];
+        if measured.contains(&"guest") && !measured.contains(&"guest_wake_us") {
+            remarks.push("Virtual machines differ much in what waking a CPU costs. To measure it, run `pgcurve machine import` there without files, while two of its CPUs are idle.".to_owned());
+        }
         remarks.insert(
             0,
             if measured.is_empty() {

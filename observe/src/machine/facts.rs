@@ -36,6 +36,16 @@ pub struct Facts {
     pub provider: Option<Provider>,
     pub is_virtual: Option<bool>,
     pub latencies: Option<Latencies>,
+    pub waking: Option<Waking>,
+}
+
+/// What a guest spends on waking an idle CPU, in the sense of the costs with these names.
+#[derive(Clone, Copy, Debug)]
+pub struct Waking {
+    pub signal_us: f64,
+    pub resume_us: f64,
+    pub wake_us: f64,
+    pub halt_us: f64,
 }
 
 /// What a matrix of latencies shows. A group is the cores of one last-level cache.
@@ -96,6 +106,7 @@ impl Facts {
             provider: self.provider.or(more.provider),
             is_virtual: self.is_virtual.or(more.is_virtual),
             latencies: self.latencies.or(more.latencies),
+            waking: self.waking.or(more.waking),
         })
     }
 }

@@ -25,6 +25,8 @@ impl Facts {
         Facts {
             cpus: facts.cpus.or(std::thread::available_parallelism().ok().map(usize::from)),
             ram_gb: facts.ram_gb.or_else(ram_gb),
+            #[cfg(target_os = "linux")]
+            waking: (facts.is_virtual == Some(true)).then(super::waking::measure).flatten(),
             ..facts
         }
     }

@@ -279,6 +279,9 @@ costs! {
     guest_signal_ns = 1000.0 in 300.0..=3000.0 of 0.0..=1e6,
         "What it costs a waker to signal an idle virtual CPU, on the reference core.",
         Assumed("one exit to the hypervisor");
+    guest_resume_ns = 0.0 in 0.0..=20_000.0 of 0.0..=1e6,
+        "What the process that gets such a CPU spends in the kernel beyond a switch, on the reference core.",
+        Assumed("little, unless the hypervisor is itself a guest");
     guest_wake_us = 4.0 in 1.0..=30.0 of 0.0..=1e4,
         "What waking such a CPU takes beyond a real one's lightest idle state.",
         Assumed("the hypervisor is still polling for it");

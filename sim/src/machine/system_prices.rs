@@ -34,6 +34,7 @@ pub(crate) struct SystemPrices {
     pub wake_ns: f64,
     /// On top of that, if the sleeper gets an idle CPU.
     pub signal_ns: f64,
+    pub resume_ns: f64,
     pub futex_ns: f64,
     pub semop_ns: f64,
     pub locks_semaphore_sets: bool,
@@ -77,6 +78,7 @@ impl SystemPrices {
         let halted = Time::us(costs.light_idle_exit_us + costs.guest_halt_us);
         SystemPrices {
             signal_ns: costs.guest_signal_ns,
+            resume_ns: costs.guest_resume_ns,
             page_walk_ns: costs.page_walk_ns * costs.guest_walk_factor,
             sets_of_page_tables: 2.0,
             light_idle_exit: Time::us(costs.light_idle_exit_us + costs.guest_wake_us),
@@ -100,6 +102,7 @@ impl SystemPrices {
             process_change_ns: costs.process_change_ns * factor,
             wake_ns: costs.wake_call_ns * factor,
             signal_ns: 0.0,
+            resume_ns: 0.0,
             futex_ns: costs.futex_ns * factor,
             semop_ns: costs.semop_ns * factor,
             locks_semaphore_sets: costs.kernel_year < SEMAPHORE_LOCKS_FROM_YEAR,

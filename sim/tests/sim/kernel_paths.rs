@@ -61,6 +61,20 @@ fn a_guest_wakes_more_slowly_and_its_kernel_takes_longer() {
 }
 
 #[test]
+fn a_guest_pays_for_resuming_only_where_a_cpu_was_idle() {
+    let added = |cpu| {
+        let [free, dear] = [0.0, 7000.0].map(|ns| {
+            let mut costs = plain_costs();
+            (costs.guest, costs.guest_resume_ns) = (1.0, ns);
+            round_trip(costs, Transport::Unix, Pinned(cpu), 1)
+        });
+        dear - free
+    };
+    assert_near(added(1), 2.0 * 7000.0, 0.01);
+    assert!(added(0) < 0.01 * 7000.0, "{}", added(0));
+}
+
+#[test]
 fn a_guests_code_is_slower_after_a_long_sleep_until_it_has_warmed_up_but_its_loops_are_not() {
     let time = |guest: f64, sleep_us: f64, work: fn(&pgcurve_sim::Cpu)| {
         let mut costs = plain_costs();

@@ -116,7 +116,7 @@ impl Kernel {
         match self.take_fairest_waiter(cpu) {
             Some(next) => {
                 self.chill(cpu, next, false);
-                self.switch_to(cpu, next, Time::ZERO, false)
+                self.switch_to(cpu, next, None, false)
             }
             None => {
                 self.cpus[cpu].current = None;
@@ -171,7 +171,7 @@ impl Kernel {
             self.chill(cpu, id, true);
             let (exit, is_flushed) = self.leave_idle(cpu);
             self.note_idle(cpu, false);
-            self.switch_to(cpu, id, delay + exit, is_flushed);
+            self.switch_to(cpu, id, Some(delay + exit), is_flushed);
             return self.share_core(cpu);
         };
         self.add_waiter(cpu, id);
@@ -220,12 +220,14 @@ impl Kernel {
         queue.least_virtual_runtime = queue.least_virtual_runtime.max(least);
     }
 
-    fn switch_to(&mut self, cpu: usize, id: TaskId, idle_exit: Time, is_flushed: bool) {
+    fn switch_to(&mut self, cpu: usize, id: TaskId, idle_exit: Option<Time>, is_flushed: bool) {
         let TaskState::Runnable { queued_at } = self.task(id).state else {
             unreachable!("only a runnable process gets a CPU")
         };
         let queue = &mut self.cpus[cpu];
         (queue.current, queue.since, queue.preemption_due) = (Some(id), self.now, false);
+        let resume_ns = idle_exit.map_or(0.0, |_| self.prices.system.resume_ns);
+        let idle_exit = idle_exit.unwrap_or(Time::ZERO);
         let lock_stall =
             queue.lock.take_over(queue.seat, self.prices.system.lock_lines, &self.prices);
         let is_change = queue.last.replace(id) != Some(id);
@@ -242,7 +244,8 @@ impl Kernel {
         let task = &mut self.tasks[id.index()];
         let own_stall = task.kernel_lines.take_over(task.seat, lines, &self.prices);
         task.spend(Reason::KERNEL, lock_stall + own_stall);
-        task.work(Reason::KERNEL, self.prices.system.switch_ns + change_ns, &self.socket_loads);
+        let switch_ns = self.prices.system.switch_ns + change_ns + resume_ns;
+        task.work(Reason::KERNEL, switch_ns, &self.socket_loads);
         task.loops_until = after_loops.map_or(Time::ZERO, |rest| task.clock - rest);
         let overhead = task.clock.since(started) + idle_exit + refill.scaled(slowdown.plain);
         let is_heavy = 2 * overhead.0 as i64 > self.slices.one;

@@ -61,9 +61,12 @@ pub struct Basis {
 pub struct ScenarioRecord {
     pub name: String,
     pub title: String,
-    /// Of the user's own file, if that is short and needs no machine or workload file.
+    /// Of the user's own file, if that is short and needs no workload file.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub text: Option<String>,
+    /// The texts of the short ones, by their names.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub machine_files: BTreeMap<String, String>,
     pub source: Option<String>,
     pub notes: Vec<String>,
     pub clients: Vec<u32>,
@@ -356,6 +359,7 @@ impl ScenarioRecord {
             name: scenario.name.clone(),
             title: scenario.title.clone(),
             text: scenario.text.clone(),
+            machine_files: scenario.machine_files.clone(),
             source: scenario.source.clone(),
             notes: scenario.notes.clone(),
             clients: scenario.clients.clone(),

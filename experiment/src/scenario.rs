@@ -55,6 +55,8 @@ pub struct Scenario {
     pub has_own_title: bool,
     /// Of the user's file, if a mail can carry it.
     pub text: Option<String>,
+    /// The same, by their names.
+    pub machine_files: BTreeMap<String, String>,
     /// Who measured the published points.
     pub source: Option<String>,
     pub notes: Vec<String>,

@@ -17,6 +17,15 @@ use super::wording::{clients, rounded};
 
 pub(super) const WIDTH: usize = 72;
 const COUNTED_TRANSACTIONS: f64 = 1000.0;
+/// Options whose files the mail has in another form. A server's settings may hold passwords.
+const ELSEWHERE: [(&str, &str); 3] = [
+    (
+        "--script",
+        "The files of --script are load1.sql and so on, among the commands for a real machine.",
+    ),
+    ("--init", "The file of --init is the SQL that is given to psql."),
+    ("--config", "In place of --config, give each setting that this mail lists with --set."),
+];
 
 pub fn mail(results: &Results, command: &str) -> String {
     let scenario = &results.scenario;
@@ -30,7 +39,7 @@ pub fn mail(results: &Results, command: &str) -> String {
     let verdicts = results.comparisons.iter().map(|it| wrapped(&super::answer::verdict(it), WIDTH));
     let mut parts =
         Vec::from_iter(verdicts.chain([wrapped(&opening, WIDTH), command_lines(command)]));
-    parts.extend(scenario_file(scenario));
+    parts.extend(named_files(scenario, command));
     let curves = || {
         let curves = results.points.chunk_by(|a, b| a.variant == b.variant);
         curves.filter_map(|curve| Some((curve, scenario.variant_of(&curve[0])?)))
@@ -93,9 +102,22 @@ fn confirmation(results: &Results) -> Option<String> {
     let gains = || comparison.gains.iter();
     let best = gains().max_by(|a, b| a.gain.total_cmp(&b.gain))?;
     let worst = gains().min_by(|a, b| a.gain.total_cmp(&b.gain))?;
-    let clients = Vec::from_iter(BTreeSet::from([1, best.clients, worst.clients]));
-    let lines = confirming::commands([base, patched], &clients, best.idle_clients);
-    confirming_text("To check this on a real machine, run these for both variants", &lines)
+    let among_idle = |idle: u32| {
+        let own = [best, worst].into_iter().filter(|it| it.idle_clients == idle);
+        let clients = Vec::from_iter(BTreeSet::from_iter(own.map(|it| it.clients).chain([1])));
+        let lines = confirming::commands([base, patched], &clients, idle);
+        let what = match best.idle_clients == worst.idle_clients {
+            true => "this".to_owned(),
+            false => format!("the case of {}", counted(idle, "idle connection")),
+        };
+        confirming_text(
+            &format!("To check {what} on a real machine, run these for both variants"),
+            &lines,
+        )
+    };
+    let each =
+        BTreeSet::from([best.idle_clients, worst.idle_clients]).into_iter().filter_map(among_idle);
+    each.reduce(|one, other| format!("{one}\n\n{other}"))
 }
 
 /// Not indented, so that a shell finds the end of a text within them.
@@ -140,12 +162,22 @@ pub(super) fn command_lines(command: &str) -> String {
     format!("  {}", lines.join(" \\\n    "))
 }
 
-/// The text of the file that a command names, so that the reader can run it.
-pub(super) fn scenario_file(scenario: &ScenarioRecord) -> Option<String> {
-    let lines = scenario.text.as_ref()?.trim().lines();
+/// The files that a command names, so that the reader can run it.
+pub(super) fn named_files(scenario: &ScenarioRecord, command: &str) -> Vec<String> {
+    let own = scenario.text.iter().map(|text| ron_text("The scenario file", text));
+    let machines = scenario.machine_files.iter();
+    let machines = machines.map(|(name, text)| ron_text(&format!("The machine file {name}"), text));
+    let words = shlex::split(command).unwrap_or_default();
+    let given = ELSEWHERE.iter().filter(|it| words.iter().any(|word| word == it.0));
+    let places = Some(Vec::from_iter(given.map(|it| it.1)).join(" ")).filter(|it| !it.is_empty());
+    places.map(|it| wrapped(&it, WIDTH)).into_iter().chain(own).chain(machines).collect()
+}
+
+fn ron_text(name: &str, text: &str) -> String {
+    let lines = text.trim().lines();
     let has_string_over_lines = lines.clone().any(opens_string);
     let fold = |line: &str| if has_string_over_lines { line.to_owned() } else { folded(line) };
-    Some(format!("The scenario file holds:\n\n{}", Vec::from_iter(lines.map(fold)).join("\n")))
+    format!("{name} holds:\n\n{}", Vec::from_iter(lines.map(fold)).join("\n"))
 }
 
 fn opens_string(text: &str) -> bool {

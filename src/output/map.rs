@@ -11,11 +11,10 @@ use pgcurve_experiment::results::comparison::Verdict;
 use pgcurve_experiment::results::map::{Cell, Heading, Map, Row};
 
 use super::mail::{
-    WIDTH, command_lines, confirming_text, for_the_list, name_of_event, name_of_lock, scenario_file,
+    WIDTH, command_lines, confirming_text, for_the_list, name_of_event, name_of_lock, named_files,
 };
 use super::plot::{HeatMap, Picture};
 use super::summary::{printable, wrapped};
-use super::wording::rounded;
 
 const CELL_WIDTH: usize = 12;
 const CELLS_ACROSS: usize = 4;
@@ -70,8 +69,17 @@ pub fn map_text(map: &Map, command: &str) -> String {
     closing.extend((!losses.is_empty()).then(|| format!("There it loses: {}.", losses.join("; "))));
     parts.extend(closing.iter().chain(&basis.caveats).map(|text| for_the_list(text)));
     let cases = [(Verdict::Faster, "best case"), (Verdict::Slower, "worst case")];
-    parts.extend(cases.into_iter().flat_map(|(verdict, name)| case(map, verdict, name)));
-    parts.extend(scenario_file(&basis.scenario));
+    let sure = cases.into_iter().filter_map(|(verdict, name)| Some((largest(map, verdict)?, name)));
+    let mut cases = Vec::from_iter(sure);
+    if cases.is_empty() {
+        // The commands also carry the user's scripts.
+        let has_scripts = !basis.scenario.variants[0].scripts.is_empty();
+        let telling = map.cells().filter(|it| has_scripts || !it.1.is_same);
+        let lowest = telling.min_by(|a, b| a.1.gain.total_cmp(&b.1.gain));
+        cases.extend(lowest.map(|it| (it, "lowest result")));
+    }
+    parts.extend(cases.into_iter().flat_map(|((row, cell), name)| case(map, row, cell, name)));
+    parts.extend(named_files(&basis.scenario, command));
     parts.extend(["This command makes the map again:".to_owned(), command_lines(command)]);
     printable(&parts.join("\n\n")) + "\n"
 }
@@ -85,17 +93,17 @@ fn closer_look(row: &Row, cell: &Cell) -> String {
 }
 
 /// What explains the largest gain or loss, and how to check it.
-fn case(map: &Map, verdict: Verdict, name: &str) -> Vec<String> {
-    let Some((row, cell)) = largest(map, verdict).filter(|it| !it.0.command.is_empty()) else {
+fn case(map: &Map, row: &Row, cell: &Cell, name: &str) -> Vec<String> {
+    if row.command.is_empty() {
         return Vec::new();
-    };
+    }
     let sleeps = cell.sleeps.as_ref().map(|(lock, sleeps)| {
         let [base, patch] = sleeps.map(|it| grouped(it.round()));
         let lock = name_of_lock(lock, &map.basis.scenario.variants[0]);
         format!(" In 1,000 transactions, the sleeps on {lock} go from {base} to {patch}.")
     });
     let time = cell.time.as_ref().map(|(activity, us)| {
-        let [base, patch] = us.map(rounded);
+        let [base, patch] = us.map(|it| significant(it, 3));
         let activity = name_of_event(activity, &map.basis.scenario.variants[0]);
         format!(" A transaction's time in {activity} goes from {base} to {patch} us.")
     });
@@ -142,7 +150,10 @@ fn tried(map: &Map) -> Option<String> {
     let sentences = [
         sentence("These workloads changed less in a short trial, and are left out", &names(true)),
         sentence("One short run on each machine did not reach the change in", &names(false)),
-        sentence("These could not be run", &map.basis.untried),
+        sentence(
+            "These were not tried, because a machine or a build cannot run them",
+            &map.basis.untried,
+        ),
     ];
     sentences.into_iter().flatten().reduce(|one, other| format!("{one} {other}"))
 }
@@ -180,8 +191,10 @@ fn answer(map: &Map) -> Vec<String> {
         let count = map.judged(verdict).count();
         let (row, cell) = largest(map, verdict)?;
         let [low, high] = [cell.range.0, cell.range.1].map(signed_percent);
+        let may_vanish = cell.range.0 < 0.0 && cell.range.1 > 0.0;
+        let doubt = if may_vanish { ", so it may not show there" } else { "" };
         Some(format!(
-            "{opening} in {count} of {points}. The {most} is {}, for {} (expect {low} to {high} on a real server).",
+            "{opening} in {count} of {points}. The {most} is {}, for {} (expect {low} to {high} on a real server{doubt}).",
             signed_percent(cell.gain),
             place(row, cell)
         ))

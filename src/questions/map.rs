@@ -43,6 +43,8 @@ struct Mapper<'a> {
     grid: &'a Grid,
     estimator: Estimator,
     is_quick: bool,
+    /// As the setting of that name.
+    stretch_max: f64,
 }
 
 /// Those of the grid's rows that are given.
@@ -50,7 +52,8 @@ pub fn rows(runner: &Runner, grid: &Grid, plans: &[&Plan]) -> Result<Vec<Row>, S
     let loads = grid.basis.loads.len();
     runner.expect(plans.len() * loads * 2 * PAIRS_MIN);
     let estimator = Estimator::among(grid.plans.len() * (loads + PROBES) * grid.basis.looks.len());
-    let mapper = Mapper { runner, grid, estimator, is_quick: grid.basis.is_quick };
+    let mapper =
+        Mapper { runner, grid, estimator, is_quick: grid.basis.is_quick, stretch_max: 0.0 };
     in_parallel(plans, |plan| mapper.row(plan))
 }
 
@@ -167,7 +170,7 @@ impl Mapper<'_> {
         build.with(&[
             (&TRANSACTIONS, transactions.ceil()),
             (&PRECISION, precision),
-            (&STRETCH_MAX, 0.0),
+            (&STRETCH_MAX, self.stretch_max),
         ])
     }
 

@@ -89,6 +89,7 @@ fn a_wrong_option_is_refused_by_name() {
     assert_refused(&desk, "run --machine westmere80", &["--machine", "`westmere-80`"]);
     assert_refused(&desk, "run --protocol prepard", &["--protocol", "`prepared`"]);
     assert_refused(&desk, "run --set pgxact", &["--set", "KEY=VALUE"]);
+    assert_refused(&desk, "run --set scale=1,fsync=off", &["more than one", "a --set of its own"]);
     assert_refused(
         &desk,
         "check --plant stale-link",

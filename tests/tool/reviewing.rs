@@ -149,3 +149,24 @@ fn explain_opens_with_the_gain_of_a_patch() {
     let printed = Desk::new().succeed(&format!("explain {BRIEFLY} --patch cpu_factor=3"));
     assert!(printed.contains("Against 18, patched loses up to"), "{printed}");
 }
+
+#[test]
+fn a_map_without_a_sure_result_still_carries_its_script_and_machine_and_has_no_load_twice() {
+    let desk = Desk::new();
+    desk.write("s.sql", "SELECT 42;");
+    desk.write("m.ron", r#"(format: 1, like: "milan-2")"#);
+    let printed = desk.succeed(
+        "map --machine m.ron --script s.sql --set transactions=60 --patch cpu_factor=1.001",
+    );
+    assert!(printed.contains("SELECT 42;") && printed.contains(r#"like: "milan-2""#), "{printed}");
+    let loads = Vec::from_iter(desk.table("map.csv").iter().map(|it| it["clients"].clone()));
+    assert_eq!(loads, ["1", "2", "3", "8"]);
+}
+
+#[test]
+fn the_best_and_the_worst_case_are_each_confirmed_among_their_own_idle_connections() {
+    let desk = Desk::after(&format!("{BRIEFLY} --postgres 13,14 --protocol prepared --idle 0,500"));
+    let mail = desk.read("results/mail.txt");
+    assert!(mail.contains("case of 0 idle") && mail.contains("case of 500 idle"), "{mail}");
+    assert_eq!(mail.matches("idle.sql -c 500").count(), 1, "{mail}");
+}

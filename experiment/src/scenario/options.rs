@@ -2,6 +2,8 @@
 
 use std::path::PathBuf;
 
+use pgcurve_models::all_settings;
+
 use super::config::Config;
 use super::file::{Layer, SHORTHANDS};
 use super::is_run_length;
@@ -200,9 +202,19 @@ pub(super) fn pairs_of(
     let split = |pair: &String| {
         let malformed = InputError::new(format!("expected KEY=VALUE, not `{pair}`"));
         let (key, value) = pair.split_once('=').ok_or(malformed.within(&format!("--{option}")))?;
+        // A real server's own setting, such as `log_line_prefix`, may hold both signs.
+        if is_known(key) && value.split(',').skip(1).any(|it| it.contains('=')) {
+            let error = InputError::new(format!("`{pair}` is more than one setting"));
+            let help = format!("give each with a --{option} of its own");
+            return Err(error.within(&format!("--{option}")).help(help));
+        }
         Ok((Scalar::of_option(option, key), Scalar::of_option(option, value)))
     };
     given.iter().map(split).collect()
+}
+
+fn is_known(key: &str) -> bool {
+    all_settings().iter().any(|it| it.1.key == key) || crate::costs::of_machines(key).is_some()
 }
 
 fn is_pattern(name: &str) -> bool {

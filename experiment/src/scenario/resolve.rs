@@ -25,6 +25,13 @@ const ALTERNATIVES_MAX: usize = 100;
 const SIMULATIONS_MAX: usize = 100_000;
 const MAIL_LINES_MAX: usize = 80;
 
+/// Its name and its text, if that fits a mail. A pipe cannot be read a second time.
+fn machine_file(variant: &Variant) -> Option<(String, String)> {
+    let path = variant.machine_path.as_ref().filter(|it| it.is_file())?;
+    let (name, text) = (path.file_name()?.to_string_lossy(), Source::read(path).ok()?.text);
+    (text.lines().count() <= MAIL_LINES_MAX).then(|| (name.into_owned(), text))
+}
+
 impl Scenario {
     pub fn load(options: &Options) -> Result<Scenario, InputError> {
         Scenario::load_with(options, &FITTED.all)
@@ -89,9 +96,8 @@ impl Resolver<'_> {
             [] => default_title(&variants),
             changes => changes.join(", "),
         };
-        // One that needs another file is of no use alone, and may have been imported from a server.
-        let is_whole =
-            variants.iter().all(|it| it.workload_path.is_none() && it.machine_path.is_none());
+        // One that needs a workload file is of no use alone, and may have been imported from a server.
+        let is_whole = variants.iter().all(|it| it.workload_path.is_none());
         let fits_a_mail = is_whole && source.text.lines().count() <= MAIL_LINES_MAX;
         let implied = self.config.implied(&variants[0].postgres).into_iter().map(|it| it.0);
         let mut scenario = Scenario {
@@ -100,6 +106,7 @@ impl Resolver<'_> {
             title: file.title.as_ref().map_or_else(untitled, title),
             has_own_title: file.title.is_some(),
             text: (source.folder.is_some() && fits_a_mail).then(|| source.text.clone()),
+            machine_files: variants.iter().filter_map(machine_file).collect(),
             source: file.source.as_ref().filter(|_| as_published).map(|source| source.text.clone()),
             notes: file
                 .notes

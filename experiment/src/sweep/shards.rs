@@ -240,6 +240,7 @@ fn meaning_of(basis: &impl Serialize) -> Value {
     let mut value = serde_json::to_value(basis).unwrap_or_default();
     if let Some(Value::Object(scenario)) = value.get_mut("scenario") {
         scenario.remove("text");
+        scenario.remove("machine_files");
     }
     value
 }

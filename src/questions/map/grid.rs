@@ -19,7 +19,7 @@ const MACHINES: [(&str, &str); 5] = [
     ("genoa-48", "chiplets"),
     ("graviton-64", "ARM"),
 ];
-/// Clients for each CPU. There is always at least one.
+/// Clients for each CPU. Each load has at least one more than the last.
 const LOADS: [(&str, f64); 4] = [("1", 0.0), ("CPUs / 4", 0.25), ("CPUs", 1.0), ("CPUs x 4", 4.0)];
 /// A run of a real build takes minutes, so its map has fewer.
 const MACHINES_OF_BUILDS: [(&str, &str); 1] = [MACHINES[1]];
@@ -124,8 +124,11 @@ impl Grid {
                 let own = caveats::notes_on(&row);
                 common.get_or_insert_with(|| own.clone()).retain(|it| own.contains(it));
                 let cpus = f64::from(row.variants[0].cpus());
-                let standard =
-                    loads.iter().map(|load| (load.1 * cpus).ceil().max(1.0) as u32).collect();
+                let above = |last: &mut u32, load: &(&str, f64)| {
+                    *last = ((load.1 * cpus).ceil() as u32).max(*last + 1);
+                    Some(*last)
+                };
+                let standard = loads.iter().scan(0, above).collect();
                 // A reviewer always asks what a patch costs a lone client.
                 let given = BTreeSet::from_iter(row.clients.iter().copied().chain([1]));
                 let clients = if has_counts { Vec::from_iter(given) } else { standard };

@@ -69,13 +69,14 @@ static FURTHER: [Entry; 11] = [
     Entry { idle: 2000, ..entry("idle connections", "simple-update", &[("scale", "300")]) },
 ];
 
-/// A full map of the written model tries these too. The queues and the updates of a single row
-/// are left out: with hundreds of clients, one of their runs takes as long as all of these.
-static OTHERS: [Entry; 14] = [
+/// A full map of the written model tries these too.
+static OTHERS: [Entry; 18] = [
     plain("batch-readers"),
+    plain("counted-queue"),
     plain("cpu-heavy"),
     plain("dbt2"),
     plain("event-log"),
+    plain("job-queue"),
     plain("key-select"),
     plain("key-update"),
     plain("locked-accounts"),
@@ -85,6 +86,8 @@ static OTHERS: [Entry; 14] = [
     plain("standby-reads"),
     plain("sysbench-point-query"),
     plain("sysbench-update-nonindex"),
+    plain("sysbench-update-one"),
+    plain("sysbench-update-one-each"),
     plain("wide-lookup"),
 ];
 
@@ -106,13 +109,11 @@ mod tests {
     }
 
     #[test]
-    fn a_full_map_tries_every_built_in_workload_but_the_slowest_and_those_for_check() {
+    fn a_full_map_tries_every_built_in_workload_but_those_for_check() {
         let tried = || STANDARD.iter().chain(&FURTHER).chain(&OTHERS);
         let names = Kind::Workload.built_in().into_iter().map(|it| it.0);
-        let left_out = ["-queue", "update-one", "stress"];
-        let is_left_out = |name: &&str| left_out.iter().any(|part| name.contains(part));
-        let missing =
-            names.filter(|name| !is_left_out(name) && tried().all(|it| it.workload != *name));
+        let missing = names
+            .filter(|name| !name.starts_with("stress") && tried().all(|it| it.workload != *name));
         // That join is there with its `partitions` set to 100.
         assert_eq!(Vec::from_iter(missing), ["partition-join-100"]);
     }

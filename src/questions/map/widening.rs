@@ -18,9 +18,13 @@ use super::library::{self, Entry};
 
 /// A quick map tries the others only with a workload that has not reached the change on these.
 const LARGEST_MACHINES: usize = 2;
-/// So many gains and so many losses get more pairs, and so many of those are kept. Real builds try only as many.
-const FINALISTS: [usize; 2] = [3, 2];
+/// So many gains and so many losses get more pairs, in a thorough search and in a quick one. So
+/// many of those are kept, and real builds try only as many.
+const FINALISTS: [[usize; 2]; 2] = [[6, 4], [3, 2]];
 const KEPT: [usize; 2] = [2, 1];
+/// A run of the first round and of the second may grow so many times. Some would take minutes to
+/// settle, but both sides of a pair start alike, so their gain shows sooner.
+const STRETCHES: [f64; 2] = [2.0, 8.0];
 /// A larger difference deserves the grid's longer runs, even if the short ones leave it unsure.
 const DIFFERENCE_MIN: f64 = 0.05;
 
@@ -47,16 +51,21 @@ pub fn widened(runner: &Runner, grid: Grid, options: &Options) -> Result<Grid, Q
             list.extend(candidates(plan, is_thorough));
         }
     }
-    let mapper = Mapper { runner, grid: &grid, estimator: Estimator::among(1), is_quick: true };
-    let mut tried = try_out(&mapper, &first, &[])?;
+    let [screen, judge] = STRETCHES.map(|stretch_max| Mapper {
+        runner,
+        grid: &grid,
+        estimator: Estimator::among(1),
+        is_quick: true,
+        stretch_max,
+    });
+    let mut tried = try_out(&screen, &first, &[])?;
     later.retain(|it| !is_reached(&tried, &it.plan.workload));
-    tried.extend(try_out(&mapper, &later, &[])?);
-    let steady = tried.iter().filter(|it| it.1.is_steady);
-    let finalists = leading(steady, if is_real { KEPT } else { FINALISTS });
+    tried.extend(try_out(&screen, &later, &[])?);
+    let counts = if is_real { KEPT } else { FINALISTS[usize::from(!is_thorough)] };
+    let finalists = leading(tried.iter(), counts);
     let finalists = Vec::from_iter(finalists.into_iter().map(|it| it.0));
-    let confirmed = try_out(&mapper, &finalists, &[PAIRS_MIN as u32])?;
-    let matters = |it: &&Tried| it.1.verdict.is_clear() || it.1.gain.abs() >= DIFFERENCE_MIN;
-    let mut kept = leading(confirmed.iter().filter(matters), KEPT);
+    let confirmed = try_out(&judge, &finalists, &[PAIRS_MIN as u32])?;
+    let mut kept = leading(confirmed.iter().filter(|it| matters(&it.1)), KEPT);
     // The map must have a workload that reaches the change, if any does.
     let reaching = tried.iter().filter(|it| !it.1.is_same);
     let largest = reaching.max_by(|a, b| a.1.gain.abs().total_cmp(&b.1.gain.abs()));
@@ -92,12 +101,12 @@ fn plans_of(library: &[&Entry], grid: &Grid, options: &Options) -> (Vec<Plan>, V
     (all, untried)
 }
 
-/// The load that is nearest to a client for each CPU, and in a thorough search those above it. A
-/// lone client shows no contention, and so comes last.
+/// All loads in a thorough search, and else the nearest to a client for each CPU. A lone client
+/// shows no contention, and so comes last.
 fn candidates(plan: &Plan, is_thorough: bool) -> impl Iterator<Item = Candidate<'_>> {
     let loads = plan.clients.iter().rev().copied();
     let nearest = loads.clone().min_by_key(|&it| (it == 1, it.abs_diff(plan.cpus()))).unwrap_or(1);
-    let is_tried = move |&clients: &u32| clients == nearest || is_thorough && clients > nearest;
+    let is_tried = move |&clients: &u32| is_thorough || clients == nearest;
     loads.filter(is_tried).map(move |clients| Candidate { plan, clients })
 }
 
@@ -112,6 +121,11 @@ fn try_out<'a>(
         let size = mapper.size_of_transaction(plan)?;
         Ok((*candidate, mapper.cell(plan, clients, size, looks)?))
     })
+}
+
+fn matters(cell: &Cell) -> bool {
+    let has_one_sign = cell.interval.0 * cell.interval.1 > 0.0;
+    cell.verdict.is_clear() || cell.gain.abs() >= DIFFERENCE_MIN && (cell.is_steady || has_one_sign)
 }
 
 fn is_reached(tried: &[Tried], workload: &str) -> bool {

@@ -31,6 +31,7 @@ const WEIGHTY: [&str; 9] = [
 const BOOST_OVER_RATING: f64 = 1.3;
 /// The family whose cores with one thread are of a slower kind.
 const HYBRID_FAMILY: &str = "raptor-lake";
+const FIRST_WITH_EEVDF: (u32, u32) = (6, 6);
 
 pub struct Figures {
     pub family: Option<&'static Family>,
@@ -75,6 +76,10 @@ impl Figures {
             "lscpu",
         );
         figures.measured("ram_gb", facts.ram_gb, "the operating system");
+        // Distributions carry later defences back into old releases, but not the scheduler.
+        if facts.linux.is_some_and(|release| release < FIRST_WITH_EEVDF) {
+            figures.add("kernel_year", false, 2023.0, "Linux before 6.6");
+        }
         if let Some(latencies) = &facts.latencies {
             figures.add_latencies(latencies, topology);
         }

@@ -37,6 +37,8 @@ pub struct Facts {
     pub is_virtual: Option<bool>,
     pub latencies: Option<Latencies>,
     pub waking: Option<Waking>,
+    /// The first two numbers of its release.
+    pub linux: Option<(u32, u32)>,
 }
 
 /// What a guest spends on waking an idle CPU, in the sense of the costs with these names.
@@ -107,6 +109,7 @@ impl Facts {
             is_virtual: self.is_virtual.or(more.is_virtual),
             latencies: self.latencies.or(more.latencies),
             waking: self.waking.or(more.waking),
+            linux: self.linux.or(more.linux),
         })
     }
 }

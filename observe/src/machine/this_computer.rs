@@ -25,11 +25,18 @@ impl Facts {
         Facts {
             cpus: facts.cpus.or(std::thread::available_parallelism().ok().map(usize::from)),
             ram_gb: facts.ram_gb.or_else(ram_gb),
+            linux: linux_release(),
             #[cfg(target_os = "linux")]
             waking: (facts.is_virtual == Some(true)).then(super::waking::measure).flatten(),
             ..facts
         }
     }
+}
+
+fn linux_release() -> Option<(u32, u32)> {
+    let text = std::fs::read_to_string("/proc/sys/kernel/osrelease").ok()?;
+    let mut numbers = text.split(|it: char| !it.is_ascii_digit()).map(|it| it.parse().ok());
+    numbers.next()?.zip(numbers.next()?)
 }
 
 fn ram_gb() -> Option<f64> {

@@ -310,7 +310,7 @@ costs! {
         "Takes the place of the setting `shared_hash_ns` on this machine. 0 leaves it to the release.",
         Assumed("");
     kernel_year = 2024.0 in 2010.0..=2026.0 of 2000.0..=2100.0,
-        "The year of its Linux kernel, which decides where a woken process goes, how \
+        "The year of its Linux kernel, which decides where a woken process goes and when it runs, how \
          the clock follows the load, and what a guest defends itself against.",
         Assumed("");
     guest = 0.0 in 0.0..=1.0 of 0.0..=1.0,

@@ -261,3 +261,27 @@ fn an_old_kernel_wakes_the_sleepers_of_one_semaphore_set_in_turn() {
     assert_near(last_post_ns(2016.0), 10_000.0, 0.05);
     assert_near(last_post_ns(2011.0), 40_000.0, 0.05);
 }
+
+#[test]
+fn only_an_older_kernel_lets_a_sleeper_pass_those_that_were_woken_before_it() {
+    let end_of_last_ns = |year: f64| {
+        let mut costs = plain_costs();
+        costs.kernel_year = year;
+        let mut simulation = simulation(Topology::flat(1, 1), costs);
+        // The last to wake has used the least of the CPU.
+        let ends =
+            [1e6, 1e6, 1e6, 0.0].into_iter().zip([0.0, 1.0, 2.0, 3.0]).map(|(used, place)| {
+                start(&mut simulation, Pinned(0), async move |cpu| {
+                    cpu.compute(used);
+                    cpu.turn().await;
+                    cpu.sleep(Time::us(50_000.0 + place) - cpu.now(), Reason::SPIN).await;
+                    cpu.compute(1e5);
+                })
+            });
+        let last = Vec::from_iter(ends).remove(3);
+        simulation.run().unwrap();
+        last.get() - 5e7
+    };
+    assert_near(end_of_last_ns(2023.0), 2e5, 0.05);
+    assert_near(end_of_last_ns(2024.0), 4e5, 0.05);
+}

@@ -15,6 +15,9 @@ use crate::machine::{Costs, Machine, Seat, Slowdown};
 /// needs to preempt the running process.
 const SLEEPER_CREDIT_SLICES: f64 = 4.0;
 const PREEMPTION_LEAD_SLICES: f64 = 4.0 / 3.0;
+/// EEVDF, from Linux 6.6, gives a sleeper no head start. So a lock's new holder, and its client,
+/// queue behind all the other waiters that were woken with it.
+const NO_CREDIT_FROM_YEAR: f64 = 2024.0;
 
 /// The scheduler's thresholds, in picoseconds.
 pub(crate) struct Slices {
@@ -25,9 +28,10 @@ pub(crate) struct Slices {
 
 impl Slices {
     pub fn new(costs: &Costs) -> Slices {
-        let [one, sleeper_credit, preemption_lead] =
-            [1.0, SLEEPER_CREDIT_SLICES, PREEMPTION_LEAD_SLICES]
-                .map(|count| Time::ms(costs.time_slice_ms * count).0 as i64);
+        let credit =
+            if costs.kernel_year < NO_CREDIT_FROM_YEAR { SLEEPER_CREDIT_SLICES } else { 0.0 };
+        let [one, sleeper_credit, preemption_lead] = [1.0, credit, PREEMPTION_LEAD_SLICES]
+            .map(|count| Time::ms(costs.time_slice_ms * count).0 as i64);
         Slices { one, sleeper_credit, preemption_lead }
     }
 }

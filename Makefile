@@ -20,7 +20,7 @@ RELEASES := $(addprefix target/builds/,9.5.4 9.6.3 10 11 12 13 14 15 16 17 18)
 CAPTURED := $(addprefix target/builds/,12 13 14 15 16 17 18)
 EDITS := $(patsubst lab/builds/%.ron,reports/%,$(wildcard lab/builds/edit-*.ron))
 
-.PHONY: reference run build builds test test-long count fit pins lint lint-bench bench bench-builds real pace incidents fuzz reports scoreboard check-scoreboard $(REPORTS) $(MAPS) $(EDITS)
+.PHONY: reference run build builds test test-long count fit pins lint lint-bench bench bench-builds bench-reviews real pace incidents fuzz reports scoreboard check-scoreboard $(REPORTS) $(MAPS) $(EDITS)
 
 run: build
 	$(PGCURVE) run 2011-isolation
@@ -98,6 +98,10 @@ bench: build $(TOOLS) $(call built_at,$(FIRST)) $(call built_at,$(SECOND))
 	$(PYTHON) bench/own_server.py || status=1; \
 	exit $$status
 
+# It reads the maps that `make reports` has left.
+bench-reviews: build
+	python3 -B bench/reviews.py $(notdir $(MAPS))
+
 bench-builds: build
 	scripts/with_cluster.sh python3 -B bench/builds.py
 
@@ -168,5 +172,5 @@ $(REPORTS): reports/%: build
 
 $(MAPS): reports/%: build
 	mkdir -p $@
-	$(PGCURVE) map $* --quick --out target/$@
+	$(PGCURVE) map $* --out target/$@
 	cp target/$@/map.txt target/$@/map.svg $@

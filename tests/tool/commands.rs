@@ -75,6 +75,14 @@ fn a_changed_study_drops_its_published_points_and_says_it_is_a_prediction() {
 }
 
 #[test]
+fn the_machines_that_no_study_checks_are_named_together() {
+    let machines = "--machine m7g.large,c7i.large";
+    let summary = Desk::new().succeed(&format!("run {machines} --clients 1 {QUICK}"));
+    assert_eq!(summary.matches("no built-in study").count(), 1, "{summary}");
+    assert!(summary.contains("select-only on m7g.large and c7i.large."), "{summary}");
+}
+
+#[test]
 fn a_scenario_finds_its_machine_in_its_own_folder() {
     let desk = Desk::new();
     desk.write(

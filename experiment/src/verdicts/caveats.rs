@@ -231,19 +231,32 @@ fn beyond_calibration(scenario: &Scenario, calibration: &Calibration) -> String 
     )
 }
 
+fn studies_like<'a>(
+    variant: &'a Variant,
+    validated: &'a [Variant],
+) -> impl Iterator<Item = &'a Variant> + Clone {
+    validated.iter().filter(|it| it.sheet == variant.sheet && it.workload == variant.workload)
+}
+
+/// One caveat for all the machines on which no study has the workload.
+fn unchecked(scenario: &Scenario, workload: &str, validated: &[Variant]) -> String {
+    let machine = |own: &Variant| {
+        let name = &own.sheet.name;
+        let changed = validated.iter().any(|v| &v.sheet.name == name && v.workload == own.workload);
+        format!("{name}{}", if changed { " with these costs" } else { "" })
+    };
+    let variants = scenario.variants.iter().filter(|it| it.workload_name == workload);
+    let variants = variants.filter(|it| studies_like(it, validated).next().is_none());
+    let machines = listed(&each_once(variants.map(machine)));
+    format!("{PREDICTION} no built-in study checks {workload} on {machines}.")
+}
+
 fn extrapolation(scenario: &Scenario, variant: &Variant, validated: &[Variant]) -> Option<String> {
-    let (machine, workload) = (&variant.sheet.name, &variant.workload_name);
-    let alike =
-        validated.iter().filter(|v| v.sheet == variant.sheet && v.workload == variant.workload);
+    let (machine, alike) = (&variant.sheet.name, studies_like(variant, validated));
     let Some(most) =
         alike.clone().flat_map(|v| &v.measured).map(|m| m.clients + m.idle_clients).max()
     else {
-        let changed =
-            validated.iter().any(|v| &v.sheet.name == machine && v.workload == variant.workload);
-        let costs = if changed { " with these costs" } else { "" };
-        return Some(format!(
-            "{PREDICTION} no built-in study checks {workload} on {machine}{costs}."
-        ));
+        return Some(unchecked(scenario, &variant.workload_name, validated));
     };
     let alike: Vec<&Variant> = alike.filter(|v| v.postgres == variant.postgres).collect();
     let Some(changed) = alike.iter().map(|v| differences(v, variant)).min_by_key(Vec::len) else {

@@ -268,9 +268,9 @@ fn only_an_older_kernel_lets_a_sleeper_pass_those_that_were_woken_before_it() {
         let mut costs = plain_costs();
         costs.kernel_year = year;
         let mut simulation = simulation(Topology::flat(1, 1), costs);
-        // The last to wake has used the least of the CPU.
+        // The last to wake slept while the others used the CPU.
         let ends =
-            [1e6, 1e6, 1e6, 0.0].into_iter().zip([0.0, 1.0, 2.0, 3.0]).map(|(used, place)| {
+            [0.0, 1e6, 1e6, 1e6].into_iter().zip([3.0, 0.0, 1.0, 2.0]).map(|(used, place)| {
                 start(&mut simulation, Pinned(0), async move |cpu| {
                     cpu.compute(used);
                     cpu.turn().await;
@@ -278,7 +278,7 @@ fn only_an_older_kernel_lets_a_sleeper_pass_those_that_were_woken_before_it() {
                     cpu.compute(1e5);
                 })
             });
-        let last = Vec::from_iter(ends).remove(3);
+        let last = Vec::from_iter(ends).remove(0);
         simulation.run().unwrap();
         last.get() - 5e7
     };

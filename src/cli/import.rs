@@ -113,8 +113,7 @@ fn guess_of_flush(Matched { variant, choices, .. }: &Matched, given: &[String]) 
 
 fn doubt_of_commits(imported: &Imported, variant: &Variant, given: &[String]) -> Option<String> {
     let key = SYNCHRONOUS_COMMIT.key;
-    let waits =
-        variant.lack_of(&SYNCHRONOUS_COMMIT).is_none() && variant.settings.on(&SYNCHRONOUS_COMMIT);
+    let waits = variant.lack_of(&FSYNC).is_none() && variant.settings.on(&SYNCHRONOUS_COMMIT);
     (imported.load.lacks_flushes && waits && !given.iter().any(|it| it == key)).then(|| {
         format!("Nothing counts the flushes, which takes pg_stat_wal of release 14 or later. If your connections turn {key} off in their own options, give --set {key}=off.")
     })

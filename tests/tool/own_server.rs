@@ -68,6 +68,18 @@ fn two_snapshots_give_the_server_s_transactions_and_tables() {
 }
 
 #[test]
+fn commits_are_doubted_only_where_nothing_counts_the_flushes() {
+    let desk = shop();
+    let doubts = |more: &str| {
+        let import = format!("import {SNAPSHOTS} {FACTS} {more} --machine milan-2 --out shop.ron");
+        desk.succeed(&import).contains("Nothing counts the flushes")
+    };
+    assert!(doubts(""));
+    assert!(!doubts("pg_stat_wal_1.csv pg_stat_wal_2.csv"));
+    assert!(!doubts("--set synchronous_commit=off"));
+}
+
+#[test]
 fn every_format_and_either_order_give_the_same_mix() {
     let files =
         "pg_stat_statements_2.aligned.txt pg_stat_statements_1.expanded.txt --interval 11.483";

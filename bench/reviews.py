@@ -17,8 +17,8 @@ WORKLOADS = sorted(
     for path in (BUILT.parent / "scenarios" / "workloads").glob("*.ron")
     if not path.stem.startswith("stress")
 )
-BRIEFLY = ["--runs=1", "--set=run_length=0.05", "--set=stretch_max=1"]
-IN_EARNEST = ["--set=run_length=0.2", "--set=stretch_max=8"]
+BRIEFLY = ["--runs=1", "--set=run_length=0.05", "--set=stretch_max=1", "--set=steps_max=5000000"]
+IN_EARNEST = ["--set=run_length=0.2", "--set=stretch_max=8", "--set=steps_max=100000000"]
 # So many of the brief gains, and of the losses, are run in earnest.
 FINALISTS = 3
 

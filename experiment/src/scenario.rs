@@ -20,7 +20,8 @@ use std::path::PathBuf;
 use pgcurve_builds::{Script, Subject};
 use pgcurve_models::{
     CLIENT_CPUS, CLIENT_LOCATION, CLIENT_TRANSPORT, CPU_FACTOR, Extra, POOLER, PRECISION,
-    RUN_LENGTH, SECONDS, STRETCH_MAX, Settings, TRANSACTIONS, WARM_UP, Workload, all_settings,
+    RUN_LENGTH, SECONDS, STEPS_MAX, STRETCH_MAX, Settings, TRANSACTIONS, WARM_UP, Workload,
+    all_settings,
 };
 use pgcurve_sim::{Machine, Topology};
 use serde::{Deserialize, Serialize};
@@ -42,7 +43,7 @@ pub const IDLE_CLIENTS_MAX: u32 = 250_000;
 
 /// Whether a setting says for how long to simulate, not what.
 pub fn is_run_length(key: &str) -> bool {
-    [&TRANSACTIONS, &SECONDS, &RUN_LENGTH, &WARM_UP, &PRECISION, &STRETCH_MAX]
+    [&TRANSACTIONS, &SECONDS, &RUN_LENGTH, &WARM_UP, &PRECISION, &STRETCH_MAX, &STEPS_MAX]
         .iter()
         .any(|setting| setting.key == key)
 }

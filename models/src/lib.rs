@@ -66,7 +66,7 @@ pub use run::history::piles_up;
 pub use run::host::prepare;
 pub use run::measuring::laws::Law;
 pub use run::measuring::length::{
-    PRECISION, RUN_LENGTH, SECONDS, STEP_BY_STEP, STRETCH_MAX, TRANSACTIONS, WARM_UP,
+    PRECISION, RUN_LENGTH, SECONDS, STEP_BY_STEP, STEPS_MAX, STRETCH_MAX, TRANSACTIONS, WARM_UP,
 };
 pub use run::measuring::settling::{Settling, Standing};
 pub use run::measuring::window::{Stopwatch, Totals};

@@ -55,6 +55,8 @@ pub fn map(Arguments { options, jobs, quick, shard, out }: &Arguments) -> Result
     with_runner(jobs, out, |runner| {
         let grid = map::widened(runner, grid, options)?;
         let plans = shard.unwrap_or(Shard::WHOLE).share_of(grid.plans.iter().collect());
+        let workloads = Vec::from_iter(grid.basis.workloads.iter().map(|it| it.name.as_str()));
+        terminal::tell(&format!("Mapping {}.", workloads.join(", ")));
         let rows = map::rows(runner, &grid, &plans)?;
         let Some(shard) = *shard else { return Ok(publish(grid.basis, rows, &command, &folder)?) };
         let (name, part) = (shard.map_file_name(), Part::new(shard, command, grid.basis, rows));

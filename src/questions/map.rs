@@ -1,6 +1,7 @@
 //! Where a patch wins and where it loses: paired runs over machines, workloads and loads.
 
 mod grid;
+mod length;
 mod library;
 mod widening;
 
@@ -12,27 +13,18 @@ use pgcurve_experiment::estimate::{Estimate, Estimator, PAIRS_MIN};
 use pgcurve_experiment::results::comparison::Verdict;
 use pgcurve_experiment::results::map::{Cell, Row};
 use pgcurve_experiment::results::{PointResult, RUN_QUEUE, ScenarioRecord, VariantRecord};
-use pgcurve_experiment::scenario::{Scenario, Variant};
+use pgcurve_experiment::scenario::Scenario;
 use pgcurve_experiment::sweep::{Point, Runner, SweepError, in_parallel};
 use pgcurve_experiment::verdicts::ranges;
-use pgcurve_models::{
-    CLIENT_READ, Measurement, PRECISION, STRETCH_MAX, TRANSACTIONS, statements_per_transaction,
-};
+use pgcurve_models::{CLIENT_READ, Measurement};
 
 use crate::output::confirming;
 pub use grid::Grid;
 use grid::{Builds, Plan};
 pub use widening::widened;
 
-/// A quick map's run has so many statements, and so many more for each client.
-const STATEMENTS: (f64, f64) = (7000.0, 50.0);
-/// The transactions of the run that finds how large one is.
-const PILOT: f64 = 40.0;
-const LOCKS_OF_A_STATEMENT: f64 = 15.0;
-const FULL_LENGTH: f64 = 3.0;
-/// A run goes on until it knows its throughput to this share.
-const QUICK_PRECISION: f64 = 0.1;
-const FULL_PRECISION: f64 = 0.05;
+/// As [`Mapper::steps_max`], in the grid.
+const STEPS_MAX: f64 = 2500.0;
 /// On either side of a row's lowest gain.
 const PROBES: usize = 2;
 /// In 1,000 transactions. A smaller change explains nothing.
@@ -45,6 +37,8 @@ struct Mapper<'a> {
     is_quick: bool,
     /// As the setting of that name.
     stretch_max: f64,
+    /// The simulator's steps that a run may take, for each statement of a quick one.
+    steps_max: f64,
 }
 
 /// Those of the grid's rows that are given.
@@ -52,15 +46,20 @@ pub fn rows(runner: &Runner, grid: &Grid, plans: &[&Plan]) -> Result<Vec<Row>, S
     let loads = grid.basis.loads.len();
     runner.expect(plans.len() * loads * 2 * PAIRS_MIN);
     let estimator = Estimator::among(grid.plans.len() * (loads + PROBES) * grid.basis.looks.len());
-    let mapper =
-        Mapper { runner, grid, estimator, is_quick: grid.basis.is_quick, stretch_max: 0.0 };
+    let mapper = Mapper {
+        runner,
+        grid,
+        estimator,
+        is_quick: grid.basis.is_quick,
+        stretch_max: 0.0,
+        steps_max: STEPS_MAX,
+    };
     in_parallel(plans, |plan| mapper.row(plan))
 }
 
 impl Mapper<'_> {
     fn row(&self, plan: &Plan) -> Result<Row, SweepError> {
-        let size = self.size_of_transaction(plan)?;
-        let cell = |&clients: &u32| self.cell(plan, clients, size, &self.grid.basis.looks);
+        let cell = |&clients: &u32| self.cell(plan, clients, &self.grid.basis.looks);
         let cells = in_parallel(&plan.clients, cell)?;
         let probes = in_parallel(&around_the_worst(&cells), cell)?;
         let [machine, workload, command] =
@@ -68,14 +67,8 @@ impl Mapper<'_> {
         Ok(Row { machine, workload, cells, probes, command })
     }
 
-    fn cell(
-        &self,
-        plan: &Plan,
-        clients: u32,
-        size: f64,
-        looks: &[u32],
-    ) -> Result<Cell, SweepError> {
-        let builds = plan.builds.each_ref().map(|build| self.shortened(build, clients, size));
+    fn cell(&self, plan: &Plan, clients: u32, looks: &[u32]) -> Result<Cell, SweepError> {
+        let builds = self.shortened(plan, clients)?;
         let load = (clients, plan.idle_clients);
         let [mut base, mut patch] = self.runs(&builds, load, 0..1)?;
         let is_same =
@@ -85,13 +78,13 @@ impl Mapper<'_> {
             let [of_base, of_patch] = self.runs(&builds, load, base.len() as u32..look)?;
             base.extend(of_base);
             patch.extend(of_patch);
-            if !self.estimator.of_runs(&patch, &base).is_open {
+            if !self.estimator.of_runs(&patch, &base).is_open || !self.are_steady(&base, &patch) {
                 break;
             }
         }
         let Estimate { gain, interval, verdict, .. } = self.estimator.of_runs(&patch, &base);
         let interval = interval.unwrap_or((gain, gain));
-        let is_steady = base.iter().chain(&patch).all(|run| self.is_steady(run));
+        let is_steady = self.are_steady(&base, &patch);
         let range = self.range(plan, clients, [&base, &patch], (gain, interval));
         Ok(Cell {
             clients,
@@ -140,38 +133,9 @@ impl Mapper<'_> {
             .unwrap_or(interval)
     }
 
-    fn is_steady(&self, run: &Measurement) -> bool {
-        run.has_settled || self.grid.keeps_length && run.broken_law.is_none()
-    }
-
-    /// In ordinary statements. One that takes many locks is as much work to simulate as many.
-    fn size_of_transaction(&self, plan: &Plan) -> Result<f64, SweepError> {
-        let statements = statements_per_transaction(&plan.builds[0].workload).max(1.0);
-        if self.grid.keeps_length {
-            return Ok(statements);
-        }
-        let variant = &plan.builds[0].with(&[(&TRANSACTIONS, PILOT), (&STRETCH_MAX, 1.0)]);
-        let point = Point { variant, clients: 1, idle_clients: 0 };
-        let run = self.runner.runs(&self.grid.scenario, point, 0..1)?.remove(0);
-        let locks: u64 = run.locks.iter().map(|(_, it)| it.shacq + it.exacq).sum();
-        Ok(statements.max(locks as f64 / run.responses.count.max(1) as f64 / LOCKS_OF_A_STATEMENT))
-    }
-
-    fn shortened(&self, build: &Variant, clients: u32, size: f64) -> Variant {
-        if self.grid.keeps_length {
-            return build.clone();
-        }
-        let (length, precision) = match self.is_quick {
-            true => (1.0, QUICK_PRECISION),
-            false => (FULL_LENGTH, FULL_PRECISION),
-        };
-        let statements = length * (STATEMENTS.0 + STATEMENTS.1 * f64::from(clients));
-        let transactions = (statements / size).max(4.0 * length * f64::from(clients));
-        build.with(&[
-            (&TRANSACTIONS, transactions.ceil()),
-            (&PRECISION, precision),
-            (&STRETCH_MAX, self.stretch_max),
-        ])
+    fn are_steady(&self, base: &[Measurement], patch: &[Measurement]) -> bool {
+        let mut runs = base.iter().chain(patch);
+        runs.all(|run| run.has_settled || self.grid.keeps_length && run.broken_law.is_none())
     }
 
     /// Those of the base, and those of the patch.

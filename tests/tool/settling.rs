@@ -28,6 +28,24 @@ fn a_noisy_point_runs_on_until_it_settles_or_else_says_so() {
 }
 
 #[test]
+fn a_run_ends_when_it_has_taken_its_steps() {
+    let length = |settings: &str| {
+        let desk = Desk::new();
+        let load = "--machine laptop-4 --clients 4 --runs 1 --set precision=0.00001";
+        let printed = desk.succeed(&format!("run {load} {settings}"));
+        let length = desk.json()["points"][0]["runs"][0]["transactions"].as_u64().unwrap();
+        (length, printed.contains("ended early"))
+    };
+    let within = |steps: u64| length(&format!("--set transactions=200 --set steps_max={steps}"));
+    let (cut, short, long) = (within(1000), within(200_000), within(1_600_000));
+    assert!(matches!(cut, (1..200, true)), "{cut:?}");
+    // A run doubles only if it can afford to, so eight times the steps give at least four times the length.
+    assert!(!short.1 && !long.1 && (4..=16).contains(&(long.0 / short.0)), "{short:?} {long:?}");
+    let timed = "--set seconds=0.01 --set stretch_max=1";
+    assert_eq!(length(&format!("{timed} --set steps_max=1000")), length(timed));
+}
+
+#[test]
 fn variants_that_settle_at_different_lengths_are_compared_over_the_same_work() {
     let desk = Desk::new();
     let variants =

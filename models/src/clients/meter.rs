@@ -53,6 +53,8 @@ pub struct Meter {
     left: Cell<u64>,
     /// Of the simulator. A phase also ends with the first transaction after they are spent.
     steps_left: Cell<u64>,
+    /// The steps that have been taken, and those that `steps_max` allows, over several phases.
+    budget: Cell<(u64, u64)>,
     /// By kind. The others run beside them, and count only for themselves.
     is_measured: Vec<bool>,
 }
@@ -75,6 +77,7 @@ impl Meter {
             batches: RefCell::new(Batches::starting_at(Time::ZERO)),
             left: Cell::new(0),
             steps_left: Cell::new(u64::MAX),
+            budget: Cell::new((0, u64::MAX)),
             is_measured,
         }
     }
@@ -88,8 +91,19 @@ impl Meter {
         self.steps_left.set(steps);
     }
 
+    pub(crate) fn set_budget(&self, steps: u64) {
+        self.budget.set((0, steps));
+    }
+
+    /// Whether the budget allows as many steps again.
+    pub(crate) fn can_double(&self) -> bool {
+        let (taken, allowed) = self.budget.get();
+        taken <= allowed / 2
+    }
+
     pub(crate) fn is_out_of_steps(&self) -> bool {
-        self.steps_left.get() == 0
+        let (taken, allowed) = self.budget.get();
+        self.steps_left.get() == 0 || taken > allowed
     }
 
     /// The measured transactions that have finished.
@@ -139,9 +153,10 @@ impl Meter {
 
     /// A transaction of this kind has just ended.
     pub fn count_one(&self, computer: &Computer, kind: usize, response: Time, ending: Ending) {
-        let steps = computer.steps_since_progress() + UNCOUNTED_STEPS;
-        let steps_left = self.steps_left.get().saturating_sub(steps);
-        if self.steps_left.replace(steps_left) > 0 && steps_left == 0 && self.left.take() > 0 {
+        let (steps, (taken, allowed)) = (computer.steps_since_progress(), self.budget.get());
+        self.budget.set((taken + steps, allowed));
+        self.steps_left.set(self.steps_left.get().saturating_sub(steps + UNCOUNTED_STEPS));
+        if self.is_out_of_steps() && self.left.take() > 0 {
             computer.halt();
         }
         computer.note_progress();

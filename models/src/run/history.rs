@@ -24,6 +24,8 @@ const SETTLING_RUNS: usize = 4;
 /// A short run, in transactions and for each client.
 const PILOT: u64 = 400;
 const PILOT_PER_CLIENT: u64 = 10;
+/// Of `steps_max`.
+const PILOT_SHARE: f64 = 0.15;
 
 /// Counts a second.
 struct Rates {
@@ -222,10 +224,12 @@ impl Era<'_> {
         let count = self.pilot_length();
         let mut bench = self.experiment.start(&Past { backlog, ..past.clone() })?;
         let start = Totals::of(&bench);
+        bench.meter.set_budget(self.experiment.budget(PILOT_SHARE / 2.0));
         bench.run_transactions(count / 2, 0.5)?;
         bench.warm_up_disks(start)?;
         let (start, xid, changes) = readings(&bench);
         bench.meter.restart(start);
+        bench.meter.set_budget(self.experiment.budget(PILOT_SHARE));
         bench.run_transactions(count, 1.0)?;
         let (end, later_xid, later_changes) = readings(&bench);
         let seconds = (end - start).as_seconds().max(f64::MIN_POSITIVE);

@@ -17,7 +17,7 @@ use crate::sync::lwlock::LockCounts;
 use crate::workload::WorkloadError;
 use crate::workload::past::Past;
 use laws::Law;
-use length::{SECONDS, STEP_BY_STEP};
+use length::{SECONDS, STEP_BY_STEP, WARM_UP};
 use settling::Standing;
 use window::Window;
 
@@ -163,14 +163,18 @@ impl Experiment<'_> {
     }
 
     fn measure(&self, bench: &mut Bench) -> Result<Measurement, RunError> {
+        let unmeasured = self.budget(self.settings.number(&WARM_UP));
+        bench.meter.set_budget(unmeasured);
         let length = self.warm_up(bench)?.unwrap_or(self.planned());
+        bench.meter.set_budget(self.budget(1.0));
         let mut measurement = self.measure_until_settled(bench, length)?;
-        if let Some(length) = self.lawful_length(&measurement) {
+        if let Some(length) = self.lawful_length(&measurement).filter(|_| bench.meter.can_double())
+        {
             measurement = self.measure_until_settled(bench, length)?;
             measurement.other_length.get_or_insert(OtherLength::Lengthened);
         }
         // A few backends can be stuck while the rest carry on. They show once the rest are done.
-        bench.drain()?;
+        bench.drain(unmeasured)?;
         self.accept(measurement)
     }
 
@@ -199,7 +203,8 @@ impl Experiment<'_> {
             let mut standing =
                 Standing::of(&bench.meter, totals.seconds, self.broken_law(bench, totals));
             let days = bench.measured().computer.now().as_seconds() / 86_400.0;
-            standing.must_end = bench.is_cut_short || days > DAYS_MAX / 3.0;
+            standing.must_end =
+                bench.is_cut_short || !bench.meter.can_double() || days > DAYS_MAX / 3.0;
             Ok::<Standing, RunError>(standing)
         })?;
         let other_length = bench.is_cut_short.then_some(OtherLength::CutShort);

@@ -6,6 +6,7 @@
 use std::cmp::Reverse;
 use std::collections::BTreeSet;
 
+use pgcurve_experiment::base::terminal;
 use pgcurve_experiment::estimate::{Estimator, PAIRS_MIN};
 use pgcurve_experiment::results::map::{Cell, Trial};
 use pgcurve_experiment::scenario::{Options, Variant};
@@ -25,6 +26,8 @@ const KEPT: [usize; 2] = [2, 1];
 /// A run of the first round and of the second may grow so many times. Some would take minutes to
 /// settle, but both sides of a pair start alike, so their gain shows sooner.
 const STRETCHES: [f64; 2] = [2.0, 8.0];
+/// As [`Mapper::steps_max`], in the two rounds.
+const STEPS: [f64; 2] = [150.0, 600.0];
 /// A larger difference deserves the grid's longer runs, even if the short ones leave it unsure.
 const DIFFERENCE_MIN: f64 = 0.05;
 
@@ -51,20 +54,20 @@ pub fn widened(runner: &Runner, grid: Grid, options: &Options) -> Result<Grid, Q
             list.extend(candidates(plan, is_thorough));
         }
     }
-    let [screen, judge] = STRETCHES.map(|stretch_max| Mapper {
+    let [screen, judge] = [0, 1].map(|round| Mapper {
         runner,
         grid: &grid,
         estimator: Estimator::among(1),
         is_quick: true,
-        stretch_max,
+        stretch_max: STRETCHES[round],
+        steps_max: STEPS[round],
     });
+    terminal::tell("Looking for the workloads in which the patch matters, before the map itself.");
     let mut tried = try_out(&screen, &first, &[])?;
     later.retain(|it| !is_reached(&tried, &it.plan.workload));
     tried.extend(try_out(&screen, &later, &[])?);
     let counts = if is_real { KEPT } else { FINALISTS[usize::from(!is_thorough)] };
-    let finalists = leading(tried.iter(), counts);
-    let finalists = Vec::from_iter(finalists.into_iter().map(|it| it.0));
-    let confirmed = try_out(&judge, &finalists, &[PAIRS_MIN as u32])?;
+    let confirmed = try_out(&judge, &finalists(&tried, counts), &[PAIRS_MIN as u32])?;
     let mut kept = leading(confirmed.iter().filter(|it| matters(&it.1)), KEPT);
     // The map must have a workload that reaches the change, if any does.
     let reaching = tried.iter().filter(|it| !it.1.is_same);
@@ -118,9 +121,16 @@ fn try_out<'a>(
     let pairs = looks.last().copied().unwrap_or(1);
     mapper.runner.expect(2 * pairs as usize * candidates.len());
     in_parallel(candidates, |candidate @ &Candidate { plan, clients }| {
-        let size = mapper.size_of_transaction(plan)?;
-        Ok((*candidate, mapper.cell(plan, clients, size, looks)?))
+        Ok((*candidate, mapper.cell(plan, clients, looks)?))
     })
+}
+
+/// The leading trials. The noise of those that did not settle would otherwise win them every place.
+fn finalists<'a>(tried: &[Tried<'a>], counts: [usize; 2]) -> Vec<Candidate<'a>> {
+    let unsteady =
+        leading(tried.iter().filter(|it| !it.1.is_steady), counts.map(|it| it.div_ceil(2)));
+    let admitted = tried.iter().filter(|it| it.1.is_steady).chain(unsteady);
+    leading(admitted, counts).into_iter().map(|it| it.0).collect()
 }
 
 fn matters(cell: &Cell) -> bool {

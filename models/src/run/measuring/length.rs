@@ -3,7 +3,7 @@
 use pgcurve_sim::Time;
 
 use super::RunError;
-use crate::base::mechanism::Mechanism;
+use crate::base::mechanism::{Mechanism, Need};
 use crate::base::settings::SettingKind::{Number, Whole};
 use crate::base::settings::{Setting, settings};
 use crate::clients::meter::is_too_late;
@@ -43,6 +43,13 @@ settings! {
         "The most that a run may grow to, in planned lengths. 0 is 256, or 1 if `transactions` or \
          `seconds` is given and `precision` is not.",
     );
+    STEPS_MAX = Setting::new(
+        "steps_max",
+        Whole(0, 1_000_000_000_000),
+        "0",
+        "The simulator's steps after which a run ends, settled or not. A statement takes some \
+         hundreds. 0 sets no limit.",
+    );
     STEP_BY_STEP = Setting::switch(
         "step_by_step",
         "The simulator takes no shortcuts: every access is made by itself, in the order of its \
@@ -56,7 +63,8 @@ settings! {
     );
 }
 
-pub(crate) static MECHANISM: Mechanism = Mechanism::new("Run", SETTINGS);
+pub(crate) static MECHANISM: Mechanism =
+    Mechanism::new("Run", SETTINGS).needs(&[(Need::Value(&SECONDS, "0"), &[&STEPS_MAX])]);
 
 const DEFAULT_PRECISION: f64 = 0.05;
 /// Halving the noise takes four times as long, so a run that is still noisy at this length may stop
@@ -88,6 +96,13 @@ impl Experiment<'_> {
     /// The planned length that comes to so many transactions.
     pub(super) fn plan_for(&self, transactions: f64) -> u64 {
         (transactions / self.settings.number(&RUN_LENGTH)).ceil() as u64
+    }
+
+    /// The steps that a `share` of the run may take.
+    pub(in crate::run) fn budget(&self, share: f64) -> u64 {
+        let most = self.settings.unless_zero(&STEPS_MAX);
+        most.filter(|_| self.settings.number(&SECONDS) == 0.0)
+            .map_or(u64::MAX, |it| (it * share) as u64)
     }
 
     /// Of a run that has lasted so many planned lengths.
@@ -156,11 +171,12 @@ impl Bench {
         Ok(())
     }
 
-    /// Lets the transactions that are under way end, and starts no more.
-    pub(super) fn drain(&mut self) -> Result<(), RunError> {
+    /// Lets the transactions that are under way end within the budget, and starts no more.
+    pub(super) fn drain(&mut self, budget: u64) -> Result<(), RunError> {
         if let running @ 1.. = self.terminals[0].close() {
             self.meter.halt_after(running);
             self.meter.allow_steps(steps_for(running));
+            self.meter.set_budget(budget);
             self.simulation.run()?;
         }
         Ok(())

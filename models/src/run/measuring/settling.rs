@@ -76,8 +76,9 @@ impl Experiment<'_> {
         if measurement.responses.count == 0 || measurement.seconds == 0.0 {
             return Err(RunError::TooShort);
         }
+        let had_all_it_needs = self.is_free_to_settle() && self.budget(1.0) == u64::MAX;
         match measurement.broken_law {
-            Some(law) if self.is_free_to_settle() => Err(RunError::NoSteadyState(law)),
+            Some(law) if had_all_it_needs => Err(RunError::NoSteadyState(law)),
             _ => Ok(measurement),
         }
     }

@@ -19,8 +19,8 @@ WORKLOADS = sorted(
 )
 BRIEFLY = ["--runs=1", "--set=run_length=0.05", "--set=stretch_max=1", "--set=steps_max=5000000"]
 IN_EARNEST = ["--set=run_length=0.2", "--set=stretch_max=8", "--set=steps_max=100000000"]
-# So many of the brief gains, and of the losses, are run in earnest.
-FINALISTS = 3
+# So many workloads' brief gains, and so many losses, are run in earnest.
+FINALISTS = 4
 
 
 @dataclass(frozen=True)
@@ -71,7 +71,8 @@ def judge(scenario: str) -> None:
         for case in run(scenario, workload, machine, loads[machine], conditions + BRIEFLY)
     ]
     for sign, name in (1, "best"), (-1, "worst"):
-        leading = sorted(brief, key=lambda it: -sign * it.gain)[:FINALISTS]
+        largest = {it.workload: it for it in sorted(brief, key=lambda it: sign * it.gain)}
+        leading = sorted(largest.values(), key=lambda it: -sign * it.gain)[:FINALISTS]
         earnest = [
             run(scenario, it.workload, it.machine, it.clients, conditions + IN_EARNEST)[0]
             for it in leading

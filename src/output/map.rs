@@ -68,9 +68,7 @@ pub fn map_text(map: &Map, command: &str) -> String {
     }));
     closing.extend((!losses.is_empty()).then(|| format!("There it loses: {}.", losses.join("; "))));
     parts.extend(closing.iter().chain(&basis.caveats).map(|text| for_the_list(text)));
-    let cases = [(Verdict::Faster, "best case"), (Verdict::Slower, "worst case")];
-    let sure = cases.into_iter().filter_map(|(verdict, name)| Some((largest(map, verdict)?, name)));
-    let mut cases = Vec::from_iter(sure);
+    let mut cases = sure_cases(map);
     if cases.is_empty() {
         // The commands also carry the user's scripts.
         let has_scripts = !basis.scenario.variants[0].scripts.is_empty();
@@ -84,8 +82,25 @@ pub fn map_text(map: &Map, command: &str) -> String {
     printable(&parts.join("\n\n")) + "\n"
 }
 
-fn largest(map: &Map, verdict: Verdict) -> Option<(&Row, &Cell)> {
-    map.judged(verdict).max_by(|a, b| a.1.gain.abs().total_cmp(&b.1.gain.abs()))
+fn largest<'a>(cells: impl Iterator<Item = (&'a Row, &'a Cell)>) -> Option<(&'a Row, &'a Cell)> {
+    cells.max_by(|a, b| a.1.gain.abs().total_cmp(&b.1.gain.abs()))
+}
+
+/// The largest gain and loss, each followed by the largest that pgbench can check, if it cannot.
+fn sure_cases(map: &Map) -> Vec<((&Row, &Cell), &'static str)> {
+    let names = [
+        (Verdict::Faster, "best case", "best case with SQL"),
+        (Verdict::Slower, "worst case", "worst case with SQL"),
+    ];
+    let has_sql = |it: &(&Row, &Cell)| !it.1.real_commands.is_empty();
+    let mut cases = Vec::new();
+    for (verdict, name, name_with_sql) in names {
+        let Some(extreme) = largest(map.judged(verdict)) else { continue };
+        cases.push((extreme, name));
+        let with_sql = largest(map.judged(verdict).filter(has_sql)).filter(|_| !has_sql(&extreme));
+        cases.extend(with_sql.map(|it| (it, name_with_sql)));
+    }
+    cases
 }
 
 fn closer_look(row: &Row, cell: &Cell) -> String {
@@ -112,9 +127,11 @@ fn case(map: &Map, row: &Row, cell: &Cell, name: &str) -> Vec<String> {
     let opening = format!("The {name} is {place}.{time}{sleeps} This command looks closer:");
     let request =
         format!("To check the {name} on a real machine, run these without and with the patch");
-    let real = confirming_text(&request, &cell.real_commands);
-    let simulated = [wrapped(&opening, WIDTH), command_lines(&closer_look(row, cell))];
-    simulated.into_iter().chain(real).collect()
+    let real = confirming_text(&request, &cell.real_commands).unwrap_or_else(|| {
+        let lack = format!("pgcurve has no SQL of {}, and so no pgbench commands.", row.workload);
+        wrapped(&lack, WIDTH)
+    });
+    vec![wrapped(&opening, WIDTH), command_lines(&closer_look(row, cell)), real]
 }
 
 fn cost_alone(map: &Map) -> Option<String> {
@@ -189,7 +206,7 @@ fn answer(map: &Map) -> Vec<String> {
     let points = counted(map.cells().count() as u32, "point");
     let sentence = |verdict: Verdict, opening: &str, most: &str| {
         let count = map.judged(verdict).count();
-        let (row, cell) = largest(map, verdict)?;
+        let (row, cell) = largest(map.judged(verdict))?;
         let [low, high] = [cell.range.0, cell.range.1].map(signed_percent);
         let may_vanish = cell.range.0 < 0.0 && cell.range.1 > 0.0;
         let doubt = if may_vanish { ", so it may not show there" } else { "" };

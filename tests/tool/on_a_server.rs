@@ -1,6 +1,7 @@
 //! `capture` and `import` against a scratch cluster, as a user who has only `pg_monitor`.
 
 mod application;
+mod confirming;
 mod connecting;
 mod privacy;
 

@@ -1,0 +1,1 @@
+INSERT INTO events (body) SELECT '' FROM generate_series(1, 10);

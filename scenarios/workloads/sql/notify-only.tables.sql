@@ -1,0 +1,1 @@
+-- It needs no table.

@@ -1,0 +1,2 @@
+\set id random(1, 1000000)
+SELECT * FROM wide WHERE id = :id;

@@ -98,7 +98,7 @@ bench: build $(TOOLS) $(call built_at,$(FIRST)) $(call built_at,$(SECOND))
 	$(PYTHON) bench/own_server.py || status=1; \
 	exit $$status
 
-# It reads the maps that `make reports` has left.
+# It reads the maps of the gallery.
 bench-reviews: build
 	python3 -B bench/reviews.py $(notdir $(MAPS))
 
@@ -173,4 +173,4 @@ $(REPORTS): reports/%: build
 $(MAPS): reports/%: build
 	mkdir -p $@
 	$(PGCURVE) map $* --out target/$@
-	cp target/$@/map.txt target/$@/map.svg $@
+	cd target/$@ && cp map.txt map.csv map.svg $(CURDIR)/$@

@@ -59,7 +59,7 @@ fn has_too_few_runs(comparison: &Comparison) -> bool {
 /// What a variant gains and loses against its base, and what it does to a lone client.
 pub(super) fn verdict(comparison: &Comparison) -> String {
     let Comparison { variant, base, gains, .. } = comparison;
-    let largest = |verdict: Verdict, verb: &str| {
+    let largest = |verdict: Verdict, adjective: &str| {
         let gain = comparison.largest(verdict)?;
         let range = gain.range.map(|(low, high)| {
             format!(
@@ -69,21 +69,30 @@ pub(super) fn verdict(comparison: &Comparison) -> String {
             )
         });
         let (size, clients) = (100.0 * gain.gain.abs(), counted(gain.clients, "client"));
-        Some(format!("{verb} up to {size:.1}%, at {clients}{}", range.unwrap_or_default()))
+        let range = range.unwrap_or_default();
+        Some(format!("is up to {size:.1}% {adjective} than {base}, at {clients}{range}"))
     };
-    let found = [largest(Verdict::Faster, "gains"), largest(Verdict::Slower, "loses")];
+    let found = [largest(Verdict::Faster, "faster"), largest(Verdict::Slower, "slower")];
+    let unsteady = gains.iter().filter(|it| it.verdict == Verdict::NoSteadyState).count();
     let found = match Vec::from_iter(found.into_iter().flatten()).join(", and ") {
         changes if !changes.is_empty() => changes,
-        _ if has_too_few_runs(comparison) => "has too few runs for a verdict".to_owned(),
-        _ => "makes no difference that the runs can show".to_owned(),
+        _ if has_too_few_runs(comparison) => {
+            format!("has too few runs for a verdict against {base}")
+        }
+        _ if unsteady == gains.len() => format!("gets no verdict against {base}"),
+        _ => format!("shows no sure difference from {base}"),
     };
+    let unsteady = (unsteady > 0).then(|| {
+        format!(" At {} the runs reached no steady state.", counted(unsteady as u32, "point"))
+    });
     let alone = gains.iter().find(|it| it.clients == 1).map(|it| {
         let verdict = (it.verdict != Verdict::TooFewRuns).then(|| format!(": {}", it.verdict));
         let (change, verdict) = (signed_percent(it.gain), verdict.unwrap_or_default());
         let doubt = if it.may_vanish() { ", but a real server may not show it" } else { "" };
         format!(" With one client the change is {change}{verdict}{doubt}.")
     });
-    format!("Against {base}, {variant} {found}.{}", alone.unwrap_or_default())
+    let [unsteady, alone] = [unsteady, alone].map(Option::unwrap_or_default);
+    format!("In the simulation, {variant} {found}.{unsteady}{alone}")
 }
 
 fn of_sweep(results: &Results) -> String {

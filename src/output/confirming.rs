@@ -6,7 +6,7 @@ use pgcurve_experiment::results::{Load, VariantRecord};
 use pgcurve_experiment::scenario::{is_run_length, quoted};
 use pgcurve_models::{
     ISOLATION, MAX_CONNECTIONS, PARTITIONS, PROTOCOL, RATE, RECONNECT, SCALE, SHARED_BUFFERS,
-    Setting, THREADS,
+    Setting, THREADS, grows_with_scale,
 };
 
 const SPARE_CONNECTIONS: u32 = 10;
@@ -15,6 +15,8 @@ const BUFFERS_OF_A_BUILD: &str = "enough for all the data";
 const RUN_S: usize = 60;
 /// A longer file that makes the tables is a dump, which no mail should carry.
 const INIT_LINES_MAX: usize = 200;
+/// Loads share the names of tables, with each other and perhaps with the reader's own.
+const NEW_DATABASE: &str = "export PGDATABASE=check_$(date +%s)_$$; createdb";
 const UNLOGGED_TABLES: &str = "unlogged_tables";
 
 /// Lines for a shell. There are none for a workload that pgcurve has no SQL of.
@@ -93,8 +95,8 @@ impl Recipe {
 }
 
 fn loading(load: &Load, variant: &VariantRecord) -> Vec<String> {
-    let (scale, partitions) = (number(variant, &SCALE), number(variant, &PARTITIONS));
-    let psql = format!("psql -v scale={scale} -v partitions={partitions}");
+    let (scale, partitions) = (scale(variant), number(variant, &PARTITIONS));
+    let psql = format!("psql -v ON_ERROR_STOP=1 -v scale={scale} -v partitions={partitions}");
     let mut lines = match load.init.as_ref().map(|it| &it.text) {
         Some(text) if text.lines().count() > INIT_LINES_MAX => {
             vec![format!("{psql} -f tables.sql  # too long for this mail")]
@@ -110,6 +112,7 @@ fn loading(load: &Load, variant: &VariantRecord) -> Vec<String> {
             vec![line]
         }
     };
+    lines.insert(0, NEW_DATABASE.to_owned());
     for (place, script) in load.scripts.iter().enumerate() {
         lines.extend(fed_to(&format!("cat > {}", file_of(place)), &script.text));
     }
@@ -119,7 +122,7 @@ fn loading(load: &Load, variant: &VariantRecord) -> Vec<String> {
 fn run(load: &Load, variant: &VariantRecord, clients: u32) -> String {
     let mut line = match load.scripts.is_empty() {
         true => format!("pgbench -b {}", quoted(variant.workload_name.clone())),
-        false => format!("pgbench -n -s {}", number(variant, &SCALE)),
+        false => format!("pgbench -n -s {}", scale(variant)),
     };
     for (place, script) in load.scripts.iter().enumerate() {
         line += &format!(" -f {}", file_of(place));
@@ -132,6 +135,15 @@ fn run(load: &Load, variant: &VariantRecord, clients: u32) -> String {
     line.extend(variant.offered_rate().map(|rate| format!(" -R {rate}")));
     line.extend(is_on(variant, RECONNECT.key).then_some(" -C"));
     line
+}
+
+/// Where the written model ignores the scale, its SQL has the same size at the default one.
+fn scale(variant: &VariantRecord) -> String {
+    let is_written = variant.build.is_none() && variant.scripts.is_empty();
+    match is_written && !grows_with_scale(&variant.workload) {
+        true => SCALE.default.to_owned(),
+        false => number(variant, &SCALE).to_string(),
+    }
 }
 
 /// A shard of an earlier release lacks the settings that came later.

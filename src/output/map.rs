@@ -1,5 +1,6 @@
 //! A map's files, and its text within 72 columns.
 
+use std::collections::BTreeSet;
 use std::io;
 
 use pgcurve_experiment::base::files::Folder;
@@ -8,7 +9,7 @@ use pgcurve_experiment::base::numbers::{
 };
 use pgcurve_experiment::base::sheets::{as_text, csv_of};
 use pgcurve_experiment::results::comparison::Verdict;
-use pgcurve_experiment::results::map::{Cell, Heading, Map, Row};
+use pgcurve_experiment::results::map::{Cell, Heading, Map, Row, Trial};
 
 use super::mail::{
     WIDTH, command_lines, confirming_text, for_the_list, name_of_event, name_of_lock, named_files,
@@ -63,19 +64,26 @@ pub fn map_text(map: &Map, command: &str) -> String {
     closing.extend((between > 0).then(|| {
         format!(
             "In search of a loss, it has also tried {} between the columns.",
-            counted(between as u32, "point")
+            counted(between as u32, "case")
         )
     }));
     closing.extend((!losses.is_empty()).then(|| format!("There it loses: {}.", losses.join("; "))));
-    parts.extend(closing.iter().chain(&basis.caveats).map(|text| for_the_list(text)));
     let mut cases = sure_cases(map);
-    if cases.is_empty() {
+    if map.judged(Verdict::Slower).next().is_none() {
         // The commands also carry the user's scripts.
         let has_scripts = !basis.scenario.variants[0].scripts.is_empty();
         let telling = map.cells().filter(|it| has_scripts || !it.1.is_same);
         let lowest = telling.min_by(|a, b| a.1.gain.total_cmp(&b.1.gain));
+        // The commands of a case also run one client.
+        let is_told = |(row, cell): &(&Row, &Cell)| {
+            cell.verdict == Verdict::Faster
+                || cell.clients == 1 && cases.iter().any(|it| it.0.0.workload == row.workload)
+        };
+        let lowest = lowest.filter(|it| !is_told(it));
         cases.extend(lowest.map(|it| (it, "lowest result")));
     }
+    let doubts = BTreeSet::from_iter(cases.iter().flat_map(|((row, _), _)| &row.doubts));
+    parts.extend(closing.iter().chain(doubts).chain(&basis.caveats).map(|text| for_the_list(text)));
     parts.extend(cases.into_iter().flat_map(|((row, cell), name)| case(map, row, cell, name)));
     parts.extend(named_files(&basis.scenario, command));
     parts.extend(["This command makes the map again:".to_owned(), command_lines(command)]);
@@ -136,8 +144,9 @@ fn case(map: &Map, row: &Row, cell: &Cell, name: &str) -> Vec<String> {
 
 fn cost_alone(map: &Map) -> Option<String> {
     let alone = map.cells().filter(|it| it.1.clients == 1);
+    let rank = |cell: &Cell| (cell.is_same, cell.verdict != Verdict::Slower);
     let (row, cell) =
-        alone.min_by(|a, b| a.1.is_same.cmp(&b.1.is_same).then(a.1.gain.total_cmp(&b.1.gain)))?;
+        alone.min_by(|a, b| rank(a.1).cmp(&rank(b.1)).then(a.1.gain.total_cmp(&b.1.gain)))?;
     if cell.is_same {
         return Some("With one client no run reached the change.".to_owned());
     }
@@ -147,8 +156,9 @@ fn cost_alone(map: &Map) -> Option<String> {
     } else {
         ""
     };
+    let [low, high] = [cell.range.0, cell.range.1].map(signed_percent);
     Some(format!(
-        "With one client its lowest result is {}, for {} on {}: {}.{doubt}",
+        "With one client, the patch's worst result is {}, for \"{}\" on {}: {} (expect {low} to {high} on a real server).{doubt}",
         signed_percent(cell.gain),
         row.workload,
         row.machine,
@@ -159,14 +169,17 @@ fn cost_alone(map: &Map) -> Option<String> {
 fn tried(map: &Map) -> Option<String> {
     let names = |is_reached: bool| {
         let trials = map.basis.only_tried.iter().filter(|it| it.is_reached == is_reached);
-        Vec::from_iter(trials.map(|it| it.workload.clone()))
+        Vec::from_iter(trials.filter(|it| it.loss.is_none()).map(|it| it.workload.clone()))
     };
+    let with_loss = |it: &Trial| Some(format!("{} ({})", it.workload, signed_percent(it.loss?)));
+    let losing = Vec::from_iter(map.basis.only_tried.iter().filter_map(with_loss));
     let sentence = |opening: &str, names: &[String]| {
         (!names.is_empty()).then(|| format!("{opening}: {}.", names.join(", ")))
     };
     let sentences = [
-        sentence("These workloads changed less in a short trial, and are left out", &names(true)),
-        sentence("One short run on each machine did not reach the change in", &names(false)),
+        sentence("In short trials it also lost in", &losing),
+        sentence("These workloads were only tried briefly", &names(true)),
+        sentence("These did not run the patched code in a short trial", &names(false)),
         sentence(
             "These were not tried, because a machine or a build cannot run them",
             &map.basis.untried,
@@ -183,17 +196,20 @@ fn legend(map: &Map) -> String {
     };
     let conditions = match &map.basis.conditions[..] {
         [] => String::new(),
-        all => format!(" As is usual in a benchmark, both sides also have {}.", all.join(", ")),
+        all => format!(
+            " So that neither the planner nor the disk hides the patch, both sides have {}.",
+            all.join(", ")
+        ),
     };
     format!(
-        "Each cell is the gain in percent, and in brackets how far the noise reaches either way. A * marks a sure difference of 1% or more, and = a cell in which the patched code was never reached.{unsteady} \
+        "Each cell is the gain in percent, and in brackets how far the noise reaches towards zero. A * marks a difference of 1% or more that is beyond the noise, and = a case that never ran the patched code.{unsteady} \
          A cell has up to {} pairs of runs. The intervals are 95% ones, widened for the number of cells.{conditions}",
         map.basis.looks.last().copied().unwrap_or_default()
     )
 }
 
 fn place(row: &Row, cell: &Cell) -> String {
-    format!("{} on {} at {}", row.workload, row.machine, counted(cell.clients, "client"))
+    format!("\"{}\" on {} at {}", row.workload, row.machine, counted(cell.clients, "client"))
 }
 
 /// The best gain and the worst regression.
@@ -203,7 +219,7 @@ fn answer(map: &Map) -> Vec<String> {
             "No workload on this map reaches the change: it changed no step of any run, so the map says nothing of what it gains or costs.".to_owned(),
         ];
     }
-    let points = counted(map.cells().count() as u32, "point");
+    let cases = counted(map.cells().count() as u32, "case");
     let sentence = |verdict: Verdict, opening: &str, most: &str| {
         let count = map.judged(verdict).count();
         let (row, cell) = largest(map.judged(verdict))?;
@@ -211,33 +227,41 @@ fn answer(map: &Map) -> Vec<String> {
         let may_vanish = cell.range.0 < 0.0 && cell.range.1 > 0.0;
         let doubt = if may_vanish { ", so it may not show there" } else { "" };
         Some(format!(
-            "{opening} in {count} of {points}. The {most} is {}, for {} (expect {low} to {high} on a real server{doubt}).",
+            "{opening} in {count} of {cases}. The {most} is {}, for {} (expect {low} to {high} on a real server{doubt}).",
             signed_percent(cell.gain),
             place(row, cell)
         ))
     };
     let unseen = || {
-        let lowest = map.cells().map(|it| it.1.interval.0).fold(0.0, f64::min);
-        let hidden = if lowest < 0.0 {
-            format!(" The noisiest cell could hide a loss of {:.0}%.", (-100.0 * lowest).ceil())
-        } else {
-            String::new()
-        };
-        let count = |is_steady: bool| {
-            map.cells().filter(|it| !it.1.is_same && it.1.is_steady == is_steady).count() as u32
-        };
-        let unjudged = match count(false) {
-            0 => String::new(),
-            count => format!(" Another {} reached no steady state.", counted(count, "point")),
-        };
-        let judged = counted(count(true), "point");
-        format!("It has no sure loss in the {judged} that ran the changed code.{unjudged}{hidden}")
+        let noisiest = map.cells().min_by(|a, b| a.1.interval.0.total_cmp(&b.1.interval.0));
+        let hidden = noisiest.filter(|it| it.1.interval.0 < 0.0).map(|(row, cell)| {
+            let loss = (-100.0 * cell.interval.0).ceil();
+            format!(" Noise could hide a loss of up to {loss:.0}%, for {}.", place(row, cell))
+        });
+        let hidden = hidden.unwrap_or_default();
+        let judged = map.cells().filter(|it| !it.1.is_same && it.1.is_steady).count();
+        let judged = counted(judged as u32, "case");
+        format!("It has no sure loss in the {judged} that ran the changed code.{hidden}")
     };
     vec![
         sentence(Verdict::Faster, "The patch wins", "best")
-            .unwrap_or(format!("The patch wins in none of {points}.")),
-        sentence(Verdict::Slower, "It loses", "worst regression").unwrap_or_else(unseen),
+            .unwrap_or(format!("The patch wins in none of {cases}.")),
+        sentence(Verdict::Slower, "It loses", "worst regression").unwrap_or_else(unseen)
+            + &unjudged(map).unwrap_or_default(),
     ]
+}
+
+/// A patch that makes a run collapse also keeps it from settling, which must not hide the loss.
+fn unjudged(map: &Map) -> Option<String> {
+    let cells = || map.cells().filter(|it| !it.1.is_same && !it.1.is_steady);
+    let count = Some(cells().count() as u32).filter(|&it| it > 0)?;
+    let worst = largest(map.judged(Verdict::Slower)).map_or(0.0, |it| it.1.gain);
+    let worse = largest(cells().filter(|it| it.1.interval.1 < 0.0 && it.1.gain < worst));
+    let worse = worse.map(|(row, cell)| {
+        format!(" One of them points to {}, for {}.", signed_percent(cell.gain), place(row, cell))
+    });
+    let (cases, worse) = (counted(count, "case"), worse.unwrap_or_default());
+    Some(format!(" In {cases} the runs reached no steady state, and give no verdict.{worse}"))
 }
 
 /// A percentage in at most four characters, but for its sign.
@@ -252,7 +276,8 @@ fn cell_text(cell: &Cell) -> String {
         verdict if verdict.is_clear() => '*',
         _ => ' ',
     };
-    let reach = brief((cell.interval.1 - cell.interval.0) / 2.0);
+    let nearer_zero = if cell.gain < 0.0 { cell.interval.1 } else { cell.interval.0 };
+    let reach = brief((cell.gain - nearer_zero).abs());
     if cell.is_same {
         "= ".to_owned()
     } else {

@@ -3,6 +3,7 @@
 mod grid;
 mod length;
 mod library;
+mod reach;
 mod widening;
 
 use std::collections::BTreeMap;
@@ -15,30 +16,31 @@ use pgcurve_experiment::results::map::{Cell, Row};
 use pgcurve_experiment::results::{PointResult, RUN_QUEUE, ScenarioRecord, VariantRecord};
 use pgcurve_experiment::scenario::Scenario;
 use pgcurve_experiment::sweep::{Point, Runner, SweepError, in_parallel};
-use pgcurve_experiment::verdicts::ranges;
-use pgcurve_models::{CLIENT_READ, Measurement};
+use pgcurve_experiment::verdicts::{caveats, ranges};
+use pgcurve_models::{CLIENT_READ, Measurement, OtherLength};
 
 use crate::output::confirming;
 pub use grid::Grid;
 use grid::{Builds, Plan};
+use length::Effort;
 pub use widening::widened;
 
-/// As [`Mapper::steps_max`], in the grid.
+/// As [`Effort::steps_max`], in the grid.
 const STEPS_MAX: f64 = 2500.0;
 /// On either side of a row's lowest gain.
 const PROBES: usize = 2;
 /// In 1,000 transactions. A smaller change explains nothing.
 const SLEEPS_MIN: f64 = 10.0;
+/// The same for the time of an activity, as a share of it.
+const TIME_MIN: f64 = 0.02;
 
 struct Mapper<'a> {
     runner: &'a Runner,
     grid: &'a Grid,
     estimator: Estimator,
-    is_quick: bool,
-    /// As the setting of that name.
-    stretch_max: f64,
-    /// The simulator's steps that a run may take, for each statement of a quick one.
-    steps_max: f64,
+    effort: Effort,
+    /// Each stage has seeds of its own, so that the luck for which a workload was chosen is not reported.
+    first_run: u32,
 }
 
 /// Those of the grid's rows that are given.
@@ -46,14 +48,8 @@ pub fn rows(runner: &Runner, grid: &Grid, plans: &[&Plan]) -> Result<Vec<Row>, S
     let loads = grid.basis.loads.len();
     runner.expect(plans.len() * loads * 2 * PAIRS_MIN);
     let estimator = Estimator::among(grid.plans.len() * (loads + PROBES) * grid.basis.looks.len());
-    let mapper = Mapper {
-        runner,
-        grid,
-        estimator,
-        is_quick: grid.basis.is_quick,
-        stretch_max: 0.0,
-        steps_max: STEPS_MAX,
-    };
+    let effort = Effort { is_quick: grid.basis.is_quick, stretch_max: 0.0, steps_max: STEPS_MAX };
+    let mapper = Mapper { runner, grid, estimator, effort, first_run: 0 };
     in_parallel(plans, |plan| mapper.row(plan))
 }
 
@@ -64,18 +60,34 @@ impl Mapper<'_> {
         let probes = in_parallel(&around_the_worst(&cells), cell)?;
         let [machine, workload, command] =
             [&plan.machine, &plan.workload, &plan.command].map(String::clone);
-        Ok(Row { machine, workload, cells, probes, command })
+        let mut doubts = caveats::of(&self.scenario_of(plan));
+        doubts.retain(|it| it.starts_with(caveats::PREDICTION));
+        Ok(Row { machine, workload, cells, probes, command, doubts })
+    }
+
+    fn scenario_of(&self, plan: &Plan) -> Scenario {
+        Scenario {
+            variants: plan.builds.to_vec(),
+            calibration: plan.calibration.clone(),
+            clients: plan.clients.clone(),
+            idle_clients: vec![plan.idle_clients],
+            ..self.grid.scenario.clone()
+        }
     }
 
     fn cell(&self, plan: &Plan, clients: u32, looks: &[u32]) -> Result<Cell, SweepError> {
-        let builds = self.shortened(plan, clients)?;
+        let builds = self.shortened(plan, clients, self.effort)?;
         let load = (clients, plan.idle_clients);
-        let [mut base, mut patch] = self.runs(&builds, load, 0..1)?;
-        let is_same =
-            base[0].fingerprint == patch[0].fingerprint && base[0].tps() == patch[0].tps();
-        // Code that thousands of statements never reach is too rare to show in a few runs more.
+        let pairs = |from: u32, to: u32| {
+            self.runs(&builds, load, self.first_run + from..self.first_run + to)
+        };
+        let [mut base, mut patch] = pairs(0, 1)?;
+        let is_same = !self.is_reached(plan, clients, [&base[0], &patch[0]])?;
+        if is_same {
+            patch.clone_from(&base);
+        }
         for &look in looks.iter().filter(|_| !is_same) {
-            let [of_base, of_patch] = self.runs(&builds, load, base.len() as u32..look)?;
+            let [of_base, of_patch] = pairs(base.len() as u32, look)?;
             base.extend(of_base);
             patch.extend(of_patch);
             if !self.estimator.of_runs(&patch, &base).is_open || !self.are_steady(&base, &patch) {
@@ -86,6 +98,7 @@ impl Mapper<'_> {
         let interval = interval.unwrap_or((gain, gain));
         let is_steady = self.are_steady(&base, &patch);
         let range = self.range(plan, clients, [&base, &patch], (gain, interval));
+        let alone_and_loaded = [1, clients];
         Ok(Cell {
             clients,
             base_tps: median(base.iter().map(Measurement::tps)),
@@ -104,7 +117,7 @@ impl Mapper<'_> {
             time: time_that_changed([&base, &patch]),
             real_commands: confirming::commands(
                 plan.builds.each_ref().map(VariantRecord::new).each_ref(),
-                &[clients],
+                if clients == 1 { &[1] } else { &alone_and_loaded },
                 plan.idle_clients,
             ),
         })
@@ -118,12 +131,7 @@ impl Mapper<'_> {
         runs: [&[Measurement]; 2],
         (gain, interval): (f64, (f64, f64)),
     ) -> (f64, f64) {
-        let scenario = Scenario {
-            variants: plan.builds.to_vec(),
-            calibration: plan.calibration.clone(),
-            runs: runs[0].len() as u32,
-            ..self.grid.scenario.clone()
-        };
+        let scenario = Scenario { runs: runs[0].len() as u32, ..self.scenario_of(plan) };
         let [base, patch] = [0, 1].map(|side| {
             let point =
                 Point { variant: &plan.builds[side], clients, idle_clients: plan.idle_clients };
@@ -134,8 +142,11 @@ impl Mapper<'_> {
     }
 
     fn are_steady(&self, base: &[Measurement], patch: &[Measurement]) -> bool {
-        let mut runs = base.iter().chain(patch);
-        runs.all(|run| run.has_settled || self.grid.keeps_length && run.broken_law.is_none())
+        let is_as_asked = |run: &Measurement| {
+            let is_whole = run.other_length != Some(OtherLength::CutShort);
+            self.grid.keeps_length() && is_whole && run.broken_law.is_none()
+        };
+        base.iter().chain(patch).all(|run| run.has_settled || is_as_asked(run))
     }
 
     /// Those of the base, and those of the patch.
@@ -168,6 +179,7 @@ fn time_that_changed(builds: [&[Measurement]; 2]) -> Option<(String, [f64; 2])> 
             run.backend_seconds.iter().filter(|it| ![CLIENT_READ, RUN_QUEUE].contains(&&*it.0));
         own.map(|(activity, seconds)| (activity.clone(), 1e6 * seconds)).collect()
     })
+    .filter(|(_, [base, patch])| (patch - base).abs() >= TIME_MIN * base)
 }
 
 /// Of a run's named amounts, that which differs most for each transaction.

@@ -9,7 +9,7 @@ fn a_patch_on_run_gives_a_verdict_a_panel_of_gains_and_commands_for_a_real_machi
     );
     assert!(desk.tps("patched", 1) > desk.tps("18", 1));
     assert!(desk.read("results/scaling.svg").contains("Gain over 18"));
-    assert!(desk.read("results/mail.txt").starts_with("Against 18, patched gains up to"));
+    assert!(desk.read("results/mail.txt").starts_with("In the simulation, patched is up to"));
 
     let desk = Desk::after(
         "--machine milan-2 --clients 2 --scale 3 --set transactions=300 --patch NUM_XLOGINSERT_LOCKS=32",
@@ -147,7 +147,10 @@ fn a_map_has_no_workload_twice_and_tries_every_machine_before_it_says_that_nothi
 #[test]
 fn explain_opens_with_the_gain_of_a_patch() {
     let printed = Desk::new().succeed(&format!("explain {BRIEFLY} --patch cpu_factor=3"));
-    assert!(printed.contains("Against 18, patched loses up to"), "{printed}");
+    assert!(
+        printed.contains("patched is up to") && printed.contains("% slower than 18"),
+        "{printed}"
+    );
 }
 
 #[test]

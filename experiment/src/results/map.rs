@@ -28,7 +28,7 @@ pub struct MapBasis {
     /// The pairs of runs after which a cell is judged.
     pub looks: Vec<u32>,
     pub is_quick: bool,
-    /// The workloads in which one pair of runs showed too little to put them on the map.
+    /// The workloads that the search has tried and left out.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub only_tried: Vec<Trial>,
     /// Those that the builds or the machines cannot run.
@@ -45,6 +45,9 @@ pub struct Trial {
     pub workload: String,
     /// The patch changed a step.
     pub is_reached: bool,
+    /// What five short pairs of runs were sure of, as a negative gain.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub loss: Option<f64>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -64,6 +67,9 @@ pub struct Row {
     /// With `--clients N` after it, it looks closer at a cell.
     #[serde(default)]
     pub command: String,
+    /// How far it is from what was checked against real servers.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub doubts: Vec<String>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -78,7 +84,7 @@ pub struct Cell {
     pub range: (f64, f64),
     pub verdict: Verdict,
     pub pairs: u32,
-    /// Both builds made the very same steps.
+    /// Both builds made the very same steps, but for the luck of which node holds a page.
     pub is_same: bool,
     /// Every run settled, or in a length that the user chose kept the laws of a steady state.
     pub is_steady: bool,

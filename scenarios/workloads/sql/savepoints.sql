@@ -1,13 +1,16 @@
 \set kind random(1, 1000)
-\set id random(1, 10000)
+\set rows 10000 * :scale
+\set id random(1, :rows)
+\set id2 1 + (:id + :rows / 4) % :rows
+\set id3 1 + (:id + :rows / 2) % :rows
+\set id4 1 + (:id + 3 * :rows / 4) % :rows
 \if :kind <= 900
-SELECT * FROM orders WHERE id IN (:id, 1 + (:id + 2500) % 10000,
-    1 + (:id + 5000) % 10000, 1 + (:id + 7500) % 10000);
+SELECT * FROM orders WHERE id IN (:id, :id2, :id3, :id4);
 \elif :kind <= 998
 UPDATE orders SET total = total + 1 WHERE id = :id;
 \else
 BEGIN;
-SELECT batch(:id);
+SELECT batch(:id, :rows);
 SELECT count(*) FROM generate_series(1, 20000);
 END;
 \endif

@@ -8,7 +8,7 @@ use pgcurve_experiment::results::map::{Heading, MapBasis};
 use pgcurve_experiment::results::{Basis, ScenarioRecord};
 use pgcurve_experiment::scenario::{Calibration, Options, Scenario, Variant};
 use pgcurve_experiment::verdicts::caveats;
-use pgcurve_models::{RATE, SCALE, THINK_TIME};
+use pgcurve_models::{RATE, RUN_LENGTH, SCALE, SECONDS, Setting, THINK_TIME, TRANSACTIONS};
 
 use super::library::{self, Entry, STANDARD};
 
@@ -65,7 +65,7 @@ pub struct Grid {
     pub basis: MapBasis,
     pub plans: Vec<Plan>,
     pub(super) scenario: Scenario,
-    pub(super) keeps_length: bool,
+    given_keys: Vec<String>,
 }
 
 /// A workload of the map, with the options that give it.
@@ -180,8 +180,16 @@ impl Grid {
             conditions,
             caveats: stated.chain(unpaced).chain(common.unwrap_or_default()).collect(),
         };
-        let keeps_length = options.gives_length();
-        Ok(Grid { basis, plans, scenario, keeps_length })
+        Ok(Grid { basis, plans, scenario, given_keys: options.given_keys() })
+    }
+
+    pub(super) fn is_given(&self, setting: &Setting) -> bool {
+        self.given_keys.iter().any(|key| key == setting.key)
+    }
+
+    /// Whether the user has said how long a run is.
+    pub(super) fn keeps_length(&self) -> bool {
+        [&TRANSACTIONS, &SECONDS, &RUN_LENGTH].into_iter().any(|it| self.is_given(it))
     }
 }
 

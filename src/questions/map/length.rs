@@ -1,8 +1,10 @@
 //! How long the runs of a map's cell are, so that no cell takes far longer than the others.
 
 use pgcurve_experiment::scenario::Variant;
-use pgcurve_experiment::sweep::{Point, SweepError};
-use pgcurve_models::{PRECISION, STEPS_MAX, STRETCH_MAX, TRANSACTIONS, statements_per_transaction};
+use pgcurve_experiment::sweep::{Point, SweepError, in_parallel};
+use pgcurve_models::{
+    PRECISION, STEPS_MAX, STRETCH_MAX, Setting, TRANSACTIONS, statements_per_transaction,
+};
 
 use super::Mapper;
 use super::grid::{Builds, Plan};
@@ -18,36 +20,54 @@ const FULL_LENGTH: f64 = 3.0;
 const QUICK_PRECISION: f64 = 0.1;
 const FULL_PRECISION: f64 = 0.05;
 
+/// What the runs of one stage of a map may cost.
+#[derive(Clone, Copy)]
+pub(super) struct Effort {
+    pub is_quick: bool,
+    /// As the setting of that name.
+    pub stretch_max: f64,
+    /// The simulator's steps that a run may take, for each statement of a quick one.
+    pub steps_max: f64,
+}
+
 impl Mapper<'_> {
-    /// Both builds, with one length.
-    pub(super) fn shortened(&self, plan: &Plan, clients: u32) -> Result<Builds, SweepError> {
-        if self.grid.keeps_length {
+    /// Both builds, with one length. What the user has set is left alone.
+    pub(super) fn shortened(
+        &self,
+        plan: &Plan,
+        clients: u32,
+        effort: Effort,
+    ) -> Result<Builds, SweepError> {
+        if self.grid.keeps_length() {
             return Ok(plan.builds.clone());
         }
-        let (length, precision) = match self.is_quick {
+        let (length, precision) = match effort.is_quick {
             true => (1.0, QUICK_PRECISION),
             false => (FULL_LENGTH, FULL_PRECISION),
         };
-        let (clients, size) = (f64::from(clients), self.size_of_transaction(plan)?);
+        let sizes = in_parallel(&plan.builds, |build| self.size_of_transaction(build))?;
+        let (clients, size) = (f64::from(clients), sizes[0].max(sizes[1]));
         let statements = STATEMENTS.0 + STATEMENTS.1 * clients;
         let transactions = (statements / size).max(TRANSACTIONS_PER_CLIENT_MIN * clients);
         // A statement that wakes a herd of waiters is a hundred times the work that the pilot saw.
-        let steps = (self.steps_max * transactions * size).ceil();
+        let steps = (effort.steps_max * transactions * size).ceil();
         let shortened = |build: &Variant| {
-            build.with(&[
+            let mut set: Vec<(&'static Setting, f64)> = vec![
                 (&TRANSACTIONS, (length * transactions).ceil()),
                 (&PRECISION, precision),
-                (&STRETCH_MAX, self.stretch_max),
+                (&STRETCH_MAX, effort.stretch_max),
                 (&STEPS_MAX, if build.build.is_some() { 0.0 } else { steps }),
-            ])
+            ];
+            set.retain(|(setting, _)| !self.grid.is_given(setting));
+            build.with(&set)
         };
         Ok(plan.builds.each_ref().map(shortened))
     }
 
     /// In ordinary statements. One that takes many locks is as much work to simulate as many.
-    fn size_of_transaction(&self, plan: &Plan) -> Result<f64, SweepError> {
-        let statements = statements_per_transaction(&plan.builds[0].workload).max(1.0);
-        let variant = &plan.builds[0].with(&[(&TRANSACTIONS, PILOT), (&STRETCH_MAX, 1.0)]);
+    fn size_of_transaction(&self, build: &Variant) -> Result<f64, SweepError> {
+        let statements = statements_per_transaction(&build.workload).max(1.0);
+        let variant = &build.with(&[(&TRANSACTIONS, PILOT), (&STRETCH_MAX, 1.0)]);
         let point = Point { variant, clients: 1, idle_clients: 0 };
         let run = self.runner.runs(&self.grid.scenario, point, 0..1)?.remove(0);
         let locks: u64 = run.locks.iter().map(|(_, it)| it.shacq + it.exacq).sum();

@@ -8,6 +8,7 @@ use std::collections::BTreeSet;
 
 use pgcurve_experiment::base::terminal;
 use pgcurve_experiment::estimate::{Estimator, PAIRS_MIN};
+use pgcurve_experiment::results::comparison::Verdict;
 use pgcurve_experiment::results::map::{Cell, Trial};
 use pgcurve_experiment::scenario::{Options, Variant};
 use pgcurve_experiment::sweep::{QuestionError, Runner, SweepError, in_parallel};
@@ -15,19 +16,23 @@ use pgcurve_models::day_of;
 
 use super::Mapper;
 use super::grid::{Grid, Plan, has_one_workload, has_real_build};
+use super::length::Effort;
 use super::library::{self, Entry};
 
 /// A quick map tries the others only with a workload that has not reached the change on these.
 const LARGEST_MACHINES: usize = 2;
 /// So many gains and so many losses get more pairs, in a thorough search and in a quick one. So
-/// many of those are kept, and real builds try only as many.
+/// many of those are kept. Real builds are too slow for that round, and leave the verdict to the grid.
 const FINALISTS: [[usize; 2]; 2] = [[6, 4], [3, 2]];
 const KEPT: [usize; 2] = [2, 1];
-/// A run of the first round and of the second may grow so many times. Some would take minutes to
-/// settle, but both sides of a pair start alike, so their gain shows sooner.
-const STRETCHES: [f64; 2] = [2.0, 8.0];
-/// As [`Mapper::steps_max`], in the two rounds.
-const STEPS: [f64; 2] = [150.0, 600.0];
+/// Of the first round and of the second. Some runs would take minutes to settle, but both sides of
+/// a pair start alike, so their gain shows sooner.
+const EFFORTS: [Effort; 2] = [
+    Effort { is_quick: true, stretch_max: 2.0, steps_max: 150.0 },
+    Effort { is_quick: true, stretch_max: 8.0, steps_max: 600.0 },
+];
+/// Far beyond the runs of any grid.
+const FIRST_RUNS: [u32; 2] = [1 << 20, 2 << 20];
 /// A larger difference deserves the grid's longer runs, even if the short ones leave it unsure.
 const DIFFERENCE_MIN: f64 = 0.05;
 
@@ -58,17 +63,19 @@ pub fn widened(runner: &Runner, grid: Grid, options: &Options) -> Result<Grid, Q
         runner,
         grid: &grid,
         estimator: Estimator::among(1),
-        is_quick: true,
-        stretch_max: STRETCHES[round],
-        steps_max: STEPS[round],
+        effort: EFFORTS[round],
+        first_run: FIRST_RUNS[round],
     });
     terminal::tell("Looking for the workloads in which the patch matters, before the map itself.");
     let mut tried = try_out(&screen, &first, &[])?;
     later.retain(|it| !is_reached(&tried, &it.plan.workload));
     tried.extend(try_out(&screen, &later, &[])?);
-    let counts = if is_real { KEPT } else { FINALISTS[usize::from(!is_thorough)] };
+    let counts = if is_real { [0, 0] } else { FINALISTS[usize::from(!is_thorough)] };
     let confirmed = try_out(&judge, &finalists(&tried, counts), &[PAIRS_MIN as u32])?;
-    let mut kept = leading(confirmed.iter().filter(|it| matters(&it.1)), KEPT);
+    let mut kept = match is_real {
+        true => leading(tried.iter(), KEPT),
+        false => leading(confirmed.iter().filter(|it| matters(&it.1)), KEPT),
+    };
     // The map must have a workload that reaches the change, if any does.
     let reaching = tried.iter().filter(|it| !it.1.is_same);
     let largest = reaching.max_by(|a, b| a.1.gain.abs().total_cmp(&b.1.gain.abs()));
@@ -81,6 +88,11 @@ pub fn widened(runner: &Runner, grid: Grid, options: &Options) -> Result<Grid, Q
     let trial = |entry: &Entry| Trial {
         workload: entry.name.to_owned(),
         is_reached: is_reached(&tried, entry.name),
+        loss: confirmed
+            .iter()
+            .filter(|it| it.0.plan.workload == entry.name && it.1.verdict == Verdict::Slower)
+            .map(|it| it.1.gain)
+            .next(),
     };
     wide.basis.only_tried = others.into_iter().filter(was_tried).map(trial).collect();
     wide.basis.untried = untried;

@@ -16,12 +16,12 @@ fn the_commands_for_every_workload_with_sql_run_on_a_server() {
             "run --workload {workload} --machine milan-2 --scale 1 --protocol prepared --clients 1 --runs 1 --set transactions=20"
         ));
         let mail = desk.read("results/mail.txt");
-        let (start, end) = (mail.find("psql -v").unwrap(), mail.rfind(" -T 60").unwrap());
+        let (start, end) = (mail.find("export PG").unwrap(), mail.rfind(" -T 60").unwrap());
         desk.write(&format!("{workload}.sh"), format!("{} -t 50", &mail[start..end]));
     }
     // Pipelines came with release 14.
     let script = "[ $(psql -XAtc 'SHOW server_version_num') -ge 140000 ] || sed -i '/^.[a-z]*pipeline$/d' *.sh
-        for commands in *.sh; do createdb $commands && PGDATABASE=$commands bash $commands; done";
+        for commands in *.sh; do bash $commands; done";
     let printed = beside_a_cluster(&desk, "-c fsync=off", script);
     assert!(!printed.contains("ERROR"), "{printed}");
     assert_eq!(printed.matches("actually processed: 50/50").count(), workloads.len(), "{printed}");

@@ -190,6 +190,11 @@ pub enum Role {
 }
 
 impl Variant {
+    /// No client can run on the machine of a managed database.
+    pub(crate) fn is_managed(&self) -> bool {
+        self.machine_path.is_none() && crate::machines::cloud::is_managed(&self.sheet.name)
+    }
+
     /// The part of its machine that it uses.
     pub fn topology_in_use(&self) -> Topology {
         self.settings.confine(&self.machine).as_ref().unwrap_or(&self.machine).topology().clone()

@@ -12,6 +12,7 @@ mod load;
 mod mix;
 mod samples;
 mod scripted;
+mod skews;
 mod statements;
 mod steps;
 mod times;

@@ -29,9 +29,9 @@ pub fn tables(results: &Results, found: &Capacities) -> Vec<(String, TextTable)>
     header.extend(has_costs.then_some("price of 1M transactions"));
     header.extend(["rate", "range"]);
     header.extend(found.today.map(|_| "times today's"));
-    header.extend(["p99 ms", "limit", "best pool", "its rate"]);
+    header.extend(["p99 ms", "limit", "best pool", "rate with it"]);
     let is_todays = found.today.is_some() && !found.keeps_connections;
-    header.extend([if is_todays { "today's pool" } else { "given pool" }, "its rate"]);
+    header.extend([if is_todays { "today's pool" } else { "given pool" }, "rate with that"]);
     let row = |it: &Capacity| {
         let (low, high) = it.range;
         let mut row = vec![it.variant.clone()];

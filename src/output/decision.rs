@@ -160,9 +160,12 @@ fn of_pair(one: &Capacity, other: &Capacity, results: &Results) -> String {
         [worse, better].map(|own| results.points.iter().find(|it| it.variant == own.variant));
     let range = |(own, base)| ranges::of_gain(&results.scenario, gain, Some(searched), own, base);
     let (low, high) = own.zip(base).and_then(range).unwrap_or(searched);
+    let more = match (100.0 * gain).round() {
+        0.0 => "as many transactions as".to_owned(),
+        percent => format!("{percent}% more transactions than"),
+    };
     let size = format!(
-        "{:.0}% more transactions than {worse_name} (the range is {} to {})",
-        100.0 * gain,
+        "{more} {worse_name} (the range is {} to {})",
         signed_percent(low),
         signed_percent(high)
     );
@@ -173,7 +176,12 @@ fn of_pair(one: &Capacity, other: &Capacity, results: &Results) -> String {
         true => format!("{} is better: it takes {size}.", opening_with(&better_name)),
         false => format!("Neither is clearly better: {better_name} takes {size}."),
     };
-    verdict + &pool.unwrap_or_default()
+    let (connections, rate) = worse.best_pool;
+    let resized = (low > 0.0 && rate > better.rate).then(|| {
+        let pool = counted(connections, "connection");
+        format!(" But with {pool}, {worse_name} takes {} a second.", rounded(rate))
+    });
+    verdict + &pool.unwrap_or_default() + &resized.unwrap_or_default()
 }
 
 fn of_pool(capacity: &Capacity, has_today: bool) -> Option<String> {

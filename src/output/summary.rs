@@ -202,11 +202,11 @@ pub(super) fn experiment_tables(why: &Explanation) -> Vec<(String, TextTable)> {
         let heading = if place == 0 {
             let Trial { tps, gain, .. } = round.blamed();
             format!(
-                "With one thing made free, from {} tps in the experiments' own runs:",
+                "If one thing cost nothing, from {} tps in the experiments' own runs:",
                 grouped(tps / (1.0 + gain))
             )
         } else {
-            format!("Made free as well as {}:", listed(&earlier))
+            format!("If one more thing cost nothing, after {}:", listed(&earlier))
         };
         let mut table =
             TextTable::new(&["gain", "tps", "what"], round.trials.iter().map(row), 0..2);
@@ -223,7 +223,7 @@ pub(super) fn experiment_tables(why: &Explanation) -> Vec<(String, TextTable)> {
     tables.extend(why.held_pace().map(|pace| {
         let rows = pace.trials.iter().map(|trial| by_latency(trial, pace));
         (
-            "The mean latency with one thing made free:".to_owned(),
+            "The mean latency if one thing cost nothing:".to_owned(),
             TextTable::new(&["latency", "ms", "what"], rows, 0..2),
         )
     }));

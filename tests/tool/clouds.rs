@@ -139,6 +139,16 @@ fn a_type_that_is_too_small_for_the_load_is_nobody_s_base() {
 }
 
 #[test]
+fn a_managed_database_has_remote_clients() {
+    let tps = |options: &str| {
+        let desk = Desk::after(&format!("--clients 1 {SHORT} --machine {options}"));
+        desk.table("results.csv")[0]["tps"].clone()
+    };
+    assert_eq!(tps("db.r6i.large"), tps("r6i.large --set client_location=remote"));
+    assert_eq!(tps("db.r6i.large --set client_location=local"), tps("r6i.large"));
+}
+
+#[test]
 fn a_burstable_type_is_named_as_one() {
     let machines = "db.t4g.small,Standard_B2s,e2-medium,t2d-standard-2,m6i.large";
     let options = "--clients 1 --scale 1 --runs 1 --set transactions=50";

@@ -46,6 +46,25 @@ fn statements_get_the_steps_that_the_server_takes() {
 }
 
 #[test]
+fn a_skewed_key_does_not_skew_the_writes_of_another_script() {
+    let desk = Desk::new();
+    let (read, write) = ("SELECT v FROM t", "UPDATE t SET v = 1");
+    let (even, skewed) = ("random(1, 1000000)", "random_zipfian(1, 1000000, 1.5)");
+    let mix = |scripts: [(&str, &str); 2]| {
+        for (place, (verb, key)) in scripts.into_iter().enumerate() {
+            desk.write(&format!("{place}.sql"), format!("\\set k {key}\n{verb} WHERE id = :k;\n"));
+        }
+        imported(&desk, "0.sql 1.sql")
+    };
+    let (printed, workload) = mix([(read, skewed), (write, even)]);
+    assert!(!workload.contains("skew") && printed.contains("favour some rows"), "{workload}");
+    assert!(mix([(read, even), (write, skewed)]).1.contains("skew"));
+    assert!(mix([(read, even), (read, skewed)]).1.contains("skew"));
+    let (_, workload) = mix([(write, even), ("UPDATE t SET v = v + 1", skewed)]);
+    assert!(workload.contains("skew") && workload.matches("among: ").count() == 1, "{workload}");
+}
+
+#[test]
 fn a_statement_that_changes_several_rows_meets_no_deadlock() {
     let desk = Desk::with_copy_of("tests/shop");
     let (_, workload) = imported(&desk, ".");

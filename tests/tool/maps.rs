@@ -88,3 +88,38 @@ fn what_is_not_two_builds_is_refused() {
         assert!(outcome.status == 2 && outcome.stderr.contains(said), "{}", outcome.stderr);
     }
 }
+
+#[test]
+fn pages_that_a_patch_only_shifts_to_other_nodes_are_not_taken_for_its_code() {
+    let grid = "map --machine skylake-48 --clients 8 --set transactions=200 --workload";
+    let printed = |rest: &str| Desk::new().succeed(&format!("{grid} {rest}"));
+    let is_reached = |rest: &str| !printed(rest).starts_with("No workload on this map reaches");
+    assert!(!is_reached("select-only --patch wal_insert_locks=32"));
+    assert!(is_reached("wal-heavy --patch wal_insert_locks=32"));
+    assert!(is_reached("select-only --patch shared_memory_placement=one-node"));
+    assert!(is_reached("select-only --patch local_pgprocs=on"));
+}
+
+#[test]
+fn runs_that_were_cut_short_give_no_verdict_and_the_first_lines_say_so() {
+    let load = "--machine milan-2 --workload tpcb-like --clients 8 --patch synchronous_commit=off";
+    for length in ["", "--set transactions=5000"] {
+        let desk = Desk::new();
+        let printed = desk.succeed(&format!("map {load} {length} --quick --set steps_max=2000"));
+        let opening = printed.split("\n\n").next().unwrap().replace('\n', " ");
+        assert!(opening.contains("no steady state"), "{printed}");
+        let loaded = desk.table("map.csv").into_iter().find(|it| it["clients"] == "8").unwrap();
+        assert_eq!(loaded["verdict"], "no steady state");
+    }
+    let mail = Desk::after(&format!("{load} --set steps_max=2000")).read("results/mail.txt");
+    assert!(mail.contains("gets no verdict"), "{mail}");
+}
+
+#[test]
+fn a_mail_says_what_was_never_checked_and_where_it_has_no_commands() {
+    let printed = Desk::new().succeed(
+        "map --machine milan-2 --workload batch-readers --clients 1 --set transactions=100 --patch cpu_factor=2",
+    );
+    assert!(printed.contains("no built-in study checks batch-readers"), "{printed}");
+    assert!(printed.contains("no SQL of batch-readers"), "{printed}");
+}

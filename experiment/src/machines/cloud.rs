@@ -7,7 +7,7 @@ mod series;
 #[cfg(test)]
 mod tests;
 
-pub use naming::is_burstable;
+pub use naming::{is_burstable, is_managed};
 
 use glob::{MatchOptions, Pattern};
 use pgcurve_sim::{Architecture, Topology};

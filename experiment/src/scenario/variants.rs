@@ -7,7 +7,8 @@ use std::collections::BTreeSet;
 use std::path::Path;
 
 use pgcurve_models::{
-    ELAPSED_S, MASTER, NEWER_TREES, RELEASES, SCALE, Settings, Workload, WorkloadError,
+    CLIENT_LOCATION, ELAPSED_S, MASTER, NEWER_TREES, RELEASES, SCALE, Settings, Workload,
+    WorkloadError,
 };
 
 use super::builds::{name_and_folder, release_of};
@@ -338,6 +339,9 @@ impl Resolver<'_> {
         variant.workload.extras.extend(variant.added_extras.clone());
         if let Some(build) = build {
             self.run_for_real(&mut variant, build, &layers)?;
+        }
+        if variant.is_managed() {
+            variant.set(CLIENT_LOCATION.key, &Scalar::new("remote"))?;
         }
         for (key, value) in self.config.implied(&variant.postgres) {
             variant.set(key, &Scalar::new(&value))?;

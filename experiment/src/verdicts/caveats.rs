@@ -2,14 +2,14 @@
 
 use std::collections::BTreeSet;
 
-use pgcurve_models::{SPIN_DELAY, Setting, all_settings, mechanisms};
+use pgcurve_models::{RUNNING, SPIN_DELAY, Setting, all_settings, mechanisms};
 
 pub use super::memory::generous_defaults;
 use super::{memory, notes};
 use crate::base::numbers::{counted, listed};
 use crate::machines::fitted::FITTED;
 use crate::results::{PointResult, ScenarioRecord};
-use crate::scenario::{Calibration, Options, Role, Scenario, Variant, is_run_length};
+use crate::scenario::{Calibration, Observed, Options, Role, Scenario, Variant, is_run_length};
 
 /// The parts of a backend's time that go to waiting for spinlocks.
 pub const SPINNING: [&str; 2] = ["Spin", SPIN_DELAY];
@@ -41,7 +41,8 @@ pub fn of(scenario: &Scenario) -> Vec<String> {
             "{PREDICTION} where real builds were compared with published benchmarks, the simulated gains mostly had the right sign, but seldom the right size. The ranges come from the errors of pgcurve's own model of PostgreSQL."
         )),
         None if scenario.observed.is_some() => Some(format!(
-            "{PREDICTION} the scenario was matched to the server only at the load that was captured."
+            "{PREDICTION} the scenario was matched to the server only at the load that was captured.{}",
+            scenario.observed.as_ref().and_then(nearly_idle).unwrap_or_default()
         )),
         None => extrapolation(scenario, variant, &validated),
     };
@@ -51,6 +52,15 @@ pub fn of(scenario: &Scenario) -> Vec<String> {
     let doubts = variants.filter_map(beyond).chain(sketches).chain(memory);
     let doubts = of_compilations(&scenario.variants).chain(doubts);
     each_once(doubts.chain(generous_defaults(&scenario.variants)).chain(notes_on(scenario)))
+}
+
+fn nearly_idle(observed: &Observed) -> Option<String> {
+    const BUSY_CPUS_MIN: f64 = 0.25;
+    let busy = observed.waits.get(RUNNING).filter(|&&it| it < BUSY_CPUS_MIN)?;
+    Some(format!(
+        " That load used only {:.0}% of one CPU. A server that is nearly idle spends more on each statement, so its capacity is probably too low: capture at a busy hour.",
+        100.0 * busy
+    ))
 }
 
 /// How a build was compiled can outweigh any patch.

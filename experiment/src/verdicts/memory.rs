@@ -59,7 +59,11 @@ pub fn generous_defaults(variants: &[Variant]) -> Option<String> {
         format!(
             "{SETTINGS} {}.{}{ADVICE}your server's with --config or --set.",
             values.join(", "),
-            if is_cut { " The buffers are cut to nearly all of the memory." } else { "" }
+            if is_cut {
+                " The machine has less memory than that, so shared_buffers is reduced to fit."
+            } else {
+                ""
+            }
         )
     })
 }

@@ -129,6 +129,9 @@ fn replaced(scenario: &Scenario, variant: &Variant) -> Vec<String> {
     notes.extend((variant.machine_path.is_none() && is_burstable(machine)).then(|| {
         format!("{NOTE} {machine} is burstable. Its figures hold only while it has CPU credits, or buys them.")
     }));
+    notes.extend((variant.is_managed() && settings.is(&CLIENT_LOCATION, "remote")).then(|| {
+        format!("{NOTE} {machine} is a managed database, so its clients come over the network.")
+    }));
     let is_remote =
         settings.is(&CLIENT_LOCATION, "remote") && variant.lack_of(&POOLER_THREADS).is_some();
     notes.extend((is_remote && variant.changes().contains_key(CLIENT_TRANSPORT.key)).then(|| {

@@ -213,7 +213,7 @@ impl Figures {
             "`pgcurve machine show` lists them all, and `pgcurve calibrate` fits them to your measurements.".to_owned(),
         ];
         if measured.contains(&"guest") && !measured.contains(&"guest_wake_us") {
-            remarks.push("Virtual machines differ much in what waking a CPU costs. To measure it, run `pgcurve machine import` there without files, while two of its CPUs are idle.".to_owned());
+            remarks.push("Virtual machines differ much in what waking a CPU costs. It was not measured here. That takes `pgcurve machine import` on the machine itself, without files, and at a time when two of its CPUs are idle.".to_owned());
         }
         remarks.insert(
             0,

@@ -9,9 +9,10 @@ use super::abridging::STAND_IN;
 use super::catalogue::{Catalogue, Table};
 use super::draft::{Draft, DraftStatement, DraftTransaction, Keys, Step, label};
 use super::mix::{Sent, Transaction};
+use super::skews;
 use super::times::{Job, Overhead, PAGES_PER_LOOK_UP};
 use super::workload_file::{self as file, Key, Pick, Rows};
-use crate::sql::{Kind, Use, Verb, script};
+use crate::sql::{Kind, Use, Verb};
 
 const ROWS_GUESS: f64 = 1e6;
 const ROWS_MAX: f64 = 1e10;
@@ -40,8 +41,9 @@ struct Builder<'a> {
     searched: BTreeSet<String>,
     inserted: BTreeSet<String>,
     polls: Option<f64>,
-    /// By table, the keys that scripts draw for it.
-    keys: BTreeMap<String, script::Keys>,
+    /// By table, the most keys that a script draws for it.
+    keys: BTreeMap<String, u64>,
+    skews: BTreeMap<String, skews::Skew>,
     has_guessed_advisory_keys: bool,
     /// A server has run the statements, so its tables have outgrown what a dump puts in.
     is_measured: bool,
@@ -72,6 +74,7 @@ pub(super) fn draft(
         inserted: BTreeSet::new(),
         polls: overhead.polls,
         keys: BTreeMap::new(),
+        skews: skews::by_table(&transactions, catalogue, remarks),
         has_guessed_advisory_keys: false,
         is_measured,
         growing: inserts.map(|it| catalogue.key_of(&it.name)).collect(),
@@ -323,16 +326,10 @@ impl Builder<'_> {
         let mut step = Step::new(verb(Rows::default()));
         let (size, count) =
             (table.size().unwrap_or(ROWS_GUESS), used.rows.unwrap_or(1.0).clamp(0.001, WRITES_MAX));
-        // A script's variables pick the row of the statement's first table.
-        let drawn = sent.keys.filter(|_| {
-            job.meaning.uses.first().is_some_and(|it| it.name == used.name) && !used.is_hidden
-        });
+        let drawn = skews::drawn_for(sent, used);
         if let Some(drawn) = drawn {
-            let known = self.keys.entry(key.clone()).or_insert(drawn);
-            *known = script::Keys {
-                count: known.count.max(drawn.count),
-                skew: known.skew.or(drawn.skew),
-            };
+            let known = self.keys.entry(key.clone()).or_default();
+            *known = drawn.count.max(*known);
         }
         match step.plain {
             _ if used.takes_first => {
@@ -361,7 +358,10 @@ impl Builder<'_> {
                     .filter(|it| it.skew.is_none())
                     .map(|it| it.count)
                     .or(used.is_one_row.then_some(1));
-                let known = even.filter(|&keys| (keys as f64) < 0.5 * size).map(Keys::Known);
+                // Without its own keys it would follow the skew of another statement.
+                let is_apart =
+                    |&keys: &u64| (keys as f64) < 0.5 * size || self.skews.contains_key(&key);
+                let known = even.filter(is_apart).map(Keys::Known);
                 let seen = || {
                     self.contended(job.seen.for_rows)
                         .filter(|_| size > HOT_ROWS_MAX && sent.keys.is_none())
@@ -413,9 +413,9 @@ impl Builder<'_> {
 
     fn written_table(&self, key: &str, table: &Table) -> file::Table {
         let drawn = self.keys.get(key);
-        let guess = drawn.map_or(ROWS_GUESS, |it| ROWS_GUESS.max(it.count as f64));
+        let guess = drawn.map_or(ROWS_GUESS, |it| ROWS_GUESS.max(*it as f64));
         let rows = table.size().unwrap_or(guess).clamp(1.0, ROWS_MAX).round();
-        let skew = drawn.and_then(|it| it.skew).filter(|it| (it.0 as f64) < rows);
+        let skew = self.skews.get(key).copied().filter(|it| (it.0 as f64) < rows);
         let (is_queue, activity) = (self.queues.contains(key), table.activity.unwrap_or_default());
         let parents = table.references.iter().filter(|it| self.tables.contains_key(*it));
         let mut written = file::Table {

@@ -103,9 +103,16 @@ pub(super) fn of_wal(period: &Period, draft: &Draft) -> Vec<Total> {
     };
     let records = reported(period, |it| it.wal_records);
     let bytes = reported(period, Counts::record_bytes);
+    let is_all_known =
+        reported(period, |it| it.wal_records.filter(|_| it.record_bytes().is_none()))
+            <= SLACK * records;
+    let of_bytes = match is_all_known {
+        true => "WAL bytes, without images",
+        false => "WAL bytes, where images are rare",
+    };
     let mut totals = vec![
         total("WAL records", records, in_all(|it| Some(it.wal?.records)), 1.0),
-        total("WAL bytes, without images", bytes, in_all(|it| it.wal?.bytes), bytes / records),
+        total(of_bytes, bytes, in_all(|it| it.wal?.bytes), bytes / records),
     ];
     totals.retain(|it| it.reported > 0.0);
     totals

@@ -21,6 +21,10 @@ pub(super) fn unmanaged(name: &str) -> String {
     MANAGED.iter().find_map(plain).unwrap_or(name)
 }
 
+pub fn is_managed(name: &str) -> bool {
+    unmanaged(name) != name.to_lowercase()
+}
+
 /// Whether the type runs at its full speed only on credit.
 pub fn is_burstable(name: &str) -> bool {
     let name = unmanaged(name);

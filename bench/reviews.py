@@ -1,11 +1,11 @@
 """Whether a default `map` finds cases as large as any that `run` finds on a built-in workload.
 
-The arguments are scenarios whose maps `make` has left in target/reports. `run` tries the machines
-of a map's best and worst case, at the map's loads and with another seed.
+The arguments are scenarios whose maps are in the gallery. `run` tries every machine and load of
+a map, with another seed. The map misses if `run` is sure of a larger case.
 """
 
 import csv
-import json
+import re
 import sys
 from dataclasses import dataclass
 from pathlib import Path
@@ -17,7 +17,7 @@ WORKLOADS = sorted(
     for path in (BUILT.parent / "scenarios" / "workloads").glob("*.ron")
     if not path.stem.startswith("stress")
 )
-BRIEFLY = ["--runs=1", "--set=run_length=0.05", "--set=stretch_max=1", "--set=steps_max=5000000"]
+BRIEFLY = ["--runs=1", "--set=run_length=0.05", "--set=stretch_max=1", "--set=steps_max=3000000"]
 IN_EARNEST = ["--set=run_length=0.2", "--set=stretch_max=8", "--set=steps_max=100000000"]
 # So many workloads' brief gains, and so many losses, are run in earnest.
 FINALISTS = 4
@@ -46,6 +46,20 @@ def cases_in(path: Path, **known: str) -> list[Case]:
         return [case(row | known) for row in csv.DictReader(file)]
 
 
+def conditions_in(path: Path) -> list[str]:
+    """What the map has set in every cell."""
+    with path.open() as file:
+        each = [set(re.findall(r"--set (\S+)", row["command"])) for row in csv.DictReader(file)]
+    return [f"--set={pair}" for pair in sorted(set.intersection(*each))]
+
+
+def loads_of(machine: str, cells: list[Case]) -> str:
+    """Those of the columns, which every workload has."""
+    own = [cell for cell in cells if cell.machine == machine]
+    each = [{it.clients for it in own if it.workload == cell.workload} for cell in own]
+    return ",".join(sorted(set.intersection(*each), key=int))
+
+
 def run(scenario: str, workload: str, machine: str, clients: str, options: list[str]) -> list[Case]:
     out = BUILT / "bench" / "reviews" / scenario
     load = [f"--workload={workload}", f"--machine={machine}", f"--clients={clients}"]
@@ -54,21 +68,16 @@ def run(scenario: str, workload: str, machine: str, clients: str, options: list[
 
 
 def judge(scenario: str) -> None:
-    folder = BUILT / "reports" / scenario
-    cells, whole = cases_in(folder / "map.csv"), json.loads((folder / "map.json").read_text())
-    conditions = [f"--set={pair}" for pair in whole["conditions"]]
-    loads = {
-        row["machine"]: ",".join(str(cell["clients"]) for cell in row["cells"])
-        for row in whole["rows"]
-    }
+    path = BUILT.parent / "reports" / scenario / "map.csv"
+    cells, conditions = cases_in(path), conditions_in(path)
     extremes = {
         sign: max(cells, key=lambda it: (sign * it.surely > 0, sign * it.gain)) for sign in (1, -1)
     }
     brief = [
         case
-        for machine in sorted({cell.machine for cell in extremes.values()})
+        for machine in sorted({cell.machine for cell in cells})
         for workload in WORKLOADS
-        for case in run(scenario, workload, machine, loads[machine], conditions + BRIEFLY)
+        for case in run(scenario, workload, machine, loads_of(machine, cells), conditions + BRIEFLY)
     ]
     for sign, name in (1, "best"), (-1, "worst"):
         largest = {it.workload: it for it in sorted(brief, key=lambda it: sign * it.gain)}
@@ -77,10 +86,12 @@ def judge(scenario: str) -> None:
             run(scenario, it.workload, it.machine, it.clients, conditions + IN_EARNEST)[0]
             for it in leading
         ]
-        found, mapped = max(earnest, key=lambda it: sign * it.surely), extremes[sign]
+        found = max(earnest, key=lambda it: (sign * it.surely, sign * it.gain))
+        mapped = extremes[sign]
         size = max(0, sign * mapped.gain) if mapped.surely else 0
         lead = size - max(0, sign * found.surely)
-        detail = f"map {mapped}; run {found}, surely {found.surely:+.1f}%"
+        sure = f"surely {found.surely:+.1f}%" if sign * found.surely > 0 else "but is sure of none"
+        detail = f"map {mapped}; run {found}, {sure}"
         report(f"{scenario}: the {name} case, in points beyond run's", [lead], detail, at_least=0)
 
 

@@ -38,12 +38,11 @@ pub fn sentences(explanation: &Explanation, results: &Results) -> Vec<String> {
     }
     sentences.push(first(explanation.rounds[0].blamed(), last));
     sentences.extend(place.filter(|_| held.is_none()));
-    sentences.extend(
-        explanation.rounds[1..]
-            .iter()
-            .zip(["The next bottleneck would be", "After that comes"])
-            .map(later),
-    );
+    let next = match held {
+        Some(_) => "The bottleneck would then be",
+        None => "The next bottleneck would be",
+    };
+    sentences.extend(explanation.rounds[1..].iter().zip([next, "After that comes"]).map(later));
     sentences.push(advice(explanation));
     sentences
 }

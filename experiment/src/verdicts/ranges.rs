@@ -229,11 +229,11 @@ pub fn deciding_guesses(scenario: &ScenarioRecord, points: &[PointResult]) -> Ve
             .collect();
         let Guess { key, what, how, .. } = guess;
         let share = match points.len() {
-            1 => "the result".to_owned(),
-            all => format!("{} of {all} points", decided.len()),
+            1 => "the result depends".to_owned(),
+            all => format!("in {} of {all} points the result depends", decided.len()),
         };
         Some(format!(
-            "Guess: the {what}, taken as {} us, decides {share}.{ADVICE}yours with --set {key}=N; {how}.",
+            "Guess: the {what} is taken as {} us, and {share} mostly on it.{ADVICE}yours with --set {key}=N; {how}.",
             significant(decided.first()?.1.machine.value(key), 3),
         ))
     };

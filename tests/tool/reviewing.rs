@@ -145,6 +145,15 @@ fn a_map_has_no_workload_twice_and_tries_every_machine_before_it_says_that_nothi
 }
 
 #[test]
+fn the_commands_load_as_many_rows_as_were_simulated() {
+    let mail = |workload: &str| {
+        Desk::after(&format!("{BRIEFLY} --workload {workload} --scale 3")).read("results/mail.txt")
+    };
+    assert!(mail("savepoints").contains("-v scale=3 "));
+    assert!(mail("key-select").contains("-v scale=100 "));
+}
+
+#[test]
 fn explain_opens_with_the_gain_of_a_patch() {
     let printed = Desk::new().succeed(&format!("explain {BRIEFLY} --patch cpu_factor=3"));
     assert!(

@@ -17,7 +17,10 @@ fn the_commands_for_every_workload_with_sql_run_on_a_server() {
         ));
         let mail = desk.read("results/mail.txt");
         let (start, end) = (mail.find("export PG").unwrap(), mail.rfind(" -T 60").unwrap());
-        desk.write(&format!("{workload}.sh"), format!("{} -t 50", &mail[start..end]));
+        // A workload of a fixed size asks for gigabytes, whatever the scale.
+        let commands =
+            mail[start..end].replace("scale=100 ", "scale=1 ").replace("-s 100 ", "-s 1 ");
+        desk.write(&format!("{workload}.sh"), format!("{commands} -t 50"));
     }
     // Pipelines came with release 14.
     let script = "[ $(psql -XAtc 'SHOW server_version_num') -ge 140000 ] || sed -i '/^.[a-z]*pipeline$/d' *.sh

@@ -71,9 +71,9 @@ fn a_client_on_the_server_s_own_cpus_is_charged_for_them() {
     let sums = "\\set id random(1, 1000) + 0 * random_gaussian(1, 9, 2)\n".repeat(2000);
     desk.write("load.sql", sums + "SELECT n FROM t WHERE id = :id;\n");
     let load =
-        "TIMEFORMAT='%U %S'; { time pgbench -n -U app -f load.sql -R 200 -T 5 >report; } 2>times";
+        "TIMEFORMAT='%U %S'; { time pgbench -n -U app -f load.sql -R 200 -T 6 >report; } 2>times";
     // This one works in short bursts as a client does, but has no connection.
-    let other = "timeout 5 bash -c 'while :; do for n in {1..2000}; do :; done; read -t 0.002 <> <(:); done'";
+    let other = "timeout 6 bash -c 'while :; do for n in {1..2000}; do :; done; read -t 0.002 <> <(:); done'";
     let (_, variant) = imported(&desk, "", &format!("({other} &); {load}"), 4);
     let cpu_s: f64 =
         desk.read("times").split_whitespace().map(|it| it.parse::<f64>().unwrap()).sum();

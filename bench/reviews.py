@@ -1,12 +1,13 @@
 """Whether a default `map` finds cases as large as any that `run` finds on a built-in workload.
 
 The arguments are scenarios whose maps are in the gallery. `run` tries every machine and load of
-a map, with another seed. The map misses if `run` is sure of a larger case.
+a map, with other seeds. The map misses if `run` is sure of a larger case.
 """
 
 import csv
 import re
 import sys
+from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -17,10 +18,21 @@ WORKLOADS = sorted(
     for path in (BUILT.parent / "scenarios" / "workloads").glob("*.ron")
     if not path.stem.startswith("stress")
 )
-BRIEFLY = ["--runs=1", "--set=run_length=0.05", "--set=stretch_max=1", "--set=steps_max=3000000"]
-IN_EARNEST = ["--set=run_length=0.2", "--set=stretch_max=8", "--set=steps_max=100000000"]
-# So many workloads' brief gains, and so many losses, are run in earnest.
-FINALISTS = 4
+BRIEFLY = ["--set=run_length=0.05", "--set=stretch_max=1", "--set=steps_max=3000000"]
+# A shorter run can end before its WAL buffers first fill, and be sure of a gain that does not last.
+IN_EARNEST = ["--seed=4", "--set=steps_max=500000000"]
+# So many gains, and so many losses, get five brief pairs. The surest of those are run in earnest.
+SEMI_FINALISTS = 10
+FINALISTS = 2
+# In percent. A map calls a smaller difference neither a win nor a loss.
+NEGLIGIBLE = 1.0
+
+
+@dataclass(frozen=True)
+class Subject:
+    name: str
+    # For `run`.
+    words: list[str]
 
 
 @dataclass(frozen=True)
@@ -33,7 +45,8 @@ class Case:
     surely: float
 
     def __str__(self) -> str:
-        return f"{self.gain:+.1f}% for {self.workload} on {self.machine} at {self.clients}"
+        place = f"{self.workload} on {self.machine} at {self.clients}"
+        return f"{self.gain:+.1f}% (surely {self.surely:+.1f}%) for {place}"
 
 
 def cases_in(path: Path, **known: str) -> list[Case]:
@@ -60,39 +73,50 @@ def loads_of(machine: str, cells: list[Case]) -> str:
     return ",".join(sorted(set.intersection(*each), key=int))
 
 
-def run(scenario: str, workload: str, machine: str, clients: str, options: list[str]) -> list[Case]:
-    out = BUILT / "bench" / "reviews" / scenario
+def run(subject: Subject, workload: str, machine: str, clients: str, *options: str) -> list[Case]:
+    out = BUILT / "bench" / "reviews" / subject.name
     load = [f"--workload={workload}", f"--machine={machine}", f"--clients={clients}"]
-    cost_of(PGCURVE, "run", scenario, *load, *options, "--seed=2", f"--out={out}")
+    cost_of(PGCURVE, "run", *subject.words, *load, *options, f"--out={out}")
     return cases_in(out / "comparison.csv", workload=workload, machine=machine)
 
 
-def judge(scenario: str) -> None:
-    path = BUILT.parent / "reports" / scenario / "map.csv"
-    cells, conditions = cases_in(path), conditions_in(path)
-    extremes = {
-        sign: max(cells, key=lambda it: (sign * it.surely > 0, sign * it.gain)) for sign in (1, -1)
-    }
+def leading(cases: list[Case], size: Callable[[Case], float], count: int) -> list[Case]:
+    """Each from another workload, so that a noisy one cannot take every place."""
+    largest = {it.workload: it for it in sorted(cases, key=size) if size(it) > 0}
+    return sorted(largest.values(), key=size, reverse=True)[:count]
+
+
+def extreme(subject: Subject, brief: list[Case], sign: int) -> Case | None:
+    """The largest gain or loss that `run` is sure of, at its default length."""
+
+    def again(cases: list[Case], options: list[str]) -> list[Case]:
+        return [run(subject, it.workload, it.machine, it.clients, *options)[0] for it in cases]
+
+    def surely(case: Case) -> float:
+        return sign * case.surely
+
+    hopeful = leading(brief, lambda it: sign * it.gain, SEMI_FINALISTS)
+    finalists = leading(again(hopeful, [*BRIEFLY, "--seed=3"]), surely, FINALISTS)
+    return next(iter(leading(again(finalists, IN_EARNEST), surely, 1)), None)
+
+
+def judge(name: str) -> None:
+    path = BUILT.parent / "reports" / name / "map.csv"
+    cells, subject = cases_in(path), Subject(name, [name, *conditions_in(path)])
+    once = [*BRIEFLY, "--runs=1", "--seed=2"]
     brief = [
         case
         for machine in sorted({cell.machine for cell in cells})
         for workload in WORKLOADS
-        for case in run(scenario, workload, machine, loads_of(machine, cells), conditions + BRIEFLY)
+        for case in run(subject, workload, machine, loads_of(machine, cells), *once)
     ]
-    for sign, name in (1, "best"), (-1, "worst"):
-        largest = {it.workload: it for it in sorted(brief, key=lambda it: sign * it.gain)}
-        leading = sorted(largest.values(), key=lambda it: -sign * it.gain)[:FINALISTS]
-        earnest = [
-            run(scenario, it.workload, it.machine, it.clients, conditions + IN_EARNEST)[0]
-            for it in leading
-        ]
-        found = max(earnest, key=lambda it: (sign * it.surely, sign * it.gain))
-        mapped = extremes[sign]
-        size = max(0, sign * mapped.gain) if mapped.surely else 0
-        lead = size - max(0, sign * found.surely)
-        sure = f"surely {found.surely:+.1f}%" if sign * found.surely > 0 else "but is sure of none"
-        detail = f"map {mapped}; run {found}, {sure}"
-        report(f"{scenario}: the {name} case, in points beyond run's", [lead], detail, at_least=0)
+    for sign, which in (1, "best"), (-1, "worst"):
+        sure = [it for it in cells if sign * it.surely > 0]
+        mapped = max(sure, key=lambda it: abs(it.gain), default=None)
+        found = extreme(subject, brief, sign)
+        lead = max(abs(mapped.gain) if mapped else 0, NEGLIGIBLE) - abs(found.surely if found else 0)
+        detail = f"map {mapped or 'is sure of none'}; run {found or 'is sure of none'}"
+        report(f"{name}: the {which} case, in points beyond run's", [lead], detail, at_least=0)
 
 
 if __name__ == "__main__":

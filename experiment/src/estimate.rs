@@ -16,6 +16,7 @@ const MATTERS_FROM: f64 = 0.02;
 /// A gain hints at a verdict if it would get one at this risk.
 const HINT_RISK: f64 = 0.3;
 
+#[derive(Clone, Copy)]
 pub struct Estimator {
     /// That an interval misses the truth.
     risk: f64,

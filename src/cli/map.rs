@@ -20,10 +20,10 @@ use crate::questions::map::{self, Grid};
 #[command(
     mut_arg("machine", |it| it.help("The machines [default: 1, 2 and 8 sockets, chiplets and ARM; for real builds, 2 sockets]")),
     mut_arg("postgres", |it| it.help("The base's release, or the two releases to compare [default: the latest release]")),
-    mut_arg("workload", |it| it.help("Only this workload [default: reads, writes, hot rows, the scenario's own, and any other in which the patch matters; real builds only try the writes and the hot rows]")),
+    mut_arg("workload", |it| it.help("Only this workload [default: reads, writes, hot rows, the scenario's own, and any other in which the patch matters; for real builds, the writes and the hot rows only if it matters there]")),
     mut_arg("clients", |it| it.help("Client counts, to which 1 is added [default: a quarter, one and four for each CPU; for real builds, one for each CPU]")),
     mut_arg("idle", |it| it.value_name("N").help("Idle connections")),
-    mut_arg("runs", |it| it.help("The most pairs of runs in a cell [default: 20; 10 with --quick, and 5 for real builds]")),
+    mut_arg("runs", |it| it.help("The most pairs of runs in a cell [default: 20, and 10 for real builds; half that with --quick]")),
     mut_arg("sweep", |it| it.hide(true)),
 )]
 pub struct Arguments {
@@ -31,7 +31,7 @@ pub struct Arguments {
     options: Options,
     #[command(flatten)]
     jobs: Jobs,
-    /// Shorter and fewer runs, which miss smaller differences. A map of real builds is always so
+    /// Fewer workloads, and shorter and fewer runs, which miss smaller differences
     #[arg(long)]
     quick: bool,
     /// Only every N-th row, from the I-th, for `pgcurve merge` to put together

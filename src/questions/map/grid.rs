@@ -91,7 +91,8 @@ impl Grid {
             two_builds(&Options { machine: listed.first().cloned(), ..options.clone() })?;
         let is_real = has_real_build(&scenario);
         let (usual_machines, loads, most): (&[_], &[_], u32) = match (is_real, is_quick) {
-            (true, _) => (&MACHINES_OF_BUILDS, &LOADS_OF_BUILDS, PAIRS_MIN as u32),
+            (true, true) => (&MACHINES_OF_BUILDS, &LOADS_OF_BUILDS, PAIRS_MIN as u32),
+            (true, false) => (&MACHINES_OF_BUILDS, &LOADS_OF_BUILDS, PAIRS_MAX.0),
             (false, true) => (&MACHINES, &LOADS, PAIRS_MAX.0),
             (false, false) => (&MACHINES, &LOADS, PAIRS_MAX.1),
         };
@@ -174,13 +175,22 @@ impl Grid {
                 false => loads.iter().map(|load| load.0.to_owned()).collect(),
             },
             looks: looks(if options.runs.is_some() { scenario.runs } else { most })?,
-            is_quick: is_quick || is_real,
+            is_quick,
             only_tried: Vec::new(),
             untried: Vec::new(),
             conditions,
             caveats: stated.chain(unpaced).chain(common.unwrap_or_default()).collect(),
         };
         Ok(Grid { basis, plans, scenario, given_keys: options.given_keys() })
+    }
+
+    pub(super) fn is_real(&self) -> bool {
+        has_real_build(&self.scenario)
+    }
+
+    /// Whether it can afford long runs, and a search at every load.
+    pub(super) fn is_lavish(&self) -> bool {
+        !self.basis.is_quick && !self.is_real()
     }
 
     pub(super) fn is_given(&self, setting: &Setting) -> bool {
@@ -193,7 +203,7 @@ impl Grid {
     }
 }
 
-pub(super) fn has_real_build(scenario: &Scenario) -> bool {
+fn has_real_build(scenario: &Scenario) -> bool {
     scenario.variants.iter().any(|it| it.build.is_some())
 }
 

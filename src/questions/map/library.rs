@@ -8,6 +8,8 @@ pub(super) struct Entry {
     pub idle: u32,
     /// The first release whose real builds can run it.
     pub since: &'static str,
+    /// A real server has to load its data, which should stay under 2 GB.
+    scale_of_builds: Option<u32>,
 }
 
 const fn entry(
@@ -15,26 +17,33 @@ const fn entry(
     workload: &'static str,
     set: &'static [(&'static str, &'static str)],
 ) -> Entry {
-    Entry { name, workload, set, idle: 0, since: "11" }
+    Entry { name, workload, set, idle: 0, since: "11", scale_of_builds: None }
 }
 
 const fn plain(workload: &'static str) -> Entry {
-    entry(workload, workload, &[])
+    Entry { scale_of_builds: Some(2), ..entry(workload, workload, &[]) }
 }
 
-/// A real server has to load its data, and to start each connection.
-const SCALE_OF_BUILDS: u32 = 100;
+/// Of pgbench's own tables.
+const fn large(
+    name: &'static str,
+    workload: &'static str,
+    set: &'static [(&'static str, &'static str)],
+) -> Entry {
+    Entry { scale_of_builds: Some(100), ..entry(name, workload, set) }
+}
+
+/// A real server has to start each connection.
 const IDLE_OF_BUILDS: u32 = 200;
 
 impl Entry {
     /// Its settings and its idle connections, of which real builds get a smaller form.
     pub fn sized(&self, is_real: bool) -> (Vec<(&'static str, String)>, u32) {
-        let smaller = |&(key, value): &(&'static str, &str)| match value.parse::<u32>() {
-            Ok(scale) if is_real && key == "scale" => (key, scale.min(SCALE_OF_BUILDS).to_string()),
-            _ => (key, value.to_owned()),
-        };
+        let smaller = self.scale_of_builds.filter(|_| is_real).map(|it| ("scale", it.to_string()));
+        let is_kept = |key: &str| smaller.is_none() || key != "scale";
+        let kept = self.set.iter().filter(|it| is_kept(it.0)).map(|it| (it.0, it.1.to_owned()));
         let idle = if is_real { self.idle.min(IDLE_OF_BUILDS) } else { self.idle };
-        (self.set.iter().map(smaller).collect(), idle)
+        (smaller.iter().cloned().chain(kept).collect(), idle)
     }
 }
 
@@ -50,8 +59,8 @@ pub(super) fn tried(is_real: bool, is_thorough: bool) -> Vec<&'static Entry> {
 }
 
 pub(super) static STANDARD: [Entry; 3] = [
-    entry("reads", "select-only", &[("scale", "300")]),
-    entry("writes", "tpcb-like", &[("scale", "300")]),
+    large("reads", "select-only", &[("scale", "300")]),
+    large("writes", "tpcb-like", &[("scale", "300")]),
     entry("hot rows", "tpcb-like", &[("scale", "25")]),
 ];
 
@@ -61,15 +70,15 @@ static FURTHER: [Entry; 11] = [
     entry("joins", "star-join", &[]),
     entry("WAL insertion", "wal-heavy", &[]),
     entry("bulk inserts", "batch-insert", &[]),
-    entry("CLOG", "simple-update", &[("scale", "300"), ("synchronous_commit", "off")]),
+    large("CLOG", "simple-update", &[("scale", "300"), ("synchronous_commit", "off")]),
     entry("subtransactions", "savepoints", &[]),
-    entry("buffer replacement", "select-only", &[("scale", "300"), ("shared_buffers", "128MB")]),
+    large("buffer replacement", "select-only", &[("scale", "300"), ("shared_buffers", "128MB")]),
     entry("hot pages", "select-only", &[("scale", "1")]),
     Entry { since: "14", ..entry("pipelines", "pipelined-select", &[("scale", "1")]) },
-    Entry { idle: 2000, ..entry("idle connections", "simple-update", &[("scale", "300")]) },
+    Entry { idle: 2000, ..large("idle connections", "simple-update", &[("scale", "300")]) },
 ];
 
-/// A full map of the written model tries these too.
+/// A full map tries these too.
 static OTHERS: [Entry; 18] = [
     plain("batch-readers"),
     plain("counted-queue"),
@@ -98,8 +107,8 @@ mod tests {
     use super::*;
 
     #[test]
-    fn real_builds_meet_every_workload_of_a_quick_map_in_a_size_that_a_laptop_holds() {
-        let all = |is_real| Vec::from_iter(always(is_real).iter().chain(tried(is_real, false)));
+    fn real_builds_meet_every_workload_in_a_size_that_a_laptop_holds() {
+        let all = |is_real| Vec::from_iter(always(is_real).iter().chain(tried(is_real, true)));
         let names = |is_real: bool| Vec::from_iter(all(is_real).iter().map(|it| it.name));
         assert_eq!(names(true), names(false));
         for (set, idle) in all(true).iter().map(|it| it.sized(true)) {

@@ -5,11 +5,10 @@ use pgcurve_experiment::sweep::SweepError;
 use pgcurve_models::{Measurement, SHARED_MEMORY_PLACEMENT};
 
 use super::Mapper;
-use super::grid::Plan;
-use super::length::Effort;
+use super::length::{Effort, Length, Piloted};
 
 /// Code that thousands of statements never reach is too rare to show in a few runs more.
-const EFFORT: Effort = Effort { is_quick: true, stretch_max: 1.0, steps_max: 150.0 };
+const EFFORT: Effort = Effort { length: Length::Quick, stretch_max: 1.0, steps_max: 150.0 };
 
 fn are_same([base, patch]: [&Measurement; 2]) -> bool {
     base.fingerprint == patch.fingerprint && base.tps() == patch.tps()
@@ -20,13 +19,14 @@ impl Mapper<'_> {
     /// by that luck alone. With all memory on one node it cannot.
     pub(super) fn is_reached(
         &self,
-        plan: &Plan,
+        row: &Piloted,
         clients: u32,
         first_pair: [&Measurement; 2],
     ) -> Result<bool, SweepError> {
         if are_same(first_pair) {
             return Ok(false);
         }
+        let plan = row.plan;
         let [base, patch] = &plan.builds;
         let placement = &SHARED_MEMORY_PLACEMENT;
         let may_be_luck = base.machine.topology().nodes() > 1
@@ -36,7 +36,7 @@ impl Mapper<'_> {
         if !may_be_luck {
             return Ok(true);
         }
-        let mut builds = self.shortened(plan, clients, EFFORT)?;
+        let mut builds = self.shortened(row, clients, EFFORT);
         for build in &mut builds {
             build.set(placement.key, &Scalar::new("one-node")).expect("it is one of the choices");
         }

@@ -15,74 +15,90 @@ use pgcurve_experiment::sweep::{QuestionError, Runner, SweepError, in_parallel};
 use pgcurve_models::day_of;
 
 use super::Mapper;
-use super::grid::{Grid, Plan, has_one_workload, has_real_build};
-use super::length::Effort;
+use super::grid::{Grid, Plan, has_one_workload};
+use super::length::{Effort, Length, Piloted};
 use super::library::{self, Entry};
 
 /// A quick map tries the others only with a workload that has not reached the change on these.
 const LARGEST_MACHINES: usize = 2;
 /// So many gains and so many losses get more pairs, in a thorough search and in a quick one. So
-/// many of those are kept. Real builds are too slow for that round, and leave the verdict to the grid.
+/// many of those are kept.
 const FINALISTS: [[usize; 2]; 2] = [[6, 4], [3, 2]];
 const KEPT: [usize; 2] = [2, 1];
 /// Of the first round and of the second. Some runs would take minutes to settle, but both sides of
 /// a pair start alike, so their gain shows sooner.
-const EFFORTS: [Effort; 2] = [
-    Effort { is_quick: true, stretch_max: 2.0, steps_max: 150.0 },
-    Effort { is_quick: true, stretch_max: 8.0, steps_max: 600.0 },
-];
+const SCREENING: Effort = Effort { length: Length::Quick, stretch_max: 2.0, steps_max: 150.0 };
+const JUDGING: Effort = Effort { length: Length::Quick, stretch_max: 8.0, steps_max: 600.0 };
 /// Far beyond the runs of any grid.
 const FIRST_RUNS: [u32; 2] = [1 << 20, 2 << 20];
 /// A larger difference deserves the grid's longer runs, even if the short ones leave it unsure.
 const DIFFERENCE_MIN: f64 = 0.05;
+/// What a patch changes in a workload that it reaches, as a standard deviation.
+const USUAL_DIFFERENCE: f64 = 0.05;
+/// A smaller difference gets no verdict in a map.
+const NEGLIGIBLE: f64 = 0.01;
 
 #[derive(Clone, Copy)]
 struct Candidate<'a> {
-    plan: &'a Plan,
+    row: Piloted<'a>,
     clients: u32,
 }
 
-type Tried<'a> = (Candidate<'a>, Cell);
+struct Tried<'a> {
+    candidate: Candidate<'a>,
+    cell: Cell,
+    /// The standard error of the first pair's gain, by what its runs know of their own noise.
+    noise: f64,
+}
+
+impl<'a> Tried<'a> {
+    fn workload(&self) -> &'a str {
+        &self.candidate.row.plan.workload
+    }
+
+    fn gain(&self) -> f64 {
+        self.cell.gain
+    }
+
+    /// What is likely to remain of one pair's gain without its luck.
+    fn discounted_gain(&self) -> f64 {
+        let share = self.noise / USUAL_DIFFERENCE;
+        self.gain() / (1.0 + share * share)
+    }
+
+    fn matters(&self) -> bool {
+        let Cell { gain, interval, verdict, is_steady, .. } = self.cell;
+        let has_one_sign = interval.0 * interval.1 > 0.0;
+        verdict.is_clear() || gain.abs() >= DIFFERENCE_MIN && (is_steady || has_one_sign)
+    }
+}
 
 /// The grid, with the workloads that the search has kept.
 pub fn widened(runner: &Runner, grid: Grid, options: &Options) -> Result<Grid, QuestionError> {
     if has_one_workload(options, &grid.scenario.variants[0]) {
         return Ok(grid);
     }
-    let (is_real, is_thorough) = (has_real_build(&grid.scenario), !grid.basis.is_quick);
-    let library = library::tried(is_real, is_thorough);
+    let library = library::tried(grid.is_real(), !grid.basis.is_quick);
     let (plans, untried) = plans_of(&library, &grid, options);
-    let (mut first, mut later): (Vec<Candidate>, Vec<Candidate>) = Default::default();
-    for of_workload in plans.chunk_by(|a, b| a.workload == b.workload) {
-        for (rank, plan) in of_workload.iter().enumerate() {
-            let list = if is_thorough || rank < LARGEST_MACHINES { &mut first } else { &mut later };
-            list.extend(candidates(plan, is_thorough));
-        }
-    }
+    let length = if grid.is_real() { Length::Brief } else { SCREENING.length };
+    let efforts = [Effort { length, ..SCREENING }, JUDGING];
     let [screen, judge] = [0, 1].map(|round| Mapper {
         runner,
         grid: &grid,
         estimator: Estimator::among(1),
-        effort: EFFORTS[round],
+        effort: efforts[round],
         first_run: FIRST_RUNS[round],
     });
     terminal::tell("Looking for the workloads in which the patch matters, before the map itself.");
-    let mut tried = try_out(&screen, &first, &[])?;
-    later.retain(|it| !is_reached(&tried, &it.plan.workload));
-    tried.extend(try_out(&screen, &later, &[])?);
-    let counts = if is_real { [0, 0] } else { FINALISTS[usize::from(!is_thorough)] };
-    let confirmed = try_out(&judge, &finalists(&tried, counts), &[PAIRS_MIN as u32])?;
-    let mut kept = match is_real {
-        true => leading(tried.iter(), KEPT),
-        false => leading(confirmed.iter().filter(|it| matters(&it.1)), KEPT),
-    };
+    let tried = screened(&screen, &plans)?;
+    let (mut kept, confirmed) = chosen(&judge, &tried)?;
     // The map must have a workload that reaches the change, if any does.
-    let reaching = tried.iter().filter(|it| !it.1.is_same);
-    let largest = reaching.max_by(|a, b| a.1.gain.abs().total_cmp(&b.1.gain.abs()));
-    kept.extend(largest.filter(|_| kept.is_empty()));
+    let reaching = tried.iter().filter(|it| !it.cell.is_same);
+    let largest = reaching.max_by(|a, b| a.gain().abs().total_cmp(&b.gain().abs()));
+    kept.extend(largest.filter(|_| kept.is_empty()).map(Tried::workload));
 
     let (kept, others): (Vec<&Entry>, Vec<&Entry>) =
-        library.iter().partition(|entry| kept.iter().any(|it| it.0.plan.workload == entry.name));
+        library.iter().partition(|entry| kept.contains(&entry.name));
     let mut wide = Grid::new(options, grid.basis.is_quick, &kept)?;
     let was_tried = |entry: &&Entry| plans.iter().any(|plan| plan.workload == entry.name);
     let trial = |entry: &Entry| Trial {
@@ -90,9 +106,8 @@ pub fn widened(runner: &Runner, grid: Grid, options: &Options) -> Result<Grid, Q
         is_reached: is_reached(&tried, entry.name),
         loss: confirmed
             .iter()
-            .filter(|it| it.0.plan.workload == entry.name && it.1.verdict == Verdict::Slower)
-            .map(|it| it.1.gain)
-            .next(),
+            .find(|it| it.workload() == entry.name && it.cell.verdict == Verdict::Slower)
+            .map(Tried::gain),
     };
     wide.basis.only_tried = others.into_iter().filter(was_tried).map(trial).collect();
     wide.basis.untried = untried;
@@ -116,13 +131,49 @@ fn plans_of(library: &[&Entry], grid: &Grid, options: &Options) -> (Vec<Plan>, V
     (all, untried)
 }
 
-/// All loads in a thorough search, and else the nearest to a client for each CPU. A lone client
+/// The first round.
+fn screened<'a>(screen: &Mapper, plans: &'a [Plan]) -> Result<Vec<Tried<'a>>, SweepError> {
+    let (mut first, mut later): (Vec<&Plan>, Vec<&Plan>) = Default::default();
+    for of_workload in plans.chunk_by(|a, b| a.workload == b.workload) {
+        for (rank, plan) in of_workload.iter().enumerate() {
+            let is_first = screen.grid.is_lavish() || rank < LARGEST_MACHINES;
+            if is_first { first.push(plan) } else { later.push(plan) }
+        }
+    }
+    let mut tried = try_out(screen, &candidates(screen, &first)?, &[])?;
+    later.retain(|plan| !is_reached(&tried, &plan.workload));
+    tried.extend(try_out(screen, &candidates(screen, &later)?, &[])?);
+    Ok(tried)
+}
+
+/// The workloads to keep, and the second round's trials. Real builds are too slow for that round,
+/// and leave the verdict to the grid.
+fn chosen<'a>(
+    judge: &Mapper,
+    tried: &[Tried<'a>],
+) -> Result<(Vec<&'a str>, Vec<Tried<'a>>), SweepError> {
+    let names = |kept: Vec<&Tried<'a>>| kept.into_iter().map(Tried::workload).collect();
+    if judge.grid.is_real() {
+        let telling = tried.iter().filter(|it| it.discounted_gain().abs() >= NEGLIGIBLE);
+        return Ok((names(leading(telling, KEPT, Tried::discounted_gain)), Vec::new()));
+    }
+    let counts = FINALISTS[usize::from(judge.grid.basis.is_quick)];
+    let confirmed = try_out(judge, &finalists(tried, counts), &[PAIRS_MIN as u32])?;
+    let kept = leading(confirmed.iter().filter(|it| it.matters()), KEPT, Tried::gain);
+    Ok((names(kept), confirmed))
+}
+
+/// All loads if the map can afford it, and else the nearest to a client for each CPU. A lone client
 /// shows no contention, and so comes last.
-fn candidates(plan: &Plan, is_thorough: bool) -> impl Iterator<Item = Candidate<'_>> {
-    let loads = plan.clients.iter().rev().copied();
-    let nearest = loads.clone().min_by_key(|&it| (it == 1, it.abs_diff(plan.cpus()))).unwrap_or(1);
-    let is_tried = move |&clients: &u32| is_thorough || clients == nearest;
-    loads.filter(is_tried).map(move |clients| Candidate { plan, clients })
+fn candidates<'a>(mapper: &Mapper, plans: &[&'a Plan]) -> Result<Vec<Candidate<'a>>, SweepError> {
+    mapper.runner.expect(2 * plans.len());
+    let of_row = |row: Piloted<'a>| {
+        let (loads, cpus) = (row.plan.clients.iter().rev().copied(), row.plan.cpus());
+        let nearest = loads.clone().min_by_key(|&it| (it == 1, it.abs_diff(cpus))).unwrap_or(1);
+        let is_tried = move |&clients: &u32| mapper.grid.is_lavish() || clients == nearest;
+        loads.filter(is_tried).map(move |clients| Candidate { row, clients })
+    };
+    Ok(in_parallel(plans, |plan| mapper.piloted(plan))?.into_iter().flat_map(of_row).collect())
 }
 
 fn try_out<'a>(
@@ -132,38 +183,37 @@ fn try_out<'a>(
 ) -> Result<Vec<Tried<'a>>, SweepError> {
     let pairs = looks.last().copied().unwrap_or(1);
     mapper.runner.expect(2 * pairs as usize * candidates.len());
-    in_parallel(candidates, |candidate @ &Candidate { plan, clients }| {
-        Ok((*candidate, mapper.cell(plan, clients, looks)?))
+    in_parallel(candidates, |&candidate| {
+        let pairs = mapper.pairs(&candidate.row, candidate.clients, looks)?;
+        // A precision is about two standard errors.
+        let noise = libm::hypot(pairs.base[0].precision, pairs.patch[0].precision) / 2.0;
+        Ok(Tried { candidate, cell: mapper.cell(candidate.row.plan, &pairs), noise })
     })
 }
 
 /// The leading trials. The noise of those that did not settle would otherwise win them every place.
 fn finalists<'a>(tried: &[Tried<'a>], counts: [usize; 2]) -> Vec<Candidate<'a>> {
-    let unsteady =
-        leading(tried.iter().filter(|it| !it.1.is_steady), counts.map(|it| it.div_ceil(2)));
-    let admitted = tried.iter().filter(|it| it.1.is_steady).chain(unsteady);
-    leading(admitted, counts).into_iter().map(|it| it.0).collect()
-}
-
-fn matters(cell: &Cell) -> bool {
-    let has_one_sign = cell.interval.0 * cell.interval.1 > 0.0;
-    cell.verdict.is_clear() || cell.gain.abs() >= DIFFERENCE_MIN && (cell.is_steady || has_one_sign)
+    let halves = counts.map(|it| it.div_ceil(2));
+    let unsteady = leading(tried.iter().filter(|it| !it.cell.is_steady), halves, Tried::gain);
+    let admitted = tried.iter().filter(|it| it.cell.is_steady).chain(unsteady);
+    leading(admitted, counts, Tried::gain).into_iter().map(|it| it.candidate).collect()
 }
 
 fn is_reached(tried: &[Tried], workload: &str) -> bool {
-    tried.iter().any(|it| it.0.plan.workload == workload && !it.1.is_same)
+    tried.iter().any(|it| it.workload() == workload && !it.cell.is_same)
 }
 
 /// So many of the largest gains and so many of the largest losses, each from another workload.
 fn leading<'a, 'b>(
     tried: impl Iterator<Item = &'b Tried<'a>> + Clone,
     counts: [usize; 2],
+    gain: fn(&Tried<'a>) -> f64,
 ) -> Vec<&'b Tried<'a>> {
     let of_sign = |(sign, count): (f64, usize)| {
-        let mut sorted = Vec::from_iter(tried.clone().filter(|it| sign * it.1.gain > 0.0));
-        sorted.sort_by(|a, b| b.1.gain.abs().total_cmp(&a.1.gain.abs()));
+        let mut sorted = Vec::from_iter(tried.clone().filter(|it| sign * gain(it) > 0.0));
+        sorted.sort_by(|a, b| gain(b).abs().total_cmp(&gain(a).abs()));
         let mut seen = BTreeSet::new();
-        sorted.into_iter().filter(move |it| seen.insert(&it.0.plan.workload)).take(count)
+        sorted.into_iter().filter(move |it| seen.insert(it.workload())).take(count)
     };
     [1.0, -1.0].into_iter().zip(counts).flat_map(of_sign).collect()
 }

@@ -22,6 +22,15 @@ fn two_equal_builds_give_equal_curves_also_in_shards() {
 
 #[test]
 #[ignore = "needs PostgreSQL and Valgrind"]
+fn a_map_plans_its_own_runs_of_two_equal_builds_and_says_that_nothing_differs() {
+    let load = "--machine laptop-4 --workload select-only --scale 1 --clients 1";
+    let map = format!("map {load} --build twin={}", installed());
+    let printed = Desk::for_builds().really_succeed(&map);
+    assert!(printed.starts_with("No workload on this map reaches the change"), "{printed}");
+}
+
+#[test]
+#[ignore = "needs PostgreSQL and Valgrind"]
 fn a_killed_command_resumes() {
     let desk = Desk::for_builds();
     let run = format!("run {SMALL} --clients 1,2 --jobs 1");

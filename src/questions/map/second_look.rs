@@ -1,0 +1,54 @@
+//! Longer runs for a cell that did not settle, if it may be the best or the worst of its row.
+
+use pgcurve_experiment::estimate::Estimator;
+use pgcurve_experiment::sweep::{SweepError, in_parallel};
+use pgcurve_models::STEPS_MAX;
+
+use super::Mapper;
+use super::cell::Pairs;
+use super::length::{Effort, Length, Piloted};
+
+const EFFORT: Effort = Effort { length: Length::OfRun, stretch_max: 0.0, steps_max: 40_000.0 };
+/// Each of these runs can take as long as a whole row, so a cell gets no third look.
+const LOOKS: usize = 2;
+/// A smaller difference is not worth them.
+const DIFFERENCE_MIN: f64 = 0.02;
+
+impl Mapper<'_> {
+    /// Replaces at most one gain and one loss among a row's `cells`.
+    pub(super) fn look_again(&self, row: &Piloted, cells: &mut [Pairs]) -> Result<(), SweepError> {
+        let grid = self.grid;
+        if !grid.is_lavish() || grid.keeps_length() || grid.is_given(&STEPS_MAX) {
+            return Ok(());
+        }
+        let places = Vec::from_iter([1.0, -1.0].iter().filter_map(|&it| self.doubted(cells, it)));
+        let patient = Mapper { effort: EFFORT, ..*self };
+        let settled = in_parallel(&places, |&at| patient.settled(row, cells[at].clients))?;
+        for (at, pairs) in places.into_iter().zip(settled) {
+            if let Some(pairs) = pairs {
+                cells[at] = pairs;
+            }
+        }
+        Ok(())
+    }
+
+    /// The place of the largest difference of one sign that `run` would believe, if it is unsteady.
+    fn doubted(&self, cells: &[Pairs], sign: f64) -> Option<usize> {
+        let size = |(at, pairs): (usize, &Pairs)| {
+            let estimate = Estimator::ALONE.of_runs(&pairs.patch, &pairs.base);
+            estimate.verdict.is_clear().then_some((at, sign * estimate.gain))
+        };
+        let sizes = cells.iter().enumerate().filter_map(size);
+        let (at, size) = sizes.max_by(|a, b| a.1.total_cmp(&b.1))?;
+        (size >= DIFFERENCE_MIN && !self.are_steady(&cells[at])).then_some(at)
+    }
+
+    /// Nothing, if even the first pair does not settle.
+    fn settled(&self, row: &Piloted, clients: u32) -> Result<Option<Pairs>, SweepError> {
+        if !self.are_steady(&self.pairs(row, clients, &[])?) {
+            return Ok(None);
+        }
+        let looks = &self.grid.basis.looks;
+        self.pairs(row, clients, &looks[..LOOKS.min(looks.len())]).map(Some)
+    }
+}

@@ -13,7 +13,7 @@ mod pen;
 use pgcurve_experiment::base::numbers::counted;
 use pgcurve_experiment::results::{PointResult, Results, ScenarioRecord, VariantRecord};
 use pgcurve_experiment::scenario::{Measured, is_run_length};
-use pgcurve_experiment::verdicts::caveats::{NOTE, SETTINGS};
+use pgcurve_experiment::verdicts::caveats::{NOTE, SETTINGS, without_advice};
 use pgcurve_models::{PROTOCOL, SCALE, Setting};
 
 pub use figure::{Figure, Mark};
@@ -96,7 +96,7 @@ impl Chart {
             .chain(["A real server usually lies within the shaded band.".to_owned()])
             .collect();
         // Where room runs out, a warning matters more than a note.
-        let mut caveats = results.caveats.clone();
+        let mut caveats = Vec::from_iter(results.caveats.iter().map(|it| without_advice(it)));
         caveats.sort_by_key(|caveat| caveat.starts_with(NOTE) || caveat.starts_with(SETTINGS));
         let footnotes = [
             credit.join(" "),

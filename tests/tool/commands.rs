@@ -69,7 +69,7 @@ fn a_changed_study_drops_its_published_points_and_says_it_is_a_prediction() {
         desk.succeed(&format!("run 2011-isolation --machine westmere-64 --clients 1 {QUICK}"));
     assert!(desk.table("results.csv").iter().all(|row| row["measured_tps"].is_empty()));
     assert!(
-        summary.contains("Prediction: no built-in study checks select-only on westmere-64"),
+        summary.contains("Prediction: pgcurve was never compared with a real server for select-only on westmere-64"),
         "{summary}"
     );
 }
@@ -78,7 +78,7 @@ fn a_changed_study_drops_its_published_points_and_says_it_is_a_prediction() {
 fn the_machines_that_no_study_checks_are_named_together() {
     let machines = "--machine m7g.large,c7i.large";
     let summary = Desk::new().succeed(&format!("run {machines} --clients 1 {QUICK}"));
-    assert_eq!(summary.matches("no built-in study").count(), 1, "{summary}");
+    assert_eq!(summary.matches("never compared").count(), 1, "{summary}");
     assert!(summary.contains("select-only on m7g.large and c7i.large."), "{summary}");
 }
 
@@ -157,7 +157,7 @@ fn settings_that_no_study_had_and_variants_that_do_not_differ_are_pointed_out() 
     let summary = desk
         .succeed(&format!("run --machine opteron-32 --postgres 9.1 --scale 7 --clients 1 {QUICK}"));
     assert!(
-        summary.contains("Prediction: the studies on opteron-32 had another scale."),
+        summary.contains("Prediction: the real measurements on opteron-32 had another scale."),
         "{summary}"
     );
     desk.write("mine.ron", r#"(format: 1, variants: [(name: "9.1"), (name: "9.6")])"#);

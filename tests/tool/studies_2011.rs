@@ -51,7 +51,7 @@ fn idle_connections_slow_the_pgproc_scan_most() {
     );
     assert!(
         desk.read("results/scaling.svg")
-            .contains("Prediction: the studies on opteron-32 go up to 80")
+            .contains("Prediction: the real measurements on opteron-32 go up to 80")
     );
 }
 

@@ -258,7 +258,9 @@ fn unchecked(scenario: &Scenario, workload: &str, validated: &[Variant]) -> Stri
     let variants = scenario.variants.iter().filter(|it| it.workload_name == workload);
     let variants = variants.filter(|it| studies_like(it, validated).next().is_none());
     let machines = listed(&each_once(variants.map(machine)));
-    format!("{PREDICTION} no built-in study checks {workload} on {machines}.")
+    format!(
+        "{PREDICTION} pgcurve was never compared with a real server for {workload} on {machines}."
+    )
 }
 
 fn extrapolation(scenario: &Scenario, variant: &Variant, validated: &[Variant]) -> Option<String> {
@@ -276,13 +278,16 @@ fn extrapolation(scenario: &Scenario, variant: &Variant, validated: &[Variant]) 
     };
     if !changed.is_empty() {
         return Some(format!(
-            "{PREDICTION} the studies on {machine} had another {}.",
+            "{PREDICTION} the real measurements on {machine} had another {}.",
             changed.join(", ")
         ));
     }
     let connections = scenario.clients.last()? + scenario.idle_clients.last()?;
     (connections > most).then(|| {
-        format!("{PREDICTION} the studies on {machine} go up to {}.", counted(most, "connection"))
+        format!(
+            "{PREDICTION} the real measurements on {machine} go up to {}.",
+            counted(most, "connection")
+        )
     })
 }
 

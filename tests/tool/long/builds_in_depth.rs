@@ -28,7 +28,9 @@ fn explain_blames_the_log_device_and_names_functions() {
         "--machine laptop-4 --workload simple-update --scale 1 --clients 1 --set log_flush_us=5000";
     let printed = desk.really_succeed(&format!("explain {load} --runs 1 --set transactions=30"));
     assert!(crate::explaining::blamed(&desk).contains("log"), "{printed}");
-    assert!(printed.contains("function or wait") && printed.contains("IO:WalSync"), "{printed}");
+    // Release 17 changed the event's capitals.
+    let names_the_flush = printed.to_lowercase().contains("io:walsync");
+    assert!(printed.contains("function or wait") && names_the_flush, "{printed}");
 }
 
 #[test]

@@ -114,7 +114,9 @@ def judge(name: str) -> None:
         sure = [it for it in cells if sign * it.surely > 0]
         mapped = max(sure, key=lambda it: abs(it.gain), default=None)
         found = extreme(subject, brief, sign)
-        lead = max(abs(mapped.gain) if mapped else 0, NEGLIGIBLE) - abs(found.surely if found else 0)
+        lead = max(abs(mapped.gain) if mapped else 0, NEGLIGIBLE) - abs(
+            found.surely if found else 0
+        )
         detail = f"map {mapped or 'is sure of none'}; run {found or 'is sure of none'}"
         report(f"{name}: the {which} case, in points beyond run's", [lead], detail, at_least=0)
 

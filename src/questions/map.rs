@@ -41,7 +41,8 @@ struct Mapper<'a> {
 /// Those of the grid's rows that are given.
 pub fn rows(runner: &Runner, grid: &Grid, plans: &[&Plan]) -> Result<Vec<Row>, SweepError> {
     let loads = grid.basis.loads.len();
-    runner.expect(plans.len() * loads * 2 * PAIRS_MIN);
+    let pilots = usize::from(!grid.keeps_length());
+    runner.expect(plans.len() * 2 * (pilots + loads * PAIRS_MIN));
     let estimator = Estimator::among(grid.plans.len() * (loads + PROBES) * grid.basis.looks.len());
     let length = if grid.is_lavish() { Length::Full } else { Length::Quick };
     let stretch_max = if grid.is_real() { STRETCH_MAX_OF_BUILDS } else { 0.0 };
@@ -56,7 +57,9 @@ impl Mapper<'_> {
         let pairs = |&clients: &u32| self.pairs(piloted, clients, &self.grid.basis.looks);
         let cells_of = |all: &[Pairs]| Vec::from_iter(all.iter().map(|it| self.cell(plan, it)));
         let mut all = in_parallel(&plan.clients, pairs)?;
-        all.extend(in_parallel(&around_the_worst(&cells_of(&all)), pairs)?);
+        let between = around_the_worst(&cells_of(&all));
+        self.expect_cells(between.len(), &self.grid.basis.looks);
+        all.extend(in_parallel(&between, pairs)?);
         self.look_again(piloted, &mut all)?;
         let mut cells = cells_of(&all);
         let probes = cells.split_off(plan.clients.len());

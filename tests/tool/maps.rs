@@ -120,6 +120,6 @@ fn a_mail_says_what_was_never_checked_and_where_it_has_no_commands() {
     let printed = Desk::new().succeed(
         "map --machine milan-2 --workload batch-readers --clients 1 --set transactions=100 --patch cpu_factor=2",
     );
-    assert!(printed.contains("with a real server for batch-readers"), "{printed}");
+    assert!(printed.replace('\n', " ").contains("real server for batch-readers"), "{printed}");
     assert!(printed.contains("no SQL of batch-readers"), "{printed}");
 }

@@ -42,7 +42,11 @@ impl Progress {
 
     /// One of the expected steps turns out to have been done before.
     pub fn skip(&self) {
-        self.change(|done, total| (done, total.saturating_sub(1).max(done)));
+        self.expect_more(-1);
+    }
+
+    pub fn expect_more(&self, steps: i64) {
+        self.change(|done, total| (done, total.saturating_add_signed(steps).max(done)));
     }
 
     pub fn reach(&self, steps: usize) {

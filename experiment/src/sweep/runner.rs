@@ -43,6 +43,11 @@ impl Runner {
         }
     }
 
+    /// The present stage needs so many runs more than was expected, or fewer.
+    pub fn expect_more(&self, runs: i64) {
+        self.progress.expect_more(runs);
+    }
+
     /// Counts all the stages of some work as one of about so many runs.
     pub fn as_a_whole<T>(&self, runs: usize, work: impl FnOnce() -> T) -> T {
         self.expect(runs);

@@ -26,7 +26,16 @@ pub(super) struct Pairs {
     is_same: bool,
 }
 
+fn runs_of_first_look(looks: &[u32]) -> i64 {
+    2 * i64::from(looks.first().copied().unwrap_or(1))
+}
+
 impl Mapper<'_> {
+    /// Announces the runs of the first look at so many further cells.
+    pub(super) fn expect_cells(&self, count: usize, looks: &[u32]) {
+        self.runner.expect_more(count as i64 * runs_of_first_look(looks));
+    }
+
     /// One pair, and then as many as each of the `looks` says, for as long as the verdict is open.
     pub(super) fn pairs(
         &self,
@@ -41,11 +50,14 @@ impl Mapper<'_> {
         };
         let [base, patch] = runs(0, 1)?;
         if !self.is_reached(row, clients, [&base[0], &patch[0]])? {
+            self.runner.expect_more(2 - runs_of_first_look(looks));
             return Ok(Pairs { clients, patch: base.clone(), base, is_same: true });
         }
         let mut pairs = Pairs { clients, base, patch, is_same: false };
         for &look in looks {
-            let [base, patch] = runs(pairs.base.len() as u32, look)?;
+            let done = pairs.base.len() as u32;
+            self.runner.expect_more(if look == looks[0] { 0 } else { 2 * i64::from(look - done) });
+            let [base, patch] = runs(done, look)?;
             pairs.base.extend(base);
             pairs.patch.extend(patch);
             let is_open = self.estimator.of_runs(&pairs.patch, &pairs.base).is_open;

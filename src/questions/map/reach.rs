@@ -40,6 +40,7 @@ impl Mapper<'_> {
         for build in &mut builds {
             build.set(placement.key, &Scalar::new("one-node")).expect("it is one of the choices");
         }
+        self.expect_cells(1, &[]);
         let [base, patch] = self.runs(&builds, (clients, plan.idle_clients), 0..1)?;
         Ok(!are_same([&base[0], &patch[0]]))
     }

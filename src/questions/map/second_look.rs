@@ -45,10 +45,12 @@ impl Mapper<'_> {
 
     /// Nothing, if even the first pair does not settle.
     fn settled(&self, row: &Piloted, clients: u32) -> Result<Option<Pairs>, SweepError> {
+        self.expect_cells(1, &[]);
         if !self.are_steady(&self.pairs(row, clients, &[])?) {
             return Ok(None);
         }
         let looks = &self.grid.basis.looks;
+        self.expect_cells(1, looks);
         self.pairs(row, clients, &looks[..LOOKS.min(looks.len())]).map(Some)
     }
 }

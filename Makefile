@@ -147,6 +147,11 @@ $(EDITS): reports/%: build target/builds/64-lock-partitions
 	$(PGCURVE) run lab/builds/$*.ron --out target/$@ > target/$@/summary.txt
 	cd target/$@ && cp summary.txt scaling.svg $(CURDIR)/$@
 
+# Each takes hours.
+$(addsuffix /map.txt,$(EDITS)): reports/edit-%/map.txt: build target/builds/64-lock-partitions
+	$(PGCURVE) map --build master=target/builds/master,$*=target/builds/$* --out target/reports/map-$*
+	cd target/reports/map-$* && cp map.txt map.csv map.svg $(CURDIR)/$(@D)
+
 # The gallery takes a validated study from the scoreboard's own run of it.
 reports: scoreboard
 	$(MAKE) build $$(for study in $(STUDIES); do [ -d target/scoreboard/$$study ] || echo reports/$$study; done)

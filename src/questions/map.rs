@@ -36,6 +36,8 @@ struct Mapper<'a> {
     effort: Effort,
     /// Each stage has seeds of its own, so that the luck for which a workload was chosen is not reported.
     first_run: u32,
+    /// It only ranks workloads, by runs that it cuts short on purpose.
+    is_search: bool,
 }
 
 /// Those of the grid's rows that are given.
@@ -47,7 +49,7 @@ pub fn rows(runner: &Runner, grid: &Grid, plans: &[&Plan]) -> Result<Vec<Row>, S
     let length = if grid.is_lavish() { Length::Full } else { Length::Quick };
     let stretch_max = if grid.is_real() { STRETCH_MAX_OF_BUILDS } else { 0.0 };
     let effort = Effort { length, stretch_max, steps_max: STEPS_MAX };
-    let mapper = Mapper { runner, grid, estimator, effort, first_run: 0 };
+    let mapper = Mapper { runner, grid, estimator, effort, first_run: 0, is_search: false };
     in_parallel(plans, |plan| mapper.row(plan))
 }
 

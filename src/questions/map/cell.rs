@@ -112,11 +112,11 @@ impl Mapper<'_> {
     }
 
     pub(super) fn are_steady(&self, Pairs { base, patch, .. }: &Pairs) -> bool {
-        let is_as_asked = |run: &Measurement| {
-            let is_whole = run.other_length != Some(OtherLength::CutShort);
-            self.grid.keeps_length() && is_whole && run.broken_law.is_none()
-        };
-        base.iter().chain(patch).all(|run| run.has_settled || is_as_asked(run))
+        base.iter().chain(patch).all(|run| match run.other_length {
+            // The first moments of a run can look steady at a pace that does not last.
+            Some(OtherLength::CutShort) => run.has_settled && self.is_search,
+            _ => run.has_settled || self.grid.keeps_length() && run.broken_law.is_none(),
+        })
     }
 
     /// Those of the base, and those of the patch.

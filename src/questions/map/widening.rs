@@ -88,6 +88,7 @@ pub fn widened(runner: &Runner, grid: Grid, options: &Options) -> Result<Grid, Q
         estimator: Estimator::among(1),
         effort: efforts[round],
         first_run: FIRST_RUNS[round],
+        is_search: true,
     });
     terminal::tell("Looking for the workloads in which the patch matters, before the map itself.");
     let tried = screened(&screen, &plans)?;

@@ -39,3 +39,17 @@ fn a_switch_that_does_nothing_wins_nowhere_in_19_maps_of_20() {
     let has_wins = |seed: &u32| !wins(&format!("{options} --seed {seed}")).is_empty();
     assert!((1..=20).filter(has_wins).count() <= 1);
 }
+
+#[test]
+#[ignore = "takes minutes: see `make test-long`"]
+fn a_row_s_largest_loss_gets_the_longer_runs_that_it_needs_to_settle() {
+    let lowest = |options: &str| {
+        let desk = Desk::new();
+        let load = "--machine genoa-48 --workload event-log --clients 24";
+        desk.succeed(&format!("map proposal-wal-reservation {load} {options}"));
+        let gain = |cell: &Row| number(cell, "gain_percent");
+        desk.table("map.csv").into_iter().min_by(|a, b| gain(a).total_cmp(&gain(b))).unwrap()
+    };
+    assert_eq!(lowest("")["steady"], "yes");
+    assert_eq!(lowest("--set steps_max=1000000")["steady"], "no");
+}

@@ -19,13 +19,11 @@ WORKLOADS = sorted(
     if not path.stem.startswith("stress")
 )
 BRIEFLY = ["--set=run_length=0.05", "--set=stretch_max=1", "--set=steps_max=3000000"]
-# A shorter run can end before its WAL buffers first fill, and be sure of a gain that does not last.
+# A shorter run can end before a slowdown sets in, and be sure of a gain that does not last.
 IN_EARNEST = ["--seed=4", "--set=steps_max=500000000"]
 # So many gains, and so many losses, get five brief pairs. The surest of those are run in earnest.
 SEMI_FINALISTS = 10
 FINALISTS = 2
-# In percent. A map calls a smaller difference neither a win nor a loss.
-NEGLIGIBLE = 1.0
 
 
 @dataclass(frozen=True)
@@ -114,9 +112,7 @@ def judge(name: str) -> None:
         sure = [it for it in cells if sign * it.surely > 0]
         mapped = max(sure, key=lambda it: abs(it.gain), default=None)
         found = extreme(subject, brief, sign)
-        lead = max(abs(mapped.gain) if mapped else 0, NEGLIGIBLE) - abs(
-            found.surely if found else 0
-        )
+        lead = abs(mapped.gain if mapped else 0) - abs(found.surely if found else 0)
         detail = f"map {mapped or 'is sure of none'}; run {found or 'is sure of none'}"
         report(f"{name}: the {which} case, in points beyond run's", [lead], detail, at_least=0)
 

@@ -8,6 +8,8 @@ use crate::results::comparison::Verdict;
 
 /// An interval needs this many pairs of runs.
 pub const PAIRS_MIN: usize = 5;
+/// In a search, a smaller gain gets no verdict. No benchmark of a real server would confirm it.
+pub const NEGLIGIBLE: f64 = 0.01;
 const RISK: f64 = 0.05;
 /// Code layout alone moves a real server by more than this.
 const RESOLUTION: f64 = 0.001;
@@ -40,8 +42,7 @@ impl Estimator {
     /// For a search through so many comparisons. They share one risk (Bonferroni), so that a change
     /// which does nothing gets a verdict nowhere in 19 searches of 20.
     pub fn among(tests: usize) -> Estimator {
-        // No benchmark of a real server would confirm less.
-        Estimator { risk: RISK / tests as f64, gain_min: 0.01 }
+        Estimator { risk: RISK / tests as f64, gain_min: NEGLIGIBLE }
     }
 
     /// The runs of both have the same seeds, in the same order.

@@ -7,7 +7,7 @@ use std::cmp::Reverse;
 use std::collections::BTreeSet;
 
 use pgcurve_experiment::base::terminal;
-use pgcurve_experiment::estimate::{Estimator, PAIRS_MIN};
+use pgcurve_experiment::estimate::{Estimator, NEGLIGIBLE, PAIRS_MIN};
 use pgcurve_experiment::results::comparison::Verdict;
 use pgcurve_experiment::results::map::{Cell, Trial};
 use pgcurve_experiment::scenario::{Options, Variant};
@@ -35,8 +35,6 @@ const FIRST_RUNS: [u32; 2] = [1 << 20, 2 << 20];
 const DIFFERENCE_MIN: f64 = 0.05;
 /// What a patch changes in a workload that it reaches, as a standard deviation.
 const USUAL_DIFFERENCE: f64 = 0.05;
-/// A smaller difference gets no verdict in a map.
-const NEGLIGIBLE: f64 = 0.01;
 
 #[derive(Clone, Copy)]
 struct Candidate<'a> {

@@ -16,7 +16,7 @@ use crate::subject::{Fault, Subject};
 use options::Options;
 use stage::Stage;
 
-/// For the postmaster to take note that the startup process has finished, or that a backend has.
+/// For the postmaster to take note that a process has finished, or for clients to come to rest.
 const SETTLING_MS: f64 = 10.0;
 /// Under `reconnect` the connections may never all be open at once.
 const CONNECTING_S_MAX: f64 = 2.0;
@@ -61,7 +61,6 @@ impl Stage {
         let (costs, mut orders) = (machine.costs(), self.system.setup.replay.orders.borrow_mut());
         orders.set_mode(mode, costs.instruction_ns / costs.core_speed)?;
         self.system.pair_up();
-        self.system.setup.report.release_clients(&self.system.setup.computer);
         Ok(())
     }
 

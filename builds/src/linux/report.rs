@@ -13,7 +13,7 @@ pub struct Report {
     kinds: usize,
     /// Transactions so far, with those that failed.
     pub ended: Cell<u64>,
-    /// Until all have connected, the threads that wait after their first transaction.
+    /// The threads that wait to be released, while clients are held. They are from the start.
     held: RefCell<Option<Vec<TaskId>>>,
 }
 
@@ -25,6 +25,11 @@ impl Report {
             ended: Cell::new(0),
             held: RefCell::new(Some(Vec::new())),
         }
+    }
+
+    /// Each thread waits after its next transaction.
+    pub fn hold_clients(&self) {
+        self.held.borrow_mut().get_or_insert_default();
     }
 
     /// All at once, or the first would find idle CPUs and leave their backends.

@@ -193,8 +193,8 @@ impl System {
         }
     }
 
-    /// Spreads the backends, and puts each thread of pgbench beside its first. Linux comes to that over
-    /// seconds, and a run lasts for milliseconds.
+    /// Spreads the backends, puts each held thread of pgbench beside its first, and releases it. Linux
+    /// comes to that over seconds, and a run lasts for milliseconds.
     pub fn pair_up(&self) {
         let mut threads: BTreeMap<TaskId, Vec<TaskId>> = BTreeMap::new();
         for process in self.processes.borrow().values().filter(|it| it.role == Role::Backend) {
@@ -208,6 +208,7 @@ impl System {
             backends.iter().for_each(|&backend| computer.place_anew(backend, Placement::Spread));
             computer.place_anew(*thread, Placement::Beside(backends[0]));
         }
+        self.setup.report.release_clients(computer);
     }
 
     pub fn note_progress(&self) {

@@ -6,6 +6,7 @@ use pgcurve_models::{
 };
 use pgcurve_sim::Time;
 
+use super::SETTLING_MS;
 use super::stage::Stage;
 use crate::host::SEGMENT_BYTES;
 use crate::replay::Replay;
@@ -22,7 +23,13 @@ impl Stage {
         let (meter, Replay { profile, spans, .. }) =
             (&system.setup.report.meter, &system.setup.replay);
         self.run_transactions(WARM_UP_PER_CLIENT_MIN * clients)?;
-        self.run_phase(experiment, experiment.settings.number(&WARM_UP))?;
+        let settings = experiment.settings;
+        // Otherwise a client spends time between its transactions, or a backlog waits too.
+        let are_all_waiting = settings.number(&RATE) == 0.0 && !settings.is(&RECONNECT, "on");
+        if are_all_waiting {
+            self.pair_up_again()?;
+        }
+        self.run_phase(experiment, settings.number(&WARM_UP))?;
         let computer = &system.setup.computer;
         let restart = || {
             profile.borrow_mut().restart();
@@ -30,9 +37,6 @@ impl Stage {
             let (stopwatch, wal) = (Stopwatch::start(computer, meter, BACKEND), system.wal()?.0);
             Ok::<_, Fault>((stopwatch, Totals::new(computer, meter, wal)))
         };
-        let settings = experiment.settings;
-        // Otherwise a client spends time between its transactions, or a backlog waits too.
-        let are_all_waiting = settings.number(&RATE) == 0.0 && !settings.is(&RECONNECT, "on");
         let (mut stopwatch, mut start) = restart()?;
         let settling = experiment.settle(experiment.planned(), |further, restarts| {
             if restarts {
@@ -55,6 +59,14 @@ impl Stage {
         let mut measurement = profile.borrow().add_to(measurement);
         measurement.counts.extend(spans.borrow().counts());
         Ok(measurement)
+    }
+
+    /// The waits of the new backends have left some CPUs with two clients and others with none.
+    fn pair_up_again(&mut self) -> Result<(), Fault> {
+        self.system.setup.report.hold_clients();
+        self.run_for(Time::ms(SETTLING_MS))?;
+        self.system.pair_up();
+        Ok(())
     }
 
     /// For a share of the planned length.

@@ -44,3 +44,13 @@ fn a_map_gives_a_setting_to_the_server() {
     ));
     assert!(printed.contains("The patch wins in 1 of 1"), "{printed}");
 }
+
+#[test]
+#[ignore = "takes minutes: see `make test-long`"]
+fn readers_with_a_cpu_each_leave_none_idle() {
+    let desk = Desk::for_builds();
+    let load =
+        "--machine skylake-48 --workload select-only --protocol prepared --scale 10 --clients 96";
+    desk.really_succeed(&format!("run {load} --runs 4 --set transactions=4000"));
+    assert_within("busy CPUs", number(&desk.table("results.csv")[0], "cpus_busy"), 0.99..=1.01);
+}

@@ -27,13 +27,6 @@ FINALISTS = 2
 
 
 @dataclass(frozen=True)
-class Subject:
-    name: str
-    # For `run`.
-    words: list[str]
-
-
-@dataclass(frozen=True)
 class Case:
     workload: str
     machine: str
@@ -71,10 +64,10 @@ def loads_of(machine: str, cells: list[Case]) -> str:
     return ",".join(sorted(set.intersection(*each), key=int))
 
 
-def run(subject: Subject, workload: str, machine: str, clients: str, *options: str) -> list[Case]:
-    out = BUILT / "bench" / "reviews" / subject.name
+def run(subject: list[str], workload: str, machine: str, clients: str, *options: str) -> list[Case]:
+    out = BUILT / "bench" / "reviews"
     load = [f"--workload={workload}", f"--machine={machine}", f"--clients={clients}"]
-    cost_of(PGCURVE, "run", *subject.words, *load, *options, f"--out={out}")
+    cost_of(PGCURVE, "run", *subject, *load, *options, f"--out={out}")
     return cases_in(out / "comparison.csv", workload=workload, machine=machine)
 
 
@@ -84,7 +77,7 @@ def leading(cases: list[Case], size: Callable[[Case], float], count: int) -> lis
     return sorted(largest.values(), key=size, reverse=True)[:count]
 
 
-def extreme(subject: Subject, brief: list[Case], sign: int) -> Case | None:
+def extreme(subject: list[str], brief: list[Case], sign: int) -> Case | None:
     """The largest gain or loss that `run` is sure of, at its default length."""
 
     def again(cases: list[Case], options: list[str]) -> list[Case]:
@@ -100,7 +93,7 @@ def extreme(subject: Subject, brief: list[Case], sign: int) -> Case | None:
 
 def judge(name: str) -> None:
     path = BUILT.parent / "reports" / name / "map.csv"
-    cells, subject = cases_in(path), Subject(name, [name, *conditions_in(path)])
+    cells, subject = cases_in(path), [name, *conditions_in(path)]
     once = [*BRIEFLY, "--runs=1", "--seed=2"]
     brief = [
         case

@@ -13,8 +13,8 @@ pub const NEGLIGIBLE: f64 = 0.01;
 const RISK: f64 = 0.05;
 /// Code layout alone moves a real server by more than this.
 const RESOLUTION: f64 = 0.001;
-/// An interval within so much of zero needs no more runs.
-const MATTERS_FROM: f64 = 0.02;
+/// A smaller difference is not worth more runs, or longer ones.
+pub const MATTERS_FROM: f64 = 0.02;
 /// A gain hints at a verdict if it would get one at this risk.
 const HINT_RISK: f64 = 0.3;
 
@@ -33,6 +33,13 @@ pub struct Estimate {
     pub verdict: Verdict,
     /// More runs may yet give a verdict.
     pub is_open: bool,
+}
+
+impl Estimate {
+    /// The interval, which is the gain alone if there are too few runs for one.
+    pub fn noise(&self) -> (f64, f64) {
+        self.interval.unwrap_or((self.gain, self.gain))
+    }
 }
 
 impl Estimator {

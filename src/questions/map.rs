@@ -9,8 +9,8 @@ mod reach;
 mod second_look;
 mod widening;
 
-use pgcurve_experiment::estimate::{Estimator, PAIRS_MIN};
-use pgcurve_experiment::results::map::{Cell, Row};
+use pgcurve_experiment::estimate::{Estimate, Estimator, NEGLIGIBLE, PAIRS_MIN};
+use pgcurve_experiment::results::map::Row;
 use pgcurve_experiment::scenario::Scenario;
 use pgcurve_experiment::sweep::{Runner, SweepError, in_parallel};
 use pgcurve_experiment::verdicts::caveats;
@@ -36,8 +36,6 @@ struct Mapper<'a> {
     effort: Effort,
     /// Each stage has seeds of its own, so that the luck for which a workload was chosen is not reported.
     first_run: u32,
-    /// It only ranks workloads, by runs that it cuts short on purpose.
-    is_search: bool,
 }
 
 /// Those of the grid's rows that are given.
@@ -49,7 +47,7 @@ pub fn rows(runner: &Runner, grid: &Grid, plans: &[&Plan]) -> Result<Vec<Row>, S
     let length = if grid.is_lavish() { Length::Full } else { Length::Quick };
     let stretch_max = if grid.is_real() { STRETCH_MAX_OF_BUILDS } else { 0.0 };
     let effort = Effort { length, stretch_max, steps_max: STEPS_MAX };
-    let mapper = Mapper { runner, grid, estimator, effort, first_run: 0, is_search: false };
+    let mapper = Mapper { runner, grid, estimator, effort, first_run: 0 };
     in_parallel(plans, |plan| mapper.row(plan))
 }
 
@@ -57,13 +55,12 @@ impl Mapper<'_> {
     fn row(&self, plan: &Plan) -> Result<Row, SweepError> {
         let piloted = &self.piloted(plan)?;
         let pairs = |&clients: &u32| self.pairs(piloted, clients, &self.grid.basis.looks);
-        let cells_of = |all: &[Pairs]| Vec::from_iter(all.iter().map(|it| self.cell(plan, it)));
         let mut all = in_parallel(&plan.clients, pairs)?;
-        let between = around_the_worst(&cells_of(&all));
+        let between = self.around_the_worst(&all);
         self.expect_cells(between.len(), &self.grid.basis.looks);
         all.extend(in_parallel(&between, pairs)?);
         self.look_again(piloted, &mut all)?;
-        let mut cells = cells_of(&all);
+        let mut cells = Vec::from_iter(all.iter().map(|it| self.cell(plan, it)));
         let probes = cells.split_off(plan.clients.len());
         let [machine, workload, command] =
             [&plan.machine, &plan.workload, &plan.command].map(String::clone);
@@ -81,22 +78,19 @@ impl Mapper<'_> {
             ..self.grid.scenario.clone()
         }
     }
-}
 
-/// Client counts halfway to the neighbours of the lowest gain, if that may be a loss.
-fn around_the_worst(cells: &[Cell]) -> Vec<u32> {
-    const SUSPECT: f64 = -0.01;
-    let lowest = cells.iter().enumerate().min_by(|a, b| a.1.gain.total_cmp(&b.1.gain));
-    let Some((place, worst)) =
-        lowest.filter(|(_, cell)| cell.gain < SUSPECT || cell.interval.1 < 0.0)
-    else {
-        return Vec::new();
-    };
-    let neighbours = [place.checked_sub(1), Some(place + 1)]
-        .into_iter()
-        .flatten()
-        .filter_map(|at| cells.get(at));
-    let halfway = neighbours
-        .map(|cell| (f64::from(cell.clients) * f64::from(worst.clients)).sqrt().round() as u32);
-    halfway.filter(|&clients| cells.iter().all(|cell| cell.clients != clients)).collect()
+    /// Client counts halfway to the neighbours of the lowest gain, if that may be a loss.
+    fn around_the_worst(&self, cells: &[Pairs]) -> Vec<u32> {
+        let estimates = cells.iter().map(|it| self.estimate(it)).enumerate();
+        let lowest = estimates.min_by(|a, b| a.1.gain.total_cmp(&b.1.gain));
+        let may_be_loss = |it: &Estimate| it.gain < -NEGLIGIBLE || it.noise().1 < 0.0;
+        let Some((place, _)) = lowest.filter(|(_, it)| may_be_loss(it)) else { return Vec::new() };
+        let worst = f64::from(cells[place].clients);
+        let neighbours = [place.checked_sub(1), Some(place + 1)]
+            .into_iter()
+            .flatten()
+            .filter_map(|at| cells.get(at));
+        let halfway = neighbours.map(|it| (f64::from(it.clients) * worst).sqrt().round() as u32);
+        halfway.filter(|&clients| cells.iter().all(|it| it.clients != clients)).collect()
+    }
 }

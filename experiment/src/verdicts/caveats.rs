@@ -139,7 +139,7 @@ pub fn unsettled(points: &[PointResult]) -> Option<String> {
         ))
     });
     let impossible = impossible.unwrap_or_default();
-    let is_just_short = unsettled().any(|point| point.broken_law.is_none());
+    let is_just_short = unsettled().any(|it| it.broken_law.is_none() && it.other_length.is_none());
     let advice = if is_just_short { MORE_TIME } else { "" };
     Some(format!(
         "{UNSETTLED} at {} of {} points a run is uncertain by up to {:.0}%.{impossible}{advice}",

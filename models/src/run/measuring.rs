@@ -108,6 +108,11 @@ impl Measurement {
     pub fn tps(&self) -> f64 {
         self.responses.count as f64 / self.seconds
     }
+
+    /// The first moments of a run can look steady at a pace that does not last.
+    pub fn was_cut_short(&self) -> bool {
+        self.other_length == Some(OtherLength::CutShort)
+    }
 }
 
 /// Why a run gave no measurement.

@@ -10,7 +10,7 @@ use pgcurve_experiment::results::{PointResult, ScenarioRecord, VariantRecord};
 use pgcurve_experiment::scenario::Scenario;
 use pgcurve_experiment::sweep::{Point, SweepError, in_parallel};
 use pgcurve_experiment::verdicts::ranges;
-use pgcurve_models::{Measurement, OtherLength};
+use pgcurve_models::Measurement;
 
 use super::Mapper;
 use super::changes::{sleeps_that_changed, time_that_changed};
@@ -23,7 +23,13 @@ pub(super) struct Pairs {
     pub clients: u32,
     pub base: Vec<Measurement>,
     pub patch: Vec<Measurement>,
-    is_same: bool,
+    pub is_same: bool,
+}
+
+impl Pairs {
+    fn all(&self) -> impl Iterator<Item = &Measurement> {
+        self.base.iter().chain(&self.patch)
+    }
 }
 
 fn runs_of_first_look(looks: &[u32]) -> i64 {
@@ -60,18 +66,21 @@ impl Mapper<'_> {
             let [base, patch] = runs(done, look)?;
             pairs.base.extend(base);
             pairs.patch.extend(patch);
-            let is_open = self.estimator.of_runs(&pairs.patch, &pairs.base).is_open;
-            if !is_open || !self.are_steady(&pairs) {
+            if !self.estimate(&pairs).is_open || !self.are_steady(&pairs) {
                 break;
             }
         }
         Ok(pairs)
     }
 
+    pub(super) fn estimate(&self, pairs: &Pairs) -> Estimate {
+        self.estimator.of_runs(&pairs.patch, &pairs.base)
+    }
+
     pub(super) fn cell(&self, plan: &Plan, pairs: &Pairs) -> Cell {
         let &Pairs { clients, ref base, ref patch, is_same } = pairs;
-        let Estimate { gain, interval, verdict, .. } = self.estimator.of_runs(patch, base);
-        let interval = interval.unwrap_or((gain, gain));
+        let estimate = self.estimate(pairs);
+        let (gain, interval, verdict) = (estimate.gain, estimate.noise(), estimate.verdict);
         let is_steady = self.are_steady(pairs);
         let alone_and_loaded = [1, clients];
         Cell {
@@ -111,12 +120,14 @@ impl Mapper<'_> {
             .unwrap_or(interval)
     }
 
-    pub(super) fn are_steady(&self, Pairs { base, patch, .. }: &Pairs) -> bool {
-        base.iter().chain(patch).all(|run| match run.other_length {
-            // The first moments of a run can look steady at a pace that does not last.
-            Some(OtherLength::CutShort) => run.has_settled && self.is_search,
-            _ => run.has_settled || self.grid.keeps_length() && run.broken_law.is_none(),
-        })
+    pub(super) fn are_steady(&self, pairs: &Pairs) -> bool {
+        self.look_steady(pairs) && !pairs.all().any(Measurement::was_cut_short)
+    }
+
+    /// Enough to rank workloads by, though some of the runs may have been cut short.
+    pub(super) fn look_steady(&self, pairs: &Pairs) -> bool {
+        let keeps_length = self.grid.keeps_length();
+        pairs.all().all(|run| run.has_settled || keeps_length && run.broken_law.is_none())
     }
 
     /// Those of the base, and those of the patch.

@@ -1,6 +1,6 @@
 //! Longer runs for a cell that did not settle, if it may be the best or the worst of its row.
 
-use pgcurve_experiment::estimate::Estimator;
+use pgcurve_experiment::estimate::{Estimator, MATTERS_FROM};
 use pgcurve_experiment::sweep::{SweepError, in_parallel};
 use pgcurve_models::STEPS_MAX;
 
@@ -11,8 +11,6 @@ use super::length::{Effort, Length, Piloted};
 const EFFORT: Effort = Effort { length: Length::OfRun, stretch_max: 0.0, steps_max: 40_000.0 };
 /// Each of these runs can take as long as a whole row, so a cell gets no third look.
 const LOOKS: usize = 2;
-/// A smaller difference is not worth them.
-const DIFFERENCE_MIN: f64 = 0.02;
 
 impl Mapper<'_> {
     /// Replaces at most one gain and one loss among a row's `cells`.
@@ -40,7 +38,7 @@ impl Mapper<'_> {
         };
         let sizes = cells.iter().enumerate().filter_map(size);
         let (at, size) = sizes.max_by(|a, b| a.1.total_cmp(&b.1))?;
-        (size >= DIFFERENCE_MIN && !self.are_steady(&cells[at])).then_some(at)
+        (size >= MATTERS_FROM && !self.are_steady(&cells[at])).then_some(at)
     }
 
     /// Nothing, if even the first pair does not settle.

@@ -7,9 +7,9 @@ use std::cmp::Reverse;
 use std::collections::BTreeSet;
 
 use pgcurve_experiment::base::terminal;
-use pgcurve_experiment::estimate::{Estimator, NEGLIGIBLE, PAIRS_MIN};
+use pgcurve_experiment::estimate::{Estimate, Estimator, NEGLIGIBLE, PAIRS_MIN};
 use pgcurve_experiment::results::comparison::Verdict;
-use pgcurve_experiment::results::map::{Cell, Trial};
+use pgcurve_experiment::results::map::Trial;
 use pgcurve_experiment::scenario::{Options, Variant};
 use pgcurve_experiment::sweep::{QuestionError, Runner, SweepError, in_parallel};
 use pgcurve_models::day_of;
@@ -44,7 +44,9 @@ struct Candidate<'a> {
 
 struct Tried<'a> {
     candidate: Candidate<'a>,
-    cell: Cell,
+    estimate: Estimate,
+    is_same: bool,
+    looks_steady: bool,
     /// The standard error of the first pair's gain, by what its runs know of their own noise.
     noise: f64,
 }
@@ -55,7 +57,7 @@ impl<'a> Tried<'a> {
     }
 
     fn gain(&self) -> f64 {
-        self.cell.gain
+        self.estimate.gain
     }
 
     /// What is likely to remain of one pair's gain without its luck.
@@ -65,9 +67,15 @@ impl<'a> Tried<'a> {
     }
 
     fn matters(&self) -> bool {
-        let Cell { gain, interval, verdict, is_steady, .. } = self.cell;
-        let has_one_sign = interval.0 * interval.1 > 0.0;
-        verdict.is_clear() || gain.abs() >= DIFFERENCE_MIN && (is_steady || has_one_sign)
+        let ((low, high), is_large) = (self.estimate.noise(), self.gain().abs() >= DIFFERENCE_MIN);
+        match self.looks_steady {
+            true => is_large || self.estimate.verdict.is_clear(),
+            false => is_large && low * high > 0.0,
+        }
+    }
+
+    fn is_sure_loss(&self) -> bool {
+        self.looks_steady && self.estimate.verdict == Verdict::Slower
     }
 }
 
@@ -86,13 +94,12 @@ pub fn widened(runner: &Runner, grid: Grid, options: &Options) -> Result<Grid, Q
         estimator: Estimator::among(1),
         effort: efforts[round],
         first_run: FIRST_RUNS[round],
-        is_search: true,
     });
     terminal::tell("Looking for the workloads in which the patch matters, before the map itself.");
     let tried = screened(&screen, &plans)?;
     let (mut kept, confirmed) = chosen(&judge, &tried)?;
     // The map must have a workload that reaches the change, if any does.
-    let reaching = tried.iter().filter(|it| !it.cell.is_same);
+    let reaching = tried.iter().filter(|it| !it.is_same);
     let largest = reaching.max_by(|a, b| a.gain().abs().total_cmp(&b.gain().abs()));
     kept.extend(largest.filter(|_| kept.is_empty()).map(Tried::workload));
 
@@ -105,7 +112,7 @@ pub fn widened(runner: &Runner, grid: Grid, options: &Options) -> Result<Grid, Q
         is_reached: is_reached(&tried, entry.name),
         loss: confirmed
             .iter()
-            .find(|it| it.workload() == entry.name && it.cell.verdict == Verdict::Slower)
+            .find(|it| it.workload() == entry.name && it.is_sure_loss())
             .map(Tried::gain),
     };
     wide.basis.only_tried = others.into_iter().filter(was_tried).map(trial).collect();
@@ -186,20 +193,21 @@ fn try_out<'a>(
         let pairs = mapper.pairs(&candidate.row, candidate.clients, looks)?;
         // A precision is about two standard errors.
         let noise = libm::hypot(pairs.base[0].precision, pairs.patch[0].precision) / 2.0;
-        Ok(Tried { candidate, cell: mapper.cell(candidate.row.plan, &pairs), noise })
+        let (estimate, looks_steady) = (mapper.estimate(&pairs), mapper.look_steady(&pairs));
+        Ok(Tried { candidate, estimate, is_same: pairs.is_same, looks_steady, noise })
     })
 }
 
 /// The leading trials. The noise of those that did not settle would otherwise win them every place.
 fn finalists<'a>(tried: &[Tried<'a>], counts: [usize; 2]) -> Vec<Candidate<'a>> {
     let halves = counts.map(|it| it.div_ceil(2));
-    let unsteady = leading(tried.iter().filter(|it| !it.cell.is_steady), halves, Tried::gain);
-    let admitted = tried.iter().filter(|it| it.cell.is_steady).chain(unsteady);
+    let unsteady = leading(tried.iter().filter(|it| !it.looks_steady), halves, Tried::gain);
+    let admitted = tried.iter().filter(|it| it.looks_steady).chain(unsteady);
     leading(admitted, counts, Tried::gain).into_iter().map(|it| it.candidate).collect()
 }
 
 fn is_reached(tried: &[Tried], workload: &str) -> bool {
-    tried.iter().any(|it| it.workload() == workload && !it.cell.is_same)
+    tried.iter().any(|it| it.workload() == workload && !it.is_same)
 }
 
 /// So many of the largest gains and so many of the largest losses, each from another workload.

@@ -34,7 +34,9 @@ fn a_run_ends_when_it_has_taken_its_steps() {
         let load = "--machine laptop-4 --clients 4 --runs 1 --set precision=0.00001";
         let printed = desk.succeed(&format!("run {load} {settings}"));
         let length = desk.json()["points"][0]["runs"][0]["transactions"].as_u64().unwrap();
-        (length, printed.contains("ended early"))
+        let is_cut = printed.contains("ended early");
+        assert!(!(is_cut && printed.contains("stretch_max lets it")), "{printed}");
+        (length, is_cut)
     };
     let within = |steps: u64| length(&format!("--set transactions=200 --set steps_max={steps}"));
     let (cut, short, long) = (within(1000), within(200_000), within(1_600_000));
@@ -43,6 +45,28 @@ fn a_run_ends_when_it_has_taken_its_steps() {
     assert!(!short.1 && !long.1 && (4..=16).contains(&(long.0 / short.0)), "{short:?} {long:?}");
     let timed = "--set seconds=0.01 --set stretch_max=1";
     assert_eq!(length(&format!("{timed} --set steps_max=1000")), length(timed));
+}
+
+#[test]
+fn a_run_that_was_cut_short_has_not_settled_however_steady_it_looks() {
+    let load = "--machine laptop-4 --clients 1 --runs 1 --set precision=0.5 --set steps_max=100000";
+    let point = &Desk::after(&format!("{load} --set transactions=100000")).json()["points"][0];
+    assert!(point["precision"].as_f64().unwrap() < 0.5);
+    assert_eq!(point["settled"], false);
+}
+
+#[test]
+fn a_run_that_writes_less_than_the_wal_buffers_hold_has_the_pace_of_a_long_one() {
+    let measured = |transactions: u32| {
+        let load = "--machine skylake-48 --workload wal-heavy --protocol prepared --clients 96";
+        let disk = "--set log_flush_us=20 --set log_mb_per_s=2000 --set log_iops=0";
+        let desk =
+            Desk::after(&format!("{load} {disk} --runs 1 --set transactions={transactions}"));
+        let point = &desk.json()["points"][0];
+        ["tps", "precision"].map(|key| point[key].as_f64().unwrap())
+    };
+    let ([short, short_doubt], [long, long_doubt]) = (measured(3000), measured(40_000));
+    assert!((short / long - 1.0).abs() <= short_doubt + long_doubt, "{short} {long}");
 }
 
 #[test]

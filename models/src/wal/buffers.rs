@@ -46,6 +46,10 @@ const PAGES_MIN: u64 = 4;
 const AUTOMATIC_PAGES_MIN: u64 = 8;
 /// The wait for an inserter that is a whole ring behind, which has lost its CPU.
 const LAGGARD_US: f64 = 50.0;
+/// Left to its timer, the WAL writer prepares one ring of buffers after each sleep, and inserters
+/// prepare what they need beyond that. A run is shorter than that sleep, and would see only the
+/// fast or the slow part of the cycle. So the writer's ring comes in so many parts, evenly spread.
+const PARTS_OF_A_ROUND: f64 = 32.0;
 
 /// How far the holder of an insertion lock has come.
 #[derive(Clone, Copy)]
@@ -70,6 +74,10 @@ pub(super) struct Ring {
     mapping_lock: Option<LwLock>,
     zero_page_ns: f64,
     times_full: Cell<u64>,
+    /// When the last part of the WAL writer's round came.
+    last_part: Cell<Option<Time>>,
+    /// Asynchronous commits wake the WAL writer before its timer does.
+    pub is_writer_called: Cell<bool>,
 }
 
 impl Ring {
@@ -87,11 +95,13 @@ impl Ring {
             page_bytes,
             bytes,
             segment_bytes: page_bytes * setup.size(SEGMENT_PAGES, 128),
-            ready_to: Cell::new(bytes),
+            ready_to: Cell::new(0),
             ready_line: setup.computer.padded_word("XLogCtl.InitializedUpTo"),
             mapping_lock: has_own_lock.then(|| lwlocks.main(&MAPPING_LOCK)),
             zero_page_ns: settings.number(&WAL_ZERO_PAGE_NS),
             times_full: Cell::new(0),
+            last_part: Cell::new(None),
+            is_writer_called: Cell::new(false),
         }
     }
 
@@ -111,11 +121,33 @@ impl Ring {
         }
     }
 
+    /// The end of the buffers that are free, once the WAL has been written so far.
+    fn free_to(&self, written: Lsn) -> Lsn {
+        written / self.page_bytes * self.page_bytes + self.bytes
+    }
+
+    /// The bytes that the WAL writer has prepared since its last part, if the next is due.
+    fn take_writers_part(&self, now: Time, delay: Time) -> Option<u64> {
+        let least = 1.0 / PARTS_OF_A_ROUND;
+        let share_since = |last: Time| now.since(last).as_seconds() / delay.as_seconds();
+        let share = self.last_part.get().map_or(least, share_since);
+        let pages = (share.min(1.0) * (self.bytes / self.page_bytes) as f64) as u64;
+        let is_on_timer = self.mapping_lock.is_some() && !self.is_writer_called.get();
+        (is_on_timer && share >= least && pages > 0).then(|| {
+            self.last_part.set(Some(now));
+            pages * self.page_bytes
+        })
+    }
+
     async fn prepare_up_to(&self, me: &Process, end: Lsn) {
-        me.observe(|| WalEvent::Reused(end - self.bytes));
         let bytes = end - self.ready_to.get();
         me.compute((bytes / self.page_bytes) as f64 * self.zero_page_ns);
         me.write_afresh(bytes);
+        self.mark_ready(me, end).await;
+    }
+
+    async fn mark_ready(&self, me: &Process, end: Lsn) {
+        me.observe(|| WalEvent::Reused(end.saturating_sub(self.bytes)));
         me.store(self.ready_line, end).await;
         self.ready_to.set(end);
     }
@@ -144,8 +176,15 @@ impl Wal {
         while !ring.has_room_for(end) {
             publish();
             let page_end = ring.ready_to.get() + ring.page_bytes;
-            let old_end = page_end - ring.bytes;
-            if me.load(self.written).await >= old_end || me.has(Bug::WalBufferReusedEarly) {
+            let old_end = page_end.saturating_sub(ring.bytes);
+            let written = me.load(self.written).await;
+            if written >= old_end
+                && let Some(bytes) = ring.take_writers_part(me.now(), self.writer_delay)
+            {
+                ring.mark_ready(me, ring.free_to(written).min(ring.ready_to.get() + bytes)).await;
+                continue;
+            }
+            if written >= old_end || me.has(Bug::WalBufferReusedEarly) {
                 ring.prepare_up_to(me, page_end).await;
                 continue;
             }
@@ -169,12 +208,12 @@ impl Wal {
         self.write_lock.release(me, Exclusive).await;
     }
 
-    /// The WAL writer's part: every buffer that is free, in one hold.
+    /// The WAL writer's work when a commit has called it: every buffer that is free, in one hold.
     pub(super) async fn prepare_free_buffers(&self, me: &Process) {
         let ring = &self.ring;
         let Some(lock) = &ring.mapping_lock else { return };
         lock.acquire(me, Exclusive).await;
-        let end = me.load(self.written).await / ring.page_bytes * ring.page_bytes + ring.bytes;
+        let end = ring.free_to(me.load(self.written).await);
         if !ring.has_room_for(end) {
             ring.prepare_up_to(me, end).await;
         }

@@ -25,7 +25,9 @@ pub(crate) async fn write_in_background(me: Process, wal: Rc<Wal>) {
     let waiting = me.idles_on("Activity:WalWriterMain");
     let mut last_sync = Time::ZERO;
     loop {
+        let timer = me.now() + wal.writer_delay;
         wal.writer_latch.wait(&me, wal.writer_delay, waiting).await;
+        wal.ring.is_writer_called.set(me.now() < timer);
         let flushed = wal.exchange_positions(&me, wal.write_request, 0).await;
         let whole_pages = me.load(wal.write_request).await / PAGE_BYTES * PAGE_BYTES;
         let wanted = if whole_pages > flushed {
@@ -48,6 +50,8 @@ pub(crate) async fn write_in_background(me: Process, wal: Rc<Wal>) {
         if let Some(stream) = wal.stream.get() {
             stream.wake_sender(&me).await;
         }
-        wal.prepare_free_buffers(&me).await;
+        if wal.ring.is_writer_called.get() {
+            wal.prepare_free_buffers(&me).await;
+        }
     }
 }

@@ -98,9 +98,9 @@ bench: build $(TOOLS) $(call built_at,$(FIRST)) $(call built_at,$(SECOND))
 	$(PYTHON) bench/own_server.py || status=1; \
 	exit $$status
 
-# It reads the maps of the gallery.
-bench-reviews: build
-	python3 -B bench/reviews.py $(notdir $(MAPS))
+# It reads the maps of the gallery, and takes hours.
+bench-reviews: build target/builds/64-lock-partitions
+	python3 -B bench/reviews.py $(notdir $(MAPS) $(EDITS))
 
 bench-builds: build
 	scripts/with_cluster.sh python3 -B bench/builds.py

@@ -1,6 +1,6 @@
 """Whether a default `map` finds cases as large as any that `run` finds on a built-in workload.
 
-The arguments are scenarios whose maps are in the gallery. `run` tries every machine and load of
+The arguments are folders of the gallery that hold a map. `run` tries every machine and load of
 a map, with other seeds. The map misses if `run` is sure of a larger case.
 """
 
@@ -19,11 +19,15 @@ WORKLOADS = sorted(
     if not path.stem.startswith("stress")
 )
 BRIEFLY = ["--set=run_length=0.05", "--set=stretch_max=1", "--set=steps_max=3000000"]
+BRIEFLY_ON_BUILDS = ["--set=run_length=0.25", "--set=stretch_max=1"]
 # A shorter run can end before a slowdown sets in, and be sure of a gain that does not last.
 IN_EARNEST = ["--seed=4", "--set=steps_max=500000000"]
 # So many gains, and so many losses, get five brief pairs. The surest of those are run in earnest.
 SEMI_FINALISTS = 10
 FINALISTS = 2
+# Five pairs of real builds take minutes however brief they are, so those have no semi-final.
+EDIT = "edit-"
+NO_SQL = "a real build cannot run the workload"
 
 
 @dataclass(frozen=True)
@@ -67,7 +71,12 @@ def loads_of(machine: str, cells: list[Case]) -> str:
 def run(subject: list[str], workload: str, machine: str, clients: str, *options: str) -> list[Case]:
     out = BUILT / "bench" / "reviews"
     load = [f"--workload={workload}", f"--machine={machine}", f"--clients={clients}"]
-    cost_of(PGCURVE, "run", *subject, *load, *options, f"--out={out}")
+    try:
+        cost_of(PGCURVE, "run", *subject, *load, *options, f"--out={out}")
+    except SystemExit as refusal:
+        if NO_SQL in str(refusal):
+            return []
+        raise
     return cases_in(out / "comparison.csv", workload=workload, machine=machine)
 
 
@@ -87,14 +96,29 @@ def extreme(subject: list[str], brief: list[Case], sign: int) -> Case | None:
         return sign * case.surely
 
     hopeful = leading(brief, lambda it: sign * it.gain, SEMI_FINALISTS)
-    finalists = leading(again(hopeful, [*BRIEFLY, "--seed=3"]), surely, FINALISTS)
-    return next(iter(leading(again(finalists, IN_EARNEST), surely, 1)), None)
+    if is_real(subject):
+        results = again(hopeful[:FINALISTS], ["--seed=4", "--set=stretch_max=4"])
+    else:
+        finalists = leading(again(hopeful, [*BRIEFLY, "--seed=3"]), surely, FINALISTS)
+        results = again(finalists, IN_EARNEST)
+    return next(iter(leading(results, surely, 1)), None)
+
+
+def subject_of(name: str) -> list[str]:
+    if not name.startswith(EDIT):
+        return [name]
+    builds = [f"{it}={BUILT / 'builds' / it}" for it in ("master", name.removeprefix(EDIT))]
+    return [f"--build={','.join(builds)}", "--scale=10"]
+
+
+def is_real(subject: list[str]) -> bool:
+    return subject[0].startswith("--build")
 
 
 def judge(name: str) -> None:
     path = BUILT.parent / "reports" / name / "map.csv"
-    cells, subject = cases_in(path), [name, *conditions_in(path)]
-    once = [*BRIEFLY, "--runs=1", "--seed=2"]
+    cells, subject = cases_in(path), [*subject_of(name), *conditions_in(path)]
+    once = [*(BRIEFLY_ON_BUILDS if is_real(subject) else BRIEFLY), "--runs=1", "--seed=2"]
     brief = [
         case
         for machine in sorted({cell.machine for cell in cells})

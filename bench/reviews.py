@@ -25,7 +25,6 @@ IN_EARNEST = ["--seed=4", "--set=steps_max=500000000"]
 # So many gains, and so many losses, get five brief pairs. The surest of those are run in earnest.
 SEMI_FINALISTS = 10
 FINALISTS = 2
-# Five pairs of real builds take minutes however brief they are, so those have no semi-final.
 EDIT = "edit-"
 NO_SQL = "a real build cannot run the workload"
 
@@ -97,6 +96,7 @@ def extreme(subject: list[str], brief: list[Case], sign: int) -> Case | None:
 
     hopeful = leading(brief, lambda it: sign * it.gain, SEMI_FINALISTS)
     if is_real(subject):
+        # Five pairs of real builds take minutes however brief they are, so there is no semi-final.
         results = again(hopeful[:FINALISTS], ["--seed=4", "--set=stretch_max=4"])
     else:
         finalists = leading(again(hopeful, [*BRIEFLY, "--seed=3"]), surely, FINALISTS)

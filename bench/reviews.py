@@ -13,11 +13,10 @@ from pathlib import Path
 
 from measure import BUILT, PGCURVE, cost_of, fail_on_a_miss, report
 
-WORKLOADS = sorted(
-    path.stem
-    for path in (BUILT.parent / "scenarios" / "workloads").glob("*.ron")
-    if not path.stem.startswith("stress")
-)
+LIBRARY = BUILT.parent / "scenarios" / "workloads"
+WORKLOADS = sorted(it.stem for it in LIBRARY.glob("*.ron") if not it.stem.startswith("stress"))
+OF_PGBENCH = {"select-only", "simple-update", "tpcb-like"}
+WITH_SQL = [it for it in WORKLOADS if it in OF_PGBENCH or (LIBRARY / "sql" / f"{it}.sql").exists()]
 BRIEFLY = ["--set=run_length=0.05", "--set=stretch_max=1", "--set=steps_max=3000000"]
 BRIEFLY_ON_BUILDS = ["--set=run_length=0.25", "--set=stretch_max=1"]
 # A shorter run can end before a slowdown sets in, and be sure of a gain that does not last.
@@ -26,7 +25,15 @@ IN_EARNEST = ["--seed=4", "--set=steps_max=500000000"]
 SEMI_FINALISTS = 10
 FINALISTS = 2
 EDIT = "edit-"
-NO_SQL = "a real build cannot run the workload"
+
+
+@dataclass(frozen=True)
+class Subject:
+    options: list[str]
+    workloads: list[str]
+    briefly: list[str]
+    # Each round's number of cases, and its options.
+    rounds: list[tuple[int, list[str]]]
 
 
 @dataclass(frozen=True)
@@ -67,15 +74,10 @@ def loads_of(machine: str, cells: list[Case]) -> str:
     return ",".join(sorted(set.intersection(*each), key=int))
 
 
-def run(subject: list[str], workload: str, machine: str, clients: str, *options: str) -> list[Case]:
+def run(subject: Subject, workload: str, machine: str, clients: str, *options: str) -> list[Case]:
     out = BUILT / "bench" / "reviews"
     load = [f"--workload={workload}", f"--machine={machine}", f"--clients={clients}"]
-    try:
-        cost_of(PGCURVE, "run", *subject, *load, *options, f"--out={out}")
-    except SystemExit as refusal:
-        if NO_SQL in str(refusal):
-            return []
-        raise
+    cost_of(PGCURVE, "run", *subject.options, *load, *options, f"--out={out}")
     return cases_in(out / "comparison.csv", workload=workload, machine=machine)
 
 
@@ -85,44 +87,34 @@ def leading(cases: list[Case], size: Callable[[Case], float], count: int) -> lis
     return sorted(largest.values(), key=size, reverse=True)[:count]
 
 
-def extreme(subject: list[str], brief: list[Case], sign: int) -> Case | None:
+def extreme(subject: Subject, brief: list[Case], sign: int) -> Case | None:
     """The largest gain or loss that `run` is sure of, at its default length."""
-
-    def again(cases: list[Case], options: list[str]) -> list[Case]:
-        return [run(subject, it.workload, it.machine, it.clients, *options)[0] for it in cases]
-
-    def surely(case: Case) -> float:
-        return sign * case.surely
-
-    hopeful = leading(brief, lambda it: sign * it.gain, SEMI_FINALISTS)
-    if is_real(subject):
-        # Five pairs of real builds take minutes however brief they are, so there is no semi-final.
-        results = again(hopeful[:FINALISTS], ["--seed=4", "--set=stretch_max=4"])
-    else:
-        finalists = leading(again(hopeful, [*BRIEFLY, "--seed=3"]), surely, FINALISTS)
-        results = again(finalists, IN_EARNEST)
-    return next(iter(leading(results, surely, 1)), None)
+    cases = leading(brief, lambda it: sign * it.gain, SEMI_FINALISTS)
+    for count, options in subject.rounds:
+        again = [run(subject, it.workload, it.machine, it.clients, *options) for it in cases[:count]]
+        cases = leading([it[0] for it in again], lambda it: sign * it.surely, count)
+    return next(iter(cases), None)
 
 
-def subject_of(name: str) -> list[str]:
+def subject_of(name: str, conditions: list[str]) -> Subject:
     if not name.startswith(EDIT):
-        return [name]
+        rounds = [(SEMI_FINALISTS, [*BRIEFLY, "--seed=3"]), (FINALISTS, IN_EARNEST)]
+        return Subject([name, *conditions], WORKLOADS, BRIEFLY, rounds)
     builds = [f"{it}={BUILT / 'builds' / it}" for it in ("master", name.removeprefix(EDIT))]
-    return [f"--build={','.join(builds)}", "--scale=10"]
-
-
-def is_real(subject: list[str]) -> bool:
-    return subject[0].startswith("--build")
+    options = [f"--build={','.join(builds)}", "--scale=10", *conditions]
+    # Five pairs of real builds take minutes however brief they are, so there is no semi-final.
+    final = (FINALISTS, ["--seed=4", "--set=stretch_max=4"])
+    return Subject(options, WITH_SQL, BRIEFLY_ON_BUILDS, [final])
 
 
 def judge(name: str) -> None:
     path = BUILT.parent / "reports" / name / "map.csv"
-    cells, subject = cases_in(path), [*subject_of(name), *conditions_in(path)]
-    once = [*(BRIEFLY_ON_BUILDS if is_real(subject) else BRIEFLY), "--runs=1", "--seed=2"]
+    cells, subject = cases_in(path), subject_of(name, conditions_in(path))
+    once = [*subject.briefly, "--runs=1", "--seed=2"]
     brief = [
         case
         for machine in sorted({cell.machine for cell in cells})
-        for workload in WORKLOADS
+        for workload in subject.workloads
         for case in run(subject, workload, machine, loads_of(machine, cells), *once)
     ]
     for sign, which in (1, "best"), (-1, "worst"):

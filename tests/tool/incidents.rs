@@ -175,6 +175,18 @@ fn small_wal_buffers_fill_once_for_each_page() {
 }
 
 #[test]
+fn the_wal_writer_prepares_the_buffers_of_a_slow_inserter_however_few_they_are() {
+    for size in ["64kB", "128kB", "1MB"] {
+        let with = |ns: u32| {
+            let options =
+                format!("--clients 1 --set wal_buffers={size} --set wal_zero_page_ns={ns}");
+            tps(&run(LOG, r#"Insert(table: "log")"#, &options))
+        };
+        assert_eq!(with(1_000_000), with(1), "{size}");
+    }
+}
+
+#[test]
 fn commit_delay_merges_two_groups_into_one_if_there_are_siblings() {
     let with = |options: &str| {
         tps(&run(LOG, r#"Insert(table: "log")"#, &format!("--set commit_delay=200 {options}")))

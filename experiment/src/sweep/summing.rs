@@ -62,7 +62,7 @@ impl PointResult {
             tps_low: rates().fold(f64::INFINITY, f64::min),
             tps_high: rates().fold(0.0, f64::max),
             precision: runs.iter().map(|run| run.precision).fold(0.0, f64::max),
-            settled: runs.iter().all(|run| run.has_settled && !run.was_cut_short()),
+            settled: runs.iter().all(Measurement::is_steady),
             broken_law: broken_law.map(|law| law.to_string()),
             other_length: runs.iter().find_map(|run| run.other_length).map(|why| why.to_string()),
             latency: Latency::of(runs.iter().map(|run| &run.responses)),

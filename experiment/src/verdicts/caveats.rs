@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use pgcurve_models::{RUNNING, SPIN_DELAY, Setting, all_settings, mechanisms};
+use pgcurve_models::{OtherLength, RUNNING, SPIN_DELAY, Setting, all_settings, mechanisms};
 
 pub use super::memory::generous_defaults;
 use super::{memory, notes};
@@ -139,7 +139,9 @@ pub fn unsettled(points: &[PointResult]) -> Option<String> {
         ))
     });
     let impossible = impossible.unwrap_or_default();
-    let is_just_short = unsettled().any(|it| it.broken_law.is_none() && it.other_length.is_none());
+    let cut_short = Some(OtherLength::CutShort.to_string());
+    let is_just_short =
+        unsettled().any(|it| it.broken_law.is_none() && it.other_length != cut_short);
     let advice = if is_just_short { MORE_TIME } else { "" };
     Some(format!(
         "{UNSETTLED} at {} of {} points a run is uncertain by up to {:.0}%.{impossible}{advice}",

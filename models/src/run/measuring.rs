@@ -109,9 +109,14 @@ impl Measurement {
         self.responses.count as f64 / self.seconds
     }
 
-    /// The first moments of a run can look steady at a pace that does not last.
+    /// Whether it used up its steps.
     pub fn was_cut_short(&self) -> bool {
         self.other_length == Some(OtherLength::CutShort)
+    }
+
+    /// Settled, and not only in its first moments, which can have a pace that does not last.
+    pub fn is_steady(&self) -> bool {
+        self.has_settled && !self.was_cut_short()
     }
 }
 

@@ -128,12 +128,13 @@ impl Ring {
 
     /// The bytes that the WAL writer has prepared since its last part, if the next is due.
     fn take_writers_part(&self, now: Time, delay: Time) -> Option<u64> {
-        let least = 1.0 / PARTS_OF_A_ROUND;
+        let ring_pages = (self.bytes / self.page_bytes) as f64;
+        let least = 1.0 / PARTS_OF_A_ROUND.min(ring_pages);
         let share_since = |last: Time| now.since(last).as_seconds() / delay.as_seconds();
         let share = self.last_part.get().map_or(least, share_since);
-        let pages = (share.min(1.0) * (self.bytes / self.page_bytes) as f64) as u64;
+        let pages = (share.min(1.0) * ring_pages).max(1.0) as u64;
         let is_on_timer = self.mapping_lock.is_some() && !self.is_writer_called.get();
-        (is_on_timer && share >= least && pages > 0).then(|| {
+        (is_on_timer && share >= least).then(|| {
             self.last_part.set(Some(now));
             pages * self.page_bytes
         })
@@ -178,20 +179,17 @@ impl Wal {
             let page_end = ring.ready_to.get() + ring.page_bytes;
             let old_end = page_end.saturating_sub(ring.bytes);
             let written = me.load(self.written).await;
-            if written >= old_end
-                && let Some(bytes) = ring.take_writers_part(me.now(), self.writer_delay)
-            {
-                ring.mark_ready(me, ring.free_to(written).min(ring.ready_to.get() + bytes)).await;
-                continue;
-            }
-            if written >= old_end || me.has(Bug::WalBufferReusedEarly) {
+            if written < old_end && !me.has(Bug::WalBufferReusedEarly) {
+                self.exchange_positions(me, self.write_request, old_end).await;
+                ring.unlock(me).await;
+                self.write_old_page(me, old_end).await;
+                ring.lock(me).await;
+            } else if let Some(bytes) = ring.take_writers_part(me.now(), self.writer_delay) {
+                let prepared = ring.free_to(written).min(ring.ready_to.get() + bytes);
+                ring.mark_ready(me, prepared.max(page_end)).await;
+            } else {
                 ring.prepare_up_to(me, page_end).await;
-                continue;
             }
-            self.exchange_positions(me, self.write_request, old_end).await;
-            ring.unlock(me).await;
-            self.write_old_page(me, old_end).await;
-            ring.lock(me).await;
         }
         ring.unlock(me).await;
     }

@@ -65,6 +65,8 @@ pub struct Grid {
     pub basis: MapBasis,
     pub plans: Vec<Plan>,
     pub(super) scenario: Scenario,
+    /// The largest that the search for workloads was sure of.
+    pub(super) gain_to_beat: f64,
     given_keys: Vec<String>,
 }
 
@@ -181,7 +183,7 @@ impl Grid {
             conditions,
             caveats: stated.chain(unpaced).chain(common.unwrap_or_default()).collect(),
         };
-        Ok(Grid { basis, plans, scenario, given_keys: options.given_keys() })
+        Ok(Grid { basis, plans, scenario, gain_to_beat: 0.0, given_keys: options.given_keys() })
     }
 
     pub(super) fn is_real(&self) -> bool {

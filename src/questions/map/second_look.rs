@@ -1,4 +1,4 @@
-//! Longer runs for a cell that did not settle, if it may be the best or the worst of its row.
+//! Longer runs for a cell that did not settle, if it may be the worst of its row or the best of all.
 
 use pgcurve_experiment::estimate::{Estimator, MATTERS_FROM};
 use pgcurve_experiment::sweep::{SweepError, in_parallel};
@@ -19,7 +19,10 @@ impl Mapper<'_> {
         if !grid.is_lavish() || grid.keeps_length() || grid.is_given(&STEPS_MAX) {
             return Ok(());
         }
-        let places = Vec::from_iter([1.0, -1.0].iter().filter_map(|&it| self.doubted(cells, it)));
+        // A reviewer asks about every loss, but a lesser gain is not worth an hour.
+        let doubted = [(1.0, grid.gain_to_beat), (-1.0, 0.0)]
+            .map(|(sign, least)| self.doubted(cells, sign, MATTERS_FROM.max(least)));
+        let places = Vec::from_iter(doubted.into_iter().flatten());
         let patient = Mapper { effort: EFFORT, ..*self };
         let settled = in_parallel(&places, |&at| patient.settled(row, cells[at].clients))?;
         for (at, pairs) in places.into_iter().zip(settled) {
@@ -31,14 +34,14 @@ impl Mapper<'_> {
     }
 
     /// The place of the largest difference of one sign that `run` would believe, if it is unsteady.
-    fn doubted(&self, cells: &[Pairs], sign: f64) -> Option<usize> {
+    fn doubted(&self, cells: &[Pairs], sign: f64, least: f64) -> Option<usize> {
         let size = |(at, pairs): (usize, &Pairs)| {
             let estimate = Estimator::ALONE.of_runs(&pairs.patch, &pairs.base);
             estimate.verdict.is_clear().then_some((at, sign * estimate.gain))
         };
         let sizes = cells.iter().enumerate().filter_map(size);
         let (at, size) = sizes.max_by(|a, b| a.1.total_cmp(&b.1))?;
-        (size >= MATTERS_FROM && !self.are_steady(&cells[at])).then_some(at)
+        (size >= least && !self.are_steady(&cells[at])).then_some(at)
     }
 
     /// Nothing, if even the first pair does not settle.

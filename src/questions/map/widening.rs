@@ -117,6 +117,8 @@ pub fn widened(runner: &Runner, grid: Grid, options: &Options) -> Result<Grid, Q
     };
     wide.basis.only_tried = others.into_iter().filter(was_tried).map(trial).collect();
     wide.basis.untried = untried;
+    let steady = confirmed.iter().filter(|it| it.looks_steady);
+    wide.gain_to_beat = steady.map(|it| it.estimate.noise().0).fold(0.0, f64::max);
     Ok(wide)
 }
 

@@ -36,12 +36,15 @@ test:
 	$(if $(and $(INITDB),$(VALGRIND)),$(TEST) --test tool -- --ignored real_builds::,@echo "Skipped: the tests of real builds need PostgreSQL and Valgrind.")
 	$(if $(shell command -v chromium),$(TEST) --tests -- --ignored in_a_browser)
 
+# Every part runs, and any failure fails the whole.
 test-long: build $(CAPTURED)
-	$(ON_RELEASE) $(TEST) --tests -- --ignored long:: $(if $(and $(INITDB),$(VALGRIND)),,--skip builds_in_depth::)
+	status=0; \
+	$(ON_RELEASE) $(TEST) --no-fail-fast --tests -- --ignored long:: $(if $(and $(INITDB),$(VALGRIND)),,--skip builds_in_depth::) || status=1; \
 	for release in $(CAPTURED); do \
 	    PG_BIN=$(CURDIR)/$$release/bin $(ON_RELEASE) $(TEST) --test tool -- --ignored on_a_server:: \
-	        $(if $(VALGRIND),real_builds::the_balances) $(if $(PGBOUNCER),,--skip through_pgbouncer) || exit; \
-	done
+	        $(if $(VALGRIND),real_builds::the_balances) $(if $(PGBOUNCER),,--skip through_pgbouncer) || status=1; \
+	done; \
+	exit $$status
 
 # After a change to the model's steps, and before `fit`.
 count: $(RELEASES)

@@ -91,8 +91,9 @@ def extreme(subject: Subject, brief: list[Case], sign: int) -> Case | None:
     """The largest gain or loss that `run` is sure of, at its default length."""
     cases = leading(brief, lambda it: sign * it.gain, SEMI_FINALISTS)
     for count, options in subject.rounds:
-        again = [run(subject, it.workload, it.machine, it.clients, *options) for it in cases[:count]]
-        cases = leading([it[0] for it in again], lambda it: sign * it.surely, count)
+        places = [(it.workload, it.machine, it.clients) for it in cases[:count]]
+        again = [run(subject, *place, *options)[0] for place in places]
+        cases = leading(again, lambda it: sign * it.surely, count)
     return next(iter(cases), None)
 
 
